@@ -1,0 +1,118 @@
+//! Queues within one process. They die with it, and the sweep refills them from the store.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use async_trait::async_trait;
+use tokio::sync::Notify;
+
+use crate::{
+    BrokerError, Message, Queue,
+    transport::{Destination, Held, Receipt, Result, Subscription, Transport},
+};
+
+#[derive(Default)]
+pub struct Local {
+    queues: Mutex<HashMap<Queue, Arc<Line>>>,
+    published: AtomicU64,
+}
+
+/// Messages by order of arrival, so that a returned one gets its place back.
+#[derive(Default)]
+struct Line {
+    waiting: Mutex<BTreeMap<u64, Message>>,
+    arrived: Notify,
+}
+
+struct Loan {
+    line: Arc<Line>,
+    unsettled: Option<(u64, Message)>,
+}
+
+impl Local {
+    fn line(&self, queue: &Queue) -> Arc<Line> {
+        lock(&self.queues).entry(queue.clone()).or_default().clone()
+    }
+}
+
+#[async_trait]
+impl Transport for Local {
+    async fn send(&self, destination: Destination<'_>, message: Message) -> Result<()> {
+        match destination {
+            Destination::Queue(queue) => self.line(queue).put(self.published.fetch_add(1, Ordering::Relaxed), message),
+            Destination::Reply(name) => return Err(BrokerError::Unroutable(name.into())),
+            Destination::Event(_) => {}
+        }
+        Ok(())
+    }
+
+    fn subscribe(&self, queue: Queue) -> Box<dyn Subscription> {
+        Box::new(self.line(&queue))
+    }
+
+    async fn take(&self, queue: &Queue, limit: usize) -> Result<Vec<Held>> {
+        let line = self.line(queue);
+        Ok(std::iter::from_fn(|| line.lend()).take(limit).collect())
+    }
+
+    async fn is_ready(&self) -> bool {
+        true
+    }
+}
+
+impl Line {
+    fn put(&self, place: u64, message: Message) {
+        lock(&self.waiting).insert(place, message);
+        self.arrived.notify_waiters();
+    }
+
+    fn lend(self: &Arc<Self>) -> Option<Held> {
+        let (place, message) = lock(&self.waiting).pop_first()?;
+        Some((message.clone(), Box::new(Loan { line: self.clone(), unsettled: Some((place, message)) })))
+    }
+}
+
+#[async_trait]
+impl Subscription for Arc<Line> {
+    async fn next(&mut self) -> Held {
+        // A consumer that keeps returning a message must not starve the other tasks on its thread.
+        tokio::task::coop::consume_budget().await;
+        loop {
+            let arrived = self.arrived.notified();
+            if let Some(held) = self.lend() {
+                return held;
+            }
+            arrived.await;
+        }
+    }
+
+    /// Nothing is fetched ahead, so there is nothing to give back.
+    async fn pause(&mut self) {}
+}
+
+#[async_trait]
+impl Receipt for Loan {
+    async fn ack(mut self: Box<Self>) -> Result<()> {
+        self.unsettled = None;
+        Ok(())
+    }
+
+    async fn release(self: Box<Self>) {}
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if let Some((place, message)) = self.unsettled.take() {
+            self.line.put(place, message);
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
