@@ -1,1 +1,32 @@
-//! The domain crate.
+//! Jobs, runs, steps, verdicts and budgets, and the rules that move them.
+//!
+//! Invariant: no I/O and no clock. Time is an argument, and effects are data.
+
+mod app;
+mod budget;
+mod event;
+pub mod job;
+pub mod modes;
+mod names;
+mod policy;
+mod rubric;
+mod run;
+mod spec;
+mod step;
+mod task;
+pub mod text;
+mod verdict;
+
+pub use app::{App, Check, CheckStep, Commit, Launch};
+pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKEN_CAP, Usd};
+pub use event::{Event, EventKind};
+pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode};
+pub use modes::{Decision, Ending, Progress, Round, decide};
+pub use names::{BlobHash, Millis, Role, RunId, StepId};
+pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};
+pub use rubric::{Rubric, RubricLine};
+pub use run::{IllegalChange, Origin, Pause, PauseKind, Run, Status};
+pub use spec::{Contract, Criterion, Spec, SpecError, Sprint, check_criteria, number_sprints};
+pub use step::{AfterRelease, MAX_ATTEMPTS, Release, Step, StepState};
+pub use task::{Build, Built, Direction, Evaluation, Finished, Goal, Outcome, Task};
+pub use verdict::{Assessment, Claim, CriterionResult, Evidence, EvidenceKind, Grade, Score, Standing, Verdict};

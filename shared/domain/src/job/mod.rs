@@ -1,0 +1,221 @@
+//! What a user submits.
+
+mod limits;
+mod parse;
+
+use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+
+pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SPEC_BYTES, PROMPT_NAMES, check_usd};
+pub use parse::Format;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Check, Role, RubricLine, RunId};
+
+pub const DEFAULT_MODEL: &str = "anthropic/claude-opus-5-5";
+pub const DEFAULT_MAX_USD: f64 = 50.0;
+
+/// A request for an application. Only `prompt` is needed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Job {
+    /// What to build, or what to change in `repo`.
+    pub prompt: String,
+    pub mode: Mode,
+    /// `PROVIDER/NAME`, for every role that names no model of its own.
+    pub model: Option<String>,
+    pub planner: RoleOptions,
+    pub generator: RoleOptions,
+    pub evaluator: RoleOptions,
+    /// The run pauses rather than spend more dollars than this.
+    pub max_usd: Option<f64>,
+    /// The run pauses rather than use more tokens than this, cached ones included.
+    pub max_tokens: Option<u64>,
+    /// The run pauses after running this long, such as `4h`.
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
+    pub max_time: Option<Duration>,
+    /// Rounds for the app, or for each sprint. In `design`, the most iterations.
+    pub max_rounds: Option<u32>,
+    /// The most steps that this run may have live at once.
+    pub max_parallel: Option<u32>,
+    /// The technologies to build with, in plain words.
+    pub stack: Option<String>,
+    /// Replaces the mode's rubric.
+    pub rubric: Option<Vec<RubricLine>>,
+    /// The lowest passing score, from 0 to 10, of rubric lines that state none.
+    pub threshold: Option<f64>,
+    /// The lowest passing score of single rubric lines, by name.
+    pub thresholds: BTreeMap<String, f64>,
+    /// A git repository to work on: a URL, or a path where the operator allows that.
+    pub repo: Option<String>,
+    /// The branch, tag or commit of `repo` to start from.
+    #[serde(rename = "ref")]
+    pub git_ref: Option<String>,
+    /// A finished run whose app this job changes.
+    pub continues: Option<RunId>,
+    /// A spec in Markdown. It takes the planner's place, and its list items are the criteria.
+    pub spec: Option<String>,
+    /// Whether the criteria of `spec` need browser evidence. By default they do if the app starts a server.
+    pub page: Option<bool>,
+    /// The command that installs what the app needs.
+    pub setup: Option<String>,
+    /// The command that starts the app.
+    pub start: Option<String>,
+    /// Where the started app answers.
+    pub url: Option<String>,
+    /// Commands that must pass before a model judges.
+    pub tests: Vec<String>,
+    /// Checks that an earlier run delivered.
+    pub checks: Vec<Check>,
+    /// Lets the planner propose AI features, and gives the app a model endpoint.
+    pub ai_features: bool,
+    /// Pauses after planning until someone approves the spec.
+    pub approve_spec: bool,
+    pub middleware: Middleware,
+    /// Texts that replace built-in prompts, by name.
+    pub prompts: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Continuous,
+    Sprints,
+    Incremental,
+    Design,
+    Solo,
+    /// Judges `repo` against `spec`, and builds nothing.
+    Evaluate,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoleOptions {
+    pub model: Option<String>,
+    /// Takes over while the model is out of quota or down.
+    pub fallback_model: Option<String>,
+    pub effort: Option<Effort>,
+    pub context: ContextStrategy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+/// What happens when a conversation nears its model's window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ContextStrategy {
+    /// The same agent goes on from its own summary.
+    #[default]
+    Compact,
+    /// A fresh agent starts from a structured handoff.
+    Reset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Middleware {
+    /// Opens each conversation with the workspace's files and the installed tools.
+    pub local_context: bool,
+    /// Answers the generator's first `submit` with a call to verify.
+    pub checklist: bool,
+    /// Warns about repeated edits and calls, and ends a conversation that ignores the warnings.
+    pub loop_detection: bool,
+    /// Tells the agent when time or money runs low.
+    pub budget_warnings: bool,
+    /// Plans and verifies at effort `xhigh`, and builds at `high`. Off, all roles use `high`.
+    pub reasoning_sandwich: bool,
+}
+
+/// Names the key at fault and the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct JobError(pub String);
+
+impl Job {
+    pub fn new(prompt: impl Into<String>) -> Self {
+        Self { prompt: prompt.into(), ..Self::default() }
+    }
+
+    pub fn options(&self, role: Role) -> &RoleOptions {
+        match role {
+            Role::Planner => &self.planner,
+            Role::Generator => &self.generator,
+            Role::Evaluator => &self.evaluator,
+        }
+    }
+
+    pub fn model_for(&self, role: Role) -> &str {
+        self.options(role).model.as_deref().or(self.model.as_deref()).unwrap_or(DEFAULT_MODEL)
+    }
+
+    /// Every model that the run may call, each once.
+    pub fn models(&self) -> Vec<&str> {
+        let of_role = |&role| [Some(self.model_for(role)), self.options(role).fallback_model.as_deref()];
+        let mut models: Vec<&str> = self.mode.roles().iter().flat_map(of_role).flatten().collect();
+        models.sort_unstable();
+        models.dedup();
+        models
+    }
+
+    pub fn effort_for(&self, role: Role) -> Effort {
+        let deliberates = self.middleware.reasoning_sandwich && role != Role::Generator;
+        self.options(role).effort.unwrap_or(if deliberates { Effort::Xhigh } else { Effort::High })
+    }
+
+    pub fn round_limit(&self) -> u32 {
+        self.max_rounds.unwrap_or(if self.mode == Mode::Design { 15 } else { 5 })
+    }
+
+    pub fn parallel_limit(&self) -> usize {
+        self.max_parallel.unwrap_or(5) as usize
+    }
+}
+
+impl Mode {
+    /// The roles that call a model.
+    pub fn roles(self) -> &'static [Role] {
+        match self {
+            Mode::Continuous | Mode::Sprints => &Role::ALL,
+            Mode::Incremental | Mode::Design => &[Role::Generator, Role::Evaluator],
+            Mode::Solo => &[Role::Generator],
+            Mode::Evaluate => &[Role::Evaluator],
+        }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = JobError;
+
+    fn from_str(name: &str) -> Result<Self, JobError> {
+        serde_json::from_value(name.into()).map_err(|error| JobError(crate::text::suggest_nearest(&error.to_string())))
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Default for Middleware {
+    fn default() -> Self {
+        Self {
+            local_context: true,
+            checklist: true,
+            loop_detection: true,
+            budget_warnings: true,
+            reasoning_sandwich: true,
+        }
+    }
+}

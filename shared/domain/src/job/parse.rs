@@ -1,0 +1,57 @@
+//! Reads a job from JSON, YAML or TOML.
+
+use serde::de::DeserializeOwned;
+
+use super::{Job, JobError, MAX_JOB_BYTES};
+use crate::text::{headline, suggest_nearest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Yaml,
+    Toml,
+}
+
+impl Job {
+    /// Checks the form only, so that flags can still complete the job.
+    pub fn parse(bytes: &[u8], format: Format) -> Result<Job, JobError> {
+        format.parse(bytes)
+    }
+}
+
+impl Format {
+    /// YAML is the default because it also reads JSON.
+    pub fn of_extension(extension: &str) -> Self {
+        match extension.to_lowercase().as_str() {
+            "json" | "jsonl" => Format::Json,
+            "toml" => Format::Toml,
+            _ => Format::Yaml,
+        }
+    }
+
+    /// Reads a file that a person wrote. Errors name the key at fault.
+    pub fn parse<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<T, JobError> {
+        if bytes.len() > MAX_JOB_BYTES {
+            return Err(JobError(format!("the job is larger than {} MiB; shorten it", MAX_JOB_BYTES >> 20)));
+        }
+        let text = str::from_utf8(bytes).map_err(|error| JobError(format!("{error}; save the file as UTF-8")))?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        match self {
+            Format::Json => {
+                let mut reader = serde_json::Deserializer::from_str(&text);
+                let value = read(&mut reader)?;
+                reader.end().map(|()| value).map_err(explain)
+            }
+            Format::Yaml => serde_yaml_ng::from_str(&text).map_err(explain),
+            Format::Toml => read(toml::Deserializer::parse(&text).map_err(explain)?),
+        }
+    }
+}
+
+fn read<'a, T: DeserializeOwned>(reader: impl serde::Deserializer<'a>) -> Result<T, JobError> {
+    serde_path_to_error::deserialize(reader).map_err(explain)
+}
+
+fn explain(error: impl ToString) -> JobError {
+    JobError(headline(&suggest_nearest(&error.to_string()), 400))
+}

@@ -1,0 +1,57 @@
+//! `design`: iterate on a frontend until its scores level off, and deliver the best iteration.
+
+use super::{
+    Ending, Round,
+    flow::{Flow, Flowing, fail},
+    judge::{Scope, conclude, judge},
+    opening::{given_spec, import},
+};
+use crate::{Direction, Goal, Verdict};
+
+const FEWEST_ITERATIONS: usize = 5;
+/// Scores have levelled off when this many iterations in a row gain less than `REAL_GAIN` on the best before.
+const PATIENCE: usize = 2;
+const REAL_GAIN: f64 = 0.25;
+
+pub(super) fn design(flow: &mut Flow) -> Flowing<Ending> {
+    let mut trunk = import(flow)?;
+    let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
+    let scope = Scope::whole(flow, &criteria);
+    let mut scores = Vec::new();
+    let mut pivoted_at = None;
+    let mut last: Option<Verdict> = None;
+    for number in 1..=flow.job.round_limit() as usize {
+        let level = scores.len() >= FEWEST_ITERATIONS && has_levelled_off(&scores);
+        // A new direction gets one more iteration, since its first is rarely its best.
+        if level && pivoted_at.is_some_and(|pivot| number > pivot + 1) {
+            break;
+        }
+        let must_pivot = level && pivoted_at.is_none();
+        let goal = || Goal::Design { scores: scores.clone(), must_pivot };
+        let name = number.to_string();
+        let built = flow.build(&name, &mut trunk, |branch| scope.build(goal(), branch, last.as_ref()))?;
+        let verdict = judge(flow, &name, &scope, &mut trunk, (&built.app, Some(built)), last.as_ref())?;
+        if number > 1 && built.direction == Some(Direction::Pivot) {
+            pivoted_at = Some(number);
+        }
+        scores.push(verdict.overall_score());
+        last = Some(verdict);
+    }
+    let best = best(&flow.progress.rounds).cloned().ok_or_else(|| fail("no iteration was judged".to_owned()))?;
+    flow.advance(&mut trunk, &best.app);
+    Ok(conclude(&best.verdict))
+}
+
+fn has_levelled_off(scores: &[f64]) -> bool {
+    let (before, lately) = scores.split_at(scores.len() - PATIENCE);
+    let highest = |scores: &[f64]| scores.iter().copied().fold(0.0, f64::max);
+    highest(lately) < highest(before) + REAL_GAIN
+}
+
+/// An iteration that meets every threshold beats any that does not. Of equals, the later wins.
+fn best(rounds: &[Round]) -> Option<&Round> {
+    rounds.iter().max_by(|a, b| {
+        let (a, b) = (&a.verdict, &b.verdict);
+        a.passed.cmp(&b.passed).then(a.overall_score().total_cmp(&b.overall_score()))
+    })
+}

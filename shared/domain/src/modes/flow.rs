@@ -1,0 +1,117 @@
+//! What a mode's script runs on.
+
+use std::collections::HashMap;
+
+use super::{Ending, Progress};
+use crate::{App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Status, Task};
+
+pub(super) type Flowing<T> = Result<T, Halt>;
+
+pub(super) enum Halt {
+    Waiting,
+    Approval,
+    End(Ending),
+}
+
+pub(super) struct Flow<'a> {
+    pub job: &'a Job,
+    pub wanted: Vec<(String, Task)>,
+    pub progress: Progress,
+    outcomes: HashMap<&'a str, &'a Outcome>,
+}
+
+/// A line of development: the main one, or a sprint's own until it is merged.
+#[derive(Clone, Default)]
+pub(super) struct Branch {
+    pub app: Option<App>,
+    /// Criteria that have passed on this line, and must go on passing.
+    pub settled: Vec<Criterion>,
+    pub checks: Vec<Check>,
+}
+
+/// Asks a flow for a step, and takes from its outcome what the pattern binds.
+macro_rules! ask {
+    ($flow:expr, $name:expr, $task:expr, $pattern:pat => $value:expr) => {
+        $flow.step($name, || $task, |outcome| if let $pattern = outcome { Some($value) } else { None })
+    };
+}
+pub(super) use ask;
+
+impl<'a> Flow<'a> {
+    pub fn new(job: &'a Job, finished: &'a [Finished]) -> Self {
+        // Reversed, so that a step keeps its first outcome.
+        let outcomes = finished.iter().rev().map(|step| (step.name.as_str(), &step.outcome)).collect();
+        Self { job, wanted: Vec::new(), progress: Progress::default(), outcomes }
+    }
+
+    pub fn outcome(&self, name: &str) -> Option<&'a Outcome> {
+        self.outcomes.get(name).copied()
+    }
+
+    pub fn step<T>(
+        &mut self,
+        name: &str,
+        task: impl FnOnce() -> Task,
+        take: impl FnOnce(&'a Outcome) -> Option<T>,
+    ) -> Flowing<T> {
+        match self.outcome(name) {
+            None => {
+                self.wanted.push((name.to_owned(), task()));
+                Err(Halt::Waiting)
+            }
+            Some(Outcome::Stalled(reason)) => Err(fail(format!("step {name}: {reason}"))),
+            Some(outcome) => take(outcome).ok_or_else(|| {
+                Halt::End(Ending::because(Status::Error, format!("step {name} ended with the wrong kind of result")))
+            }),
+        }
+    }
+
+    pub fn build(
+        &mut self,
+        round: &str,
+        branch: &mut Branch,
+        build: impl FnOnce(&Branch) -> Build,
+    ) -> Flowing<&'a Built> {
+        let name = format!("build-{round}");
+        let built = ask!(self, &name, Task::Build(Box::new(build(branch))), Outcome::Built(built) => built)?;
+        self.advance(branch, &built.app);
+        Ok(built)
+    }
+
+    pub fn assess(&mut self, name: &str, task: impl FnOnce() -> Task) -> Flowing<&'a Assessment> {
+        ask!(self, name, task(), Outcome::Assessed(assessment) => assessment)
+    }
+
+    pub fn advance(&mut self, branch: &mut Branch, app: &App) {
+        branch.app = Some(app.clone());
+        self.progress.head = Some(app.clone());
+    }
+
+    /// The rubric for work on `criteria`.
+    pub fn rubric(&self, criteria: &[Criterion]) -> Rubric {
+        Rubric::of_job(self.job, criteria.is_empty() || criteria.iter().any(|criterion| criterion.interface))
+    }
+}
+
+impl Branch {
+    pub fn check_for(&self, criterion: &Criterion) -> Option<&Check> {
+        self.checks.iter().find(|check| check.criterion == criterion.id)
+    }
+
+    pub fn keep_check(&mut self, check: &Check) {
+        self.checks.retain(|kept| kept.criterion != check.criterion);
+        self.checks.push(check.clone());
+    }
+
+    pub fn settle(&mut self, criteria: &[Criterion]) {
+        for criterion in criteria {
+            if !self.settled.contains(criterion) {
+                self.settled.push(criterion.clone());
+            }
+        }
+    }
+}
+
+pub(super) fn fail(reason: String) -> Halt {
+    Halt::End(Ending::because(Status::Failed, reason))
+}

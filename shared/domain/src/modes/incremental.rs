@@ -1,0 +1,48 @@
+//! `incremental`: one feature for each fresh conversation, and then the evaluator judges them all.
+
+use std::collections::VecDeque;
+
+use super::{
+    Ending,
+    flow::{Flow, Flowing, ask, fail},
+    judge::{Scope, Start, conclude, rounds},
+    opening::{freeze, given_spec, import},
+};
+use crate::{Goal, Outcome, Task};
+
+pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
+    let mut trunk = import(flow)?;
+    let given = given_spec(flow, &mut trunk)?;
+    let task = || Task::Initialize { base: trunk.app.clone() };
+    let (app, written) = ask!(flow, "initialize", task(), Outcome::Initialized { app, spec } => (app, spec))?;
+    flow.advance(&mut trunk, app);
+    let features = freeze(flow, given.unwrap_or_else(|| written.clone()))?.criteria;
+
+    let mut failing: VecDeque<_> = features.iter().collect();
+    let mut passing = Vec::new();
+    let (mut conversations, mut fruitless) = (0, 0);
+    while let Some(feature) = failing.pop_front() {
+        conversations += 1;
+        let scope = Scope::whole(flow, std::slice::from_ref(feature));
+        let goal = || Goal::Feature { passing: passing.clone() };
+        if flow
+            .build(&format!("f{conversations}"), &mut trunk, |branch| scope.build(goal(), branch, None))?
+            .feature_passes
+        {
+            passing.push(feature.id.clone());
+            fruitless = 0;
+            continue;
+        }
+        // A stubborn feature waits behind the others, which may be what it lacks.
+        failing.push_back(feature);
+        fruitless += 1;
+        if fruitless >= flow.job.round_limit() {
+            let (done, all) = (passing.len(), features.len());
+            return Err(fail(format!(
+                "incomplete: {done} of {all} features pass, after {fruitless} tries without progress"
+            )));
+        }
+    }
+    let scope = Scope::whole(flow, &features);
+    Ok(conclude(&rounds(flow, &scope, &mut trunk, Start::Judging)?))
+}

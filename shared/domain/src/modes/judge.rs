@@ -1,0 +1,172 @@
+//! Rounds: build, replay what is already proven, have the rest judged, and go again.
+
+use super::{
+    Ending, Round,
+    flow::{Branch, Flow, Flowing},
+};
+use crate::{App, Assessment, Build, Built, Criterion, Evaluation, Goal, Rubric, Sprint, Status, Task, Verdict};
+
+/// Up to this many criteria, one evaluator is faster than starting several.
+const SMALL_ROUND: usize = 8;
+const SMALLEST_SHARE: usize = 4;
+
+/// What a series of rounds must achieve.
+pub(super) struct Scope<'a> {
+    /// Goes before each round's number in its name.
+    pub prefix: String,
+    pub sprint: Option<&'a Sprint>,
+    pub criteria: &'a [Criterion],
+    pub rubric: Rubric,
+}
+
+/// How a series of rounds begins.
+pub(super) enum Start {
+    Building,
+    /// The branch's app is built already.
+    Judging,
+    Fixing(Box<Verdict>),
+}
+
+impl<'a> Scope<'a> {
+    pub fn whole(flow: &Flow, criteria: &'a [Criterion]) -> Self {
+        Self { prefix: String::new(), sprint: None, criteria, rubric: flow.rubric(criteria) }
+    }
+
+    pub fn build(&self, goal: Goal, branch: &Branch, feedback: Option<&Verdict>) -> Build {
+        Build {
+            goal,
+            base: branch.app.clone(),
+            criteria: self.criteria.to_vec(),
+            rubric: self.rubric.clone(),
+            feedback: feedback.cloned(),
+            checks: branch.checks.clone(),
+        }
+    }
+}
+
+/// Returns the first verdict that passes, or else the last that the job allows.
+pub(super) fn rounds(flow: &mut Flow, scope: &Scope, branch: &mut Branch, start: Start) -> Flowing<Verdict> {
+    let mut built_already = matches!(start, Start::Judging);
+    let mut last = if let Start::Fixing(verdict) = start { Some(*verdict) } else { None };
+    let mut number = 0;
+    loop {
+        number += 1;
+        let name = format!("{}{number}", scope.prefix);
+        let goal = scope.sprint.cloned().map_or(Goal::Whole, Goal::Sprint);
+        let (app, built) = match branch.app.clone().filter(|_| std::mem::take(&mut built_already)) {
+            Some(app) => (app, None),
+            None => {
+                let built = flow.build(&name, branch, |branch| scope.build(goal, branch, last.as_ref()))?;
+                (built.app.clone(), Some(built))
+            }
+        };
+        let verdict = judge(flow, &name, scope, branch, (&app, built), last.as_ref())?;
+        if verdict.passed || number >= flow.job.round_limit() {
+            return Ok(verdict);
+        }
+        last = Some(verdict);
+    }
+}
+
+pub(super) fn conclude(verdict: &Verdict) -> Ending {
+    if verdict.passed { Ending::of(Status::Passed) } else { Ending::because(Status::Failed, verdict.gist()) }
+}
+
+/// Judges one commit. Settled criteria are only replayed, and reach an evaluator if their check is red.
+pub(super) fn judge(
+    flow: &mut Flow,
+    name: &str,
+    scope: &Scope,
+    branch: &mut Branch,
+    (app, built): (&App, Option<&Built>),
+    last: Option<&Verdict>,
+) -> Flowing<Verdict> {
+    let criteria = with_regressions(scope.criteria, branch);
+    let mut assessments: Vec<&Assessment> = replay(flow, name, app, &criteria, branch)?.into_iter().collect();
+    let replayed = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+    if replayed.blocker.is_none() {
+        let evaluations = divide(name, app, scope, &replayed, last, flow.job.parallel_limit());
+        let asked: Vec<_> =
+            evaluations.into_iter().map(|(name, task)| flow.assess(&name, || Task::Evaluate(Box::new(task)))).collect();
+        assessments.extend(asked.into_iter().collect::<Flowing<Vec<_>>>()?);
+        let still_green = |id: &str| replayed.results.iter().all(|result| result.criterion.id != id || result.passed());
+        let verdict = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+        let broken = |id: &str| verdict.results.iter().any(|result| result.criterion.id == id && !result.passed());
+        // A red check stays while its criterion is really broken, and goes if the page has rightly changed.
+        branch.checks.retain(|check| still_green(&check.criterion) || broken(&check.criterion));
+        assessments.iter().flat_map(|assessment| &assessment.checks).for_each(|check| branch.keep_check(check));
+    }
+    let verdict = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+    flow.progress.checks = branch.checks.clone();
+    flow.progress.rounds.push(Round {
+        name: name.to_owned(),
+        app: app.clone(),
+        summary: built.map(|built| built.summary.clone()).unwrap_or_default(),
+        direction: built.and_then(|built| built.direction),
+        verdict: verdict.clone(),
+    });
+    Ok(verdict)
+}
+
+/// `criteria`, and the settled ones that a check can vouch for.
+pub(super) fn with_regressions(criteria: &[Criterion], branch: &Branch) -> Vec<Criterion> {
+    let earlier = branch.settled.iter().filter(|old| !criteria.contains(old) && branch.check_for(old).is_some());
+    criteria.iter().chain(earlier).cloned().collect()
+}
+
+pub(super) fn replay<'a>(
+    flow: &mut Flow<'a>,
+    name: &str,
+    app: &App,
+    criteria: &[Criterion],
+    branch: &Branch,
+) -> Flowing<Option<&'a Assessment>> {
+    let checks: Vec<_> = criteria.iter().filter_map(|criterion| branch.check_for(criterion)).collect();
+    if checks.is_empty() && flow.job.tests.is_empty() {
+        return Ok(None);
+    }
+    let task = || Task::Replay { app: app.clone(), checks: checks.into_iter().cloned().collect() };
+    flow.assess(&format!("replay-{name}"), task).map(Some)
+}
+
+/// Shares the open criteria among evaluators. The step that grades comes last.
+fn divide(
+    name: &str,
+    app: &App,
+    scope: &Scope,
+    replayed: &Verdict,
+    last: Option<&Verdict>,
+    parallel: usize,
+) -> Vec<(String, Evaluation)> {
+    let open: Vec<Criterion> = replayed.results.iter().filter(|r| !r.passed()).map(|r| r.criterion.clone()).collect();
+    let evaluation = |criteria: &[Criterion], rubric: Rubric| {
+        let earlier = last.into_iter().chain([replayed]).flat_map(|verdict| &verdict.results);
+        let suspect = earlier.filter(|r| r.standing == crate::Standing::Failed && criteria.contains(&r.criterion));
+        Evaluation {
+            app: app.clone(),
+            sprint: scope.sprint.cloned(),
+            criteria: criteria.to_vec(),
+            suspicions: suspect.map(|result| (result.criterion.id.clone(), result.note.clone())).collect(),
+            since: last.filter(|last| last.blocker.is_none()).map(|last| last.commit.clone()),
+            earlier_findings: last
+                .filter(|_| !rubric.0.is_empty())
+                .map(|last| last.findings.clone())
+                .unwrap_or_default(),
+            rubric,
+        }
+    };
+    let grades = !scope.rubric.0.is_empty();
+    let shares = (open.len() / SMALLEST_SHARE).min(parallel - usize::from(grades));
+    if open.is_empty() && !grades {
+        return Vec::new();
+    }
+    if open.len() <= SMALL_ROUND || shares < 2 {
+        return vec![(format!("evaluate-{name}"), evaluation(&open, scope.rubric.clone()))];
+    }
+    let share = |index: usize| {
+        let criteria = &open[index * open.len() / shares..(index + 1) * open.len() / shares];
+        (format!("evaluate-{name}-p{}", index + 1), evaluation(criteria, Rubric::default()))
+    };
+    let grade = grades.then(|| (format!("grade-{name}"), evaluation(&[], scope.rubric.clone())));
+    (0..shares).map(share).chain(grade).collect()
+}

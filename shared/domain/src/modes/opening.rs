@@ -1,0 +1,51 @@
+//! How every run begins: the repository, the spec, and its approval.
+
+use super::flow::{Branch, Flow, Flowing, Halt, ask, fail};
+use crate::{Check, Outcome, Spec, Task};
+
+/// The name under which a person's approval is stored among the results.
+pub const APPROVAL: &str = "approval";
+
+pub(super) fn import(flow: &mut Flow) -> Flowing<Branch> {
+    let mut branch = Branch::default();
+    if flow.job.repo.is_some() || flow.job.continues.is_some() {
+        let (app, guidance) =
+            ask!(flow, "import", Task::Import, Outcome::Imported { app, guidance } => (app, guidance))?;
+        flow.progress.base = Some(app.clone());
+        flow.progress.guidance = guidance.clone();
+        flow.advance(&mut branch, app);
+    }
+    Ok(branch)
+}
+
+/// The job's own spec, if it has one. Saved checks are matched to criteria by their words.
+pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> Flowing<Option<Spec>> {
+    let Some(markdown) = &flow.job.spec else { return Ok(None) };
+    let has_page = flow.job.page.unwrap_or(branch.app.as_ref().is_none_or(|app| app.launch.start.is_some()));
+    let spec = Spec::from_markdown(markdown, has_page).map_err(|error| fail(format!("spec: {error}")))?;
+    for criterion in &spec.criteria {
+        if let Some(check) = flow.job.checks.iter().find(|check| check.proves == criterion.text) {
+            branch.keep_check(&Check { criterion: criterion.id.clone(), ..check.clone() });
+        }
+    }
+    flow.progress.spec = Some(spec.clone());
+    Ok(Some(spec))
+}
+
+pub(super) fn plan(flow: &mut Flow, branch: &mut Branch) -> Flowing<Spec> {
+    let spec = match given_spec(flow, branch)? {
+        Some(spec) => spec,
+        None => ask!(flow, "plan", Task::Plan { base: branch.app.clone() }, Outcome::Planned(spec) => spec.clone())?,
+    };
+    freeze(flow, spec)
+}
+
+/// From here on nothing changes the spec.
+pub(super) fn freeze(flow: &mut Flow, spec: Spec) -> Flowing<Spec> {
+    let (spec, approved) = match flow.outcome(APPROVAL) {
+        Some(Outcome::Approved(edited)) => (edited.clone(), true),
+        _ => (spec, !flow.job.approve_spec),
+    };
+    flow.progress.spec = Some(spec.clone());
+    if approved { Ok(spec) } else { Err(Halt::Approval) }
+}

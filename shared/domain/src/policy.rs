@@ -1,0 +1,115 @@
+//! What the operator allows. A job can narrow it and never widen it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Caps, Job, JobError, Usd,
+    job::{DEFAULT_MAX_USD, DEFAULT_MODEL},
+};
+
+/// Owns the runs of submitters who name no tenant.
+pub const DEFAULT_TENANT: &str = "default";
+
+const NAMED_TENANT_RUNS: u32 = 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// The model of jobs that name none.
+    pub default_model: String,
+    /// The cap of jobs that name none.
+    pub default_max_usd: f64,
+    /// Models that jobs may name; `PROVIDER/*` allows all of a provider's. Empty allows any.
+    pub allowed_models: Vec<String>,
+    /// The highest caps that a run may have.
+    pub max_usd: Option<f64>,
+    pub max_tokens: Option<u64>,
+    #[serde(with = "humantime_serde")]
+    pub max_time: Option<Duration>,
+    /// The most live steps that one run may ask for.
+    pub max_parallel: u32,
+    /// Dollars for each UTC day, over all runs.
+    pub daily_usd: Option<f64>,
+    /// Finished runs are deleted after this long. Unset, they stay.
+    #[serde(with = "humantime_serde")]
+    pub retention: Option<Duration>,
+    pub tenants: BTreeMap<String, TenantLimits>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TenantLimits {
+    pub daily_usd: Option<f64>,
+    /// Further runs stay queued. Unset, the default tenant has no limit and any other has 10.
+    pub max_running: Option<u32>,
+}
+
+impl Policy {
+    /// Fills in the operator's defaults, so that the run means the same on every worker.
+    pub fn admit(&self, mut job: Job) -> Result<Job, JobError> {
+        job.validate()?;
+        job.model.get_or_insert_with(|| self.default_model.clone());
+        job.max_usd.get_or_insert(self.default_max_usd.min(self.max_usd.unwrap_or(f64::MAX)));
+        job.max_tokens = job.max_tokens.or(self.max_tokens);
+        job.max_time = job.max_time.or(self.max_time);
+        let parallel = (job.parallel_limit() as u32).min(self.max_parallel.max(1));
+        if job.max_parallel.replace(parallel).is_some_and(|asked| asked > parallel) {
+            return Err(above_limit("max_parallel", self.max_parallel));
+        }
+        self.check_caps(&Caps::of_job(&job))?;
+        match job.models().into_iter().find(|model| !self.allows_model(model)) {
+            Some(model) => {
+                Err(JobError(format!("model {model} is not allowed here; use {}", self.allowed_models.join(", "))))
+            }
+            None => Ok(job),
+        }
+    }
+
+    pub fn check_caps(&self, caps: &Caps) -> Result<(), JobError> {
+        if let Some(limit) = self.max_usd.filter(|&limit| caps.usd > Usd::from_dollars(limit)) {
+            return Err(above_limit("max_usd", limit));
+        }
+        if let Some(limit) = self.max_tokens.filter(|&limit| caps.tokens > Some(limit)) {
+            return Err(above_limit("max_tokens", limit));
+        }
+        match self.max_time.filter(|&limit| caps.time > Some(limit)) {
+            Some(limit) => Err(above_limit("max_time", format!("{} s", limit.as_secs()))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn tenant(&self, name: &str) -> TenantLimits {
+        let stated = self.tenants.get(name).copied().unwrap_or_default();
+        let usual = (name != DEFAULT_TENANT).then_some(NAMED_TENANT_RUNS);
+        TenantLimits { max_running: stated.max_running.or(usual), ..stated }
+    }
+
+    fn allows_model(&self, model: &str) -> bool {
+        let matches =
+            |allowed: &String| allowed.strip_suffix('*').map_or(allowed == model, |start| model.starts_with(start));
+        self.allowed_models.is_empty() || self.allowed_models.iter().any(matches)
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            default_model: DEFAULT_MODEL.to_owned(),
+            default_max_usd: DEFAULT_MAX_USD,
+            allowed_models: Vec::new(),
+            max_usd: None,
+            max_tokens: None,
+            max_time: None,
+            max_parallel: 16,
+            daily_usd: None,
+            retention: None,
+            tenants: BTreeMap::new(),
+        }
+    }
+}
+
+fn above_limit(key: &str, limit: impl std::fmt::Display) -> JobError {
+    JobError(format!("{key} is above the operator's limit of {limit} (policy.{key})"))
+}

@@ -1,0 +1,223 @@
+//! A run's status, and the only ways in which it may change.
+
+use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Ending, Job, Millis, Mode, Progress, RunId, text::headline};
+
+/// Kept small, because lists read many. The job, the budget and the results are stored beside it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub origin: Origin,
+    pub title: String,
+    pub mode: Mode,
+    pub model: String,
+    pub labels: BTreeMap<String, String>,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub pause: Option<Pause>,
+    /// Whether it counts toward its tenant's limit of running runs. Only then are its steps handed out.
+    pub seated: bool,
+    pub tenant_seats: Option<u32>,
+    pub live_steps: Vec<String>,
+    pub rounds: u32,
+    pub commit: Option<String>,
+    pub created_at: Millis,
+    pub finished_at: Option<Millis>,
+    running_since: Option<Millis>,
+    ran_for: Duration,
+}
+
+/// Who submitted the job, and how to answer them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub tenant: String,
+    pub idempotency_key: Option<String>,
+    pub reply_to: Option<String>,
+    pub correlation_id: Option<String>,
+    pub traceparent: Option<String>,
+    /// A name and a cap in dollars that this run shares with others, as in an experiment.
+    pub shared_cap: Option<(String, f64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Running,
+    Paused,
+    Passed,
+    Failed,
+    Unverified,
+    Cancelled,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    pub kind: PauseKind,
+    /// When the run goes on by itself.
+    pub wake_at: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PauseKind {
+    User,
+    Cap,
+    Approval,
+    Outage,
+    /// A setting, a key or a request has to be put right by a person.
+    Blocked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct IllegalChange(pub String);
+
+impl Run {
+    pub fn new(id: RunId, job: &Job, origin: Origin, tenant_seats: Option<u32>, now: Millis) -> Self {
+        Self {
+            id,
+            origin,
+            title: headline(&job.prompt, 120),
+            mode: job.mode,
+            model: job.model_for(job.mode.roles()[0]).to_owned(),
+            labels: job.labels.clone(),
+            status: Status::Queued,
+            reason: None,
+            pause: None,
+            seated: false,
+            tenant_seats,
+            live_steps: Vec::new(),
+            rounds: 0,
+            commit: None,
+            created_at: now,
+            finished_at: None,
+            running_since: None,
+            ran_for: Duration::ZERO,
+        }
+    }
+
+    /// Time spent running, which leaves out the wait for a first worker and all pauses.
+    pub fn running_time(&self, now: Millis) -> Duration {
+        self.ran_for + Duration::from_millis(self.running_since.map_or(0, |since| (now - since).max(0) as u64))
+    }
+
+    pub fn note_progress(&mut self, progress: &Progress) {
+        self.rounds = progress.rounds.len() as u32;
+        self.commit = progress.head.as_ref().map(|app| app.commit.id.clone());
+        if let Some(spec) = progress.spec.as_ref().filter(|_| self.title.is_empty()) {
+            self.title = headline(&spec.title, 120);
+        }
+    }
+
+    pub fn start(&mut self, now: Millis) {
+        if self.status == Status::Queued {
+            self.become_(Status::Running, None, now);
+        }
+    }
+
+    /// A pause that only a person can end is never replaced by one that ends by itself, and a wait for
+    /// approval is never replaced at all.
+    pub fn pause(&mut self, pause: Pause, reason: String, now: Millis) -> Result<(), IllegalChange> {
+        self.require_unfinished()?;
+        let outranks = |current: &Pause| current.wake_at.is_some() && pause.wake_at.is_none();
+        if pause.kind == PauseKind::Approval || self.pause.as_ref().is_none_or(outranks) {
+            self.become_(Status::Paused, Some(reason), now);
+            self.pause = Some(pause);
+        }
+        Ok(())
+    }
+
+    /// Does nothing to a run that is not paused, so it is safe to repeat.
+    pub fn resume(&mut self, now: Millis) -> Result<(), IllegalChange> {
+        self.require_unfinished()?;
+        if self.awaits_approval() {
+            return Err(IllegalChange(format!("run {0} waits for approval; use `triyoke approve {0}`", self.id)));
+        }
+        if self.status == Status::Paused {
+            self.become_(Status::Queued, None, now);
+        }
+        Ok(())
+    }
+
+    pub fn approve(&mut self, now: Millis) -> Result<(), IllegalChange> {
+        if !self.awaits_approval() {
+            return Err(IllegalChange(format!("run {} is {} and waits for no approval", self.id, self.status)));
+        }
+        self.become_(Status::Queued, None, now);
+        Ok(())
+    }
+
+    /// A run ends once.
+    pub fn end(&mut self, ending: Ending, now: Millis) -> Result<(), IllegalChange> {
+        self.require_unfinished()?;
+        self.become_(ending.status, ending.reason, now);
+        self.finished_at = Some(now);
+        Ok(())
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        self.pause.as_ref().is_some_and(|pause| pause.kind == PauseKind::Approval)
+    }
+
+    pub fn require_unfinished(&self) -> Result<(), IllegalChange> {
+        match self.status.is_final() {
+            true => Err(IllegalChange(format!("run {} has already ended as {}", self.id, self.status))),
+            false => Ok(()),
+        }
+    }
+
+    fn become_(&mut self, status: Status, reason: Option<String>, now: Millis) {
+        self.ran_for = self.running_time(now);
+        self.running_since = (status == Status::Running).then_some(now);
+        (self.status, self.reason, self.pause) = (status, reason, None);
+    }
+}
+
+impl Origin {
+    pub fn of_tenant(tenant: &str) -> Self {
+        Self {
+            tenant: tenant.to_owned(),
+            idempotency_key: None,
+            reply_to: None,
+            correlation_id: None,
+            traceparent: None,
+            shared_cap: None,
+        }
+    }
+}
+
+impl Default for Origin {
+    fn default() -> Self {
+        Self::of_tenant(crate::DEFAULT_TENANT)
+    }
+}
+
+impl Status {
+    pub fn is_active(self) -> bool {
+        matches!(self, Status::Queued | Status::Running)
+    }
+
+    pub fn is_final(self) -> bool {
+        !self.is_active() && self != Status::Paused
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Status {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        serde_json::from_value(name.into()).map_err(|error| crate::text::suggest_nearest(&error.to_string()))
+    }
+}

@@ -1,0 +1,113 @@
+//! A step that has not ended: who holds it, and how often it has been tried.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Millis, Task};
+
+/// Tries in a row without one completed turn, after which the step is taken for poison.
+pub const MAX_ATTEMPTS: u32 = 5;
+
+/// Outages in a row after which the run pauses, so that its owner can see why it waits.
+const QUIET_OUTAGES: u32 = 5;
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub task: Task,
+    pub state: StepState,
+    /// Counted before work starts, so that a step which kills its worker is counted too.
+    pub attempts: u32,
+    pub outages: u32,
+    pub last_failure: Option<String>,
+    pub queued_at: Millis,
+    pub started_at: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Queued { reminders: u32 },
+    Leased { worker: String },
+}
+
+/// Why a worker lets go of a step that is not finished.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Release {
+    /// The worker is stopping, or the run is pausing. Spends no attempt.
+    Handover,
+    /// Something that the step needs is down. Spends no attempt.
+    Outage {
+        cause: String,
+        at_least: Duration,
+    },
+    Failure(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AfterRelease {
+    Retry(Duration),
+    /// Pause the run, and wake it after this long.
+    Sleep(Duration, String),
+    GiveUp(String),
+}
+
+impl Step {
+    pub fn new(task: Task, now: Millis) -> Self {
+        let state = StepState::Queued { reminders: 0 };
+        Self { task, state, attempts: 0, outages: 0, last_failure: None, queued_at: now, started_at: None }
+    }
+
+    pub fn is_queued(&self) -> bool {
+        matches!(self.state, StepState::Queued { .. })
+    }
+
+    pub fn claim(&mut self, worker: &str, now: Millis) {
+        self.state = StepState::Leased { worker: worker.to_owned() };
+        self.attempts += 1;
+        self.started_at.get_or_insert(now);
+    }
+
+    /// A step that moves forward is neither poison nor in an outage. Returns whether anything changed.
+    pub fn note_progress(&mut self) -> bool {
+        let changed = self.attempts > 1 || self.outages > 0;
+        (self.attempts, self.outages) = (1, 0);
+        changed
+    }
+
+    pub fn release(&mut self, release: Release, now: Millis) -> AfterRelease {
+        (self.state, self.queued_at) = (StepState::Queued { reminders: 0 }, now);
+        match release {
+            Release::Handover => {
+                self.attempts = self.attempts.saturating_sub(1);
+                AfterRelease::Retry(Duration::ZERO)
+            }
+            Release::Outage { cause, at_least } => {
+                self.attempts = self.attempts.saturating_sub(1);
+                self.outages += 1;
+                let wait = doubling(Duration::from_secs(1), self.outages - 1).max(at_least);
+                let brief = self.outages <= QUIET_OUTAGES && at_least.is_zero();
+                if brief { AfterRelease::Retry(wait) } else { AfterRelease::Sleep(wait, cause) }
+            }
+            Release::Failure(cause) if self.attempts >= MAX_ATTEMPTS => {
+                AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} tries: {cause}"))
+            }
+            Release::Failure(cause) => {
+                self.last_failure = Some(cause);
+                AfterRelease::Retry(Duration::from_secs(self.attempts.saturating_sub(1).into()))
+            }
+        }
+    }
+
+    /// Counts one more message for a waiting step, and says how long to wait before the next.
+    pub fn remind(&mut self, first_wait: Duration) -> Duration {
+        let StepState::Queued { reminders } = &mut self.state else { return first_wait };
+        *reminders += 1;
+        doubling(first_wait, *reminders - 1)
+    }
+}
+
+fn doubling(first: Duration, times: u32) -> Duration {
+    first.saturating_mul(1 << times.min(16)).min(LONGEST_WAIT)
+}

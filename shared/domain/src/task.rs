@@ -1,0 +1,188 @@
+//! What a step is asked to do, and what it hands back.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{App, Assessment, Check, Contract, Criterion, Millis, Role, Rubric, Spec, Spend, Sprint, Verdict};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// Brings in the job's repository and tries its set-up, with no model.
+    Import,
+    Plan {
+        base: Option<App>,
+    },
+    /// Divides a sprint that keeps failing.
+    Split {
+        sprint: Sprint,
+        contract: Vec<Criterion>,
+        verdict: Box<Verdict>,
+    },
+    /// Lays the ground and writes the feature list.
+    Initialize {
+        base: Option<App>,
+    },
+    Propose {
+        sprint: Sprint,
+        settled: Vec<Criterion>,
+        counter: Option<Contract>,
+    },
+    Review {
+        sprint: Sprint,
+        proposal: Contract,
+    },
+    Build(Box<Build>),
+    /// Needs a model only if git finds a conflict.
+    Merge {
+        into: App,
+        from: App,
+        sprint: Sprint,
+    },
+    /// Starts the app and runs the job's tests and the checks, with no model.
+    Replay {
+        app: App,
+        checks: Vec<Check>,
+    },
+    Evaluate(Box<Evaluation>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    pub goal: Goal,
+    pub base: Option<App>,
+    pub criteria: Vec<Criterion>,
+    pub rubric: Rubric,
+    /// The verdict on `base`, when this build answers one.
+    pub feedback: Option<Verdict>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Whole,
+    Sprint(Sprint),
+    /// One entry of the feature list, which is the build's only criterion.
+    Feature {
+        passing: Vec<String>,
+    },
+    Design {
+        scores: Vec<f64>,
+        must_pivot: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evaluation {
+    pub app: App,
+    pub sprint: Option<Sprint>,
+    pub criteria: Vec<Criterion>,
+    /// Empty where another step grades the app.
+    pub rubric: Rubric,
+    /// What went wrong with these criteria before: a red check, or the last round's finding.
+    pub suspicions: Vec<(String, String)>,
+    /// The commit that the last round judged, and what that round found besides.
+    pub since: Option<String>,
+    pub earlier_findings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Imported {
+        app: App,
+        guidance: Option<String>,
+    },
+    Planned(Spec),
+    Approved(Spec),
+    Split(Vec<Sprint>),
+    Initialized {
+        app: App,
+        spec: Spec,
+    },
+    Proposed(Contract),
+    Reviewed {
+        agreed: bool,
+        contract: Contract,
+    },
+    Built(Built),
+    Assessed(Assessment),
+    /// The agent never delivered, for this reason.
+    Stalled(String),
+    /// The run ended first.
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Built {
+    pub app: App,
+    pub summary: String,
+    /// Why the conversation was ended before the generator submitted. Its work is kept all the same.
+    pub stalled: Option<String>,
+    pub direction: Option<Direction>,
+    /// Whether the generator showed its feature to work, with evidence from its own conversation.
+    pub feature_passes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Refine,
+    Pivot,
+}
+
+/// A step that has ended. A run's list of these only grows, and decides all that follows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    pub name: String,
+    /// None for a person's approval.
+    pub role: Option<Role>,
+    pub outcome: Outcome,
+    pub started_at: Option<Millis>,
+    pub finished_at: Millis,
+    pub spend: Spend,
+}
+
+impl Task {
+    pub fn role(&self) -> Role {
+        match self {
+            Task::Import | Task::Plan { .. } | Task::Split { .. } => Role::Planner,
+            Task::Initialize { .. } | Task::Propose { .. } | Task::Build(_) | Task::Merge { .. } => Role::Generator,
+            Task::Review { .. } | Task::Replay { .. } | Task::Evaluate(_) => Role::Evaluator,
+        }
+    }
+}
+
+impl Outcome {
+    /// One line for a timeline.
+    pub fn gist(&self) -> String {
+        let line = match self {
+            Outcome::Imported { app, .. } => format!("starting from commit {:.8}", app.commit.id),
+            Outcome::Planned(spec) if spec.criteria.is_empty() => {
+                format!("{}: {} sprints", spec.title, spec.sprints.len())
+            }
+            Outcome::Planned(spec) | Outcome::Approved(spec) | Outcome::Initialized { spec, .. } => {
+                format!("{}: {} criteria", spec.title, spec.criteria.len())
+            }
+            Outcome::Split(sprints) => format!("cut into {} sprints", sprints.len()),
+            Outcome::Proposed(contract) => format!("proposed {} criteria", contract.criteria.len()),
+            Outcome::Reviewed { agreed: true, .. } => "agreed".to_owned(),
+            Outcome::Reviewed { contract, .. } => format!("amended: {}", contract.notes),
+            Outcome::Built(built) => built.stalled.clone().unwrap_or_else(|| built.summary.clone()),
+            Outcome::Assessed(Assessment { blocker: Some(blocker), .. }) => blocker.clone(),
+            Outcome::Assessed(Assessment { claims, summary, .. }) if claims.is_empty() => summary.clone(),
+            Outcome::Assessed(Assessment { claims, .. }) => {
+                let failed: Vec<_> =
+                    claims.iter().filter(|claim| !claim.passed).map(|c| c.criterion.as_str()).collect();
+                match failed.len() {
+                    0 => format!("no fault found in {} criteria", claims.len()),
+                    count => format!("{count} of {} criteria failed: {}", claims.len(), failed.join(", ")),
+                }
+            }
+            Outcome::Stalled(reason) => reason.clone(),
+            Outcome::Stopped => "stopped".to_owned(),
+        };
+        crate::text::headline(&line, 200)
+    }
+}
