@@ -1,1 +1,20 @@
-//! The protocol crate.
+//! What a worker and its sandbox say to each other.
+//!
+//! One byte stream carries many [`Channel`]s. Each call opens its own channel with a [`Request`], and
+//! dropping the channel abandons the call.
+//!
+//! Invariant: nothing is read without a bound, because the other end may be an app's code.
+
+pub mod limits;
+
+mod frame;
+mod launch;
+mod message;
+mod mux;
+mod tree;
+
+pub use frame::{queue, receive, send};
+pub use launch::{DaemonOptions, SECRET_VARIABLE, present_secret};
+pub use message::*;
+pub use mux::{Channel, Mux, Side, exchange_heartbeats};
+pub use tree::{Delta, Entry, Tree, decode_path, encode_path, is_tree_path};

@@ -1,0 +1,72 @@
+//! How a back end starts the daemon.
+
+use std::{io, net::SocketAddr, path::PathBuf, str::FromStr};
+
+use tokio::io::AsyncWrite;
+
+/// Holds the secret that a connection to `--listen` must present. Commands never see it.
+pub const SECRET_VARIABLE: &str = "TRIYOKE_SANDBOX_SECRET";
+
+/// The daemon's command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DaemonOptions {
+    /// `--workspace`: where commands start, and what snapshots hold.
+    pub workspace: PathBuf,
+    /// `--listen`: serve one TCP connection in place of standard input and output.
+    pub listen: Option<SocketAddr>,
+    /// `--disk-limit`, in bytes. The daemon enforces it.
+    pub disk_limit: Option<u64>,
+    /// `--memory-limit`, in bytes. The engine enforces it, and the daemon names it in notices.
+    pub memory_limit: Option<u64>,
+    /// `--process-limit`. The engine enforces it, and the daemon names it in notices.
+    pub process_limit: Option<u64>,
+}
+
+impl Default for DaemonOptions {
+    fn default() -> Self {
+        Self { workspace: "/workspace".into(), listen: None, disk_limit: None, memory_limit: None, process_limit: None }
+    }
+}
+
+impl DaemonOptions {
+    pub fn to_args(&self) -> Vec<String> {
+        let flags = [
+            ("--workspace", Some(self.workspace.display().to_string())),
+            ("--listen", self.listen.map(|address| address.to_string())),
+            ("--disk-limit", self.disk_limit.map(|limit| limit.to_string())),
+            ("--memory-limit", self.memory_limit.map(|limit| limit.to_string())),
+            ("--process-limit", self.process_limit.map(|limit| limit.to_string())),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
+    }
+
+    pub fn from_args(mut args: impl Iterator<Item = String>) -> Result<Self, String> {
+        let mut options = Self::default();
+        while let Some(flag) = args.next() {
+            match flag.as_str() {
+                "--workspace" => options.workspace = parse(&flag, args.next())?,
+                "--listen" => options.listen = Some(parse(&flag, args.next())?),
+                "--disk-limit" => options.disk_limit = Some(parse(&flag, args.next())?),
+                "--memory-limit" => options.memory_limit = Some(parse(&flag, args.next())?),
+                "--process-limit" => options.process_limit = Some(parse(&flag, args.next())?),
+                _ => {
+                    return Err(format!(
+                        "unknown argument {flag}; use --workspace DIR, --listen ADDR, --disk-limit BYTES, \
+                         --memory-limit BYTES or --process-limit N"
+                    ));
+                }
+            }
+        }
+        Ok(options)
+    }
+}
+
+/// The first thing to write on a connection to a daemon that listens.
+pub async fn present_secret(stream: &mut (impl AsyncWrite + Unpin), secret: &str) -> io::Result<()> {
+    crate::send(stream, &secret).await
+}
+
+fn parse<T: FromStr<Err: std::fmt::Display>>(flag: &str, value: Option<String>) -> Result<T, String> {
+    let value = value.ok_or_else(|| format!("{flag} needs a value"))?;
+    value.parse().map_err(|error| format!("{flag} {value}: {error}"))
+}
