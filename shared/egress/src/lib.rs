@@ -1,1 +1,20 @@
-//! The egress crate.
+//! What a sandbox may reach, and the HTTP proxy that is its only way out.
+//!
+//! Invariant: a connection goes to a host that the operator listed, or to a public address that
+//! was checked after its name was resolved. The name is not resolved a second time, unless the
+//! operator hands that job to an upstream proxy.
+
+mod address;
+mod dial;
+mod forward;
+mod hosts;
+mod incident;
+mod policy;
+mod proxy;
+mod settings;
+mod upstream;
+
+pub use incident::Incident;
+pub use policy::{Policy, Reach, Refusal};
+pub use proxy::{MAX_CONNECTIONS, MAX_HEAD_BYTES, Proxy};
+pub use settings::{EgressSettings, SettingsError};

@@ -1,0 +1,168 @@
+//! The proxy as a server: it reads a sandbox's requests and checks each one.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::{Either, Full};
+use hyper::body::Incoming;
+use hyper::ext::ReasonPhrase;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::{Mutex, Semaphore};
+use triyoke_sandbox::{Stream, Tunnel};
+
+use crate::dial::dial;
+use crate::forward::{Answer, open_tunnel, pass_on};
+use crate::hosts::Target;
+use crate::incident::Incidents;
+use crate::upstream::Scheme;
+use crate::{Incident, Policy, Reach};
+
+/// Connections that one proxy serves at once; more are answered with 503.
+pub const MAX_CONNECTIONS: usize = 256;
+/// The size of a request line with its headers; more is answered with 431.
+pub const MAX_HEAD_BYTES: usize = 64 * 1024;
+const IDLE_DEADLINE: Duration = Duration::from_secs(120);
+const HALF_CLOSED_DEADLINE: Duration = Duration::from_secs(60);
+const RELAY_BUFFER_BYTES: usize = 64 * 1024;
+const BUSY: &[u8] = b"HTTP/1.1 503 Too many connections from this sandbox\r\n\
+    connection: close\r\ncontent-length: 0\r\n\r\n";
+
+/// The HTTP proxy for one sandbox. Clones share their incidents and their connection limit.
+#[derive(Debug, Clone)]
+pub struct Proxy {
+    policy: Policy,
+    reach: Reach,
+    incidents: Arc<Incidents>,
+    connections: Arc<Semaphore>,
+}
+
+/// An accepted CONNECT, whose bytes flow once the answer has been written.
+type Accepted = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
+
+impl Proxy {
+    pub fn new(policy: Policy, reach: Reach) -> Self {
+        Self { policy, reach, incidents: Arc::default(), connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)) }
+    }
+
+    /// The distinct incidents since the last call, oldest first.
+    pub fn take_incidents(&self) -> Vec<Incident> {
+        self.incidents.take()
+    }
+
+    async fn converse(&self, client: Box<dyn Stream>) -> hyper::Result<()> {
+        let accepted = Accepted::default();
+        let service =
+            hyper::service::service_fn(|request| async { Ok::<_, Infallible>(self.answer(request, &accepted).await) });
+        hyper::server::conn::http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_DEADLINE)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(client), service)
+            .with_upgrades()
+            .await?;
+        if let Some((upgrade, server)) = accepted.into_inner() {
+            relay(TokioIo::new(upgrade.await?), server).await;
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, request: Request<Incoming>, accepted: &Accepted) -> Answer {
+        let Some((target, scheme)) = target_of(&request) else {
+            let usage = "this proxy takes CONNECT host:port, or a request for an http:// URL";
+            return explain(StatusCode::BAD_REQUEST, usage);
+        };
+        let answer = self.carry(request, &target, scheme, accepted).await;
+        answer.unwrap_or_else(|incident| {
+            let status = match incident {
+                Incident::Refused { .. } => StatusCode::FORBIDDEN,
+                Incident::Unreachable { .. } => StatusCode::BAD_GATEWAY,
+            };
+            let answer = explain(status, &incident.to_string());
+            self.incidents.record(incident);
+            answer
+        })
+    }
+
+    async fn carry(
+        &self,
+        request: Request<Incoming>,
+        target: &Target,
+        scheme: Scheme,
+        accepted: &Accepted,
+    ) -> Result<Answer, Incident> {
+        let failed = |failure| Incident::unreachable(target, failure);
+        let dialled = dial(&self.policy, self.reach, target, scheme).await?;
+        if scheme == Scheme::Connect {
+            let server = open_tunnel(dialled).await.map_err(failed)?;
+            *accepted.lock().await = Some((hyper::upgrade::on(request), server));
+            return Ok(Response::new(Either::Right(Full::default())));
+        }
+        let answer = pass_on(request, dialled).await.map_err(failed)?;
+        if answer.status().is_server_error() {
+            let cause = format!("it answered {}", answer.status().as_u16());
+            self.incidents.record(Incident::unreachable(target, cause));
+        }
+        Ok(answer)
+    }
+}
+
+#[async_trait]
+impl Tunnel for Proxy {
+    async fn serve(&self, mut stream: Box<dyn Stream>) {
+        let Ok(_permit) = self.connections.try_acquire() else {
+            // A client that has gone needs no answer.
+            let _ = stream.write_all(BUSY).await;
+            let _ = stream.shutdown().await;
+            return;
+        };
+        if let Err(error) = self.converse(stream).await {
+            tracing::debug!(%error, "a proxy connection ended early");
+        }
+    }
+}
+
+/// TRACE is left out: it would echo the upstream proxy's credentials into the sandbox.
+fn target_of<B>(request: &Request<B>) -> Option<(Target, Scheme)> {
+    let uri = request.uri();
+    let (scheme, port) = match (request.method(), uri.scheme_str()) {
+        (&Method::CONNECT, None) => (Scheme::Connect, uri.port_u16()?),
+        (&Method::CONNECT | &Method::TRACE, _) => return None,
+        (_, Some("http")) => (Scheme::Http, uri.port_u16().unwrap_or(80)),
+        _ => return None,
+    };
+    Some((Target::parse(uri.host()?, port)?, scheme))
+}
+
+/// The text is also the reason phrase, which is all that most clients show of a failed CONNECT.
+fn explain(status: StatusCode, text: &str) -> Answer {
+    let mut answer = Response::new(Either::Right(Full::from(format!("{text}\n"))));
+    *answer.status_mut() = status;
+    let plain = HeaderValue::from_static("text/plain; charset=utf-8");
+    answer.headers_mut().insert(header::CONTENT_TYPE, plain);
+    if let Ok(phrase) = ReasonPhrase::try_from(text.as_bytes()) {
+        answer.extensions_mut().insert(phrase);
+    }
+    answer
+}
+
+/// Once one side has finished, the other gets a deadline, so that no peer can hold a slot for ever.
+async fn relay(client: impl Stream, server: impl Stream) {
+    let (from_client, to_client) = tokio::io::split(client);
+    let (from_server, to_server) = tokio::io::split(server);
+    let outbound = std::pin::pin!(pump(from_client, to_server));
+    let inbound = std::pin::pin!(pump(from_server, to_client));
+    let (_, rest) = futures::future::select(outbound, inbound).await.factor_first();
+    let _ = tokio::time::timeout(HALF_CLOSED_DEADLINE, rest).await;
+}
+
+/// A broken connection ends the stream like a closed one; the peer's own protocol tells them apart.
+async fn pump(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
+    let mut from = tokio::io::BufReader::with_capacity(RELAY_BUFFER_BYTES, from);
+    let _ = tokio::io::copy_buf(&mut from, &mut to).await;
+    let _ = to.shutdown().await;
+}
