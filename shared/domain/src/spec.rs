@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text::headline;
+use crate::{job::MAX_SPEC_BYTES, text::headline};
 
 const MAX_CRITERIA: usize = 500;
 const MAX_SPRINTS: usize = 40;
@@ -52,6 +52,16 @@ pub struct Contract {
     pub criteria: Vec<Criterion>,
 }
 
+/// What a person changes in a spec while approving it. What is left out stays as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SpecEdit {
+    pub title: Option<String>,
+    pub markdown: Option<String>,
+    pub criteria: Option<Vec<Criterion>>,
+    pub sprints: Option<Vec<Sprint>>,
+}
+
 /// Worded for whoever wrote the spec, person or model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -81,6 +91,28 @@ impl Spec {
 
     pub fn has_page(&self) -> bool {
         self.criteria.is_empty() || self.criteria.iter().any(|criterion| criterion.interface)
+    }
+}
+
+impl SpecEdit {
+    pub fn apply(&self, spec: Spec) -> Result<Spec, SpecError> {
+        let edit = self.clone();
+        let markdown = edit.markdown.unwrap_or(spec.markdown);
+        if markdown.trim().is_empty() || markdown.len() > MAX_SPEC_BYTES {
+            return Err(SpecError(format!("the spec must hold some text, and at most {} KiB", MAX_SPEC_BYTES >> 10)));
+        }
+        let changed = edit.criteria.filter(|criteria| *criteria != spec.criteria);
+        let criteria = changed.map_or(Ok(spec.criteria), check_criteria)?;
+        let mut sprints = edit.sprints.unwrap_or(spec.sprints);
+        if criteria.is_empty() || !sprints.is_empty() {
+            // Tracks follow the criteria: they lose those that were struck, and the last takes those that are new.
+            let owned = |id: &String| sprints.iter().any(|sprint| sprint.criteria.contains(id));
+            let new: Vec<String> = criteria.iter().map(|c| c.id.clone()).filter(|id| !owned(id)).collect();
+            sprints.iter_mut().for_each(|sprint| sprint.criteria.retain(|id| criteria.iter().any(|c| c.id == *id)));
+            sprints.last_mut().into_iter().for_each(|last| last.criteria.extend(new.clone()));
+            sprints = number_sprints(sprints, "s", &criteria)?;
+        }
+        Ok(Spec { title: headline(&edit.title.unwrap_or(spec.title), 120), markdown, criteria, sprints })
     }
 }
 

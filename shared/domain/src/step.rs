@@ -20,7 +20,6 @@ pub struct Step {
     /// Counted before work starts, so that a step which kills its worker is counted too.
     pub attempts: u32,
     pub outages: u32,
-    pub last_failure: Option<String>,
     pub queued_at: Millis,
     pub started_at: Option<Millis>,
 }
@@ -56,7 +55,7 @@ pub enum AfterRelease {
 impl Step {
     pub fn new(task: Task, now: Millis) -> Self {
         let state = StepState::Queued { reminders: 0 };
-        Self { task, state, attempts: 0, outages: 0, last_failure: None, queued_at: now, started_at: None }
+        Self { task, state, attempts: 0, outages: 0, queued_at: now, started_at: None }
     }
 
     pub fn is_queued(&self) -> bool {
@@ -93,10 +92,7 @@ impl Step {
             Release::Failure(cause) if self.attempts >= MAX_ATTEMPTS => {
                 AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} tries: {cause}"))
             }
-            Release::Failure(cause) => {
-                self.last_failure = Some(cause);
-                AfterRelease::Retry(Duration::from_secs(self.attempts.saturating_sub(1).into()))
-            }
+            Release::Failure(_) => AfterRelease::Retry(Duration::from_secs(self.attempts.saturating_sub(1).into())),
         }
     }
 

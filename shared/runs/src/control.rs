@@ -1,0 +1,127 @@
+//! What people can do to a run.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use triyoke_domain::{
+    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, Run, RunId, SpecEdit, Status, Usd, job::check_usd,
+    modes::APPROVAL,
+};
+use triyoke_store::{Committed, Require, Write};
+
+use crate::{Result, Runs, edit::Edit, format, keys, list};
+
+pub const MAX_STEERING_BYTES: usize = 16 << 10;
+const MAX_STEERING_MESSAGES: u64 = 100;
+
+/// Caps for the whole run, counted from its start. Those left out stay as they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NewCaps {
+    pub max_usd: Option<f64>,
+    pub max_tokens: Option<u64>,
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "Option<String>")]
+    pub max_time: Option<Duration>,
+}
+
+impl Runs {
+    pub async fn pause(&self, id: &RunId, reason: &str) -> Result<()> {
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            edit.pause(PauseKind::User, reason, None)?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn resume(&self, id: &RunId, new: NewCaps) -> Result<()> {
+        new.max_usd.map(check_usd).transpose()?;
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            edit.run.resume(edit.now)?;
+            let caps = &mut edit.budget().await?.caps;
+            caps.usd = new.max_usd.map_or(caps.usd, Usd::from_dollars);
+            caps.tokens = new.max_tokens.or(caps.tokens);
+            caps.time = new.max_time.or(caps.time);
+            self.policy.check_caps(caps)?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Cancelling twice is no error.
+    pub async fn cancel(&self, id: &RunId) -> Result<()> {
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            if edit.run.status == Status::Cancelled {
+                return Ok(());
+            }
+            edit.end(Ending::because(Status::Cancelled, "cancelled by its owner")).await?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Every conversation of the run, live or still to come, gets the message at its next turn.
+    pub async fn steer(&self, id: &RunId, message: &str) -> Result<()> {
+        if message.trim().is_empty() || message.len() > MAX_STEERING_BYTES {
+            return Err(JobError(format!(
+                "a message must hold some text, and at most {} KiB",
+                MAX_STEERING_BYTES >> 10
+            ))
+            .into());
+        }
+        if self.store.log_length(&keys::steering(id)).await? >= MAX_STEERING_MESSAGES {
+            return Err(IllegalChange(format!("a run takes at most {MAX_STEERING_MESSAGES} messages")).into());
+        }
+        let message = self.mask.apply(message.to_owned());
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            edit.run.require_unfinished()?;
+            edit.writes.push(Write::Append { log: keys::steering(id), value: format::encode(&message) });
+            edit.event(EventKind::Steered { message: message.clone() });
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn approve(&self, id: &RunId, changes: &SpecEdit) -> Result<()> {
+        let job = self.order(id).await?.job;
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            edit.run.approve(edit.now)?;
+            let (mut results, progress) = tokio::try_join!(self.results(id), self.progress(id))?;
+            let spec = changes.apply(progress.spec.clone().unwrap_or_default()).map_err(|error| JobError(error.0))?;
+            results.push(edit.finish_step(APPROVAL, None, Outcome::Approved(spec)).await?);
+            edit.advance(&job, &results, &progress).await?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Frees all that an ended run holds.
+    pub async fn delete(&self, id: &RunId) -> Result<()> {
+        let (run, version): (Run, _) = self.of_run(id, &keys::run(id)).await?;
+        if !run.status.is_final() {
+            return Err(IllegalChange(format!("run {id} is {}; cancel it before deleting it", run.status)).into());
+        }
+        let transcripts = self.results(id).await?.into_iter().map(|step| keys::transcript(&id.step(&step.name)));
+        let logs = transcripts.chain([keys::results, keys::events, keys::steering].map(|log| log(id)));
+        let records = [keys::run, keys::order, keys::budget, keys::progress].map(|key| Write::Delete { key: key(id) });
+        let mut writes: Vec<Write> = logs.map(|log| Write::DeleteLog { log }).chain(records).collect();
+        writes.extend(list::reindex(Some(&run), None));
+        writes.push(Write::Unindex { index: keys::ENDED.to_owned(), member: id.to_string() });
+        writes.push(Write::DeleteBlobs { scope: id.to_string() });
+        match self.store.commit(&[Require::Version { key: keys::run(id), version }], writes).await? {
+            Committed::Yes => Ok(()),
+            Committed::Refused { .. } => Err(crate::RunsError::NotFound(id.clone())),
+        }
+    }
+}

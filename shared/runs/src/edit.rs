@@ -1,0 +1,276 @@
+//! One atomic change to a run: read, decide, commit, and then publish.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::Serialize;
+use triyoke_broker::{Message, Queue};
+use triyoke_domain::{
+    Budget, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause, PauseKind, Progress, Role, Run,
+    RunId, Step, StepId, decide, text::headline,
+};
+use triyoke_store::{Committed, Require, Score, Version, Write};
+
+use crate::{Result, Runs, StepMessage, format, keys, list, now, spend};
+
+/// All that it reads is required unchanged at the commit. Callers start over when the commit is refused.
+pub(crate) struct Edit<'a> {
+    runs: &'a Runs,
+    pub run: Run,
+    pub now: Millis,
+    pub requires: Vec<Require>,
+    pub writes: Vec<Write>,
+    /// None for a run that is being created.
+    before: Option<Run>,
+    budget: Option<Budget>,
+    /// Steps that this edit leaves queued, with their role and how long each must wait.
+    queued: BTreeMap<String, (Role, Duration)>,
+}
+
+impl<'a> Edit<'a> {
+    pub async fn open(runs: &'a Runs, id: &RunId) -> Result<Self> {
+        let (run, version): (Run, _) = runs.of_run(id, &keys::run(id)).await?;
+        Ok(Self::of(runs, run.clone(), Some(run), Require::Version { key: keys::run(id), version }))
+    }
+
+    pub fn create(runs: &'a Runs, run: Run, budget: Budget) -> Self {
+        let absent = Require::Absent { key: keys::run(&run.id) };
+        Self { budget: Some(budget), ..Self::of(runs, run, None, absent) }
+    }
+
+    fn of(runs: &'a Runs, run: Run, before: Option<Run>, require: Require) -> Self {
+        let (writes, queued) = Default::default();
+        Self { runs, run, now: now(), requires: vec![require], writes, before, budget: None, queued }
+    }
+
+    pub fn put(&mut self, key: String, value: &impl Serialize) -> Version {
+        let version = Version::new();
+        self.writes.push(Write::Put { key, version, value: format::encode(value) });
+        version
+    }
+
+    pub fn event(&mut self, kind: EventKind) {
+        let value = format::encode(&Event { at: self.now, kind });
+        self.writes.push(Write::Append { log: keys::events(&self.run.id), value });
+    }
+
+    pub async fn step(&mut self, name: &str) -> Result<Option<(Step, Version)>> {
+        let id = self.run.id.step(name);
+        let found = self.runs.step(&id).await?;
+        self.requires.extend(found.iter().map(|&(_, version)| Require::Version { key: keys::step(&id), version }));
+        Ok(found)
+    }
+
+    pub async fn budget(&mut self) -> Result<&mut Budget> {
+        let budget = match self.budget.take() {
+            Some(budget) => budget,
+            None => {
+                let key = keys::budget(&self.run.id);
+                let (budget, version) = self.runs.of_run(&self.run.id, &key).await?;
+                self.requires.push(Require::Version { key, version });
+                budget
+            }
+        };
+        Ok(self.budget.insert(budget))
+    }
+
+    /// The new version fences out whoever held the step.
+    pub fn queue(&mut self, name: &str, step: &Step, delay: Duration) {
+        self.put(keys::step(&self.run.id.step(name)), step);
+        self.queued.insert(name.to_owned(), (step.task.role(), delay));
+    }
+
+    /// Counts the step's calls in flight in full, since nobody is left to report them.
+    pub async fn forfeit_calls(&mut self, name: &str) -> Result<()> {
+        let budget = self.budget().await?;
+        let held = budget.held_by(name);
+        let writes: Vec<Write> = held.iter().flat_map(|id| spend::settle(budget, id, Charge::Unknown)).collect();
+        self.writes.extend(writes);
+        Ok(())
+    }
+
+    pub async fn finish_step(&mut self, name: &str, step: Option<&Step>, outcome: Outcome) -> Result<Finished> {
+        self.forfeit_calls(name).await?;
+        let id = self.run.id.step(name);
+        let finished = Finished {
+            name: name.to_owned(),
+            role: step.map(|step| step.task.role()),
+            started_at: step.and_then(|step| step.started_at),
+            finished_at: self.now,
+            spend: self.budget().await?.by_step.remove(name).unwrap_or_default(),
+            outcome,
+        };
+        self.run.live_steps.retain(|live| live != name);
+        self.queued.remove(name);
+        self.writes.push(Write::Delete { key: keys::step(&id) });
+        self.writes.extend(finished.role.map(|role| Write::Unindex { index: keys::due(role), member: id.to_string() }));
+        self.writes.push(Write::Append { log: keys::results(&id.run), value: format::encode(&finished) });
+        self.event(EventKind::StepFinished { step: id.name, summary: finished.outcome.gist() });
+        Ok(finished)
+    }
+
+    /// Does what the run's mode makes of `results`. `known` is the progress before the last of them.
+    pub async fn advance(&mut self, job: &Job, results: &[Finished], known: &Progress) -> Result<()> {
+        let decision = decide(job, results);
+        for round in decision.progress.rounds.iter().filter(|new| known.rounds.iter().all(|old| old.name != new.name)) {
+            let (passed, commit) = (round.verdict.passed, round.verdict.commit.clone());
+            self.event(EventKind::Round { round: round.name.clone(), passed, commit, summary: round.verdict.gist() });
+        }
+        self.run.note_progress(&decision.progress);
+        if self.before.is_none() || decision.progress != *known {
+            self.put(keys::progress(&self.run.id), &decision.progress);
+        }
+        for (name, task) in decision.wanted {
+            if self.run.live_steps.len() < job.parallel_limit() && !self.run.live_steps.contains(&name) {
+                self.queue(&name, &Step::new(task, self.now), Duration::ZERO);
+                self.run.live_steps.push(name);
+            }
+        }
+        if decision.awaits_approval {
+            self.pause(PauseKind::Approval, "the spec waits for approval", None)?;
+        }
+        match decision.ending {
+            Some(ending) => self.end(ending).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Workers see the pause, and hand their steps back at the next checkpoint.
+    pub fn pause(&mut self, kind: PauseKind, reason: &str, wake_after: Option<Duration>) -> Result<()> {
+        let pause = Pause { kind, wake_at: wake_after.map(|wait| self.now + wait.as_millis() as Millis) };
+        Ok(self.run.pause(pause, self.presentable(reason), self.now)?)
+    }
+
+    /// Fences out every step that is still live.
+    pub async fn end(&mut self, ending: Ending) -> Result<()> {
+        let reason = ending.reason.map(|reason| self.presentable(&reason));
+        self.run.end(Ending { reason, ..ending }, self.now)?;
+        for name in self.run.live_steps.clone() {
+            let step = self.runs.step(&self.run.id.step(&name)).await?.map(|(step, _)| step);
+            self.finish_step(&name, step.as_ref(), Outcome::Stopped).await?;
+        }
+        Ok(())
+    }
+
+    pub fn notice(&mut self, step: &str, text: &str) {
+        self.event(EventKind::Notice { step: step.to_owned(), text: self.presentable(text) });
+    }
+
+    /// Returns false if something that was read has changed since.
+    pub async fn commit(mut self) -> Result<bool> {
+        self.take_or_leave_seat().await?;
+        let ready = self.schedule().await?;
+        self.write_run();
+        if let Some(budget) = self.budget.take() {
+            self.put(keys::budget(&self.run.id), &budget);
+        }
+        if self.runs.store.commit(&self.requires, self.writes).await? != Committed::Yes {
+            return Ok(false);
+        }
+        let publish = |(role, step)| self.runs.publish(role, step, self.run.origin.traceparent.as_deref());
+        futures::future::join_all(ready.into_iter().map(publish)).await;
+        Ok(true)
+    }
+
+    fn presentable(&self, text: &str) -> String {
+        headline(&self.runs.mask.apply(text.to_owned()), 1000)
+    }
+
+    async fn take_or_leave_seat(&mut self) -> Result<()> {
+        let tenant = &self.run.origin.tenant;
+        let (counter, index, member) = (keys::seats(tenant), keys::standing(tenant), self.run.id.to_string());
+        let active = self.run.status.is_active();
+        if active && !self.run.seated {
+            if let Some(limit) = self.run.tenant_seats.map(|seats| i64::from(seats) - 1) {
+                if self.runs.store.counter(&counter).await? > limit {
+                    let crowded = keys::CROWDED_TENANTS.to_owned();
+                    self.writes.push(Write::Index { index, member, score: Score::At(self.run.created_at) });
+                    self.writes.push(Write::Index { index: crowded, member: tenant.clone(), score: Score::At(0) });
+                    return Ok(());
+                }
+                self.requires.push(Require::AtMost { counter: counter.clone(), limit });
+            }
+            self.writes.extend([Write::Add { counter, amount: 1 }, Write::Unindex { index, member }]);
+        } else if !active && self.run.seated {
+            self.writes.push(Write::Add { counter, amount: -1 });
+        } else if !active {
+            self.writes.push(Write::Unindex { index, member });
+        }
+        self.run.seated = active;
+        Ok(())
+    }
+
+    /// Gives each queued step its due time, and returns those to publish. A run with no seat has none.
+    async fn schedule(&mut self) -> Result<Vec<(Role, StepId)>> {
+        if self.run.seated != self.before.as_ref().is_some_and(|before| before.seated) {
+            let mut held = false;
+            for name in self.run.live_steps.clone() {
+                if self.queued.contains_key(&name) {
+                    continue;
+                }
+                match self.step(&name).await? {
+                    Some((step, _)) if step.is_queued() => {
+                        drop(self.queued.insert(name, (step.task.role(), Duration::ZERO)))
+                    }
+                    _ => held = true,
+                }
+            }
+            if held {
+                self.run.start(self.now);
+            }
+        }
+        let mut ready = Vec::new();
+        for (name, (role, delay)) in std::mem::take(&mut self.queued) {
+            let id = self.run.id.step(&name);
+            let (index, member) = (keys::due(role), id.to_string());
+            if !self.run.seated {
+                self.writes.push(Write::Unindex { index, member });
+            } else if delay.is_zero() {
+                self.writes.push(Write::Index { index, member, score: Score::After(self.runs.timing.republish_after) });
+                ready.push((role, id));
+            } else {
+                self.writes.push(Write::Index { index, member, score: Score::After(delay) });
+            }
+        }
+        Ok(ready)
+    }
+
+    fn write_run(&mut self) {
+        let (run, before) = (self.run.clone(), self.before.take());
+        if before.as_ref() == Some(&run) {
+            return;
+        }
+        self.put(keys::run(&run.id), &run);
+        self.writes.extend(list::reindex(before.as_ref(), Some(&run)));
+        if before.as_ref().is_none_or(|before| (before.status, &before.reason) != (run.status, &run.reason)) {
+            self.event(EventKind::Status { status: run.status, reason: run.reason.clone() });
+        }
+        let member = run.id.to_string();
+        if before.and_then(|before| before.pause) != run.pause {
+            let (index, member) = (keys::SLEEPING.to_owned(), member.clone());
+            self.writes.push(match run.pause.and_then(|pause| pause.wake_at) {
+                Some(at) => {
+                    Write::Index { index, member, score: Score::After(Duration::from_millis((at - self.now) as u64)) }
+                }
+                None => Write::Unindex { index, member },
+            });
+        }
+        if run.status.is_final() {
+            self.writes.push(Write::Index {
+                index: keys::ENDED.to_owned(),
+                member,
+                score: Score::After(Duration::ZERO),
+            });
+        }
+    }
+}
+
+impl Runs {
+    /// A message that does not get through is only late, because the sweep sends it again.
+    pub(crate) async fn publish(&self, role: Role, step: StepId, traceparent: Option<&str>) {
+        let mut message = Message::json(format::encode(&StepMessage { step: step.clone() }));
+        message.headers.extend(traceparent.map(|value| ("traceparent".to_owned(), value.to_owned())));
+        if let Err(error) = self.broker.publish(&Queue::steps(role), message).await {
+            tracing::warn!(run = %step.run, step = step.name, %error, "cannot publish a step; the sweep will try again");
+        }
+    }
+}

@@ -1,0 +1,34 @@
+use triyoke_domain::{IllegalChange, JobError, RunId};
+use triyoke_store::StoreError;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum RunsError {
+    #[error("there is no run {0}; `triyoke list` shows the runs")]
+    NotFound(RunId),
+    #[error(transparent)]
+    Refused(#[from] JobError),
+    #[error(transparent)]
+    Illegal(#[from] IllegalChange),
+    #[error("this idempotency key already started run {0} with a different job; use a new key")]
+    KeyReused(RunId),
+    #[error("the store is nearly full, so no new job is taken; delete finished runs or give it more memory")]
+    NearlyFull,
+    #[error("the step now belongs to another worker, or its run has ended")]
+    Fenced,
+    #[error("{what} has format version {found}, which is newer than this program reads; upgrade it")]
+    NewerFormat { what: String, found: u32 },
+    #[error("{what} cannot be read: {problem}")]
+    Unreadable { what: String, problem: String },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl RunsError {
+    /// Whether the same call may succeed later with nothing changed.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Store(error) => error.is_transient(),
+            other => *other == Self::NearlyFull,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Where things are in the store. These names are part of the stored format.
+
+use triyoke_domain::{Role, RunId, StepId};
+
+/// Record: this installation's id, which labels its sandboxes.
+pub const INSTALLATION: &str = "installation";
+/// Index: paused runs, by when they wake.
+pub const SLEEPING: &str = "sleeping";
+/// Index: ended runs, by when they ended.
+pub const ENDED: &str = "ended";
+/// Index: tenants that have had runs waiting for a seat.
+pub const CROWDED_TENANTS: &str = "crowded";
+/// Index: providers that asked for a rest, by when it ends.
+pub const RESTING_PROVIDERS: &str = "resting";
+
+pub fn run(id: &RunId) -> String {
+    format!("run/{id}")
+}
+
+pub fn order(id: &RunId) -> String {
+    format!("order/{id}")
+}
+
+pub fn budget(id: &RunId) -> String {
+    format!("budget/{id}")
+}
+
+pub fn progress(id: &RunId) -> String {
+    format!("progress/{id}")
+}
+
+/// The record's version is the token of the step's lease.
+pub fn step(id: &StepId) -> String {
+    format!("step/{id}")
+}
+
+pub fn results(id: &RunId) -> String {
+    format!("results/{id}")
+}
+
+pub fn events(id: &RunId) -> String {
+    format!("events/{id}")
+}
+
+pub fn steering(id: &RunId) -> String {
+    format!("steering/{id}")
+}
+
+pub fn transcript(id: &StepId) -> String {
+    format!("transcript/{id}")
+}
+
+/// Index: a role's steps that wait or run, each by when the sweep must look at it.
+pub fn due(role: Role) -> String {
+    format!("due/{role}")
+}
+
+/// Index: runs by age, of one tenant or of all, that share a facet such as a status or a label.
+pub fn listing(tenant: Option<&str>, facet: &str) -> String {
+    match tenant {
+        Some(tenant) => format!("runs/{}:{tenant}/{facet}", tenant.len()),
+        None => format!("runs/all/{facet}"),
+    }
+}
+
+/// Counter: the tenant's seated runs.
+pub fn seats(tenant: &str) -> String {
+    format!("seats/{tenant}")
+}
+
+/// Index: the tenant's runs that wait for a seat, by age.
+pub fn standing(tenant: &str) -> String {
+    format!("standing/{tenant}")
+}
+
+/// Counter: the millionths of a dollar that are spent or reserved under a shared cap.
+pub fn pool_held(pool: &str) -> String {
+    format!("held/{pool}")
+}
+
+/// Counter: the part of `pool_held` that is settled.
+pub fn pool_spent(pool: &str) -> String {
+    format!("spent/{pool}")
+}

@@ -1,0 +1,247 @@
+//! A worker's hold on one step, through which all of its writes go.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use triyoke_domain::{
+    AfterRelease, BlobHash, Budget, Ending, Event, EventKind, Job, Outcome, PauseKind, Progress, Release, Role, Run,
+    Status, Step, StepId, Task,
+};
+use triyoke_store::{Blob, Committed, Require, Score, Version, Write};
+
+use crate::{Order, Result, Runs, RunsError, edit::Edit, format, keys, now};
+
+/// All that a queue carries. A duplicate is harmless, since a step can be claimed only while it is queued.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepMessage {
+    pub step: StepId,
+}
+
+/// Guarantee: once the step has been taken over or its run has ended, every write fails with
+/// [`RunsError::Fenced`], atomically.
+pub struct Lease {
+    pub id: StepId,
+    /// The step and its run as they were at the claim.
+    pub step: Step,
+    pub run: Run,
+    pub order: Order,
+    pub progress: Progress,
+    pub(crate) runs: Runs,
+    /// The budget as this worker last saw it, which saves a read before each write.
+    pub(crate) budget: Mutex<(Budget, Version)>,
+    token: Version,
+    progressed: tokio::sync::OnceCell<()>,
+}
+
+/// Writes that become durable together.
+#[derive(Clone, Default)]
+pub struct Batch {
+    entries: Vec<Bytes>,
+    blobs: Vec<Blob>,
+    pub(crate) events: Vec<EventKind>,
+}
+
+impl Runs {
+    /// None if the step is held, over or paused, which makes the message a duplicate.
+    pub async fn claim(&self, id: &StepId, worker: &str) -> Result<Option<Lease>> {
+        loop {
+            let mut edit = match Edit::open(self, &id.run).await {
+                Err(RunsError::NotFound(_)) => return Ok(None),
+                other => other?,
+            };
+            let Some((mut step, _)) = edit.step(&id.name).await?.filter(|(step, _)| step.is_queued()) else {
+                return Ok(None);
+            };
+            if !edit.run.seated {
+                return Ok(None);
+            }
+            let budget_key = keys::budget(&id.run);
+            let (order, progress, budget) =
+                tokio::try_join!(self.order(&id.run), self.progress(&id.run), self.of_run(&id.run, &budget_key))?;
+            step.claim(worker, edit.now);
+            edit.run.start(edit.now);
+            let (role, token) = (step.task.role(), edit.put(keys::step(id), &step));
+            edit.writes.push(due_after(role, id, self.timing.ttl));
+            edit.event(EventKind::StepStarted { step: id.name.clone(), role, worker: worker.to_owned() });
+            let run = edit.run.clone();
+            if edit.commit().await? {
+                let (id, runs, budget, progressed) = (id.clone(), self.clone(), Mutex::new(budget), Default::default());
+                return Ok(Some(Lease { id, step, run, order, progress, runs, budget, token, progressed }));
+            }
+        }
+    }
+}
+
+impl Lease {
+    pub fn task(&self) -> &Task {
+        &self.step.task
+    }
+
+    pub fn role(&self) -> Role {
+        self.step.task.role()
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.order.job
+    }
+
+    pub fn runs(&self) -> &Runs {
+        &self.runs
+    }
+
+    pub fn token(&self) -> String {
+        self.token.to_string()
+    }
+
+    pub async fn renew(&self) -> Result<()> {
+        self.write(vec![due_after(self.role(), &self.id, self.runs.timing.ttl)]).await
+    }
+
+    pub async fn store(&self, batch: Batch) -> Result<()> {
+        self.write(self.writes_of(batch)).await
+    }
+
+    /// Clears the count of failed tries, once the step has shown that it can move forward.
+    pub async fn note_progress(&self) -> Result<()> {
+        let note = async || {
+            let mut step = self.step.clone();
+            if !step.note_progress() {
+                return Ok(());
+            }
+            self.write(vec![Write::Put {
+                key: keys::step(&self.id),
+                version: self.token,
+                value: format::encode(&step),
+            }])
+            .await
+        };
+        self.progressed.get_or_try_init(note).await.copied()
+    }
+
+    /// Stores the outcome together with the steps that follow from it, and then publishes those.
+    pub async fn finish(&self, outcome: Outcome) -> Result<()> {
+        loop {
+            let (mut edit, step) = self.edit().await?;
+            let (mut results, progress) =
+                tokio::try_join!(self.runs.results(&self.id.run), self.runs.progress(&self.id.run))?;
+            results.push(edit.finish_step(&self.id.name, Some(&step), outcome.clone()).await?);
+            edit.advance(self.job(), &results, &progress).await?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub async fn release(&self, release: Release) -> Result<()> {
+        loop {
+            let (mut edit, step) = self.edit().await?;
+            edit.release(&self.id.name, step, release.clone()).await?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Pauses the run, with all work kept, and hands the step back.
+    pub async fn pause_run(&self, kind: PauseKind, reason: &str, wake_after: Option<Duration>) -> Result<()> {
+        loop {
+            let (mut edit, step) = self.edit().await?;
+            edit.pause(kind, reason, wake_after)?;
+            edit.release(&self.id.name, step, Release::Handover).await?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Ends the run as `error`, for a fault that no further try can mend.
+    pub async fn abandon(&self, reason: &str) -> Result<()> {
+        loop {
+            let (mut edit, _) = self.edit().await?;
+            edit.give_up(&self.id.name, reason).await?;
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) fn fence(&self) -> Require {
+        Require::Version { key: keys::step(&self.id), version: self.token }
+    }
+
+    pub(crate) fn writes_of(&self, batch: Batch) -> Vec<Write> {
+        let blobs = batch.blobs.into_iter().map(|blob| Write::PutBlob { scope: self.id.run.to_string(), blob });
+        let entries = batch.entries.into_iter().map(|value| Write::Append { log: keys::transcript(&self.id), value });
+        let event =
+            |kind| Write::Append { log: keys::events(&self.id.run), value: format::encode(&Event { at: now(), kind }) };
+        blobs.chain(entries).chain(batch.events.into_iter().map(event)).collect()
+    }
+
+    async fn write(&self, writes: Vec<Write>) -> Result<()> {
+        match self.runs.store.commit(&[self.fence()], writes).await? {
+            Committed::Yes => Ok(()),
+            Committed::Refused { .. } => Err(RunsError::Fenced),
+        }
+    }
+
+    async fn edit(&self) -> Result<(Edit<'_>, Step)> {
+        let mut edit = match Edit::open(&self.runs, &self.id.run).await {
+            Err(RunsError::NotFound(_)) => return Err(RunsError::Fenced),
+            other => other?,
+        };
+        match edit.step(&self.id.name).await? {
+            Some((step, version)) if version == self.token => Ok((edit, step)),
+            _ => Err(RunsError::Fenced),
+        }
+    }
+}
+
+impl Edit<'_> {
+    pub(crate) async fn release(&mut self, name: &str, mut step: Step, release: Release) -> Result<()> {
+        self.forfeit_calls(name).await?;
+        if let Release::Failure(cause) | Release::Outage { cause, .. } = &release {
+            self.notice(name, cause);
+        }
+        match step.release(release, self.now) {
+            AfterRelease::Retry(delay) => self.queue(name, &step, delay),
+            AfterRelease::Sleep(wait, reason) => {
+                self.pause(PauseKind::Outage, &reason, Some(wait))?;
+                self.queue(name, &step, Duration::ZERO);
+            }
+            AfterRelease::GiveUp(reason) => self.give_up(name, &reason).await?,
+        }
+        Ok(())
+    }
+
+    async fn give_up(&mut self, name: &str, reason: &str) -> Result<()> {
+        self.end(Ending::because(Status::Error, format!("step {name}: {reason}"))).await
+    }
+}
+
+impl Batch {
+    /// Appends to the step's transcript.
+    pub fn entry(&mut self, entry: &impl Serialize) {
+        self.entries.push(format::encode(entry));
+    }
+
+    pub fn blob(&mut self, bytes: impl Into<Bytes>) -> BlobHash {
+        let blob = Blob::new(bytes);
+        let hash = blob.hash().to_owned();
+        self.blobs.push(blob);
+        hash
+    }
+
+    pub fn event(&mut self, kind: EventKind) {
+        self.events.push(kind);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.blobs.is_empty() && self.events.is_empty()
+    }
+}
+
+pub(crate) fn due_after(role: Role, step: &StepId, wait: Duration) -> Write {
+    Write::Index { index: keys::due(role), member: step.to_string(), score: Score::After(wait) }
+}

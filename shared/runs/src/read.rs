@@ -1,0 +1,136 @@
+//! Typed reads.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{Stream, TryStreamExt, stream};
+use serde::de::DeserializeOwned;
+use triyoke_domain::{Budget, Event, Finished, Progress, Role, Run, RunId, Step, StepId};
+use triyoke_store::{Record, Require, Version, Write};
+
+use crate::{Order, Result, Runs, RunsError, format, keys};
+
+const FOLLOW_EVERY: Duration = Duration::from_millis(100);
+const EVENTS_AT_ONCE: usize = 1000;
+
+impl Runs {
+    pub async fn run(&self, id: &RunId) -> Result<Run> {
+        Ok(self.of_run(id, &keys::run(id)).await?.0)
+    }
+
+    pub async fn order(&self, id: &RunId) -> Result<Order> {
+        Ok(self.of_run(id, &keys::order(id)).await?.0)
+    }
+
+    pub async fn budget(&self, id: &RunId) -> Result<Budget> {
+        Ok(self.of_run(id, &keys::budget(id)).await?.0)
+    }
+
+    pub async fn progress(&self, id: &RunId) -> Result<Progress> {
+        Ok(self.of_run(id, &keys::progress(id)).await?.0)
+    }
+
+    /// The steps that have ended, in that order.
+    pub async fn results(&self, id: &RunId) -> Result<Vec<Finished>> {
+        self.log(&keys::results(id), 0, usize::MAX).await
+    }
+
+    /// An event's position in its run never changes. The first is 0.
+    pub async fn events(&self, id: &RunId, from: u64, limit: usize) -> Result<Vec<Event>> {
+        self.log(&keys::events(id), from, limit).await
+    }
+
+    pub async fn event_count(&self, id: &RunId) -> Result<u64> {
+        Ok(self.store.log_length(&keys::events(id)).await?)
+    }
+
+    /// Events with their positions, as they happen. It ends after the last event of a run for which `done` holds.
+    pub fn follow(
+        &self,
+        id: RunId,
+        from: u64,
+        done: fn(&Run) -> bool,
+    ) -> impl Stream<Item = Result<(u64, Event)>> + use<> {
+        let batches = stream::try_unfold((self.clone(), id, from), move |(runs, id, from)| async move {
+            loop {
+                // Read before the events, so that none stored with the last status is missed.
+                let over = done(&runs.run(&id).await?);
+                let events = runs.events(&id, from, EVENTS_AT_ONCE).await?;
+                if !events.is_empty() {
+                    let next = from + events.len() as u64;
+                    return Ok(Some((stream::iter((from..).zip(events).map(Ok)), (runs, id, next))));
+                }
+                if over {
+                    return Result::<_>::Ok(None);
+                }
+                tokio::time::sleep(FOLLOW_EVERY).await;
+            }
+        });
+        batches.try_flatten()
+    }
+
+    /// The entries of a step's conversations, in the type that the agent stored them in.
+    pub async fn transcript<T: DeserializeOwned>(&self, step: &StepId, from: u64, limit: usize) -> Result<Vec<T>> {
+        self.log(&keys::transcript(step), from, limit).await
+    }
+
+    pub async fn transcript_length(&self, step: &StepId) -> Result<u64> {
+        Ok(self.store.log_length(&keys::transcript(step)).await?)
+    }
+
+    /// The messages that people have sent to a run, from position `from` on.
+    pub async fn steering(&self, id: &RunId, from: u64) -> Result<Vec<String>> {
+        self.log(&keys::steering(id), from, usize::MAX).await
+    }
+
+    pub async fn find_blob(&self, id: &RunId, hash: &str) -> Result<Option<Bytes>> {
+        Ok(self.store.blob(id.as_str(), hash).await?)
+    }
+
+    /// A blob that one of the run's records names, and that must therefore exist.
+    pub async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes> {
+        let missing =
+            || RunsError::Unreadable { what: format!("blob {hash} of run {id}"), problem: "it is missing".into() };
+        self.find_blob(id, hash).await?.ok_or_else(missing)
+    }
+
+    /// A role's steps that wait for a worker or have one.
+    pub async fn demand(&self, role: Role) -> Result<u64> {
+        Ok(self.store.index_len(&keys::due(role)).await?)
+    }
+
+    /// Whether `token` is the token of the step's current lease.
+    pub async fn is_held(&self, step: &StepId, token: &str) -> Result<bool> {
+        Ok(self.store.get(&keys::step(step)).await?.is_some_and(|record| record.version.to_string() == token))
+    }
+
+    /// Tells this store's sandboxes from those of other installations on the same engine.
+    pub async fn installation(&self) -> Result<String> {
+        let key = keys::INSTALLATION.to_owned();
+        loop {
+            if let Some((id, _)) = self.record(&key).await? {
+                return Ok(id);
+            }
+            let first =
+                Write::Put { key: key.clone(), version: Version::new(), value: format::encode(&Version::new()) };
+            self.store.commit(&[Require::Absent { key: key.clone() }], vec![first]).await?;
+        }
+    }
+
+    pub(crate) async fn step(&self, id: &StepId) -> Result<Option<(Step, Version)>> {
+        self.record(&keys::step(id)).await
+    }
+
+    pub(crate) async fn of_run<T: DeserializeOwned>(&self, id: &RunId, key: &str) -> Result<(T, Version)> {
+        self.record(key).await?.ok_or_else(|| RunsError::NotFound(id.clone()))
+    }
+
+    async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
+        let decoded = |Record { version, value }| Ok((format::decode(key, &value)?, version));
+        self.store.get(key).await?.map(decoded).transpose()
+    }
+
+    async fn log<T: DeserializeOwned>(&self, log: &str, from: u64, limit: usize) -> Result<Vec<T>> {
+        self.store.read_log(log, from, limit).await?.iter().map(|entry| format::decode(log, entry)).collect()
+    }
+}

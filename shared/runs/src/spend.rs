@@ -1,0 +1,196 @@
+//! Reserves money durably before each model call, and settles it afterwards.
+
+use std::time::Duration;
+
+use triyoke_domain::{Amount, Budget, Charge, EventKind, Reservation, Usd};
+use triyoke_store::{Committed, Require, Version, Write};
+
+use crate::{Batch, Lease, Result, RunsError, format, keys, now};
+
+const DAY_MILLIS: i64 = 86_400_000;
+
+/// Names one reservation.
+pub struct Ticket(String);
+
+pub enum Reserved<T> {
+    Granted(Ticket, T),
+    /// Other calls in flight hold what is left. Ask again shortly.
+    Crowded,
+    Exhausted {
+        reason: String,
+        wake_after: Option<Duration>,
+    },
+}
+
+/// A cap that many runs share.
+struct Pool {
+    name: String,
+    limit: Option<Usd>,
+    title: &'static str,
+    renews_in: Option<Duration>,
+}
+
+impl Lease {
+    /// `size` fits a call into the room that is left, or finds it too small. `batch` is stored in the same commit
+    /// if the call is granted, and is otherwise left as it is.
+    pub async fn reserve<T>(
+        &self,
+        priced: bool,
+        batch: &mut Batch,
+        size: impl Fn(Amount) -> Option<(Amount, T)>,
+    ) -> Result<Reserved<T>> {
+        let pools = self.pools();
+        let mut cached = self.budget.lock().await;
+        let mut fresh = false;
+        loop {
+            let mut budget = cached.0.clone();
+            let (amount, sized) = match self.fit(&budget, priced, &pools, &size).await? {
+                Ok(fitted) => fitted,
+                Err(exhausted) if fresh => return Ok(exhausted),
+                Err(_) => {
+                    (*cached, fresh) = (self.read_budget().await?, true);
+                    continue;
+                }
+            };
+            let ticket = Version::new().to_string();
+            let names = pools.iter().map(|pool| pool.name.clone()).collect();
+            if !budget.reserve(&ticket, Reservation { step: self.id.name.clone(), amount, pools: names }, priced) {
+                *cached = self.read_budget().await?;
+                return Ok(Reserved::Crowded);
+            }
+            let held = amount.usd.0 as i64;
+            let fits = |pool: &Pool| {
+                Some(Require::AtMost { counter: keys::pool_held(&pool.name), limit: pool.limit?.0 as i64 - held })
+            };
+            let mut writes = self.writes_of(batch.clone());
+            writes.extend(pools.iter().map(|pool| Write::Add { counter: keys::pool_held(&pool.name), amount: held }));
+            match self.commit_budget(&mut cached, budget, pools.iter().filter_map(fits), writes).await? {
+                Attempt::Stored => {
+                    *batch = Batch::default();
+                    return Ok(Reserved::Granted(Ticket(ticket), sized));
+                }
+                Attempt::Stale => fresh = true,
+                Attempt::PoolFull => return Ok(Reserved::Crowded),
+            }
+        }
+    }
+
+    /// Settles the call and stores `batch` in one commit. Actions in the batch get the run's cost so far.
+    pub async fn settle(&self, ticket: Ticket, charge: Charge, mut batch: Batch) -> Result<()> {
+        let mut cached = self.budget.lock().await;
+        loop {
+            let mut budget = cached.0.clone();
+            let mut writes = settle(&mut budget, &ticket.0, charge);
+            for event in &mut batch.events {
+                if let EventKind::Action { cost_usd, .. } = event {
+                    *cost_usd = budget.spent.dollars();
+                }
+            }
+            writes.extend(self.writes_of(batch.clone()));
+            if let Attempt::Stored = self.commit_budget(&mut cached, budget, [], writes).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The run's budget as of this step's last call.
+    pub async fn budget(&self) -> Budget {
+        self.budget.lock().await.0.clone()
+    }
+
+    async fn fit<T>(
+        &self,
+        budget: &Budget,
+        priced: bool,
+        pools: &[Pool],
+        size: &impl Fn(Amount) -> Option<(Amount, T)>,
+    ) -> Result<Result<(Amount, T), Reserved<T>>> {
+        let mut room = budget.room(priced);
+        let Some(mut fitted) = size(room) else {
+            let short_of_dollars = size(Amount { tokens: u64::MAX, ..room }).is_none();
+            let (cap, flag) = match short_of_dollars {
+                true => (format!("its cap of {}", budget.caps.usd), "--max-usd"),
+                false => ("its cap on tokens".to_owned(), "--max-tokens"),
+            };
+            let reason = format!("the next model call could take the run past {cap}; resume it with a higher {flag}");
+            return Ok(Err(Reserved::Exhausted { reason, wake_after: None }));
+        };
+        for (pool, limit) in pools.iter().filter_map(|pool| Some((pool, pool.limit?))) {
+            let spent = Usd(self.runs.store.counter(&keys::pool_spent(&pool.name)).await?.max(0) as u64);
+            room.usd = room.usd.min(limit.less(spent));
+            let Some(smaller) = size(room) else {
+                let reason = format!("the next model call could pass {} of {limit}", pool.title);
+                return Ok(Err(Reserved::Exhausted { reason, wake_after: pool.renews_in }));
+            };
+            fitted = smaller;
+        }
+        Ok(Ok(fitted))
+    }
+
+    fn pools(&self) -> Vec<Pool> {
+        let (now, origin, policy) = (now(), &self.run.origin, &self.runs.policy);
+        let day = now / DAY_MILLIS;
+        let renews_in = Some(Duration::from_millis((DAY_MILLIS - now % DAY_MILLIS) as u64));
+        let daily =
+            |name, limit: Option<f64>, title| Pool { name, limit: limit.map(Usd::from_dollars), title, renews_in };
+        let mut pools = vec![
+            daily(format!("day/{day}"), policy.daily_usd, "the installation's daily cap"),
+            daily(
+                format!("day/{day}/{}", origin.tenant),
+                policy.tenant(&origin.tenant).daily_usd,
+                "the tenant's daily cap",
+            ),
+        ];
+        pools.extend(origin.shared_cap.iter().map(|(name, limit)| Pool {
+            renews_in: None,
+            ..daily(format!("shared/{name}"), Some(*limit), "the cap that it shares with other runs")
+        }));
+        pools
+    }
+
+    async fn commit_budget(
+        &self,
+        cached: &mut (Budget, Version),
+        budget: Budget,
+        pool_limits: impl IntoIterator<Item = Require>,
+        mut writes: Vec<Write>,
+    ) -> Result<Attempt> {
+        let (key, version) = (keys::budget(&self.id.run), Version::new());
+        let unchanged = Require::Version { key: key.clone(), version: cached.1 };
+        let requires: Vec<Require> = [self.fence(), unchanged].into_iter().chain(pool_limits).collect();
+        writes.push(Write::Put { key, version, value: format::encode(&budget) });
+        match self.runs.store.commit(&requires, writes).await? {
+            Committed::Yes => *cached = (budget, version),
+            Committed::Refused { index: 0 } => return Err(RunsError::Fenced),
+            Committed::Refused { index: 1 } => {
+                *cached = self.read_budget().await?;
+                return Ok(Attempt::Stale);
+            }
+            Committed::Refused { .. } => return Ok(Attempt::PoolFull),
+        }
+        Ok(Attempt::Stored)
+    }
+
+    async fn read_budget(&self) -> Result<(Budget, Version)> {
+        self.runs.of_run(&self.id.run, &keys::budget(&self.id.run)).await
+    }
+}
+
+enum Attempt {
+    Stored,
+    Stale,
+    PoolFull,
+}
+
+/// Settles one reservation, and returns what that changes in its pools.
+pub(crate) fn settle(budget: &mut Budget, ticket: &str, charge: Charge) -> Vec<Write> {
+    let Some((reservation, counted)) = budget.settle(ticket, charge) else { return Vec::new() };
+    let (counted, reserved) = (counted.0 as i64, reservation.amount.usd.0 as i64);
+    let of_pool = |pool: &String| {
+        [
+            Write::Add { counter: keys::pool_held(pool), amount: counted - reserved },
+            Write::Add { counter: keys::pool_spent(pool), amount: counted },
+        ]
+    };
+    reservation.pools.iter().flat_map(of_pool).collect()
+}

@@ -1,0 +1,145 @@
+//! Turns a job into a run.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use triyoke_domain::{App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId};
+use triyoke_store::{Blob, Version, Write};
+
+use crate::{Result, Runs, RunsError, edit::Edit, format, keys, now};
+
+const MAX_KEY_BYTES: usize = 255;
+
+#[derive(Clone, Debug, Default)]
+pub struct Submission {
+    pub job: Job,
+    pub origin: Origin,
+    /// For a `repo` on the submitter's own disk: the commit, and a git bundle that holds it.
+    pub local_repo: Option<(String, Bytes)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submitted {
+    pub id: RunId,
+    /// False if the idempotency key had started this run before.
+    pub created: bool,
+}
+
+/// What was asked for, as admitted. It never changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub job: Job,
+    pub seed: Option<Seed>,
+    /// The run holds someone's own code, so its sandboxes reach only the hosts that the operator lists.
+    pub confidential: bool,
+    /// Of the job as it was sent, to tell a repeated submission from a reused key.
+    digest: String,
+}
+
+/// An app that came with the job, so that no worker has to clone it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seed {
+    pub app: App,
+    /// What an earlier run knew about it.
+    pub guidance: Option<String>,
+}
+
+impl From<Job> for Submission {
+    fn from(job: Job) -> Self {
+        Self { job, ..Self::default() }
+    }
+}
+
+impl Runs {
+    /// Stores all of the run or nothing. Submissions with one tenant and key make one run, however they race.
+    pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
+        let Submission { job, origin, local_repo } = submission;
+        let digest = blake3::hash(&format::encode(&job)).to_string();
+        let mut job = self.policy.admit(job)?;
+        job.prompt = self.mask.apply(job.prompt);
+        job.spec = job.spec.map(|spec| self.mask.apply(spec));
+        let id = run_id(&origin)?;
+        if origin.idempotency_key.is_some()
+            && let Some(earlier) = self.earlier(&id, &digest).await?
+        {
+            return Ok(earlier);
+        }
+        if self.store.health().await.is_nearly_full() {
+            return Err(RunsError::NearlyFull);
+        }
+        let mut order = Order { confidential: job.repo.is_some(), job, seed: None, digest };
+        let blobs = self.sow(&mut order, &origin.tenant, local_repo).await?;
+        let run =
+            Run::new(id.clone(), &order.job, origin.clone(), self.policy.tenant(&origin.tenant).max_running, now());
+        loop {
+            let mut edit = Edit::create(self, run.clone(), Budget::new(Caps::of_job(&order.job)));
+            edit.put(keys::order(&id), &order);
+            edit.writes.extend(blobs.iter().map(|blob| Write::PutBlob { scope: id.to_string(), blob: blob.clone() }));
+            edit.advance(&order.job, &[], &Progress::default()).await?;
+            if edit.commit().await? {
+                return Ok(Submitted { id, created: true });
+            }
+            if let Some(earlier) = self.earlier(&id, &order.digest).await? {
+                return Ok(earlier);
+            }
+        }
+    }
+
+    async fn earlier(&self, id: &RunId, digest: &str) -> Result<Option<Submitted>> {
+        match self.order(id).await {
+            Ok(order) if order.digest == digest => Ok(Some(Submitted { id: id.clone(), created: false })),
+            Ok(_) => Err(RunsError::KeyReused(id.clone())),
+            Err(RunsError::NotFound(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sets the order's seed, and returns the bundles that it names.
+    async fn sow(&self, order: &mut Order, tenant: &str, local_repo: Option<(String, Bytes)>) -> Result<Vec<Blob>> {
+        if let Some((id, bundle)) = local_repo {
+            let bundle = Blob::new(bundle);
+            let commit = Commit { id, bundles: vec![bundle.hash().to_owned()] };
+            order.seed = Some(Seed { app: App { commit, launch: Launch::default() }, guidance: None });
+            return Ok(vec![bundle]);
+        }
+        if order.job.repo.as_ref().is_some_and(|repo| !repo.starts_with("https://") && !repo.starts_with("http://")) {
+            let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
+            return Err(JobError(advice.to_owned()).into());
+        }
+        let Some(earlier) = order.job.continues.clone() else { return Ok(Vec::new()) };
+        let (app, progress) = self.continuable(&earlier, tenant).await?;
+        let mut blobs = Vec::new();
+        for hash in &app.commit.bundles {
+            blobs.push(Blob::new(self.blob(&earlier, hash).await?));
+        }
+        order.confidential = self.order(&earlier).await?.confidential;
+        let spec = progress.spec.map(|spec| format!("The app was built to this spec:\n\n{}", spec.markdown));
+        order.seed = Some(Seed { app, guidance: spec });
+        Ok(blobs)
+    }
+
+    async fn continuable(&self, id: &RunId, tenant: &str) -> Result<(App, Progress)> {
+        let refusal = |problem: &str| RunsError::from(JobError(format!("continues: run {id} {problem}")));
+        let run = match self.run(id).await {
+            Ok(run) if run.origin.tenant == tenant => run,
+            Ok(_) | Err(RunsError::NotFound(_)) => return Err(refusal("does not exist")),
+            Err(error) => return Err(error),
+        };
+        if !run.status.is_final() {
+            return Err(refusal("has not ended; steer it instead"));
+        }
+        let progress = self.progress(id).await?;
+        Ok((progress.head.clone().ok_or_else(|| refusal("built no app"))?, progress))
+    }
+}
+
+/// A key decides its run's id, so creating the run's record is all the locking that idempotency needs.
+fn run_id(origin: &Origin) -> Result<RunId> {
+    let id = match &origin.idempotency_key {
+        Some(key) if key.is_empty() || key.len() > MAX_KEY_BYTES => {
+            return Err(JobError(format!("an idempotency key must have 1 to {MAX_KEY_BYTES} bytes")).into());
+        }
+        Some(key) => blake3::hash(&format::encode(&(&origin.tenant, key))).to_hex()[..20].to_owned(),
+        None => Version::new().to_string()[..12].to_owned(),
+    };
+    Ok(id.parse().expect("hex digits make a run id"))
+}
