@@ -1,9 +1,10 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use crate::{
     BrokerError, BrokerSettings, Consumer, DeadLetter, Message, Queue,
+    amqp::Amqp,
     local::Local,
-    transport::{Destination, Result, Transport},
+    transport::{Destination, Receipt, Result, Transport},
 };
 
 /// A handle to the queues. Clones share their connections.
@@ -17,8 +18,8 @@ impl Broker {
     }
 
     /// Connects to RabbitMQ and declares the queues. An unreachable server is reported at once.
-    pub async fn amqp(_settings: &BrokerSettings) -> Result<Self> {
-        Err(BrokerError::Settings("this build has only in-process queues".into()))
+    pub async fn amqp(settings: &BrokerSettings) -> Result<Self> {
+        Ok(Self(Arc::new(Amqp::open(settings).await?)))
     }
 
     /// Returns once the queue holds the message durably.
@@ -28,6 +29,10 @@ impl Broker {
 
     /// Sends to a queue of the sender's, or fails with [`BrokerError::Unroutable`] if there is none.
     pub async fn reply(&self, reply_to: &str, message: Message) -> Result<()> {
+        // Otherwise a sender could have Triyoke write, under Triyoke's account, to queues that it may not write to.
+        if Queue::named(reply_to).is_some() {
+            return Err(BrokerError::Refused(format!("reply_to names {reply_to:?}, one of Triyoke's own queues")));
+        }
         self.0.send(Destination::Reply(reply_to), message).await
     }
 
@@ -42,17 +47,14 @@ impl Broker {
 
     /// Up to `limit` dead letters, oldest first. They stay where they are.
     pub async fn dead_letters(&self, limit: usize) -> Result<Vec<DeadLetter>> {
-        let mut letters = Vec::new();
-        for (message, receipt) in self.0.take(&Queue::Dead, limit).await? {
-            letters.push(DeadLetter::unwrap(message));
-            receipt.release().await;
-        }
-        Ok(letters)
+        let (messages, receipts): (Vec<_>, _) = self.0.take(&Queue::Dead, limit).await?.into_iter().unzip();
+        self.give_back(receipts).await?;
+        Ok(messages.into_iter().map(DeadLetter::unwrap).collect())
     }
 
     /// Sends the dead letters that `chosen` accepts back to their queues, and counts them.
     pub async fn requeue_dead(&self, mut chosen: impl FnMut(&DeadLetter) -> bool) -> Result<usize> {
-        let mut requeued = 0;
+        let (mut requeued, mut kept) = (0, Vec::new());
         for (message, receipt) in self.0.take(&Queue::Dead, usize::MAX).await? {
             let letter = DeadLetter::unwrap(message);
             match &letter.queue {
@@ -61,15 +63,36 @@ impl Broker {
                     receipt.ack().await?;
                     requeued += 1;
                 }
-                _ => receipt.release().await,
+                _ => kept.push(receipt),
             }
         }
+        self.give_back(kept).await?;
         Ok(requeued)
     }
 
     /// Whether a message could be published now. It reconnects if need be, but does not wait through an outage.
     pub async fn is_ready(&self) -> bool {
         self.0.is_ready().await
+    }
+
+    /// How many messages no consumer holds yet.
+    pub async fn waiting(&self, queue: &Queue) -> Result<usize> {
+        self.0.waiting(queue).await
+    }
+
+    /// RabbitMQ takes messages back without a confirmation, so this waits a little for the next listing to be whole.
+    async fn give_back(&self, receipts: Vec<Box<dyn Receipt>>) -> Result<()> {
+        let count = receipts.len();
+        for receipt in receipts {
+            receipt.release().await;
+        }
+        for _ in 0..100 {
+            if self.waiting(&Queue::Dead).await? >= count {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 //! Invariant: a message whose publishing succeeded stays in its queue until a consumer acknowledges it or moves it
 //! to the dead letters. It may be delivered more than once, so every consumer must tolerate duplicates.
 
+mod amqp;
 mod broker;
 mod consumer;
 mod error;

@@ -60,6 +60,10 @@ impl Transport for Local {
         Ok(std::iter::from_fn(|| line.lend()).take(limit).collect())
     }
 
+    async fn waiting(&self, queue: &Queue) -> Result<usize> {
+        Ok(lock(&self.line(queue).waiting).len())
+    }
+
     async fn is_ready(&self) -> bool {
         true
     }

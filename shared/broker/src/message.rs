@@ -5,8 +5,8 @@ use bytes::Bytes;
 /// The topic exchange on which events leave.
 pub const EVENTS_EXCHANGE: &str = "triyoke.events";
 
-const QUEUE_HEADER: &str = "triyoke-dead-queue";
-const REASON_HEADER: &str = "triyoke-dead-reason";
+pub(crate) const QUEUE_HEADER: &str = "triyoke-dead-queue";
+pub(crate) const REASON_HEADER: &str = "triyoke-dead-reason";
 const MAX_REASON_BYTES: usize = 2000;
 
 /// One of Triyoke's queues. It displays as its name in RabbitMQ.
@@ -44,6 +44,11 @@ impl Queue {
     pub fn steps(role: impl fmt::Display) -> Self {
         Self::Steps(role.to_string())
     }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let fixed = || [Self::Jobs, Self::Dead].into_iter().find(|queue| queue.to_string() == name);
+        name.strip_prefix("triyoke.steps.").map(Self::steps).or_else(fixed)
+    }
 }
 
 impl fmt::Display for Queue {
@@ -71,10 +76,7 @@ impl DeadLetter {
     }
 
     pub(crate) fn unwrap(mut message: Message) -> Self {
-        let queue = message.headers.remove(QUEUE_HEADER).and_then(|name| match name.strip_prefix("triyoke.steps.") {
-            Some(role) => Some(Queue::steps(role)),
-            None => (name == Queue::Jobs.to_string()).then_some(Queue::Jobs),
-        });
+        let queue = message.headers.remove(QUEUE_HEADER).and_then(|name| Queue::named(&name));
         Self { queue, reason: message.headers.remove(REASON_HEADER).unwrap_or_default(), message }
     }
 }

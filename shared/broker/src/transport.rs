@@ -22,6 +22,7 @@ pub(crate) trait Transport: Send + Sync {
     fn subscribe(&self, queue: Queue) -> Box<dyn Subscription>;
     /// Takes up to `limit` of the messages that are waiting, oldest first.
     async fn take(&self, queue: &Queue, limit: usize) -> Result<Vec<Held>>;
+    async fn waiting(&self, queue: &Queue) -> Result<usize>;
     async fn is_ready(&self) -> bool;
 }
 

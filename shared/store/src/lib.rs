@@ -7,9 +7,11 @@
 
 mod backend;
 mod blob;
+mod bucket;
 mod commit;
 mod error;
 mod query;
+mod redis;
 mod settings;
 mod sqlite;
 mod store;

@@ -3,6 +3,8 @@ use std::{path::PathBuf, time::Duration};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use crate::StoreError;
+
 /// Where state is kept: in Redis when `redis_url` is set, else in the SQLite file at `path`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -61,5 +63,21 @@ impl Default for StoreSettings {
             retry_for: Duration::from_secs(60),
             blobs: None,
         }
+    }
+}
+
+impl StoreSettings {
+    pub(crate) fn check(&self) -> Result<(), StoreError> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        let problem = if self.namespace.is_empty() || !self.namespace.chars().all(is_plain) {
+            "store.namespace must be made of letters, digits, '-', '_' and '.'"
+        } else if self.timeout.is_zero() {
+            "store.timeout must be longer than zero"
+        } else if self.sentinel.is_some() && self.redis_url.is_none() {
+            "store.sentinel needs store.redis_url too, for the primary's scheme, password and database"
+        } else {
+            return Ok(());
+        };
+        Err(StoreError::Settings(problem.into()))
     }
 }

@@ -6,6 +6,8 @@ use crate::{
     Committed, Health, MAX_NUMBER, Range, Record, Require, StoreError, StoreSettings, Write,
     backend::{Backend, Changes, Result, blocking},
     blob::unpack,
+    bucket::Bucket,
+    redis::Redis,
     sqlite::Sqlite,
 };
 
@@ -16,16 +18,23 @@ const INLINE_COMPRESSION_BYTES: usize = 64 << 10;
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
+    bucket: Option<Bucket>,
 }
 
 impl Store {
     /// Connects, and refuses a store that is unsafe to use. An unreachable one is reported at once.
     pub async fn open(settings: &StoreSettings) -> Result<Self> {
+        settings.check()?;
         let backend: Arc<dyn Backend> = match (&settings.redis_url, &settings.path) {
+            (Some(url), _) => Arc::new(Redis::open(url, settings).await?),
             (None, Some(path)) => Arc::new(Sqlite::open(path.clone(), settings.retry_for).await?),
             _ => return Err(StoreError::Settings("no store is set; set store.redis_url or store.path".into())),
         };
-        Ok(Self { backend })
+        let bucket = match &settings.blobs {
+            Some(blobs) => Some(Bucket::open(blobs, settings).await?),
+            None => None,
+        };
+        Ok(Self { backend, bucket })
     }
 
     pub async fn sqlite(path: impl AsRef<Path>) -> Result<Self> {
@@ -47,7 +56,10 @@ impl Store {
         } else {
             Changes::new(writes)?
         };
-        self.backend.commit(requires, changes).await
+        match &self.bucket {
+            Some(bucket) => bucket.commit(&*self.backend, requires, changes).await,
+            None => self.backend.commit(requires, changes).await,
+        }
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Record>> {
@@ -95,7 +107,10 @@ impl Store {
     /// The blobs' bytes, in the order of `hashes`, each verified against its hash.
     pub async fn blobs(&self, scope: &str, hashes: &[impl AsRef<str>]) -> Result<Vec<Option<Bytes>>> {
         let hashes = owned(hashes);
-        let packed = self.backend.packed_blobs(scope, hashes.clone()).await?;
+        let mut packed = self.backend.packed_blobs(scope, hashes.clone()).await?;
+        if let Some(bucket) = &self.bucket {
+            packed = bucket.fill_in(scope, &hashes, packed).await?;
+        }
         let verified = |(hash, packed): (String, Option<Bytes>)| packed.map(|it| unpack(&hash, &it)).transpose();
         blocking(move || hashes.into_iter().zip(packed).map(verified).collect()).await
     }

@@ -1,0 +1,114 @@
+//! Confirmed publishing, on a connection of its own: an alarm stalls it, and must not stall acknowledgements.
+
+use std::{
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use lapin::{BasicProperties, Confirmation, options::BasicPublishOptions};
+use tokio::sync::Semaphore;
+
+use super::{
+    link::{Lane, Link},
+    pauses, topology, wire,
+};
+use crate::{
+    BrokerError, BrokerSettings, EVENTS_EXCHANGE, Message, Queue,
+    transport::{Destination, Result},
+};
+
+/// A returned message does not say which publish it answers, so each channel carries one at a time.
+const MAX_LANES: usize = 64;
+
+pub struct Publisher {
+    link: Link,
+    idle: Mutex<Vec<Lane>>,
+    slots: Semaphore,
+    retry_for: Duration,
+}
+
+impl Publisher {
+    pub fn new(settings: &BrokerSettings) -> Result<Self> {
+        Ok(Self {
+            link: Link::new("triyoke publishing", settings)?,
+            idle: Mutex::default(),
+            slots: Semaphore::new(MAX_LANES),
+            retry_for: settings.retry_for,
+        })
+    }
+
+    pub async fn send(&self, destination: Destination<'_>, message: &Message) -> Result<()> {
+        let properties = wire::encode(message, self.link.account())?;
+        let (started, mut pauses) = (Instant::now(), pauses());
+        let mut outcome = self.attempt(destination, &message.body, &properties, false).await;
+        // The usual cause of a first failure is a queue that is not declared yet, so one more try is always made.
+        while outcome.as_ref().is_err_and(BrokerError::is_transient) {
+            outcome = self.attempt(destination, &message.body, &properties, true).await;
+            match &outcome {
+                Err(error) if error.is_transient() && started.elapsed() < self.retry_for => {
+                    tracing::debug!(%error, "publishing again");
+                    tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+                }
+                _ => break,
+            }
+        }
+        outcome
+    }
+
+    /// Declares what senders and listeners rely on, which also proves that RabbitMQ answers.
+    pub async fn declare_public_names(&self) -> Result<()> {
+        let lane = self.lane().await?;
+        topology::declare_exchange(&lane).await?;
+        topology::declare_queue(&lane, &Queue::Jobs).await?;
+        self.keep(lane);
+        Ok(())
+    }
+
+    async fn attempt(
+        &self,
+        to: Destination<'_>,
+        body: &[u8],
+        properties: &BasicProperties,
+        declare: bool,
+    ) -> Result<()> {
+        let (exchange, key) = match to {
+            Destination::Queue(queue) => ("", wire::short(&queue.to_string())?),
+            Destination::Reply(name) => ("", wire::short(name)?),
+            Destination::Event(key) => (EVENTS_EXCHANGE, wire::short(key)?),
+        };
+        let busy = |_| BrokerError::Unavailable("earlier messages are still unconfirmed".into());
+        let _slot = tokio::time::timeout(self.retry_for, self.slots.acquire()).await.map_err(busy)?;
+        let lane = self.lane().await?;
+        match to {
+            Destination::Queue(queue) if declare => drop(topology::declare_queue(&lane, queue).await?),
+            Destination::Event(_) if declare => topology::declare_exchange(&lane).await?,
+            _ => {}
+        }
+        let options = BasicPublishOptions { mandatory: exchange.is_empty(), immediate: false };
+        let sending = lane.channel.basic_publish(exchange.into(), key, options, body, properties.clone());
+        let confirmation = lane.answer(async { sending.await?.await }).await?;
+        self.keep(lane);
+        match (confirmation, to) {
+            (Confirmation::Ack(None), _) => Ok(()),
+            (Confirmation::Ack(Some(_)), Destination::Reply(name)) => Err(BrokerError::Unroutable(name.into())),
+            _ => Err(BrokerError::Unavailable("the queue did not take the message".into())),
+        }
+    }
+
+    async fn lane(&self) -> Result<Lane> {
+        let reused = {
+            let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            std::iter::from_fn(|| idle.pop()).find(Lane::is_open)
+        };
+        if let Some(lane) = reused {
+            return Ok(lane);
+        }
+        let lane = self.link.lane().await?;
+        lane.answer(lane.channel.confirm_select(Default::default())).await?;
+        Ok(lane)
+    }
+
+    fn keep(&self, lane: Lane) {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(lane);
+    }
+}

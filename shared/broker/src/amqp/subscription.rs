@@ -1,0 +1,151 @@
+//! Consuming through outages. A task owns the AMQP consumer, so that waiting for a message is cancel-safe.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use lapin::message::Delivery;
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinHandle,
+};
+
+use super::{Amqp, link::Lane, pauses, receipt::hold, topology, wire};
+use crate::{
+    BrokerError, Queue,
+    transport::{Destination, Held, Result, Subscription},
+};
+
+/// A job that has been returned this often is published afresh, far short of RabbitMQ 4's limit of 20.
+const RENEW_JOB_AFTER: i64 = 5;
+/// A subscription that lasted this long was healthy, so its end starts the backoff anew.
+const STEADY: Duration = Duration::from_secs(5);
+
+pub struct Feed {
+    amqp: Amqp,
+    queue: Queue,
+    running: Option<Running>,
+}
+
+struct Running {
+    /// Holds at most the prefetch count.
+    arrivals: mpsc::UnboundedReceiver<Held>,
+    /// Dropping it stops the task.
+    wanted: watch::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+struct Pump {
+    amqp: Amqp,
+    queue: Queue,
+    arrivals: mpsc::UnboundedSender<Held>,
+    wanted: watch::Receiver<()>,
+}
+
+impl Feed {
+    pub fn new(amqp: Amqp, queue: Queue) -> Self {
+        Self { amqp, queue, running: None }
+    }
+}
+
+#[async_trait]
+impl Subscription for Feed {
+    async fn next(&mut self) -> Held {
+        loop {
+            let running = self.running.get_or_insert_with(|| Pump::start(self.amqp.clone(), self.queue.clone()));
+            match running.arrivals.recv().await {
+                Some(held) => return held,
+                None => self.running = None,
+            }
+        }
+    }
+
+    async fn pause(&mut self) {
+        let Some(Running { mut arrivals, wanted, task }) = self.running.take() else { return };
+        drop(wanted);
+        // Messages go back only once the consumer is cancelled, or they would come straight here again.
+        task.await.ok();
+        while let Ok((_, receipt)) = arrivals.try_recv() {
+            receipt.release().await;
+        }
+    }
+}
+
+impl Pump {
+    fn start(amqp: Amqp, queue: Queue) -> Running {
+        let ((sender, arrivals), (wanted, watched)) = (mpsc::unbounded_channel(), watch::channel(()));
+        Running { arrivals, wanted, task: tokio::spawn(Self { amqp, queue, arrivals: sender, wanted: watched }.run()) }
+    }
+
+    async fn run(self) {
+        let (mut backoff, mut reported) = (pauses(), None);
+        loop {
+            let started = tokio::time::Instant::now();
+            let Err(error) = self.consume().await else { return };
+            if started.elapsed() > STEADY {
+                (backoff, reported) = (pauses(), None);
+            }
+            if reported.replace(error.clone()).as_ref() != Some(&error) {
+                tracing::warn!(queue = %self.queue, %error, "subscribing again");
+            }
+            if self.while_wanted(tokio::time::sleep(backoff.next().unwrap_or_default())).await.is_none() {
+                return;
+            }
+        }
+    }
+
+    /// Succeeds only when it is told to stop.
+    async fn consume(&self) -> Result<()> {
+        let Some(subscribed) = self.while_wanted(self.subscribe()).await else { return Ok(()) };
+        let (lane, mut consumer) = subscribed?;
+        while let Some(arrival) = self.while_wanted(consumer.next()).await {
+            let cancelled = || BrokerError::Unavailable("the server cancelled the consumer".into());
+            self.pass_on(arrival.ok_or_else(cancelled)??, &lane).await;
+        }
+        lane.answer(lane.channel.basic_cancel(consumer.tag(), Default::default())).await?;
+        while let Ok(Some(delivery)) = lane.answer(async { consumer.next().await.transpose() }).await {
+            self.pass_on(delivery, &lane).await;
+        }
+        Ok(())
+    }
+
+    async fn subscribe(&self) -> Result<(Lane, lapin::Consumer)> {
+        let lane = self.amqp.consuming.lane().await?;
+        topology::declare_queue(&lane, &self.queue).await?;
+        lane.answer(lane.channel.basic_qos(self.amqp.prefetch, Default::default())).await?;
+        let name = wire::short(&self.queue.to_string())?;
+        let consumer = lane.answer(lane.channel.basic_consume(name, "".into(), Default::default(), Default::default()));
+        let consumer = consumer.await?;
+        Ok((lane, consumer))
+    }
+
+    async fn pass_on(&self, delivery: Delivery, lane: &Lane) {
+        let is_worn = self.queue == Queue::Jobs && wire::delivery_count(&delivery.properties) >= RENEW_JOB_AFTER;
+        let held = hold(delivery, lane, self.amqp.consuming.account());
+        if is_worn {
+            tokio::spawn(renew(self.amqp.clone(), held, lane.clone()));
+        } else {
+            self.arrivals.send(held).ok();
+        }
+    }
+
+    async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut wanted = self.wanted.clone();
+        tokio::select! {
+            biased;
+            _ = wanted.changed() => None,
+            done = work => Some(done),
+        }
+    }
+}
+
+/// Swaps a job for a copy with no deliveries counted. It is held meanwhile, as another return might be its last.
+async fn renew(amqp: Amqp, (message, receipt): Held, lane: Lane) {
+    while lane.is_open() {
+        match amqp.publisher.send(Destination::Queue(&Queue::Jobs), &message).await {
+            Ok(()) => return drop(receipt.ack().await),
+            Err(error) => tracing::warn!(%error, "cannot renew a job that was returned several times"),
+        }
+        tokio::time::sleep(STEADY).await;
+    }
+}

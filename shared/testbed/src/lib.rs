@@ -1,0 +1,21 @@
+//! Real servers for tests, and ways to break the links to them.
+//!
+//! Invariant: every server listens on loopback only, and ends with the value that owns it, even if the test is
+//! killed. The one exception is the RabbitMQ node behind [`Rabbit::vhost`], which is too slow to boot for each test.
+//! Anything that goes wrong panics with the remedy: a test never skips itself.
+
+mod certificates;
+mod process;
+mod proxy;
+mod rabbit;
+mod redis;
+mod s3;
+mod wait;
+
+pub use certificates::Certificates;
+pub use process::{free_port, program};
+pub use proxy::FaultProxy;
+pub use rabbit::{Rabbit, RabbitServer};
+pub use redis::RedisServer;
+pub use s3::S3Server;
+pub use wait::{PATIENCE, eventually, soon};
