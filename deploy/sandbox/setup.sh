@@ -1,0 +1,32 @@
+#!/bin/sh
+# Runs as root inside the image, once the packages and /opt/node are in place.
+set -eu
+
+useradd --uid 1000 --user-group --no-create-home --home-dir /home/sandbox --shell /bin/bash sandbox
+
+ln -s /opt/node/bin/node /opt/node/bin/npm /opt/node/bin/npx /usr/local/bin/
+ln -s /usr/lib/postgresql/*/bin/* /usr/local/bin/
+
+# `pip install` and `npm install -g` go to the user's home, the only place where they can.
+rm -f /usr/lib/python3*/EXTERNALLY-MANAGED
+printf '%s\n' prefix=/home/sandbox/.local update-notifier=false fund=false audit=false \
+    >/opt/node/lib/node_modules/npm/npmrc
+printf '%s\n' '[global]' 'disable-pip-version-check = true' >/etc/pip.conf
+
+# Pages that ask for the system's font should look as they would on a desktop.
+cat >/etc/fonts/local.conf <<'END'
+<fontconfig>
+  <alias><family>system-ui</family><prefer><family>Inter</family></prefer></alias>
+  <alias><family>sans-serif</family><prefer><family>Liberation Sans</family></prefer></alias>
+</fontconfig>
+END
+fc-cache --system-only
+
+# All that the user can write to then lies where the disk limit is watched.
+for folder in /var/tmp /run/lock /run/postgresql; do
+    rm -rf "$folder"
+    ln -s /tmp "$folder"
+done
+
+rm -f /etc/ssl/private/ssl-cert-snakeoil.key /etc/ssl/certs/ssl-cert-snakeoil.pem
+find / -xdev -type f -perm /6000 -exec chmod ug-s {} +

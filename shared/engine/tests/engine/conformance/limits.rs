@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use triyoke_engine::{ByteSize, SandboxSettings};
+use triyoke_sandbox::{Command, Exit};
+
+use crate::support::{Trial, eventually};
+
+pub async fn running_out_of_memory_is_reported_and_harms_no_neighbour(settings: SandboxSettings) {
+    let settings = SandboxSettings { memory: ByteSize::mib(128), ..settings };
+    exhaust(settings, "python -c 'b\"x\" * (512 << 20)'", ["memory", "128"]).await;
+}
+
+pub async fn running_out_of_processes_is_reported_and_harms_no_neighbour(settings: SandboxSettings) {
+    let script = "python -c 'import subprocess; [subprocess.Popen([\"sleep\", \"600\"]) for _ in range(200)]'";
+    exhaust(SandboxSettings { pids: 64, ..settings }, script, ["process", "64"]).await;
+}
+
+pub async fn running_out_of_disk_is_reported_and_harms_no_neighbour(settings: SandboxSettings) {
+    // The writer is paced and finite, so that a watcher that fails cannot fill the real disk.
+    for file in ["big", "~/big", "/tmp/big"] {
+        let script = format!("for _ in {{1..200}}; do head -c 5M /dev/zero >>{file}; sleep 0.2; done");
+        exhaust(SandboxSettings { disk: ByteSize::mib(32), ..settings.clone() }, &script, ["disk", "32"]).await;
+    }
+}
+
+pub async fn a_command_that_ignores_sigterm_is_ended_at_its_deadline(settings: SandboxSettings) {
+    let trial = Trial::start(&settings).await;
+    let script = "trap '' TERM; echo begun; while :; do echo >>ticks; sleep 0.1; done";
+    let output = trial.sandbox.run(Command::new(script).timeout(Duration::from_secs(5))).await.unwrap();
+    assert_eq!((output.text.as_str(), output.exit), ("begun\n", Exit::TimedOut));
+    let size = trial.text("wc -c <ticks").await;
+    assert_eq!(trial.text("sleep 1; wc -c <ticks").await, size);
+    trial.end().await;
+}
+
+/// `script` must fail with a notice that holds `words`, and leave both sandboxes in working order.
+async fn exhaust(settings: SandboxSettings, script: &str, words: [&str; 2]) {
+    let (trial, neighbour) = tokio::join!(Trial::start(&settings), Trial::start(&settings));
+    let job = neighbour.sandbox.start_job("sleep 600").await.unwrap();
+    trial.text("echo work >kept").await;
+
+    let output = trial.run(script).await;
+    assert!(!output.exit.success(), "{output:#?}");
+    let names_the_limit = |notice: &String| words.iter().all(|word| notice.to_lowercase().contains(word));
+    assert!(output.notices.iter().any(names_the_limit), "{output:#?}");
+
+    let beside = neighbour.run("python -c 'print(1)'").await;
+    assert_eq!((beside.text.as_str(), beside.notices), ("1\n", vec![]));
+    assert_eq!(neighbour.sandbox.job_output(job, Duration::ZERO).await.unwrap().exit, None);
+
+    trial.sandbox.stop_all().await.unwrap();
+    let recovered = async || trial.run("rm -f big ~/big /tmp/big; cat kept").await.text == "work\n";
+    eventually("the sandbox works again", recovered).await;
+    tokio::join!(trial.end(), neighbour.end());
+}

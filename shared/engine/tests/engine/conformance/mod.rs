@@ -1,0 +1,37 @@
+//! What every back end must do. Each scenario takes the settings that select the back end, and
+//! uses it only as a `dyn Backend`.
+
+pub mod isolation;
+pub mod lifecycle;
+pub mod limits;
+pub mod network;
+pub mod tools;
+
+/// Declares every scenario as a test of the back end that `$settings` selects.
+macro_rules! conformance {
+    ($settings:expr) => {
+        conformance! { $settings;
+            isolation::commands_run_as_an_ordinary_user_with_no_privileges,
+            isolation::sandboxes_share_no_files_or_processes,
+            isolation::variables_come_from_the_settings_and_not_from_the_worker,
+            lifecycle::listing_and_removing_spare_other_installations,
+            lifecycle::orphaned_processes_are_reaped,
+            limits::a_command_that_ignores_sigterm_is_ended_at_its_deadline,
+            limits::running_out_of_disk_is_reported_and_harms_no_neighbour,
+            limits::running_out_of_memory_is_reported_and_harms_no_neighbour,
+            limits::running_out_of_processes_is_reported_and_harms_no_neighbour,
+            network::a_server_on_the_host_cannot_be_reached_by_address_name_or_redirect,
+            network::pip_npm_and_git_fetch_from_a_listed_host,
+            network::requests_go_through_the_upstream_proxy,
+            tools::chromium_renders_a_page_and_has_an_emoji_font,
+            tools::node_python_sqlite_and_a_compiler_work,
+            tools::postgresql_runs_as_the_sandboxs_user,
+        }
+    };
+    ($settings:expr; $($module:ident::$scenario:ident,)+) => {$(
+        #[tokio::test]
+        async fn $scenario() {
+            crate::conformance::$module::$scenario($settings).await;
+        }
+    )+};
+}

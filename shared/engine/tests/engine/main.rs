@@ -1,0 +1,7 @@
+//! Back ends against their real engines.
+
+#[macro_use]
+mod conformance;
+mod docker;
+mod registry;
+mod support;
