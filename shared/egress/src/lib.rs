@@ -7,6 +7,7 @@
 mod address;
 mod dial;
 mod forward;
+mod gateway;
 mod hosts;
 mod incident;
 mod policy;
@@ -14,6 +15,7 @@ mod proxy;
 mod settings;
 mod upstream;
 
+pub use gateway::Gateway;
 pub use incident::Incident;
 pub use policy::{Policy, Reach, Refusal};
 pub use proxy::{MAX_CONNECTIONS, MAX_HEAD_BYTES, Proxy};

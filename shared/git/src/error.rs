@@ -1,0 +1,37 @@
+use std::io;
+
+use crate::MAX_REPOSITORY_BYTES;
+
+/// No variant ever holds a credential.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    /// The input or a setting is at fault, and trying again will not help.
+    #[error("{0}")]
+    Refused(String),
+    /// The network or the remote is at fault for now.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the repository is larger than {} MiB with its history; use a smaller one", MAX_REPOSITORY_BYTES >> 20)]
+    TooLarge,
+    #[error("git {command} failed: {message}")]
+    Failed { command: String, message: String },
+    #[error("cannot run git: {0}; install git 2.32 or later")]
+    NoGit(io::Error),
+    #[error("cannot work on the repository's files: {0}")]
+    Io(#[from] io::Error),
+}
+
+impl GitError {
+    /// Whether the same call may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::Io(_))
+    }
+
+    /// Replaces git's own complaint with `advice`, and keeps every other error.
+    pub(crate) fn explain(self, advice: impl FnOnce(&str) -> String) -> Self {
+        match self {
+            Self::Failed { message, .. } => Self::Refused(advice(&message)),
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! All git that runs outside a sandbox, by way of the `git` program.
+//!
+//! Invariant: a bundle or a remote supplies objects and nothing else. They are checked on the way in, no hook or
+//! configuration of theirs is obeyed, and every command is bounded in time and output.
+
+mod bundle;
+mod checkout;
+mod command;
+mod diff;
+mod error;
+mod local;
+mod remotes;
+mod repository;
+mod settings;
+
+pub use bundle::{BUNDLE_REF, MAX_REPOSITORY_BYTES};
+pub use checkout::{MAX_CHECKOUT_BYTES, NOTES_FOLDER};
+pub use diff::{Change, FileDiff};
+pub use error::GitError;
+pub use local::{LocalRepo, bundle_local};
+pub use remotes::{Cloned, Remotes, remote_url};
+pub use repository::Repository;
+pub use settings::{Credential, GitSettings};

@@ -1,0 +1,183 @@
+//! Clones from and pushes to repositories on other machines.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use secrecy::{ExposeSecret, SecretString};
+use triyoke_domain::text::headline;
+use triyoke_egress::{Gateway, Incident, Policy};
+use url::Url;
+
+use crate::{
+    BUNDLE_REF, Credential, GitError, GitSettings, MAX_REPOSITORY_BYTES, Repository, bundle, local::omissions,
+};
+
+const SIZE_CHECK_EVERY: Duration = Duration::from_millis(100);
+
+/// Git over HTTP and HTTPS. Every connection passes the egress proxy, which checks the address that it
+/// connects to. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Remotes {
+    settings: Arc<GitSettings>,
+    policy: Policy,
+}
+
+#[derive(Debug)]
+pub struct Cloned {
+    pub commit: String,
+    /// The commit with all its history.
+    pub bundle: Bytes,
+    /// What the bundle lacks, in words for the user.
+    pub notices: Vec<String>,
+}
+
+/// Accepts only what [`Remotes`] can reach.
+pub fn remote_url(text: &str) -> Result<Url, GitError> {
+    let refuse = |why: &str| Err(GitError::Refused(format!("the repository's address {why}")));
+    match Url::parse(text) {
+        Ok(url) if !matches!(url.scheme(), "http" | "https") => refuse("must start with https:// or http://"),
+        Ok(url) if url.username() != "" || url.password().is_some() => {
+            refuse("must not hold credentials; set git.credentials for its host")
+        }
+        Ok(url) if url.query().is_some() || url.fragment().is_some() => refuse("must not hold `?` or `#`"),
+        Ok(url) => Ok(url),
+        Err(_) => refuse("must be a URL such as https://github.com/OWNER/NAME; SSH is not supported"),
+    }
+}
+
+impl Remotes {
+    pub fn new(settings: &GitSettings, policy: Policy) -> Result<Self, GitError> {
+        if let Some((name, _)) = settings.credentials.iter().find(|(_, login)| origin_of(login).is_none()) {
+            return Err(GitError::Refused(format!("git.credentials.{name}.host must be a host, such as github.com")));
+        }
+        Ok(Self { settings: Arc::new(settings.clone()), policy })
+    }
+
+    /// Fetches `git_ref`, or else the default branch.
+    pub async fn clone_repo(&self, url: &str, git_ref: Option<&str>) -> Result<Cloned, GitError> {
+        let (url, wanted) = (remote_url(url)?, git_ref.unwrap_or("HEAD"));
+        let missing = || GitError::Refused(format!("{url} has no branch, tag or commit `{}`", headline(wanted, 100)));
+        if wanted.starts_with(['-', '+']) || wanted.contains([':', '*', '^', '~']) {
+            return Err(missing());
+        }
+        let repository = Repository::empty().await?;
+        // A server resolves names and whole ids, so a short id has to be looked for among everything.
+        let short_id = (4..40).contains(&wanted.len()) && wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let (refspecs, name): (&[&str], _) = match short_id {
+            true => (&["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"], wanted),
+            false => (&[wanted], "FETCH_HEAD"),
+        };
+        let fetch = [&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", url.as_str()], refspecs].concat();
+        tokio::select! {
+            fetched = self.talk(&repository, &url, &fetch) => fetched?,
+            () = outgrown(repository.path()) => return Err(GitError::TooLarge),
+        }
+        let commit = repository.place().resolve(name).await?.ok_or_else(missing)?;
+        let (bundle, notices) = tokio::try_join!(
+            bundle::write(repository.place(), &commit, &[BUNDLE_REF]),
+            omissions(repository.place(), &commit)
+        )?;
+        Ok(Cloned { commit, bundle, notices })
+    }
+
+    /// Never forces, so no commit on the remote is lost. Safe to repeat.
+    pub async fn push(&self, repository: &Repository, commit: &str, url: &str, branch: &str) -> Result<(), GitError> {
+        let url = remote_url(url)?;
+        tokio::try_join!(repository.require(commit), repository.require_branch(branch))?;
+        self.talk(repository, &url, &["push", "--quiet", url.as_str(), &format!("{commit}:refs/heads/{branch}")]).await
+    }
+
+    /// The token for the host of `url`, which also opens that host's API.
+    pub fn token(&self, url: &Url) -> Option<&SecretString> {
+        self.credential(url).map(|login| &login.token)
+    }
+
+    /// Each token, plain and as it is sent.
+    pub fn secrets(&self) -> Vec<String> {
+        let forms = |login: &Credential| [basic(login), login.token.expose_secret().to_owned()];
+        self.settings.credentials.values().flat_map(forms).filter(|secret| !secret.is_empty()).collect()
+    }
+
+    fn credential(&self, url: &Url) -> Option<&Credential> {
+        self.settings.credentials.values().find(|login| origin_of(login) == Some(url.origin()))
+    }
+
+    async fn talk(&self, repository: &Repository, url: &Url, args: &[&str]) -> Result<(), GitError> {
+        let gateway = Gateway::open(&self.policy).await?;
+        let mut git = repository.place().git(args).deadline(self.settings.timeout).config("http.proxy", &gateway.url());
+        for (key, value) in TRANSPORT {
+            git = git.config(key, value);
+        }
+        if let Some(file) = &self.settings.ca_file {
+            git = git.config("http.sslCAInfo", &std::path::absolute(file)?.to_string_lossy());
+        }
+        let login = self.credential(url);
+        if let Some(login) = login {
+            git = git.config("http.extraHeader", &format!("Authorization: Basic {}", basic(login)));
+        }
+        // Git would take the header along to wherever it is sent, and a push must land where it was allowed.
+        if login.is_some() || args[0] == "push" {
+            git = git.config("http.followRedirects", "false");
+        }
+        match git.bytes().await {
+            Err(GitError::Failed { message, .. }) => {
+                let message = self.secrets().iter().fold(message, |text, secret| text.replace(secret, "[masked]"));
+                Err(diagnose(url, &message, gateway.incident()))
+            }
+            other => other.map(drop),
+        }
+    }
+}
+
+const TRANSPORT: [(&str, &str); 6] = [
+    ("protocol.http.allow", "always"),
+    ("protocol.https.allow", "always"),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "120"),
+    // Keeps what arrives in one pack, whose size is watched.
+    ("fetch.unpackLimit", "1"),
+    ("credential.helper", ""),
+];
+
+fn origin_of(login: &Credential) -> Option<url::Origin> {
+    let scheme = if login.host.contains("://") { "" } else { "https://" };
+    remote_url(&format!("{scheme}{}", login.host)).ok().filter(|url| url.path() == "/").map(|url| url.origin())
+}
+
+fn basic(login: &Credential) -> String {
+    BASE64_STANDARD.encode(format!("{}:{}", login.username, login.token.expose_secret()))
+}
+
+/// Git has one exit status for every failure, so its words have to tell a lasting one from an outage.
+fn diagnose(url: &Url, message: &str, incident: Option<Incident>) -> GitError {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    let advice = match incident {
+        Some(Incident::Refused { reason, .. }) => return GitError::Refused(reason),
+        Some(Incident::Unreachable { reason, .. }) => return GitError::Unavailable(reason),
+        None if says(&["could not read Username", "Authentication failed", "error: 401", "error: 403", "HTTP 403"]) => {
+            "refused access; check the address, and git.credentials for its host"
+        }
+        None if says(&["error: 30"]) => "has moved; give the address that it redirects to",
+        None if says(&["couldn't find remote ref", "not our ref", "invalid refspec", "unadvertised object"]) => {
+            "has no such branch, tag or commit"
+        }
+        None if says(&["not found", "not valid: is this a git repository"]) => "is not a git repository",
+        None if says(&["[rejected]", "[remote rejected]", "HTTP 413"]) => "rejected the push",
+        None if says(&["certificate"]) => "has a certificate that is not trusted; set git.ca_file",
+        None if says(&["mismatched algorithms"]) => "does not use SHA-1 object names, the only kind supported",
+        None => return GitError::Unavailable(format!("cannot reach {url}: {message}")),
+    };
+    GitError::Refused(format!("{url} {advice} ({message})"))
+}
+
+/// Returns once the packs that are arriving pass the limit.
+async fn outgrown(repository: &Path) {
+    let size = || {
+        let packs = std::fs::read_dir(repository.join("objects/pack")).into_iter().flatten().flatten();
+        packs.filter_map(|pack| pack.metadata().ok()).map(|facts| facts.len()).sum::<u64>()
+    };
+    while size() <= MAX_REPOSITORY_BYTES as u64 {
+        tokio::time::sleep(SIZE_CHECK_EVERY).await;
+    }
+}
