@@ -1,0 +1,176 @@
+//! What the browser can be asked to do.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::keys::Key;
+
+/// An action together with the object that it was read from, which is what a check stores.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    pub verb: &'static str,
+    pub action: Action,
+    pub source: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Goto(String),
+    /// Moves through the tab's history by this many entries.
+    History(i64),
+    Reload,
+    Click {
+        target: Target,
+        clicks: u8,
+        right: bool,
+        modifiers: u8,
+    },
+    Hover(Target),
+    Type {
+        target: Option<Target>,
+        text: String,
+        enter: bool,
+    },
+    Select {
+        target: Target,
+        values: Vec<String>,
+    },
+    Check {
+        target: Target,
+        checked: bool,
+    },
+    Press {
+        target: Option<Target>,
+        keys: Vec<Key>,
+        times: u64,
+        hold: Duration,
+    },
+    Drag {
+        from: Target,
+        to: Target,
+    },
+    Trace {
+        target: Option<Target>,
+        path: Vec<Point>,
+    },
+    Scroll {
+        target: Option<Target>,
+        by: Option<Point>,
+    },
+    Upload {
+        target: Option<Target>,
+        files: Files,
+    },
+    Dialog {
+        accept: bool,
+        text: Option<String>,
+    },
+    Viewport {
+        width: Option<u64>,
+        height: Option<u64>,
+        dark: Option<bool>,
+    },
+    Tab {
+        index: Option<usize>,
+        close: bool,
+    },
+    Wait(Duration),
+    Eval(String),
+    Snapshot {
+        target: Option<Target>,
+        page: Option<usize>,
+    },
+    Screenshot {
+        full: bool,
+    },
+    Expect(Expectation),
+}
+
+/// An element, a point of the viewport, or a point inside an element.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Target {
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nth: Option<usize>,
+    #[serde(skip)]
+    pub point: Option<Point>,
+}
+
+/// CSS pixels, which are also the pixels of a viewport screenshot.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, serde::Deserialize)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Files {
+    Paths(Vec<String>),
+    Inline { filename: String, content: String },
+}
+
+/// Everything that is given must hold at one moment.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Expectation {
+    pub target: Option<Target>,
+    pub traits: Traits,
+    pub count: Option<usize>,
+    pub absent: bool,
+    pub url: Option<String>,
+    pub js: Option<String>,
+    pub patience: Duration,
+}
+
+/// What an expected element must be like.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Traits {
+    pub text: Option<String>,
+    pub value: Option<String>,
+    pub checked: Option<bool>,
+    pub disabled: Option<bool>,
+}
+
+impl Target {
+    pub fn names_element(&self) -> bool {
+        self.reference.is_some() || self.role.is_some() || self.name.is_some() || self.text.is_some()
+    }
+}
+
+impl Request {
+    pub fn uses_refs(&self) -> bool {
+        let nested = |key| self.source.get(key).is_some_and(|end| end.get("ref").is_some());
+        self.source.contains_key("ref") || nested("from") || nested("to")
+    }
+
+    /// The action with each ref replaced by the description that `describe` gives for it.
+    pub fn without_refs(&self, describe: impl Fn(u64) -> Option<Map<String, Value>>) -> Option<Value> {
+        let rewrite = |object: &mut Map<String, Value>| {
+            if let Some(reference) = object.shift_remove("ref") {
+                for key in ["role", "name", "within", "nth"] {
+                    object.shift_remove(key);
+                }
+                object.extend(describe(crate::fields::reference_number(&reference)?)?);
+            }
+            Some(())
+        };
+        let mut source = self.source.clone();
+        rewrite(&mut source)?;
+        for key in ["from", "to"] {
+            if let Some(Value::Object(end)) = source.get_mut(key) {
+                rewrite(end)?;
+            }
+        }
+        Some(Value::Object(source))
+    }
+}

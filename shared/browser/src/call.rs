@@ -1,0 +1,236 @@
+//! One call of the tool: runs its actions until one fails, and writes the report.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::action::{Action, Request};
+use crate::chromium::Chromium;
+use crate::locate::{Aim, Locator, Portables};
+use crate::page::{PATIENCE, Page};
+use crate::state::Phase;
+use crate::text::quote;
+use crate::trouble::Trouble;
+use crate::view::View;
+use crate::{BrowserError, Report, address};
+
+/// No action starts after this much time, or after the report has grown to this size.
+const CALL_PATIENCE: Duration = Duration::from_secs(180);
+const MAX_OUTPUT_BYTES: usize = 30_000;
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Call<'a> {
+    chromium: &'a mut Chromium,
+    view: &'a mut View,
+    base_url: Option<String>,
+    portables: Portables,
+    start: Instant,
+    lines: Vec<String>,
+    report: Report,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(chromium: &'a mut Chromium, view: &'a mut View, base_url: Option<String>) -> Self {
+        let (portables, lines, report) = Default::default();
+        Self { chromium, view, base_url, portables, start: Instant::now(), lines, report }
+    }
+
+    pub async fn run(mut self, requests: &[Request], show_page: bool) -> Result<Report, BrowserError> {
+        let mut outcome = "Done.".to_owned();
+        for (at, request) in requests.iter().enumerate() {
+            if let Err(trouble) = self.step(request).await {
+                let rest = if at + 1 < requests.len() { " The rest did not run." } else { "" };
+                let reason = self.recover(trouble).await?;
+                outcome = format!("Action {} ({}) failed: {reason}.{rest}", at + 1, request.verb);
+                break;
+            }
+            self.report.replayable.extend(request.without_refs(|reference| self.portables.get(&reference).cloned()));
+        }
+        self.lines.insert(0, outcome);
+        let just_shown = !self.report.failed && requests.last().is_some_and(|request| request.verb == "snapshot");
+        self.conclude(show_page && !just_shown).await?;
+        Ok(Report { text: self.lines.join("\n"), ..self.report })
+    }
+
+    async fn step(&mut self, request: &Request) -> Result<(), Trouble> {
+        if self.start.elapsed() > CALL_PATIENCE || self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
+        {
+            return Trouble::refused("this call has used up its time or its output; go on in a new one");
+        }
+        let page = self.chromium.page().await?;
+        match page.check() {
+            Err(Trouble::Dialog) if matches!(request.verb, "dialog" | "tab") => {}
+            ready => ready?,
+        }
+        page.tab(|tab| tab.traffic.begin_action())?;
+        let only_looks = matches!(request.verb, "expect" | "snapshot" | "screenshot" | "wait");
+        let was_on_app = is_on_app(&page);
+        match self.perform(&page, &request.action).await {
+            Ok(()) => {}
+            // The action itself opened the dialog or closed the tab.
+            Err(Trouble::Dialog | Trouble::TabClosed) if !only_looks => {}
+            Err(trouble) => {
+                // An expectation that fails on the app is as much an observation as one that holds.
+                self.report.saw_page |=
+                    was_on_app && request.verb == "expect" && matches!(trouble, Trouble::Refused(_));
+                return Err(trouble);
+            }
+        }
+        let page = if only_looks { page } else { settle(page).await? };
+        let acts_on_page = !matches!(request.verb, "goto" | "back" | "forward" | "reload" | "tab");
+        self.report.saw_page |= request.verb != "wait" && (is_on_app(&page) || acts_on_page && was_on_app);
+        Ok(())
+    }
+
+    async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), Trouble> {
+        let mut locator = Locator { page, portables: &mut self.portables };
+        match action {
+            Action::Goto(url) => {
+                page.goto(&address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused)?).await?;
+            }
+            Action::History(by) => page.travel(*by).await?,
+            Action::Reload => drop(page.call("Page.reload", json!({})).await?),
+            Action::Click { target, clicks, right, modifiers } => {
+                page.click(locator.aim(target, Aim::Press).await?, *clicks, *right, *modifiers).await?;
+            }
+            Action::Hover(target) => page.hover(locator.aim(target, Aim::Hover).await?).await?,
+            Action::Type { target, text, enter } => locator.type_text(target.as_ref(), text, *enter).await?,
+            Action::Select { target, values } => drop(locator.operate::<()>(target, "choose", json!(values)).await?),
+            Action::Check { target, checked } => locator.check(target, *checked).await?,
+            Action::Press { target, keys, times, hold } => {
+                locator.focus(target.as_ref()).await?;
+                for _ in 0..*times {
+                    page.press(keys, *hold).await?;
+                }
+                if keys.iter().any(crate::keys::Key::moves_focus) {
+                    self.lines.extend(page.focused().await?.map(|element| format!("Focus: {element}")));
+                }
+            }
+            Action::Drag { from, to } => locator.drag(from, to).await?,
+            Action::Trace { target, path } => locator.trace(target.as_ref(), path).await?,
+            Action::Scroll { target, by } => locator.scroll(target.as_ref(), *by).await?,
+            Action::Upload { target, files } => locator.upload(&self.chromium.sandbox, target.as_ref(), files).await?,
+            Action::Dialog { accept, text } => {
+                self.lines.extend(page.tab(|tab| tab.dialog.clone())?.map(|dialog| format!("Answered {dialog}")));
+                page.answer_dialog(*accept, text.as_deref()).await?;
+            }
+            Action::Viewport { width, height, dark } => page.resize(*width, *height, *dark).await?,
+            Action::Tab { index, close } => page.choose_tab(*index, *close).await?,
+            Action::Wait(duration) => tokio::time::sleep(*duration).await,
+            Action::Eval(js) => self.lines.push(format!("Eval: {}", page.evaluate(js).await?.shown())),
+            Action::Snapshot { target, page } => {
+                self.lines.push(self.view.snapshot(&mut locator, target.as_ref(), *page).await?);
+            }
+            Action::Screenshot { full } => {
+                let (screenshot, caption) = page.screenshot(*full).await?;
+                self.report.screenshots.push(screenshot);
+                self.lines.push(format!("Screenshot: {caption}"));
+            }
+            Action::Expect(expectation) => locator.expect(expectation).await?,
+        }
+        Ok(())
+    }
+
+    /// Leaves the browser fit for the next call, and says what went wrong.
+    async fn recover(&mut self, trouble: Trouble) -> Result<String, BrowserError> {
+        self.report.failed = true;
+        let page = self.chromium.connection().map(Page::current);
+        Ok(match (trouble, page) {
+            (Trouble::Fatal(error), _) => return Err(error),
+            (Trouble::Refused(reason) | Trouble::NotYet(reason), _) => reason,
+            (Trouble::Protocol(reason), _) => format!("the browser answered {}", quote(&reason, 200)),
+            (Trouble::Dialog, _) => "a dialog blocks the page".into(),
+            (Trouble::TabClosed, _) => "the tab closed".into(),
+            (Trouble::Stuck, Some(page)) => unstick(&page).await,
+            (Trouble::Crashed | Trouble::Stuck, page) => {
+                self.report.crashed = true;
+                let only_the_tab = match page {
+                    Some(page) => page.close().await.is_ok(),
+                    None => false,
+                };
+                if !only_the_tab {
+                    self.chromium.relaunch().await?;
+                }
+                "the browser crashed, which is not the app's fault; it has been restarted, so goto the page again"
+                    .into()
+            }
+        })
+    }
+
+    async fn conclude(&mut self, show_page: bool) -> Result<(), BrowserError> {
+        let Some(connection) = self.chromium.connection() else { return Ok(()) };
+        let page = Page::current(connection);
+        let shown = match page.check() {
+            Ok(()) if show_page => self.show(&page).await.map(Some),
+            ready => ready.map(|()| None),
+        };
+        let shown = match shown {
+            Ok(shown) => shown,
+            Err(Trouble::TabClosed) => Some("No tab is open; use goto.".into()),
+            Err(Trouble::Dialog) => page.tab(|tab| tab.dialog.clone()).ok().flatten().map(|dialog| {
+                format!(r#"Open dialog: {dialog}. Answer it with {{"do":"dialog","accept":true}} or false."#)
+            }),
+            Err(trouble) => Some(format!("The page cannot be read: {}.", self.recover(trouble).await?)),
+        };
+        let state = &mut *page.connection.state();
+        self.lines.extend(state.journal.take_notices());
+        if state.tabs.len() > 1 {
+            let tabs = state.tabs.iter().enumerate().map(|(index, tab)| {
+                format!(
+                    "{index} {}{}",
+                    quote(&tab.url, 100),
+                    if tab.session == state.current { " (current)" } else { "" }
+                )
+            });
+            self.lines.push(format!("Tabs: {}", tabs.collect::<Vec<_>>().join(", ")));
+        }
+        self.lines.extend(shown);
+        let errors = state.journal.take_errors();
+        self.lines.extend((!errors.is_empty()).then(|| format!("New errors:\n{}", errors.join("\n"))));
+        Ok(())
+    }
+
+    async fn show(&mut self, page: &Page) -> Result<String, Trouble> {
+        let text = match self.view.update(page).await {
+            // The document was replaced while it was being read.
+            Err(Trouble::Protocol(_)) => self.view.update(&settle(page.clone()).await?).await?,
+            outcome => outcome?,
+        };
+        self.report.saw_page |= is_on_app(page);
+        Ok(text)
+    }
+}
+
+/// Settles `page`, then the tab that took its place if one did, and returns the tab that is current.
+async fn settle(mut page: Page) -> Result<Page, Trouble> {
+    for _ in 0..3 {
+        match page.settle().await {
+            Ok(()) | Err(Trouble::Dialog | Trouble::TabClosed) => {}
+            Err(trouble) => return Err(trouble),
+        }
+        let current = Page::current(page.connection.clone());
+        if current.session == std::mem::replace(&mut page, current.clone()).session {
+            break;
+        }
+    }
+    Ok(page)
+}
+
+async fn unstick(page: &Page) -> String {
+    let seconds = PATIENCE.as_secs();
+    if page.tab(|tab| tab.phase == Phase::Requested).unwrap_or_default() {
+        let _ = timeout(PROBE_PATIENCE, page.call("Page.stopLoading", json!({}))).await;
+    }
+    if matches!(timeout(PROBE_PATIENCE, page.call("Runtime.evaluate", json!({"expression": "0"}))).await, Ok(Ok(_))) {
+        return format!("the server or the script gave no answer in {seconds} s");
+    }
+    // Ending only the running script would not do: a timer may start it again.
+    page.connection.tell(&page.session, "Runtime.terminateExecution", json!({}));
+    let _ = page.close().await;
+    format!("the page froze for {seconds} s, as in an endless loop, so its tab was closed")
+}
+
+fn is_on_app(page: &Page) -> bool {
+    page.tab(|tab| !tab.is_error_page && address::is_local(&tab.url)).unwrap_or_default()
+}

@@ -1,0 +1,138 @@
+// Finds the elements that a target describes, and describes an element so that it can be found again.
+
+const ROWS = 'li, tr, article, [role=row], [role=listitem], [role=article]';
+const SIMILAR_ROLES = [words('textbox searchbox spinbutton combobox'), words('checkbox switch'), words('combobox listbox select'),
+  words('dialog alertdialog'), words('cell gridcell'), words('img image'), words('button clickable')];
+// Marks where an element begins or ends: there a word may break, or may go on.
+const EDGE = '\u0001';
+
+const plainText = (text) => tidy(text.replaceAll(EDGE, ' '));
+const squeeze = (text) => text.replace(/[\s\u0001]+/g, '').toLowerCase();
+
+// Ignores case and spacing, but never matches part of a word or number: "Task 1" is not in "Task 10".
+function pattern(wanted) {
+  const text = tidy(wanted);
+  const letters = [...text].map((letter) => (letter === ' ' ? `[\\s${EDGE}]` : letter.replace(/[\\^$.*+?()[\]{}|/]/, '\\$&')));
+  const body = letters.map((letter, at) => (at === 0 || letters[at - 1].startsWith('[') ? '' : `${EDGE}?`)
+    + (letter.startsWith('[') ? `${letter}+` : letter)).join('');
+  const guard = (letter) => (/\d/.test(letter) ? '\\d' : /[a-z]/i.test(letter) ? '[a-z]' : '[]');
+  return new RegExp(`(?<!${guard(text[0])})${body}(?!${guard(text.at(-1))})`, 'i');
+}
+
+function everyElement(element = document.documentElement, found = []) {
+  if (!element || (isGone(element, getComputedStyle(element)) && element.localName !== 'input')) return found;
+  found.push(element);
+  for (const child of childrenOf(element)) if (child.nodeType === Node.ELEMENT_NODE) everyElement(child, found);
+  return found;
+}
+
+// The visible text of `element`. Given a regular expression, also collects the innermost elements that match it.
+function readText(element, expression, found) {
+  const style = getComputedStyle(element);
+  if (isGone(element, style)) return '';
+  const before = found?.length;
+  let text = element.matches('input:is([type=button], [type=submit])') ? element.value : '';
+  for (const child of childrenOf(element)) {
+    if (child.nodeType === Node.TEXT_NODE && style.visibility === 'visible') text += child.data;
+    if (child.nodeType === Node.ELEMENT_NODE) text += EDGE + readText(child, expression, found) + EDGE;
+  }
+  text = text.replace(/\u0001{2,}/g, EDGE);
+  if (found && found.length === before && expression.test(text)) found.push({ element, text });
+  return text;
+}
+
+// Exact matches hide partial ones, unless `all` are wanted.
+function best(candidates, wanted, all) {
+  const exact = all ? [] : candidates.filter(({ text }) => squeeze(text) === squeeze(wanted));
+  return { exact: exact.length > 0, elements: (exact.length ? exact : candidates).map(({ element }) => element) };
+}
+
+function byText(text, all) {
+  const found = [];
+  if (document.documentElement) readText(document.documentElement, pattern(text), found);
+  return best(found, text, all);
+}
+
+function byRole({ role, name, text }, all) {
+  const roles = everyElement().map((element) => [element, roleOf(element)]).filter(([, has]) => has);
+  const wanted = name ?? text;
+  const expression = wanted && pattern(wanted);
+  const among = (fits) => {
+    const elements = roles.filter(([element, has]) => fits(has) && isReachable(element));
+    if (!wanted) return { exact: false, elements: elements.map(([element]) => element) };
+    const named = elements.flatMap(([element, has]) => {
+      const own = nameOf(element, has);
+      const other = element.getAttribute('placeholder') || (role && (text || !own) ? readText(element) : '');
+      const match = [own, other].find((candidate) => expression.test(candidate));
+      return match ? [{ element, text: match }] : [];
+    });
+    return best(named, wanted, all);
+  };
+  const found = among((has) => !role || has === role);
+  const isSimilar = (has) => SIMILAR_ROLES.some((group) => group.has(role) && group.has(has));
+  return found.elements.length || !wanted ? found : among(isSimilar);
+}
+
+const isTwin = (one, other) => one.localName === other.localName && one.classList[0] === other.classList[0];
+
+// Climbs from the text to the nearest candidates, but never out of the text's own row into its neighbours.
+function within(candidates, text) {
+  const holders = new Map();
+  for (const candidate of candidates) {
+    for (const node of lineage(candidate)) holders.get(node)?.push(candidate) ?? holders.set(node, [candidate]);
+  }
+  const labelled = [...holders.keys()].filter((node) => squeeze(labelOf(node)) === squeeze(text));
+  const kept = new Set();
+  for (const anchor of labelled.length ? labelled : byText(text).elements) {
+    for (const node of lineage(anchor)) {
+      if (node === document.body) break;
+      holders.get(node)?.forEach((candidate) => kept.add(candidate));
+      if (holders.has(node) || node.matches(ROWS)) break;
+      const siblings = node.childElementCount && node.className ? [...(node.parentElement?.children ?? [])] : [];
+      if (node !== anchor && siblings.some((other) => holders.has(other) && isTwin(node, other))) break;
+    }
+  }
+  return candidates.filter((candidate) => kept.has(candidate));
+}
+
+// Every match, before `nth` picks one.
+function matches(target, all = false) {
+  if (target.ref !== undefined) {
+    const element = referents.get(target.ref)?.deref();
+    return { exact: true, elements: element?.isConnected ? [element] : [] };
+  }
+  const search = (every) => (target.role || target.name ? byRole(target, every) : byText(target.text, every));
+  const found = search(all);
+  if (!target.within) return found;
+  const elements = within(found.elements, target.within);
+  return elements.length ? { ...found, elements } : { exact: false, elements: within(search(true).elements, target.within) };
+}
+
+// The first text near `element` that is not its own, such as the title of its row.
+function neighbourText(element) {
+  for (const holder of [...lineage(element)].slice(1, 6)) {
+    if (holder === document.body) break;
+    const walker = document.createTreeWalker(holder, NodeFilter.SHOW_TEXT);
+    for (let steps = 0; walker.nextNode() && steps < 50; steps++) {
+      const { data, parentElement } = walker.currentNode;
+      const isTitle = /\p{L}/u.test(data) && !element.contains(parentElement) && !parentElement.closest('button, select');
+      if (isTitle && isDrawn(parentElement) && tidy(data).length <= NAME_LIMIT) return tidy(data);
+    }
+  }
+  return null;
+}
+
+// A target that finds `element` in a fresh browser.
+function portable(element) {
+  const role = roleOf(element);
+  const name = nameOf(element, role);
+  const text = plainText(readText(element)).slice(0, NAME_LIMIT).replace(/(?<=.{60}) \S*$/, '');
+  const target = role ? { role, ...(name && { name }) } : { text };
+  if (!role && !text) return null;
+  const { elements } = matches(target);
+  if (!elements.includes(element)) return null;
+  const near = elements.length > 1 && neighbourText(element);
+  const narrowed = near ? within(elements, near) : elements;
+  if (narrowed.length === 1 && narrowed[0] === element) return near ? { ...target, within: near } : target;
+  return { ...target, nth: elements.indexOf(element) };
+}

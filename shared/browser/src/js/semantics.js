@@ -1,0 +1,167 @@
+// What an element is, what it is called, and whether it can be seen.
+
+const NAME_LIMIT = 100;
+const words = (text) => new Set(text.split(' '));
+const TAG_ROLES = new Map(Object.entries({
+  article: 'article', aside: 'complementary', audio: 'audio', button: 'button', canvas: 'canvas', dialog: 'dialog',
+  fieldset: 'group', footer: 'contentinfo', form: 'form', h1: 'heading', h2: 'heading', h3: 'heading', h4: 'heading',
+  h5: 'heading', h6: 'heading', header: 'banner', iframe: 'iframe', img: 'img', li: 'listitem', main: 'main',
+  meter: 'meter', nav: 'navigation', ol: 'list', option: 'option', output: 'status', progress: 'progressbar',
+  summary: 'button', svg: 'img', table: 'table', td: 'cell', textarea: 'textbox', th: 'columnheader', tr: 'row',
+  ul: 'list', video: 'video',
+}));
+const INPUT_ROLES = {
+  button: 'button', checkbox: 'checkbox', file: 'button', image: 'button', number: 'spinbutton', radio: 'radio',
+  range: 'slider', reset: 'button', search: 'searchbox', submit: 'button',
+};
+const CONTROLS = words('audio button canvas checkbox clickable combobox link listbox menuitem menuitemcheckbox '
+  + 'menuitemradio option radio searchbox slider spinbutton switch tab textbox treeitem video');
+const NAMED_BY_CONTENT = words('button checkbox clickable heading link menuitem menuitemcheckbox menuitemradio option '
+  + 'radio switch tab treeitem');
+const CELLS = words('cell columnheader gridcell rowheader');
+const UNREAD = words('head iframe noscript script select style template textarea title desc defs canvas video audio');
+
+const tidy = (text) => String(text ?? '').replace(/\s+/g, ' ').trim();
+const shadowOf = (element) => element.shadowRoot ?? shadowRoots.get(element);
+const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host ?? null;
+const isEditingHost = (element) => element.isContentEditable && !element.parentElement?.isContentEditable;
+const isToggle = (element) => element.localName === 'input' && ['checkbox', 'radio'].includes(element.type);
+const isFileInput = (element) => element.localName === 'input' && element.type === 'file';
+
+function* lineage(node) {
+  for (; node; node = parentOf(node)) yield node;
+}
+
+function encloses(outer, inner) {
+  for (const node of lineage(inner)) if (node === outer) return true;
+  return false;
+}
+
+// The children as they are drawn: through shadow roots and slots, and without what is folded away.
+function childrenOf(element) {
+  if (UNREAD.has(element.localName)) return [];
+  if (element.localName === 'details' && !element.open) return element.querySelectorAll(':scope > summary');
+  const slotted = element.localName === 'slot' ? element.assignedNodes() : [];
+  return slotted.length ? slotted : (shadowOf(element) ?? element).childNodes;
+}
+
+function isDrawn(element) {
+  if (element.checkVisibility({ visibilityProperty: true })) return true;
+  const parent = parentOf(element);
+  return getComputedStyle(element).display === 'contents' && !!parent && isDrawn(parent);
+}
+
+// Styled toggles and file pickers hide the input and show its label.
+function isReachable(element) {
+  if (isDrawn(element)) return true;
+  return (isToggle(element) || isFileInput(element)) && [...element.labels].some(isDrawn);
+}
+
+// Whether nothing inside can be seen or used: not laid out, faded out of reach, or folded to nothing.
+function isGone(element, style) {
+  if (style.display === 'none' || style.contentVisibility === 'hidden') return true;
+  if (style.opacity === '0' && style.pointerEvents === 'none') return true;
+  return style.overflowY === 'hidden' && element !== document.body && element !== document.documentElement
+    && style.display !== 'inline' && style.display !== 'contents' && !(element.clientHeight && element.clientWidth);
+}
+
+function isTransparent(element) {
+  return element.localName !== 'input' && [...lineage(element)].some((node) => getComputedStyle(node).opacity === '0');
+}
+
+function isClickable(element) {
+  if (element === document.body || element === document.documentElement || element.control) return false;
+  if (element.getAttribute('draggable') === 'true') return true;
+  const points = (node) => ['pointer', 'grab', 'move'].includes(getComputedStyle(node).cursor);
+  if (points(element) && !points(parentOf(element))) return true;
+  const listens = listening.has(element) || element.onclick || element.ondblclick || element.onmousedown || element.onpointerdown;
+  // A listener above real controls is there for them.
+  return !!listens && !element.querySelector('a[href], button, input, select, textarea');
+}
+
+function roleOf(element) {
+  const given = element.getAttribute('role')?.trim().split(/\s/)[0];
+  if (given && !['none', 'presentation', 'generic'].includes(given)) return given === 'image' ? 'img' : given;
+  const tag = element.localName;
+  if (tag === 'input') return INPUT_ROLES[element.type] ?? 'textbox';
+  if (tag === 'select') return element.multiple || element.size > 1 ? 'listbox' : 'combobox';
+  if (tag === 'a' && element.hasAttribute('href')) return 'link';
+  if (tag === 'section' && element.matches('[aria-label], [aria-labelledby]')) return 'region';
+  if (isEditingHost(element)) return 'textbox';
+  return TAG_ROLES.get(tag) ?? (isClickable(element) ? 'clickable' : null);
+}
+
+function spokenText(element, skipped) {
+  let text = '';
+  for (const child of childrenOf(element)) {
+    if (text.length > 20 * NAME_LIMIT) break;
+    if (child.nodeType === Node.TEXT_NODE) text += child.data;
+    if (child.nodeType !== Node.ELEMENT_NODE || child === skipped || child.ariaHidden === 'true') continue;
+    const { display } = getComputedStyle(child);
+    if (display === 'none') continue;
+    const inner = child.ariaLabel || child.getAttribute('alt') || spokenText(child, skipped);
+    text += display === 'inline' && child.localName !== 'br' ? inner : ` ${inner} `;
+  }
+  return text;
+}
+
+// The name that an author gave, as opposed to one taken from the content.
+function labelOf(element) {
+  const root = element.getRootNode();
+  const sources = element.getAttribute('aria-labelledby')?.split(/\s+/).map((id) => root.getElementById?.(id)?.textContent);
+  const caption = ['fieldset', 'table', 'svg'].includes(element.localName)
+    && element.querySelector(':scope > :is(legend, caption, title)');
+  const isButton = element.localName === 'input' && ['button', 'submit', 'reset'].includes(element.type);
+  return tidy(sources?.join(' ')) || tidy(element.ariaLabel)
+    || (element.localName !== 'button' && tidy(labelsOf(element).map((label) => spokenText(label, element)).join(' ')))
+    || tidy(element.getAttribute('alt') || (caption && caption.textContent) || (isButton && (element.value || element.type)) || '');
+}
+
+// `element.labels` searches the whole document, which is quadratic over a long table of inputs.
+let labelIndex = null;
+function labelsOf(element) {
+  if (!('labels' in element)) return [];
+  if (element.getRootNode() !== document) return [...(element.labels ?? [])];
+  labelIndex ??= Map.groupBy(document.querySelectorAll('label'), (label) => label.control);
+  return labelIndex.get(element) ?? [];
+}
+
+function nameOf(element, role = roleOf(element)) {
+  const name = labelOf(element) || (NAMED_BY_CONTENT.has(role) && tidy(spokenText(element)))
+    || tidy(element.getAttribute('placeholder') || element.getAttribute('title'))
+    || (CONTROLS.has(role) && hintOf(element, role)) || '';
+  return name.slice(0, NAME_LIMIT).trim();
+}
+
+// Something to tell nameless controls apart by.
+function hintOf(element, role) {
+  if (NAMED_BY_CONTENT.has(role) && tidy(element.textContent)) return tidy(element.textContent);
+  if (element.id) return `#${element.id}`;
+  return ['clickable', 'button', 'link'].includes(role) && element.classList.length ? `.${element.classList[0]}` : '';
+}
+
+function valueOf(element) {
+  if (element.localName === 'select') return [...element.selectedOptions].map((option) => option.label).join(', ');
+  if (isFileInput(element)) return [...element.files].map((file) => file.name).join(', ');
+  if (isToggle(element) || (element.localName === 'input' && INPUT_ROLES[element.type] === 'button')) return null;
+  if (element.matches('input, textarea, progress, meter')) return String(element.value);
+  if (isEditingHost(element)) return element.innerText.trim();
+  return element.ariaValueText ?? element.ariaValueNow;
+}
+
+function isChecked(element) {
+  const control = element.control ?? element;
+  if (isToggle(control)) return control.checked;
+  const state = element.ariaChecked ?? element.ariaPressed ?? element.ariaSelected;
+  return state === null ? null : state === 'true';
+}
+
+function isDisabled(element) {
+  return !!(element.control ?? element).closest(':disabled:not(fieldset), [aria-disabled=true]');
+}
+
+function describe(element) {
+  const role = roleOf(element);
+  const name = nameOf(element, role) || tidy(element.innerText).slice(0, 60) || hintOf(element, 'clickable');
+  return { role: role ?? element.localName, name };
+}

@@ -1,0 +1,26 @@
+#!/bin/bash
+# Starts Chromium with its debugging pipe on this script's standard input and output.
+
+# The container is the isolation, and lacks the privileges that Chromium's own sandbox needs.
+flags=(--remote-debugging-pipe --no-sandbox --disable-dev-shm-usage --user-data-dir=/tmp/triyoke-browser)
+
+# All frames of a tab share one process, which one session can reach. The same-origin policy still holds.
+flags+=(--disable-site-isolation-trials --disable-back-forward-cache)
+flags+=("--disable-features=IsolateOrigins,site-per-process,IsolateSandboxedIframes,PaintHolding,HttpsUpgrades,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying")
+
+# No traffic but the page's own.
+flags+=(--disable-background-networking --disable-component-update --disable-domain-reliability --disable-sync)
+flags+=(--disable-breakpad --disable-extensions --no-first-run --no-pings)
+if [[ -n ${HTTP_PROXY:-} ]]; then flags+=("--proxy-server=$HTTP_PROXY"); fi
+
+# A desktop with a mouse, a camera, a microphone and WebGL, none of them real.
+flags+=("--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4")
+flags+=(--use-fake-device-for-media-stream --use-fake-ui-for-media-stream --mute-audio)
+flags+=(--autoplay-policy=no-user-gesture-required --use-angle=swiftshader --enable-unsafe-swiftshader)
+flags+=(--disable-gpu-compositing --disable-accelerated-2d-canvas --hide-scrollbars --force-color-profile=srgb)
+
+# Input takes effect at once, in any tab.
+flags+=(--disable-smooth-scrolling --allow-pre-commit-input --disable-popup-blocking --disable-ipc-flooding-protection)
+flags+=(--disable-background-timer-throttling --disable-renderer-backgrounding --disable-hang-monitor)
+
+exec chromium-headless-shell "${flags[@]}" 3<&0 4>&1 0</dev/null 1>&2
