@@ -199,6 +199,17 @@ impl Default for Origin {
 }
 
 impl Status {
+    pub const ALL: [Status; 8] = [
+        Status::Queued,
+        Status::Running,
+        Status::Paused,
+        Status::Passed,
+        Status::Failed,
+        Status::Unverified,
+        Status::Cancelled,
+        Status::Error,
+    ];
+
     pub fn is_active(self) -> bool {
         matches!(self, Status::Queued | Status::Running)
     }

@@ -1,0 +1,133 @@
+//! Exchanges a token for a browser's cookie.
+
+use std::time::Duration;
+
+use axum::{
+    Form, Router,
+    extract::{Query, State},
+    http::{
+        HeaderMap, HeaderName, StatusCode, Uri,
+        header::{CONTENT_SECURITY_POLICY, SET_COOKIE, WWW_AUTHENTICATE},
+    },
+    response::{IntoResponse, Redirect, Response},
+    routing::{get, post},
+};
+use maud::{DOCTYPE, PreEscaped, html};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use url::Url;
+
+use super::{
+    guard::{SESSION_COOKIE, require_own_page, session_cookie, text},
+    tokens::hash_of,
+};
+use crate::{AppState, Problem};
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'";
+
+#[derive(Deserialize)]
+struct Login {
+    token: Option<SecretString>,
+    /// The page to go on to.
+    #[serde(default)]
+    next: String,
+}
+
+/// The link that logs a browser in to the server at `base`. It holds the token.
+pub fn login_link(base: &Url, secret: &SecretString) -> String {
+    let mut link = base.clone();
+    link.set_path("/login");
+    link.query_pairs_mut().clear().append_pair("token", secret.expose_secret());
+    link.into()
+}
+
+pub(crate) fn login_routes() -> Router<AppState> {
+    Router::new().route("/login", get(follow_link).post(send_form)).route("/logout", post(log_out))
+}
+
+/// What a browser with no session gets in place of the page at `wanted`.
+pub(super) fn challenge(wanted: &Uri) -> impl IntoResponse + use<> {
+    refusal(wanted.path_and_query().map_or("/", |path| path.as_str()), None)
+}
+
+async fn follow_link(
+    State(state): State<AppState>,
+    headers: HeaderMap,
+    Query(login): Query<Login>,
+) -> Result<Response, Problem> {
+    log_in(&state, &headers, login).await
+}
+
+async fn send_form(
+    State(state): State<AppState>,
+    headers: HeaderMap,
+    Form(login): Form<Login>,
+) -> Result<Response, Problem> {
+    require_own_page(&headers, state.settings.public_url.as_ref())?;
+    log_in(&state, &headers, login).await
+}
+
+async fn log_in(state: &AppState, headers: &HeaderMap, login: Login) -> Result<Response, Problem> {
+    let next = own_path(&login.next);
+    let Some(secret) = &login.token else { return Ok(page(next, None)) };
+    let token = hash_of(secret.expose_secret().trim());
+    if state.tokens.grant(token).await?.is_none() {
+        return Ok(refusal(next, Some("That token is unknown, or has been revoked.")));
+    }
+    let ttl = state.settings.session_ttl;
+    let cookie = state.tokens.open_session(token, ttl).await?;
+    Ok((set_cookie(state, headers, &cookie, ttl), Redirect::to(next)).into_response())
+}
+
+async fn log_out(State(state): State<AppState>, headers: HeaderMap) -> Result<Response, Problem> {
+    require_own_page(&headers, state.settings.public_url.as_ref())?;
+    if let Some(cookie) = session_cookie(&headers) {
+        state.tokens.close_session(cookie).await?;
+    }
+    Ok((set_cookie(&state, &headers, "", Duration::ZERO), Redirect::to("/login")).into_response())
+}
+
+fn set_cookie(state: &AppState, headers: &HeaderMap, value: &str, ttl: Duration) -> [(HeaderName, String); 1] {
+    let schemes = [state.settings.public_url.as_ref().map(Url::scheme), text(headers, "x-forwarded-proto")];
+    let secure = if schemes.contains(&Some("https")) { "; Secure" } else { "" };
+    let seconds = ttl.as_secs();
+    [(SET_COOKIE, format!("{SESSION_COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))]
+}
+
+/// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they do.
+fn own_path(next: &str) -> &str {
+    let plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if plain && next.starts_with('/') && !next.starts_with("//") { next } else { "/" }
+}
+
+fn refusal(next: &str, complaint: Option<&str>) -> Response {
+    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], page(next, complaint)).into_response()
+}
+
+fn page(next: &str, complaint: Option<&str>) -> Response {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Log in · Triyoke" }
+                style { (PreEscaped(include_str!("login.css"))) }
+            }
+            body {
+                main {
+                    h1 { "Triyoke" }
+                    form method="post" action="/login" {
+                        label for="token" { "Token" }
+                        input #token name="token" type="password" autocomplete="current-password" required autofocus;
+                        input name="next" type="hidden" value=(next);
+                        @if let Some(complaint) = complaint { p role="alert" { (complaint) } }
+                        button { "Log in" }
+                    }
+                    p { "The server printed a token at its first start. " code { "triyoke token create" } " makes another." }
+                }
+            }
+        }
+    };
+    ([(CONTENT_SECURITY_POLICY, POLICY)], page).into_response()
+}

@@ -1,0 +1,57 @@
+//! The route table, from which both the router and the OpenAPI document are made.
+
+mod artifacts;
+mod describe;
+mod document;
+mod events;
+mod extract;
+mod operations;
+mod route;
+mod runs;
+
+use axum::{Router, http::Method};
+pub use document::{job_schema, openapi};
+use route::Route;
+
+use crate::AppState;
+
+pub(crate) fn open_routes() -> Router<AppState> {
+    route::router(open())
+}
+
+pub(crate) fn guarded_routes() -> Router<AppState> {
+    route::router(guarded())
+}
+
+fn open() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/healthz", operations::health, "Whether the process is alive"),
+        Route::new(Method::GET, "/readyz", operations::readiness, "Whether the store answers"),
+    ]
+}
+
+#[rustfmt::skip]
+fn guarded() -> Vec<Route> {
+    use {artifacts::*, events::*, operations::*, runs::*};
+    vec![
+        Route::new(Method::POST, "/v1/runs", submit_job, "Submit a job"),
+        Route::new(Method::GET, "/v1/runs", list_runs, "List runs, newest first"),
+        Route::new(Method::GET, "/v1/runs/{id}", show_run, "Show a run"),
+        Route::new(Method::DELETE, "/v1/runs/{id}", delete_run, "Delete an ended run and all that it holds"),
+        Route::new(Method::GET, "/v1/runs/{id}/detail", show_detail, "Show a run with its job, steps and verdicts"),
+        Route::new(Method::GET, "/v1/runs/{id}/events", follow_events, "Follow a run's events to its final status"),
+        Route::new(Method::POST, "/v1/runs/{id}/pause", pause_run, "Pause a run, keeping its work"),
+        Route::new(Method::POST, "/v1/runs/{id}/resume", resume_run, "Resume a run, with new caps if given"),
+        Route::new(Method::POST, "/v1/runs/{id}/cancel", cancel_run, "Cancel a run"),
+        Route::new(Method::POST, "/v1/runs/{id}/steer", steer_run, "Send a message to a run's agents"),
+        Route::new(Method::POST, "/v1/runs/{id}/approve", approve_spec, "Approve the spec, with changes if given"),
+        Route::new(Method::POST, "/v1/runs/{id}/continue", continue_run, "Start a new run on an ended run's app"),
+        Route::new(Method::GET, "/v1/runs/{id}/spec", fetch_spec, "Fetch the spec"),
+        Route::new(Method::GET, "/v1/runs/{id}/blobs/{hash}", fetch_blob, "Fetch a screenshot or another blob"),
+        Route::new(Method::GET, "/v1/runs/{id}/steps/{step}/transcript", fetch_transcript, "Fetch a step's transcript"),
+        Route::new(Method::GET, "/v1/demand", show_demand, "Count each role's waiting and running steps"),
+        Route::new(Method::GET, "/metrics", show_metrics, "Scrape the metrics"),
+        Route::new(Method::GET, "/v1/job.schema.json", show_job_schema, "Fetch the JSON Schema of a job"),
+        Route::new(Method::GET, "/openapi.json", show_openapi, "Fetch this document"),
+    ]
+}

@@ -1,0 +1,71 @@
+//! The HTTP API and the dashboard.
+//!
+//! Invariant: the server keeps nothing of its own, so any replica can answer any request. Every route but the health
+//! probes and the login page is behind one guard, and a run is reached only through [`OwnRun`].
+
+mod access;
+mod api;
+mod bounds;
+mod listen;
+mod problem;
+mod settings;
+mod state;
+
+use std::net::SocketAddr;
+
+pub use access::{Caller, Grant, IssuedToken, OwnRun, Token, Tokens, login_link};
+pub use api::{job_schema, openapi};
+use axum::{Router, middleware};
+pub use problem::Problem;
+pub use settings::ServerSettings;
+pub use state::{AppState, Hooks};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use triyoke_client::ServiceError;
+use triyoke_domain::job::MAX_JOB_BYTES;
+use triyoke_runs::Runs;
+
+const MAX_ANONYMOUS_BYTES: usize = 4 << 10;
+
+/// Answers until `shutdown`, then closes event streams and lets other requests finish.
+pub async fn serve(
+    runs: Runs,
+    settings: &ServerSettings,
+    listener: TcpListener,
+    hooks: Hooks,
+    shutdown: CancellationToken,
+) -> Result<(), ServiceError> {
+    settings.check()?;
+    let state = AppState::new(runs, settings, hooks, shutdown.clone());
+    listen::until_shutdown(listener, router(state), settings, shutdown).await;
+    Ok(())
+}
+
+/// On an installation's first start, makes an operator's token and returns the link that logs in with it.
+/// Later, or when the settings hold a token, it returns nothing.
+pub async fn first_login_link(
+    runs: &Runs,
+    settings: &ServerSettings,
+    bound: SocketAddr,
+) -> Result<Option<String>, ServiceError> {
+    if settings.token().is_some() {
+        return Ok(None);
+    }
+    let first = Tokens::new(runs.store()).create_first().await?;
+    Ok(first.map(|issued| login_link(&settings.url(bound), &issued.secret)))
+}
+
+fn router(state: AppState) -> Router {
+    let read_body = |limit| middleware::from_fn_with_state((limit, state.settings.read_timeout), bounds::read_body);
+    let open = api::open_routes().merge(access::login_routes()).route_layer(read_body(MAX_ANONYMOUS_BYTES));
+    // Whatever is merged in here needs a token, and one that may write unless its method is safe.
+    let guarded = api::guarded_routes();
+    guarded
+        .route_layer(read_body(MAX_JOB_BYTES))
+        .route_layer(middleware::from_fn_with_state(state.clone(), access::guard))
+        .merge(open)
+        .layer(middleware::from_fn_with_state(state.settings.request_timeout, bounds::answer_in_time))
+        .layer(middleware::map_response(problem::dress_bare_error))
+        .layer(middleware::map_response(bounds::add_safe_headers))
+        .with_state(state)
+}

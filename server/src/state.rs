@@ -1,0 +1,64 @@
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use triyoke_client::ErrorKind;
+use triyoke_domain::{Job, Origin};
+use triyoke_runs::{Runs, Submission, Submitted};
+
+use crate::{Problem, ServerSettings, Tokens};
+
+/// What every handler can reach.
+#[derive(Clone)]
+pub struct AppState {
+    pub runs: Runs,
+    pub tokens: Tokens,
+    pub settings: Arc<ServerSettings>,
+    pub hooks: Hooks,
+    /// Long answers end when it fires.
+    pub shutdown: CancellationToken,
+}
+
+/// What the program around the server adds to it. The default adds nothing.
+#[derive(Clone)]
+pub struct Hooks {
+    check_job: Arc<JobCheck>,
+    metrics: Arc<dyn Fn() -> String + Send + Sync>,
+}
+
+type JobCheck = dyn Fn(&Job) -> Result<(), String> + Send + Sync;
+
+impl AppState {
+    pub(crate) fn new(runs: Runs, settings: &ServerSettings, hooks: Hooks, shutdown: CancellationToken) -> Self {
+        let tokens = Tokens::new(runs.store()).with_operator(settings.token());
+        Self { runs, tokens, settings: Arc::new(settings.clone()), hooks, shutdown }
+    }
+
+    /// The one way in for jobs, so that none skips the hook.
+    pub async fn submit(&self, job: Job, origin: Origin) -> Result<Submitted, Problem> {
+        let admitted = self.runs.policy().admit(job.clone())?;
+        (self.hooks.check_job)(&admitted).map_err(|refusal| ErrorKind::Refused.because(refusal))?;
+        Ok(self.runs.submit(Submission { job, origin, local_repo: None }).await?)
+    }
+}
+
+impl Hooks {
+    /// `check` sees each valid job, with the operator's defaults filled in. Its error goes to the submitter.
+    pub fn check_job(self, check: impl Fn(&Job) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        Self { check_job: Arc::new(check), ..self }
+    }
+
+    /// `metrics` gives OpenMetrics text for the end of `/metrics`, with or without its `# EOF`.
+    pub fn metrics(self, metrics: impl Fn() -> String + Send + Sync + 'static) -> Self {
+        Self { metrics: Arc::new(metrics), ..self }
+    }
+
+    pub(crate) fn more_metrics(&self) -> String {
+        (self.metrics)()
+    }
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        Self { check_job: Arc::new(|_| Ok(())), metrics: Arc::new(String::new) }
+    }
+}
