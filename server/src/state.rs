@@ -1,11 +1,14 @@
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ErrorKind;
 use triyoke_domain::{Job, Origin};
 use triyoke_runs::{Runs, Submission, Submitted};
 
 use crate::{Problem, ServerSettings, Tokens};
+
+const GIT_AT_ONCE: usize = 4;
 
 /// What every handler can reach.
 #[derive(Clone)]
@@ -16,6 +19,8 @@ pub struct AppState {
     pub hooks: Hooks,
     /// Long answers end when it fires.
     pub shutdown: CancellationToken,
+    /// Hold a permit while running git, which keeps a whole repository in memory.
+    pub git_turns: Arc<Semaphore>,
 }
 
 /// What the program around the server adds to it. The default adds nothing.
@@ -30,7 +35,8 @@ type JobCheck = dyn Fn(&Job) -> Result<(), String> + Send + Sync;
 impl AppState {
     pub(crate) fn new(runs: Runs, settings: &ServerSettings, hooks: Hooks, shutdown: CancellationToken) -> Self {
         let tokens = Tokens::new(runs.store()).with_operator(settings.token());
-        Self { runs, tokens, settings: Arc::new(settings.clone()), hooks, shutdown }
+        let git_turns = Arc::new(Semaphore::new(GIT_AT_ONCE));
+        Self { runs, tokens, settings: Arc::new(settings.clone()), hooks, shutdown, git_turns }
     }
 
     /// The one way in for jobs, so that none skips the hook.

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::json;
 use triyoke_client::{
     ErrorKind, RunService,
-    wire::{MAX_ENTRIES, TranscriptPage, TranscriptQuery},
+    wire::{BundleQuery, MAX_ENTRIES, TranscriptPage, TranscriptQuery},
 };
-use triyoke_domain::Spec;
+use triyoke_domain::{RunId, Spec};
 
 use super::{
     describe::{Describe, Operation},
@@ -43,6 +43,8 @@ pub(super) struct StepPath {
 /// Bytes from a sandbox.
 pub(super) struct Untrusted(Bytes);
 
+pub(super) struct Bundle(RunId, Bytes);
+
 pub(super) async fn fetch_spec(State(state): State<AppState>, OwnRun(run): OwnRun) -> Result<Json<Spec>, Problem> {
     let spec = state.runs.progress(&run.id).await?.spec;
     Ok(Json(spec.ok_or_else(|| ErrorKind::NotFound.because(format!("run {} has no spec so far", run.id)))?))
@@ -54,6 +56,16 @@ pub(super) async fn fetch_blob(
     Path(path): Path<BlobPath>,
 ) -> Result<Untrusted, Problem> {
     Ok(Untrusted(RunService::blob(&state.runs, &run.id, &path.hash).await?))
+}
+
+pub(super) async fn fetch_bundle(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+    Query(query): Query<BundleQuery>,
+) -> Result<Bundle, Problem> {
+    let _turn = state.git_turns.acquire().await;
+    let bytes = RunService::bundle(&state.runs, &run.id, query.round.as_deref()).await?;
+    Ok(Bundle(run.id, bytes))
 }
 
 pub(super) async fn fetch_transcript(
@@ -79,5 +91,18 @@ impl Describe for Untrusted {
     fn describe(operation: &mut Operation) {
         let kinds = PICTURES.iter().map(|(kind, _)| *kind).chain([OPAQUE]);
         operation.respond(200, "The bytes", kinds.map(|kind| (kind, json!({}))).collect());
+    }
+}
+
+impl IntoResponse for Bundle {
+    fn into_response(self) -> Response {
+        let disposition = format!("attachment; filename=\"{}.bundle\"", self.0);
+        ([(CONTENT_TYPE, OPAQUE), (CONTENT_DISPOSITION, &disposition)], self.1).into_response()
+    }
+}
+
+impl Describe for Bundle {
+    fn describe(operation: &mut Operation) {
+        operation.respond(200, "A bundle that `git clone` accepts", json!({ OPAQUE: {} }));
     }
 }

@@ -47,6 +47,7 @@ fn guarded() -> Vec<Route> {
         Route::new(Method::POST, "/v1/runs/{id}/approve", approve_spec, "Approve the spec, with changes if given"),
         Route::new(Method::POST, "/v1/runs/{id}/continue", continue_run, "Start a new run on an ended run's app"),
         Route::new(Method::GET, "/v1/runs/{id}/spec", fetch_spec, "Fetch the spec"),
+        Route::new(Method::GET, "/v1/runs/{id}/bundle", fetch_bundle, "Fetch the repository as a git bundle"),
         Route::new(Method::GET, "/v1/runs/{id}/blobs/{hash}", fetch_blob, "Fetch a screenshot or another blob"),
         Route::new(Method::GET, "/v1/runs/{id}/steps/{step}/transcript", fetch_transcript, "Fetch a step's transcript"),
         Route::new(Method::GET, "/v1/demand", show_demand, "Count each role's waiting and running steps"),

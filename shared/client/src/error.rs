@@ -1,6 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::JobError;
+use triyoke_git::GitError;
 use triyoke_runs::RunsError;
 
 /// `detail` names the cause and the remedy.
@@ -74,6 +75,12 @@ impl From<RunsError> for ServiceError {
             _ => ErrorKind::Internal,
         };
         kind.because(error)
+    }
+}
+
+impl From<GitError> for ServiceError {
+    fn from(error: GitError) -> Self {
+        if error.is_transient() { ErrorKind::Unavailable } else { ErrorKind::Internal }.because(error)
     }
 }
 

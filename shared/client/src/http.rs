@@ -21,7 +21,9 @@ use url::Url;
 
 use crate::{
     ErrorKind, Events, Result, RunService, ServiceError, follow,
-    wire::{self, Demand, ListQuery, PauseRequest, Problem, SteerRequest, TranscriptPage, TranscriptQuery},
+    wire::{
+        self, BundleQuery, Demand, ListQuery, PauseRequest, Problem, SteerRequest, TranscriptPage, TranscriptQuery,
+    },
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -213,6 +215,11 @@ impl RunService for Client {
 
     async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes> {
         self.bytes(self.of_run(Method::GET, id, &["blobs", hash])).await
+    }
+
+    async fn bundle(&self, id: &RunId, round: Option<&str>) -> Result<Bytes> {
+        let query = BundleQuery { round: round.map(str::to_owned) };
+        self.bytes(self.of_run(Method::GET, id, &["bundle"]).query(&query)).await
     }
 
     async fn transcript(&self, step: &StepId, from: u64, limit: usize) -> Result<TranscriptPage> {

@@ -40,6 +40,8 @@ pub trait RunService: Send + Sync {
     async fn approve(&self, id: &RunId, edit: &SpecEdit) -> Result<RunView>;
     async fn delete(&self, id: &RunId) -> Result<()>;
     async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes>;
+    /// The delivered app, or a round's, with its history, as one bundle that `git clone` accepts.
+    async fn bundle(&self, id: &RunId, round: Option<&str>) -> Result<Bytes>;
     /// At most `limit` entries from position `from` on, and never more than [`wire::MAX_ENTRIES`].
     async fn transcript(&self, step: &StepId, from: u64, limit: usize) -> Result<TranscriptPage>;
 }
