@@ -6,6 +6,10 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU16, Ordering::Relaxed},
+    },
 };
 
 use crate::eventually;
@@ -28,7 +32,9 @@ pub fn program(name: &str) -> PathBuf {
 
 /// An unused port from below the range that the system hands out, so that it stays free while its server restarts.
 pub fn free_port() -> u16 {
-    let mut candidates = std::iter::repeat_with(|| rand::random_range(10_000..30_000)).take(1000);
+    // Counting up keeps this process from being given a port twice before its server has bound it.
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(rand::random()));
+    let mut candidates = std::iter::repeat_with(|| 10_000 + NEXT.fetch_add(1, Relaxed) % 20_000).take(1000);
     candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("no free port on loopback")
 }
 

@@ -13,6 +13,7 @@ use crate::{
 pub struct S3Server {
     _process: Process,
     port: u16,
+    sockets: Vec<String>,
     _folder: TempDir,
 }
 
@@ -32,16 +33,28 @@ impl S3Server {
         command.args(["-master.volumeSizeLimitMB=64", "-volume.max=32", "-master.telemetry=false"]);
         command.arg("-s3.port.iceberg=0");
         let ports @ [.., filer, port] = std::array::from_fn::<_, 4, _>(|_| free_port());
+        let mut sockets = Vec::new();
         for (part, port) in ["master", "volume", "filer", "s3"].into_iter().zip(ports) {
-            command.arg(format!("-{part}.port={port}")).arg(format!("-{part}.port.grpc={}", free_port()));
+            let grpc = free_port();
+            command.arg(format!("-{part}.port={port}")).arg(format!("-{part}.port.grpc={grpc}"));
+            sockets.extend([format!("{part}-{port}"), format!("{part}-grpc-{grpc}")]);
         }
         let mut process = Process::tethered(&command, folder.path());
         process.until("SeaweedFS to start", async || is_listening(port).await && make_bucket(filer).await).await;
-        Self { _process: process, port, _folder: folder }
+        Self { _process: process, port, sockets, _folder: folder }
     }
 
     pub fn endpoint(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
+    }
+}
+
+impl Drop for S3Server {
+    /// SeaweedFS puts these in `/tmp`, whatever its own folder is.
+    fn drop(&mut self) {
+        for socket in &self.sockets {
+            fs::remove_file(format!("/tmp/seaweedfs-{socket}.sock")).ok();
+        }
     }
 }
 

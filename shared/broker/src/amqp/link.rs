@@ -31,6 +31,7 @@ pub struct Lane {
     pub channel: Channel,
     connection: Arc<Connection>,
     timeout: Duration,
+    clones: Arc<()>,
 }
 
 impl Link {
@@ -64,7 +65,7 @@ impl Link {
     pub async fn lane(&self) -> Result<Lane> {
         let connection = within(self.timeout, self.connection()).await?;
         let channel = answer(&connection, self.timeout, connection.create_channel()).await?;
-        Ok(Lane { channel, connection, timeout: self.timeout })
+        Ok(Lane { channel, connection, timeout: self.timeout, clones: Arc::default() })
     }
 
     async fn connection(&self) -> Result<Arc<Connection>> {
@@ -95,6 +96,11 @@ impl Link {
 impl Lane {
     pub fn is_open(&self) -> bool {
         self.channel.status().connected() && self.connection.status().connected()
+    }
+
+    /// How many clones there are besides this one. Each unsettled message has one.
+    pub fn other_holders(&self) -> usize {
+        Arc::strong_count(&self.clones) - 1
     }
 
     /// Awaits an operation on the channel, and gives the connection up if RabbitMQ stays silent.

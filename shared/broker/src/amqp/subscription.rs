@@ -98,13 +98,12 @@ impl Pump {
     async fn consume(&self) -> Result<()> {
         let Some(subscribed) = self.while_wanted(self.subscribe()).await else { return Ok(()) };
         let (lane, mut consumer) = subscribed?;
-        while let Some(arrival) = self.while_wanted(consumer.next()).await {
-            let cancelled = || BrokerError::Unavailable("the server cancelled the consumer".into());
-            self.pass_on(arrival.ok_or_else(cancelled)??, &lane).await;
+        while let Some(arrival) = self.while_wanted(self.arrival(&lane, &mut consumer)).await {
+            self.pass_on(arrival?, &lane);
         }
         lane.answer(lane.channel.basic_cancel(consumer.tag(), Default::default())).await?;
         while let Ok(Some(delivery)) = lane.answer(async { consumer.next().await.transpose() }).await {
-            self.pass_on(delivery, &lane).await;
+            self.pass_on(delivery, &lane);
         }
         Ok(())
     }
@@ -119,7 +118,25 @@ impl Pump {
         Ok((lane, consumer))
     }
 
-    async fn pass_on(&self, delivery: Delivery, lane: &Lane) {
+    /// RabbitMQ does not always tell a consumer that its queue was deleted. The sign of it is that messages wait
+    /// at two checks in a row, while this consumer has room and gets none.
+    async fn arrival(&self, lane: &Lane, consumer: &mut lapin::Consumer) -> Result<Delivery> {
+        let mut times_passed_over = 0;
+        while times_passed_over < 2 {
+            match tokio::time::timeout(self.amqp.idle_check, consumer.next()).await {
+                Ok(Some(delivery)) => return Ok(delivery?),
+                Ok(None) => break,
+                Err(_) => {
+                    let waiting = topology::declare_queue(lane, &self.queue).await?;
+                    let has_room = lane.other_holders() < self.amqp.prefetch.into();
+                    times_passed_over = if waiting > 0 && has_room { times_passed_over + 1 } else { 0 };
+                }
+            }
+        }
+        Err(BrokerError::Unavailable("the queue has dropped this consumer".into()))
+    }
+
+    fn pass_on(&self, delivery: Delivery, lane: &Lane) {
         let is_worn = self.queue == Queue::Jobs && wire::delivery_count(&delivery.properties) >= RENEW_JOB_AFTER;
         let held = hold(delivery, lane, self.amqp.consuming.account());
         if is_worn {
