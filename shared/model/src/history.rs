@@ -32,6 +32,8 @@ struct Size {
     text_bytes: u64,
     images: u64,
     image_bytes: u64,
+    /// Thinking included, which has no text here but goes back with its reply.
+    output_tokens: u64,
 }
 
 /// The last count that a provider gave, and how large the history was then.
@@ -62,6 +64,8 @@ impl History {
             }
             Message::Assistant(reply) => {
                 self.size.add_text(reply.text.len());
+                self.size.output_tokens =
+                    self.size.output_tokens.saturating_add(reply.usage.unwrap_or_default().output);
                 for call in &reply.calls {
                     self.size.add_text(call.name.len() + call.input.to_string().len());
                     self.call_ids.insert(call.id.clone());
@@ -96,7 +100,9 @@ impl History {
     /// No token is shorter than a byte. Another model's count is not used, since tokenizers differ.
     pub fn most_tokens(&self, model: &ModelInfo) -> u64 {
         let id = model.id();
-        self.tokens(self.counted.as_ref().filter(|counted| counted.model == id), 1).saturating_add(HIDDEN_PROMPT_TOKENS)
+        let counted = self.counted.as_ref().filter(|counted| counted.model == id);
+        let thinking = self.size.output_tokens - counted.map_or(0, |counted| counted.at.output_tokens);
+        self.tokens(counted, 1).saturating_add(thinking).saturating_add(HIDDEN_PROMPT_TOKENS)
     }
 
     pub fn image_count(&self) -> u64 {

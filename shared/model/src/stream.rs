@@ -101,3 +101,107 @@ fn unreadable(error: sse_stream::Error) -> Failure {
     };
     own.unwrap_or_else(|| Failure::broken(format!("unreadable stream: {error}")))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::Protocol;
+
+    fn protocols() -> impl Strategy<Value = Protocol> {
+        select(vec![Protocol::Anthropic, Protocol::Responses, Protocol::Chat])
+    }
+
+    /// A reply that says `text` and passes it to a call. It is complete only with its last event.
+    fn events(protocol: Protocol, text: &str) -> Vec<Value> {
+        let arguments = json!({"text": text}).to_string();
+        let (head, tail) = arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
+        let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+        let done = |item| json!({"type": "response.output_item.done", "item": item});
+        let chunk = |delta| json!({"choices": [{"delta": delta}]});
+        match protocol {
+            Protocol::Anthropic => vec![
+                json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
+                delta(0, json!({"type": "text_delta", "text": text})),
+                json!({"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use", "name": "f"}}),
+                delta(1, json!({"type": "input_json_delta", "partial_json": head})),
+                json!({"type": "from_the_future"}),
+                delta(1, json!({"type": "input_json_delta", "partial_json": tail})),
+                json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+                json!({"type": "message_stop"}),
+            ],
+            Protocol::Responses => vec![
+                done(json!({"type": "message", "content": [{"text": text}]})),
+                done(json!({"type": "function_call", "name": "f", "arguments": arguments})),
+                json!({"type": "response.completed", "response": {}}),
+            ],
+            Protocol::Chat => vec![
+                chunk(json!({"content": text})),
+                chunk(json!({"tool_calls": [{"index": 0, "function": {"name": "f", "arguments": head}}]})),
+                chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": tail}}]})),
+                json!({"choices": [{"finish_reason": "tool_calls"}]}),
+            ],
+        }
+    }
+
+    fn framed(events: &[Value], newline: &str) -> Bytes {
+        events.iter().map(|event| format!(": hi{newline}data: {event}{newline}{newline}")).collect::<String>().into()
+    }
+
+    /// The text and each call's input, from `body` cut into chunks of the given sizes.
+    fn read(protocol: Protocol, mut body: Bytes, sizes: &[usize]) -> Result<(String, Vec<Value>), Failure> {
+        let chunks =
+            sizes.iter().cycle().map_while(|&size| (!body.is_empty()).then(|| Ok(body.split_to(size.min(body.len())))));
+        let timeouts = Timeouts { idle: Duration::MAX, ping: Duration::MAX, overall: Duration::MAX };
+        let mut decoder = protocol.decoder();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        runtime.block_on(decode(stream::iter(chunks), &mut *decoder, timeouts))?;
+        let output = decoder.finish(&HashSet::new())?;
+        Ok((output.text, output.calls.into_iter().map(|call| call.input).collect()))
+    }
+
+    /// Replaces the `nth` value inside `value`, counting depth first.
+    fn replace(value: &mut Value, nth: &mut usize, with: &Value) {
+        *nth = nth.wrapping_sub(1);
+        match value {
+            _ if *nth == usize::MAX => *value = with.clone(),
+            Value::Array(items) => items.iter_mut().for_each(|item| replace(item, nth, with)),
+            Value::Object(members) => members.values_mut().for_each(|member| replace(member, nth, with)),
+            _ => {}
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_chunking_gives_the_same_reply(
+            protocol in protocols(), text in "a(?s:.){0,30}", newline in "\n|\r\n", sizes in vec(1..60usize, 1..9),
+        ) {
+            let reply = read(protocol, framed(&events(protocol, &text), &newline), &sizes);
+            prop_assert_eq!(reply, Ok((text.clone(), vec![json!({"text": text})])));
+        }
+
+        #[test]
+        fn a_stream_cut_anywhere_gives_no_reply(protocol in protocols(), cut in any::<prop::sample::Index>()) {
+            let body = framed(&events(protocol, "héllo"), "\n");
+            prop_assert!(read(protocol, body.slice(..cut.index(body.len())), &[7]).is_err());
+        }
+
+        #[test]
+        fn a_value_of_the_wrong_type_gives_a_failure_or_calls_that_can_be_sent_back(
+            protocol in protocols(),
+            mut nth in 1..50usize,
+            wrong in select(vec![json!(null), json!(-1), json!("x"), json!([1]), json!({})]),
+        ) {
+            let mut events = events(protocol, "hi");
+            events.iter_mut().for_each(|event| replace(event, &mut nth, &wrong));
+            let (_, inputs) = read(protocol, framed(&events, "\n"), &[64]).unwrap_or_default();
+            prop_assert!(inputs.iter().all(Value::is_object));
+        }
+    }
+}
