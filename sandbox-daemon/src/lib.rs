@@ -1,1 +1,68 @@
-//! The program inside every sandbox.
+//! The program inside every sandbox: it runs commands, edits files, takes snapshots and forwards ports
+//! for one worker.
+//!
+//! Invariant: it signals only its own descendants, and none of them outlives its connection.
+
+mod files;
+mod ports;
+mod server;
+mod shell;
+mod transport;
+mod workspace;
+
+use std::{
+    io,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use nix::sys::prctl;
+use tokio::signal::unix::{SignalKind, signal};
+use triyoke_protocol::DaemonOptions;
+
+pub use files::edit::{Edited, edit};
+pub use shell::capped::Capped;
+
+/// Serves one worker until it leaves, and returns why it did.
+pub fn run(mut options: DaemonOptions) -> io::Result<String> {
+    let workspace = &options.workspace;
+    options.workspace = std::fs::create_dir_all(workspace)
+        .and_then(|()| workspace.canonicalize())
+        .map_err(|error| io::Error::other(format!("cannot use the workspace {}: {error}", workspace.display())))?;
+    // Orphans become our children, so that none can hide from `stop_all`.
+    prctl::set_child_subreaper(true)?;
+    // Commands run as the same user. This closes our environment and descriptors in /proc to them.
+    prctl::set_dumpable(false)?;
+    // A thread for file work is started now and kept, as none can be started during a fork bomb.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(4)
+        .thread_keep_alive(Duration::from_secs(u32::MAX.into()))
+        .build()?;
+    runtime.spawn_blocking(|| ());
+    let reason = runtime.block_on(async {
+        ignore_stray_signals()?;
+        match options.listen {
+            Some(address) => server::serve(transport::accept(address).await?, options).await,
+            None => server::serve(transport::standard_streams()?, options).await,
+        }
+    });
+    runtime.shutdown_background();
+    reason
+}
+
+/// A loose `pkill` must not end the sandbox. Handlers, unlike ignored signals, are not inherited.
+fn ignore_stray_signals() -> io::Result<()> {
+    [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2]
+        .into_iter()
+        .try_for_each(|number| signal(SignalKind::from_raw(number)).map(drop))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A size as the model should read it.
+fn size_in_words(bytes: u64) -> String {
+    if bytes >= 1 << 20 { format!("{} MiB", bytes.div_ceil(1 << 20)) } else { format!("{bytes} bytes") }
+}

@@ -1,0 +1,138 @@
+//! Takes each request to the part that answers it.
+
+use std::{
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde::Serialize;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::mpsc,
+};
+use triyoke_protocol::{
+    Channel, DaemonOptions, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats, receive, send,
+};
+
+use crate::{files::Files, lock, ports, shell::Shell, workspace::Workspace};
+
+const HELLO_WAIT: Duration = Duration::from_secs(120);
+
+struct Daemon {
+    shell: Arc<Shell>,
+    files: Files,
+    workspace: Mutex<Workspace>,
+    proxy_port: u16,
+    life: mpsc::UnboundedSender<Life>,
+}
+
+enum Life {
+    Greeted,
+    Ended(String),
+}
+
+/// Returns the reason why the worker left, once every process has been ended.
+pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, options: DaemonOptions) -> io::Result<String> {
+    let (proxy, proxy_port) = ports::bind(0).await.map_err(io::Error::other)?;
+    let shell = Shell::start(&options, proxy_port)?;
+    let (life, events) = mpsc::unbounded_channel();
+    let workspace = Mutex::new(Workspace::new(options.workspace.clone(), shell.processes()));
+    let files = Files::new(options.workspace);
+    let daemon = Arc::new(Daemon { shell: shell.clone(), files, workspace, proxy_port, life });
+    let (mux, driver) = Mux::new(stream, Side::Daemon, move |mux, channel| {
+        // An error here means that the worker dropped the call, so there is nobody to tell.
+        tokio::spawn(answer(daemon.clone(), mux.clone(), channel));
+    });
+    tokio::spawn(ports::forward(proxy, PROXY_TUNNEL, mux));
+    let reason = tokio::select! {
+        reason = driver => reason,
+        reason = lifetime(events) => reason,
+    };
+    shell.processes().end_everything().await;
+    Ok(reason)
+}
+
+async fn lifetime(mut events: mpsc::UnboundedReceiver<Life>) -> String {
+    let mut event = tokio::time::timeout(HELLO_WAIT, events.recv()).await.ok().flatten();
+    loop {
+        match event {
+            Some(Life::Greeted) => event = events.recv().await,
+            Some(Life::Ended(reason)) => return reason,
+            None => return "no worker greeted it".to_owned(),
+        }
+    }
+}
+
+async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Result<()> {
+    let shell = &daemon.shell;
+    match receive(&mut channel).await? {
+        Request::Hello { version, heartbeat } => daemon.greet(channel, version, heartbeat).await,
+        Request::Run { script, timeout, stdin_bytes, output_cap } => {
+            let output = shell.run(&script, timeout, stdin_bytes, output_cap, &mut channel).await;
+            send(&mut channel, &output).await
+        }
+        Request::StartJob(script) => send(&mut channel, &shell.start_job(&script).await).await,
+        Request::JobOutput { job, wait } => {
+            let output = shell.job_output(job, wait, &mut channel).await;
+            send(&mut channel, &output).await
+        }
+        Request::StopJob(job) => send(&mut channel, &shell.stop_job(job).await).await,
+        Request::StopAll => send(&mut channel, &shell.stop_all().await).await,
+        Request::SpawnPiped(script) => shell.serve_piped(&script, channel).await,
+        Request::PipedStderr(id) => send(&mut channel, &shell.piped_stderr(id)).await,
+        Request::StopPiped(id) => send(&mut channel, &shell.stop_piped(id).await).await,
+        Request::ConnectPort(port) => ports::connect(port, channel).await,
+        Request::ServePort(port) => send(&mut channel, &ports::serve(port, mux).await).await,
+        Request::ReadText { path, first_line, max_lines } => {
+            daemon.on_thread(channel, move |daemon, _| daemon.files.read_text(&path, first_line, max_lines)).await
+        }
+        Request::ReadBytes { path, max } => daemon.files.send_bytes(&path, max, channel).await,
+        Request::WriteFile { path, length } => {
+            daemon.on_thread(channel, move |daemon, channel| daemon.files.write(&path, length, channel)).await
+        }
+        Request::EditFile { path, old, new, replace_all } => {
+            daemon.on_thread(channel, move |daemon, _| daemon.files.edit(&path, &old, &new, replace_all)).await
+        }
+        Request::Snapshot { received } => {
+            daemon.on_thread(channel, move |daemon, channel| lock(&daemon.workspace).snapshot(received, channel)).await
+        }
+        Request::Restore { entries } => {
+            daemon.on_thread(channel, move |daemon, channel| lock(&daemon.workspace).restore(entries, channel)).await
+        }
+        Request::Mark => daemon.on_thread(channel, |daemon, _| lock(&daemon.workspace).mark()).await,
+        Request::Reset => daemon.on_thread(channel, |daemon, _| lock(&daemon.workspace).reset()).await,
+    }
+}
+
+impl Daemon {
+    async fn greet(&self, mut channel: Channel, version: u32, heartbeat: Duration) -> io::Result<()> {
+        if version != VERSION {
+            let refusal = format!(
+                "the sandbox's daemon speaks protocol {VERSION} and this worker {version}; rebuild the image with \
+                 `triyoke image build`"
+            );
+            return send(&mut channel, &Reply::<u16>::Err(refusal)).await;
+        }
+        send(&mut channel, &Reply::Ok(self.proxy_port)).await?;
+        self.life.send(Life::Greeted).map_err(io::Error::other)?;
+        let reason = exchange_heartbeats(channel, heartbeat).await;
+        self.life.send(Life::Ended(reason)).map_err(io::Error::other)
+    }
+
+    /// File work may be slow, and must not hold up heartbeats, deadlines or tunnels.
+    async fn on_thread<T: Serialize + Send + Sync + 'static>(
+        self: &Arc<Self>,
+        mut channel: Channel,
+        work: impl FnOnce(&Self, &mut Channel) -> Reply<T> + Send + 'static,
+    ) -> io::Result<()> {
+        let daemon = self.clone();
+        let (reply, mut channel) = tokio::task::spawn_blocking(move || (work(&daemon, &mut channel), channel)).await?;
+        send(&mut channel, &reply).await
+    }
+}
+
+/// Waits for a future from within [`Daemon::on_thread`].
+pub fn wait_for<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Handle::current().block_on(future)
+}

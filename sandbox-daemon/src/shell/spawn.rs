@@ -1,0 +1,118 @@
+//! Starts a script in a fresh bash, in a session of its own.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{CString, OsStr, OsString},
+    fs::File,
+    io::{self, Seek, Write},
+    os::{
+        fd::{AsRawFd, BorrowedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::{Path, PathBuf},
+};
+
+use nix::{
+    spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp},
+    sys::{
+        memfd::{MFdFlags, memfd_create},
+        signal::{SigSet, Signal},
+    },
+    unistd::Pid,
+};
+use triyoke_protocol::{SECRET_VARIABLE, Script, limits};
+
+/// The script arrives on descriptor 3, so its size is not bound by that of an argument, and a
+/// `pkill -f` in it does not match its own shell. The shell first offers itself to the OOM killer.
+const PRELUDE: &str = "{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; cd -- \"$1\" || exit; shift; \
+                       IFS= read -r -N 9999999 -u 3 __text; exec 3<&-; eval \"$__text\"";
+
+/// Nobody is there to page, edit or answer, and output should arrive as it is written.
+const UNATTENDED: [(&str, &str); 10] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+pub struct Launcher {
+    workspace: PathBuf,
+    env: BTreeMap<OsString, OsString>,
+}
+
+pub struct Streams<'a> {
+    pub input: BorrowedFd<'a>,
+    pub output: BorrowedFd<'a>,
+    pub error: BorrowedFd<'a>,
+}
+
+impl Launcher {
+    pub fn new(workspace: PathBuf, proxy_port: u16) -> Self {
+        let (proxy, loopback) = (format!("http://127.0.0.1:{proxy_port}"), "localhost,127.0.0.1,::1,0.0.0.0");
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.as_str()));
+        let exemptions = [("NO_PROXY", loopback), ("no_proxy", loopback)];
+        let ours =
+            UNATTENDED.into_iter().chain(proxies).chain(exemptions).map(|(name, value)| (name.into(), value.into()));
+        Self { workspace, env: std::env::vars_os().filter(|(name, _)| name != SECRET_VARIABLE).chain(ours).collect() }
+    }
+
+    /// The new process leads a session, so it has no terminal and `kill 0` stays within it.
+    pub fn launch(&self, script: &Script, streams: &Streams) -> io::Result<Pid> {
+        let text = script_file(&script.text)?;
+        let mut actions = PosixSpawnFileActions::init()?;
+        let sources =
+            [streams.input.as_raw_fd(), streams.output.as_raw_fd(), streams.error.as_raw_fd(), text.as_raw_fd()];
+        for (target, source) in (0..).zip(sources) {
+            actions.add_dup2(source, target)?;
+        }
+        let mut attributes = PosixSpawnAttr::init()?;
+        let new_session = PosixSpawnFlags::from_bits_retain(libc::POSIX_SPAWN_SETSID as _);
+        attributes.set_flags(new_session | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
+        // Rust programs ignore SIGPIPE, which `yes | head` must not inherit.
+        attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
+        let cwd = CString::new(self.directory(script.cwd.as_deref())?.as_os_str().as_bytes())?;
+        let arguments = [c"bash", c"-c", &CString::new(PRELUDE)?, c"bash", &cwd];
+        Ok(posix_spawnp(c"bash", &actions, &attributes, &arguments, &self.environment(&script.env)?)?)
+    }
+
+    fn directory(&self, cwd: Option<&str>) -> io::Result<PathBuf> {
+        if !self.workspace.is_dir() {
+            std::fs::create_dir_all(&self.workspace)?;
+        }
+        match cwd.map(|cwd| self.workspace.join(Path::new(cwd))) {
+            Some(cwd) if !cwd.is_dir() => Err(io::Error::other(format!("{} is not a folder", cwd.display()))),
+            cwd => Ok(cwd.unwrap_or_else(|| self.workspace.clone())),
+        }
+    }
+
+    fn environment(&self, extra: &[(String, String)]) -> io::Result<Vec<CString>> {
+        let inherited = self.env.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        let kept = inherited.filter(|(name, _)| extra.iter().all(|(other, _)| *name != other.as_str()));
+        kept.chain(extra.iter().map(|(name, value)| (OsStr::new(name), OsStr::new(value))))
+            .map(|(name, value)| Ok(CString::new([name.as_bytes(), b"=", value.as_bytes()].concat())?))
+            .collect()
+    }
+}
+
+pub fn memory_file() -> io::Result<File> {
+    Ok(memfd_create(c"triyoke", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+fn script_file(text: &str) -> io::Result<File> {
+    if text.len() > limits::TEXT_BYTES {
+        return Err(io::Error::other(format!("it is over the limit of {} bytes", limits::TEXT_BYTES)));
+    }
+    if text.contains('\0') {
+        return Err(io::Error::other("it holds a NUL character, which bash cannot read"));
+    }
+    let mut file = memory_file()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file)
+}
