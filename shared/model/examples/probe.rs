@@ -1,7 +1,7 @@
 //! Exercises a client outside the test suite, with the keys and base URLs of the environment.
 //!
 //! `probe body MODEL` prints a request that uses every feature, and sends nothing.
-//! `probe talk MODEL` holds a short conversation, and prints each reply.
+//! `probe talk MODEL` holds a short conversation, and prints each reply. The last is given too few tokens.
 //! `PROBE_SETTINGS` may hold model settings as TOML.
 
 use std::{env, io::Write};
@@ -22,15 +22,16 @@ async fn main() -> Result<()> {
 }
 
 fn body(model: &Model) -> Result<()> {
-    let history = sample(&[Part::Text("A page".into()), Part::Image(Image::new("image/png", b"pixels"))]);
+    let mut history = sample(&[Part::Text("A page".into()), Part::Image(Image::new("image/png", b"pixels"))]);
+    answer(&mut history, Reply::default(), &[]);
     Ok(std::io::stdout().write_all(&model.request_body(&history, &ask(8000)).concat())?)
 }
 
 async fn talk(model: &Model) -> Result<()> {
     model.verify().await?;
     let mut history = sample(&[Part::Text("notes.txt".into())]);
-    for _ in 0..3 {
-        let reply = model.reply(&history, ask(24)).await?;
+    for max_tokens in [40, 40, 3] {
+        let reply = model.reply(&history, ask(max_tokens)).await?;
         println!("{}", json!(reply));
         answer(&mut history, reply, &[Part::Text("done".into())]);
     }
@@ -41,7 +42,7 @@ fn ask(max_tokens: u64) -> Ask {
     Ask { max_tokens, effort: Effort::Xhigh, cache_key: "probe".into() }
 }
 
-/// A conversation in which another model has had two turns.
+/// A conversation in which another model has had a turn.
 fn sample(parts: &[Part]) -> History {
     let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
     let mut history = History::new(
@@ -57,7 +58,6 @@ fn sample(parts: &[Part]) -> History {
     };
     let calls = vec![call("call_1", None), call("call_2", Some("cut off".into()))];
     answer(&mut history, Reply { text: "I will look.".into(), calls, ..Reply::default() }, parts);
-    answer(&mut history, Reply::default(), &[]);
     history
 }
 

@@ -77,7 +77,7 @@ impl Model {
         }
         let mut body = call.body;
         body.insert("model".into(), info.name.clone().into());
-        body.insert("max_tokens".into(), call.max_tokens.min(max_tokens).clamp(1, info.max_output).into());
+        body.insert("max_tokens".into(), self.limited(call.max_tokens.min(max_tokens)).into());
         if info.thinking == Thinking::Effort {
             // These models refuse sampling settings, and the app cannot know which model it gets.
             body.retain(|name, _| !SAMPLING.contains(&name.as_str()));
@@ -95,7 +95,7 @@ impl Model {
         let billing = if !status.is_success() {
             Failure::http(status.as_u16(), &headers, &body).billing
         } else if content_type.starts_with("text/event-stream") {
-            let mut decoder = Protocol::Anthropic.decoder();
+            let mut decoder = Protocol::Anthropic.decoder(self.info().max_output);
             stream::decode_buffered(body.clone(), &mut *decoder);
             decoder.billing().unwrap_or(Billing::Unknown)
         } else {

@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use crate::{
-    Effort, Failure, FailureKind, History, ModelInfo, Protocol, Reply,
+    Billing, Effort, Failure, FailureKind, History, ModelInfo, Protocol, Reply,
     models::Provider,
     stream::{self, Timeouts, within},
 };
@@ -73,13 +73,13 @@ impl Model {
         };
         let late = || Failure::broken("no answer in 30 s; check the provider's base URL and the network");
         let outcome = tokio::time::timeout(VERIFY_TIMEOUT, ask).await.unwrap_or_else(|_| Err(late()));
-        outcome.map_err(|failure| self.explained(Failure { billing: crate::Billing::None, ..failure }))
+        outcome.map_err(|failure| self.explained(Failure { billing: Billing::None, ..failure }))
     }
 
     /// The body that [`Model::reply`] sends, as chunks that share the history's memory.
     pub fn request_body(&self, history: &History, ask: &Ask) -> Vec<Bytes> {
         let ask = Ask {
-            max_tokens: ask.max_tokens.clamp(1, self.info.max_output),
+            max_tokens: self.limited(ask.max_tokens),
             effort: ask.effort.min(self.info.max_effort),
             cache_key: ask.cache_key.chars().take(64).collect(),
         };
@@ -92,6 +92,10 @@ impl Model {
 
     pub(crate) fn new(info: ModelInfo, provider: Arc<Provider>, client: Client, base: Url, timeouts: Timeouts) -> Self {
         Self { info: Arc::new(info), provider, client, base, timeouts }
+    }
+
+    pub(crate) fn limited(&self, max_tokens: u64) -> u64 {
+        max_tokens.clamp(1, self.info.max_output)
     }
 
     pub(crate) fn post(&self) -> RequestBuilder {
@@ -123,7 +127,7 @@ impl Model {
         let answered = async { accepted(sent.await.map_err(Failure::transport)?).await };
         let response = within(self.timeouts.idle, "idle_timeout", answered).await??;
         let mut body = response.bytes_stream().map_err(Failure::transport).boxed();
-        let mut decoder = self.info.protocol.decoder();
+        let mut decoder = self.info.protocol.decoder(self.limited(ask.max_tokens));
         let decoded = stream::decode(&mut body, &mut *decoder, self.timeouts).await;
         let output = decoded.and_then(|()| decoder.finish(history.call_ids()));
         let output =

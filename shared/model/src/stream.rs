@@ -157,7 +157,7 @@ mod tests {
         let chunks =
             sizes.iter().cycle().map_while(|&size| (!body.is_empty()).then(|| Ok(body.split_to(size.min(body.len())))));
         let timeouts = Timeouts { idle: Duration::MAX, ping: Duration::MAX, overall: Duration::MAX };
-        let mut decoder = protocol.decoder();
+        let mut decoder = protocol.decoder(100);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         runtime.block_on(decode(stream::iter(chunks), &mut *decoder, timeouts))?;
         let output = decoder.finish(&HashSet::new())?;

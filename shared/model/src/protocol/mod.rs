@@ -116,10 +116,10 @@ impl Protocol {
         }
     }
 
-    pub(crate) fn decoder(self) -> Box<dyn Decoder> {
+    pub(crate) fn decoder(self, max_tokens: u64) -> Box<dyn Decoder> {
         match self {
             Self::Anthropic => Box::<anthropic::Events>::default(),
-            Self::Responses => Box::<responses::Events>::default(),
+            Self::Responses => Box::new(responses::Events::new(max_tokens)),
             Self::Chat => Box::<chat::Events>::default(),
         }
     }

@@ -13,8 +13,8 @@ use crate::{
     Ask, Billing, Failure, ModelInfo, Part, Stop, Thinking, ToolCall, ToolResult, ToolSpec, Usage, wire::Wire,
 };
 
-#[derive(Default)]
 pub(super) struct Events {
+    max_tokens: u64,
     items: Vec<Value>,
     usage: Option<Usage>,
     stop: Option<Stop>,
@@ -120,14 +120,20 @@ impl Decoder for Events {
 }
 
 impl Events {
+    pub fn new(max_tokens: u64) -> Self {
+        Self { max_tokens, items: Vec::new(), usage: None, stop: None }
+    }
+
     fn end(&mut self, response: &Value) {
         self.usage = usage(&response["usage"]);
         if self.items.is_empty() {
             self.items = response["output"].as_array().cloned().unwrap_or_default();
         }
+        // llama.cpp calls a reply complete even when the limit ended it.
+        let used_up = self.usage.is_some_and(|usage| usage.output >= self.max_tokens);
         self.stop = Some(match response["incomplete_details"]["reason"].as_str() {
             Some(reason @ "content_filter") => Stop::Refused(reason.into()),
-            None if response["status"] != "incomplete" => Stop::Finished,
+            None if response["status"] != "incomplete" && !used_up => Stop::Finished,
             _ => Stop::Truncated,
         });
     }

@@ -165,3 +165,14 @@ async fn errors_and_early_ends_inside_a_stream_are_classified() {
         assert_eq!((failure.kind, failure.billing), (kind, Billing::Unknown), "{failure}");
     }
 }
+
+#[tokio::test]
+async fn a_response_that_used_every_token_is_cut_off_whatever_its_status() {
+    let output = json!([{"type": "function_call", "call_id": "a", "name": "bash", "arguments": "{}"}]);
+    let usage = json!({"input_tokens": 9, "output_tokens": ask().max_tokens});
+    let response = json!({"status": "completed", "output": output, "usage": usage});
+    let reply =
+        streamed(GPT, &history(), &[json!({"type": "response.completed", "response": response})]).await.unwrap();
+    assert_eq!(reply.stop, Stop::Truncated);
+    assert!(reply.calls[0].malformed.is_some());
+}

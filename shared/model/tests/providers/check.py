@@ -67,7 +67,8 @@ def check_types(model: str, request_type: Any, port: int) -> None:
 
 def check_conversation(model: str, port: int) -> None:
     replies = [json.loads(line) for line in probe("talk", model, port).splitlines()]
-    assert len(replies) == 3, replies
+    assert "Paris" in replies[0]["text"], replies
+    assert [reply["stop"] for reply in replies] == ["finished", "finished", "truncated"], replies
     assert all(reply["text"].strip() and reply["usage"]["output"] > 0 for reply in replies), replies
     print(f"ok  {model}: {[(reply['text'], reply['stop'], reply['usage']) for reply in replies[::2]]}")
 
