@@ -33,8 +33,12 @@ def probe(command: str, model: str, port: int) -> str:
     url = f"http://127.0.0.1:{port}/v1"
     providers = ("anthropic", "openai", "gemini", "llamacpp")
     env = {f"{name.upper()}_API_KEY": "none" for name in providers}
-    env["PROBE_SETTINGS"] = "\n".join(f"providers.{name}.base_url = '{url}'" for name in providers)
-    return subprocess.check_output([PROBE, command, model], env=env, text=True, timeout=600)
+    env["PROBE_SETTINGS"] = "\n".join(
+        f"providers.{name}.base_url = '{url}'" for name in providers
+    )
+    return subprocess.check_output(
+        [PROBE, command, model], env=env, text=True, timeout=600
+    )
 
 
 def forced(value: object) -> object:
@@ -53,10 +57,15 @@ def validate(adapter: TypeAdapter[Any], body: str) -> None:
 
 
 def check_types(model: str, request_type: Any, port: int) -> None:
-    adapter: TypeAdapter[Any] = TypeAdapter(list[request_type], config=ConfigDict(arbitrary_types_allowed=True))
+    adapter: TypeAdapter[Any] = TypeAdapter(
+        list[request_type], config=ConfigDict(arbitrary_types_allowed=True)
+    )
     body = probe("body", model, port)
     validate(adapter, body)
-    for right, wrong in (('"role":"user"', '"role":"nobody"'), (r'"(tool_use_id|call_id|tool_call_id)"', '"ref"')):
+    for right, wrong in (
+        ('"role":"user"', '"role":"nobody"'),
+        (r'"(tool_use_id|call_id|tool_call_id)"', '"ref"'),
+    ):
         try:
             validate(adapter, re.sub(right, wrong, body))
         except (ValidationError, KeyError):
@@ -68,9 +77,17 @@ def check_types(model: str, request_type: Any, port: int) -> None:
 def check_conversation(model: str, port: int) -> None:
     replies = [json.loads(line) for line in probe("talk", model, port).splitlines()]
     assert "Paris" in replies[0]["text"], replies
-    assert [reply["stop"] for reply in replies] == ["finished", "finished", "truncated"], replies
-    assert all(reply["text"].strip() and reply["usage"]["output"] > 0 for reply in replies), replies
-    print(f"ok  {model}: {[(reply['text'], reply['stop'], reply['usage']) for reply in replies[::2]]}")
+    assert [reply["stop"] for reply in replies] == [
+        "finished",
+        "finished",
+        "truncated",
+    ], replies
+    assert all(
+        reply["text"].strip() and reply["usage"]["output"] > 0 for reply in replies
+    ), replies
+    print(
+        f"ok  {model}: {[(reply['text'], reply['stop'], reply['usage']) for reply in replies[::2]]}"
+    )
 
 
 def is_ready(port: int) -> bool:
@@ -93,7 +110,9 @@ def llama_server() -> Iterator[int]:
         try:
             deadline = time.monotonic() + 300
             while not is_ready(port):
-                assert server.poll() is None and time.monotonic() < deadline, "llama-server did not start"
+                assert server.poll() is None and time.monotonic() < deadline, (
+                    "llama-server did not start"
+                )
                 time.sleep(0.2)
             yield port
         finally:

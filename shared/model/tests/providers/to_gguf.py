@@ -25,7 +25,12 @@ def tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
         if name != "__metadata__":
             first, last = entry["data_offsets"]
             halves = np.frombuffer(data[start + first : start + last], np.uint16)
-            yield name, (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
+            yield (
+                name,
+                (halves.astype(np.uint32) << 16)
+                .view(np.float32)
+                .reshape(entry["shape"]),
+            )
 
 
 def add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
@@ -47,12 +52,22 @@ def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_types(
+        [
+            gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL
+            for t in tokens
+        ]
+    )
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 
 def main(target: Path) -> None:
-    folder = Path(snapshot_download(MODEL, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"]))
+    folder = Path(
+        snapshot_download(
+            MODEL,
+            allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"],
+        )
+    )
     config = json.loads((folder / "config.json").read_bytes())
     unfinished = target.with_suffix(".part")
     writer = gguf.GGUFWriter(unfinished, "llama")
@@ -63,7 +78,11 @@ def main(target: Path) -> None:
     for name, weights in tensors(folder / "model.safetensors"):
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp rotates neighbouring pairs, where Transformers rotates the two halves of a head.
-            weights = weights.reshape(-1, 2, half_head, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+            weights = (
+                weights.reshape(-1, 2, half_head, weights.shape[1])
+                .swapaxes(1, 2)
+                .reshape(weights.shape)
+            )
         stored = weights.astype(np.float16 if weights.ndim > 1 else np.float32)
         writer.add_tensor(names[name.removesuffix(".weight")] + ".weight", stored)
     writer.write_header_to_file()
