@@ -131,3 +131,20 @@ fn page(next: &str, complaint: Option<&str>) -> Response {
     };
     ([(CONTENT_SECURITY_POLICY, POLICY)], page).into_response()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_login_leads_only_to_the_servers_own_pages(next in r"(https:)?[/\\\t\n .@:?#aé]{0,8}") {
+            let base = Url::parse("http://localhost:8080/login").unwrap();
+            prop_assert_eq!(base.join(own_path(&next)).unwrap().origin(), base.origin());
+        }
+    }
+}

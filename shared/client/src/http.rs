@@ -29,6 +29,8 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than a server takes to answer or to send a keep-alive, so silence means a dead link.
 const READ_TIMEOUT: Duration = Duration::from_secs(75);
+/// Shorter than a server keeps an idle connection, so that no request is sent on one that is just closing.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Clones share their connections.
 #[derive(Clone, Debug)]
@@ -53,7 +55,8 @@ impl Client {
         }
         // A redirect would turn a POST into a GET, and so a command into a silent success.
         let builder = reqwest::Client::builder().default_headers(headers).redirect(redirect::Policy::none());
-        let http = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).build();
+        let http =
+            builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT).build();
         Ok(Self { http: http.map_err(|error| ErrorKind::Internal.because(root_cause(&error)))?, base })
     }
 
@@ -229,7 +232,8 @@ impl RunService for Client {
 }
 
 fn header(name: &str, value: &str) -> Result<HeaderValue> {
-    HeaderValue::from_str(value).map_err(|_| ErrorKind::Malformed.because(format!("{name} must be one line of text")))
+    HeaderValue::from_bytes(value.as_bytes())
+        .map_err(|_| ErrorKind::Malformed.because(format!("{name} must be one line of text")))
 }
 
 fn root_cause(error: &dyn Error) -> String {

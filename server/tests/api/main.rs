@@ -1,0 +1,11 @@
+//! The server and its client, over real sockets, on SQLite and Redis.
+
+mod access;
+mod artifacts;
+mod bad_requests;
+mod events;
+mod login;
+mod operations;
+mod outside_clients;
+mod runs;
+mod site;
