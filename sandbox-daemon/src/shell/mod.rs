@@ -155,12 +155,12 @@ impl Shell {
 
     /// With every process slot taken the model could not even run `kill`, so room is made for it.
     async fn spawn(&self, script: &Script, streams: &Streams<'_>) -> io::Result<Process> {
-        match self.processes.spawn(script, streams) {
+        match self.processes.spawn(script, streams).await {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 self.processes.kill_unspared().await;
                 let reached = cgroup::process_limit_reached(&self.options);
                 self.notify(format!("{reached} All background processes were ended to make room."));
-                self.processes.spawn(script, streams)
+                self.processes.spawn(script, streams).await
             }
             spawned => spawned,
         }

@@ -39,6 +39,8 @@ pub struct Processes {
     groups: Mutex<HashMap<Pid, watch::Sender<Ends>>>,
     /// Sessions that only their owner ends.
     spared: Mutex<HashSet<Pid>>,
+    /// Held while all unspared processes are being ended, which must not catch the next command too.
+    sweep: tokio::sync::Mutex<()>,
 }
 
 /// A shell, whose id is also that of its group and session.
@@ -72,7 +74,8 @@ impl Process {
 
 impl Processes {
     pub fn start(launcher: Launcher) -> io::Result<Arc<Self>> {
-        let processes = Arc::new(Self { launcher, groups: Mutex::default(), spared: Mutex::default() });
+        let processes =
+            Arc::new(Self { launcher, groups: Mutex::default(), spared: Mutex::default(), sweep: Default::default() });
         let (reaper, mut deaths) = (processes.clone(), signal(SignalKind::child())?);
         tokio::spawn(async move {
             while deaths.recv().await.is_some() {
@@ -82,7 +85,8 @@ impl Processes {
         Ok(processes)
     }
 
-    pub fn spawn(&self, script: &Script, streams: &Streams) -> io::Result<Process> {
+    pub async fn spawn(&self, script: &Script, streams: &Streams<'_>) -> io::Result<Process> {
+        let _between_sweeps = self.sweep.lock().await;
         // Held throughout, so that the reaper cannot meet the child before it is listed.
         let mut groups = lock(&self.groups);
         let pid = self.launcher.launch(script, streams)?;
@@ -118,15 +122,18 @@ impl Processes {
 
     /// Returns whether they all went.
     pub async fn end_unspared(&self) -> bool {
+        let _sweep = self.sweep.lock().await;
         end_found(GRACE, || self.unspared()).await
     }
 
     /// For processes that do harm for as long as they live.
     pub async fn kill_unspared(&self) {
+        let _sweep = self.sweep.lock().await;
         end_found(Duration::ZERO, || self.unspared()).await;
     }
 
     pub async fn end_everything(&self) {
+        let _sweep = self.sweep.lock().await;
         end_found(Duration::ZERO, || descendants(&HashSet::new())).await;
     }
 

@@ -94,8 +94,9 @@ impl Caches {
 async fn list_tracked(processes: &Processes) -> io::Result<Vec<u8>> {
     let (reader, writer) = io::pipe()?;
     let (input, script) = (no_input()?, Script { text: LIST_TRACKED.to_owned(), ..Script::default() });
-    let git =
-        processes.spawn(&script, &Streams { input: input.as_fd(), output: writer.as_fd(), error: writer.as_fd() })?;
+    let git = processes
+        .spawn(&script, &Streams { input: input.as_fd(), output: writer.as_fd(), error: writer.as_fd() })
+        .await?;
     drop(writer);
     let listing = async {
         let mut listing = Vec::new();
