@@ -98,9 +98,9 @@ impl Lane {
         self.channel.status().connected() && self.connection.status().connected()
     }
 
-    /// How many clones there are besides this one. Each unsettled message has one.
-    pub fn other_holders(&self) -> usize {
-        Arc::strong_count(&self.clones) - 1
+    /// Whether there are other clones. Each unsettled message has one.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.clones) > 1
     }
 
     /// Awaits an operation on the channel, and gives the connection up if RabbitMQ stays silent.

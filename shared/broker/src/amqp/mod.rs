@@ -23,8 +23,8 @@ pub struct Amqp {
     publisher: Arc<Publisher>,
     consuming: Arc<Link>,
     prefetch: u16,
-    /// How long a consumer may get nothing before it checks on its queue.
-    idle_check: Duration,
+    /// How long a consumer may get nothing before it subscribes afresh.
+    max_idle: Duration,
 }
 
 impl Amqp {
@@ -32,8 +32,8 @@ impl Amqp {
         let publisher = Arc::new(Publisher::new(settings)?);
         publisher.declare_public_names().await?;
         let consuming = Arc::new(Link::new("triyoke consuming", settings)?);
-        let idle_check = (settings.heartbeat / 2).max(Duration::from_secs(1));
-        Ok(Self { publisher, consuming, prefetch: settings.prefetch.get(), idle_check })
+        let max_idle = settings.heartbeat.max(Duration::from_secs(1));
+        Ok(Self { publisher, consuming, prefetch: settings.prefetch.get(), max_idle })
     }
 }
 

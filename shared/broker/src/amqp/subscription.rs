@@ -79,27 +79,25 @@ impl Pump {
 
     async fn run(self) {
         let (mut backoff, mut reported) = (pauses(), None);
-        loop {
+        while self.wanted.has_changed().is_ok() {
             let started = tokio::time::Instant::now();
-            let Err(error) = self.consume().await else { return };
+            let Err(error) = self.consume().await else { continue };
             if started.elapsed() > STEADY {
                 (backoff, reported) = (pauses(), None);
             }
             if reported.replace(error.clone()).as_ref() != Some(&error) {
                 tracing::warn!(queue = %self.queue, %error, "subscribing again");
             }
-            if self.while_wanted(tokio::time::sleep(backoff.next().unwrap_or_default())).await.is_none() {
-                return;
-            }
+            self.while_wanted(tokio::time::sleep(backoff.next().unwrap_or_default())).await;
         }
     }
 
-    /// Succeeds only when it is told to stop.
+    /// Runs one subscription, and succeeds if it ends in good order.
     async fn consume(&self) -> Result<()> {
         let Some(subscribed) = self.while_wanted(self.subscribe()).await else { return Ok(()) };
         let (lane, mut consumer) = subscribed?;
-        while let Some(arrival) = self.while_wanted(self.arrival(&lane, &mut consumer)).await {
-            self.pass_on(arrival?, &lane);
+        while let Some(delivery) = self.while_wanted(self.arrival(&lane, &mut consumer)).await.unwrap_or(Ok(None))? {
+            self.pass_on(delivery, &lane);
         }
         lane.answer(lane.channel.basic_cancel(consumer.tag(), Default::default())).await?;
         while let Ok(Some(delivery)) = lane.answer(async { consumer.next().await.transpose() }).await {
@@ -118,22 +116,17 @@ impl Pump {
         Ok((lane, consumer))
     }
 
-    /// RabbitMQ does not always tell a consumer that its queue was deleted. The sign of it is that messages wait
-    /// at two checks in a row, while this consumer has room and gets none.
-    async fn arrival(&self, lane: &Lane, consumer: &mut lapin::Consumer) -> Result<Delivery> {
-        let mut times_passed_over = 0;
-        while times_passed_over < 2 {
-            match tokio::time::timeout(self.amqp.idle_check, consumer.next()).await {
-                Ok(Some(delivery)) => return Ok(delivery?),
-                Ok(None) => break,
-                Err(_) => {
-                    let waiting = topology::declare_queue(lane, &self.queue).await?;
-                    let has_room = lane.other_holders() < self.amqp.prefetch.into();
-                    times_passed_over = if waiting > 0 && has_room { times_passed_over + 1 } else { 0 };
-                }
+    /// `None` once the consumer has been idle for long, with nothing unsettled. It is then replaced, because
+    /// RabbitMQ 3.10 silently withholds messages from one whose queue was deleted and at once declared again.
+    async fn arrival(&self, lane: &Lane, consumer: &mut lapin::Consumer) -> Result<Option<Delivery>> {
+        loop {
+            match tokio::time::timeout(self.amqp.max_idle, consumer.next()).await {
+                Ok(Some(delivery)) => return Ok(Some(delivery?)),
+                Ok(None) => return Err(BrokerError::Unavailable("the server cancelled the consumer".into())),
+                Err(_) if lane.is_shared() => {}
+                Err(_) => return Ok(None),
             }
         }
-        Err(BrokerError::Unavailable("the queue has dropped this consumer".into()))
     }
 
     fn pass_on(&self, delivery: Delivery, lane: &Lane) {

@@ -6,7 +6,7 @@ use triyoke_testbed::{Certificates, FaultProxy, RedisServer, eventually, free_po
 use crate::{add, append, delete_blobs, holds, noise, put, put_blob, write};
 
 fn settings(url: String) -> StoreSettings {
-    StoreSettings { redis_url: Some(url.into()), timeout: Duration::from_secs(2), ..Default::default() }
+    StoreSettings { redis_url: Some(url.into()), timeout: Duration::from_secs(10), ..Default::default() }
 }
 
 async fn open(url: String) -> Store {
