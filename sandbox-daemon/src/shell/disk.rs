@@ -25,8 +25,10 @@ const FULL_BYTES: u64 = 1 << 20;
 /// Walking the folders is dear, so it is done only when their file systems have grown by enough.
 pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
-    let folders: Arc<[PathBuf]> =
-        [workspace, std::env::temp_dir(), "/var/tmp".into()].into_iter().chain(home).collect();
+    let folders = [workspace, std::env::temp_dir(), "/var/tmp".into()].into_iter().chain(home);
+    // One of them may be a link to another, whose files must not count twice.
+    let folders: HashSet<PathBuf> = folders.filter_map(|folder| folder.canonicalize().ok()).collect();
+    let folders: Arc<[PathBuf]> = folders.into_iter().collect();
     let measure = || {
         let folders = folders.clone();
         async move { tokio::task::spawn_blocking(move || used_by(&folders)).await.unwrap_or_default() }
