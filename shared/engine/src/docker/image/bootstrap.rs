@@ -51,9 +51,8 @@ async fn run_script(folder: &Path, output: std::fs::File) -> io::Result<()> {
         let mut lines = BufReader::new(stderr).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
             let line = String::from_utf8_lossy(&line);
-            match line.strip_prefix("I: ") {
-                Some(step) if step.ends_with("...") => tracing::info!("{step}"),
-                _ => tracing::debug!("{line}"),
+            if let Some(step) = line.strip_prefix("I: ").filter(|step| step.ends_with("...")) {
+                tracing::info!("{step}");
             }
             tail.push(&line);
         }

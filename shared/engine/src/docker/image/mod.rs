@@ -111,6 +111,10 @@ impl Images {
             if let Err(pull) = pull(client, &parent).await
                 && image_id(client, &parent).await?.is_none()
             {
+                if !cfg!(target_os = "linux") || own_architecture() != self.architecture {
+                    let cause = format!("it needs a Linux host on {}", self.architecture);
+                    return Err(EngineError::Bootstrap { pull, cause });
+                }
                 tracing::info!("the engine cannot pull, so the image comes from this host's mirrors");
                 let imported = bootstrap::import(client, definition).await;
                 return imported.map_err(|cause| EngineError::Bootstrap { pull, cause });
@@ -145,17 +149,20 @@ impl Images {
 /// The embedded daemon if it suits the engine, or else the one that a release archive puts beside
 /// the program. `architecture` is in Docker's words.
 fn daemon_binary(architecture: &str) -> Option<Bytes> {
-    let own = match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    };
-    if own == architecture && !EMBEDDED_DAEMON.is_empty() {
+    if own_architecture() == architecture && !EMBEDDED_DAEMON.is_empty() {
         return Some(Bytes::from_static(EMBEDDED_DAEMON));
     }
     let program = std::env::current_exe().ok()?.canonicalize().ok()?;
     let beside = program.with_file_name(format!("sandbox-daemon-{architecture}"));
     std::fs::read(beside).ok().map(Bytes::from)
+}
+
+fn own_architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    }
 }
 
 /// Lets one builder on this host work while the others wait for its result. It only saves work:

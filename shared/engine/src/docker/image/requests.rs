@@ -59,7 +59,6 @@ pub(super) async fn build(
     let explain = |error, tail: &Tail| format!("{}, after: {tail}", describe(&error));
     while let Some(step) = progress.try_next().await.map_err(|error| explain(error, &tail))? {
         for line in step.stream.iter().flat_map(|text| text.lines()) {
-            tracing::debug!("{line}");
             tail.push(line);
         }
     }

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use triyoke_engine::{ByteSize, SandboxSettings};
-use triyoke_sandbox::{Command, Exit};
+use triyoke_sandbox::{Command, Exit, limits};
 
-use crate::support::{Trial, eventually};
+use crate::support::{DEADLINE, Trial, eventually};
 
 pub async fn running_out_of_memory_is_reported_and_harms_no_neighbour(settings: SandboxSettings) {
     let settings = SandboxSettings { memory: ByteSize::mib(128), ..settings };
@@ -21,6 +21,24 @@ pub async fn running_out_of_disk_is_reported_and_harms_no_neighbour(settings: Sa
         let script = format!("for _ in {{1..200}}; do head -c 5M /dev/zero >>{file}; sleep 0.2; done");
         exhaust(SandboxSettings { disk: ByteSize::mib(32), ..settings.clone() }, &script, ["disk", "32"]).await;
     }
+}
+
+pub async fn a_job_that_floods_its_log_and_a_file_is_capped_and_stopped(settings: SandboxSettings) {
+    let trial = Trial::start(&SandboxSettings { disk: ByteSize::mib(32), ..settings }).await;
+    let job = trial.sandbox.start_job("yes | head -c 50M; yes | head -c 100M >big; sleep 600").await.unwrap();
+    let output = trial.sandbox.job_output(job, DEADLINE).await.unwrap();
+    assert!(output.exit.is_some() && output.text.len() < 2 * limits::VIEW_BYTES, "{:?}", output.exit);
+    assert!(output.notices.iter().any(|notice| notice.contains("disk limit")), "{:?}", output.notices);
+    trial.end().await;
+}
+
+pub async fn files_below_the_disk_limit_are_left_alone(settings: SandboxSettings) {
+    let trial = Trial::start(&SandboxSettings { disk: ByteSize::mib(32), ..settings }).await;
+    // The second file is written twice, so that the watcher sees growth past the limit and measures.
+    let script = "head -c 20M /dev/zero >/tmp/kept; for _ in 1 2; do head -c 9M /dev/zero >other; sleep 1; rm other; sleep 1; done";
+    let output = trial.run(script).await;
+    assert_eq!((output.exit, output.notices), (Exit::Code(0), vec![]));
+    trial.end().await;
 }
 
 pub async fn a_command_that_ignores_sigterm_is_ended_at_its_deadline(settings: SandboxSettings) {

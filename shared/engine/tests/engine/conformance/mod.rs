@@ -16,6 +16,8 @@ macro_rules! conformance {
             isolation::variables_come_from_the_settings_and_not_from_the_worker,
             lifecycle::listing_and_removing_spare_other_installations,
             lifecycle::orphaned_processes_are_reaped,
+            limits::a_job_that_floods_its_log_and_a_file_is_capped_and_stopped,
+            limits::files_below_the_disk_limit_are_left_alone,
             limits::a_command_that_ignores_sigterm_is_ended_at_its_deadline,
             limits::running_out_of_disk_is_reported_and_harms_no_neighbour,
             limits::running_out_of_memory_is_reported_and_harms_no_neighbour,
