@@ -22,6 +22,11 @@ impl Broker {
         Ok(Self(Arc::new(Amqp::open(settings).await?)))
     }
 
+    /// Whether the queues are in this process, so that nobody could hear an event.
+    pub fn is_local(&self) -> bool {
+        self.0.is_local()
+    }
+
     /// Returns once the queue holds the message durably.
     pub async fn publish(&self, queue: &Queue, message: Message) -> Result<()> {
         self.0.send(Destination::Queue(queue), message).await

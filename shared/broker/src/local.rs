@@ -67,6 +67,10 @@ impl Transport for Local {
     async fn is_ready(&self) -> bool {
         true
     }
+
+    fn is_local(&self) -> bool {
+        true
+    }
 }
 
 impl Line {

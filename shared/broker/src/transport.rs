@@ -24,6 +24,10 @@ pub(crate) trait Transport: Send + Sync {
     async fn take(&self, queue: &Queue, limit: usize) -> Result<Vec<Held>>;
     async fn waiting(&self, queue: &Queue) -> Result<usize>;
     async fn is_ready(&self) -> bool;
+
+    fn is_local(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]

@@ -27,6 +27,11 @@ pub struct Run {
     pub commit: Option<String>,
     pub created_at: Millis,
     pub finished_at: Option<Millis>,
+    /// Whether the job has a `webhook`, and a `deliver`, so that no change has to read the job to find out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_webhook: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub delivers: bool,
     running_since: Option<Millis>,
     ran_for: Duration,
 }
@@ -97,6 +102,8 @@ impl Run {
             commit: None,
             created_at: now,
             finished_at: None,
+            has_webhook: job.webhook.is_some(),
+            delivers: job.deliver.is_some(),
             running_since: None,
             ran_for: Duration::ZERO,
         }

@@ -10,7 +10,7 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Require, Write};
 
-use crate::{Result, Runs, edit::Edit, format, keys, list};
+use crate::{Channel, Result, Runs, edit::Edit, format, keys, list};
 
 pub const MAX_STEERING_BYTES: usize = 16 << 10;
 const MAX_STEERING_MESSAGES: u64 = 100;
@@ -113,10 +113,11 @@ impl Runs {
             return Err(IllegalChange(format!("run {id} is {}; cancel it before deleting it", run.status)).into());
         }
         let transcripts = self.results(id).await?.into_iter().map(|step| keys::transcript(&id.step(&step.name)));
-        let logs = transcripts.chain([keys::results, keys::events, keys::steering].map(|log| log(id)));
+        let logs = transcripts.chain([keys::results, keys::events, keys::steering, keys::askers].map(|log| log(id)));
         let records = [keys::run, keys::order, keys::budget, keys::progress].map(|key| Write::Delete { key: key(id) });
         let mut writes: Vec<Write> = logs.map(|log| Write::DeleteLog { log }).chain(records).collect();
         writes.extend(list::reindex(Some(&run), None));
+        writes.extend(Channel::ALL.into_iter().flat_map(|channel| channel.clear(id)));
         writes.push(Write::Unindex { index: keys::ENDED.to_owned(), member: id.to_string() });
         writes.push(Write::DeleteBlobs { scope: id.to_string() });
         match self.store.commit(&[Require::Version { key: keys::run(id), version }], writes).await? {

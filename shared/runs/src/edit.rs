@@ -10,18 +10,20 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
-use crate::{Result, Runs, StepMessage, format, keys, list, now, spend};
+use crate::{Change, Result, Runs, StepMessage, format, keys, list, now, spend};
 
 /// All that it reads is required unchanged at the commit. Callers start over when the commit is refused.
 pub(crate) struct Edit<'a> {
-    runs: &'a Runs,
+    pub runs: &'a Runs,
     pub run: Run,
     pub now: Millis,
     pub requires: Vec<Require>,
     pub writes: Vec<Write>,
+    /// What to announce besides a change of status.
+    pub changes: Vec<Change>,
     /// None for a run that is being created.
-    before: Option<Run>,
-    budget: Option<Budget>,
+    pub before: Option<Run>,
+    pub budget: Option<Budget>,
     /// Steps that this edit leaves queued, with their role and how long each must wait.
     queued: BTreeMap<String, (Role, Duration)>,
 }
@@ -38,8 +40,8 @@ impl<'a> Edit<'a> {
     }
 
     fn of(runs: &'a Runs, run: Run, before: Option<Run>, require: Require) -> Self {
-        let (writes, queued) = Default::default();
-        Self { runs, run, now: now(), requires: vec![require], writes, before, budget: None, queued }
+        let (writes, changes, queued) = Default::default();
+        Self { runs, run, now: now(), requires: vec![require], writes, changes, before, budget: None, queued }
     }
 
     pub fn put(&mut self, key: String, value: &impl Serialize) -> Version {
@@ -113,6 +115,7 @@ impl<'a> Edit<'a> {
         let decision = decide(job, results);
         for round in decision.progress.rounds.iter().filter(|new| known.rounds.iter().all(|old| old.name != new.name)) {
             let (passed, commit) = (round.verdict.passed, round.verdict.commit.clone());
+            self.changes.push(Change::judged(round));
             self.event(EventKind::Round { round: round.name.clone(), passed, commit, summary: round.verdict.gist() });
         }
         self.run.note_progress(&decision.progress);
@@ -159,12 +162,16 @@ impl<'a> Edit<'a> {
     pub async fn commit(mut self) -> Result<bool> {
         self.take_or_leave_seat().await?;
         let ready = self.schedule().await?;
+        let posted = self.announce().await?;
         self.write_run();
         if let Some(budget) = self.budget.take() {
             self.put(keys::budget(&self.run.id), &budget);
         }
         if self.runs.store.commit(&self.requires, self.writes).await? != Committed::Yes {
             return Ok(false);
+        }
+        if posted {
+            self.runs.posted.send_replace(());
         }
         let publish = |(role, step)| self.runs.publish(role, step, self.run.origin.traceparent.as_deref());
         futures::future::join_all(ready.into_iter().map(publish)).await;

@@ -2,6 +2,8 @@
 
 use triyoke_domain::{Role, RunId, StepId};
 
+use crate::Channel;
+
 /// Record: this installation's id, which labels its sandboxes.
 pub const INSTALLATION: &str = "installation";
 /// Index: paused runs, by when they wake.
@@ -48,6 +50,26 @@ pub fn steering(id: &RunId) -> String {
 
 pub fn transcript(id: &StepId) -> String {
     format!("transcript/{id}")
+}
+
+/// Log: those who repeated a run's submission and wait for its result.
+pub fn askers(id: &RunId) -> String {
+    format!("askers/{id}")
+}
+
+/// Log: a run's letters for one channel. It is deleted whenever all are sent.
+pub fn outbox(channel: Channel, id: &RunId) -> String {
+    format!("outbox/{channel}/{id}")
+}
+
+/// How far an outbox is sent. The record's version is the token of the claim on it.
+pub fn outbox_cursor(channel: Channel, id: &RunId) -> String {
+    format!("sent/{channel}/{id}")
+}
+
+/// Index: runs with letters for a channel, each by when a courier must look at it.
+pub fn due_outboxes(channel: Channel) -> String {
+    format!("unsent/{channel}")
 }
 
 /// Index: a role's steps that wait or run, each by when the sweep must look at it.

@@ -4,6 +4,7 @@
 //! worked on always has a due time, so the sweep makes up for any message or worker that is lost. Only the holder
 //! of a step's [`Lease`] can write for it.
 
+mod announce;
 mod control;
 mod edit;
 mod error;
@@ -11,6 +12,7 @@ pub mod format;
 mod keys;
 mod lease;
 mod list;
+mod outbox;
 mod read;
 mod spend;
 mod submit;
@@ -19,10 +21,12 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
+pub use announce::{Asker, Change, Letter};
 pub use control::{MAX_STEERING_BYTES, NewCaps};
 pub use error::RunsError;
 pub use lease::{Batch, Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
+pub use outbox::{Channel, Outbox, Report};
 use serde::Deserialize;
 pub use spend::{Reserved, Ticket};
 pub use submit::{Order, Seed, Submission, Submitted};
@@ -41,6 +45,8 @@ pub struct Runs {
     policy: Arc<Policy>,
     timing: LeaseSettings,
     mask: Mask,
+    /// Tells this process's courier of new letters, so that it need not wait for its next look.
+    posted: tokio::sync::watch::Sender<()>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -58,7 +64,7 @@ pub struct LeaseSettings {
 
 impl Runs {
     pub fn new(store: Store, broker: Broker, policy: Policy, timing: LeaseSettings, mask: Mask) -> Self {
-        Self { store, broker, policy: Arc::new(policy), timing, mask }
+        Self { store, broker, policy: Arc::new(policy), timing, mask, posted: Default::default() }
     }
 
     pub fn store(&self) -> &Store {

@@ -125,12 +125,12 @@ impl Runs {
         self.record(key).await?.ok_or_else(|| RunsError::NotFound(id.clone()))
     }
 
-    async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
+    pub(crate) async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
         let decoded = |Record { version, value }| Ok((format::decode(key, &value)?, version));
         self.store.get(key).await?.map(decoded).transpose()
     }
 
-    async fn log<T: DeserializeOwned>(&self, log: &str, from: u64, limit: usize) -> Result<Vec<T>> {
+    pub(crate) async fn log<T: DeserializeOwned>(&self, log: &str, from: u64, limit: usize) -> Result<Vec<T>> {
         self.store.read_log(log, from, limit).await?.iter().map(|entry| format::decode(log, entry)).collect()
     }
 }

@@ -27,7 +27,9 @@ impl Runs {
         if let Some(retention) = self.policy.retention {
             let max = self.store.now().await?.saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
             for id in run_ids(self.store.range(keys::ENDED, Range { max, limit: AT_ONCE, ..Range::default() }).await?) {
-                skip_unless_transient(self.delete(&id).await)?;
+                if self.unsent_channels(&id).await?.is_empty() {
+                    skip_unless_transient(self.delete(&id).await)?;
+                }
             }
         }
         Ok(())

@@ -39,6 +39,7 @@ impl Job {
         self.check_numbers()?;
         self.check_texts()?;
         self.check_labels()?;
+        self.check_destinations()?;
         Rubric::check(self)
     }
 
@@ -130,6 +131,6 @@ fn within(key: &str, text: &str, max: usize) -> Result<(), JobError> {
     )
 }
 
-fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), JobError> {
+pub(super) fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), JobError> {
     if holds { Ok(()) } else { Err(JobError(otherwise.into())) }
 }

@@ -1,10 +1,12 @@
 //! What a user submits.
 
+mod deliver;
 mod limits;
 mod parse;
 
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
+pub use deliver::Deliver;
 pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SPEC_BYTES, PROMPT_NAMES, check_usd};
 pub use parse::Format;
 use schemars::JsonSchema;
@@ -76,6 +78,12 @@ pub struct Job {
     /// Texts that replace built-in prompts, by name.
     pub prompts: BTreeMap<String, String>,
     pub labels: BTreeMap<String, String>,
+    /// A URL that gets the run's lifecycle events, signed with the tenant's secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<String>,
+    /// Pushes the app to a git remote when the run ends as `passed` or `unverified`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliver: Option<Deliver>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,0 +1,79 @@
+//! Pushes a finished app to the job's remote.
+
+use triyoke_domain::{Commit, Job, JobError, RunId, job::Deliver};
+use triyoke_git::{Repository, remote_url};
+use triyoke_runs::{Change, Letter, Report};
+use url::Url;
+
+use crate::{
+    Courier,
+    failure::Failure,
+    github::{GitHub, Proposal},
+    verdict,
+};
+
+/// Where a job's app may go.
+pub(crate) struct Destination<'a> {
+    pub remote: Url,
+    deliver: &'a Deliver,
+    /// Set if a pull request is wanted.
+    github: Option<GitHub>,
+}
+
+impl Courier {
+    /// None if the job asks for no delivery. Asked at submission, and again before the push.
+    pub(crate) fn destination<'a>(&self, job: &'a Job, tenant: &str) -> Result<Option<Destination<'a>>, JobError> {
+        let (Some(deliver), Some(remote)) = (&job.deliver, job.delivery_remote()) else { return Ok(None) };
+        let remote = remote_url(remote).map_err(|error| JobError(format!("deliver.remote: {error}")))?;
+        if !self.settings.allows_remote(tenant, &remote) {
+            let remedy = format!("the operator can list it in courier.tenants.{tenant}.remotes");
+            return Err(JobError(format!("deliver.remote {remote} is not allowed; {remedy}")));
+        }
+        let prefix = &self.settings.branch_prefix;
+        if deliver.branch.as_ref().is_some_and(|branch| !branch.starts_with(prefix)) {
+            return Err(JobError(format!("deliver.branch must start with {prefix} (courier.branch_prefix)")));
+        }
+        let github = deliver.pull_request.then(|| GitHub::of(&remote, &self.settings, &self.remotes)).transpose()?;
+        Ok(Some(Destination { remote, deliver, github }))
+    }
+
+    /// Safe to repeat: the push changes nothing a second time, and an earlier pull request is found.
+    pub(crate) async fn hand_over(&self, Letter { run, .. }: &Letter) -> Result<Report, Failure> {
+        let (order, progress) = tokio::try_join!(self.runs.order(&run.id), self.runs.progress(&run.id))?;
+        let (Some(to), Some(app)) = (self.destination(&order.job, &run.tenant)?, &progress.head) else {
+            return Err(Failure::Permanent("the run built no app".into()));
+        };
+        let branch = to.deliver.branch.clone().unwrap_or_else(|| format!("{}{}", self.settings.branch_prefix, run.id));
+        let repository = self.repository(&run.id, &app.commit).await?;
+        self.remotes.push(&repository, &app.commit.id, to.remote.as_str(), &branch).await?;
+        let mut notice = format!("pushed {branch} to {}", to.remote);
+        let mut pull_request = None;
+        if let Some(github) = to.github {
+            let proposal = Proposal {
+                run: &run.id,
+                branch: &branch,
+                base: to.deliver.base.as_deref(),
+                started_from: order.job.git_ref.as_deref(),
+                title: verdict::title(run, &progress, self.runs.mask()),
+                body: verdict::body(run, &progress, self.runs.mask()),
+            };
+            let url = github.propose(&self.http, &proposal).await.map_err(|failure| after(&notice, failure))?;
+            notice.push_str(&format!(" and opened {url}"));
+            pull_request = Some(url);
+        }
+        Ok(Report { notice, change: Some(Change::Delivered { remote: to.remote.into(), branch, pull_request }) })
+    }
+
+    async fn repository(&self, id: &RunId, commit: &Commit) -> Result<Repository, Failure> {
+        let bundles = futures::future::try_join_all(commit.bundles.iter().map(|hash| self.runs.blob(id, hash))).await?;
+        Ok(Repository::assemble(&bundles).await?)
+    }
+}
+
+/// Says what did succeed, so that nobody takes the branch for lost.
+fn after(done: &str, mut failure: Failure) -> Failure {
+    if let Failure::Transient(reason) | Failure::Permanent(reason) = &mut failure {
+        *reason = format!("{done}, but cannot open the pull request: {reason}");
+    }
+    failure
+}

@@ -1,0 +1,200 @@
+//! Claims outboxes that are due and sends their letters, whatever the channel.
+
+use std::{collections::HashSet, time::Duration};
+
+use tokio::{task::JoinSet, time::Instant};
+use tokio_util::sync::CancellationToken;
+use triyoke_domain::{Millis, RunId};
+use triyoke_runs::{Change, Channel, Letter, Outbox, Report, Result, RunsError, now};
+
+use crate::{
+    Courier, CourierSettings,
+    event::{CloudEvent, routing_key},
+    failure::Failure,
+};
+
+/// How soon retries, and letters that another process left, are noticed. This process's own are noticed at once.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Under load, this lets a run's letters gather, so that one claim sends several.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
+const WHEN_CROWDED: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+/// What becomes of a letter after a try.
+#[derive(Debug, PartialEq)]
+enum Next {
+    Pass(Option<Report>),
+    Retry(Duration, Option<Report>),
+    /// Tried later, with no failure counted.
+    Defer(Duration),
+}
+
+impl Courier {
+    /// Sends events, replies, webhooks and deliveries until `shutdown`. No channel waits for another.
+    pub async fn deliver(&self, shutdown: CancellationToken) {
+        futures::future::join_all(Channel::ALL.map(|channel| self.serve(channel, &shutdown))).await;
+    }
+
+    /// Returns once all that the run has to send has been tried, for a process that is about to exit. It works with
+    /// or without [`Self::deliver`]. What fails is in the run's events, and is retried by the next courier to run.
+    pub async fn flush(&self, id: &RunId) -> Result<()> {
+        let mut tried = Vec::new();
+        while let Some(channel) = self.runs.unsent_channels(id).await?.into_iter().find(|it| !tried.contains(it)) {
+            match self.runs.claim_outbox(channel, id, true).await? {
+                Some(outbox) => {
+                    self.empty(outbox, &CancellationToken::new()).await?;
+                    tried.push(channel);
+                }
+                None => tokio::time::sleep(BETWEEN_LOOKS * 5).await,
+            }
+        }
+        Ok(())
+    }
+
+    async fn serve(&self, channel: Channel, shutdown: &CancellationToken) {
+        let (mut posted, mut tasks, mut in_hand) = (self.runs.watch_outboxes(), JoinSet::new(), HashSet::new());
+        let slots = slots(channel);
+        while let Some(due) = shutdown.run_until_cancelled(self.runs.due_outboxes(channel, slots)).await {
+            let due = due.inspect_err(|error| tracing::warn!(%error, "cannot look for letters")).unwrap_or_default();
+            let has_backlog = due.len() + tasks.len() >= slots;
+            for id in due {
+                if tasks.len() < slots && in_hand.insert(id.clone()) {
+                    tasks.spawn(self.clone().attend(channel, id, shutdown.clone()));
+                }
+            }
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+            tokio::select! {
+                _ = posted.changed() => {}
+                () = tokio::time::sleep(LOOK_EVERY) => {}
+                () = shutdown.cancelled() => {}
+                Some(ended) = tasks.join_next(), if has_backlog => forget(&mut in_hand, ended),
+            }
+            std::iter::from_fn(|| tasks.try_join_next()).for_each(|ended| forget(&mut in_hand, ended));
+        }
+        // Claims that cannot be given back in time lapse by themselves.
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE * 2, async { while tasks.join_next().await.is_some() {} }).await;
+    }
+
+    async fn attend(self, channel: Channel, id: RunId, shutdown: CancellationToken) -> RunId {
+        let attending = async {
+            let Some(outbox) = self.runs.claim_outbox(channel, &id, false).await? else { return Ok(()) };
+            self.empty(outbox, &shutdown).await
+        };
+        match attending.await {
+            Ok(()) | Err(RunsError::Fenced | RunsError::NotFound(_)) => {}
+            Err(error) => {
+                tracing::warn!(run = %id, %channel, %error, "letters stay in their outbox");
+                shutdown.run_until_cancelled(tokio::time::sleep(WHEN_CROWDED)).await;
+            }
+        }
+        id
+    }
+
+    /// Sends letters in order, until none is left or one has to wait.
+    async fn empty(&self, mut outbox: Outbox, shutdown: &CancellationToken) -> Result<()> {
+        let renew_every = self.runs.timing().renew_every;
+        let mut renewals = tokio::time::interval_at(Instant::now() + renew_every, renew_every);
+        loop {
+            for letter in outbox.unsent().await? {
+                let channel = outbox.channel;
+                let mut sending = std::pin::pin!(self.send(channel, &letter));
+                let mut stopping = std::pin::pin!(grace(shutdown));
+                let outcome = loop {
+                    tokio::select! {
+                        outcome = &mut sending => break outcome,
+                        _ = renewals.tick() => outbox.save(None).await?,
+                        () = &mut stopping => return outbox.postpone(Duration::ZERO, None).await,
+                    }
+                };
+                let outcome = outcome.map_err(|failure| self.logged(failure, &outbox));
+                match next(channel, outcome, outbox.failures(), now() - letter.at, &self.settings) {
+                    Next::Pass(report) => {
+                        outbox.pass();
+                        if report.is_some() {
+                            outbox.save(report).await?;
+                        }
+                    }
+                    Next::Retry(wait, report) => {
+                        outbox.count_failure();
+                        return outbox.postpone(wait.mul_f64(rand::random_range(0.8..1.0)), report).await;
+                    }
+                    Next::Defer(wait) => return outbox.postpone(wait, None).await,
+                }
+            }
+            if outbox.close().await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn send(&self, channel: Channel, letter: &Letter) -> Result<Option<Report>, Failure> {
+        let (broker, event) = (self.runs.broker(), CloudEvent::of(letter));
+        match (channel, &letter.to) {
+            (Channel::Delivery, _) => return self.hand_over(letter).await.map(Some),
+            (Channel::Webhook, _) => self.call_webhook(letter).await?,
+            // A process with no RabbitMQ can share a store with those that have one.
+            _ if broker.is_local() => return Err(Failure::Crowded),
+            (_, Some(asker)) => broker.reply(&asker.reply_to, event.message(asker.correlation_id.clone())).await?,
+            (_, None) => broker.emit(&routing_key(letter), event.message(None)).await?,
+        }
+        Ok(None)
+    }
+
+    /// The failure with its reason masked, since a server can quote what it was sent.
+    fn logged(&self, mut failure: Failure, outbox: &Outbox) -> Failure {
+        if let Failure::Transient(reason) | Failure::Permanent(reason) = &mut failure {
+            *reason = self.runs.mask().apply(std::mem::take(reason));
+            tracing::warn!(run = %outbox.run, channel = %outbox.channel, reason, "a letter did not arrive");
+        }
+        failure
+    }
+}
+
+/// Ends a little after `shutdown`, which lets work that is nearly done finish.
+pub(crate) async fn grace(shutdown: &CancellationToken) {
+    shutdown.cancelled().await;
+    tokio::time::sleep(SHUTDOWN_GRACE).await;
+}
+
+/// How many outboxes one process sends at once. A delivery holds its repository in memory.
+fn slots(channel: Channel) -> usize {
+    match channel {
+        Channel::Delivery => 4,
+        Channel::Events | Channel::Replies => 32,
+        Channel::Webhook => 128,
+    }
+}
+
+/// After a panic it is not known which outbox is free. Forgetting all is safe, because claims exclude each other.
+fn forget(in_hand: &mut HashSet<RunId>, ended: Result<RunId, tokio::task::JoinError>) {
+    match ended {
+        Ok(id) => drop(in_hand.remove(&id)),
+        Err(_) => in_hand.clear(),
+    }
+}
+
+/// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get `retry_for`.
+fn next(
+    channel: Channel,
+    outcome: Result<Option<Report>, Failure>,
+    failures: u32,
+    age: Millis,
+    settings: &CourierSettings,
+) -> Next {
+    let is_ours = matches!(channel, Channel::Events | Channel::Replies);
+    match outcome {
+        Ok(report) => Next::Pass(report),
+        Err(Failure::Crowded) => Next::Defer(WHEN_CROWDED),
+        Err(Failure::Transient(_)) if is_ours => Next::Retry(settings.retry_after, None),
+        Err(Failure::Transient(reason)) if (age.max(0) as u128) < settings.retry_for.as_millis() => {
+            let wait = settings.retry_after.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_WAIT);
+            let notice = format!("{channel} failed and will be retried: {reason}");
+            Next::Retry(wait, (failures == 0).then_some(Report { notice, change: None }))
+        }
+        Err(Failure::Transient(reason) | Failure::Permanent(reason)) => Next::Pass(Some(Report {
+            notice: format!("{channel} failed for good: {reason}"),
+            change: (channel == Channel::Delivery).then_some(Change::Undelivered { reason }),
+        })),
+    }
+}

@@ -1,0 +1,46 @@
+use triyoke_broker::BrokerError;
+use triyoke_domain::JobError;
+use triyoke_git::GitError;
+use triyoke_runs::RunsError;
+
+/// Why a letter did not arrive.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Failure {
+    /// A later try may get through.
+    Transient(String),
+    Permanent(String),
+    /// It was not tried, since its receiver has enough of ours to answer.
+    Crowded,
+}
+
+impl Failure {
+    pub fn new(is_transient: bool, reason: impl ToString) -> Self {
+        if is_transient { Self::Transient(reason.to_string()) } else { Self::Permanent(reason.to_string()) }
+    }
+}
+
+impl From<BrokerError> for Failure {
+    fn from(error: BrokerError) -> Self {
+        // A missing permission is the operator's to put right, and must not cost anyone a result.
+        Self::new(!matches!(error, BrokerError::Unroutable(_) | BrokerError::Refused(_)), error)
+    }
+}
+
+impl From<RunsError> for Failure {
+    fn from(error: RunsError) -> Self {
+        Self::new(error.is_transient() || matches!(error, RunsError::NewerFormat { .. }), error)
+    }
+}
+
+impl From<GitError> for Failure {
+    fn from(error: GitError) -> Self {
+        Self::new(error.is_transient() || matches!(error, GitError::NoGit(_)), error)
+    }
+}
+
+/// The job passed these checks when it was taken, so this courier's settings differ. Another's may not.
+impl From<JobError> for Failure {
+    fn from(error: JobError) -> Self {
+        Self::Transient(error.0)
+    }
+}

@@ -1,0 +1,77 @@
+//! Takes jobs in from RabbitMQ, and carries runs' news and apps out: events, replies, webhooks, pushes.
+//!
+//! Invariant: a job is acknowledged only once it is stored or among the dead letters, and a letter leaves its
+//! outbox only once it has arrived or its failure is in the run's events. Any number of couriers may run at once.
+
+mod delivery;
+mod dispatch;
+mod event;
+mod failure;
+mod github;
+mod http;
+mod intake;
+mod settings;
+mod verdict;
+mod webhook;
+
+use std::{sync::Arc, time::Duration};
+
+pub use event::event_schema;
+pub use settings::{CourierSettings, SettingsError, TenantSettings};
+use triyoke_domain::{Job, JobError};
+use triyoke_egress::{Policy, Reach, Refusal};
+use triyoke_git::Remotes;
+use triyoke_runs::Runs;
+use url::Url;
+
+use crate::{http::Http, webhook::Receivers};
+
+/// A submission waits no longer for a name server. The address is checked again whenever it is used.
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Courier {
+    runs: Runs,
+    settings: Arc<CourierSettings>,
+    http: Http,
+    remotes: Remotes,
+    receivers: Receivers,
+}
+
+impl Courier {
+    pub fn new(
+        runs: Runs,
+        settings: &CourierSettings,
+        policy: Policy,
+        remotes: Remotes,
+    ) -> Result<Self, SettingsError> {
+        settings.check()?;
+        let http = Http::new(policy, settings.timeout);
+        Ok(Self { runs, settings: Arc::new(settings.clone()), http, remotes, receivers: Receivers::default() })
+    }
+
+    /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the job.
+    pub async fn check(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
+        if job.webhook.is_none() && job.deliver.is_none() {
+            return Ok(());
+        }
+        job.validate()?;
+        if let Some(url) = job.webhook.as_deref().and_then(|url| Url::parse(url).ok()) {
+            self.settings.signing_keys(tenant)?;
+            self.check_address("webhook", &url).await?;
+        }
+        match self.destination(job, tenant)? {
+            Some(destination) => self.check_address("deliver.remote", &destination.remote).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn check_address(&self, key: &str, url: &Url) -> Result<(), JobError> {
+        let (host, port) = (url.host_str().unwrap_or(""), url.port_or_known_default().unwrap_or(0));
+        match tokio::time::timeout(LOOKUP_PATIENCE, self.http.policy.resolve(host, port, Reach::Public)).await {
+            Ok(Ok(_) | Err(Refusal::Unresolved { .. })) | Err(_) => Ok(()),
+            Ok(Err(refusal)) => Err(JobError(format!("{key}: {refusal}"))),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Webhooks by the Standard Webhooks rules.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use hmac::{Hmac, KeyInit, Mac};
+use reqwest::StatusCode;
+use sha2::Sha256;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use triyoke_runs::{Letter, now};
+use url::{Origin, Url};
+
+use crate::{Courier, event::CloudEvent, failure::Failure};
+
+const CALLS_PER_RECEIVER: usize = 8;
+const WAIT_FOR_A_TURN: Duration = Duration::from_millis(250);
+
+/// Limits the calls in flight to each receiver, so that a slow one cannot take every slot.
+#[derive(Clone, Default)]
+pub(crate) struct Receivers(Arc<Mutex<HashMap<Origin, Weak<Semaphore>>>>);
+
+impl Courier {
+    pub(crate) async fn call_webhook(&self, letter: &Letter) -> Result<(), Failure> {
+        let webhook = self.runs.order(&letter.run.id).await?.job.webhook.unwrap_or_default();
+        let url = Url::parse(&webhook).map_err(|error| Failure::new(false, error))?;
+        let keys = self.settings.signing_keys(&letter.run.tenant)?;
+        let _turn = self.receivers.turn(url.origin()).await.ok_or(Failure::Crowded)?;
+        let session = self.http.session().await?;
+        let (body, timestamp) = (CloudEvent::of(letter).json(), now() / 1000);
+        let signatures: Vec<String> = keys.iter().map(|key| sign(key, &letter.id, timestamp, &body)).collect();
+        let request = (session.client.post(url.clone()))
+            .header("content-type", "application/json")
+            .header("webhook-id", &letter.id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", signatures.join(" "));
+        let status = session.send(request.body(body)).await?.status();
+        if status.is_success() {
+            return Ok(());
+        }
+        let remark = if status.is_redirection() { ", and redirects are not followed" } else { "" };
+        let reason = format!("{} answered {}{remark}", url.authority(), status.as_u16());
+        Err(Failure::new(status != StatusCode::GONE, reason))
+    }
+}
+
+impl Receivers {
+    async fn turn(&self, receiver: Origin) -> Option<OwnedSemaphorePermit> {
+        tokio::time::timeout(WAIT_FOR_A_TURN, self.calls_to(receiver).acquire_owned()).await.ok()?.ok()
+    }
+
+    fn calls_to(&self, receiver: Origin) -> Arc<Semaphore> {
+        let mut busy = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        busy.retain(|_, calls| calls.strong_count() > 0);
+        let known = busy.get(&receiver).and_then(Weak::upgrade);
+        let calls = known.unwrap_or_else(|| Arc::new(Semaphore::new(CALLS_PER_RECEIVER)));
+        busy.insert(receiver, Arc::downgrade(&calls));
+        calls
+    }
+}
+
+fn sign(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
+    let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
+    let signature = mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize().into_bytes();
+    format!("v1,{}", BASE64_STANDARD.encode(signature))
+}

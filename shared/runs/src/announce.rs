@@ -1,0 +1,168 @@
+//! Puts the news of a change into the run's outboxes, in the commit that makes the change.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use triyoke_domain::{Budget, JobError, Millis, Round, Run, RunId, Status};
+use triyoke_store::{Require, Write};
+
+use crate::{Channel, Result, RunView, Runs, edit::Edit, format, keys};
+
+/// The most reply addresses that may wait for one run's result, besides the first.
+const MAX_ASKERS: usize = 100;
+
+/// One piece of news, as it waits in an outbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Letter {
+    /// The same on every channel, and however often it is sent.
+    pub id: String,
+    pub at: Millis,
+    pub change: Change,
+    /// The run as the change left it.
+    pub run: RunView,
+    pub traceparent: Option<String>,
+    /// Set on [`Channel::Replies`].
+    pub to: Option<Asker>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum Change {
+    Accepted,
+    Started,
+    Paused,
+    Resumed,
+    Judged { round: String, passed: bool, commit: String, summary: String },
+    Ended,
+    Delivered { remote: String, branch: String, pull_request: Option<String> },
+    Undelivered { reason: String },
+}
+
+/// Where a sender wants its replies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Asker {
+    pub reply_to: String,
+    pub correlation_id: Option<String>,
+}
+
+impl Runs {
+    /// Owes whoever repeated a run's submission the same replies as the first sender.
+    pub async fn reply_again(&self, id: &RunId, asker: &Asker) -> Result<()> {
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            let (budget, mut changes) = (self.budget(id).await?, vec![Change::Accepted]);
+            if edit.run.status.is_final() {
+                changes.push(Change::Ended);
+            } else {
+                edit.remember(asker).await?;
+            }
+            for change in changes {
+                edit.post(Channel::Replies, &Letter { to: Some(asker.clone()), ..edit.letter(change, &budget) });
+            }
+            if edit.commit().await? {
+                self.posted.send_replace(());
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Change {
+    pub(crate) fn judged(Round { name, verdict, .. }: &Round) -> Self {
+        let (round, commit) = (name.clone(), verdict.commit.clone());
+        Self::Judged { round, passed: verdict.passed, commit, summary: verdict.gist() }
+    }
+}
+
+impl Edit<'_> {
+    /// Returns whether it wrote a letter. With nobody to tell, it neither reads nor writes.
+    pub async fn announce(&mut self) -> Result<bool> {
+        let has_listeners = !self.runs.broker.is_local();
+        if !(has_listeners || self.run.has_webhook || self.run.delivers) {
+            return Ok(false);
+        }
+        let changes = in_order(self.before.as_ref(), std::mem::take(&mut self.changes), &self.run, self.now);
+        if changes.is_empty() {
+            return Ok(false);
+        }
+        // Only shown, so it is not required to stay as it is.
+        let budget = match &self.budget {
+            Some(budget) => budget.clone(),
+            None => self.runs.budget(&self.run.id).await?,
+        };
+        let is_wanted = self.run.delivers && matches!(self.run.status, Status::Passed | Status::Unverified);
+        for change in changes {
+            let letter = self.letter(change, &budget);
+            let channels = [
+                (Channel::Events, has_listeners),
+                (Channel::Webhook, self.run.has_webhook),
+                (Channel::Delivery, is_wanted && letter.change == Change::Ended),
+            ];
+            channels.into_iter().filter(|&(_, open)| open).for_each(|(channel, _)| self.post(channel, &letter));
+            if has_listeners && matches!(letter.change, Change::Accepted | Change::Ended) {
+                for asker in self.askers().await? {
+                    self.post(Channel::Replies, &Letter { to: Some(asker), ..letter.clone() });
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn letter(&self, change: Change, budget: &Budget) -> Letter {
+        let at = match change {
+            Change::Accepted => self.run.created_at,
+            Change::Ended => self.run.finished_at.unwrap_or(self.now),
+            _ => self.now,
+        };
+        let id = blake3::hash(&format::encode(&(&self.run.id, at, &change))).to_hex()[..32].to_owned();
+        let (run, traceparent) = (RunView::of(&self.run, budget, self.now), self.run.origin.traceparent.clone());
+        Letter { id, at, change, run, traceparent, to: None }
+    }
+
+    fn post(&mut self, channel: Channel, letter: &Letter) {
+        self.writes.extend(channel.post(&self.run.id, letter));
+    }
+
+    /// Everyone who waits for the result. Nobody can join them before this edit is committed.
+    async fn askers(&mut self) -> Result<Vec<Asker>> {
+        let origin = &self.run.origin;
+        let first = |reply_to| Asker { reply_to, correlation_id: origin.correlation_id.clone() };
+        let mut askers: Vec<Asker> = origin.reply_to.clone().map(first).into_iter().collect();
+        if origin.idempotency_key.is_some() && self.before.is_some() {
+            let log = keys::askers(&self.run.id);
+            let later = self.runs.log(&log, 0, usize::MAX).await?;
+            self.requires.push(Require::LogLength { log, length: later.len() as u64 });
+            askers.extend(later);
+        }
+        Ok(askers)
+    }
+
+    async fn remember(&mut self, asker: &Asker) -> Result<()> {
+        match self.askers().await? {
+            known if known.contains(asker) => {}
+            known if known.len() > MAX_ASKERS => {
+                let problem = format!("over {MAX_ASKERS} senders wait for run {}; listen to its events", self.run.id);
+                return Err(JobError(problem).into());
+            }
+            _ => self.writes.push(Write::Append { log: keys::askers(&self.run.id), value: format::encode(asker) }),
+        }
+        Ok(())
+    }
+}
+
+/// What one edit did to a run's status, around the `others` that it noted itself.
+fn in_order(before: Option<&Run>, others: Vec<Change>, after: &Run, now: Millis) -> Vec<Change> {
+    let was = before.map(|before| before.status);
+    let is_new = before.is_none_or(|before| (before.status, &before.reason) != (after.status, &after.reason));
+    let never_ran = before.is_none_or(|before| before.running_time(now).is_zero());
+    let opening = [
+        (was.is_none(), Change::Accepted),
+        (was == Some(Status::Paused) && after.status.is_active(), Change::Resumed),
+        (is_new && never_ran && after.status == Status::Running, Change::Started),
+    ];
+    let closing = [
+        (is_new && after.status == Status::Paused, Change::Paused),
+        (is_new && after.status.is_final(), Change::Ended),
+    ];
+    let happened = |(did, change): (bool, Change)| did.then_some(change);
+    opening.into_iter().filter_map(happened).chain(others).chain(closing.into_iter().filter_map(happened)).collect()
+}
