@@ -88,9 +88,12 @@ impl Spec {
         let title = title.unwrap_or_else(|| headline(&markdown, 60));
         Ok(Spec { title, criteria: check_criteria(criteria)?, markdown, sprints: Vec::new() })
     }
+}
 
-    pub fn has_page(&self) -> bool {
-        self.criteria.is_empty() || self.criteria.iter().any(|criterion| criterion.interface)
+impl Criterion {
+    /// An app has a page unless its criteria all say otherwise.
+    pub fn need_page(criteria: &[Criterion]) -> bool {
+        criteria.is_empty() || criteria.iter().any(|criterion| criterion.interface)
     }
 }
 

@@ -78,6 +78,8 @@ pub struct Evaluation {
     pub app: App,
     pub sprint: Option<Sprint>,
     pub criteria: Vec<Criterion>,
+    /// Whether an app with nothing to open in a browser fails at once.
+    pub needs_page: bool,
     /// Empty where another step grades the app.
     pub rubric: Rubric,
     /// What went wrong with these criteria before: a red check, or the last round's finding.

@@ -216,7 +216,7 @@ impl<'a> Edit<'a> {
                 }
                 match self.step(&name).await? {
                     Some((step, _)) if step.is_queued() => {
-                        drop(self.queued.insert(name, (step.task.role(), Duration::ZERO)))
+                        self.queued.insert(name, (step.task.role(), Duration::ZERO));
                     }
                     _ => held = true,
                 }

@@ -8,18 +8,26 @@ use triyoke_store::{Committed, Range, Require, Score, Write};
 
 use crate::{Result, Runs, RunsError, edit::Edit, format, keys, lease::due_after};
 
-const AT_ONCE: usize = 200;
+const AT_ONCE: usize = 500;
 
 impl Runs {
     /// Takes back lapsed leases, sends lost messages again, wakes and seats runs, and applies the retention time.
     pub async fn sweep(&self) -> Result<()> {
+        self.sweep_only(|_| true).await
+    }
+
+    /// For a process that shares its store with others, but must not start work on their runs.
+    pub async fn sweep_only(&self, mine: impl Fn(&RunId) -> bool) -> Result<()> {
         for role in Role::ALL {
             let overdue = self.store.due(&keys::due(role), AT_ONCE).await?;
-            let steps = overdue.iter().filter_map(|(member, _)| member.parse().ok());
-            join_all(steps.map(|id| self.revive(role, id))).await.into_iter().try_for_each(skip_unless_transient)?;
+            let steps = overdue.iter().filter_map(|(member, _)| member.parse::<StepId>().ok());
+            let revivals: Vec<_> = steps.filter(|id| mine(&id.run)).map(|id| self.revive(role, id)).collect();
+            join_all(revivals).await.into_iter().try_for_each(skip_unless_transient)?;
         }
         for id in run_ids(self.store.due(keys::SLEEPING, AT_ONCE).await?) {
-            skip_unless_transient(self.wake(&id).await)?;
+            if mine(&id) {
+                skip_unless_transient(self.wake(&id).await)?;
+            }
         }
         for (tenant, _) in self.store.range(keys::CROWDED_TENANTS, Range::default()).await? {
             skip_unless_transient(self.seat_next(&tenant).await)?;

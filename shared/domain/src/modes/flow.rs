@@ -89,7 +89,7 @@ impl<'a> Flow<'a> {
 
     /// The rubric for work on `criteria`.
     pub fn rubric(&self, criteria: &[Criterion]) -> Rubric {
-        Rubric::of_job(self.job, criteria.is_empty() || criteria.iter().any(|criterion| criterion.interface))
+        Rubric::of_job(self.job, Criterion::need_page(criteria))
     }
 }
 

@@ -146,6 +146,7 @@ fn divide(
             app: app.clone(),
             sprint: scope.sprint.cloned(),
             criteria: criteria.to_vec(),
+            needs_page: Criterion::need_page(scope.criteria),
             suspicions: suspect.map(|result| (result.criterion.id.clone(), result.note.clone())).collect(),
             since: last.filter(|last| last.blocker.is_none()).map(|last| last.commit.clone()),
             earlier_findings: last

@@ -1,0 +1,274 @@
+//! Gets one reply from a model: within the run's caps, through retries, and from the fallback if need be.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tracing::{Instrument, field::Empty};
+use triyoke_domain::{Amount, Charge, Effort, PauseKind, Release, Spend, Usd};
+use triyoke_model::{Ask, Billing, Failure, FailureKind, History, Model, ModelInfo, Reply, Stop};
+use triyoke_runs::{Batch, Reserved, Ticket, now};
+
+use crate::{
+    Interrupt, Result, StepContext,
+    transcript::{Entry, Turn, describe},
+};
+
+/// A reply with less room than this would only be cut off.
+const SHORTEST_REPLY: u64 = 1024;
+const CROWDED_WAIT: Duration = Duration::from_millis(100);
+
+pub(crate) struct Asker<'a> {
+    step: &'a StepContext,
+    /// The role's model, and then its fallback.
+    models: Vec<Model>,
+    /// Until when the fallback is asked first, so that each turn does not wait for the same retries.
+    shunned_until: Instant,
+    undercount_reported: bool,
+}
+
+pub(crate) enum Asked {
+    /// The reply is stored and paid for.
+    Replied(Entry),
+    /// The provider will not take this history, for this reason.
+    Unfit(String),
+}
+
+/// How trying one model ended, when it gave no reply.
+enum Setback {
+    Down { cause: String, wait: Duration },
+    Blocked(String),
+}
+
+impl<'a> Asker<'a> {
+    pub fn new(step: &'a StepContext) -> Result<Self> {
+        let (job, role) = (step.job(), step.lease.role());
+        let names = [Some(job.model_for(role)), job.options(role).fallback_model.as_deref()];
+        let models =
+            names.into_iter().flatten().map(|name| step.services.models.get(name)).collect::<Result<_, _>>()?;
+        Ok(Self { step, models, shunned_until: Instant::now(), undercount_reported: false })
+    }
+
+    pub fn infos(&self) -> Vec<&ModelInfo> {
+        self.models.iter().map(Model::info).collect()
+    }
+
+    /// `pending` is stored before the model is called, or before any wait.
+    pub async fn ask(&mut self, history: &History, pending: &mut Batch) -> Result<Asked> {
+        let mut models = self.models.clone();
+        if Instant::now() < self.shunned_until {
+            models.reverse();
+        }
+        let mut setbacks = Vec::new();
+        for model in &models {
+            if let Some(Setback::Down { cause, .. } | Setback::Blocked(cause)) = setbacks.last() {
+                self.step.notify(&format!("{cause}; trying {}", model.info().id())).await?;
+            }
+            match self.ask_one(model, history, pending).await? {
+                Ok(asked) => return Ok(asked),
+                Err(setback) => setbacks.push(setback),
+            }
+            let fell_back = model.info().id() == self.models[0].info().id();
+            self.shunned_until =
+                Instant::now() + if fell_back { self.step.services.settings.outage_pause } else { Duration::ZERO };
+        }
+        // An outage comes first, because it ends by itself.
+        setbacks.sort_by_key(|setback| matches!(setback, Setback::Blocked(_)));
+        Err(match setbacks.swap_remove(0) {
+            Setback::Down { cause, wait } => Interrupt::Release(Release::Outage { cause, at_least: wait }),
+            Setback::Blocked(reason) => Interrupt::blocked(reason),
+        })
+    }
+
+    async fn ask_one(
+        &mut self,
+        model: &Model,
+        history: &History,
+        pending: &mut Batch,
+    ) -> Result<Result<Asked, Setback>> {
+        let (services, info) = (&self.step.services, model.info());
+        let (settings, id) = (&services.settings, info.id());
+        let mut retries = 0;
+        loop {
+            let rest = services.rest_left(&info.provider);
+            if rest > settings.longest_wait {
+                return Ok(Err(Setback::Down { cause: format!("{} is rate limited", info.provider), wait: rest }));
+            } else if !rest.is_zero() {
+                self.step.flush(pending).await?;
+                self.step.wait(rest + settings.retry_wait.mul_f64(rand::random())).await?;
+                continue;
+            }
+            let Failure { kind, message, .. } = match self.attempt(model, history, pending).await? {
+                Ok(entry) => return Ok(Ok(Asked::Replied(entry))),
+                Err(failure) => failure,
+            };
+            let cause = format!("{id}: {message}");
+            let retry_after = match kind {
+                FailureKind::Overflow | FailureKind::Unbound => return Ok(Ok(Asked::Unfit(cause))),
+                FailureKind::Auth | FailureKind::Invalid => return Ok(Err(Setback::Blocked(cause))),
+                FailureKind::Quota => {
+                    let cause = format!("out of quota at {cause}");
+                    return Ok(Err(Setback::Down { cause, wait: settings.outage_pause }));
+                }
+                FailureKind::Transient { retry_after } | FailureKind::RateLimited { retry_after } => retry_after,
+            };
+            let backoff = settings.retry_wait.saturating_mul(1 << retries.min(16)).min(settings.longest_wait);
+            let wait = retry_after.unwrap_or_default().max(backoff.mul_f64(rand::random_range(0.5..=1.0)));
+            if matches!(kind, FailureKind::RateLimited { .. }) {
+                services.note_rest(&info.provider, wait);
+                services.runs.rest_provider(&info.provider, services.rest_left(&info.provider)).await?;
+            }
+            if retries >= settings.retries || wait > settings.longest_wait {
+                return Ok(Err(Setback::Down {
+                    cause,
+                    wait: retry_after.unwrap_or_default().max(settings.outage_pause),
+                }));
+            }
+            retries += 1;
+            self.step.notify(&format!("{cause}; trying again in {:.1} s", wait.as_secs_f64())).await?;
+            self.step.wait(wait).await?;
+        }
+    }
+
+    /// Reserves, calls and settles once.
+    async fn attempt(
+        &mut self,
+        model: &Model,
+        history: &History,
+        pending: &mut Batch,
+    ) -> Result<Result<Entry, Failure>> {
+        let (step, info) = (self.step, model.info());
+        let window_left = info.window.saturating_sub(history.estimated_tokens()).max(SHORTEST_REPLY);
+        let wanted = step.services.settings.max_reply_tokens.min(info.max_output).min(window_left);
+        let (ticket, max_tokens) = step.reserve_call(info, history.most_tokens(info), wanted, pending).await?;
+        let effort = effort(step.job().effort_for(step.lease.role()));
+        let ask = Ask { max_tokens, effort, cache_key: format!("{}-{}", step.lease.id.run, step.lease.role()) };
+
+        let (at, began, span) = (now(), Instant::now(), chat_span(step, info, max_tokens));
+        let result = model.reply(history, ask).instrument(span.clone()).await.and_then(unless_refused);
+        let billing = match &result {
+            Ok(reply) => reply.usage.map_or(Billing::Unknown, Billing::Reported),
+            Err(failure) => failure.billing,
+        };
+        let charge = charge(info, billing);
+        let spend = if let Charge::Reported(spend) = charge { spend } else { Spend::default() };
+        record_usage(span, &spend, result.as_ref().err());
+
+        let mut batch = Batch::default();
+        let result = result.map(|reply| {
+            batch.event(step.action(&gist(&reply), None));
+            if let Some(gap) = reply.undercount.filter(|_| !std::mem::replace(&mut self.undercount_reported, true)) {
+                batch.event(step.notice(&format!(
+                    "{} counted {} of about {} prompt tokens, so it may be cutting prompts; set its window to the server's",
+                    reply.model, gap.counted, gap.sent
+                )));
+            }
+            Entry::Replied(Turn { at, millis: began.elapsed().as_millis() as u64, spend, reply })
+        });
+        result.iter().for_each(|entry| batch.entry(entry));
+        step.lease.settle(ticket, charge, batch).await?;
+        Ok(result)
+    }
+}
+
+impl StepContext {
+    /// Sets aside the worst case of a call, and returns the longest reply that the caps allow, up to `wanted`.
+    pub(crate) async fn reserve_call(
+        &self,
+        info: &ModelInfo,
+        prompt: u64,
+        wanted: u64,
+        pending: &mut Batch,
+    ) -> Result<(Ticket, u64)> {
+        loop {
+            let reserved =
+                self.lease.reserve(info.price.is_some(), pending, |room| fit(info, prompt, wanted, room)).await?;
+            self.flush(pending).await?;
+            match reserved {
+                Reserved::Granted(ticket, max_tokens) => return Ok((ticket, max_tokens)),
+                Reserved::Crowded => self.wait(CROWDED_WAIT).await?,
+                Reserved::Exhausted { reason, wake_after } => {
+                    return Err(Interrupt::Pause { kind: PauseKind::Cap, reason, wake_after });
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn charge(info: &ModelInfo, billing: Billing) -> Charge {
+    match billing {
+        Billing::None => Charge::Nothing,
+        Billing::Unknown => Charge::Unknown,
+        Billing::Reported(usage) => Charge::Reported(Spend {
+            usd: Usd(info.price.as_ref().map_or(0, |price| price.cost(&usage))),
+            unpriced: info.price.is_none(),
+            calls: 1,
+            input: usage.input,
+            cache_read: usage.cache_read,
+            cache_write: usage.cache_write,
+            output: usage.output,
+        }),
+    }
+}
+
+fn fit(info: &ModelInfo, prompt: u64, wanted: u64, room: Amount) -> Option<(Amount, u64)> {
+    let by_tokens = wanted.min(room.tokens.checked_sub(prompt)?);
+    let (max_tokens, usd) = match &info.price {
+        Some(price) => price.afford(prompt, by_tokens, room.usd.0).map(|it| (it.max_tokens, it.worst_case))?,
+        None => (by_tokens, 0),
+    };
+    (max_tokens >= SHORTEST_REPLY.min(wanted))
+        .then_some((Amount { usd: Usd(usd), tokens: prompt + max_tokens }, max_tokens))
+}
+
+fn unless_refused(reply: Reply) -> Result<Reply, Failure> {
+    let Stop::Refused(why) = &reply.stop else { return Ok(reply) };
+    Err(Failure {
+        kind: FailureKind::Invalid,
+        message: format!("the model declined to go on ({why}); steer the run and resume it"),
+        billing: reply.usage.map_or(Billing::Unknown, Billing::Reported),
+    })
+}
+
+fn gist(reply: &Reply) -> String {
+    if reply.calls.is_empty() {
+        reply.text.clone()
+    } else {
+        reply.calls.iter().map(describe).collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn effort(effort: Effort) -> triyoke_model::Effort {
+    match effort {
+        Effort::Low => triyoke_model::Effort::Low,
+        Effort::Medium => triyoke_model::Effort::Medium,
+        Effort::High => triyoke_model::Effort::High,
+        Effort::Xhigh => triyoke_model::Effort::Xhigh,
+        Effort::Max => triyoke_model::Effort::Max,
+    }
+}
+
+fn chat_span(step: &StepContext, info: &ModelInfo, max_tokens: u64) -> tracing::Span {
+    tracing::info_span!(
+        "chat",
+        otel.name = format!("chat {}", info.name),
+        otel.kind = "client",
+        gen_ai.operation.name = "chat",
+        gen_ai.provider.name = info.provider,
+        gen_ai.request.model = info.name,
+        gen_ai.request.max_tokens = max_tokens as i64,
+        gen_ai.conversation.id = %step.lease.id,
+        gen_ai.usage.input_tokens = Empty,
+        gen_ai.usage.output_tokens = Empty,
+        gen_ai.usage.cache_read.input_tokens = Empty,
+        gen_ai.usage.cache_creation.input_tokens = Empty,
+        "error.type" = Empty,
+    )
+}
+
+fn record_usage(span: tracing::Span, spend: &Spend, failure: Option<&Failure>) {
+    span.record("gen_ai.usage.input_tokens", (spend.tokens() - spend.output) as i64);
+    span.record("gen_ai.usage.output_tokens", spend.output as i64);
+    span.record("gen_ai.usage.cache_read.input_tokens", spend.cache_read as i64);
+    span.record("gen_ai.usage.cache_creation.input_tokens", spend.cache_write as i64);
+    span.record("error.type", failure.map(|failure| tracing::field::debug(&failure.kind)));
+}

@@ -1,0 +1,59 @@
+//! Decides when a history must give way to a fresh one, and what the fresh one opens with.
+
+use triyoke_domain::{ContextStrategy, text::excerpt};
+use triyoke_model::{History, ModelInfo};
+
+use crate::{Memory, transcript::Opening};
+
+/// Below the strictest provider's limits of 100 images and 32 MB a request.
+const MAX_IMAGES: u64 = 80;
+const MAX_IMAGE_BYTES: u64 = 20 << 20;
+const SALVAGED_BYTES: usize = 4000;
+
+/// The prompt size at which to ask for a summary. It leaves room for one more turn and for the summary itself.
+pub(crate) fn threshold(models: &[&ModelInfo], compact_at: u64) -> u64 {
+    let room = |info: &&ModelInfo| info.window.min(info.price_step.unwrap_or(u64::MAX)) / 4 * 3;
+    models.iter().map(room).fold(compact_at, u64::min)
+}
+
+/// `opened_at` is the history's size when it was fresh. One that opens nearly full is left to grow for a while,
+/// since compacting it again would gain nothing.
+pub(crate) fn is_full(history: &History, threshold: u64, opened_at: u64) -> bool {
+    history.estimated_tokens() > threshold.max(opened_at + threshold / 6)
+        || history.image_count() > MAX_IMAGES
+        || history.image_bytes() > MAX_IMAGE_BYTES
+}
+
+/// The task, the user's messages and all recorded results are carried over word for word. Without a `summary`,
+/// the harness says what it knows itself.
+pub(crate) fn reopen(
+    memory: &Memory,
+    last: &Opening,
+    step: &str,
+    strategy: ContextStrategy,
+    summary: Option<&str>,
+) -> Opening {
+    let introduction = match (strategy, summary) {
+        (ContextStrategy::Compact, Some(_)) => "You have been working on this for a while. This is your own summary.",
+        (ContextStrategy::Reset, Some(_)) => "Another agent began this step, and left you this handoff.",
+        (_, None) => "This step is under way, but its history had to be dropped. Look at the state of things first.",
+    };
+    let mut carried = format!("# Where the work stands\n\n{introduction}\n\n");
+    match summary {
+        Some(summary) => carried += summary,
+        // A second failure in a row means that even these few lines did not fit.
+        None if memory.barren_conversations > 1 => {}
+        None => {
+            let earlier = last.carried.as_deref().map(|carried| excerpt(carried, SALVAGED_BYTES)).unwrap_or_default();
+            let actions: Vec<&str> = memory.recent_actions.iter().map(String::as_str).collect();
+            carried += &format!("{earlier}\n\nThe latest actions were:\n- {}", actions.join("\n- "));
+        }
+    }
+    for (heading, lines) in [("Already recorded", &memory.recaps), ("Messages from the user", &memory.steering)] {
+        if !lines.is_empty() {
+            carried += &format!("\n\n## {heading}\n\n{}", lines.join("\n"));
+        }
+    }
+    let name = format!("{step}, conversation {}", memory.conversations + 1);
+    Opening { name, carried: Some(carried), ..last.clone() }
+}

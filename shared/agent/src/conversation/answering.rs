@@ -1,0 +1,124 @@
+//! Answers a reply: runs its calls, and checkpoints the files that they changed.
+
+use tokio::time::Instant;
+use tracing::Instrument;
+use triyoke_domain::text::excerpt;
+use triyoke_model::{Image, Stop, ToolCall};
+
+use super::Conversation;
+use crate::{
+    Result,
+    memory::Unanswered,
+    tools::{Returned, ToolContext},
+    transcript::{Answer, CallResult, Entry, EvidenceMark, Fact, Note, NoteKind, StoredImage},
+};
+
+const MAX_RESULT_BYTES: usize = 60_000;
+const MAX_CALLS: usize = 64;
+
+impl Conversation<'_> {
+    pub(super) async fn answer(&mut self, reply: Unanswered) -> Result<()> {
+        let (mut answer, mut images) = (Answer::default(), Vec::new());
+        if reply.calls.is_empty() {
+            answer.notes.push(Note::new(NoteKind::Nudge, nudge(&reply)));
+            self.journal.append(Entry::Answered(answer), images);
+            return Ok(());
+        }
+        for call in &reply.calls {
+            let began = Instant::now();
+            let returned = self.call(call, &answer.results).await?;
+            let result = self.result_of(call, returned, &answer.results, &mut images);
+            answer.results.push(CallResult { millis: began.elapsed().as_millis() as u64, ..result });
+        }
+        if let Some(workspace) = &self.checkpointed {
+            let snapshot = workspace.sandbox.snapshot().await?;
+            snapshot.blobs.into_iter().for_each(|(_, bytes)| drop(self.journal.pending.blob(bytes)));
+            answer.files = snapshot.delta;
+            answer.notes.extend(snapshot.notices.into_iter().map(|notice| Note::new(NoteKind::Sandbox, notice)));
+        }
+        self.journal.append(Entry::Answered(answer), images);
+        Ok(self.step.lease.note_progress().await?)
+    }
+
+    /// Closes calls whose results were lost. They are not run again, since only the agent knows if that is safe.
+    pub(super) fn resume(&mut self) {
+        let memory = &self.journal.memory;
+        let calls = memory.unanswered.iter().flat_map(|reply| &reply.calls);
+        let lost = |call: &ToolCall| CallResult {
+            call_id: call.id.clone(),
+            text: "This call was interrupted, and what it did was rolled back. Repeat it if you still need it."
+                .to_owned(),
+            is_error: true,
+            ..CallResult::default()
+        };
+        let results: Vec<CallResult> = calls.map(lost).collect();
+        let nothing_to_say = results.is_empty() && (self.on_resume.is_empty() || memory.unanswered.is_some());
+        let untouched = memory.conversations == 1 && memory.turns_in_conversation == 0;
+        if nothing_to_say || untouched || memory.summary_asked || memory.submitted.is_some() {
+            return;
+        }
+        let text = format!("This step was interrupted and is now going on. {}", self.on_resume);
+        let answer = Answer { results, notes: vec![Note::new(NoteKind::Resumed, text.trim())], ..Answer::default() };
+        self.journal.append(Entry::Answered(answer), Vec::new());
+    }
+
+    async fn call(&self, call: &ToolCall, earlier: &[CallResult]) -> Result<Returned> {
+        if let Some(problem) = &call.malformed {
+            return Ok(Returned::error(problem));
+        }
+        if earlier.iter().any(|result| matches!(result.fact, Some(Fact::Submitted(_)))) {
+            return Ok(Returned::error("Not run, because the work was already submitted."));
+        }
+        if earlier.len() >= MAX_CALLS {
+            return Ok(Returned::error(format!("Not run: one reply may make at most {MAX_CALLS} calls.")));
+        }
+        let specs = self.journal.history.tools();
+        let Some(tool) = self.tools.iter().find(|tool| tool.name() == call.name) else {
+            let names: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
+            return Ok(Returned::error(format!("There is no such tool. The tools are: {}.", names.join(", "))));
+        };
+        let span = tracing::info_span!(
+            "execute_tool",
+            otel.name = format!("execute_tool {}", call.name),
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = call.name,
+            gen_ai.tool.call.id = call.id,
+        );
+        tool.call(&call.input, &ToolContext { memory: &self.journal.memory, earlier }).instrument(span).await
+    }
+
+    fn result_of(
+        &mut self,
+        call: &ToolCall,
+        returned: Returned,
+        earlier: &[CallResult],
+        images: &mut Vec<Image>,
+    ) -> CallResult {
+        let Returned { text, is_error, images: files, evidence, repeat, fact } = returned;
+        let store = |(media_type, bytes): (String, bytes::Bytes)| {
+            images.push(Image::new(&media_type, &bytes));
+            StoredImage { media_type, blob: self.journal.pending.blob(bytes) }
+        };
+        let stored = files.into_iter().map(store).collect();
+        let id = self.journal.memory.evidence_id(earlier.iter().filter(|result| result.evidence.is_some()).count());
+        let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.step.mask(text) };
+        CallResult {
+            call_id: call.id.clone(),
+            text: excerpt(&text, MAX_RESULT_BYTES),
+            is_error,
+            millis: 0,
+            images: stored,
+            evidence: evidence.filter(|_| self.cites_evidence).map(|kind| EvidenceMark { id, kind, repeat }),
+            fact,
+        }
+    }
+}
+
+fn nudge(reply: &Unanswered) -> &'static str {
+    match reply.stop {
+        Stop::Truncated => "Your reply was cut off at the output limit. Go on in smaller pieces.",
+        Stop::Paused => "Go on.",
+        _ if reply.has_call_markup => "Nothing ran, because you wrote a tool call as text. Make it a real tool call.",
+        _ => "Nobody reads replies that call no tool. Go on with the work, and call `submit` when it is done.",
+    }
+}

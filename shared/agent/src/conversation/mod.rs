@@ -1,0 +1,180 @@
+//! The agent loop.
+
+mod answering;
+mod journal;
+
+use journal::Journal;
+use serde::de::DeserializeOwned;
+use triyoke_domain::ContextStrategy;
+use triyoke_runs::now;
+use triyoke_workspace::Workspace;
+
+use crate::{
+    Interrupt, Memory, Result, StepContext,
+    asking::{Asked, Asker},
+    context_window,
+    middleware::budget_warning,
+    prompt,
+    tools::Tool,
+    transcript::{Answer, Entry, Note, NoteKind, Opening},
+};
+
+/// Fresh histories in a row that the provider may refuse before the task counts as too large.
+const MAX_BARREN_CONVERSATIONS: u32 = 3;
+
+/// A step's conversation with its model, new or taken over.
+pub struct Conversation<'a> {
+    step: &'a StepContext,
+    journal: Journal<'a>,
+    asker: Asker<'a>,
+    /// Its own tools come from the role. `submit` must be among them.
+    pub tools: Vec<Box<dyn Tool>>,
+    /// The workspace whose files are stored with each turn.
+    checkpointed: Option<Workspace>,
+    /// Whether actions get evidence ids.
+    pub cites_evidence: bool,
+    /// Tells the agent what it has lost after a takeover.
+    pub on_resume: &'static str,
+}
+
+pub struct Concluded<T> {
+    /// What `submit` accepted, or why the agent never got there.
+    pub submitted: Result<T, String>,
+    pub memory: Memory,
+}
+
+impl<'a> Conversation<'a> {
+    /// Reads what earlier tries of the step have stored.
+    pub async fn load(step: &'a StepContext) -> Result<Self> {
+        let (asker, journal) = (Asker::new(step)?, Journal::load(step).await?);
+        Ok(Self { step, journal, asker, tools: Vec::new(), checkpointed: None, cites_evidence: false, on_resume: "" })
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.journal.memory.opening.is_none()
+    }
+
+    /// Whether a checkpoint holds files, which then take the place of the step's base commit.
+    pub fn has_files(&self) -> bool {
+        !self.journal.memory.tree.is_empty()
+    }
+
+    /// Restores the last checkpoint's files into `workspace`, and stores its changes from now on.
+    pub async fn checkpoint(&mut self, workspace: &Workspace) -> Result<()> {
+        if self.has_files() {
+            let (runs, run) = (&self.step.services.runs, &self.step.lease.id.run);
+            workspace
+                .sandbox
+                .restore(&self.journal.memory.tree, |hash| async move { runs.blob(run, &hash).await })
+                .await?;
+        }
+        self.checkpointed = Some(workspace.clone());
+        Ok(())
+    }
+
+    /// Runs until the agent submits or stalls. A conversation that was taken over keeps its own opening.
+    pub async fn run<T: DeserializeOwned>(
+        mut self,
+        system: &str,
+        shared: String,
+        task: String,
+    ) -> Result<Concluded<T>> {
+        if self.is_new() {
+            let (system, name) = (system.to_owned(), self.step.lease.id.name.clone());
+            let tools = self.tools.iter().map(|tool| tool.spec()).collect();
+            let (shared, task) = (self.step.mask(shared), self.step.mask(task));
+            self.journal
+                .append(Entry::Opened(Opening { system, tools, shared, name, task, carried: None }), Vec::new());
+        } else {
+            self.resume();
+        }
+        let stalled = self.turns().await;
+        if !matches!(stalled, Err(Interrupt::Fenced)) {
+            self.step.flush(&mut self.journal.pending).await?;
+        }
+        let memory = self.journal.memory;
+        let submitted = match (stalled?, memory.submitted.clone()) {
+            (None, Some(value)) => Ok(serde_json::from_value(value).map_err(Interrupt::failure)?),
+            (reason, _) => Err(reason.unwrap_or_default()),
+        };
+        Ok(Concluded { submitted, memory })
+    }
+
+    /// Returns the reason if the agent stalls.
+    async fn turns(&mut self) -> Result<Option<String>> {
+        loop {
+            let memory = &self.journal.memory;
+            if memory.submitted.is_some() {
+                return Ok(None);
+            }
+            if let Some(reason) = memory.stalled(self.step.job().middleware.loop_detection) {
+                return Ok(Some(reason));
+            }
+            match memory.unanswered.clone() {
+                Some(reply) if memory.summary_asked => {
+                    self.reopen(Some(reply.text.trim()).filter(|text| !text.is_empty()))
+                }
+                Some(reply) => self.answer(reply).await?,
+                None if self.step.stopping.is_cancelled() => return Err(Interrupt::HANDOVER),
+                None => self.ask().await?,
+            }
+        }
+    }
+
+    async fn ask(&mut self) -> Result<()> {
+        let notes = self.due_notes().await?;
+        if !notes.is_empty() {
+            self.journal.append(Entry::Answered(Answer { notes, ..Answer::default() }), Vec::new());
+        }
+        let Journal { history, pending, .. } = &mut self.journal;
+        match self.asker.ask(history, pending).await? {
+            Asked::Replied(entry) => self.journal.absorb(entry, Vec::new()),
+            Asked::Unfit(cause) if self.journal.memory.barren_conversations >= MAX_BARREN_CONVERSATIONS => {
+                let advice = "the task alone does not fit the model's context window; shorten it or use a larger model";
+                return Err(Interrupt::Abandon(format!("{advice} ({cause})")));
+            }
+            Asked::Unfit(cause) => {
+                self.journal.pending.event(self.step.notice(&format!("{cause}; going on in a fresh conversation")));
+                self.reopen(None);
+            }
+        }
+        Ok(())
+    }
+
+    /// What the harness has to say before the next turn.
+    async fn due_notes(&self) -> Result<Vec<Note>> {
+        let (step, memory, lease) = (self.step, &self.journal.memory, &self.step.lease);
+        if memory.summary_asked {
+            return Ok(Vec::new());
+        }
+        let steering = lease.runs().steering(&lease.id.run, memory.steering.len() as u64).await?;
+        let mut notes: Vec<Note> = steering.into_iter().map(|text| Note::new(NoteKind::Steering, text)).collect();
+        let middleware = step.job().middleware;
+        if middleware.loop_detection {
+            notes.extend(memory.loops.warning.iter().map(|text| Note::new(NoteKind::Loop, text)));
+        }
+        if middleware.budget_warnings {
+            notes.extend(budget_warning(&lease.budget().await, lease.run.running_time(now()), memory.budget_warning));
+        }
+        let threshold = context_window::threshold(&self.asker.infos(), step.services.settings.compact_at_tokens);
+        if context_window::is_full(&self.journal.history, threshold, self.journal.opened_at) {
+            let request = match self.strategy() {
+                ContextStrategy::Compact => prompt!(step, "compact"),
+                ContextStrategy::Reset => prompt!(step, "handoff"),
+            };
+            notes.push(Note::new(NoteKind::Summarise, request));
+        }
+        Ok(notes)
+    }
+
+    fn reopen(&mut self, summary: Option<&str>) {
+        let memory = &self.journal.memory;
+        let Some(last) = &memory.opening else { return };
+        let opening = context_window::reopen(memory, last, &self.step.lease.id.name, self.strategy(), summary);
+        self.journal.append(Entry::Opened(opening), Vec::new());
+    }
+
+    fn strategy(&self) -> ContextStrategy {
+        self.step.job().options(self.step.lease.role()).context
+    }
+}

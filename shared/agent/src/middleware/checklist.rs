@@ -1,0 +1,31 @@
+//! Answers the first attempt to finish with a call to verify.
+
+use async_trait::async_trait;
+use serde_json::Value;
+use triyoke_model::ToolSpec;
+
+use crate::{
+    Result,
+    tools::{Returned, Tool, ToolContext},
+    transcript::Fact,
+};
+
+pub struct Checklist<T> {
+    pub submit: T,
+    /// None switches it off.
+    pub text: Option<String>,
+}
+
+#[async_trait]
+impl<T: Tool> Tool for Checklist<T> {
+    fn spec(&self) -> ToolSpec {
+        self.submit.spec()
+    }
+
+    async fn call(&self, input: &Value, context: &ToolContext<'_>) -> Result<Returned> {
+        match self.text.as_ref().filter(|_| !context.memory.checklist_shown) {
+            Some(text) => Ok(Returned::text(text).with_fact(Fact::ChecklistShown)),
+            None => self.submit.call(input, context).await,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A step's sandboxes, and the commits that go into and come out of them.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::future::try_join_all;
+use triyoke_domain::Commit;
+use triyoke_egress::{Proxy, Reach};
+use triyoke_runs::Batch;
+use triyoke_sandbox::{Owner, Sandbox};
+use triyoke_workspace::{Pack, Workspace};
+
+use crate::{Result, StepContext};
+
+impl StepContext {
+    /// A fresh sandbox with an empty workspace. It is removed when the step ends, however that happens.
+    pub async fn open_sandbox(self: &Arc<Self>) -> Result<Workspace> {
+        Ok(self.open_with_id().await?.1)
+    }
+
+    /// A fresh sandbox with `commit` checked out, or with an empty repository.
+    pub async fn open_at(self: &Arc<Self>, commit: Option<&Commit>) -> Result<Workspace> {
+        let (workspace, bundles) = tokio::try_join!(self.open_sandbox(), self.bundles(commit))?;
+        workspace.check_out(bundles, commit.map(|commit| commit.id.as_str())).await?;
+        Ok(workspace)
+    }
+
+    /// Runs `work` on `commit` in a second sandbox, which is removed straight afterwards.
+    pub async fn in_spare_sandbox<T, F>(
+        self: &Arc<Self>,
+        commit: &Commit,
+        work: impl FnOnce(Workspace) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let ((id, workspace), bundles) = tokio::try_join!(self.open_with_id(), self.bundles(Some(commit)))?;
+        workspace.check_out(bundles, Some(&commit.id)).await?;
+        let result = work(workspace).await;
+        self.services.backend.remove(&id).await?;
+        self.sandboxes.lock().expect("no holder panics").retain(|open| *open != id);
+        result
+    }
+
+    /// Brings a commit's history into the workspace's repository, and leaves its files alone.
+    pub async fn fetch(&self, workspace: &Workspace, commit: &Commit) -> Result<()> {
+        if !workspace.has_commit(&commit.id).await? {
+            workspace.check_out(self.bundles(Some(commit)).await?, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Commits what is uncommitted, and stores the result, which descends from each of `parents`.
+    pub async fn commit(&self, workspace: &Workspace, parents: &[&Commit], message: &str) -> Result<Commit> {
+        let mut bundles = Vec::new();
+        for parent in parents {
+            self.fetch(workspace, parent).await?;
+            bundles.extend(parent.bundles.iter().filter(|hash| !bundles.contains(*hash)).cloned().collect::<Vec<_>>());
+        }
+        let ids: Vec<&str> = parents.iter().map(|parent| parent.id.as_str()).collect();
+        let packed = workspace.pack(Pack { parents: &ids, message }).await?;
+        let mut batch = Batch::default();
+        bundles.extend(packed.bundle.map(|bundle| batch.blob(bundle)));
+        self.flush(&mut batch).await?;
+        Ok(Commit { id: packed.commit, bundles })
+    }
+
+    /// What cannot be removed now is left to the sweep for orphans.
+    pub async fn remove_sandboxes(&self) {
+        let ids = std::mem::take(&mut *self.sandboxes.lock().expect("no holder panics"));
+        for id in ids {
+            if let Err(error) = self.services.backend.remove(&id).await {
+                tracing::warn!(sandbox = id, %error, "cannot remove a sandbox now");
+            }
+        }
+    }
+
+    async fn open_with_id(self: &Arc<Self>) -> Result<(String, Workspace)> {
+        let Self { lease, services, .. } = &**self;
+        let owner = Owner {
+            installation: services.installation.clone(),
+            run: lease.id.run.to_string(),
+            step: lease.id.name.clone(),
+            token: lease.token(),
+        };
+        let started = services.backend.start(&owner).await?;
+        self.sandboxes.lock().expect("no holder panics").push(started.id.clone());
+        let reach = if lease.order.confidential { Reach::ListedOnly } else { Reach::Public };
+        let proxy = Proxy::new(services.egress.clone(), reach);
+        let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
+        Ok((started.id, Workspace::new(sandbox, proxy)))
+    }
+
+    async fn bundles(&self, commit: Option<&Commit>) -> Result<Vec<Bytes>> {
+        let hashes = commit.iter().flat_map(|commit| &commit.bundles);
+        Ok(try_join_all(hashes.map(|hash| self.services.runs.blob(&self.lease.id.run, hash)).collect::<Vec<_>>())
+            .await?)
+    }
+}

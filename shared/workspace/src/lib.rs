@@ -1,0 +1,58 @@
+//! An app inside a sandbox: its repository, its running processes, and the checks that are replayed on it.
+//!
+//! Invariant: a fault of the app is a value that becomes a verdict, and broken infrastructure is an error that never
+//! does.
+
+mod checks;
+mod launch;
+mod repository;
+
+use std::sync::Arc;
+
+pub use checks::{Replayed, is_conclusive};
+pub use launch::{Fault, Running};
+pub use repository::{Pack, Packed};
+use triyoke_browser::{Browser, BrowserError};
+use triyoke_egress::Proxy;
+use triyoke_sandbox::{Command, Sandbox, SandboxError};
+
+pub type Result<T, E = WorkspaceError> = std::result::Result<T, E>;
+
+/// Clones share one sandbox and one browser.
+#[derive(Clone)]
+pub struct Workspace {
+    pub sandbox: Sandbox,
+    pub browser: Arc<Browser>,
+    pub proxy: Proxy,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Browser(#[from] BrowserError),
+    /// A host that the app may use did not answer, so a failure says nothing about the app.
+    #[error("{0}")]
+    Outage(String),
+    #[error("git failed in the sandbox: {0}")]
+    Git(String),
+}
+
+impl Workspace {
+    pub fn new(sandbox: Sandbox, proxy: Proxy) -> Self {
+        sandbox.set_env("PORT", "8000");
+        for who in ["AUTHOR", "COMMITTER"] {
+            sandbox.set_env(format!("GIT_{who}_NAME"), "Triyoke");
+            sandbox.set_env(format!("GIT_{who}_EMAIL"), "triyoke@localhost");
+        }
+        let browser = Arc::new(Browser::new(sandbox.clone()));
+        browser.set_base_url(triyoke_domain::Launch::DEFAULT_URL);
+        Self { sandbox, browser, proxy }
+    }
+
+    /// The workspace's files and history and the installed tools, to save an agent its first turns.
+    pub async fn survey(&self) -> Result<String> {
+        Ok(self.sandbox.run(Command::new(include_str!("scripts/survey.sh")).output_cap(6000)).await?.text)
+    }
+}
