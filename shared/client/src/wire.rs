@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use triyoke_domain::{Mode, Status};
-use triyoke_runs::{Filter, MAX_PAGE};
+use triyoke_runs::{Filter, MAX_PAGE, MAX_STEERING_BYTES};
 
 use crate::{ErrorKind, Result};
 
@@ -80,6 +80,7 @@ pub struct PauseRequest {
 #[serde(deny_unknown_fields)]
 pub struct SteerRequest {
     /// Every conversation of the run gets it at its next turn.
+    #[schemars(length(min = 1, max = MAX_STEERING_BYTES))]
     pub message: String,
 }
 

@@ -20,6 +20,7 @@ pub const DEFAULT_MAX_USD: f64 = 50.0;
 /// A request for an application. Only `prompt` is needed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(example = serde_json::json!({ "prompt": "A notes app with tags and search", "max_usd": 20 }))]
 pub struct Job {
     /// What to build, or what to change in `repo`.
     pub prompt: String,
@@ -30,22 +31,27 @@ pub struct Job {
     pub generator: RoleOptions,
     pub evaluator: RoleOptions,
     /// The run pauses rather than spend more dollars than this.
+    #[schemars(extend("exclusiveMinimum" = 0), range(max = 1e6))]
     pub max_usd: Option<f64>,
     /// The run pauses rather than use more tokens than this, cached ones included.
+    #[schemars(range(min = 1))]
     pub max_tokens: Option<u64>,
     /// The run pauses after running this long, such as `4h`.
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub max_time: Option<Duration>,
     /// Rounds for the app, or for each sprint. In `design`, the most iterations.
+    #[schemars(range(min = 1, max = 50))]
     pub max_rounds: Option<u32>,
     /// The most steps that this run may have live at once.
+    #[schemars(range(min = 1, max = 64))]
     pub max_parallel: Option<u32>,
     /// The technologies to build with, in plain words.
     pub stack: Option<String>,
     /// Replaces the mode's rubric.
     pub rubric: Option<Vec<RubricLine>>,
     /// The lowest passing score, from 0 to 10, of rubric lines that state none.
+    #[schemars(range(min = 0, max = 10))]
     pub threshold: Option<f64>,
     /// The lowest passing score of single rubric lines, by name.
     pub thresholds: BTreeMap<String, f64>,
