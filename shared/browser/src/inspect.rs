@@ -13,7 +13,7 @@ use crate::locate::{Described, Locator, Portable, describe};
 use crate::page::{Page, tolerate};
 use crate::parse::MAX_SIDE;
 use crate::state::string;
-use crate::text::{json_line, quote};
+use crate::text::{json_line, quote, word};
 use crate::trouble::Trouble;
 
 const RETRY: Duration = Duration::from_millis(50);
@@ -21,6 +21,9 @@ const MAX_RESULT: usize = 4000;
 /// A taller picture would be unreadable once it is scaled to fit.
 const MAX_FULL_HEIGHT: u64 = 4800;
 const MAX_PICTURE_BYTES: usize = 1 << 20;
+
+/// A state of an element, or a property with its content.
+type Difference = (String, Option<String>);
 
 #[derive(Deserialize)]
 pub struct Evaluated {
@@ -32,7 +35,7 @@ pub struct Evaluated {
 #[serde(rename_all = "camelCase")]
 struct Examined {
     count: u32,
-    near_miss: Option<String>,
+    near_miss: Option<Difference>,
     portable: Option<Portable>,
 }
 
@@ -142,7 +145,8 @@ impl Locator<'_> {
             (Some(wanted), _) if wanted == count => Ok(()),
             (Some(wanted), _) => Trouble::refused(format!("{what} matches {count}, not {wanted}")),
             (None, _) if count > 0 => Ok(()),
-            (None, Some(actual)) => Trouble::refused(format!("{what} is there, but {}", quote(&actual, 250))),
+            (None, Some((state, None))) => Trouble::refused(format!("{what} is {}", word(&state))),
+            (None, Some((property, Some(content)))) => Trouble::refused(format!("{what} has the {} {}", word(&property), quote(&content, 250))),
             (None, None) if target.reference.is_some() => Trouble::refused(format!("{what} is stale or hidden")),
             (None, None) => Trouble::refused(format!("nothing visible matches {what}")),
         }
@@ -153,7 +157,7 @@ impl Locator<'_> {
         &mut self,
         target: &Target,
         expectation: &Expectation,
-    ) -> Result<(usize, Option<String>), Trouble> {
+    ) -> Result<(usize, Option<Difference>), Trouble> {
         let (frames, local) = match target.nth {
             Some(_) => self.narrow(target).await.map(|(frame, local)| (vec![frame], local))?,
             None => (self.page.frames().await?, target.clone()),

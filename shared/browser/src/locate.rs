@@ -201,7 +201,7 @@ impl Problem {
             "badValue" => Trouble::Refused(format!("{first} takes {rest}")),
             "notSelect" => Trouble::Refused(format!("{first} is not a <select>; click it, then click the option")),
             "notToggle" => Trouble::Refused(format!("{first} has no checked state; click it")),
-            _ => Trouble::Refused(format!("{target} is stale: its element is gone; use the latest snapshot's refs")),
+            _ => Trouble::Refused(format!("{target} is stale: its element is gone; use a newer ref, or role + name")),
         }
     }
 }

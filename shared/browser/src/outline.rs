@@ -10,6 +10,7 @@ use crate::text::{quote, word};
 
 const PAGE_BYTES: usize = 12_000;
 const INLINE_BYTES: usize = 300;
+const LISTED_AS_GONE: usize = 8;
 const DIFF_PATIENCE: Duration = Duration::from_millis(300);
 
 /// One frame's content.
@@ -84,7 +85,9 @@ pub fn changes(old: &[String], new: &[String]) -> Option<String> {
         let (tag, gone, came) = operation.as_tag_tuple();
         if tag != DiffTag::Equal {
             lines.extend(came.start.checked_sub(1).map(|above| format!(" {}", new[above])));
-            lines.extend(old[gone].iter().map(|line| format!("-{line}")));
+            let unlisted = gone.len().saturating_sub(LISTED_AS_GONE);
+            lines.extend(old[gone].iter().take(LISTED_AS_GONE).map(|line| format!("-{line}")));
+            lines.extend((unlisted > 0).then(|| format!("-… and the {unlisted} lines after that")));
             lines.extend(new[came].iter().map(|line| format!("+{line}")));
         }
     }

@@ -25,7 +25,7 @@ impl Page {
             None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE") => Ok(()),
             Some(error) => {
                 self.settle().await?;
-                let hint = if error.contains("CONNECTION_REFUSED") { "; is the server running?" } else { "" };
+                let hint = if error.contains("CONNECTION_REFUSED") { "; start the server first" } else { "" };
                 Trouble::refused(format!("cannot open {}: {}{hint}", quote(url.as_str(), 200), quote(error, 60)))
             }
         }
@@ -46,7 +46,8 @@ impl Page {
                 "no alert, confirm or prompt is open; a dialog in the snapshot is clicked as usual",
             );
         }
-        let answer = json!({"accept": accept, "promptText": text.unwrap_or_default()});
+        let suggested = self.tab(|tab| std::mem::take(&mut tab.suggested_answer))?;
+        let answer = json!({"accept": accept, "promptText": text.unwrap_or(&suggested)});
         self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
     }
 

@@ -64,6 +64,8 @@ pub struct Tab {
     pub traffic: Traffic,
     /// The open dialog, described for the report.
     pub dialog: Option<String>,
+    /// What the open prompt's field holds.
+    pub suggested_answer: String,
     /// The input behind the open file chooser.
     pub chooser: Option<u64>,
     /// The data of the drag and drop under way.
@@ -220,6 +222,7 @@ impl Tab {
                 }
             }
             "Page.javascriptDialogOpening" => {
+                self.suggested_answer = string(&event["defaultPrompt"]).into();
                 self.dialog =
                     Some(format!("{} {}", word(string(&event["type"])), quote(string(&event["message"]), 500)));
             }

@@ -14,7 +14,7 @@ const MAX_TRACKED: usize = 1000;
 const POLLING: u32 = 2;
 /// The end of a body that the page streams, or never reads, is awaited only this long.
 const BODY_PATIENCE: Duration = Duration::from_millis(400);
-const SOCKET_PATIENCE: Duration = Duration::from_millis(500);
+const SOCKET_PATIENCE: Duration = Duration::from_millis(700);
 const AWAITED_KINDS: [&str; 5] = ["Document", "Fetch", "XHR", "Script", "Stylesheet"];
 
 #[derive(Default)]

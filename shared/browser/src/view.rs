@@ -71,7 +71,10 @@ impl View {
         let frames = page.frames().await?;
         let main = self.read_frame(page, &frames[0]).await?;
         let (url, document, is_error) = page.tab(|tab| (tab.url.clone(), tab.document, tab.is_error_page))?;
-        let mut heading = format!("Page {} {}", quote(&main.title, 100), quote(&url, 200));
+        let mut heading = format!("Page {}", quote(&url, 200));
+        if !main.title.is_empty() {
+            heading += &format!(" titled {}", quote(&main.title, 100));
+        }
         if is_error {
             heading += " did not load";
         } else if main.overflow > 0 {

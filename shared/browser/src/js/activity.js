@@ -113,6 +113,8 @@ function isRearranging() {
 }
 
 async function settle() {
+  // No timer ever fires in a frame that may not run scripts.
+  if (matchMedia('(scripting: none)').matches) return;
   const start = now();
   let changed = false;
   const observer = new MutationObserver(() => (changed = true));

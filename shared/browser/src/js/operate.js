@@ -45,14 +45,14 @@ function aim(element, { offset, needsEnabled, anywhere }) {
   const surfaces = [element, ...labelsOf(element)].filter(isDrawn);
   // Text that lets the pointer through belongs to the control around it.
   const passes = getComputedStyle(element).pointerEvents === 'none' && !CONTROLS.has(roleOf(element));
-  const lands = (hit) => hit && (anywhere || surfaces.some((surface) => encloses(surface, hit)) || (passes && encloses(hit, element)));
+  const lands = (hit) => hit && (surfaces.some((surface) => encloses(surface, hit)) || (passes && encloses(hit, element)));
   let cover = null;
   for (const scroll of [false, true]) {
     for (const surface of surfaces) {
       if (scroll) surface.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
       for (const point of pointsOn(surface, offset)) {
         const hit = elementAt(point);
-        if (lands(hit)) return point;
+        if (lands(hit) || (anywhere && element.getRootNode().elementsFromPoint(point.x, point.y).some(lands))) return point;
         cover ??= scroll ? hit : null;
       }
     }
@@ -163,16 +163,17 @@ function operate(operation, target, argument) {
   }
 }
 
-// What differs between `element` and the wanted traits, if anything.
+// What differs between `element` and the wanted traits, if anything: a state, or a property and its content.
 function difference(element, { text, value, checked, disabled }) {
   const control = element.control ?? element;
   const said = text === null ? '' : `${readText(element)}${EDGE}${valueOf(element) ?? ''}`;
-  if (isTransparent(element)) return 'it is transparent';
-  if (text !== null && !pattern(text).test(said)) return `text: ${plainText(said).slice(0, 200)}`;
+  if (isTransparent(element)) return ['transparent', null];
+  if (text !== null && !pattern(text).test(said)) return ['text', plainText(said).slice(0, 300)];
   const values = [valueOf(control), control.localName === 'select' ? control.value : null];
-  if (value !== null && !values.includes(value)) return `value: ${(values[0] ?? '(none)').slice(0, 200)}`;
-  if (checked !== null && isChecked(element) !== checked) return `checked: ${isChecked(element) ?? '(not a toggle)'}`;
-  if (disabled !== null && isDisabled(element) !== disabled) return `disabled: ${!disabled}`;
+  if (value !== null && !values.includes(value)) return ['value', (values[0] ?? '').slice(0, 300)];
+  if (checked !== null && isChecked(element) === null) return ['uncheckable', null];
+  if (checked !== null && isChecked(element) !== checked) return [checked ? 'unchecked' : 'checked', null];
+  if (disabled !== null && isDisabled(element) !== disabled) return [disabled ? 'enabled' : 'disabled', null];
   return null;
 }
 
@@ -232,7 +233,8 @@ const FRAME_OPERATIONS = {
 async function result(value) {
   const settled = await (typeof value === 'function' ? value() : value);
   const seen = new WeakSet();
-  let budget = 2000;
+  // Enough to overflow what a report shows, so that the report marks the cut.
+  let budget = 5000;
   const json = stringify(settled, (_, part) => {
     if (budget-- < 0) return undefined;
     if (typeof part === 'string') return part.slice(0, 10000);
@@ -241,7 +243,7 @@ async function result(value) {
     if (part instanceof Node) return (part.outerHTML ?? part.textContent ?? '').slice(0, 500);
     if (seen.has(part)) return '(repeated)';
     seen.add(part);
-    return part[Symbol.iterator] ? Iterator.from(part).take(500).toArray() : part;
+    return part[Symbol.iterator] ? Iterator.from(part).take(5000).toArray() : part;
   });
   return { truthy: !!settled, json: json ?? null };
 }

@@ -70,7 +70,7 @@ function visitChildren(element, style, flow, walk, depth) {
     if (child.nodeType === Node.ELEMENT_NODE) {
       visit(child, flow, walk, depth);
     } else if (child.nodeType === Node.TEXT_NODE && style.visibility === 'visible') {
-      flow.run += child.data;
+      if (!walk.said?.includes(tidy(child.data))) flow.run += child.data;
       if (child.data.trim()) walk.left--;
     }
   }
@@ -84,13 +84,19 @@ function contentOf(element, style, walk, depth) {
   return nodes.filter((node) => !names.has(node));
 }
 
+// The bars of a chart and the cells of a heat map often say what they are in a tooltip alone.
+function isLabelled(element) {
+  if (element instanceof SVGElement) return !!labelOf(element);
+  return !!element.ariaLabel || (!!element.title && !element.textContent.trim());
+}
+
 function visit(element, flow, walk, depth) {
   if (element.ariaHidden === 'true' || element.inert) return;
   const style = getComputedStyle(element);
   if (isGone(element, style) && !(element.localName === 'input' && isReachable(element))) return;
   const shown = style.visibility === 'visible' || isReachable(element);
   const transparent = style.opacity === '0' && element.localName !== 'input';
-  let role = shown ? roleOf(element) ?? (transparent || element.ariaLabel ? 'group' : null) : null;
+  let role = shown ? roleOf(element) ?? (transparent || isLabelled(element) ? 'group' : null) : null;
   if (CELLS.has(role) && !isClickable(element)) {
     const content = contentOf(element, style, walk, depth - 1);
     for (const node of content.length ? content : [tidy(element.ariaLabel || element.title)]) flow.add(node);
@@ -105,7 +111,11 @@ function visit(element, flow, walk, depth) {
   }
   const breaks = !['inline', 'contents'].includes(style.display) || element.localName === 'br';
   if (breaks) flow.endLine();
+  // A label's words are shown once, as its control's name.
+  const { said } = walk;
+  if (element.control && isReachable(element.control)) walk.said = nameOf(element.control);
   visitChildren(element, style, flow, walk, depth);
+  walk.said = said;
   if (breaks) flow.endLine();
 }
 

@@ -109,7 +109,7 @@ function spokenText(element, skipped) {
 function labelOf(element) {
   const root = element.getRootNode();
   const sources = element.getAttribute('aria-labelledby')?.split(/\s+/).map((id) => root.getElementById?.(id)?.textContent);
-  const caption = ['fieldset', 'table', 'svg'].includes(element.localName)
+  const caption = (['fieldset', 'table'].includes(element.localName) || element instanceof SVGElement)
     && element.querySelector(':scope > :is(legend, caption, title)');
   const isButton = element.localName === 'input' && ['button', 'submit', 'reset'].includes(element.type);
   return tidy(sources?.join(' ')) || tidy(element.ariaLabel)
