@@ -31,3 +31,27 @@ pub fn is_local(url: &str) -> bool {
     };
     is_loopback && ["http", "https"].contains(&url.scheme())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_web_pages_on_the_loopback_are_local() {
+        for url in ["http://localhost:8000/", "https://app.localhost/", "http://127.0.0.2/", "http://[::1]:3/"] {
+            assert!(is_local(url), "{url}");
+        }
+        for url in ["http://localhost.example/", "http://localhost@a.example/", "file://localhost/a", "about:blank"] {
+            assert!(!is_local(url), "{url}");
+        }
+    }
+
+    #[test]
+    fn paths_need_the_apps_address_and_scripts_are_not_addresses() {
+        let base = Some("http://localhost:8000");
+        assert_eq!(resolve("/a?b", base).unwrap().as_str(), "http://localhost:8000/a?b");
+        assert_eq!(resolve("localhost:3000", base).unwrap().as_str(), "http://localhost:3000/");
+        assert!(resolve("/", None).unwrap_err().contains("address is not known"));
+        assert!(resolve("javascript:1", base).unwrap_err().contains("only http"));
+    }
+}

@@ -60,7 +60,7 @@ impl<'a> Call<'a> {
         }
         let page = self.chromium.page().await?;
         match page.check() {
-            Err(Trouble::Dialog) if matches!(request.verb, "dialog" | "tab") => {}
+            Err(Trouble::Dialog) if request.verb == "dialog" => {}
             ready => ready?,
         }
         page.tab(|tab| tab.traffic.begin_action())?;

@@ -146,7 +146,9 @@ impl Locator<'_> {
             (Some(wanted), _) => Trouble::refused(format!("{what} matches {count}, not {wanted}")),
             (None, _) if count > 0 => Ok(()),
             (None, Some((state, None))) => Trouble::refused(format!("{what} is {}", word(&state))),
-            (None, Some((property, Some(content)))) => Trouble::refused(format!("{what} has the {} {}", word(&property), quote(&content, 250))),
+            (None, Some((property, Some(content)))) => {
+                Trouble::refused(format!("{what} has the {} {}", word(&property), quote(&content, 250)))
+            }
             (None, None) if target.reference.is_some() => Trouble::refused(format!("{what} is stale or hidden")),
             (None, None) => Trouble::refused(format!("nothing visible matches {what}")),
         }

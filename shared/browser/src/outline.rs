@@ -119,14 +119,14 @@ fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> 
         Node::Element(child) => child.children.is_empty() && child.frame.is_none(),
     });
     // A row is read as one thing. In a list or a form, one line for each child keeps differences small.
-    let is_row = element.children.len() == 1 || element.reference.is_none() || !element.states.is_empty();
+    let is_row = element.reference.is_none() || element.role == "clickable" || !element.states.is_empty();
     let children = match element.frame.map(|id| frames.remove(&id)) {
         Some(Some(frame)) => lines(frame, frames),
         Some(None) => return vec![format!("{head} (its content cannot be read; use a screenshot and x,y)")],
         None => element.children.into_iter().flat_map(|child| node_lines(child, frames)).collect(),
     };
     let is_short = children.iter().map(String::len).sum::<usize>() <= INLINE_BYTES;
-    if is_flat && is_short && (children.len() == 1 || is_row && element.role != "iframe") && !children.is_empty() {
+    if is_flat && is_short && (children.len() == 1 || is_row) && !children.is_empty() {
         return vec![format!("{head}: {}", children.join(", "))];
     }
     std::iter::once(head).chain(children.into_iter().map(|line| format!(" {line}"))).collect()

@@ -129,7 +129,7 @@ impl Page {
         match state.tab(&self.session) {
             None => Some(Trouble::TabClosed),
             Some(tab) if tab.crashed => Some(Trouble::Crashed),
-            Some(tab) => tab.dialog.as_ref().map(|_| Trouble::Dialog),
+            Some(_) => state.tabs.iter().any(|tab| tab.dialog.is_some()).then_some(Trouble::Dialog),
         }
     }
 

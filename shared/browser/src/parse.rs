@@ -87,6 +87,7 @@ fn request(item: &Value) -> Result<Request, String> {
         "navigate" | "open" => ("goto", None),
         "fill" => ("type", None),
         "evaluate" => ("eval", None),
+        "wait" if ["text", "role", "ref", "js"].iter().any(|key| source.contains_key(*key)) => ("expect", None),
         "assert" => ("expect", None),
         "resize" => ("viewport", None),
         "tabs" => ("tab", None),

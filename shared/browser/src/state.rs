@@ -138,6 +138,10 @@ impl State {
                 }
             }
         }
+        // A dialog blocks every tab that shares its process, so it is dealt with first.
+        if let Some(tab) = self.tabs.iter().find(|tab| tab.dialog.is_some()) {
+            self.current.clone_from(&tab.session);
+        }
         Vec::new()
     }
 

@@ -37,3 +37,25 @@ pub fn json_line(json: &str, limit: usize) -> String {
 fn is_layout(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_text_becomes_exactly_one_bounded_string_on_one_line(
+            text in r#"(?s)(.|["\\\n\r\u{2028}\u{85}]){0,40}"#,
+            limit in 0..50usize,
+        ) {
+            let quoted = quote(&text, limit);
+            prop_assert!(serde_json::from_str::<String>(&quoted)?.chars().count() <= limit + 1);
+            prop_assert!(!quoted.contains(is_layout) && !json_line(&text, limit).contains(is_layout));
+        }
+    }
+}

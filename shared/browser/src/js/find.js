@@ -12,9 +12,8 @@ const squeeze = (text) => text.replace(/[\s\u0001]+/g, '').toLowerCase();
 // Ignores case and spacing, but never matches part of a word or number: "Task 1" is not in "Task 10".
 function pattern(wanted) {
   const text = tidy(wanted);
-  const letters = [...text].map((letter) => (letter === ' ' ? `[\\s${EDGE}]` : letter.replace(/[\\^$.*+?()[\]{}|/]/, '\\$&')));
-  const body = letters.map((letter, at) => (at === 0 || letters[at - 1].startsWith('[') ? '' : `${EDGE}?`)
-    + (letter.startsWith('[') ? `${letter}+` : letter)).join('');
+  const escaped = (letter) => letter.replace(/[\\^$.*+?()[\]{}|/]/, '\\$&');
+  const body = text.split(' ').map((word) => [...word].map(escaped).join(`${EDGE}?`)).join(`[\\s${EDGE}]+`);
   const guard = (letter) => (/\d/.test(letter) ? '\\d' : /[a-z]/i.test(letter) ? '[a-z]' : '[]');
   return new RegExp(`(?<!${guard(text[0])})${body}(?!${guard(text.at(-1))})`, 'i');
 }

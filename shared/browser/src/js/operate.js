@@ -31,12 +31,21 @@ function pointsOn(element, offset) {
     const { x, y } = element.getBoundingClientRect();
     return [{ x: x + offset.x, y: y + offset.y }];
   }
-  return [...element.getClientRects()].slice(0, 3).flatMap((box) => {
-    const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
-    const [width, height] = [Math.min(box.right, innerWidth) - left, Math.min(box.bottom, innerHeight) - top];
-    const spots = width > 0 && height > 0 ? [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8]] : [];
-    return spots.map(([across, down]) => ({ x: left + width * across, y: top + height * down }));
-  });
+  const viewport = new DOMRect(0, 0, innerWidth, innerHeight);
+  const clips = [...lineage(parentOf(element))].filter((node) => getComputedStyle(node).overflow !== 'visible');
+  return [...element.getClientRects()].slice(0, 3).flatMap((box) => [
+    ...spotsIn([box, viewport, ...clips.map((node) => node.getBoundingClientRect())]),
+    // A positioned element can stick out of the boxes that clip its neighbours.
+    ...(clips.length ? spotsIn([box, viewport]) : []),
+  ]);
+}
+
+// The middle of the area that all `boxes` share, then points around it.
+function spotsIn(boxes) {
+  const [left, top] = ['left', 'top'].map((side) => Math.max(...boxes.map((box) => box[side])));
+  const [right, bottom] = ['right', 'bottom'].map((side) => Math.min(...boxes.map((box) => box[side])));
+  const shares = left < right && top < bottom ? [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8]] : [];
+  return shares.map(([across, down]) => ({ x: left + (right - left) * across, y: top + (bottom - top) * down }));
 }
 
 // A point at which the pointer lands on `element`, scrolling to it if need be.
@@ -115,7 +124,7 @@ const ELEMENT_OPERATIONS = {
   choose,
   prepareTyping,
   outline: (element, next) => outline(next, element),
-  reveal: (element) => element.scrollIntoView({ block: 'center', inline: 'nearest', behavior: 'instant' }),
+  reveal: (element) => void element.scrollIntoView({ block: 'center', inline: 'nearest', behavior: 'instant' }),
   focus: (element) => (element.control ?? element).focus(),
   isChecked(element) {
     toggle = element;
@@ -134,7 +143,8 @@ let pickedInput = null;
 let toggle = null;
 
 // What else the model may have meant.
-function alternatives({ role, name, text }) {
+function alternatives({ role, name, text, within: row }) {
+  if (row) return [];
   const sameName = (name ?? text) ? byRole({ name: name ?? text }).elements : [];
   const others = sameName.length || !role ? sameName : byRole({ role }).elements;
   return [...new Map(others.slice(0, 200).map(describe).map((one) => [one.role + one.name, one])).values()].slice(0, 6);

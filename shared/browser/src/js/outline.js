@@ -114,7 +114,10 @@ function visit(element, flow, walk, depth) {
   // A label's words are shown once, as its control's name.
   const { said } = walk;
   if (element.control && isReachable(element.control)) walk.said = nameOf(element.control);
+  const gap = (side) => (!breaks && parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) > 0 ? ' ' : '');
+  flow.run += gap('Left');
   visitChildren(element, style, flow, walk, depth);
+  flow.run += gap('Right');
   walk.said = said;
   if (breaks) flow.endLine();
 }

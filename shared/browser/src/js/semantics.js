@@ -23,10 +23,17 @@ const UNREAD = words('head iframe noscript script select style template textarea
 
 const tidy = (text) => String(text ?? '').replace(/\s+/g, ' ').trim();
 const shadowOf = (element) => element.shadowRoot ?? shadowRoots.get(element);
-const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host ?? null;
+const parentOf = (node) => slotOf(node) ?? node.parentElement ?? node.parentNode?.host ?? null;
 const isEditingHost = (element) => element.isContentEditable && !element.parentElement?.isContentEditable;
 const isToggle = (element) => element.localName === 'input' && ['checkbox', 'radio'].includes(element.type);
 const isFileInput = (element) => element.localName === 'input' && element.type === 'file';
+
+// `assignedSlot` keeps the slots of a closed shadow root secret.
+function slotOf(node) {
+  const root = shadowRoots.get(node.parentElement);
+  if (root?.mode !== 'closed') return node.assignedSlot;
+  return [...root.querySelectorAll('slot')].find((slot) => slot.assignedNodes().includes(node));
+}
 
 function* lineage(node) {
   for (; node; node = parentOf(node)) yield node;
