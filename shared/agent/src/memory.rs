@@ -51,6 +51,7 @@ pub struct Observation {
     /// Its `step` and `commit` are left for the citing role to fill in.
     pub evidence: Evidence,
     pub repeat: Option<CheckStep>,
+    pub failed: bool,
     /// The same for observations between which the app was not reset.
     pub session: u32,
 }
@@ -172,6 +173,7 @@ impl Memory {
                 screenshots: result.images.iter().map(|image| image.blob.clone()).collect(),
             },
             repeat: mark.repeat.clone(),
+            failed: result.is_error,
             session: self.resets,
         }));
     }

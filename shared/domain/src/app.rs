@@ -44,6 +44,10 @@ pub enum CheckStep {
     Browser(Vec<Value>),
     /// A command that must exit with 0.
     Shell(String),
+    /// Restarts the app and keeps its data.
+    Restart,
+    /// Returns the app to a fresh install.
+    Reset,
 }
 
 impl Launch {

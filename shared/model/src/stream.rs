@@ -36,21 +36,20 @@ pub(crate) async fn within<T>(limit: Duration, setting: &str, work: impl Future<
 
 /// Feeds the body's events to `decoder` until its reply is complete or the body ends.
 pub(crate) async fn decode(
-    body: impl Stream<Item = Result<Bytes, Failure>>,
+    body: impl Stream<Item = Result<Bytes, Failure>> + Send,
     decoder: &mut dyn Decoder,
     timeouts: Timeouts,
 ) -> Result<(), Failure> {
-    let (total, unparsed) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let body = pin!(body);
-    let guarded = stream::try_unfold(body, async |mut body| {
+    let (total, unparsed) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
+    let guarded = stream::try_unfold(Box::pin(body), move |mut body| async move {
         let Some(chunk) = within(timeouts.idle, "idle_timeout", body.try_next()).await?? else { return Ok(None) };
         let exceeds = |count: &AtomicUsize, limit| count.fetch_add(chunk.len(), Relaxed) + chunk.len() > limit;
-        if exceeds(&total, MAX_STREAM_BYTES) || exceeds(&unparsed, MAX_EVENT_BYTES) {
+        if exceeds(total, MAX_STREAM_BYTES) || exceeds(unparsed, MAX_EVENT_BYTES) {
             return Err(too_large("the reply is over the limit of 16 MiB for an event or 128 MiB in all"));
         }
         Ok(Some((chunk, body)))
     });
-    let mut events = pin!(SseByteStream::new(guarded));
+    let mut events = pin!(SseByteStream::new(guarded.boxed()));
     let mut moved = Instant::now();
     loop {
         let next = timeout(timeouts.ping.saturating_sub(moved.elapsed()), events.next()).await;

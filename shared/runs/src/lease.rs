@@ -6,8 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use triyoke_domain::{
-    AfterRelease, BlobHash, Budget, Ending, Event, EventKind, Job, Outcome, PauseKind, Progress, Release, Role, Run,
-    Status, Step, StepId, Task,
+    AfterRelease, BlobHash, Budget, Caps, Ending, Event, EventKind, Job, Outcome, PauseKind, Progress, Release, Role,
+    Run, Status, Step, StepId, Task,
 };
 use triyoke_store::{Blob, Committed, Require, Score, Version, Write};
 
@@ -31,6 +31,7 @@ pub struct Lease {
     pub(crate) runs: Runs,
     /// The budget as this worker last saw it, which saves a read before each write.
     pub(crate) budget: Mutex<(Budget, Version)>,
+    caps: Caps,
     token: Version,
     progressed: tokio::sync::OnceCell<()>,
 }
@@ -58,8 +59,11 @@ impl Runs {
                 return Ok(None);
             }
             let budget_key = keys::budget(&id.run);
-            let (order, progress, budget) =
-                tokio::try_join!(self.order(&id.run), self.progress(&id.run), self.of_run(&id.run, &budget_key))?;
+            let (order, progress, budget) = tokio::try_join!(
+                self.order(&id.run),
+                self.progress(&id.run),
+                self.of_run::<Budget>(&id.run, &budget_key)
+            )?;
             step.claim(worker, edit.now);
             edit.run.start(edit.now);
             let (role, token) = (step.task.role(), edit.put(keys::step(id), &step));
@@ -67,8 +71,9 @@ impl Runs {
             edit.event(EventKind::StepStarted { step: id.name.clone(), role, worker: worker.to_owned() });
             let run = edit.run.clone();
             if edit.commit().await? {
+                let caps = budget.0.caps;
                 let (id, runs, budget, progressed) = (id.clone(), self.clone(), Mutex::new(budget), Default::default());
-                return Ok(Some(Lease { id, step, run, order, progress, runs, budget, token, progressed }));
+                return Ok(Some(Lease { id, step, run, order, progress, runs, budget, caps, token, progressed }));
             }
         }
     }
@@ -91,6 +96,11 @@ impl Lease {
         &self.runs
     }
 
+    /// As they were at the claim.
+    pub fn caps(&self) -> Caps {
+        self.caps
+    }
+
     pub fn token(&self) -> String {
         self.token.to_string()
     }
@@ -105,7 +115,7 @@ impl Lease {
 
     /// Clears the count of failed tries, once the step has shown that it can move forward.
     pub async fn note_progress(&self) -> Result<()> {
-        let note = async || {
+        let note = || async {
             let mut step = self.step.clone();
             if !step.note_progress() {
                 return Ok(());

@@ -1,1 +1,22 @@
-//! The runtime crate.
+//! What every Triyoke process does: read settings, connect, claim steps, keep their leases, settle them, and stop.
+//!
+//! Invariant: a claimed step is always settled or left to lapse, its sandboxes are removed either way, and neither a
+//! shutdown nor an outage uses up one of its tries.
+
+mod consume;
+mod duties;
+mod error;
+mod hold;
+mod lazy_backend;
+mod node;
+mod process;
+mod settings;
+mod signals;
+pub mod telemetry;
+
+pub use duties::Scope;
+pub use error::SetupError;
+pub use node::{Node, Queues};
+pub use process::worker_main;
+pub use settings::{Settings, WorkerSettings};
+pub use signals::Signals;

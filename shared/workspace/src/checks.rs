@@ -7,7 +7,7 @@ use triyoke_browser::validate_check;
 use triyoke_domain::{CheckStep, EvidenceKind, text::excerpt};
 use triyoke_sandbox::Command;
 
-use crate::{Result, Running};
+use crate::{Fault, Result, Running};
 
 const SHELL_STEP_DEADLINE: Duration = Duration::from_secs(300);
 const REPORT_BYTES: usize = 1500;
@@ -26,6 +26,7 @@ pub fn is_conclusive(steps: &[CheckStep], needs_browser: bool) -> bool {
     steps.iter().any(|step| match step {
         CheckStep::Browser(actions) => validate_check(&json!(actions)) == Ok(true),
         CheckStep::Shell(_) => !needs_browser,
+        CheckStep::Restart | CheckStep::Reset => false,
     })
 }
 
@@ -52,6 +53,8 @@ impl Running {
                     }
                     (!report.failed, report.text)
                 }
+                CheckStep::Restart => restarted(self.restart().await?),
+                CheckStep::Reset => restarted(self.reset().await?),
                 CheckStep::Shell(command) => {
                     let output = self.workspace.sandbox.run(Command::new(command).timeout(SHELL_STEP_DEADLINE)).await?;
                     (output.exit.success(), format!("$ {command}\n{}\n[{}]", output.text, output.exit))
@@ -63,4 +66,8 @@ impl Running {
         }
         Ok(Replayed { report: excerpt(&replayed.report, REPORT_BYTES), ..replayed })
     }
+}
+
+fn restarted(started: Result<(), Fault>) -> (bool, String) {
+    started.map_or_else(|fault| (false, fault.report), |()| (true, "The app started again.".to_owned()))
 }

@@ -10,14 +10,14 @@ use crate::{
     transcript::Fact,
 };
 
-pub struct Checklist<T> {
-    pub submit: T,
+pub struct Checklist {
+    pub submit: Box<dyn Tool>,
     /// None switches it off.
     pub text: Option<String>,
 }
 
 #[async_trait]
-impl<T: Tool> Tool for Checklist<T> {
+impl Tool for Checklist {
     fn spec(&self) -> ToolSpec {
         self.submit.spec()
     }

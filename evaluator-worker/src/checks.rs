@@ -1,0 +1,105 @@
+//! Turns passed criteria into checks, and replays those on later commits.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use triyoke_agent::{Memory, Observation, Result, StepContext};
+use triyoke_domain::{App, Assessment, Check, CheckStep, Claim, Evidence, text::excerpt};
+use triyoke_workspace::{Replayed, Running, is_conclusive};
+
+use crate::{
+    evaluate::start,
+    record::{Judging, Recorded},
+};
+
+/// Calls in one check. A longer one would be slow to replay, and would go red for other criteria's sake.
+const MAX_CALLS: usize = 12;
+
+/// Replays each list of steps once, since one flow often proves several criteria.
+struct Replayer<'a> {
+    running: &'a Running,
+    done: Vec<(Vec<CheckStep>, Replayed)>,
+}
+
+pub(crate) async fn replay(step: &Arc<StepContext>, app: &App, checks: &[Check]) -> Result<Assessment> {
+    let running = match start(step, app, &step.job().tests, false).await? {
+        Ok(running) => running,
+        Err(blocked) => return Ok(blocked),
+    };
+    step.announce(&format!("replaying {} checks", checks.len())).await?;
+    let mut replayer = Replayer { running: &running, done: Vec::new() };
+    let mut claims = Vec::new();
+    for (index, check) in checks.iter().enumerate() {
+        let Replayed { green, kind, report } = replayer.replay(&check.steps).await?;
+        let (report, action) = (step.mask(report), excerpt(&json!(check.steps).to_string(), 1500));
+        let note = if green {
+            "Its check replayed green.".to_owned()
+        } else {
+            format!("Its check is red. The steps are {action}\n{report}")
+        };
+        let (id, step, commit) = (format!("check{}", index + 1), step.lease.id.name.clone(), app.commit.id.clone());
+        let evidence = vec![Evidence { id, step, commit, kind, action, excerpt: report, screenshots: Vec::new() }];
+        claims.push(Claim { criterion: check.criterion.clone(), passed: green, note, evidence });
+    }
+    Ok(Assessment { claims, ..Assessment::default() })
+}
+
+/// The checks that the evaluator offered and that replay green on a reset app.
+pub(crate) async fn keep(
+    step: &StepContext,
+    running: &Running,
+    judging: &Judging,
+    results: &[Recorded],
+    memory: &Memory,
+) -> Result<Vec<Check>> {
+    let offered = |result: &&Recorded| result.passed && result.check && judging.objection(result, memory).is_none();
+    let offered: Vec<&Recorded> = results.iter().filter(offered).collect();
+    if !offered.is_empty() {
+        step.announce(&format!("trying {} new checks", offered.len())).await?;
+    }
+    let mut replayer = Replayer { running, done: Vec::new() };
+    let mut kept = Vec::new();
+    for result in offered {
+        let Some(criterion) = judging.criterion(&result.criterion) else { continue };
+        for steps in candidates(&memory.observations, &result.evidence, criterion.interface) {
+            if replayer.replay(&steps).await?.green {
+                kept.push(Check { criterion: criterion.id.clone(), proves: criterion.text.clone(), steps });
+                break;
+            }
+        }
+    }
+    Ok(kept)
+}
+
+/// The cited calls alone, and then those with all that led up to them since the app was last reset. There are none if
+/// a cited call cannot be repeated whole, because what is left might prove less than the criterion.
+fn candidates(observations: &[Observation], cited: &[String], needs_browser: bool) -> Vec<Vec<CheckStep>> {
+    let is_cited = |seen: &&Observation| cited.contains(&seen.evidence.id);
+    let steps_of = |seen: Vec<&Observation>| {
+        let resets = seen.iter().enumerate().map(|(index, this)| index > 0 && seen[index - 1].session != this.session);
+        let steps = resets
+            .zip(&seen)
+            .flat_map(|(reset, this)| reset.then_some(CheckStep::Reset).into_iter().chain(this.repeat.clone()));
+        steps.collect::<Vec<_>>()
+    };
+    let own: Vec<&Observation> = observations.iter().filter(is_cited).collect();
+    if own.iter().any(|seen| seen.failed) || !is_conclusive(&steps_of(own.clone()), needs_browser) {
+        return Vec::new();
+    }
+    let end = observations.iter().rposition(|seen| is_cited(&seen)).map_or(0, |last| last + 1);
+    let leading = observations[..end].iter().filter(|seen| own.iter().any(|cited| cited.session == seen.session));
+    let mut candidates = vec![steps_of(own.clone()), steps_of(leading.collect())];
+    candidates.retain(|steps| steps.len() <= MAX_CALLS);
+    candidates
+}
+
+impl Replayer<'_> {
+    async fn replay(&mut self, steps: &[CheckStep]) -> Result<Replayed> {
+        if let Some((_, replayed)) = self.done.iter().find(|(done, _)| done == steps) {
+            return Ok(replayed.clone());
+        }
+        let replayed = self.running.replay(steps).await?;
+        self.done.push((steps.to_vec(), replayed.clone()));
+        Ok(replayed)
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    triyoke_runtime::worker_main(|_| evaluator_worker::Evaluator)
+}

@@ -1,0 +1,150 @@
+//! Builds an app, a sprint, a feature or a design iteration.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use triyoke_agent::{
+    Checklist, Result, StepContext,
+    briefing::{self, Briefing},
+    prompt,
+    tools::{Submit, Tool, ToolContext},
+};
+use triyoke_domain::{Build, Built, Criterion, Direction, EvidenceKind, Goal, Launch, Mode, Outcome};
+
+use crate::{bench, features, verify::Verify};
+
+#[derive(Default, Serialize, Deserialize)]
+struct Submission {
+    summary: String,
+    #[serde(flatten)]
+    launch: Launch,
+    direction: Option<Direction>,
+    #[serde(default)]
+    passes: bool,
+    #[serde(default)]
+    evidence: Vec<String>,
+}
+
+pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outcome> {
+    let (mut conversation, workspace) = bench::open(step, build.base.as_ref()).await?;
+    let feature_list = features::lend_list(step, &workspace, &build.goal).await?;
+    conversation.cites_evidence = feature_list.is_some();
+    let checklist = step.job().middleware.checklist.then(|| prompt!(step, "checklist").to_owned());
+    conversation.tools.push(Box::new(Verify::new(step, &workspace, build)));
+    conversation.tools.push(Box::new(Checklist { submit: submit(build), text: checklist }));
+
+    let mut shared = Briefing::of_run(step);
+    let restyles = step.lease.progress.base.is_none() || step.job().mode == Mode::Design;
+    if restyles && Criterion::need_page(&build.criteria) {
+        shared = shared.with_design_skill(step);
+    }
+    let task = task(step, build).with_local_context(step, &workspace).await?;
+    let concluded = conversation.run::<Submission>(prompt!(step, "generator"), shared.text(), task.text()).await?;
+
+    features::report_tampering(step, &workspace, feature_list).await?;
+    let stalled = concluded.submitted.as_ref().err().cloned();
+    let Submission { summary, launch, direction, passes, .. } = concluded.submitted.unwrap_or_default();
+    let app = bench::hand_in(step, &workspace, &Vec::from_iter(&build.base), launch, &summary).await?;
+    Ok(Outcome::Built(Built { app, summary, stalled, direction, feature_passes: passes }))
+}
+
+fn task(step: &StepContext, build: &Build) -> Briefing {
+    let goal = match &build.goal {
+        Goal::Whole if build.feedback.is_some() => String::new(),
+        Goal::Whole if step.job().mode == Mode::Solo => {
+            "Build what the request asks for. Nobody checks it after you.".to_owned()
+        }
+        Goal::Whole => "Build all that is specified.".to_owned(),
+        Goal::Sprint(sprint) => format!(
+            "Build this part and no other. Others may be working on other parts at the same time, so put new code in \
+             files of its own, and keep edits to shared files small.\n\n{}",
+            briefing::sprint(sprint)
+        ),
+        Goal::Feature { .. } => prompt!(step, "feature").to_owned(),
+        Goal::Design { scores, must_pivot } => {
+            format!("{}\n\n{}", prompt!(step, "design"), standing(scores, *must_pivot))
+        }
+    };
+    let mend = match (&build.feedback, &build.goal) {
+        (None, _) | (_, Goal::Design { .. }) => "",
+        _ => {
+            "The work so far was judged and sent back. Reproduce each finding below, mend its cause wherever that \
+              occurs, and keep what already passes working."
+        }
+    };
+    let launch = build.base.as_ref().map(|app| briefing::launch(&app.launch)).unwrap_or_default();
+    let launch = if launch.is_empty() {
+        launch
+    } else {
+        format!("{launch}\n\nThis sandbox is new: nothing is set up or running yet.")
+    };
+    Briefing::default()
+        .section("Your task", format!("{goal}\n\n{mend}"))
+        .section("Criteria", briefing::criteria(&build.criteria))
+        .section("Rubric", briefing::rubric(&build.rubric))
+        .section("The last verdict", build.feedback.as_ref().map(briefing::feedback).unwrap_or_default())
+        .section("How the app runs", launch)
+}
+
+fn standing(scores: &[f64], must_pivot: bool) -> String {
+    let history: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
+    let advice = if must_pivot {
+        "They have levelled off, so this iteration must be a pivot."
+    } else {
+        "Decide whether to refine or to pivot."
+    };
+    if scores.is_empty() {
+        "This is the first iteration.".to_owned()
+    } else {
+        format!("The scores so far are {}. {advice}", history.join(", "))
+    }
+}
+
+fn submit(build: &Build) -> Box<dyn Tool> {
+    let summary = json!({"type": "string", "description": "A line fit for a commit; then what you verified, and what falls short."});
+    let (mut properties, mut required) = (json!({ "summary": summary }), vec!["summary"]);
+    match &build.goal {
+        Goal::Design { scores, .. } if !scores.is_empty() => {
+            properties["direction"] = json!({"type": "string", "enum": ["refine", "pivot"]});
+            required.push("direction");
+        }
+        Goal::Feature { .. } => {
+            properties["passes"] = json!({"type": "boolean"});
+            properties["evidence"] =
+                json!({"type": "array", "items": {"type": "string"}, "description": "Ids such as ev7."});
+            required.push("passes");
+        }
+        _ => {}
+    }
+    let (goal, needs_browser) = (build.goal.clone(), Criterion::need_page(&build.criteria));
+    let accept = move |submission, context: &ToolContext| accept(submission, &goal, needs_browser, context);
+    Submit::boxed(
+        "Hands in the work. What is uncommitted is committed for you.",
+        bench::with_launch_schema(properties),
+        &required,
+        accept,
+    )
+}
+
+fn accept(
+    submission: Submission,
+    goal: &Goal,
+    needs_browser: bool,
+    context: &ToolContext,
+) -> Result<Submission, String> {
+    bench::check_launch(&submission.launch)?;
+    let mut cited = submission.evidence.iter().filter_map(|id| context.memory.observation(id));
+    let shown = cited.any(|seen| seen.evidence.kind == EvidenceKind::Browser || !needs_browser);
+    let problem = match goal {
+        Goal::Design { must_pivot: true, .. } if submission.direction != Some(Direction::Pivot) => {
+            "this iteration must be a pivot"
+        }
+        Goal::Design { scores, .. } if !scores.is_empty() && submission.direction.is_none() => "give the `direction`",
+        Goal::Feature { .. } if submission.passes && !shown => {
+            "`passes` needs the `evidence` id of a browser call that showed it working"
+        }
+        _ => return Ok(submission),
+    };
+    Err(problem.to_owned())
+}

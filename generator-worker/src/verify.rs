@@ -1,0 +1,69 @@
+//! Lets the generator see what the harness will find before a model judges.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use triyoke_agent::{
+    Result, StepContext, arguments,
+    tools::{Returned, Tool, ToolContext, spec},
+};
+use triyoke_domain::{Build, Criterion, Launch};
+use triyoke_model::ToolSpec;
+use triyoke_workspace::Workspace;
+
+use crate::bench;
+
+pub(crate) struct Verify {
+    step: Arc<StepContext>,
+    workspace: Workspace,
+    build: Build,
+}
+
+impl Verify {
+    pub fn new(step: &Arc<StepContext>, workspace: &Workspace, build: &Build) -> Self {
+        Self { step: step.clone(), workspace: workspace.clone(), build: build.clone() }
+    }
+
+    async fn try_out(&self, fresh: Workspace, launch: &Launch) -> Result<Returned> {
+        let needs_page = !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
+        let running = match fresh.launch(launch, &self.step.job().tests, needs_page).await? {
+            Ok(running) => running,
+            Err(fault) => return Ok(Returned::error(fault.report)),
+        };
+        let mut red = Vec::new();
+        for check in &self.build.checks {
+            let replayed = running.replay(&check.steps).await?;
+            if !replayed.green {
+                red.push(format!("\n\n{} is red: {}\n{}", check.criterion, check.proves, replayed.report));
+            }
+        }
+        let started =
+            launch.start.as_ref().map_or("has nothing to start".to_owned(), |_| format!("answers at {}", launch.url()));
+        let (all, green) = (self.build.checks.len(), self.build.checks.len() - red.len());
+        let checks = if all == 0 {
+            "There are no stored checks yet.".to_owned()
+        } else {
+            format!("{green} of {all} stored checks are green.")
+        };
+        let text = format!("In a fresh sandbox the commit is set up and {started}. {checks}{}", red.concat());
+        Ok(Returned { is_error: !red.is_empty(), ..Returned::text(text) })
+    }
+}
+
+#[async_trait]
+impl Tool for Verify {
+    fn spec(&self) -> ToolSpec {
+        let description = "Commits your work and tries it in a second, fresh sandbox: set-up, start, the job's test \
+            commands, and the stored checks of criteria that have passed before. Your own sandbox is not disturbed.";
+        spec("verify", description, bench::with_launch_schema(json!({})), &[])
+    }
+
+    async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
+        let launch: Launch = arguments!(input);
+        let parents = Vec::from_iter(&self.build.base);
+        let app =
+            bench::hand_in(&self.step, &self.workspace, &parents, launch, "Save the work for a trial run").await?;
+        self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await
+    }
+}

@@ -1,0 +1,54 @@
+//! Brings in the code that a run starts from, and finds out what it needs before any money is spent.
+
+use std::sync::Arc;
+
+use triyoke_agent::{Interrupt, Result, StepContext};
+use triyoke_domain::{App, Commit, Launch, Mode, Outcome};
+use triyoke_git::Remotes;
+use triyoke_runs::{Batch, Seed};
+use triyoke_workspace::Workspace;
+
+pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result<Outcome> {
+    let Seed { app: App { commit, launch }, guidance: inherited } = match step.lease.order.seed.clone() {
+        Some(seed) => seed,
+        None => clone(step, remotes).await?,
+    };
+    let workspace = step.open_at(Some(&commit)).await?;
+    let launch = workspace.complete(Launch::of_job(step.job()).or(launch)).await?;
+    let guidance: Vec<String> = workspace.guidance().await?.into_iter().chain(inherited).collect();
+    // A bare evaluation's very next step is the same set-up, which it also reports at no cost.
+    if step.lease.order.confidential && step.job().mode != Mode::Evaluate {
+        try_setup(step, &workspace, &launch).await?;
+    }
+    let guidance = (!guidance.is_empty()).then(|| step.mask(guidance.join("\n\n")));
+    Ok(Outcome::Imported { app: App { commit, launch }, guidance })
+}
+
+async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
+    let (url, git_ref) = (step.job().repo.as_deref().unwrap_or_default(), step.job().git_ref.as_deref());
+    step.announce(&format!("cloning {url}")).await?;
+    let cloned = remotes.clone_repo(url, git_ref).await.map_err(|error| match error.is_transient() {
+        true => Interrupt::outage(error),
+        false => Interrupt::blocked(error),
+    })?;
+    for notice in &cloned.notices {
+        step.notify(notice).await?;
+    }
+    let mut batch = Batch::default();
+    let commit = Commit { id: cloned.commit, bundles: vec![batch.blob(cloned.bundle)] };
+    step.lease.store(batch).await?;
+    Ok(Seed { app: App { commit, launch: Launch::default() }, guidance: None })
+}
+
+async fn try_setup(step: &StepContext, workspace: &Workspace, launch: &Launch) -> Result<()> {
+    step.announce("trying the repository's set-up").await?;
+    let setup = launch.setup.clone().unwrap_or_else(|| include_str!("usual_setup.sh").to_owned());
+    match workspace.set_up(&Launch { setup: Some(setup), ..Launch::default() }).await? {
+        Err(fault) if !fault.refusals.is_empty() => Err(Interrupt::blocked(format!(
+            "the repository's set-up needs hosts that are not allowed, and nothing has been spent: {}",
+            fault.refusals.join("; ")
+        ))),
+        Err(fault) if launch.setup.is_some() => step.notify(&fault.report).await,
+        _ => Ok(()),
+    }
+}

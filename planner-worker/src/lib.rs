@@ -1,0 +1,39 @@
+//! The planner: brings in a repository, writes the spec, and divides work that is too large.
+//!
+//! Invariant: a spec that leaves here has criteria that can be judged, or sprints that can be ordered.
+
+mod import;
+mod plan;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use triyoke_agent::{Interrupt, Result, StepContext, Worker};
+use triyoke_domain::{Outcome, Role, Task};
+use triyoke_git::Remotes;
+
+pub struct Planner {
+    remotes: Remotes,
+}
+
+impl Planner {
+    pub fn new(remotes: Remotes) -> Self {
+        Self { remotes }
+    }
+}
+
+#[async_trait]
+impl Worker for Planner {
+    fn role(&self) -> Role {
+        Role::Planner
+    }
+
+    async fn work(&self, step: &Arc<StepContext>) -> Result<Outcome> {
+        match step.lease.task() {
+            Task::Import => import::import(step, &self.remotes).await,
+            Task::Plan { base } => plan::plan(step, base.as_ref()).await,
+            Task::Split { sprint, contract, verdict } => plan::split(step, sprint, contract, verdict).await,
+            _ => Err(Interrupt::misrouted()),
+        }
+    }
+}

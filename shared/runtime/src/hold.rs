@@ -1,0 +1,117 @@
+//! Holds one step: keeps its lease alive while the role works, and settles it.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use triyoke_agent::{Interrupt, StepContext, Worker};
+use triyoke_domain::{Outcome, PauseKind, Run, Status};
+use triyoke_runs::{Lease, RunsError, now};
+
+use crate::Node;
+
+/// How soon a cancel or a pause is noticed.
+const WATCH_EVERY: Duration = Duration::from_millis(400);
+/// A paused run's step may finish its turn, since a model call that is cut off is paid for all the same.
+const PAUSE_GRACE: Duration = Duration::from_secs(300);
+
+pub(crate) async fn until_settled(node: &Node, worker: &dyn Worker, lease: Lease, shutdown: &CancellationToken) {
+    let span = tracing::info_span!(
+        "step",
+        otel.name = format!("invoke_agent {}", lease.role()),
+        gen_ai.operation.name = "invoke_agent",
+        gen_ai.agent.name = lease.role().as_str(),
+        run = %lease.id.run,
+        step = lease.id.name,
+    );
+    let step = Arc::new(StepContext::new(lease, node.services.clone(), shutdown.child_token()));
+    let held = async {
+        tracing::info!(attempt = step.lease.step.attempts, "claimed");
+        let result = work(node, worker, &step, shutdown).await;
+        let (settled, ()) = tokio::join!(settle(&step, result), step.remove_sandboxes());
+        match settled {
+            Ok(()) => {}
+            Err(RunsError::Fenced) => tracing::info!("the step is no longer this worker's"),
+            Err(error) => tracing::warn!(%error, "cannot settle the step; its lease will lapse"),
+        }
+    };
+    held.instrument(span).await;
+}
+
+/// Whatever ends first drops the rest, which stops a model call or a command in flight.
+async fn work(
+    node: &Node,
+    worker: &dyn Worker,
+    step: &Arc<StepContext>,
+    shutdown: &CancellationToken,
+) -> Result<Outcome, Interrupt> {
+    check_time(&step.lease, &step.lease.run).await?;
+    let working = AssertUnwindSafe(worker.work(step)).catch_unwind();
+    let overdue = |signal: CancellationToken, grace| async move {
+        signal.cancelled().await;
+        sleep(grace).await;
+    };
+    tokio::select! {
+        result = working => result.unwrap_or_else(|_| Err(Interrupt::failure("the worker panicked; see its log"))),
+        () = renew(&step.lease) => Err(Interrupt::Fenced),
+        interrupt = watch(step) => Err(interrupt),
+        () = overdue(shutdown.clone(), node.settings.worker.grace) => Err(Interrupt::HANDOVER),
+        () = overdue(step.stopping.clone(), PAUSE_GRACE.max(node.settings.worker.grace)) => Err(Interrupt::HANDOVER),
+    }
+}
+
+/// Returns when the lease is lost.
+async fn renew(lease: &Lease) {
+    loop {
+        sleep(lease.runs().timing().renew_every).await;
+        match lease.renew().await {
+            Ok(()) => {}
+            Err(RunsError::Fenced) => return,
+            Err(error) => tracing::warn!(%error, "cannot renew the lease"),
+        }
+    }
+}
+
+async fn watch(step: &StepContext) -> Interrupt {
+    let lease = &step.lease;
+    loop {
+        sleep(WATCH_EVERY).await;
+        match lease.runs().run(&lease.id.run).await {
+            Ok(run) if run.status.is_final() => return Interrupt::Fenced,
+            Ok(run) if run.status == Status::Paused => step.stopping.cancel(),
+            Ok(run) => match check_time(lease, &run).await {
+                Ok(()) => {}
+                Err(interrupt) => return interrupt,
+            },
+            Err(RunsError::NotFound(_)) => return Interrupt::Fenced,
+            Err(error) => tracing::warn!(%error, "cannot read the run"),
+        }
+    }
+}
+
+async fn check_time(lease: &Lease, run: &Run) -> Result<(), Interrupt> {
+    let reached = |cap: Option<Duration>| cap.is_some_and(|cap| run.running_time(now()) >= cap);
+    // The cap may have been raised since this step last saw it.
+    if reached(lease.caps().time) && reached(lease.runs().budget(&run.id).await?.caps.time) {
+        let reason = "the run has reached its cap on time; resume it with a higher --max-time".to_owned();
+        return Err(Interrupt::Pause { kind: PauseKind::Cap, reason, wake_after: None });
+    }
+    Ok(())
+}
+
+async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Result<(), RunsError> {
+    let lease = &step.lease;
+    match &result {
+        Ok(_) => tracing::info!("finished"),
+        Err(interrupt) => tracing::info!(why = step.mask(format!("{interrupt:?}")), "interrupted"),
+    }
+    match result {
+        Ok(outcome) => lease.finish(outcome).await,
+        Err(Interrupt::Release(release)) => lease.release(release).await,
+        Err(Interrupt::Pause { kind, reason, wake_after }) => lease.pause_run(kind, &reason, wake_after).await,
+        Err(Interrupt::Abandon(reason)) => lease.abandon(&reason).await,
+        Err(Interrupt::Fenced) => Err(RunsError::Fenced),
+    }
+}

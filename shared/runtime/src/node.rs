@@ -1,0 +1,107 @@
+//! One process's connections to everything outside it.
+
+use std::{env, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio_util::sync::CancellationToken;
+use triyoke_agent::{Services, Worker, load_prompts};
+use triyoke_broker::Broker;
+use triyoke_courier::Courier;
+use triyoke_domain::{Job, JobError, text::Mask};
+use triyoke_git::Remotes;
+use triyoke_model::Models;
+use triyoke_runs::{LeaseSettings, Runs};
+use triyoke_store::Store;
+
+use crate::{Scope, Settings, SetupError, consume, duties, lazy_backend::LazyBackend};
+
+#[derive(Clone)]
+pub struct Node {
+    pub settings: Arc<Settings>,
+    pub services: Arc<Services>,
+    pub remotes: Remotes,
+    pub courier: Courier,
+    pub(crate) name: Arc<str>,
+}
+
+/// How a process reaches workers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queues {
+    /// RabbitMQ, which must be set.
+    Broker,
+    /// The workers are in this process.
+    InProcess,
+    /// Not at all: steps are due at once, and some other process's sweep publishes them.
+    BySweep,
+}
+
+impl Node {
+    /// Reaches the store and the queues. It calls no model and no sandbox engine.
+    pub async fn connect(settings: Settings, queues: Queues) -> Result<Self, SetupError> {
+        let models = Models::new(&settings.models, |name| env::var(name).ok()).map_err(SetupError::of)?;
+        Self::connect_with_models(settings, queues, models).await
+    }
+
+    pub async fn connect_with_models(settings: Settings, queues: Queues, models: Models) -> Result<Self, SetupError> {
+        let egress = triyoke_egress::Policy::new(&settings.egress).map_err(SetupError::of)?;
+        let remotes = Remotes::new(&settings.git, egress.clone()).map_err(SetupError::of)?;
+        let prompts = settings.agent.prompts_dir.as_deref().map(load_prompts).transpose();
+        let prompts = prompts.map_err(|error| SetupError(format!("agent.prompts_dir: {error}")))?.unwrap_or_default();
+        let mask =
+            Mask::new([settings.secrets(), models.secrets(), remotes.secrets(), settings.courier.secrets()].concat());
+
+        let store = Store::open(&settings.store).await.map_err(SetupError::of)?;
+        let (broker, timing) = match queues {
+            Queues::Broker => (Broker::amqp(&settings.broker).await.map_err(SetupError::of)?, settings.lease),
+            Queues::InProcess => (Broker::local(), settings.lease),
+            Queues::BySweep => (Broker::local(), LeaseSettings { republish_after: Duration::ZERO, ..settings.lease }),
+        };
+        let runs = Runs::new(store, broker, settings.policy.clone(), timing, mask);
+        let courier =
+            Courier::new(runs.clone(), &settings.courier, egress.clone(), remotes.clone()).map_err(SetupError::of)?;
+        let services = Services {
+            installation: runs.installation().await.map_err(SetupError::of)?,
+            backend: Arc::new(LazyBackend::new(settings.sandbox.clone())),
+            settings: settings.agent.clone(),
+            resting: Default::default(),
+            runs,
+            models,
+            egress,
+            prompts,
+        };
+        let host = env::var("HOSTNAME").unwrap_or_else(|_| "local".to_owned());
+        let name = settings.worker.name.clone().unwrap_or_else(|| format!("{host}:{}", std::process::id())).into();
+        Ok(Self { settings: Arc::new(settings), services: Arc::new(services), remotes, courier, name })
+    }
+
+    pub fn runs(&self) -> &Runs {
+        &self.services.runs
+    }
+
+    /// Refuses a job that no worker with these settings could carry out. It needs no key.
+    pub fn check_job(&self, job: &Job) -> Result<(), JobError> {
+        let job = self.runs().policy().admit(job.clone())?;
+        job.models().into_iter().try_for_each(|model| {
+            self.services.models.describe(model).map(drop).map_err(|error| JobError(error.to_string()))
+        })
+    }
+
+    /// Reaches the sandbox engine, and builds the image if it is missing.
+    pub async fn prepare_sandboxes(&self) -> Result<(), SetupError> {
+        self.services.backend.prepare().await.map_err(SetupError::of)
+    }
+
+    /// Works, and does the duties that all processes share, until `shutdown`. It returns once every step has been
+    /// handed over and its sandboxes are removed. Jobs are taken in and events sent only with [`Scope::All`].
+    pub async fn serve(&self, workers: Vec<Arc<dyn Worker>>, scope: Scope, shutdown: CancellationToken) {
+        let working = join_all(workers.into_iter().map(|worker| consume::steps(self, worker, &shutdown)));
+        let carrying = async {
+            if let Scope::All = scope {
+                let intake = self.courier.take_in_jobs(|job| self.check_job(job), shutdown.clone());
+                tokio::join!(intake, self.courier.deliver(shutdown.clone()));
+            }
+        };
+        tokio::join!(working, carrying, shutdown.run_until_cancelled(duties::for_ever(self, &scope)));
+        let _ = tokio::time::timeout(Duration::from_secs(5), duties::collect_orphans(self)).await;
+    }
+}

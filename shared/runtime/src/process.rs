@@ -1,0 +1,67 @@
+//! The whole life of a worker binary.
+
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
+
+use clap::Parser;
+use tokio_util::sync::CancellationToken;
+use triyoke_agent::Worker;
+use triyoke_domain::Role;
+
+use crate::{Node, Queues, Scope, Settings, SetupError, Signals, telemetry};
+
+/// Works on one role's steps for Triyoke. It needs TRIYOKE_REDIS_URL, TRIYOKE_AMQP_URL and a model key.
+#[derive(Parser)]
+#[command(name = "triyoke-worker", version)]
+struct Flags {
+    /// The settings file [default: TRIYOKE_CONFIG, or triyoke.toml in TRIYOKE_HOME]
+    #[arg(long)]
+    config: Option<PathBuf>,
+    /// Steps to hold at once
+    #[arg(long)]
+    slots: Option<NonZeroUsize>,
+}
+
+#[tokio::main]
+pub async fn worker_main<W: Worker>(make: impl FnOnce(&Node) -> W) -> ExitCode {
+    match run(Flags::parse(), make).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(SetupError::EXIT_CODE)
+        }
+    }
+}
+
+async fn run<W: Worker>(flags: Flags, make: impl FnOnce(&Node) -> W) -> Result<(), SetupError> {
+    let mut settings = Settings::load(flags.config.as_deref())?;
+    settings.worker.slots = flags.slots.unwrap_or(settings.worker.slots);
+    if settings.store.redis_url.is_none() || settings.broker.amqp_url.is_none() {
+        let advice = "a worker needs TRIYOKE_REDIS_URL and TRIYOKE_AMQP_URL; on one machine, use `triyoke run` instead";
+        return Err(SetupError::of(advice));
+    }
+    telemetry::log_as_service();
+    let node = Node::connect(settings, Queues::Broker).await?;
+    check_key(&node)?;
+    let worker = make(&node);
+    if worker.role() != Role::Planner {
+        node.prepare_sandboxes().await?;
+    }
+    let (mut signals, shutdown) = (Signals::listen()?, CancellationToken::new());
+    tracing::info!(role = %worker.role(), worker = &*node.name, slots = node.settings.worker.slots, "ready");
+    let stop = async {
+        signals.next().await;
+        tracing::info!("handing over");
+        shutdown.cancel();
+    };
+    tokio::join!(node.serve(vec![Arc::new(worker)], Scope::All, shutdown.clone()), stop);
+    Ok(())
+}
+
+/// A worker that has some other provider's key may never be given a job on the default model.
+fn check_key(node: &Node) -> Result<(), SetupError> {
+    let models = &node.services.models;
+    match models.get(&node.settings.policy.default_model) {
+        Err(error) if models.secrets().is_empty() => Err(SetupError(format!("{error}, or set policy.default_model"))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,155 @@
+//! The operator's settings: a file, then the environment. Flags are applied by the caller.
+
+use std::{
+    collections::HashMap,
+    env,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use config::{Config, Environment, File};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, de::DeserializeOwned};
+use triyoke_agent::AgentSettings;
+use triyoke_broker::BrokerSettings;
+use triyoke_courier::CourierSettings;
+use triyoke_domain::{Policy, text::suggest_nearest};
+use triyoke_egress::EgressSettings;
+use triyoke_engine::SandboxSettings;
+use triyoke_git::GitSettings;
+use triyoke_model::ModelSettings;
+use triyoke_runs::LeaseSettings;
+use triyoke_store::StoreSettings;
+
+use crate::SetupError;
+
+/// Variables with names of their own, and the settings that they set.
+const SHORT_NAMES: [(&str, &str); 3] = [
+    ("TRIYOKE_REDIS_URL", "store.redis_url"),
+    ("TRIYOKE_AMQP_URL", "broker.amqp_url"),
+    ("TRIYOKE_TOKEN", "server.token"),
+];
+
+/// Settings that a variable gives with commas between the items.
+const LISTS: [&str; 3] = ["egress.allow_hosts", "policy.allowed_models", "sandbox.packages"];
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub agent: AgentSettings,
+    pub broker: BrokerSettings,
+    pub courier: CourierSettings,
+    pub egress: EgressSettings,
+    pub git: GitSettings,
+    pub lease: LeaseSettings,
+    pub models: ModelSettings,
+    pub policy: Policy,
+    pub sandbox: SandboxSettings,
+    pub store: StoreSettings,
+    pub worker: WorkerSettings,
+    /// Read by [`Settings::server`], so that workers need not link the server.
+    server: HashMap<String, config::Value>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkerSettings {
+    /// Steps that a worker holds at once. Most need a sandbox.
+    pub slots: NonZeroUsize,
+    /// How long a stopping worker lets its steps reach their next checkpoint.
+    #[serde(with = "humantime_serde")]
+    pub grace: Duration,
+    /// How often to look for sandboxes whose step has gone.
+    #[serde(with = "humantime_serde")]
+    pub collect_every: Duration,
+    /// Shown in events and logs. The host's name and the process id by default.
+    pub name: Option<String>,
+}
+
+impl Settings {
+    /// Reads `file`, else `TRIYOKE_CONFIG`, else `triyoke.toml` in the home folder if it is there. The current folder
+    /// is never searched, since it may be someone else's repository.
+    pub fn load(file: Option<&Path>) -> Result<Self, SetupError> {
+        let variables =
+            env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        Self::read(file, &variables.filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    pub fn read(file: Option<&Path>, variables: &HashMap<String, String>) -> Result<Self, SetupError> {
+        let home = variables.get("TRIYOKE_HOME").map(PathBuf::from);
+        let home = home.or_else(|| Some(Path::new(variables.get("HOME")?).join(".triyoke")));
+        let named = file.or(variables.get("TRIYOKE_CONFIG").map(Path::new)).map(File::from);
+        let usual = || Some(File::from(home.as_ref()?.join("triyoke.toml")).required(false));
+
+        // Kubernetes sets variables such as TRIYOKE_SERVER_PORT, which are not ours.
+        let nested = variables.clone().into_iter().filter(|(name, _)| name.contains("__")).collect();
+        let environment =
+            Environment::with_prefix("TRIYOKE").prefix_separator("_").separator("__").source(Some(nested));
+        let mut builder =
+            Config::builder().add_source(named.or_else(usual).into_iter().collect::<Vec<_>>()).add_source(environment);
+        for (variable, key) in SHORT_NAMES {
+            builder = builder.set_override_option(key, variables.get(variable).cloned()).map_err(explain)?;
+        }
+        for key in LISTS {
+            let items = variables.get(&format!("TRIYOKE_{}", key.replace('.', "__").to_uppercase()));
+            let items = items.map(|items| items.split(',').map(str::trim).collect::<Vec<_>>());
+            builder = builder.set_override_option(key, items).map_err(explain)?;
+        }
+        let mut settings: Self = builder.build().and_then(Config::try_deserialize).map_err(explain)?;
+        settings.store.path = settings.store.path.or(home.map(|home| home.join("triyoke.db")));
+        settings.check()?;
+        Ok(settings)
+    }
+
+    /// The `[server]` section.
+    pub fn server<T: DeserializeOwned>(&self) -> Result<T, SetupError> {
+        config::Value::from(self.server.clone()).try_deserialize().map_err(explain)
+    }
+
+    /// The passwords of the store and the broker, and the server's token.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let urls = [&self.store.redis_url, &self.broker.amqp_url].into_iter().flatten();
+        let passwords = urls.filter_map(|url| Some(url::Url::parse(url.expose_secret()).ok()?.password()?.to_owned()));
+        let bucket_key = self.store.blobs.iter().filter_map(|blobs| blobs.secret_access_key.as_ref());
+        let token = self.server.get("token").map(ToString::to_string);
+        passwords.chain(bucket_key.map(|key| key.expose_secret().to_owned())).chain(token).collect()
+    }
+
+    fn check(&self) -> Result<(), SetupError> {
+        let LeaseSettings { ttl, renew_every, .. } = self.lease;
+        if renew_every.is_zero() || renew_every * 2 > ttl {
+            return Err(SetupError(format!(
+                "lease.renew_every ({renew_every:?}) must be above 0 and at most half of lease.ttl ({ttl:?})"
+            )));
+        }
+        let policy = &self.policy;
+        let caps = [Some(policy.default_max_usd), policy.max_usd, policy.daily_usd];
+        let mut caps = caps.into_iter().chain(policy.tenants.values().map(|tenant| tenant.daily_usd)).flatten();
+        if !caps.all(|usd| usd > 0.0 && usd <= 1e9) {
+            return Err(SetupError("every amount of dollars under policy must be above 0".to_owned()));
+        }
+        if self.worker.collect_every.is_zero() {
+            return Err(SetupError("worker.collect_every must be above 0".to_owned()));
+        }
+        self.sandbox.check().map_err(SetupError::of)
+    }
+}
+
+impl Default for WorkerSettings {
+    fn default() -> Self {
+        Self {
+            slots: const { NonZeroUsize::new(5).unwrap() },
+            grace: Duration::from_secs(20),
+            collect_every: Duration::from_secs(20),
+            name: None,
+        }
+    }
+}
+
+/// A parser quotes the line at fault, which may hold a password, so quoted lines are left out.
+fn explain(error: config::ConfigError) -> SetupError {
+    let message = error.to_string();
+    let lines: Vec<&str> = message.lines().filter(|line| !line.contains(" |")).collect();
+    SetupError(format!("in the settings: {}", suggest_nearest(&lines.join(" "))))
+}
