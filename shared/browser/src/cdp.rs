@@ -69,9 +69,12 @@ impl Connection {
                 }
                 std::io::Result::Ok(())
             };
-            let read = FramedRead::new(reader, Messages::default())
-                .take_while(|message| std::future::ready(message.is_ok()))
-                .for_each(|message| std::future::ready(message.into_iter().for_each(|bytes| pumped.receive(&bytes))));
+            let read = async {
+                let mut messages = FramedRead::new(reader, Messages::default());
+                while let Some(Ok(message)) = messages.next().await {
+                    pumped.receive(&message);
+                }
+            };
             tokio::select! { _ = write => {}, () = read => {} }
             lock(&pumped.state).exited = true;
             pumped.changed.send_replace(());

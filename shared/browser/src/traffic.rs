@@ -10,8 +10,11 @@ use crate::state::string;
 use crate::text::{quote, word};
 
 const MAX_TRACKED: usize = 1000;
-/// A resource that is fetched more often than this after one action is being polled.
+/// A URL that is read more often than this after one action is being polled.
 const POLLING: u32 = 2;
+/// The same for writes and for changing queries, of which one action may well make a series.
+const SERIES: u32 = 10;
+const PROMPT_ANSWER: Duration = Duration::from_secs(1);
 /// The end of a body that the page streams, or never reads, is awaited only this long.
 const BODY_PATIENCE: Duration = Duration::from_millis(400);
 const SOCKET_PATIENCE: Duration = Duration::from_millis(700);
@@ -22,7 +25,7 @@ pub struct Traffic {
     open: HashMap<String, Request>,
     /// How often each resource was fetched since the action began.
     repeats: HashMap<String, u32>,
-    /// Resources that outlasted the wait once, as long polls do.
+    /// Resources that outlasted the wait, as long polls do, and have not answered promptly since.
     slow: HashSet<String>,
     socket_reply_by: Option<Instant>,
     /// Counts the awaited requests, so that one that came and went between two looks is noticed.
@@ -78,6 +81,9 @@ impl Traffic {
             "Network.responseReceived" => {
                 let Some(request) = self.open.get_mut(id) else { return };
                 request.answered = Some(Instant::now());
+                if let Some(resource) = request.resource.as_ref().filter(|_| request.sent.elapsed() < PROMPT_ANSWER) {
+                    self.slow.remove(resource);
+                }
                 request.awaited &= event["response"]["mimeType"] != "text/event-stream";
                 let status = event["response"]["status"].as_u64().unwrap_or_default();
                 if status >= 400 && !request.label.ends_with("/favicon.ico\"") {
@@ -108,7 +114,8 @@ impl Traffic {
         let path = url.split('?').next().unwrap_or_default();
         let awaited = AWAITED_KINDS.contains(&string(&event["type"]))
             && !(method == "GET" && self.slow.contains(path))
-            && self.count(&format!("{method} {path}")) <= POLLING;
+            && self.count(&format!("{method} {path}")) <= SERIES
+            && (method != "GET" || self.count(&url) <= POLLING);
         self.started += u64::from(awaited);
         let request = Request {
             label: format!("{method} {}", quote(&url, 200)),

@@ -12,6 +12,7 @@ async fn a_late_answer_is_in_the_report_though_the_page_never_goes_quiet() {
             shows(&app.does(click(button)).await, &[&format!("{text} {}", count + 1)]);
         }
         shows(&app.does(click("Send")).await, &["pong 13"]);
+        shows(&app.does(click("Series")).await, &["series ended 14"]);
         shows(&app.does(click("Hang")).await, &[r#"No answer yet to GET "http://localhost:8000/never""#]);
 
         let report = app
