@@ -1,0 +1,14 @@
+//! A run as people read it: the views that the dashboard and the report share, and the files of `.triyoke/`.
+//!
+//! Invariant: what a user, a model or an app wrote stays text. It never becomes markup, a path or a request.
+
+mod files;
+pub mod format;
+mod markdown;
+pub mod views;
+
+pub use files::files;
+pub use markdown::markdown;
+
+/// Styles every view, in light and dark. The views themselves have no inline style and need no script.
+pub const STYLE: &str = concat!(include_str!("base.css"), include_str!("views.css"));

@@ -1,0 +1,42 @@
+//! The parts of a run's pages.
+
+mod chart;
+mod rounds;
+mod spec;
+mod summary;
+mod timeline;
+mod verdict;
+
+use maud::{Markup, html};
+pub use rounds::{gallery, scores};
+pub use spec::{contracts, spec};
+pub use summary::{facts, heading, logo, moment, status};
+pub use timeline::timeline;
+pub use verdict::{tally, verdict};
+
+/// All in which the dashboard and the report differ.
+pub trait Links {
+    /// A small picture that opens in full.
+    fn screenshot(&self, hash: &str, description: &str) -> Markup;
+    fn round(&self, name: &str) -> String;
+    /// The address of a step's transcript, if there is one.
+    fn step(&self, name: &str) -> Option<String>;
+}
+
+/// A word with a sign before it, so that colour is never the only cue.
+fn mark(passed: bool, word: &str) -> Markup {
+    html! { span.mark.passed[passed].failed[!passed] { (word) } }
+}
+
+fn outcome(passed: bool) -> Markup {
+    mark(passed, if passed { "passed" } else { "failed" })
+}
+
+fn step_link(name: &str, links: &dyn Links) -> Markup {
+    html! { @if let Some(address) = links.step(name) { a href=(address) { (name) } } @else { (name) } }
+}
+
+/// Drawings are laid out in shares of their width, so that they fit any screen while their text keeps its size.
+fn percent(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}

@@ -1,0 +1,58 @@
+//! What a run is, and how it stands.
+
+use maud::{Markup, html};
+use triyoke_domain::Status;
+use triyoke_runs::{RunDetail, RunView};
+
+use crate::format;
+
+/// Three arms, one for each role, joined in the middle.
+pub fn logo() -> Markup {
+    html! {
+        svg.logo viewBox="0 0 24 24" aria-hidden="true" {
+            path.planner d="M3.5 4 9.6 9.7" {} path.generator d="M20.5 4 14.4 9.7" {} path.evaluator d="M12 14v7.5" {}
+        }
+    }
+}
+
+pub fn status(status: Status) -> Markup {
+    html! { span class={ "mark " (status) } { (status) } }
+}
+
+/// In UTC, for a script to turn into local time where there is one.
+pub fn moment(rfc3339: &str) -> Markup {
+    html! { time datetime=(rfc3339) { (format::timestamp(rfc3339).strftime("%b %-d, %H:%M UTC")) } }
+}
+
+pub fn heading(run: &RunView) -> Markup {
+    html! {
+        p.byline {
+            (status(run.status))
+            span { (run.mode) }
+            span { (run.model) }
+            (moment(&run.created_at))
+            code { (run.id) }
+            @for (key, value) in &run.labels { span.tag { (key) "=" (value) } }
+        }
+        h1 { (run.title) }
+    }
+}
+
+pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
+    let verdict = artifacts.verdict().or(artifacts.rounds.last().map(|round| &round.verdict));
+    let tokens = run.tokens.input + run.tokens.cache_read + run.tokens.cache_write + run.tokens.output;
+    html! {
+        dl.facts {
+            @if let Some(verdict) = verdict.filter(|verdict| !verdict.results.is_empty()) {
+                @let passed = verdict.results.iter().filter(|result| result.passed()).count();
+                div { dt { "Criteria" } dd { b { (passed) } " of " (verdict.results.len()) " passed" } }
+            }
+            @if let Some(verdict) = verdict.filter(|verdict| !verdict.grades.is_empty()) {
+                div { dt { "Score" } dd { b { (format!("{:.1}", verdict.overall_score())) } " of 10" } }
+            }
+            div { dt { "Cost" } dd { b { (format::dollars(run.cost_usd)) } " of " (format::dollars(Some(run.max_usd))) } }
+            div { dt { "Time" } dd { b { (format::duration(run.running_seconds)) } " " (format::counted(run.turns, "turn")) } }
+            div { dt { "Tokens" } dd { b { (format::tokens(tokens)) } (format!(" {:.0}% cached", run.tokens.cache_share * 100.0)) } }
+        }
+    }
+}
