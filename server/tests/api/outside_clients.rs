@@ -1,6 +1,6 @@
 //! The API as programs that we did not write see it.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 use triyoke_domain::{Event, Status, Task};
@@ -64,17 +64,42 @@ async fn the_examples_in_the_docs_work_as_written() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn schemathesis_finds_no_failure() {
+async fn schemathesis_finds_no_failure_in_any_route() {
     let site = Site::start().await;
-    let id = site.passed_run("default").await;
-    let config = in_repository("server/tests/api/schemathesis.toml");
-    let mut schemathesis = site.command("schemathesis");
-    schemathesis.args(["--config-file", &config, "--no-color", "run", &format!("{}/openapi.json", site.url)]);
-    schemathesis.env("ENDED_RUN", id.as_str()).env("LIVE_RUN", site.queued_run("default").await.as_str());
-    schemathesis.env("SCREENSHOT", Blob::new(SCREENSHOT).hash());
-    let output = tokio::time::timeout(Duration::from_secs(900), schemathesis.output()).await.unwrap().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    println!("{report}");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(report.contains(&format!("Tested: {}", routes().len() - 1)), "all but the document itself");
+    let (ended, live, spare) =
+        (site.passed_run("default").await, site.queued_run("default").await, site.passed_run("default").await);
+    let screenshot = Blob::new(SCREENSHOT);
+    // Real runs take the routes beyond their 404. The stream of an ended run ends too.
+    let pins = format!(
+        r#"
+        [[operations]]
+        include-operation-id-regex = "^(show_run|show_detail|follow_events|fetch_|continue_run)"
+        parameters = {{ "path.id" = "{ended}", "path.step" = "build-1", "path.hash" = "{hash}" }}
+        [[operations]]
+        include-operation-id-regex = "^(pause_run|resume_run|steer_run|approve_spec)"
+        parameters = {{ "path.id" = "{live}" }}
+        [[operations]]
+        include-operation-id-regex = "^(cancel_run|delete_run)"
+        parameters = {{ "path.id" = "{spare}" }}
+        "#,
+        hash = screenshot.hash()
+    );
+    let report = schemathesis(&site, &pins, &["--phases", "examples,coverage,fuzzing"]).await;
+    assert!(report.contains(&format!("Tested: {}", routes().len() - 1)), "all but the document itself: {report}");
+}
+
+/// No worker ends these runs, so their streams would never end.
+#[tokio::test(flavor = "multi_thread")]
+async fn schemathesis_finds_no_failure_in_sequences_of_calls() {
+    let site = Site::start().await;
+    site.queued_run("default").await;
+    let report = schemathesis(&site, "", &["--phases", "stateful", "--exclude-operation-id", "follow_events"]).await;
+    assert!(report.contains("API Links:") && !report.contains(" 0 covered"), "{report}");
+}
+
+async fn schemathesis(site: &Site, more_config: &str, arguments: &[&str]) -> String {
+    let config = include_str!("schemathesis.toml").to_owned() + more_config;
+    fs::write(site.folder.path().join("schemathesis.toml"), config).unwrap();
+    let document = format!("{}/openapi.json", site.url);
+    site.run("schemathesis", &[&["--no-color", "run", &document], arguments].concat()).await
 }

@@ -1,10 +1,12 @@
 //! Plays the workers' parts in `continuous` and `solo`. The first round fails and the second passes.
 
 use serde_json::json;
+use triyoke_agent::transcript::{Answer, CallResult, Entry, Opening, Turn, describe};
 use triyoke_domain::{
     Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Evaluation, EventKind, Evidence, EvidenceKind,
     Launch, Outcome, RubricLine, RunId, Score, Spec, Spend, Task, Usd,
 };
+use triyoke_model::{Reply, Stop, ToolCall};
 use triyoke_runs::{Batch, Lease, Reserved, Runs, now};
 
 use crate::history::COMMITS;
@@ -45,26 +47,40 @@ pub async fn play_step(lease: &Lease) {
 
 /// Stores a conversation: its opening, and for each turn a reply, 2 KB of tool output, an event and the spend.
 pub async fn talk(lease: &Lease, turns: usize) {
-    let (step, role, mut batch) = (&lease.id.name, lease.role(), Batch::default());
-    batch.entry(
-        &json!({ "opened": { "system": "Build it.", "tools": [], "shared": SPEC, "name": step, "task": "Go." } }),
-    );
-    for turn in 0..turns {
+    let mut batch = Batch::default();
+    batch.entry(&Entry::Opened(Opening {
+        system: "You build web apps.".to_owned(),
+        tools: Vec::new(),
+        shared: SPEC.to_owned(),
+        name: lease.id.name.clone(),
+        task: "Build the app.".to_owned(),
+        carried: None,
+    }));
+    for number in 0..turns {
         let size = |_| Some((Amount { usd: TURN.usd, tokens: TURN.tokens() }, ()));
         let Reserved::Granted(ticket, ()) = lease.reserve(true, &mut batch, size).await.unwrap() else {
             panic!("the run's cap is too low for {turns} turns");
         };
-        let (id, command) = (format!("call-{turn}"), format!("pytest -k case_{turn}"));
-        let call = json!({ "id": id, "name": "bash", "input": { "command": command } });
-        let reply =
-            json!({ "text": "Running the tests.", "calls": [call], "stop": "tool_use", "model": lease.run.model });
-        let result =
-            json!({ "call_id": id, "text": "test_notes.py PASSED\n".repeat(100), "is_error": false, "millis": 40 });
-        batch.entry(&json!({ "replied": { "at": now(), "millis": 900, "spend": TURN, "reply": reply } }));
-        batch.entry(&json!({ "answered": { "results": [result] } }));
-        batch.event(EventKind::Action { step: step.clone(), role, action: format!("bash {command}"), cost_usd: None });
-        lease.settle(ticket, Charge::Reported(TURN), std::mem::take(&mut batch)).await.unwrap();
+        lease.settle(ticket, Charge::Reported(TURN), turn(lease, number)).await.unwrap();
     }
+}
+
+fn turn(lease: &Lease, number: usize) -> Batch {
+    let input = json!({ "command": format!("pytest -k case_{number}") });
+    let call = ToolCall { id: format!("call-{number}"), name: "bash".to_owned(), input, malformed: None };
+    let result =
+        CallResult { call_id: call.id.clone(), text: "test_notes.py PASSED\n".repeat(100), ..Default::default() };
+    let mut batch = Batch::default();
+    batch.event(EventKind::Action {
+        step: lease.id.name.clone(),
+        role: lease.role(),
+        action: describe(&call),
+        cost_usd: None,
+    });
+    let reply = Reply { calls: vec![call], stop: Stop::ToolUse, model: lease.run.model.clone(), ..Reply::default() };
+    batch.entry(&Entry::Replied(Turn { at: now(), millis: 900, spend: TURN, reply }));
+    batch.entry(&Entry::Answered(Answer { results: vec![result], ..Answer::default() }));
+    batch
 }
 
 fn built(build: &Build, batch: &mut Batch) -> Built {
