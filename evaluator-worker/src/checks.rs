@@ -38,7 +38,8 @@ pub(crate) async fn replay(step: &Arc<StepContext>, app: &App, checks: &[Check])
             format!("Its check is red. The steps are {action}\n{report}")
         };
         let (id, step, commit) = (format!("check{}", index + 1), step.lease.id.name.clone(), app.commit.id.clone());
-        let evidence = vec![Evidence { id, step, commit, kind, action, excerpt: report, screenshots: Vec::new() }];
+        let evidence =
+            vec![Evidence { id, step, commit, kind, failed: !green, action, excerpt: report, screenshots: Vec::new() }];
         claims.push(Claim { criterion: check.criterion.clone(), passed: green, note, evidence });
     }
     Ok(Assessment { claims, ..Assessment::default() })
@@ -83,7 +84,7 @@ fn candidates(observations: &[Observation], cited: &[String], needs_browser: boo
         steps.collect::<Vec<_>>()
     };
     let own: Vec<&Observation> = observations.iter().filter(is_cited).collect();
-    if own.iter().any(|seen| seen.failed) || !is_conclusive(&steps_of(own.clone()), needs_browser) {
+    if own.iter().any(|seen| seen.evidence.failed) || !is_conclusive(&steps_of(own.clone()), needs_browser) {
         return Vec::new();
     }
     let end = observations.iter().rposition(|seen| is_cited(&seen)).map_or(0, |last| last + 1);

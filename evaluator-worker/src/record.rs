@@ -73,7 +73,8 @@ impl Judging {
         if !result.passed {
             return result.note.trim().is_empty().then(|| format!("{id} needs a note that says what went wrong"));
         }
-        let needed = if criterion.interface { "a browser call on the app" } else { "a call" };
+        let needed =
+            if criterion.interface { "a browser call on the app that succeeded" } else { "a call that succeeded" };
         let supported = self.claim(result, memory).is_supported(criterion, &self.evaluation.app.commit.id);
         (!supported).then(|| format!("the pass of {id} does not count until it cites the evidence id of {needed}"))
     }

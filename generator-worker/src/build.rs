@@ -10,7 +10,7 @@ use triyoke_agent::{
     prompt,
     tools::{Submit, Tool, ToolContext},
 };
-use triyoke_domain::{Build, Built, Criterion, Direction, EvidenceKind, Goal, Launch, Mode, Outcome};
+use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Launch, Mode, Outcome};
 
 use crate::{bench, features, verify::Verify};
 
@@ -135,7 +135,7 @@ fn accept(
 ) -> Result<Submission, String> {
     bench::check_launch(&submission.launch)?;
     let mut cited = submission.evidence.iter().filter_map(|id| context.memory.observation(id));
-    let shown = cited.any(|seen| seen.evidence.kind == EvidenceKind::Browser || !needs_browser);
+    let shown = cited.any(|seen| seen.evidence.supports(needs_browser));
     let problem = match goal {
         Goal::Design { must_pivot: true, .. } if submission.direction != Some(Direction::Pivot) => {
             "this iteration must be a pivot"

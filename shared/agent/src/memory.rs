@@ -51,7 +51,6 @@ pub struct Observation {
     /// Its `step` and `commit` are left for the citing role to fill in.
     pub evidence: Evidence,
     pub repeat: Option<CheckStep>,
-    pub failed: bool,
     /// The same for observations between which the app was not reset.
     pub session: u32,
 }
@@ -168,12 +167,12 @@ impl Memory {
                 step: String::new(),
                 commit: String::new(),
                 kind: mark.kind,
+                failed: result.is_error,
                 action: excerpt(&format!("{} {}", call.name, call.input), 600),
                 excerpt: excerpt(&result.text, 1000),
                 screenshots: result.images.iter().map(|image| image.blob.clone()).collect(),
             },
             repeat: mark.repeat.clone(),
-            failed: result.is_error,
             session: self.resets,
         }));
     }

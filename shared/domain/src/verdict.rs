@@ -13,6 +13,9 @@ pub struct Evidence {
     pub step: String,
     pub commit: String,
     pub kind: EvidenceKind,
+    /// The action ended in an error or an unmet assertion, so it cannot support a pass.
+    #[serde(default)]
+    pub failed: bool,
     pub action: String,
     pub excerpt: String,
     pub screenshots: Vec<BlobHash>,
@@ -96,11 +99,16 @@ pub struct Grade {
     pub reason: String,
 }
 
+impl Evidence {
+    pub fn supports(&self, needs_browser: bool) -> bool {
+        !self.failed && (self.kind == EvidenceKind::Browser || !needs_browser)
+    }
+}
+
 impl Claim {
-    /// Whether the evidence is of the kind that the criterion needs, and from this very commit.
+    /// Whether some action of the kind that the criterion needs has succeeded on this very commit.
     pub fn is_supported(&self, criterion: &Criterion, commit: &str) -> bool {
-        let fits = |kind| kind == EvidenceKind::Browser || !criterion.interface;
-        self.evidence.iter().any(|evidence| evidence.commit == commit && fits(evidence.kind))
+        self.evidence.iter().any(|evidence| evidence.commit == commit && evidence.supports(criterion.interface))
     }
 }
 

@@ -42,6 +42,9 @@ async fn run<W: Worker>(flags: Flags, make: impl FnOnce(&Node) -> W) -> Result<(
     telemetry::log_as_service();
     let node = Node::connect(settings, Queues::Broker).await?;
     check_key(&node)?;
+    if node.runs().store().health().await.durable == Some(false) {
+        tracing::warn!("Redis may lose writes that it has acknowledged; set appendonly yes and appendfsync always");
+    }
     let worker = make(&node);
     if worker.role() != Role::Planner {
         node.prepare_sandboxes().await?;

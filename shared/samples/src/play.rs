@@ -95,6 +95,7 @@ fn assessed(step: &str, evaluation: &Evaluation, batch: &mut Batch) -> Assessmen
     let (commit, screenshots) = (&evaluation.app.commit.id, vec![batch.blob(SCREENSHOT)]);
     let passed = *commit == COMMITS[1].0;
     let evidence = vec![Evidence {
+        failed: !passed,
         id: "E1".to_owned(),
         step: step.to_owned(),
         commit: commit.clone(),
