@@ -66,7 +66,8 @@ impl FromRequestParts<AppState> for Submitter {
         let origin = Caller::from_request_parts(parts, state).await?.origin();
         let idempotency_key = header(&parts.headers, wire::IDEMPOTENCY_KEY)?.map(str::to_owned);
         // By W3C Trace Context, a faulty header starts a new trace and fails nothing.
-        let traceparent = header(&parts.headers, wire::TRACEPARENT).ok().flatten().filter(|it| is_traceparent(it));
+        let traceparent =
+            header(&parts.headers, wire::TRACEPARENT).ok().flatten().filter(|it| Origin::is_traceparent(it));
         Ok(Self(Origin { idempotency_key, traceparent: traceparent.map(str::to_owned), ..origin }))
     }
 }
@@ -94,12 +95,6 @@ fn misshapen(name: &str, sent: &Value, read: &Value) -> Option<String> {
         }
         _ => None,
     }
-}
-
-fn is_traceparent(text: &str) -> bool {
-    let parts: Vec<&str> = text.split('-').collect();
-    let is_hex = |part: &&str| part.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    parts.iter().map(|part| part.len()).eq([2, 32, 16, 2]) && parts.iter().all(is_hex)
 }
 
 impl<T: JsonSchema + DeserializeOwned> Describe for Body<T> {

@@ -114,7 +114,7 @@ fn origin_of(message: &Message, require_user_id: bool) -> Result<Origin, JobErro
         idempotency_key: Some(key),
         reply_to: given(&message.reply_to),
         correlation_id: correlation_of(message),
-        traceparent: message.headers.get("traceparent").filter(|value| is_traceparent(value)).cloned(),
+        traceparent: message.headers.get("traceparent").filter(|value| Origin::is_traceparent(value)).cloned(),
         ..Origin::of_tenant(&tenant.ok_or_else(anonymous)?)
     })
 }
@@ -126,10 +126,6 @@ fn correlation_of(message: &Message) -> Option<String> {
 /// Some clients send every property, with the unset ones empty.
 fn given(property: &Option<String>) -> Option<String> {
     property.clone().filter(|value| !value.is_empty())
-}
-
-fn is_traceparent(value: &str) -> bool {
-    value.split('-').map(str::len).eq([2, 32, 16, 2]) && value.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
 }
 
 fn refusal_id(message: &Message, reason: &str) -> String {

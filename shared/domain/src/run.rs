@@ -187,6 +187,11 @@ impl Run {
 }
 
 impl Origin {
+    /// Whether `text` has the form of a W3C `traceparent`, and so is safe to pass on in headers.
+    pub fn is_traceparent(text: &str) -> bool {
+        text.split('-').map(str::len).eq([2, 32, 16, 2]) && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
+    }
+
     pub fn of_tenant(tenant: &str) -> Self {
         Self {
             tenant: tenant.to_owned(),
