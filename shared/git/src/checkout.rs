@@ -1,6 +1,6 @@
 //! Hands a commit to the user as an ordinary repository.
 
-use std::{io::ErrorKind, path::Path};
+use std::{io, path::Path};
 
 use tokio::fs;
 use triyoke_domain::text::headline;
@@ -86,19 +86,24 @@ impl Repository {
                 place.git(&["config", switch, "true"]).bytes().await?;
             }
         }
+        let (notes, aside) = (dir.join(NOTES_FOLDER), dir.join(".git/triyoke-notes"));
+        set_aside(&notes, &aside).await?;
         let checkout = place.git(&["checkout", "--quiet", "--no-overwrite-ignore", "-B", branch, commit, "--"]);
-        checkout.config("user.name", "Triyoke").config("user.email", "triyoke@localhost").bytes().await?;
-        place.git(&["update-ref", DELIVERED, commit]).bytes().await?;
-        make_notes_folder(&dir.join(NOTES_FOLDER)).await
+        let switched = checkout.config("user.name", "Triyoke").config("user.email", "triyoke@localhost").bytes().await;
+        // Renaming a folder fails if anything has taken its name, however the file system spells it.
+        let taken = |error| GitError::Refused(format!("cannot make the folder {}: {error}", notes.display()));
+        fs::rename(&aside, &notes).await.map_err(taken)?;
+        switched?;
+        place.git(&["update-ref", DELIVERED, commit]).bytes().await.map(drop)
     }
 }
 
-async fn make_notes_folder(notes: &Path) -> Result<(), GitError> {
-    match fs::create_dir(notes).await {
-        // The app's own ignore rules outrank `info/exclude`, but not these.
-        Ok(()) => Ok(fs::write(notes.join(".gitignore"), "*\n").await?),
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
-        Err(_) if fs::symlink_metadata(notes).await?.is_dir() => Ok(()),
-        Err(_) => Err(GitError::Refused(format!("{} is not a folder; remove it", notes.display()))),
+/// Moves the notes out of git's way, or starts them there.
+async fn set_aside(notes: &Path, aside: &Path) -> io::Result<()> {
+    if fs::symlink_metadata(notes).await.is_ok_and(|facts| facts.is_dir()) {
+        return fs::rename(notes, aside).await;
     }
+    fs::create_dir_all(aside).await?;
+    // The app's own ignore rules outrank `info/exclude`, but not these.
+    fs::write(aside.join(".gitignore"), "*\n").await
 }

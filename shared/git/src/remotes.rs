@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use secrecy::{ExposeSecret, SecretString};
-use triyoke_domain::text::headline;
+use triyoke_domain::{DEFAULT_TENANT, text::headline};
 use triyoke_egress::{Gateway, Incident, Policy};
 use url::Url;
 
@@ -21,6 +21,7 @@ const SIZE_CHECK_EVERY: Duration = Duration::from_millis(100);
 pub struct Remotes {
     settings: Arc<GitSettings>,
     policy: Policy,
+    tenant: String,
 }
 
 #[derive(Debug)]
@@ -51,7 +52,12 @@ impl Remotes {
         if let Some((name, _)) = settings.credentials.iter().find(|(_, login)| origin_of(login).is_none()) {
             return Err(GitError::Refused(format!("git.credentials.{name}.host must be a host, such as github.com")));
         }
-        Ok(Self { settings: Arc::new(settings.clone()), policy })
+        Ok(Self { settings: Arc::new(settings.clone()), policy, tenant: DEFAULT_TENANT.into() })
+    }
+
+    /// The same remotes with the credentials that `tenant` may use, in place of the default tenant's.
+    pub fn for_tenant(&self, tenant: &str) -> Self {
+        Self { tenant: tenant.into(), ..self.clone() }
     }
 
     /// Fetches `git_ref`, or else the default branch.
@@ -100,7 +106,9 @@ impl Remotes {
     }
 
     fn credential(&self, url: &Url) -> Option<&Credential> {
-        self.settings.credentials.values().find(|login| origin_of(login) == Some(url.origin()))
+        let of_host = || self.settings.credentials.values().filter(|login| origin_of(login) == Some(url.origin()));
+        let own = of_host().find(|login| login.tenants.contains(&self.tenant));
+        own.or_else(|| of_host().find(|login| login.tenants.is_empty()))
     }
 
     async fn talk(&self, repository: &Repository, url: &Url, args: &[&str]) -> Result<(), GitError> {

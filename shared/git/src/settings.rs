@@ -27,6 +27,9 @@ pub struct Credential {
     pub username: String,
     /// An access token or password.
     pub token: SecretString,
+    /// The tenants whose jobs may use it, ahead of any login for all. Empty allows all.
+    #[serde(default)]
+    pub tenants: Vec<String>,
 }
 
 impl Default for GitSettings {

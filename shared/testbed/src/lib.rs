@@ -5,6 +5,7 @@
 //! Anything that goes wrong panics with the remedy: a test never skips itself.
 
 mod certificates;
+mod git;
 mod process;
 mod proxy;
 mod rabbit;
@@ -13,6 +14,7 @@ mod s3;
 mod wait;
 
 pub use certificates::Certificates;
+pub use git::{GitServer, HttpServer, Worktree, git};
 pub use process::{free_port, program};
 pub use proxy::FaultProxy;
 pub use rabbit::{Rabbit, RabbitServer};

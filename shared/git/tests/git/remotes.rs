@@ -1,0 +1,188 @@
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    http::{StatusCode, Uri},
+    response::Redirect,
+};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use tokio::net::{TcpListener, TcpStream};
+use triyoke_egress::{EgressSettings, Policy};
+use triyoke_git::{Credential, GitSettings, Remotes, Repository};
+use triyoke_testbed::{Certificates, GitServer, HttpServer, Worktree, git};
+
+use crate::{assembled, assert_refused};
+
+fn remotes(allowed: &[&HttpServer], login: Option<(&str, &str)>) -> Remotes {
+    let credential = |(host, token): (&str, &str)| Credential {
+        host: host.into(),
+        username: "x-access-token".into(),
+        token: token.into(),
+        tenants: Vec::new(),
+    };
+    let credentials = login.map(|login| ("test".to_owned(), credential(login))).into_iter().collect();
+    with_settings(allowed, &GitSettings { credentials, ..GitSettings::default() })
+}
+
+fn with_settings(allowed: &[&HttpServer], settings: &GitSettings) -> Remotes {
+    let allow_hosts = allowed.iter().map(|server| server.host.clone()).collect();
+    let egress = EgressSettings { allow_hosts, ..EgressSettings::default() };
+    Remotes::new(settings, Policy::with_environment(&egress, |_| None).unwrap()).unwrap()
+}
+
+async fn redirecting_to(target: &HttpServer) -> HttpServer {
+    let base = target.url("");
+    HttpServer::start(Router::new().fallback(async move |uri: Uri| Redirect::temporary(&format!("{base}{uri}")))).await
+}
+
+/// Serves `target` over TLS until the test ends, and returns the host.
+async fn behind_tls(target: &HttpServer, certificates: &Certificates) -> String {
+    let chain = vec![CertificateDer::from_pem_file(&certificates.certificate).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(&certificates.key).unwrap();
+    let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
+    let (acceptor, target) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), target.host.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let host = listener.local_addr().unwrap().to_string();
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (handshake, mut plain) = (acceptor.accept(stream), TcpStream::connect(&target).await.unwrap());
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut handshake.await?, &mut plain).await });
+        }
+    });
+    host
+}
+
+#[tokio::test]
+async fn over_https_the_certificate_must_be_trusted() {
+    let (server, source, certificates) = (GitServer::start().await, Worktree::init(), Certificates::generate());
+    let commit = source.commit(&[("a", "1")]);
+    server.host("private/app.git", &source);
+    let host = behind_tls(&server.http, &certificates).await;
+    let url = format!("https://{host}/private/app.git");
+    let egress = EgressSettings { allow_hosts: vec![host.clone()], ..EgressSettings::default() };
+    let login = Credential { host, username: "x-access-token".into(), token: GitServer::TOKEN.into(), tenants: vec![] };
+    let trusting = |ca_file| {
+        let settings =
+            GitSettings { credentials: [("own".into(), login.clone())].into(), ca_file, ..Default::default() };
+        Remotes::new(&settings, Policy::with_environment(&egress, |_| None).unwrap()).unwrap()
+    };
+
+    assert_refused(trusting(None).clone_repo(&url, None).await, "set git.ca_file");
+    assert_eq!(server.logins(), [""; 0]);
+    assert_eq!(trusting(Some(certificates.ca.clone())).clone_repo(&url, None).await.unwrap().commit, commit);
+}
+
+#[tokio::test]
+async fn a_private_repository_is_cloned_at_any_kind_of_ref() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    let first = source.commit(&[("a", "1")]);
+    git(source.path(), &["tag", "--annotate", "--message=One", "v1"]);
+    git(source.path(), &["branch", "release/1"]);
+    let second = source.commit(&[("a", "2")]);
+    let url = server.host("private/app.git", &source);
+    let remotes = remotes(&[&server.http], Some((&server.http.url(""), GitServer::TOKEN)));
+
+    let refs = [Some("v1"), Some("release/1"), Some(&first), Some(&first[..8])].map(|name| (name, &first));
+    for (git_ref, expected) in refs.into_iter().chain([(None, &second)]) {
+        let cloned = remotes.clone_repo(&url, git_ref).await.unwrap();
+        assert_eq!(&cloned.commit, expected);
+        assert!(Repository::assemble(&[cloned.bundle]).await.unwrap().bundle(expected).await.is_ok());
+    }
+    for missing in ["nope", "a:b", "deadbeef", &"1".repeat(40)] {
+        assert_refused(remotes.clone_repo(&url, Some(missing)).await, "branch, tag or commit");
+    }
+    assert_refused(remotes.clone_repo(&server.http.url("/private/absent"), None).await, "is not a git repository");
+    let empty = server.host("empty.git", &Worktree::init());
+    assert_refused(remotes.clone_repo(&empty, None).await, "branch, tag or commit");
+}
+
+#[tokio::test]
+async fn a_push_can_be_repeated_and_never_overwrites() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    let first = source.commit(&[("a", "1")]);
+    let url = server.host("private/app.git", &source);
+    let second = source.commit(&[("a", "2")]);
+    let remotes = remotes(&[&server.http], Some((&server.http.url(""), GitServer::TOKEN)));
+    let repository = assembled(&source).await;
+
+    for _ in 0..2 {
+        remotes.push(&repository, &second, &url, "triyoke/r1").await.unwrap();
+    }
+
+    assert_refused(remotes.push(&repository, &first, &url, "triyoke/r1").await, "rejected the push");
+    assert_eq!(
+        git(&server.path("private/app.git"), &["rev-parse", "triyoke/r1", "main"]),
+        format!("{second}\n{first}")
+    );
+}
+
+#[tokio::test]
+async fn a_token_goes_to_its_own_host_alone_and_into_no_error() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    let commit = source.commit(&[("a", "1")]);
+    let (private, _) = (server.host("private/app.git", &source), server.host("open.git", &source));
+    let moved = redirecting_to(&server.http).await;
+    let both = [&server.http, &moved];
+
+    let for_the_old_host = remotes(&both, Some((&moved.url(""), GitServer::TOKEN)));
+    assert_refused(for_the_old_host.clone_repo(&moved.url("/open.git"), None).await, "has moved");
+    assert_refused(for_the_old_host.clone_repo(&private, None).await, "git.credentials");
+    let for_https_only = remotes(&both, Some((&server.http.host, GitServer::TOKEN)));
+    assert_refused(for_https_only.clone_repo(&private, None).await, "git.credentials");
+    assert_eq!(remotes(&both, None).clone_repo(&moved.url("/open.git"), None).await.unwrap().commit, commit);
+    assert_eq!(server.logins(), [""; 0]);
+
+    let wrong = remotes(&both, Some((&server.http.url(""), "a-token-that-expired")));
+    let error = wrong.clone_repo(&private, None).await.unwrap_err();
+    let shown = format!("{error} {wrong:?}");
+    assert!(
+        shown.contains("refused access") && wrong.secrets().iter().all(|secret| !shown.contains(secret)),
+        "{shown}"
+    );
+}
+
+#[tokio::test]
+async fn a_login_for_one_tenant_opens_nothing_to_another() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    let commit = source.commit(&[("a", "1")]);
+    let url = server.host("private/app.git", &source);
+    let (host, token, tenants) = (server.http.url(""), GitServer::TOKEN.into(), vec!["shop".into()]);
+    let credentials = [("shop".into(), Credential { host, username: "x-access-token".into(), token, tenants })].into();
+    let remotes = with_settings(&[&server.http], &GitSettings { credentials, ..GitSettings::default() });
+
+    assert_eq!(remotes.for_tenant("shop").clone_repo(&url, None).await.unwrap().commit, commit);
+    assert_refused(remotes.for_tenant("other").clone_repo(&url, None).await, "refused access");
+}
+
+#[tokio::test]
+async fn an_address_that_egress_refuses_is_reached_neither_directly_nor_by_a_redirect() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    source.commit(&[("a", "1")]);
+    let url = server.host("open.git", &source);
+    let moved = redirecting_to(&server.http).await;
+    let (remotes, remedy) = (remotes(&[&moved], None), format!("--allow-host {}", server.http.host));
+
+    assert_refused(remotes.clone_repo(&url, None).await, &remedy);
+    assert_refused(remotes.clone_repo(&moved.url("/open.git"), None).await, &remedy);
+    assert_refused(remotes.clone_repo(&format!("file://{}", source.path().display()), None).await, "https://");
+    assert_refused(remotes.clone_repo(&url.replace("//", "//me:pw@"), None).await, "must not hold credentials");
+}
+
+#[tokio::test]
+async fn an_outage_or_a_stall_is_transient() {
+    let down = HttpServer::start(Router::new().fallback(async || StatusCode::SERVICE_UNAVAILABLE)).await;
+    let stalled = HttpServer::start(Router::new().fallback(std::future::pending::<()>)).await;
+    let impatient = with_settings(&[&stalled], &GitSettings { timeout: Duration::from_secs(1), ..Default::default() });
+
+    let outage = remotes(&[&down], None).clone_repo(&down.url("/app.git"), None).await.unwrap_err();
+    let stall = impatient.clone_repo(&stalled.url("/app.git"), None).await.unwrap_err();
+
+    assert!(outage.is_transient() && outage.to_string().contains("503"), "{outage:?}");
+    assert!(stall.is_transient() && stall.to_string().contains("longer than 1s"), "{stall:?}");
+}
