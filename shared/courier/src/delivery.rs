@@ -33,7 +33,8 @@ impl Courier {
         if deliver.branch.as_ref().is_some_and(|branch| !branch.starts_with(prefix)) {
             return Err(JobError(format!("deliver.branch must start with {prefix} (courier.branch_prefix)")));
         }
-        let github = deliver.pull_request.then(|| GitHub::of(&remote, &self.settings, &self.remotes)).transpose()?;
+        let remotes = self.remotes.for_tenant(tenant);
+        let github = deliver.pull_request.then(|| GitHub::of(&remote, &self.settings, &remotes)).transpose()?;
         Ok(Some(Destination { remote, deliver, github }))
     }
 
@@ -45,7 +46,7 @@ impl Courier {
         };
         let branch = to.deliver.branch.clone().unwrap_or_else(|| format!("{}{}", self.settings.branch_prefix, run.id));
         let repository = self.repository(&run.id, &app.commit).await?;
-        self.remotes.push(&repository, &app.commit.id, to.remote.as_str(), &branch).await?;
+        self.remotes.for_tenant(&run.tenant).push(&repository, &app.commit.id, to.remote.as_str(), &branch).await?;
         let mut notice = format!("pushed {branch} to {}", to.remote);
         let mut pull_request = None;
         if let Some(github) = to.github {

@@ -198,3 +198,33 @@ fn next(
         })),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(channel: Channel, failures: u32, age: Duration) -> Next {
+        let outage = Err(Failure::Transient("down".into()));
+        next(channel, outage, failures, age.as_millis() as Millis, &CourierSettings::default())
+    }
+
+    #[test]
+    fn waits_double_up_to_an_hour_and_end_after_three_days() {
+        let wait = |failures| match after(Channel::Webhook, failures, Duration::from_secs(71 * 3600)) {
+            Next::Retry(wait, _) => wait.as_secs(),
+            other => panic!("{other:?}"),
+        };
+        assert_eq!([0, 1, 2, 9, 10, u32::MAX].map(wait), [5, 10, 20, 2560, 3600, 3600]);
+        assert!(matches!(after(Channel::Webhook, 80, Duration::from_secs(72 * 3600)), Next::Pass(Some(_))));
+    }
+
+    #[test]
+    fn events_and_replies_outlast_any_outage() {
+        for channel in [Channel::Events, Channel::Replies] {
+            assert_eq!(
+                after(channel, 1 << 20, Duration::from_secs(1 << 30)),
+                Next::Retry(Duration::from_secs(5), None)
+            );
+        }
+    }
+}

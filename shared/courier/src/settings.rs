@@ -136,3 +136,34 @@ fn is_plain(path: &str) -> bool {
 fn decode(secret: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok().filter(|key| key.len() >= MIN_KEY_BYTES)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_weak_or_misspelt_secret_is_refused_without_being_shown() {
+        for secret in ["whsec_c2hvcnQ=", "a-passphrase-that-is-long-but-has-no-prefix"] {
+            let tenant = TenantSettings { webhook_secret: Some(secret.into()), remotes: Vec::new() };
+            let settings = CourierSettings { tenants: [("shop".into(), tenant)].into(), ..Default::default() };
+            let shown = format!("{} {settings:?}", settings.check().unwrap_err());
+            assert!(shown.contains("courier.tenants.shop.webhook_secret") && !shown.contains(secret));
+        }
+    }
+
+    #[test]
+    fn another_github_server_never_falls_back_to_the_public_api() {
+        assert_eq!(CourierSettings::default().github_api().as_str(), "https://api.github.com/");
+        let own = CourierSettings { github_url: "https://git.test".parse().unwrap(), ..Default::default() };
+        assert_eq!(own.github_api().as_str(), "https://git.test/api/v3");
+    }
+
+    #[test]
+    fn one_allowed_repository_covers_its_spellings_and_nothing_else() {
+        let pattern = Url::parse("https://git.test/acme/app").unwrap();
+        let covered = |url: &str| covers(&pattern, &Url::parse(url).unwrap());
+        assert!(["https://git.test/acme/app.git", "https://GIT.test:443/acme/app/"].into_iter().all(covered));
+        let others = ["https://git.test/acme/app2", "http://git.test/acme/app", "https://git.test.other/acme/app"];
+        assert!(!others.into_iter().any(covered));
+    }
+}

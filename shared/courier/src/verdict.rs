@@ -85,3 +85,26 @@ impl Quote<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{
+        prelude::*,
+        test_runner::{Config, RngSeed},
+    };
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        #[test]
+        fn any_text_is_quoted_as_exactly_one_code_span(text in r"[`\\\n\r@#<>\[\]()!*|$a \u{2028}]{0,40}a") {
+            let quoted = Quote(&Mask::default()).line(&text, 30);
+            let events: Vec<_> = Parser::new_ext(&quoted, Options::all()).collect();
+            let is_span = matches!(events[..], [Event::Start(Tag::Paragraph), Event::Code(_), Event::End(TagEnd::Paragraph)]);
+            prop_assert!(is_span, "{events:?}");
+        }
+    }
+}

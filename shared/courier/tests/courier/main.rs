@@ -1,0 +1,6 @@
+mod amqp;
+mod delivery;
+mod formats;
+mod outbox;
+mod rig;
+mod webhooks;
