@@ -27,6 +27,7 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
 async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
     let (url, git_ref) = (step.job().repo.as_deref().unwrap_or_default(), step.job().git_ref.as_deref());
     step.announce(&format!("cloning {url}")).await?;
+    let remotes = remotes.for_tenant(&step.lease.run.origin.tenant);
     let cloned = remotes.clone_repo(url, git_ref).await.map_err(|error| match error.is_transient() {
         true => Interrupt::outage(error),
         false => Interrupt::blocked(error),
