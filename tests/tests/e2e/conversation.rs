@@ -113,7 +113,7 @@ async fn a_repeated_call_is_warned_about_and_ended_but_honest_polling_is_not() {
 async fn each_part_of_the_middleware_speaks_unless_it_is_switched_off() {
     let fleet = Setup::generator("agent.max_reply_tokens = 1024")
         .start(|request| {
-            let costly = triyoke_replay::Usage { output: 1000, ..Default::default() };
+            let costly = triyoke_replay::Usage { input: 10, output: 1000, ..Default::default() };
             match request.turn() {
                 turn @ 0..40 => Answer::calls([roles::write("one.txt", &turn.to_string())]).usage(costly),
                 _ => done(),
@@ -166,7 +166,8 @@ async fn the_cap_pauses_a_run_which_goes_on_when_it_is_raised() {
     let fleet = Setup::generator("")
         .start(|request| match request.turn() {
             turn @ 0..6 => {
-                let usage = triyoke_replay::Usage { output: request.max_tokens().min(10_000), ..Default::default() };
+                let usage =
+                    triyoke_replay::Usage { input: 10, output: request.max_tokens().min(10_000), ..Default::default() };
                 bash(&format!("touch {turn}")).usage(usage)
             }
             _ => done(),

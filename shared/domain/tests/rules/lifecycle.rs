@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use proptest::prelude::*;
+use triyoke_domain::{
+    AfterRelease, Ending, Job, MAX_ATTEMPTS, Origin, Pause, PauseKind, Release, Run, Status, Step, Task,
+};
+
+fn run() -> Run {
+    Run::new("a".parse().unwrap(), &Job::new("a"), Origin::default(), None, 0)
+}
+
+#[test]
+fn only_failures_without_progress_use_up_a_steps_tries() {
+    let mut step = Step::new(Task::Import, 0);
+    let mut try_once = |release: Release, progresses: bool| {
+        step.claim("w", 0);
+        if progresses {
+            step.note_progress();
+        }
+        matches!(step.release(release, 0), AfterRelease::GiveUp(_))
+    };
+    let (failure, outage) =
+        (Release::Failure("x".into()), Release::Outage { cause: "x".into(), at_least: Duration::ZERO });
+    assert!(!(0..25).any(|_| try_once(Release::Handover, false)
+        || try_once(outage.clone(), false)
+        || try_once(failure.clone(), true)));
+    assert_eq!((2..20).find(|_| try_once(failure.clone(), false)), Some(MAX_ATTEMPTS));
+}
+
+#[test]
+fn a_persons_pause_is_not_ended_by_a_timer_and_does_not_count_as_running() {
+    let mut run = run();
+    run.start(1000);
+    run.pause(Pause { kind: PauseKind::User, wake_at: None }, "mine".into(), 3000).unwrap();
+    run.pause(Pause { kind: PauseKind::Outage, wake_at: Some(5000) }, "down".into(), 4000).unwrap();
+    assert_eq!((run.reason.as_deref(), run.running_time(9000)), (Some("mine"), Duration::from_secs(2)));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(512))]
+
+    #[test]
+    fn nothing_changes_a_run_that_has_ended(moves in prop::collection::vec(0u8..7, 0..20)) {
+        let mut run = run();
+        for (now, kind) in (0..).zip(moves) {
+            let before = run.clone();
+            let _ = match kind {
+                0 => { run.start(now); Ok(()) }
+                1 => run.pause(Pause { kind: PauseKind::Cap, wake_at: None }, String::new(), now),
+                2 => run.pause(Pause { kind: PauseKind::Approval, wake_at: None }, String::new(), now),
+                3 => run.resume(now),
+                4 => run.approve(now),
+                5 => run.end(Ending::because(Status::Cancelled, ""), now),
+                _ => run.end(Ending::because(Status::Passed, ""), now),
+            };
+            prop_assert!(!before.status.is_final() || run == before);
+            prop_assert_eq!(run.pause.is_some(), run.status == Status::Paused);
+        }
+    }
+}

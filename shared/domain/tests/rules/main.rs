@@ -1,0 +1,15 @@
+//! The domain's rules, by example and by seeded property.
+
+mod budget;
+mod job;
+mod lifecycle;
+mod modes;
+mod spec;
+mod text;
+mod verdict;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}

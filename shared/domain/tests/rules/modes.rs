@@ -1,0 +1,176 @@
+//! Plays whole runs of every mode, with results that depend only on a seed and the step's name.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use proptest::prelude::*;
+use triyoke_domain::{
+    App, Assessment, Built, Check, Commit, Contract, Criterion, Decision, Direction, EvidenceKind, Finished, Job,
+    Launch, Mode, Outcome, Spec, Sprint, Status, Task, decide,
+};
+
+use crate::verdict::{claim, scores};
+
+struct World {
+    seed: u64,
+}
+
+impl World {
+    /// True once in `odds` times.
+    fn rarely(&self, odds: u64, about: impl Hash) -> bool {
+        self.number(about).is_multiple_of(odds)
+    }
+
+    fn number(&self, about: impl Hash) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.seed, about).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    fn outcome(&self, job: &Job, name: &str, task: &Task) -> Outcome {
+        let app = App { commit: Commit { id: name.into(), bundles: Vec::new() }, launch: Launch::default() };
+        let contract = Contract { notes: String::new(), criteria: criteria(2) };
+        match task {
+            _ if self.rarely(60, ("stall", name)) => Outcome::Stalled("stuck".into()),
+            Task::Import => Outcome::Imported { app, guidance: None },
+            Task::Plan { .. } => Outcome::Planned(self.spec(job.mode)),
+            Task::Initialize { .. } => {
+                Outcome::Initialized { app, spec: Spec { criteria: criteria(3), ..Spec::default() } }
+            }
+            Task::Split { sprint, contract, .. } => {
+                let part = |it: &Criterion| Sprint {
+                    id: format!("{}.{}", sprint.id, it.id),
+                    criteria: vec![it.id.clone()],
+                    ..sprint.clone()
+                };
+                Outcome::Split(contract.iter().map(part).collect())
+            }
+            Task::Propose { .. } => Outcome::Proposed(contract),
+            Task::Review { .. } => Outcome::Reviewed { agreed: self.rarely(2, name), contract },
+            Task::Build(_) | Task::Merge { .. } => {
+                let direction = Some(if self.rarely(4, name) { Direction::Pivot } else { Direction::Refine });
+                Outcome::Built(Built {
+                    app,
+                    summary: String::new(),
+                    stalled: None,
+                    direction,
+                    feature_passes: !self.rarely(3, name),
+                })
+            }
+            Task::Replay { app, checks } => {
+                Outcome::Assessed(self.assess(name, app, checks.iter().map(|check| &check.criterion)))
+            }
+            Task::Evaluate(task) => {
+                let check =
+                    |it: &Criterion| Check { criterion: it.id.clone(), proves: it.text.clone(), steps: Vec::new() };
+                Outcome::Assessed(Assessment {
+                    scores: scores(&task.rubric, 6.5 + (self.number(name) % 7) as f64 / 2.0),
+                    checks: task.criteria.iter().filter(|it| self.rarely(2, &it.id)).map(check).collect(),
+                    ..self.assess(name, &task.app, task.criteria.iter().map(|it| &it.id))
+                })
+            }
+        }
+    }
+
+    fn assess<'a>(&self, name: &str, app: &App, ids: impl Iterator<Item = &'a String>) -> Assessment {
+        let claims =
+            ids.map(|id| claim(id, !self.rarely(12, (name, id)), &app.commit.id, EvidenceKind::Browser, false));
+        Assessment {
+            blocker: self.rarely(20, ("start", name)).then(String::new),
+            claims: claims.collect(),
+            ..Assessment::default()
+        }
+    }
+
+    fn spec(&self, mode: Mode) -> Spec {
+        let sprint = |number: u64| Sprint {
+            id: format!("s{number}"),
+            title: String::new(),
+            goal: String::new(),
+            depends_on: (1..number)
+                .filter(|earlier| self.rarely(3, (number, earlier)))
+                .map(|it| format!("s{it}"))
+                .collect(),
+            criteria: Vec::new(),
+        };
+        let sprints =
+            if mode == Mode::Sprints || self.rarely(2, "tracks") { (1..=4).map(sprint).collect() } else { Vec::new() };
+        Spec { criteria: criteria(if mode == Mode::Sprints { 0 } else { 10 }), sprints, ..Spec::default() }
+    }
+
+    /// `order` picks which wanted step ends next. Some results arrive twice, the second time with another outcome.
+    fn play(&self, job: &Job, order: u64) -> Decision {
+        let mut finished = Vec::new();
+        for tick in 0..1000 {
+            let decision = decide(job, &finished);
+            if decision.ending.is_some() {
+                return decision;
+            }
+            assert!(!decision.wanted.is_empty(), "the run waits for nothing");
+            let (name, task) = &decision.wanted[self.number((order, tick)) as usize % decision.wanted.len()];
+            assert_eq!(decision.wanted.iter().filter(|(other, _)| other == name).count(), 1);
+            let end = |outcome| Finished {
+                name: name.clone(),
+                role: None,
+                outcome,
+                started_at: None,
+                finished_at: 0,
+                spend: Default::default(),
+            };
+            finished.push(end(self.outcome(job, name, task)));
+            finished.extend(self.rarely(3, (order, name)).then(|| end(Outcome::Stopped)));
+        }
+        panic!("the run does not end");
+    }
+}
+
+fn criteria(count: usize) -> Vec<Criterion> {
+    (1..=count)
+        .map(|number| Criterion {
+            id: format!("C{number}"),
+            story: String::new(),
+            text: "It works".into(),
+            interface: true,
+        })
+        .collect()
+}
+
+fn job(mode: Mode, max_parallel: u32, max_rounds: u32) -> Job {
+    let (repo, spec) = (mode == Mode::Evaluate).then(|| ("r".to_owned(), "- a\n- b".to_owned())).unzip();
+    Job { mode, repo, spec, max_parallel: Some(max_parallel), max_rounds: Some(max_rounds), ..Job::new("a") }
+}
+
+const MODES: [Mode; 6] = [Mode::Continuous, Mode::Sprints, Mode::Incremental, Mode::Design, Mode::Solo, Mode::Evaluate];
+
+#[test]
+fn the_played_runs_both_pass_and_fail_in_every_mode() {
+    for mode in MODES {
+        let statuses: Vec<Status> =
+            (0..120).map(|seed| World { seed }.play(&job(mode, 3, 4), 0).ending.unwrap().status).collect();
+        let best = if mode == Mode::Solo { Status::Unverified } else { Status::Passed };
+        assert!(statuses.contains(&best) && statuses.contains(&Status::Failed), "{mode}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+
+    #[test]
+    fn any_order_of_results_failures_and_duplicates_ends_in_one_final_status(
+        mode in prop::sample::select(&MODES[..]), seed: u64, parallel in 1u32..6, rounds in 1u32..9,
+    ) {
+        let (world, job) = (World { seed }, job(mode, parallel, rounds));
+        let (one, other) = (world.play(&job, 1), world.play(&job, 2));
+        let status = one.ending.as_ref().unwrap().status;
+        prop_assert!(status.is_final() && status != Status::Error && one.wanted.is_empty());
+        prop_assert_eq!(status, other.ending.as_ref().unwrap().status);
+        if status == Status::Passed {
+            prop_assert_eq!(&one, &other);
+            let (progress, verdict) = (&one.progress, one.progress.verdict().unwrap());
+            let owed = progress.spec.iter().flat_map(|spec| &spec.criteria).chain(progress.contracts.values().flat_map(|it| &it.criteria));
+            for criterion in owed {
+                let result = verdict.results.iter().find(|result| result.criterion == *criterion).unwrap();
+                prop_assert!(result.passed() && result.evidence[0].commit == progress.head.as_ref().unwrap().commit.id);
+            }
+        }
+    }
+}
