@@ -32,7 +32,7 @@ struct Pool {
 
 impl Lease {
     /// `size` fits a call into the room that is left, or finds it too small. `batch` is stored in the same commit
-    /// if the call is granted, and is otherwise left as it is.
+    /// if the call is granted, and is left as it is if not. A commit that fails empties it, since it may be stored.
     pub async fn reserve<T>(
         &self,
         priced: bool,
@@ -64,7 +64,8 @@ impl Lease {
             };
             let mut writes = self.writes_of(batch.clone());
             writes.extend(pools.iter().map(|pool| Write::Add { counter: keys::pool_held(&pool.name), amount: held }));
-            match self.commit_budget(&mut cached, budget, pools.iter().filter_map(fits), writes).await? {
+            let attempt = self.commit_budget(&mut cached, budget, pools.iter().filter_map(fits), writes).await;
+            match attempt.inspect_err(|_| *batch = Batch::default())? {
                 Attempt::Stored => {
                     *batch = Batch::default();
                     return Ok(Reserved::Granted(Ticket(ticket), sized));
