@@ -18,6 +18,8 @@ impl Runs {
 
     /// For a process that shares its store with others, but must not start work on their runs.
     pub async fn sweep_only(&self, mine: impl Fn(&RunId) -> bool) -> Result<()> {
+        // First, because a full store refuses all the rest.
+        self.apply_retention().await?;
         for role in Role::ALL {
             let overdue = self.store.due(&keys::due(role), AT_ONCE).await?;
             let steps = overdue.iter().filter_map(|(member, _)| member.parse::<StepId>().ok());
@@ -31,14 +33,6 @@ impl Runs {
         }
         for (tenant, _) in self.store.range(keys::CROWDED_TENANTS, Range::default()).await? {
             skip_unless_transient(self.seat_next(&tenant).await)?;
-        }
-        if let Some(retention) = self.policy.retention {
-            let max = self.store.now().await?.saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
-            for id in run_ids(self.store.range(keys::ENDED, Range { max, limit: AT_ONCE, ..Range::default() }).await?) {
-                if self.unsent_channels(&id).await?.is_empty() {
-                    skip_unless_transient(self.delete(&id).await)?;
-                }
-            }
         }
         Ok(())
     }
@@ -66,6 +60,18 @@ impl Runs {
         let now = self.store.now().await?;
         let resting = self.store.range(keys::RESTING_PROVIDERS, Range { min: now, ..Range::default() }).await?;
         Ok(resting.into_iter().map(|(name, until)| (name, Duration::from_millis((until - now) as u64))).collect())
+    }
+
+    async fn apply_retention(&self) -> Result<()> {
+        if let Some(retention) = self.policy.retention {
+            let max = self.store.now().await?.saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
+            for id in run_ids(self.store.range(keys::ENDED, Range { max, limit: AT_ONCE, ..Range::default() }).await?) {
+                if self.unsent_channels(&id).await?.is_empty() {
+                    skip_unless_transient(self.delete(&id).await)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Whoever loses the race for an overdue step finds it no longer due, and does nothing.
