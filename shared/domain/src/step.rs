@@ -9,6 +9,9 @@ use crate::{Millis, Task};
 /// Tries in a row without one completed turn, after which the step is taken for poison.
 pub const MAX_ATTEMPTS: u32 = 5;
 
+/// Failed tries in a row after which a step is kept apart from others like it.
+const SUSPECT_ATTEMPTS: u32 = 2;
+
 /// Outages in a row after which the run pauses, so that its owner can see why it waits.
 const QUIET_OUTAGES: u32 = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -60,6 +63,11 @@ impl Step {
 
     pub fn is_queued(&self) -> bool {
         matches!(self.state, StepState::Queued { .. })
+    }
+
+    /// Whether a waiting step may be what kills its workers. So may each step that died beside it.
+    pub fn is_suspect(&self) -> bool {
+        self.attempts >= SUSPECT_ATTEMPTS
     }
 
     pub fn claim(&mut self, worker: &str, now: Millis) {

@@ -47,6 +47,16 @@ pub struct Batch {
 impl Runs {
     /// None if the step is held, over or paused, which makes the message a duplicate.
     pub async fn claim(&self, id: &StepId, worker: &str) -> Result<Option<Lease>> {
+        self.claim_if(id, worker, |_| true).await
+    }
+
+    /// Also None if `wanted` turns the waiting step down, which leaves it as it is.
+    pub async fn claim_if(
+        &self,
+        id: &StepId,
+        worker: &str,
+        mut wanted: impl FnMut(&Step) -> bool,
+    ) -> Result<Option<Lease>> {
         loop {
             let mut edit = match Edit::open(self, &id.run).await {
                 Err(RunsError::NotFound(_)) => return Ok(None),
@@ -55,7 +65,7 @@ impl Runs {
             let Some((mut step, _)) = edit.step(&id.name).await?.filter(|(step, _)| step.is_queued()) else {
                 return Ok(None);
             };
-            if !edit.run.seated {
+            if !edit.run.seated || !wanted(&step) {
                 return Ok(None);
             }
             let budget_key = keys::budget(&id.run);
@@ -128,6 +138,10 @@ impl Lease {
             .await
         };
         self.progressed.get_or_try_init(note).await.copied()
+    }
+
+    pub fn has_progressed(&self) -> bool {
+        self.progressed.initialized()
     }
 
     /// Stores the outcome together with the steps that follow from it, and then publishes those.

@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use tokio::time::sleep;
+use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use triyoke_agent::{Interrupt, StepContext, Worker};
@@ -17,7 +17,14 @@ const WATCH_EVERY: Duration = Duration::from_millis(400);
 /// A paused run's step may finish its turn, since a model call that is cut off is paid for all the same.
 const PAUSE_GRACE: Duration = Duration::from_secs(300);
 
-pub(crate) async fn until_settled(node: &Node, worker: &dyn Worker, lease: Lease, shutdown: &CancellationToken) {
+/// `quarantine` is a suspect's turn on this worker, which it gives up once it has moved forward.
+pub(crate) async fn until_settled(
+    node: &Node,
+    worker: &dyn Worker,
+    lease: Lease,
+    quarantine: Option<OwnedSemaphorePermit>,
+    shutdown: &CancellationToken,
+) {
     let span = tracing::info_span!(
         "step",
         otel.name = format!("invoke_agent {}", lease.role()),
@@ -29,7 +36,7 @@ pub(crate) async fn until_settled(node: &Node, worker: &dyn Worker, lease: Lease
     let step = Arc::new(StepContext::new(lease, node.services.clone(), shutdown.child_token()));
     let held = async {
         tracing::info!(attempt = step.lease.step.attempts, "claimed");
-        let result = work(node, worker, &step, shutdown).await;
+        let result = work(node, worker, &step, quarantine, shutdown).await;
         let (settled, ()) = tokio::join!(settle(&step, result), step.remove_sandboxes());
         match settled {
             Ok(()) => {}
@@ -45,6 +52,7 @@ async fn work(
     node: &Node,
     worker: &dyn Worker,
     step: &Arc<StepContext>,
+    quarantine: Option<OwnedSemaphorePermit>,
     shutdown: &CancellationToken,
 ) -> Result<Outcome, Interrupt> {
     check_time(&step.lease, &step.lease.run).await?;
@@ -55,7 +63,7 @@ async fn work(
     };
     tokio::select! {
         result = working => result.unwrap_or_else(|_| Err(Interrupt::failure("the worker panicked; see its log"))),
-        () = renew(&step.lease) => Err(Interrupt::Fenced),
+        () = renew(&step.lease, quarantine) => Err(Interrupt::Fenced),
         interrupt = watch(step) => Err(interrupt),
         () = overdue(shutdown.clone(), node.settings.worker.grace) => Err(Interrupt::HANDOVER),
         () = overdue(step.stopping.clone(), PAUSE_GRACE.max(node.settings.worker.grace)) => Err(Interrupt::HANDOVER),
@@ -63,9 +71,10 @@ async fn work(
 }
 
 /// Returns when the lease is lost.
-async fn renew(lease: &Lease) {
+async fn renew(lease: &Lease, mut quarantine: Option<OwnedSemaphorePermit>) {
     loop {
         sleep(lease.runs().timing().renew_every).await;
+        quarantine.take_if(|_| lease.has_progressed());
         match lease.renew().await {
             Ok(()) => {}
             Err(RunsError::Fenced) => return,
