@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use triyoke_agent::Services;
@@ -76,8 +76,13 @@ pub(crate) async fn collect_orphans(node: &Node) {
 }
 
 async fn sweep(services: &Services, scope: &Scope) -> Result<(), RunsError> {
+    let (asked, renew_every) = (Instant::now(), services.runs.timing().renew_every);
     for (provider, rest) in services.runs.resting_providers().await? {
         services.note_rest(&provider, rest);
+    }
+    if asked.elapsed() > renew_every {
+        // Nobody could renew while the store was away. Taking their leases now would waste every call in flight.
+        tokio::time::sleep(renew_every * 2).await;
     }
     services.runs.sweep_only(|id| scope.holds(id)).await
 }
