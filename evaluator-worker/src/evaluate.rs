@@ -31,6 +31,7 @@ pub(crate) async fn evaluate(step: &Arc<StepContext>, evaluation: &Evaluation) -
     let judging = Arc::new(Judging { step: step.lease.id.name.clone(), evaluation: evaluation.clone() });
     let mut conversation = Conversation::load(step).await?;
     conversation.tools = tools::for_testing(&running.workspace);
+    conversation.observed = Some(running.workspace.clone());
     conversation.tools.push(Box::new(AppTool(running.clone())));
     conversation.tools.push(Box::new(Record(judging.clone())));
     conversation.tools.push(report::submit(judging.clone()));

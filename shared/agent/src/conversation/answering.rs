@@ -4,6 +4,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 use triyoke_domain::text::excerpt;
 use triyoke_model::{Image, Stop, ToolCall};
+use triyoke_sandbox::Command;
 
 use super::Conversation;
 use crate::{
@@ -29,6 +30,9 @@ impl Conversation<'_> {
             let returned = self.call(call, &answer.results).await?;
             let result = self.result_of(call, returned, &answer.results, &mut images);
             answer.results.push(CallResult { millis: began.elapsed().as_millis() as u64, ..result });
+        }
+        if let Some(workspace) = self.observed.as_ref().filter(|_| answer.results.iter().any(|it| it.is_error)) {
+            workspace.sandbox.run(Command::new("true")).await?;
         }
         if let Some(workspace) = &self.checkpointed {
             let snapshot = workspace.sandbox.snapshot().await?;

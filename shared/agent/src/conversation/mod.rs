@@ -31,6 +31,8 @@ pub struct Conversation<'a> {
     pub tools: Vec<Box<dyn Tool>>,
     /// The workspace whose files are stored with each turn.
     checkpointed: Option<Workspace>,
+    /// A workspace that is only looked at. A call that fails because it is dying is not shown to the agent.
+    pub observed: Option<Workspace>,
     /// Whether actions get evidence ids.
     pub cites_evidence: bool,
     /// Tells the agent what it has lost after a takeover.
@@ -47,7 +49,16 @@ impl<'a> Conversation<'a> {
     /// Reads what earlier tries of the step have stored.
     pub async fn load(step: &'a StepContext) -> Result<Self> {
         let (asker, journal) = (Asker::new(step)?, Journal::load(step).await?);
-        Ok(Self { step, journal, asker, tools: Vec::new(), checkpointed: None, cites_evidence: false, on_resume: "" })
+        Ok(Self {
+            step,
+            journal,
+            asker,
+            tools: Vec::new(),
+            checkpointed: None,
+            observed: None,
+            cites_evidence: false,
+            on_resume: "",
+        })
     }
 
     pub fn is_new(&self) -> bool {
