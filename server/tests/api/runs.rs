@@ -50,14 +50,16 @@ async fn a_key_belongs_to_one_job_of_one_tenant() {
 async fn a_job_saved_with_a_bom_and_crlf_starts_a_run_in_the_submitters_trace() {
     let site = Site::start().await;
     let trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
-    for (sent, kept) in [(trace, Some(trace)), ("not a trace", None)] {
+    for (sent, kept) in [(trace, true), ("not a trace", false)] {
         let request =
             site.post("/v1/runs").header("traceparent", sent).body("\u{feff}{\r\n\"prompt\": \"メモ帳\"\r\n}\r\n");
         let response = request.send().await.unwrap();
         assert_eq!(response.status(), 201);
         let id: RunId = header(&response, "location").strip_prefix("/v1/runs/").unwrap().parse().unwrap();
         let run = site.runs.run(&id).await.unwrap();
-        assert_eq!((run.title.as_str(), run.origin.traceparent.as_deref()), ("メモ帳", kept));
+        let joined = run.origin.traceparent.unwrap();
+        assert_eq!((run.title.as_str(), joined == sent), ("メモ帳", kept));
+        assert!(triyoke_domain::Origin::is_traceparent(&joined));
     }
 }
 

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tracing::{Instrument, field::Empty};
+use tracing::Instrument;
 use triyoke_domain::{Amount, Charge, Effort, PauseKind, Release, Spend, Usd};
 use triyoke_model::{Ask, Billing, Failure, FailureKind, History, Model, ModelInfo, Reply, Stop};
 use triyoke_runs::{Batch, Reserved, Ticket, now};
 
 use crate::{
     Interrupt, Result, StepContext,
+    observing::Chat,
     transcript::{Entry, Turn, describe},
 };
 
@@ -143,15 +144,15 @@ impl<'a> Asker<'a> {
         let effort = effort(step.job().effort_for(step.lease.role()));
         let ask = Ask { max_tokens, effort, cache_key: format!("{}-{}", step.lease.id.run, step.lease.role()) };
 
-        let (at, began, span) = (now(), Instant::now(), chat_span(step, info, max_tokens));
-        let result = model.reply(history, ask).instrument(span.clone()).await.and_then(unless_refused);
+        let (at, began, chat) =
+            (now(), Instant::now(), Chat::begin(step, step.lease.role().as_str(), info, max_tokens));
+        let result = model.reply(history, ask).instrument(chat.span.clone()).await.and_then(unless_refused);
         let billing = match &result {
             Ok(reply) => reply.usage.map_or(Billing::Unknown, Billing::Reported),
             Err(failure) => failure.billing,
         };
         let charge = charge(info, billing);
-        let spend = if let Charge::Reported(spend) = charge { spend } else { Spend::default() };
-        record_usage(span, &spend, result.as_ref().err());
+        let spend = chat.end(charge, result.as_ref().err().map(|failure| &failure.kind));
 
         let mut batch = Batch::default();
         let result = result.map(|reply| {
@@ -245,30 +246,4 @@ fn effort(effort: Effort) -> triyoke_model::Effort {
         Effort::Xhigh => triyoke_model::Effort::Xhigh,
         Effort::Max => triyoke_model::Effort::Max,
     }
-}
-
-fn chat_span(step: &StepContext, info: &ModelInfo, max_tokens: u64) -> tracing::Span {
-    tracing::info_span!(
-        "chat",
-        otel.name = format!("chat {}", info.name),
-        otel.kind = "client",
-        gen_ai.operation.name = "chat",
-        gen_ai.provider.name = info.provider,
-        gen_ai.request.model = info.name,
-        gen_ai.request.max_tokens = max_tokens as i64,
-        gen_ai.conversation.id = %step.lease.id,
-        gen_ai.usage.input_tokens = Empty,
-        gen_ai.usage.output_tokens = Empty,
-        gen_ai.usage.cache_read.input_tokens = Empty,
-        gen_ai.usage.cache_creation.input_tokens = Empty,
-        "error.type" = Empty,
-    )
-}
-
-fn record_usage(span: tracing::Span, spend: &Spend, failure: Option<&Failure>) {
-    span.record("gen_ai.usage.input_tokens", (spend.tokens() - spend.output) as i64);
-    span.record("gen_ai.usage.output_tokens", spend.output as i64);
-    span.record("gen_ai.usage.cache_read.input_tokens", spend.cache_read as i64);
-    span.record("gen_ai.usage.cache_creation.input_tokens", spend.cache_write as i64);
-    span.record("error.type", failure.map(|failure| tracing::field::debug(&failure.kind)));
 }

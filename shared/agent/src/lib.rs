@@ -11,6 +11,7 @@ mod conversation;
 mod interrupt;
 mod memory;
 mod middleware;
+mod observing;
 mod sandboxes;
 mod settings;
 mod step;

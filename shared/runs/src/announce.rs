@@ -67,6 +67,11 @@ impl Runs {
 }
 
 impl Change {
+    /// Whether the round passed, if this is a round's verdict.
+    pub(crate) fn verdict(&self) -> Option<bool> {
+        if let Self::Judged { passed, .. } = self { Some(*passed) } else { None }
+    }
+
     pub(crate) fn judged(Round { name, verdict, .. }: &Round) -> Self {
         let (round, commit) = (name.clone(), verdict.commit.clone());
         Self::Judged { round, passed: verdict.passed, commit, summary: verdict.gist() }

@@ -152,7 +152,9 @@ impl Lease {
                 tokio::try_join!(self.runs.results(&self.id.run), self.runs.progress(&self.id.run))?;
             results.push(edit.finish_step(&self.id.name, Some(&step), outcome.clone()).await?);
             edit.advance(self.job(), &results, &progress).await?;
+            let verdicts: Vec<bool> = edit.changes.iter().filter_map(crate::Change::verdict).collect();
             if edit.commit().await? {
+                verdicts.into_iter().for_each(triyoke_telemetry::metrics::verdict);
                 return Ok(());
             }
         }

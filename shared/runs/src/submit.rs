@@ -52,7 +52,7 @@ impl From<Job> for Submission {
 impl Runs {
     /// Stores all of the run or nothing. Submissions with one tenant and key make one run, however they race.
     pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
-        let Submission { job, origin, local_repo } = submission;
+        let Submission { job, mut origin, local_repo } = submission;
         let digest = blake3::hash(&format::encode(&job)).to_string();
         let mut job = self.policy.admit(job)?;
         job.prompt = self.mask.apply(job.prompt);
@@ -68,6 +68,7 @@ impl Runs {
         }
         let mut order = Order { confidential: job.repo.is_some(), job, seed: None, digest };
         let blobs = self.sow(&mut order, &origin.tenant, local_repo).await?;
+        origin.traceparent.get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
         let run =
             Run::new(id.clone(), &order.job, origin.clone(), self.policy.tenant(&origin.tenant).max_running, now());
         loop {

@@ -83,6 +83,7 @@ impl Runs {
             let cause = format!("worker {worker} stopped answering while it held the step");
             edit.release(&id.name, step, Release::Failure(cause)).await?;
             if edit.commit().await? {
+                triyoke_telemetry::metrics::takeover(role);
                 tracing::info!(run = %id.run, step = id.name, "took back a lapsed lease");
             }
             return Ok(());

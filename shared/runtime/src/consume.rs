@@ -16,6 +16,7 @@ const PAUSE_AFTER: Duration = Duration::from_millis(50);
 
 pub(crate) async fn steps(node: &Node, worker: Arc<dyn Worker>, shutdown: &CancellationToken) {
     let slots = Arc::new(Semaphore::new(node.settings.worker.slots.get()));
+    triyoke_telemetry::metrics::offer_slots(worker.role(), slots.available_permits());
     let mut consumer = node.runs().broker().consume(&Queue::steps(worker.role()));
     let (tasks, quarantine) = (TaskTracker::new(), Arc::new(Semaphore::new(1)));
     while let Some((slot, delivery)) = shutdown.run_until_cancelled(next(&slots, &mut consumer)).await {

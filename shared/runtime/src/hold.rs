@@ -5,10 +5,12 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures::FutureExt;
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
+use tracing::{Instrument, Span, field::Empty};
 use triyoke_agent::{Interrupt, StepContext, Worker};
-use triyoke_domain::{Outcome, PauseKind, Run, Status};
+use triyoke_broker::Queue;
+use triyoke_domain::{Outcome, PauseKind, Release, Run, Status};
 use triyoke_runs::{Lease, RunsError, now};
+use triyoke_telemetry::{metrics, trace};
 
 use crate::Node;
 
@@ -25,18 +27,13 @@ pub(crate) async fn until_settled(
     quarantine: Option<OwnedSemaphorePermit>,
     shutdown: &CancellationToken,
 ) {
-    let span = tracing::info_span!(
-        "step",
-        otel.name = format!("invoke_agent {}", lease.role()),
-        gen_ai.operation.name = "invoke_agent",
-        gen_ai.agent.name = lease.role().as_str(),
-        run = %lease.id.run,
-        step = lease.id.name,
-    );
+    let waited = Duration::from_millis((now() - lease.step.queued_at).max(0) as u64);
+    let (span, _busy) = (span(&lease, waited), metrics::step_claimed(lease.role(), waited));
     let step = Arc::new(StepContext::new(lease, node.services.clone(), shutdown.child_token()));
     let held = async {
         tracing::info!(attempt = step.lease.step.attempts, "claimed");
         let result = work(node, worker, &step, quarantine, shutdown).await;
+        observe(&step.lease, &result);
         let (settled, ()) = tokio::join!(settle(&step, result), step.remove_sandboxes());
         match settled {
             Ok(()) => {}
@@ -123,4 +120,36 @@ async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Resul
         Err(Interrupt::Abandon(reason)) => lease.abandon(&reason).await,
         Err(Interrupt::Fenced) => Err(RunsError::Fenced),
     }
+}
+
+fn span(lease: &Lease, waited: Duration) -> Span {
+    let (role, traceparent) = (lease.role(), lease.run.origin.traceparent.as_deref().unwrap_or_default());
+    let span = tracing::info_span!(
+        "step",
+        otel.name = format!("invoke_agent {role}"),
+        otel.status_code = Empty,
+        gen_ai.operation.name = "invoke_agent",
+        gen_ai.agent.name = role.as_str(),
+        gen_ai.conversation.id = %lease.id,
+        run = %lease.id.run,
+        step = lease.id.name,
+        trace_id = trace::id(traceparent),
+        triyoke.outcome = Empty,
+    );
+    trace::continue_after_queue(&span, traceparent, &Queue::steps(role).to_string(), waited);
+    span
+}
+
+fn observe(lease: &Lease, result: &Result<Outcome, Interrupt>) {
+    let (outcome, failed) = match result {
+        Ok(_) => ("finished", false),
+        Err(Interrupt::Release(Release::Handover)) => ("handover", false),
+        Err(Interrupt::Pause { .. }) => ("paused", false),
+        Err(Interrupt::Fenced) => ("fenced", false),
+        Err(Interrupt::Release(Release::Outage { .. })) => ("outage", true),
+        Err(Interrupt::Release(Release::Failure(_))) => ("failure", true),
+        Err(Interrupt::Abandon(_)) => ("abandoned", true),
+    };
+    Span::current().record("triyoke.outcome", outcome).record("otel.status_code", failed.then_some("error"));
+    metrics::step_ended(lease.role(), outcome);
 }

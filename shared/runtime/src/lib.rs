@@ -9,10 +9,10 @@ mod error;
 mod hold;
 mod lazy_backend;
 mod node;
+mod probes;
 mod process;
 mod settings;
 mod signals;
-pub mod telemetry;
 
 pub use duties::Scope;
 pub use error::SetupError;
@@ -20,3 +20,4 @@ pub use node::{Node, Queues};
 pub use process::worker_main;
 pub use settings::{Settings, WorkerSettings};
 pub use signals::Signals;
+pub use triyoke_telemetry as telemetry;

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use triyoke_agent::Worker;
 use triyoke_domain::Role;
 
-use crate::{Node, Queues, Scope, Settings, SetupError, Signals, telemetry};
+use crate::{Node, Queues, Scope, Settings, SetupError, Signals, probes, telemetry};
 
 /// Works on one role's steps for Triyoke. It needs TRIYOKE_REDIS_URL, TRIYOKE_AMQP_URL and a model key.
 #[derive(Parser)]
@@ -23,7 +23,9 @@ struct Flags {
 
 #[tokio::main]
 pub async fn worker_main<W: Worker>(make: impl FnOnce(&Node) -> W) -> ExitCode {
-    match run(Flags::parse(), make).await {
+    let ended = run(Flags::parse(), make).await;
+    telemetry::trace::flush();
+    match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -45,14 +47,20 @@ async fn run<W: Worker>(flags: Flags, make: impl FnOnce(&Node) -> W) -> Result<(
     if node.runs().store().health().await.durable == Some(false) {
         tracing::warn!("Redis may lose writes that it has acknowledged; set appendonly yes and appendfsync always");
     }
+    let working = probes::Working::default();
+    if let Some(address) = node.settings.worker.listen {
+        probes::listen(address, node.runs().clone(), working.clone()).await?;
+    }
     let worker = make(&node);
     if worker.role() != Role::Planner {
         node.prepare_sandboxes().await?;
     }
     let (mut signals, shutdown) = (Signals::listen()?, CancellationToken::new());
+    working.set(true);
     tracing::info!(role = %worker.role(), worker = &*node.name, slots = node.settings.worker.slots, "ready");
     let stop = async {
         signals.next().await;
+        working.set(false);
         tracing::info!("handing over");
         shutdown.cancel();
     };

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     env,
+    net::SocketAddr,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
@@ -65,6 +66,8 @@ pub struct WorkerSettings {
     pub collect_every: Duration,
     /// Shown in events and logs. The host's name and the process id by default.
     pub name: Option<String>,
+    /// Where to serve `/healthz`, `/readyz` and `/metrics`, such as `0.0.0.0:9464`. No port is opened by default.
+    pub listen: Option<SocketAddr>,
 }
 
 impl Settings {
@@ -143,6 +146,7 @@ impl Default for WorkerSettings {
             grace: Duration::from_secs(20),
             collect_every: Duration::from_secs(20),
             name: None,
+            listen: None,
         }
     }
 }

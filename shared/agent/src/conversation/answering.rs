@@ -10,6 +10,7 @@ use super::Conversation;
 use crate::{
     Result,
     memory::Unanswered,
+    observing::ToolUse,
     tools::{Returned, ToolContext},
     transcript::{Answer, CallResult, Entry, EvidenceMark, Fact, Note, NoteKind, StoredImage},
 };
@@ -81,14 +82,10 @@ impl Conversation<'_> {
             let names: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
             return Ok(Returned::error(format!("There is no such tool. The tools are: {}.", names.join(", "))));
         };
-        let span = tracing::info_span!(
-            "execute_tool",
-            otel.name = format!("execute_tool {}", call.name),
-            gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = call.name,
-            gen_ai.tool.call.id = call.id,
-        );
-        tool.call(&call.input, &ToolContext { memory: &self.journal.memory, earlier }).instrument(span).await
+        let (usage, context) = (ToolUse::begin(call), ToolContext { memory: &self.journal.memory, earlier });
+        let returned = tool.call(&call.input, &context).instrument(usage.span.clone()).await;
+        usage.end(self.step.lease.role(), !returned.as_ref().is_ok_and(|returned| !returned.is_error));
+        returned
     }
 
     fn result_of(
