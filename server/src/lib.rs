@@ -1,11 +1,13 @@
 //! The HTTP API and the dashboard.
 //!
 //! Invariant: the server keeps nothing of its own, so any replica can answer any request. Every route but the health
-//! probes and the login page is behind one guard, and a run is reached only through [`OwnRun`].
+//! probes, the login page and the pages' fixed assets is behind one guard, and a run is reached only through
+//! [`OwnRun`].
 
 mod access;
 mod api;
 mod bounds;
+mod dashboard;
 mod listen;
 mod problem;
 mod settings;
@@ -57,9 +59,12 @@ pub async fn first_login_link(
 
 fn router(state: AppState) -> Router {
     let read_body = |limit| middleware::from_fn_with_state((limit, state.settings.read_timeout), bounds::read_body);
-    let open = api::open_routes().merge(access::login_routes()).route_layer(read_body(MAX_ANONYMOUS_BYTES));
+    let open = api::open_routes()
+        .merge(access::login_routes())
+        .merge(dashboard::asset_routes())
+        .route_layer(read_body(MAX_ANONYMOUS_BYTES));
     // Whatever is merged in here needs a token, and one that may write unless its method is safe.
-    let guarded = api::guarded_routes();
+    let guarded = api::guarded_routes().merge(dashboard::routes());
     guarded
         .route_layer(read_body(MAX_JOB_BYTES))
         .route_layer(middleware::from_fn_with_state(state.clone(), access::guard))

@@ -7,12 +7,12 @@ use axum::{
     extract::{Query, State},
     http::{
         HeaderMap, HeaderName, StatusCode, Uri,
-        header::{CONTENT_SECURITY_POLICY, SET_COOKIE, WWW_AUTHENTICATE},
+        header::{SET_COOKIE, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
-use maud::{DOCTYPE, PreEscaped, html};
+use maud::html;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use url::Url;
@@ -21,9 +21,7 @@ use super::{
     guard::{SESSION_COOKIE, require_own_page, session_cookie, text},
     tokens::hash_of,
 };
-use crate::{AppState, Problem};
-
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'";
+use crate::{AppState, Problem, dashboard};
 
 #[derive(Deserialize)]
 struct Login {
@@ -105,31 +103,16 @@ fn refusal(next: &str, complaint: Option<&str>) -> Response {
 }
 
 fn page(next: &str, complaint: Option<&str>) -> Response {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Log in · Triyoke" }
-                style { (PreEscaped(include_str!("login.css"))) }
-            }
-            body {
-                main {
-                    h1 { "Triyoke" }
-                    form method="post" action="/login" {
-                        label for="token" { "Token" }
-                        input #token name="token" type="password" autocomplete="current-password" required autofocus;
-                        input name="next" type="hidden" value=(next);
-                        @if let Some(complaint) = complaint { p role="alert" { (complaint) } }
-                        button { "Log in" }
-                    }
-                    p { "The server printed a token at its first start. " code { "triyoke token create" } " makes another." }
-                }
-            }
+    let form = html! {
+        form method="post" action="/login" {
+            label { "Token" input name="token" type="password" autocomplete="current-password" required autofocus; }
+            input name="next" type="hidden" value=(next);
+            @if let Some(complaint) = complaint { p role="alert" { (complaint) } }
+            button.primary { "Log in" }
         }
+        p.quiet { "The server printed a token at its first start. " code { "triyoke token create" } " makes another." }
     };
-    ([(CONTENT_SECURITY_POLICY, POLICY)], page).into_response()
+    dashboard::notice("Log in", form)
 }
 
 #[cfg(test)]

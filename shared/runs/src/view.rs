@@ -96,6 +96,16 @@ impl Runs {
         Ok(RunDetail { run: RunView::of(&run, &budget, now()), job: order.job, steps, artifacts })
     }
 
+    /// Who holds each of a run's live steps, without their spend.
+    pub async fn live_steps(&self, run: &RunView) -> Result<Vec<StepView>> {
+        let mut steps = Vec::new();
+        for name in &run.live_steps {
+            let step = self.step(&run.id.step(name)).await?;
+            steps.extend(step.map(|(step, _)| StepView::live(name, &step, Spend::default())));
+        }
+        Ok(steps)
+    }
+
     async fn run_with_budget(&self, id: &RunId) -> Result<(Run, Budget)> {
         self.runs_with_budgets(std::slice::from_ref(id)).await?.pop().ok_or_else(|| RunsError::NotFound(id.clone()))
     }

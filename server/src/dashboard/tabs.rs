@@ -1,0 +1,95 @@
+//! The pages of a run that are made of the views it shares with the report.
+
+use axum::{extract::State, response::Response};
+use maud::html;
+use serde::Deserialize;
+use triyoke_client::ErrorKind;
+use triyoke_domain::{PauseKind, Round};
+use triyoke_report::views;
+
+use super::{
+    activity, approval, controls,
+    form::Fields,
+    page::empty,
+    run::{RunPage, Tab, encoded},
+};
+use crate::{AppState, Problem};
+
+#[derive(Deserialize)]
+pub(super) struct Chosen {
+    round: Option<String>,
+}
+
+pub(super) async fn timeline(State(state): State<AppState>, page: RunPage) -> Result<Response, Problem> {
+    let (activity, progress) = (activity::latest(&state.runs, &page).await?, &page.detail.artifacts);
+    let content = html! {
+        div.split {
+            div {
+                section #steps aria-label="Steps" { (views::timeline(&page.detail.steps, &page)) }
+                @if !progress.rounds.is_empty() { section #scores { h2 { "Scores" } (views::scores(progress, &page)) } }
+            }
+            aside {
+                div #say { @if page.may_write() { (controls::message_form(&page)) } }
+                section #activity { h2 { "Activity" } (activity) }
+            }
+        }
+    };
+    Ok(page.around(Tab::Timeline, content))
+}
+
+pub(super) async fn spec(page: RunPage) -> Response {
+    let (job, progress) = (&page.detail.job, &page.detail.artifacts);
+    let editable = page.may_write() && page.detail.run.paused_for == Some(PauseKind::Approval);
+    let content = html! {
+        section #request {
+            p.request { (job.prompt) }
+            p.byline {
+                @if let Some(repo) = &job.repo { span { "On " (repo) } }
+                @if let Some(earlier) = &job.continues { span { "Continues " a href={ "/runs/" (earlier) } { (earlier) } } }
+            }
+        }
+        @if let Some(spec) = &progress.spec {
+            @if editable { (approval::editor(&page, spec)) }
+            section #spec aria-label="Spec" { (views::spec(spec)) }
+            @if !spec.sprints.is_empty() { section #sprints { h2 { "Sprints and contracts" } (views::contracts(progress)) } }
+        } @else {
+            (empty("This run has no spec so far."))
+        }
+    };
+    page.around(Tab::Spec, content)
+}
+
+/// Without a choice, the verdict on the delivered commit, or else the latest.
+pub(super) async fn verdict(page: RunPage, Fields(chosen): Fields<Chosen>) -> Result<Response, Problem> {
+    let progress = &page.detail.artifacts;
+    let unknown = || ErrorKind::NotFound.because(format!("run {} has no such round", page.detail.run.id));
+    let delivered = |round: &&Round| progress.verdict() == Some(&round.verdict);
+    let round = match &chosen.round {
+        Some(name) => Some(progress.rounds.iter().find(|round| round.name == *name).ok_or_else(unknown)?),
+        None => progress.rounds.iter().rfind(delivered).or(progress.rounds.last()),
+    };
+    let Some(round) = round else { return Ok(page.around(Tab::Verdict, empty("No round has been judged so far."))) };
+    let name = encoded(&round.name);
+    let content = html! {
+        section #scores aria-label="Scores" { (views::scores(progress, &page)) }
+        // The script keeps to this address, so that a new round does not replace the one that is being read.
+        section #round data-address=(page.address(&format!("/verdict?round={name}"))) {
+            header.inline {
+                h2 { "Round " (round.name) }
+                a href=(page.address(&format!("/changes?to={name}"))) { "What changed" }
+                a href={ "/v1/runs/" (page.detail.run.id) "/bundle?round=" (name) } { "Download this commit" }
+            }
+            (views::verdict(round, &page))
+        }
+    };
+    Ok(page.around(Tab::Verdict, content))
+}
+
+pub(super) async fn gallery(page: RunPage) -> Response {
+    let progress = &page.detail.artifacts;
+    let content = html! {
+        @if progress.rounds.is_empty() { (empty("No round has been judged so far.")) }
+        section #gallery aria-label="Gallery" { (views::gallery(progress, &page)) }
+    };
+    page.around(Tab::Gallery, content)
+}
