@@ -1,0 +1,65 @@
+//! The dead letters: messages that no worker could use.
+
+use clap::Subcommand;
+use serde_json::json;
+use triyoke_broker::{Broker, DeadLetter};
+use triyoke_domain::text::headline;
+use triyoke_report::format::counted;
+
+use crate::{
+    context::Context,
+    exit::{Failure, Result},
+    terminal::table,
+};
+
+#[derive(Subcommand)]
+pub enum Dead {
+    /// List dead letters, oldest first
+    List {
+        /// The most to list
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: usize,
+    },
+    /// Send dead letters back to their queues
+    Requeue {
+        /// Their numbers, as `triyoke dead list` shows them
+        #[arg(required_unless_present = "all", value_name = "NUMBER")]
+        numbers: Vec<usize>,
+        /// Send all of them back
+        #[arg(long, conflicts_with = "numbers")]
+        all: bool,
+    },
+}
+
+impl Dead {
+    pub async fn execute(self, context: Context) -> Result {
+        if context.settings.broker.amqp_url.is_none() {
+            return Err(Failure::refused("dead letters are kept in RabbitMQ; set TRIYOKE_AMQP_URL"));
+        }
+        let broker = Broker::amqp(&context.settings.broker).await?;
+        match self {
+            Self::List { limit } => list(&context, &broker.dead_letters(limit).await?),
+            Self::Requeue { numbers, all } => {
+                let mut places = 1..;
+                let chosen = |_: &DeadLetter| places.next().is_some_and(|number| all || numbers.contains(&number));
+                let requeued = broker.requeue_dead(chosen).await?;
+                context.answer(&json!({ "requeued": requeued }), || {
+                    format!("Requeued {}.", counted(requeued as u64, "message"))
+                })
+            }
+        }
+    }
+}
+
+fn list(context: &Context, letters: &[DeadLetter]) -> Result {
+    let mut rows = vec![["NUMBER", "QUEUE", "REASON", "BODY"].map(str::to_owned)];
+    let mut values = Vec::new();
+    for (number, DeadLetter { queue, reason, message }) in (1..).zip(letters) {
+        let (queue, body) = (queue.as_ref().map(ToString::to_string), String::from_utf8_lossy(&message.body));
+        values.push(
+            json!({"number": number, "queue": queue, "reason": reason, "message_id": message.message_id, "body": body}),
+        );
+        rows.push([format!("{number}"), queue.unwrap_or_default(), headline(reason, 100), headline(&body, 60)]);
+    }
+    context.answer(&values, || if letters.is_empty() { "No dead letters.".to_owned() } else { table(&rows) })
+}

@@ -1,0 +1,74 @@
+//! Turns a run's transcripts into a recording.
+
+use std::{fs::File, io::Write, path::PathBuf};
+
+use clap::Args;
+use serde_json::{Value, json};
+use triyoke_agent::transcript::Entry;
+use triyoke_client::{RunService, wire::MAX_ENTRIES};
+use triyoke_domain::{RunId, StepId};
+use triyoke_model::{Reply, Stop, ToolCall};
+use triyoke_replay::{RecordedCall, RecordedConversation, RecordedReply, Recording};
+
+use crate::{
+    context::Context,
+    exit::{Exit, Failure, Result},
+    terminal::say_json,
+};
+
+#[derive(Args)]
+pub struct Record {
+    run: RunId,
+    /// A new file for the recording [default: stdout]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+impl Record {
+    pub async fn execute(self, context: Context) -> Result {
+        let context = context.for_run(&self.run)?;
+        let service = context.reader().await?;
+        let mut conversations: Vec<RecordedConversation> = Vec::new();
+        for step in service.detail(&self.run).await?.steps {
+            for entry in transcript(&*service, &self.run.step(&step.name)).await? {
+                match (entry, conversations.last_mut()) {
+                    (Entry::Opened(it), _) => {
+                        conversations.push(RecordedConversation { key: it.name, replies: vec![] })
+                    }
+                    (Entry::Replied(turn), Some(conversation)) => conversation.replies.push(recorded(turn.reply)),
+                    _ => {}
+                }
+            }
+        }
+        let recording = Recording::new(conversations);
+        let Some(out) = &self.out else { return say_json(&recording).map(|()| Exit::Success) };
+        let written = File::create_new(out).and_then(|mut file| file.write_all(recording.to_json().as_bytes()));
+        written
+            .map_err(|error| Failure::refused(format!("cannot write {} ({error}); name a new file", out.display())))?;
+        let advice = || format!("To replay it, add to the same job: triyoke run --replay {}", out.display());
+        context.answer(&json!({"id": self.run, "out": out.to_string_lossy()}), advice)
+    }
+}
+
+/// All that a step has stored so far.
+pub(super) async fn transcript(service: &dyn RunService, step: &StepId) -> Result<Vec<Entry>> {
+    let (mut entries, mut next) = (Vec::new(), Some(0));
+    while let Some(from) = next {
+        let page = service.transcript(step, from, MAX_ENTRIES).await?;
+        for entry in page.entries {
+            entries.push(serde_json::from_str(entry.get()).map_err(|error| Failure::error(error).at(step))?);
+        }
+        next = page.next;
+    }
+    Ok(entries)
+}
+
+fn recorded(reply: Reply) -> RecordedReply {
+    let call =
+        |ToolCall { name, input, malformed, .. }| RecordedCall { name, input: malformed.map_or(input, Value::from) };
+    RecordedReply {
+        truncated: reply.stop == Stop::Truncated,
+        text: reply.text,
+        calls: reply.calls.into_iter().map(call).collect(),
+    }
+}

@@ -1,0 +1,122 @@
+//! The commands that can work on a run in this process.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use triyoke_domain::{Job, Origin, RunId};
+use triyoke_replay::Recording;
+use triyoke_runs::Submission;
+
+use super::submit::{check, report};
+use crate::{
+    context::{Context, Service},
+    demo, describe,
+    exit::{Failure, Result},
+    input,
+    job_flags::{CapFlags, JobFlags},
+    local::{self, LocalFlags, replay},
+    terminal::note,
+};
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    local: LocalFlags,
+    /// Take the model's replies from a file that `triyoke record` wrote
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// A new or empty folder for the app [default: a fresh one in the current folder]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Resume {
+    run: RunId,
+    #[command(flatten)]
+    caps: CapFlags,
+    #[command(flatten)]
+    local: LocalFlags,
+}
+
+#[derive(Args)]
+pub struct Continue {
+    run: RunId,
+    /// With a server or a broker, follow the new run until it ends
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    local: LocalFlags,
+}
+
+impl Run {
+    pub async fn execute(self, context: Context) -> Result {
+        let job = self.job.job()?;
+        let read = |file: PathBuf| {
+            let json = input::text(&file, Recording::MAX_BYTES)?;
+            Recording::from_json(&json).map_err(|error| Failure::refused(error).at(input::name(&file)))
+        };
+        local::run(context, job, self.local, self.replay.map(read).transpose()?).await
+    }
+}
+
+impl Demo {
+    pub async fn execute(self, context: Context) -> Result {
+        note("In this demo the model's replies are replayed from a script that a model wrote beforehand.");
+        note("The sandbox, the commands, the browser and the verdict's rules all run for real.");
+        let flags = LocalFlags { out: self.out, ..LocalFlags::default() };
+        local::run(context, demo::job(), flags, Some(demo::recording())).await
+    }
+}
+
+impl Resume {
+    pub async fn execute(self, context: Context) -> Result {
+        let context = context.for_run(&self.run)?;
+        if !context.has_workers() {
+            return local::resume(context, &self.run, self.caps.into(), self.local).await;
+        }
+        refuse_local_flags(&self.local)?;
+        let run = context.service().await?.resume(&self.run, self.caps.into()).await?;
+        context.answer(&run, || describe::status(&run))
+    }
+}
+
+impl Continue {
+    pub async fn execute(self, context: Context) -> Result {
+        let mut job = Job { continues: Some(self.run.clone()), ..self.job.job()? };
+        job.validate()?;
+        let own = context.clone().for_run(&self.run)?;
+        let earlier = own.reader().await?.detail(&self.run).await?;
+        job.model = job.model.or(earlier.job.model.filter(|model| !replay::is_replayed(model)));
+        if !own.is_shared() {
+            return local::run(context, job, self.local, None).await;
+        }
+        refuse_local_flags(&self.local)?;
+        let (service, origin) = (own.service().await?, Origin::of_tenant(&earlier.run.tenant));
+        check(&service, &job, &origin).await?;
+        let submitted = match &service {
+            Service::Server(client) => client.continue_run(&self.run, &job, &origin).await?,
+            Service::Store(_) => service.submit(Submission { job, origin, local_repo: None }).await?,
+        };
+        report(&own, &service, &submitted, self.wait).await
+    }
+}
+
+fn refuse_local_flags(flags: &LocalFlags) -> Result<()> {
+    let problem = match flags {
+        LocalFlags { out: Some(_), .. } => {
+            "--out does not apply, since workers carry this run out; use `triyoke fetch`"
+        }
+        _ if !flags.allow_hosts.is_empty() => "--allow-host does not reach the workers; set their egress.allow_hosts",
+        _ => return Ok(()),
+    };
+    Err(Failure::refused(problem))
+}

@@ -1,0 +1,55 @@
+//! The `triyoke` command.
+//!
+//! Invariant: whatever can be checked is checked before any money is spent. Results go to stdout, as one value with
+//! `--json`, and all else to stderr; both pass through [`terminal`], which lets no text act on the terminal.
+
+mod commands;
+pub mod context;
+pub mod demo;
+pub mod describe;
+pub mod exit;
+pub mod input;
+pub mod job_flags;
+pub mod local;
+pub mod out;
+pub mod progress;
+pub mod terminal;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+use serde_json::json;
+
+use crate::{commands::Command, context::Context, exit::Result};
+
+/// One sentence in, a browser-verified app out
+#[derive(Parser)]
+#[command(name = "triyoke", version, after_help = "Try `triyoke demo` first. It needs Docker, and no key.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON value on stdout
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// The settings file [default: TRIYOKE_CONFIG, or triyoke.toml in TRIYOKE_HOME]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "General")]
+    config: Option<PathBuf>,
+}
+
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let json = cli.json;
+    let exit = execute(cli).await.unwrap_or_else(|failure| {
+        terminal::note(format!("error: {failure}"));
+        if json {
+            let _ = terminal::say_json(&json!({"error": failure.message}));
+        }
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn execute(cli: Cli) -> Result {
+    cli.command.execute(Context::load(cli.config.as_deref(), cli.json)?).await
+}

@@ -1,0 +1,115 @@
+//! The three workers in this process, for runs on this machine.
+
+mod memo;
+pub mod replay;
+mod session;
+
+use std::{env, sync::Arc, time::Duration};
+
+use futures::future::try_join_all;
+pub use memo::Memo;
+pub use session::{Delivered, LocalFlags, resume, run};
+use tokio_util::sync::CancellationToken;
+use triyoke_agent::Worker;
+use triyoke_domain::{DEFAULT_TENANT, Job, RunId};
+use triyoke_model::{FailureKind, Model, Models};
+use triyoke_runs::StepPhase;
+use triyoke_runtime::{Node, Queues, Scope, Settings, Signals};
+
+use crate::{
+    exit::{Failure, Result},
+    progress,
+    terminal::{note, with_spinner},
+};
+
+/// Someone who pressed Ctrl-C is waiting.
+const GRACE: Duration = Duration::from_secs(2);
+const HANDOVER_POLL: Duration = Duration::from_millis(100);
+const INTERRUPTED: &str = "interrupted";
+
+pub struct Workshop {
+    pub node: Node,
+}
+
+/// One worker for each role.
+pub fn workers(node: &Node) -> Vec<Arc<dyn Worker>> {
+    let planner = planner_worker::Planner::new(node.remotes.clone());
+    vec![Arc::new(planner), Arc::new(generator_worker::Generator), Arc::new(evaluator_worker::Evaluator)]
+}
+
+pub fn models(settings: &Settings) -> Result<Models> {
+    Ok(Models::new(&settings.models, |name| env::var(name).ok())?)
+}
+
+/// Proves the key and the model's name at no cost.
+pub async fn verify(model: &Model) -> Result<()> {
+    match model.verify().await {
+        Err(failure) if !matches!(failure.kind, FailureKind::RateLimited { .. }) => {
+            Err(Failure::refused(failure.message))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Workshop {
+    pub async fn open(mut settings: Settings) -> Result<Self> {
+        settings.worker.grace = settings.worker.grace.min(GRACE);
+        Ok(Self { node: Node::connect(settings, Queues::InProcess).await? })
+    }
+
+    /// Makes sure of all that `job` needs, cheapest first: keys, models, the engine and the image. It spends nothing.
+    pub async fn prepare(&self, job: &Job) -> Result<()> {
+        let models = job.models().into_iter().map(|name| Ok(self.node.services.models.get(name)?));
+        let models = models.collect::<Result<Vec<_>>>()?;
+        self.node.courier.check(job, DEFAULT_TENANT).await?;
+        with_spinner("Checking the model", try_join_all(models.iter().map(verify))).await?;
+        Ok(with_spinner("Preparing the sandbox image", self.node.prepare_sandboxes()).await?)
+    }
+
+    /// Works on one run and shows its events from position `from` on, until it ends or needs a person.
+    /// The first signal pauses it, and a second stops waiting for its steps to be handed over.
+    pub async fn carry_out(&self, id: &RunId, from: u64, signals: &mut Signals) -> Result<()> {
+        let (scope, shutdown) = (Scope::none_yet(), CancellationToken::new());
+        scope.adopt(id);
+        let node = self.node.clone();
+        let stop = shutdown.clone();
+        let working = tokio::spawn(async move { node.serve(workers(&node), scope, stop).await });
+        let outcome = tokio::select! {
+            outcome = self.watch(id, from) => outcome,
+            () = signals.next() => self.interrupt(id).await,
+        };
+        shutdown.cancel();
+        let leaving = async {
+            let _ = working.await;
+            if let Err(error) = self.node.courier.flush(id).await {
+                note(format!("The run's webhook or push is still to be sent: {error}"));
+            }
+        };
+        tokio::select! {
+            () = leaving => {}
+            () = signals.next() => {}
+        }
+        outcome
+    }
+
+    /// After a pause, steps finish their turns: a model call that is cut off is paid for all the same.
+    async fn watch(&self, id: &RunId, from: u64) -> Result<()> {
+        let runs = self.node.runs();
+        progress::follow(runs, id, from).await?;
+        let handing_over = async {
+            while runs.detail(id).await?.steps.iter().any(|step| step.phase == StepPhase::Running) {
+                tokio::time::sleep(HANDOVER_POLL).await;
+            }
+            Ok(())
+        };
+        with_spinner("Letting the steps finish their turns", handing_over).await
+    }
+
+    async fn interrupt(&self, id: &RunId) -> Result<()> {
+        note("Pausing the run. Its work is kept.");
+        match self.node.runs().pause(id, INTERRUPTED).await {
+            Ok(()) | Err(triyoke_runs::RunsError::Illegal(_)) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

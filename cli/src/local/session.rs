@@ -1,0 +1,148 @@
+//! One sitting with a run on this machine: check, work, deliver, and tell.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+use triyoke_domain::{Job, RunId, UNPRICED_TOKEN_CAP, job::check_usd};
+use triyoke_replay::{ModelServer, Recording};
+use triyoke_runs::{NewCaps, RunView};
+use triyoke_runtime::Signals;
+
+use super::{Memo, Workshop, replay};
+use crate::{context::Context, describe, exit::Result, job_flags, out::Out, terminal::note};
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "On this machine")]
+pub struct LocalFlags {
+    /// A new or empty folder for the app [default: one named after the prompt]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// A host that sandboxes may reach; repeat it for more. With a repository they reach no others
+    #[arg(long = "allow-host", value_name = "HOST", value_delimiter = ',')]
+    pub allow_hosts: Vec<String>,
+}
+
+/// A run with the folder that it was delivered into.
+#[derive(Serialize)]
+pub struct Delivered<'a> {
+    #[serde(flatten)]
+    pub run: &'a RunView,
+    pub out: &'a PathBuf,
+}
+
+/// Starts a run in this machine's own store, whatever service the settings name.
+pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: Option<Recording>) -> Result {
+    let (apart, context) = (context.is_shared(), context.on_this_machine());
+    if recording.is_some() {
+        replay::recast(&mut job);
+    }
+    job.validate()?;
+    Out::check(flags.out.as_deref())?;
+    let (workshop, _model) = open(&context, &flags.allow_hosts, recording.clone()).await?;
+    let runs = workshop.node.runs();
+    workshop.node.check_job(&job)?;
+    let job = runs.policy().admit(job)?;
+    let submission = job_flags::submission(job.clone()).await?;
+    workshop.prepare(&job).await?;
+
+    let mut signals = Signals::listen()?;
+    let out = Out::reserve(flags.out.as_deref(), &job.prompt)?;
+    let id = runs.submit(submission).await.inspect_err(|_| _ = std::fs::remove_dir(&out.folder))?.id;
+    let memo = Memo { out, allow_hosts: flags.allow_hosts, apart, recording };
+    memo.save(&context.settings, &id)?;
+    if apart {
+        note("This run stays on this machine. `triyoke submit` sends a job to the service in your settings.");
+    }
+    announce(&workshop, &id).await?;
+    workshop.carry_out(&id, 0, &mut signals).await?;
+    conclude(&context, &workshop, &id, memo).await
+}
+
+/// Goes on with a run that is paused, queued or was left by a killed process. One that has ended is only delivered.
+pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFlags) -> Result {
+    caps.max_usd.map(check_usd).transpose()?;
+    let (known, mut allow_hosts, apart, recording) = match Memo::load(&context.settings, id)? {
+        Some(Memo { out, allow_hosts, apart, recording }) => (Some(out), allow_hosts, apart, recording),
+        None => Default::default(),
+    };
+    let is_asked = |out: &Out| {
+        flags.out.as_ref().is_none_or(|it| it.canonicalize().ok() == out.folder.canonicalize().ok() && it.exists())
+    };
+    let known = known.filter(is_asked);
+    if known.is_none() {
+        Out::check(flags.out.as_deref())?;
+    }
+    allow_hosts.retain(|host| !flags.allow_hosts.contains(host));
+    allow_hosts.extend(flags.allow_hosts);
+    let (workshop, _model) = open(&context, &allow_hosts, recording.clone()).await?;
+    let runs = workshop.node.runs();
+    let run = runs.run(id).await?;
+    let (mut signals, from) = (None, runs.event_count(id).await?);
+    if !run.status.is_final() {
+        workshop.prepare(&runs.order(id).await?.job).await?;
+        signals = Some(Signals::listen()?);
+        runs.resume(id, caps).await?;
+    }
+    let out = known.map_or_else(|| Out::reserve(flags.out.as_deref(), &run.title), Ok)?;
+    let memo = Memo { out, allow_hosts, apart, recording };
+    memo.save(&context.settings, id)?;
+    if let Some(signals) = &mut signals {
+        announce(&workshop, id).await?;
+        runs.republish(id).await?;
+        workshop.carry_out(id, from, signals).await?;
+    }
+    conclude(&context, &workshop, id, memo).await
+}
+
+async fn open(
+    context: &Context,
+    allow_hosts: &[String],
+    recording: Option<Recording>,
+) -> Result<(Workshop, Option<ModelServer>)> {
+    let mut settings = context.settings.clone();
+    settings.egress.allow_hosts.extend_from_slice(allow_hosts);
+    let model = match recording {
+        Some(recording) => Some(replay::serve(recording, &mut settings).await?),
+        None => None,
+    };
+    Ok((Workshop::open(settings).await?, model))
+}
+
+/// Says what is about to be spent, and on what.
+async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
+    let (order, caps) = (node.runs().order(id).await?, node.runs().budget(id).await?.caps);
+    let (mode, models) = (order.job.mode, order.job.models());
+    let is_unpriced = |model: &&str| node.services.models.describe(model).is_ok_and(|info| info.price.is_none());
+    let unpriced = models.iter().copied().find(is_unpriced);
+    let tokens = caps.tokens.or(unpriced.map(|_| UNPRICED_TOKEN_CAP)).map(|tokens| format!("{tokens} tokens"));
+    let time = caps.time.map(|time| humantime::format_duration(time).to_string());
+    let limits = [Some(caps.usd.to_string()), tokens, time].into_iter().flatten().collect::<Vec<_>>().join(", ");
+    if models.iter().copied().all(replay::is_replayed) {
+        note(format!("Run {id}: mode {mode}. The model's replies are replayed, and nothing is spent."));
+    } else {
+        note(format!("Run {id}: mode {mode}, model {}, cap {limits}. Ctrl-C pauses it.", models.join(" and ")));
+    }
+    if let Some(model) = unpriced {
+        note(format!("The price of {model} is unknown, so only the cap on tokens bounds what it spends."));
+    }
+    if order.confidential {
+        let hosts = &node.settings.egress.allow_hosts;
+        let hosts = if hosts.is_empty() { "none so far".to_owned() } else { hosts.join(", ") };
+        note(format!("The run holds your code, so its sandboxes reach only hosts named with --allow-host: {hosts}."));
+    }
+    Ok(())
+}
+
+async fn conclude(context: &Context, workshop: &Workshop, id: &RunId, mut memo: Memo) -> Result {
+    let runs = workshop.node.runs();
+    let detail = runs.detail(id).await?;
+    let delivered = memo.out.deliver(runs, &detail, None).await;
+    memo.save(&context.settings, id)?;
+    let status = detail.run.status;
+    delivered
+        .map_err(|it| it.at(format!("run {id} ({status}) is kept, and `triyoke fetch {id} --out DIR` gets it")))?;
+    let out = &memo.out.folder;
+    context.answer(&Delivered { run: &detail.run, out }, || format!("\n{}", describe::outcome(&detail, Some(out))))?;
+    Ok(status.into())
+}

@@ -1,0 +1,169 @@
+//! The folder that an app is delivered into. Nothing of the user's in it is ever overwritten.
+
+use std::{
+    fs,
+    io::{self, ErrorKind},
+    path::{self, Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use triyoke_client::RunService;
+use triyoke_domain::App;
+use triyoke_git::{GitError, NOTES_FOLDER, Repository};
+use triyoke_runs::RunDetail;
+
+use crate::{
+    exit::{Failure, Result},
+    terminal::note,
+};
+
+const NAME_WORDS: usize = 4;
+const NAME_CHARS: usize = 40;
+const FILLER_WORDS: [&str; 12] = ["a", "an", "the", "with", "and", "for", "of", "to", "that", "build", "make", "me"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Out {
+    pub folder: PathBuf,
+    /// The commit that was last checked out there.
+    commit: Option<String>,
+}
+
+impl Out {
+    /// Refuses a folder that is in use, and changes nothing.
+    pub fn check(asked: Option<&Path>) -> Result<()> {
+        let Some(folder) = asked else { return Ok(()) };
+        let problem = match fs::read_dir(folder).map(|mut entries| entries.next()) {
+            Ok(None) => return Ok(()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            Ok(Some(_)) => "is not empty".to_owned(),
+            Err(error) => format!("cannot be used ({error})"),
+        };
+        Err(Failure::refused(format!("--out {} {problem}; name a new or empty folder", folder.display())))
+    }
+
+    /// Makes the folder that was asked for, or else a fresh one in the current folder, named after `title`.
+    pub fn reserve(asked: Option<&Path>, title: &str) -> Result<Self> {
+        Self::check(asked)?;
+        let name = asked.map_or_else(|| folder_name(title).into(), Path::to_owned);
+        let made = path::absolute(&name).and_then(|folder| match asked {
+            Some(_) => fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map(|_| folder),
+            None => make_fresh(&folder),
+        });
+        let refuse = |error| format!("cannot write to {} ({error}); name another folder with --out", name.display());
+        Ok(Self { folder: made.map_err(refuse).map_err(Failure::refused)?, commit: None })
+    }
+
+    /// Puts all that the run has so far into the folder: the app, or that of `round`, and the report.
+    /// If the user's own changes are in the way, it moves on to a fresh folder beside it.
+    pub async fn deliver(&mut self, service: &dyn RunService, detail: &RunDetail, round: Option<&str>) -> Result<()> {
+        let is_there = |app: &&App| self.commit.as_ref() == Some(&app.commit.id) && self.folder.join(".git").is_dir();
+        if let Some(app) = app_of(detail, round)?.filter(|app| !is_there(app)) {
+            let repository = Repository::assemble(&[service.bundle(&detail.run.id, round).await?]).await?;
+            let (commit, branch) = (&app.commit.id, branch(detail));
+            match self.place(&repository, commit, &branch).await {
+                Err(GitError::Refused(_) | GitError::Failed { .. }) if has_entries(&self.folder) => {
+                    let beside = make_fresh(&self.folder).map_err(|error| self.unwritable(error))?;
+                    note(format!("{} has changes of yours, so the app goes beside it.", self.folder.display()));
+                    self.folder = beside;
+                    repository.check_out(commit, &self.folder, &branch).await?;
+                }
+                placed => placed?,
+            }
+            self.commit = Some(commit.clone());
+        }
+        self.write_notes(service, detail).await
+    }
+
+    async fn place(&self, repository: &Repository, commit: &str, branch: &str) -> std::result::Result<(), GitError> {
+        let (folder, notes) = (&self.folder, self.folder.join(NOTES_FOLDER));
+        if folder.join(".git").exists() {
+            return repository.update(commit, folder, branch).await;
+        }
+        if !notes.is_dir() {
+            return repository.check_out(commit, folder, branch).await;
+        }
+        // The report came before the first commit, and a checkout needs an empty folder.
+        let stage = tempfile::tempdir_in(&notes)?;
+        repository.check_out(commit, stage.path(), branch).await?;
+        let names = fs::read_dir(stage.path())?.map(|entry| entry.map(|entry| entry.file_name()));
+        let names: Vec<_> =
+            names.collect::<io::Result<Vec<_>>>()?.into_iter().filter(|it| it != NOTES_FOLDER).collect();
+        if let Some(name) = names.iter().find(|name| folder.join(name).symlink_metadata().is_ok()) {
+            return Err(GitError::Refused(format!("{} is in the way", name.display())));
+        }
+        Ok(names.iter().try_for_each(|name| fs::rename(stage.path().join(name), folder.join(name)))?)
+    }
+
+    async fn write_notes(&self, service: &dyn RunService, detail: &RunDetail) -> Result<()> {
+        let mut files = triyoke_report::files(service, detail).await?;
+        files.push((".gitignore".into(), "*\n".into()));
+        let notes = self.folder.join(NOTES_FOLDER);
+        let write = || {
+            // A verdict on an earlier commit must not pass for one on this.
+            let stale = ["verdict.json", "verdict.md"].map(|name| notes.join(name));
+            stale.iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?;
+            files.iter().map(|(name, bytes)| (notes.join(name), bytes)).try_for_each(|(path, bytes)| {
+                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes))
+            })
+        };
+        write().map_err(|error| self.unwritable(error))
+    }
+
+    fn unwritable(&self, error: io::Error) -> Failure {
+        Failure::refused(format!("cannot write to {}: {error}", self.folder.display()))
+    }
+}
+
+/// The app of `round`, or else the one that is delivered, if there is one yet.
+pub fn app_of<'a>(detail: &'a RunDetail, round: Option<&str>) -> Result<Option<&'a App>> {
+    match round {
+        Some(name) => Ok(Some(&round_of(detail, name)?.app)),
+        None => Ok(detail.artifacts.head.as_ref()),
+    }
+}
+
+pub fn round_of<'a>(detail: &'a RunDetail, name: &str) -> Result<&'a triyoke_domain::Round> {
+    let (id, rounds) = (&detail.run.id, &detail.artifacts.rounds);
+    let missing = || Failure::refused(format!("run {id} has no round `{name}`; `triyoke show {id}` lists its rounds"));
+    rounds.iter().find(|round| round.name == name).ok_or_else(missing)
+}
+
+/// Work on someone's repository is a branch on top of their history.
+fn branch(detail: &RunDetail) -> String {
+    if detail.job.repo.is_some() { format!("triyoke/{}", detail.run.id) } else { "main".to_owned() }
+}
+
+fn has_entries(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
+}
+
+/// Makes `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that does not exist.
+fn make_fresh(wanted: &Path) -> io::Result<PathBuf> {
+    let (mut folder, mut number) = (wanted.to_owned(), 1);
+    loop {
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+            made => return made.map(|()| folder),
+        }
+        folder = wanted.with_file_name(format!("{}-{number}", wanted.file_name().unwrap_or_default().display()));
+    }
+}
+
+fn folder_name(title: &str) -> String {
+    let title = title.to_lowercase();
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty() && !FILLER_WORDS.contains(it));
+    let name: String = words.take(NAME_WORDS).collect::<Vec<_>>().join("-").chars().take(NAME_CHARS).collect();
+    if name.is_empty() { "app".to_owned() } else { name.trim_end_matches('-').to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_named_by_the_first_telling_words_and_is_never_a_path() {
+        assert_eq!(folder_name("A habit tracker with streaks and a weekly chart"), "habit-tracker-streaks-weekly");
+        assert_eq!(folder_name("../../Über café"), "über-café");
+        assert_eq!(folder_name("-- ?"), "app");
+    }
+}

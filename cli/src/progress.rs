@@ -1,0 +1,122 @@
+//! Shows a run's events as they happen: live lines on a terminal, and plain ones elsewhere.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures::TryStreamExt;
+use indicatif::ProgressBar;
+use triyoke_client::RunService;
+use triyoke_domain::{Event, EventKind, Millis, Role, RunId, Status, text::headline};
+use triyoke_runs::{RunView, now};
+
+use crate::{
+    describe::{clock, cost, mark},
+    exit::Result,
+    terminal::{self, note},
+};
+
+/// A pause that no event follows this soon is the run's present, and not its history.
+const QUIET: Duration = Duration::from_millis(250);
+const STEP_LINE: &str = "{spinner:.cyan} {prefix:.bold}  {wide_msg} {elapsed:>4.dim}";
+const RUN_LINE: &str = "  {elapsed_precise:.dim}  {wide_msg:.dim}";
+
+/// Shows events from position `from` on, until the run ends or only a person can make it go on.
+pub async fn follow(service: &dyn RunService, id: &RunId, from: u64) -> Result<RunView> {
+    let mut board = Board::new(service.view(id).await?, from);
+    let (mut events, mut may_be_paused) = (service.follow(id, from), true);
+    loop {
+        tokio::select! {
+            next = events.try_next() => {
+                let Some((_, event)) = next? else { return Ok(service.view(id).await?) };
+                if let EventKind::Status { status, .. } = event.kind {
+                    may_be_paused = status == Status::Paused;
+                }
+                board.show(event);
+            }
+            () = tokio::time::sleep(QUIET), if may_be_paused => {
+                let run = service.view(id).await?;
+                match &run.wakes_at {
+                    Some(at) => note(format!("Waiting. The run goes on by itself at {at:.19} UTC.")),
+                    None if run.status == Status::Paused => return Ok(run),
+                    None => {}
+                }
+                may_be_paused = false;
+            }
+        }
+    }
+}
+
+struct Board {
+    run: RunView,
+    /// How long the run had worked before the first event that is shown.
+    earlier: Duration,
+    first_event: Option<Millis>,
+    total: ProgressBar,
+    steps: HashMap<String, ProgressBar>,
+}
+
+impl Board {
+    fn new(mut run: RunView, from: u64) -> Self {
+        let worked = Duration::try_from_secs_f64(run.running_seconds).unwrap_or_default();
+        if from == 0 {
+            (run.cost_usd, run.rounds) = (run.cost_usd.map(|_| 0.0), 0);
+        }
+        let (earlier, total) = (if from == 0 { Duration::ZERO } else { worked }, terminal::live_line(RUN_LINE, worked));
+        let board = Self { run, earlier, first_event: None, total, steps: HashMap::new() };
+        board.show_total();
+        board
+    }
+
+    fn show(&mut self, Event { at, kind }: Event) {
+        let since_first = millis(at - *self.first_event.get_or_insert(at));
+        if let Some(line) = self.absorb(kind, at) {
+            let time = clock((self.earlier + since_first).as_secs_f64());
+            note(format!("{time:>7}  {:>8}  {}", cost(&self.run.model, self.run.cost_usd), headline(&line, 600)));
+        }
+        self.show_total();
+    }
+
+    /// Returns the line that stays on the screen, if the event deserves one.
+    fn absorb(&mut self, event: EventKind, at: Millis) -> Option<String> {
+        match event {
+            EventKind::Status { status, reason } if status == Status::Paused => {
+                self.steps.clear();
+                Some(format!("paused: {}", reason.unwrap_or_default()))
+            }
+            EventKind::Status { .. } => None,
+            EventKind::StepStarted { step, role, .. } => self.doing(step, role, "starting", at),
+            EventKind::Action { step, role, action, cost_usd } => {
+                self.run.cost_usd = cost_usd;
+                self.doing(step, role, &action, at)
+            }
+            EventKind::Notice { step, text } => Some(format!("{step}: {text}")),
+            EventKind::StepFinished { step, summary } => {
+                self.steps.remove(&step);
+                Some(format!("{step} finished: {summary}"))
+            }
+            EventKind::Round { round, passed, summary, .. } => {
+                self.run.rounds += 1;
+                Some(format!("{} round {round} {}: {summary}", mark(passed), if passed { "passed" } else { "failed" }))
+            }
+            EventKind::Steered { message } => Some(format!("message for the agents: {message}")),
+        }
+    }
+
+    fn doing(&mut self, step: String, role: Role, action: &str, at: Millis) -> Option<String> {
+        let name = headline(&format!("{role} {step}"), 60);
+        if !terminal::is_live() {
+            return Some(format!("{name}: {action}"));
+        }
+        let line = || terminal::live_line(STEP_LINE, millis(now() - at)).with_prefix(name);
+        self.steps.entry(step).or_insert_with(line).set_message(headline(action, 200));
+        None
+    }
+
+    fn show_total(&self) {
+        let RunView { id, model, cost_usd, rounds, .. } = &self.run;
+        self.total.set_message(format!("run {id} · round {} · cost: {}", rounds + 1, cost(model, *cost_usd)));
+    }
+}
+
+fn millis(span: Millis) -> Duration {
+    Duration::from_millis(span.try_into().unwrap_or(0))
+}
