@@ -1,0 +1,15 @@
+- - &add {do: type, name: New card, text: Bind it, enter: true}
+  - {do: expect, js: "document.querySelector('.cards').lastChild.textContent.startsWith('Bind it') && !document.forms[0].title.value"}
+- [{do: type, name: New card, text: "  ", enter: true}, {do: expect, text: A card needs a title.}, &two {do: expect, text: To do (2)}]
+- [{do: drag, from: {text: Order paper}, to: {role: region, name: Done}}, {do: expect, text: Done (1)}]
+- [{do: click, text: Order paper}, {do: press, key: Delete}, {do: expect, text: Order paper, absent: true}]
+- - &rename {do: click, name: Rename, within: Order paper}
+  - &cancel {do: dialog, accept: false}
+  - *rename
+  - {do: dialog, accept: true, text: Order ink}
+  - {do: expect, text: Order ink}
+- [&clear {do: click, name: Clear, nth: 0}, *cancel, *two, *clear, {do: dialog, accept: true}, {do: expect, text: To do (0)}]
+- [{do: type, name: Search, text: PROOF}, {do: expect, text: To do (1)}, {do: expect, text: Proof the cover}]
+- [*two, *add, {do: expect, text: To do (3)}, {do: expect, text: Doing (1)}]
+- [{do: select, name: Priority, nth: 0, value: Low}, {do: reload}, {do: expect, js: "document.querySelector('select').value == 'Low'"}]
+- [{do: type, name: New card, text: "Use <b> & co", enter: true}, {do: expect, text: "Use <b> & co"}]

@@ -1,0 +1,17 @@
+- [{do: drag, from: {name: Level, x: 24, y: 216}, to: {name: Level, x: 216, y: 216}}, {do: expect, text: "Walls: 8"}]
+- [&coin {do: click, name: Coin}, &free {do: click, name: Level, x: 24, y: 216}, &three {do: expect, text: "Coins: 3"}]
+- [{do: click, name: Select}, {do: click, name: Level, x: 120, y: 72}, {do: press, key: Delete}, {do: expect, text: "Walls: 2"}]
+- [*coin, *free, {do: reload}, *three]
+- [&play {do: click, name: Play}, {do: press, key: ArrowRight}, {do: expect, text: "Column 2, row 1"}]
+- - *play
+  - &down {do: click, name: Down}
+  - &left {do: click, name: Left}
+  - {do: expect, text: "Column 1, row 2"}
+  - &right {do: click, name: Right}
+  - *right
+  - {do: expect, text: "Column 2, row 2"}
+- [*play, *right, *right, *left, *right, &ten {do: expect, text: "Score: 10"}]
+- [*play, {do: click, name: Up}, *down, *right, *right, {do: expect, text: "Moves: 2"}]
+- [*play, *right, *right, *left, *down, *down, *left, {do: expect, text: You escaped, absent: true},
+   *right, *right, *right, *left, *left, *left, {do: expect, text: You escaped}]
+- [*play, *right, *right, {do: click, name: Restart}, {do: expect, text: "Score: 0"}, *right, *right, *ten]
