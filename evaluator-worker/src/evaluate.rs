@@ -15,6 +15,7 @@ use triyoke_workspace::Running;
 use crate::{
     app_tool::AppTool,
     checks,
+    hands_off::HandsOff,
     record::{Judging, Record},
     report::{self, Report},
 };
@@ -32,6 +33,8 @@ pub(crate) async fn evaluate(step: &Arc<StepContext>, evaluation: &Evaluation) -
     let mut conversation = Conversation::load(step).await?;
     conversation.tools = tools::for_testing(&running.workspace);
     conversation.observed = Some(running.workspace.clone());
+    conversation.tools.retain(|tool| tool.name() != "bash");
+    conversation.tools.insert(0, Box::new(HandsOff::new(&running, &evaluation.app.commit.id)));
     conversation.tools.push(Box::new(AppTool(running.clone())));
     conversation.tools.push(Box::new(Record(judging.clone())));
     conversation.tools.push(report::submit(judging.clone()));

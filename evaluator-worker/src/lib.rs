@@ -6,6 +6,7 @@
 mod app_tool;
 mod checks;
 mod evaluate;
+mod hands_off;
 mod record;
 mod report;
 mod review;

@@ -32,11 +32,14 @@ pub(crate) async fn hand_in(
     launch: Launch,
     summary: &str,
 ) -> Result<App> {
-    let subject = headline(summary.lines().find(|line| !line.trim().is_empty()).unwrap_or("Save the work"), 72);
     let commits: Vec<_> = parents.iter().map(|app| &app.commit).collect();
-    let commit = step.commit(workspace, &commits, &subject).await?;
+    let commit = step.commit(workspace, &commits, &subject(summary)).await?;
     let launch = Launch::of_job(step.job()).or(launch).or(launch_of(parents.first().copied()));
     Ok(App { commit, launch: workspace.complete(launch).await? })
+}
+
+pub(crate) fn subject(summary: &str) -> String {
+    headline(summary.lines().find(|line| !line.trim().is_empty()).unwrap_or("Save the work"), 72)
 }
 
 /// The arguments by which an app departs from the usual way to start.

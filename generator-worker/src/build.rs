@@ -12,7 +12,7 @@ use triyoke_agent::{
 };
 use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Launch, Mode, Outcome};
 
-use crate::{bench, features, verify::Verify};
+use crate::{bench, committable::Committable, features, verify::Verify};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Submission {
@@ -32,7 +32,9 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     conversation.cites_evidence = feature_list.is_some();
     let checklist = step.job().middleware.checklist.then(|| prompt!(step, "checklist").to_owned());
     conversation.tools.push(Box::new(Verify::new(step, &workspace, build)));
-    conversation.tools.push(Box::new(Checklist { submit: submit(build), text: checklist }));
+    let submit =
+        Box::new(Committable { submit: submit(build), workspace: workspace.clone(), base: build.base.clone() });
+    conversation.tools.push(Box::new(Checklist { submit, text: checklist }));
 
     let mut shared = Briefing::of_run(step);
     let restyles = step.lease.progress.base.is_none() || step.job().mode == Mode::Design;

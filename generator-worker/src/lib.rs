@@ -4,6 +4,7 @@
 
 mod bench;
 mod build;
+mod committable;
 mod features;
 mod merge;
 mod propose;

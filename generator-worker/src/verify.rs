@@ -12,7 +12,7 @@ use triyoke_domain::{Build, Criterion, Launch};
 use triyoke_model::ToolSpec;
 use triyoke_workspace::Workspace;
 
-use crate::bench;
+use crate::{bench, committable::obstacle};
 
 pub(crate) struct Verify {
     step: Arc<StepContext>,
@@ -61,9 +61,12 @@ impl Tool for Verify {
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let launch: Launch = arguments!(input);
+        let summary = "Save the work for a trial run";
+        if let Some(obstacle) = obstacle(&self.workspace, self.build.base.as_ref(), summary).await? {
+            return Ok(obstacle);
+        }
         let parents = Vec::from_iter(&self.build.base);
-        let app =
-            bench::hand_in(&self.step, &self.workspace, &parents, launch, "Save the work for a trial run").await?;
+        let app = bench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
         self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await
     }
 }

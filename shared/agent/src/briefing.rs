@@ -1,6 +1,6 @@
 //! Writes the handoff artifacts as the text that agents read.
 
-use triyoke_domain::{Contract, Criterion, Job, Launch, Rubric, Sprint, Standing, Verdict};
+use triyoke_domain::{Contract, Criterion, Job, Launch, Mode, Rubric, Sprint, Standing, Verdict};
 use triyoke_workspace::Workspace;
 
 use crate::{Result, StepContext, prompt};
@@ -19,7 +19,10 @@ impl Briefing {
         Self::default()
             .section("The request", &job.prompt)
             .section("Stack", job.stack.as_deref().or(is_new.then_some(DEFAULT_STACK)).unwrap_or_default())
-            .section("An existing repository", if is_new { "" } else { prompt!(step, "existing-repository") })
+            .section(
+                "An existing repository",
+                if is_new || job.mode == Mode::Evaluate { "" } else { prompt!(step, "existing-repository") },
+            )
             .section("The repository's own instructions", progress.guidance.as_deref().unwrap_or_default())
             .section("AI features", if job.ai_features { prompt!(step, "ai-features") } else { "" })
             .section("Commands that the job fixes", fixed_commands(job))

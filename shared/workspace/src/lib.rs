@@ -39,6 +39,13 @@ pub enum WorkspaceError {
     Git(String),
 }
 
+impl WorkspaceError {
+    /// Whether an agent could mend it by changing what is in the workspace.
+    pub fn is_about_contents(&self) -> bool {
+        matches!(self, Self::Git(_) | Self::Sandbox(SandboxError::Refused(_)))
+    }
+}
+
 impl Workspace {
     pub fn new(sandbox: Sandbox, proxy: Proxy) -> Self {
         sandbox.set_env("PORT", "8000");

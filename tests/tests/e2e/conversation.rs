@@ -225,3 +225,17 @@ async fn nested_repositories_dependencies_and_hooks_do_not_spoil_the_commit() {
     assert_eq!(git(&folder, &["log", "--format=%s"]), "It's `done`; $(touch pwned)");
     assert!(fleet.requests("build-1")[2].last_results()[0].contains("[image]"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn work_that_cannot_be_committed_goes_back_to_the_generator() {
+    let fleet = Setup::generator("")
+        .start(|request| match request.turn() {
+            0 => bash("echo 1 > locked; chmod 000 locked; touch .git/index.lock"),
+            2 => bash("chmod 644 locked"),
+            _ => done(),
+        })
+        .await;
+    let run = fleet.run(solo()).await;
+    assert!(fleet.requests("build-1")[2].news().contains("The work cannot be handed in"));
+    assert_eq!(git(&fleet.delivered(&run).await, &["ls-files"]), "locked");
+}

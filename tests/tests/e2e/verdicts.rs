@@ -117,3 +117,16 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
         .map(|step| fleet.requests(step)[0].body()["messages"][0]["content"][0].clone());
     assert!(shared[0] == shared[1] && shared[1] == shared[2]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_evaluator_cannot_mend_the_app_and_pass_the_result() {
+    let fleet = Fleet::start(|request| match (request.step().as_str(), request.turn()) {
+        ("build-1", _) => roles::build(request, &[("features/alpha", "nothing")]),
+        ("evaluate-1", 0) => roles::bash("printf 'alpha works' > features/alpha"),
+        _ => roles::team(request),
+    })
+    .await;
+    let run = fleet.run(one_round(&["alpha"])).await;
+    assert!(fleet.requests("evaluate-1")[1].news().contains("This changed features/alpha"));
+    assert_eq!(run.artifacts.verdict().unwrap().results[0].standing, Standing::Failed);
+}

@@ -3,6 +3,9 @@
 # The last line of output is the commit's id.
 : "${parents?}" "${message?}" "${packed?}"
 
+# A git command that was killed leaves its lock behind.
+rm -f .git/index.lock
+
 # A repository that a scaffolding tool left in a subfolder would hide that folder's files.
 { git ls-files -z --others --exclude-standard --directory; git ls-files -z --stage | sed -zn 's/^160000 [^\t]*\t//p'; } |
   while IFS= read -rd '' path; do
