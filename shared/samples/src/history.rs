@@ -1,23 +1,27 @@
-//! A real git history of two commits.
+//! Real git histories.
 
 use std::{fs, path::Path, process::Command, sync::LazyLock};
 
 /// The content of the app's `index.html` in its first and second round.
 pub const VERSIONS: [&str; 2] = ["<h1>Notes</h1>\n", "<h1>Notes</h1>\n<button>Add</button>\n"];
 
-/// Each commit's id, and a bundle that needs only the one before it.
-pub(crate) static COMMITS: LazyLock<[(String, Vec<u8>); 2]> = LazyLock::new(|| {
+pub(crate) static COMMITS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| commits(&VERSIONS));
+
+/// One commit for each content of `index.html`: its id, and a bundle that needs only the one before it.
+pub fn commits(pages: &[impl AsRef<str>]) -> Vec<(String, Vec<u8>)> {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     git(folder, &["init", "--initial-branch=triyoke"]);
-    [(VERSIONS[0], "triyoke"), (VERSIONS[1], "triyoke~..triyoke")].map(|(page, range)| {
+    let commit = |(index, page): (usize, &str)| {
         fs::write(folder.join("index.html"), page).unwrap();
         git(folder, &["add", "."]);
         git(folder, &["-c", "user.name=Triyoke", "-c", "user.email=triyoke@localhost", "commit", "-m", "Build"]);
         let id = String::from_utf8(git(folder, &["rev-parse", "HEAD"])).unwrap();
+        let range = if index == 0 { "triyoke" } else { "triyoke~..triyoke" };
         (id.trim().to_owned(), git(folder, &["bundle", "create", "-", range]))
-    })
-});
+    };
+    pages.iter().map(AsRef::as_ref).enumerate().map(commit).collect()
+}
 
 fn git(folder: &Path, arguments: &[&str]) -> Vec<u8> {
     let mut git = Command::new("git");

@@ -8,5 +8,5 @@ mod history;
 mod play;
 
 pub use fill::fill;
-pub use history::VERSIONS;
+pub use history::{VERSIONS, commits};
 pub use play::{SCREENSHOT, claim, play, play_step, talk};

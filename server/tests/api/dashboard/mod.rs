@@ -1,0 +1,8 @@
+//! The dashboard in Chromium and over plain HTTP. Runs are scripted: the tests claim and finish their steps.
+
+mod live;
+mod looks;
+mod markup;
+mod pages;
+mod script;
+mod visitor;
