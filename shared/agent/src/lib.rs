@@ -4,10 +4,12 @@
 //! before its tools run, and their results are stored with the files that they changed, so any worker can go on
 //! from the last turn.
 
+mod app_model;
 mod asking;
 pub mod briefing;
 mod context_window;
 mod conversation;
+mod extensions;
 mod interrupt;
 mod memory;
 mod middleware;
@@ -19,6 +21,7 @@ pub mod tools;
 pub mod transcript;
 
 pub use conversation::{Concluded, Conversation};
+pub use extensions::{Extensions, McpSettings};
 pub use interrupt::Interrupt;
 pub use memory::{Memory, Observation};
 pub use middleware::Checklist;

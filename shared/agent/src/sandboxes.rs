@@ -14,8 +14,10 @@ use crate::{Result, StepContext};
 
 impl StepContext {
     /// A fresh sandbox with an empty workspace. It is removed when the step ends, however that happens.
-    pub async fn open_sandbox(self: &Arc<Self>) -> Result<Workspace> {
-        Ok(self.open_with_id().await?.1)
+    pub async fn open_sandbox(&self) -> Result<Workspace> {
+        let (_, workspace) = self.open_with_id().await?;
+        self.workspace.get_or_init(|| workspace.clone());
+        Ok(workspace)
     }
 
     /// A fresh sandbox with `commit` checked out, or with an empty repository.
@@ -75,8 +77,8 @@ impl StepContext {
         }
     }
 
-    async fn open_with_id(self: &Arc<Self>) -> Result<(String, Workspace)> {
-        let Self { lease, services, .. } = &**self;
+    async fn open_with_id(&self) -> Result<(String, Workspace)> {
+        let Self { lease, services, .. } = self;
         let owner = Owner {
             installation: services.installation.clone(),
             run: lease.id.run.to_string(),
@@ -88,6 +90,7 @@ impl StepContext {
         let reach = if lease.order.confidential { Reach::ListedOnly } else { Reach::Public };
         let proxy = Proxy::new(services.egress.clone(), reach);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
+        self.offer_app_model(&sandbox).await?;
         Ok((started.id, Workspace::new(sandbox, proxy)))
     }
 

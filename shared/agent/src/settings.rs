@@ -8,11 +8,19 @@ use std::{
 use serde::Deserialize;
 use triyoke_domain::job::PROMPT_NAMES;
 
+use crate::McpSettings;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     /// A folder of `NAME.md` files that replace built-in prompts.
     pub prompts_dir: Option<PathBuf>,
+    /// A folder of skills, each a folder with a `SKILL.md`.
+    pub skills_dir: Option<PathBuf>,
+    /// MCP servers, by name.
+    pub mcp: BTreeMap<String, McpSettings>,
+    /// `PROVIDER/NAME` of the model that apps with `ai_features` call. The generator's by default.
+    pub app_model: Option<String>,
     /// The longest reply to ask for, thinking included. This much is reserved before each call.
     pub max_reply_tokens: u64,
     /// A conversation is compacted at this size even if its model's window is larger, since every turn pays for it.
@@ -34,6 +42,9 @@ impl Default for AgentSettings {
     fn default() -> Self {
         Self {
             prompts_dir: None,
+            skills_dir: None,
+            mcp: BTreeMap::new(),
+            app_model: None,
             max_reply_tokens: 64_000,
             compact_at_tokens: 300_000,
             retries: 6,

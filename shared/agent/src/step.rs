@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -13,8 +13,9 @@ use triyoke_domain::{EventKind, Job, Outcome, Role, text::headline};
 use triyoke_model::Models;
 use triyoke_runs::{Batch, Lease, Runs};
 use triyoke_sandbox::Backend;
+use triyoke_workspace::Workspace;
 
-use crate::{AgentSettings, Interrupt, Result};
+use crate::{AgentSettings, Extensions, Interrupt, Result, app_model::Desk};
 
 /// One role. It returns an outcome or an interrupt, and the runtime settles the step.
 #[async_trait]
@@ -34,6 +35,7 @@ pub struct Services {
     pub settings: AgentSettings,
     /// The operator's replacements for built-in prompts.
     pub prompts: BTreeMap<String, String>,
+    pub extensions: Extensions,
     pub installation: String,
     /// When each provider that has asked the fleet for a rest may be called again.
     pub resting: Mutex<HashMap<String, Instant>>,
@@ -45,6 +47,9 @@ pub struct StepContext {
     /// Asks the step to hand over at its next checkpoint.
     pub stopping: CancellationToken,
     pub(crate) sandboxes: Mutex<Vec<String>>,
+    /// The first that the step opened, which is the one that its agent works in.
+    pub(crate) workspace: OnceLock<Workspace>,
+    pub(crate) desk: Desk,
 }
 
 impl Services {
@@ -63,7 +68,14 @@ impl Services {
 
 impl StepContext {
     pub fn new(lease: Lease, services: Arc<Services>, stopping: CancellationToken) -> Self {
-        Self { lease, services, stopping, sandboxes: Mutex::default() }
+        Self {
+            lease,
+            services,
+            stopping,
+            sandboxes: Mutex::default(),
+            workspace: OnceLock::new(),
+            desk: Desk::default(),
+        }
     }
 
     pub fn job(&self) -> &Job {

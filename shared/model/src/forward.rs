@@ -86,6 +86,11 @@ impl Model {
         exchange.flatten().map_err(|failure| self.explained(failure))
     }
 
+    /// What the provider's answer amounts to, if it is an error.
+    pub fn failure_of(&self, answer: &Forwarded) -> Option<Failure> {
+        (answer.status >= 300).then(|| self.explained(Failure::http(answer.status, &Default::default(), &answer.body)))
+    }
+
     async fn exchange(&self, request: Value) -> Result<Forwarded, Failure> {
         let response = self.post().body(request.to_string()).send().await.map_err(Failure::transport)?;
         let (status, headers) = (response.status(), response.headers().clone());

@@ -53,6 +53,7 @@ async fn work(
     shutdown: &CancellationToken,
 ) -> Result<Outcome, Interrupt> {
     check_time(&step.lease, &step.lease.run).await?;
+    step.app_model()?;
     let working = AssertUnwindSafe(worker.work(step)).catch_unwind();
     let overdue = |signal: CancellationToken, grace| async move {
         signal.cancelled().await;
@@ -61,6 +62,7 @@ async fn work(
     tokio::select! {
         result = working => result.unwrap_or_else(|_| Err(Interrupt::failure("the worker panicked; see its log"))),
         () = renew(&step.lease, quarantine) => Err(Interrupt::Fenced),
+        interrupt = step.serve_app() => Err(interrupt),
         interrupt = watch(step) => Err(interrupt),
         () = overdue(shutdown.clone(), node.settings.worker.grace) => Err(Interrupt::HANDOVER),
         () = overdue(step.stopping.clone(), PAUSE_GRACE.max(node.settings.worker.grace)) => Err(Interrupt::HANDOVER),

@@ -4,7 +4,7 @@ use std::{env, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
-use triyoke_agent::{Services, Worker, load_prompts};
+use triyoke_agent::{Extensions, Services, Worker, load_prompts};
 use triyoke_broker::Broker;
 use triyoke_courier::Courier;
 use triyoke_domain::{Job, JobError, text::Mask};
@@ -47,8 +47,11 @@ impl Node {
         let remotes = Remotes::new(&settings.git, egress.clone()).map_err(SetupError::of)?;
         let prompts = settings.agent.prompts_dir.as_deref().map(load_prompts).transpose();
         let prompts = prompts.map_err(|error| SetupError(format!("agent.prompts_dir: {error}")))?.unwrap_or_default();
-        let mask =
-            Mask::new([settings.secrets(), models.secrets(), remotes.secrets(), settings.courier.secrets()].concat());
+        let extensions = Extensions::load(&settings.agent, |name| env::var(name).ok()).map_err(SetupError)?;
+        let mask = Mask::new(
+            [settings.secrets(), models.secrets(), remotes.secrets(), extensions.secrets(), settings.courier.secrets()]
+                .concat(),
+        );
 
         let store = Store::open(&settings.store).await.map_err(SetupError::of)?;
         let (broker, timing) = match queues {
@@ -68,6 +71,7 @@ impl Node {
             models,
             egress,
             prompts,
+            extensions,
         };
         let host = env::var("HOSTNAME").unwrap_or_else(|_| "local".to_owned());
         let name = settings.worker.name.clone().unwrap_or_else(|| format!("{host}:{}", std::process::id())).into();
@@ -81,6 +85,8 @@ impl Node {
     /// Refuses a job that no worker with these settings could carry out. It needs no key.
     pub fn check_job(&self, job: &Job) -> Result<(), JobError> {
         let job = self.runs().policy().admit(job.clone())?;
+        self.services.extensions.check_job(&job)?;
+        self.services.app_model(&job)?;
         job.models().into_iter().try_for_each(|model| {
             self.services.models.describe(model).map(drop).map_err(|error| JobError(error.to_string()))
         })

@@ -90,6 +90,7 @@ impl<'a> Conversation<'a> {
         shared: String,
         task: String,
     ) -> Result<Concluded<T>> {
+        self.tools.extend(self.step.services.extensions.tools(self.step).await?);
         if self.is_new() {
             let (system, name) = (system.to_owned(), self.step.lease.id.name.clone());
             let tools = self.tools.iter().map(|tool| tool.spec()).collect();

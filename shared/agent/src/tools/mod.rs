@@ -119,7 +119,7 @@ impl Returned {
     }
 
     /// Passes a sandbox's refusal on to the model, and anything worse up to the runtime.
-    fn or_refusal(result: Result<Self, SandboxError>) -> Result<Self> {
+    pub(crate) fn or_refusal(result: Result<Self, SandboxError>) -> Result<Self> {
         match result {
             Err(SandboxError::Refused(why)) => Ok(Self::error(why)),
             other => Ok(other?),

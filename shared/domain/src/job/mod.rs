@@ -113,6 +113,9 @@ pub struct RoleOptions {
     pub fallback_model: Option<String>,
     pub effort: Option<Effort>,
     pub context: ContextStrategy,
+    /// Which of the operator's MCP servers for this role to attach. All of them by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mcp: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
