@@ -11,13 +11,15 @@ mod proxy;
 mod rabbit;
 mod redis;
 mod s3;
+mod server;
 mod wait;
 
 pub use certificates::Certificates;
 pub use git::{GitServer, HttpServer, Worktree, git};
-pub use process::{free_port, program};
+pub use process::{cache, free_port, program};
 pub use proxy::FaultProxy;
 pub use rabbit::{Rabbit, RabbitServer};
 pub use redis::RedisServer;
 pub use s3::S3Server;
+pub use server::Server;
 pub use wait::{PATIENCE, eventually, soon};

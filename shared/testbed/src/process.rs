@@ -23,6 +23,8 @@ const DETACHED: &str = r#""$@"; kill -KILL 0"#;
 pub fn program(name: &str) -> PathBuf {
     let cache = cache();
     let mut folders = vec![cache.join(generation()).join("launch"), cache.join("s3/bin"), cache.join("venv/bin")];
+    folders.push(cache.join("prometheus/usr/bin"));
+    folders.push(cache.join("prometheus/bin"));
     // Debian's `rabbitmq-server` on PATH only switches to the service's account; the real one is here.
     folders.push("/usr/lib/rabbitmq/bin".into());
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
@@ -38,7 +40,8 @@ pub fn free_port() -> u16 {
     candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("no free port on loopback")
 }
 
-pub(crate) fn cache() -> PathBuf {
+/// Where `scripts/test-setup` keeps what it fetches.
+pub fn cache() -> PathBuf {
     let default = || env::home_dir().expect("HOME is not set").join(".cache");
     env::var_os("XDG_CACHE_HOME").map_or_else(default, PathBuf::from).join("triyoke-tests")
 }

@@ -1,9 +1,14 @@
 //! Whole runs through the worker binaries.
 
+mod ai_features;
 mod context;
 mod conversation;
+mod extensions;
+mod fixtures;
 mod main_job;
 mod modes;
+mod observability;
+mod postgres;
 mod repositories;
 mod verdicts;
 
