@@ -67,7 +67,7 @@ pub fn status(run: &RunView) -> String {
     };
     let unconfirmed = (run.unconfirmed_usd > 0.0)
         .then(|| format!(", and up to {} for calls that were cut off", Usd::from_dollars(run.unconfirmed_usd)));
-    let reason = run.reason.as_ref().map(|reason| format!("\n{}", headline(reason, 2000))).unwrap_or_default();
+    let reason = run.reason.as_ref().map(|reason| format!("\nReason: {}", headline(reason, 2000))).unwrap_or_default();
     let (rounds, turns, time) =
         (counted(run.rounds.into(), "round"), counted(run.turns, "turn"), clock(run.running_seconds));
     let (id, status, unconfirmed) = (&run.id, run.status, unconfirmed.unwrap_or_default());

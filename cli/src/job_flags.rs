@@ -1,6 +1,7 @@
 //! Makes a job of a file and the flags that overrule it.
 
 use std::{
+    collections::{HashMap, hash_map::Entry},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -10,7 +11,7 @@ use triyoke_domain::{
     Job, Mode,
     job::{MAX_PROMPT_BYTES, MAX_SPEC_BYTES},
 };
-use triyoke_git::bundle_local;
+use triyoke_git::{LocalRepo, bundle_local};
 use triyoke_runs::{NewCaps, Submission};
 
 use crate::{
@@ -89,6 +90,10 @@ pub struct CapFlags {
     pub max_time: Option<Duration>,
 }
 
+/// The repositories on this disk that jobs have named, by path and ref, so that a batch holds each once.
+#[derive(Default)]
+pub struct Bundles(HashMap<(PathBuf, Option<String>), LocalRepo>);
+
 impl JobFlags {
     /// The job is not validated yet, so that a command can add to it.
     pub fn job(&self) -> Result<Job> {
@@ -130,6 +135,18 @@ impl JobFlags {
     }
 }
 
+impl Bundles {
+    /// The job, with its `repo` if that is on this disk.
+    pub async fn submission(&mut self, job: Job) -> Result<Submission> {
+        let Some(path) = local_repo(&job) else { return Ok(job.into()) };
+        let repo = match self.0.entry((path.to_owned(), job.git_ref.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(bundle(path, job.git_ref.as_deref()).await?),
+        };
+        Ok(Submission { local_repo: Some((repo.commit.clone(), repo.bundle.clone())), ..job.into() })
+    }
+}
+
 impl From<CapFlags> for NewCaps {
     fn from(CapFlags { max_usd, max_tokens, max_time }: CapFlags) -> Self {
         Self { max_usd, max_tokens, max_time }
@@ -141,19 +158,18 @@ pub fn local_repo(job: &Job) -> Option<&Path> {
     job.repo.as_deref().filter(|repo| !is_url(repo)).map(Path::new)
 }
 
-/// Bundles a `repo` that is on this disk, and says what the bundle leaves out.
-pub async fn submission(job: Job) -> Result<Submission> {
-    let Some(path) = local_repo(&job) else { return Ok(job.into()) };
+/// Says what the bundle leaves out.
+async fn bundle(path: &Path, git_ref: Option<&str>) -> Result<LocalRepo> {
     if !path.is_dir() {
         return Err(Failure::refused(format!("repo {} is neither a folder nor an http(s) URL", path.display())));
     }
-    let repo = bundle_local(path, job.git_ref.as_deref()).await?;
+    let repo = bundle_local(path, git_ref).await?;
     if repo.dirty {
         let (path, commit) = (path.display(), &repo.commit);
         note(format!("{path} has uncommitted changes. They are left out: the run starts from commit {commit:.12}."));
     }
     repo.notices.iter().for_each(note);
-    Ok(Submission { local_repo: Some((repo.commit, repo.bundle)), ..job.into() })
+    Ok(repo)
 }
 
 fn is_url(repo: &str) -> bool {

@@ -78,7 +78,7 @@ impl Board {
     /// Returns the line that stays on the screen, if the event deserves one.
     fn absorb(&mut self, event: EventKind, at: Millis) -> Option<String> {
         match event {
-            EventKind::Status { status, reason } if status == Status::Paused => {
+            EventKind::Status { status: Status::Paused, reason } => {
                 self.steps.clear();
                 Some(format!("paused: {}", reason.unwrap_or_default()))
             }
@@ -113,7 +113,7 @@ impl Board {
 
     fn show_total(&self) {
         let RunView { id, model, cost_usd, rounds, .. } = &self.run;
-        self.total.set_message(format!("run {id} · round {} · cost: {}", rounds + 1, cost(model, *cost_usd)));
+        self.total.set_message(format!("run {id} · round {} · cost {}", rounds + 1, cost(model, *cost_usd)));
     }
 }
 

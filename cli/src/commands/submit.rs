@@ -11,7 +11,7 @@ use crate::{
     context::{Context, Service},
     exit::{Exit, Failure, Result},
     input,
-    job_flags::{self, JobFlags},
+    job_flags::{self, Bundles, JobFlags},
     progress,
     terminal::note,
 };
@@ -43,7 +43,8 @@ impl Submit {
         let job = self.job.job()?;
         job.validate()?;
         let service = context.service().await?;
-        let submitted = service.submit(prepare(&service, job, self.idempotency_key).await?).await?;
+        let submission = prepare(&service, job, self.idempotency_key, &mut Bundles::default()).await?;
+        let submitted = service.submit(submission).await?;
         report(&context, &service, &submitted, self.wait).await
     }
 
@@ -71,12 +72,14 @@ impl Submit {
             let problem = format!("a batch holds 1 to {MAX_BATCH_JOBS} jobs, and this has {}", lines.len());
             return Err(Failure::refused(problem).at(input::name(file)));
         }
-        let mut batch = Vec::new();
+        let (mut batch, mut bundles) = (Vec::new(), Bundles::default());
         for (number, line) in lines {
             let place = format!("{} line {number}", input::name(file));
             let key = self.idempotency_key.as_ref().map(|key| format!("{key}-{number}"));
-            let read =
-                async { prepare(service, self.job.over(Job::parse(line.as_bytes(), Format::Json)?, file)?, key).await };
+            let read = async {
+                let job = self.job.over(Job::parse(line.as_bytes(), Format::Json)?, file)?;
+                prepare(service, job, key, &mut bundles).await
+            };
             let submission = read.await.map_err(|failure| failure.at(&place).at("nothing was submitted"))?;
             batch.push((place, submission));
         }
@@ -113,8 +116,8 @@ pub(super) async fn report(context: &Context, service: &Service, submitted: &Sub
     if wait { watch(context, &**service, id).await } else { context.answer(&run, || id.to_string()) }
 }
 
-async fn prepare(service: &Service, job: Job, idempotency_key: Option<String>) -> Result<Submission> {
-    let origin = Origin { idempotency_key, ..Origin::default() };
+async fn prepare(service: &Service, job: Job, key: Option<String>, bundles: &mut Bundles) -> Result<Submission> {
+    let origin = Origin { idempotency_key: key, ..Origin::default() };
     check(service, &job, &origin).await?;
-    Ok(Submission { origin, ..job_flags::submission(job).await? })
+    Ok(Submission { origin, ..bundles.submission(job).await? })
 }

@@ -25,7 +25,7 @@ use crate::{
 /// Someone who pressed Ctrl-C is waiting.
 const GRACE: Duration = Duration::from_secs(2);
 const HANDOVER_POLL: Duration = Duration::from_millis(100);
-const INTERRUPTED: &str = "interrupted";
+const INTERRUPTED: &str = "its command was interrupted";
 
 pub struct Workshop {
     pub node: Node,
@@ -89,7 +89,7 @@ impl Workshop {
             () = leaving => {}
             () = signals.next() => {}
         }
-        outcome
+        outcome.map_err(|failure| failure.at(format!("lost track of the run; try `triyoke resume {id}`")))
     }
 
     /// After a pause, steps finish their turns: a model call that is cut off is paid for all the same.

@@ -10,7 +10,7 @@ use triyoke_runs::{NewCaps, RunView};
 use triyoke_runtime::Signals;
 
 use super::{Memo, Workshop, replay};
-use crate::{context::Context, describe, exit::Result, job_flags, out::Out, terminal::note};
+use crate::{context::Context, describe, exit::Result, job_flags::Bundles, out::Out, terminal::note};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "On this machine")]
@@ -43,7 +43,7 @@ pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: O
     let runs = workshop.node.runs();
     workshop.node.check_job(&job)?;
     let job = runs.policy().admit(job)?;
-    let submission = job_flags::submission(job.clone()).await?;
+    let submission = Bundles::default().submission(job.clone()).await?;
     workshop.prepare(&job).await?;
 
     let mut signals = Signals::listen()?;

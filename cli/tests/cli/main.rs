@@ -1,0 +1,8 @@
+//! The `triyoke` binary as a user runs it, with real Docker and Chromium and a scripted model.
+
+mod bad_input;
+mod demo;
+mod machine;
+mod one_machine;
+mod run_commands;
+mod services;
