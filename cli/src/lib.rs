@@ -47,6 +47,7 @@ pub async fn main() -> ExitCode {
         }
         failure.exit
     });
+    triyoke_runtime::telemetry::trace::flush();
     ExitCode::from(exit as u8)
 }
 

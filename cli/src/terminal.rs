@@ -9,7 +9,7 @@ use std::{
 use console::{Alignment, Style, measure_text_width, pad_str};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde::Serialize;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, Layer};
 use triyoke_domain::text::inert;
 
 use crate::exit::{Failure, Result};
@@ -64,10 +64,10 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
 
 /// Shows warnings and the building of the image as notes. `RUST_LOG` asks for more.
 pub fn log_as_notes() {
-    let usual = |_| EnvFilter::new("warn,lapin=off,triyoke_engine=info");
+    let usual = |_| EnvFilter::new("warn,lapin=off,rmcp=off,triyoke_engine=info");
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(usual);
-    let lines = tracing_subscriber::fmt().without_time().with_target(false).with_level(false).with_ansi(false);
-    lines.with_env_filter(filter).with_writer(|| Notes).init();
+    let lines = tracing_subscriber::fmt::layer().without_time().with_target(false).with_level(false).with_ansi(false);
+    triyoke_runtime::telemetry::log_with(lines.with_writer(|| Notes).with_filter(filter));
 }
 
 struct Notes;

@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use triyoke_domain::Status;
 use triyoke_runs::{Filter, MAX_PAGE};
-use triyoke_runtime::{Node, Queues, Scope, Signals};
+use triyoke_runtime::{Node, Queues, Scope, Signals, telemetry};
 use triyoke_server::{Hooks, ServerSettings, first_login_link};
 
 use crate::{
@@ -38,6 +38,7 @@ impl Serve {
 
         let checker = node.clone();
         let hooks = Hooks::default().check_job(move |job| checker.check_job(job).map_err(|error| error.0));
+        let hooks = hooks.metrics(telemetry::metrics::text);
         let answering = async {
             let _stop_the_rest = shutdown.drop_guard_ref();
             triyoke_server::serve(node.runs().clone(), &settings, listener, hooks, shutdown.clone()).await

@@ -7,14 +7,22 @@ mod logs;
 pub mod metrics;
 pub mod trace;
 
-use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{Layer, Registry, layer::SubscriberExt, util::SubscriberInitExt};
 
-/// Writes JSON lines to stderr, filtered by `RUST_LOG`, and exports traces if the `OTEL_*` variables ask for that.
-/// Call [`trace::flush`] before the process exits.
+/// Writes JSON lines to stderr, filtered by `RUST_LOG`.
 pub fn log_as_service() {
-    let (traces, problem) = trace::layer().map_or_else(|error| (None, Some(error)), |layer| (layer, None));
-    tracing_subscriber::registry().with(traces).with(logs::layer()).init();
-    if let Some(problem) = problem {
-        tracing::warn!("{problem}");
+    log_with(logs::layer());
+}
+
+/// Also exports traces, if the `OTEL_*` variables ask for that. Call [`trace::flush`] before the process exits.
+pub fn log_with(logs: impl Layer<Registry> + Send + Sync) {
+    let logging = tracing_subscriber::registry().with(logs);
+    match trace::layer() {
+        Ok(Some(traces)) => logging.with(traces).init(),
+        Ok(None) => logging.init(),
+        Err(problem) => {
+            logging.init();
+            tracing::warn!("{problem}");
+        }
     }
 }

@@ -25,7 +25,7 @@ const HEADER: &str = "traceparent";
 static PROVIDER: OnceLock<SdkTracerProvider> = OnceLock::new();
 
 /// Exports this program's spans, or is `None` if no endpoint is set. Events stay out, since they may quote a model.
-pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<Option<impl Layer<S>>, String> {
+pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> Result<Option<impl Layer<S>>, String> {
     if !is_wanted(|name| env::var(name).ok()) {
         return Ok(None);
     }

@@ -73,6 +73,18 @@ async fn an_app_that_reaches_the_cap_pauses_the_run_and_passes_once_it_is_raised
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_outage_of_the_apps_model_pauses_the_run_and_is_never_shown_to_the_agent() {
+    let script = |request: &Request| match request.model() {
+        APP_MODEL => Answer::overloaded(),
+        _ => roles::bash(&format!("{ASK}\nask")),
+    };
+    let fleet = Setup::generator(SETTINGS).start(script).await;
+    let run = fleet.run(Job { ai_features: true, ..solo() }).await.run;
+    assert!(run.status == Status::Paused && run.reason.as_deref().unwrap().contains("call of the app"), "{run:?}");
+    assert_eq!((app_calls(&fleet), fleet.requests("build-1").len()), (3, 1));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_job_whose_model_cannot_serve_its_app_is_stopped_before_spending() {
     let closed = ("OPENAI_BASE_URL".to_owned(), format!("http://127.0.0.1:{}", triyoke_testbed::free_port()));
     let fleet = Setup { variables: vec![closed], ..Setup::generator("") }.start(roles::team).await;

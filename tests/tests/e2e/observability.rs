@@ -1,4 +1,8 @@
-use std::{collections::BTreeSet, fs, process::Command};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    process::Command,
+};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -6,7 +10,7 @@ use triyoke_domain::{Mode, Origin, Role, Status};
 use triyoke_replay::{Answer, Request};
 use triyoke_runs::Submission;
 use triyoke_testbed::{FaultProxy, Rabbit, Server, eventually, free_port, program};
-use triyoke_tests::{Fleet, KEY, Setup, roles};
+use triyoke_tests::{Fleet, KEY, Setup, binary, roles};
 
 use crate::{
     fixtures::{self, get, in_repository},
@@ -15,9 +19,8 @@ use crate::{
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const SUBMITTER: &str = "b7ad6b7169203331";
+const TOKEN: &str = "operator-token-9d41c7e2b05a3f68d1e4";
 const PRIVATE: &str = "privateword";
-/// What the server adds to the workers' metrics. Its own tests cover them.
-const OF_THE_SERVER: [&str; 2] = ["triyoke_steps_demand", "triyoke_runs"];
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_trace_follows_a_run_through_three_workers_and_holds_no_content() {
@@ -72,6 +75,8 @@ async fn prometheus_scrapes_all_that_the_rules_and_the_dashboard_ask_for() {
     for role in Role::ALL {
         targets.push(add_listening(&mut fleet, role).await);
     }
+    let server = serve(fleet.variables.clone()).await;
+    targets.push(server.address.clone());
     let prometheus = prometheus(&fleet, &targets).await;
     let run = fleet.run(roles::job(Mode::Continuous, &["alpha"])).await.run;
 
@@ -101,8 +106,8 @@ async fn prometheus_scrapes_all_that_the_rules_and_the_dashboard_ask_for() {
         [&rules, &dashboard].into_iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'));
     let named: BTreeSet<&str> = words.filter(|word| word.starts_with("triyoke_")).collect();
     assert!(named.len() > 10);
-    for name in named.into_iter().filter(|name| !OF_THE_SERVER.contains(name)) {
-        assert!(number(&format!("count({name})")).await.is_some(), "no worker exports {name}");
+    for name in named {
+        eventually(name, async || number(&format!("count({name})")).await).await;
     }
     let dashboard: Value = serde_json::from_str(&dashboard).unwrap();
     for target in dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap())
@@ -110,6 +115,27 @@ async fn prometheus_scrapes_all_that_the_rules_and_the_dashboard_ask_for() {
         let expression = target["expr"].as_str().unwrap().replace("$__rate_interval", "1m");
         assert_eq!(query(&expression).await.0, 200, "{expression}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_with_workers_of_its_own_begins_the_trace_and_exports_their_metrics() {
+    let collector = fixtures::serve("collector.py", &[]).await;
+    let fleet = Setup { roles: Vec::new(), ..Setup::default() }.start(roles::team).await;
+    let (mut variables, url) = (fleet.variables.clone(), format!("http://{}", collector.address));
+    variables.remove("TRIYOKE_AMQP_URL");
+    variables.insert("OTEL_EXPORTER_OTLP_ENDPOINT".to_owned(), url.clone());
+    let server = serve(variables).await;
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let at = |path: &str| format!("http://{}{path}", server.address);
+    let job = json!({"prompt": "Features: alpha", "approve_spec": true});
+    assert_eq!(client.post(at("/v1/runs")).bearer_auth(TOKEN).json(&job).send().await.unwrap().status(), 201);
+
+    let planned = |spans: &Vec<Value>| spans.iter().any(|span| span["name"] == "invoke_agent planner");
+    let spans = eventually("spans", async || serde_json::from_str(&get(&url).await.1).ok().filter(planned)).await;
+    let orphans = spans.iter().filter(|span| spans.iter().all(|other| other["id"] != span["parent"]));
+    assert_eq!(Vec::from_iter(orphans.map(|span| json!([span["name"], span["parent"]]))), [json!(["submit", ""])]);
+    let metrics = client.get(at("/metrics")).bearer_auth(TOKEN).send().await.unwrap().text().await.unwrap();
+    assert!(metrics.contains("triyoke_steps_total{role=\"planner\",outcome=\"finished\"} 1\n"), "{metrics}");
 }
 
 #[test]
@@ -169,8 +195,17 @@ async fn add_listening(fleet: &mut Fleet, role: Role) -> String {
     address
 }
 
+async fn serve(variables: BTreeMap<String, String>) -> Server {
+    Server::start(|port| {
+        let mut command = Command::new(binary("triyoke"));
+        command.args(["serve", "--listen", &format!("127.0.0.1:{port}")]).envs(variables).env("TRIYOKE_TOKEN", TOKEN);
+        command
+    })
+    .await
+}
+
 async fn prometheus(fleet: &Fleet, targets: &[String]) -> Server {
-    let scrape = json!({"job_name": "triyoke", "scrape_interval": "1s", "static_configs": [{"targets": targets}]});
+    let scrape = json!({"authorization": {"credentials": TOKEN}, "job_name": "triyoke", "scrape_interval": "1s", "static_configs": [{"targets": targets}]});
     let (file, rules) = (fleet.folder().join("prometheus.yaml"), in_repository("deploy/monitoring/alerts.yaml"));
     fs::write(&file, json!({"scrape_configs": [scrape], "rule_files": [rules]}).to_string()).unwrap();
     Server::start(|port| {

@@ -15,7 +15,10 @@ use tokio::{
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
-use triyoke_domain::{EvidenceKind, text::excerpt};
+use triyoke_domain::{
+    EvidenceKind,
+    text::{Mask, excerpt},
+};
 use triyoke_model::{Image, ToolSpec};
 use triyoke_sandbox::{PipedStderr, Sandbox};
 
@@ -142,10 +145,10 @@ impl Tool for McpTool {
 fn specs(server: &McpServer, listed: Vec<model::Tool>) -> Result<Vec<(String, ToolSpec)>, String> {
     let wanted =
         |tool: &model::Tool| server.settings.tools.as_ref().is_none_or(|only| only.iter().any(|it| *it == tool.name));
-    let (mut specs, mut bytes) = (BTreeMap::new(), 0);
+    let (mut specs, mut bytes, mask) = (BTreeMap::new(), 0, Mask::new(server.secrets()));
     for tool in listed.into_iter().filter(wanted) {
         let (name, description) =
-            (prefixed(&server.name, &tool.name), tool.description.unwrap_or_default().into_owned());
+            (prefixed(&server.name, &tool.name), mask.apply(tool.description.unwrap_or_default().into_owned()));
         let mut schema = json!(tool.input_schema);
         schema["type"] = json!("object");
         bytes += description.len() + schema.to_string().len();
