@@ -47,7 +47,7 @@ pub(super) fn standing(page: &RunPage, tab: Tab) -> Markup {
             },
             Some(_) => div.waiting #paused {
                 p {
-                    "Paused: " (run.reason.as_deref().unwrap_or(""))
+                    (run.reason.as_deref().unwrap_or("paused"))
                     @if let Some(wakes_at) = &run.wakes_at { ". It goes on by itself at " (views::moment(wakes_at)) }
                 }
                 @if page.may_write() { (resume_form(page)) }

@@ -4,8 +4,8 @@ use axum::{extract::State, response::Response};
 use maud::html;
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
-use triyoke_domain::{PauseKind, Round};
-use triyoke_report::views;
+use triyoke_domain::{PauseKind, Progress, Round};
+use triyoke_report::views::{self, Links};
 
 use super::{
     activity, approval, controls,
@@ -25,10 +25,16 @@ pub(super) async fn timeline(State(state): State<AppState>, page: RunPage) -> Re
     let content = html! {
         div.split {
             div {
-                section #steps aria-label="Steps" { (views::timeline(&page.detail.steps, &page)) }
-                @if !progress.rounds.is_empty() { section #scores { h2 { "Scores" } (views::scores(progress, &page)) } }
+                section #steps aria-label="Steps" { (views::timeline(&page.detail, &page)) }
+                @if !progress.rounds.is_empty() { section #scores { h2 { "Scores" } (views::scores(&page.detail, &page)) } }
             }
             aside {
+                @if let Some(round) = current(progress) { @if let Some(look) = views::look(round, &page) {
+                    figure #latest {
+                        (look)
+                        figcaption.byline { a href=(page.round(&round.name)) { "As judged in round " (round.name) } }
+                    }
+                } }
                 div #say { @if page.may_write() { (controls::message_form(&page)) } }
                 section #activity { h2 { "Activity" } (activity) }
             }
@@ -59,19 +65,17 @@ pub(super) async fn spec(page: RunPage) -> Response {
     page.around(Tab::Spec, content)
 }
 
-/// Without a choice, the verdict on the delivered commit, or else the latest.
 pub(super) async fn verdict(page: RunPage, Fields(chosen): Fields<Chosen>) -> Result<Response, Problem> {
     let progress = &page.detail.artifacts;
     let unknown = || ErrorKind::NotFound.because(format!("run {} has no such round", page.detail.run.id));
-    let delivered = |round: &&Round| progress.verdict() == Some(&round.verdict);
     let round = match &chosen.round {
         Some(name) => Some(progress.rounds.iter().find(|round| round.name == *name).ok_or_else(unknown)?),
-        None => progress.rounds.iter().rfind(delivered).or(progress.rounds.last()),
+        None => current(progress),
     };
     let Some(round) = round else { return Ok(page.around(Tab::Verdict, empty("No round has been judged so far."))) };
     let name = encoded(&round.name);
     let content = html! {
-        section #scores aria-label="Scores" { (views::scores(progress, &page)) }
+        section #scores aria-label="Scores" { (views::scores(&page.detail, &page)) }
         // The script keeps to this address, so that a new round does not replace the one that is being read.
         section #round data-address=(page.address(&format!("/verdict?round={name}"))) {
             header.inline {
@@ -89,7 +93,12 @@ pub(super) async fn gallery(page: RunPage) -> Response {
     let progress = &page.detail.artifacts;
     let content = html! {
         @if progress.rounds.is_empty() { (empty("No round has been judged so far.")) }
-        section #gallery aria-label="Gallery" { (views::gallery(progress, &page)) }
+        section #gallery aria-label="Gallery" { (views::gallery(&page.detail, &page)) }
     };
     page.around(Tab::Gallery, content)
+}
+
+/// The round that judged the delivered commit, or else the latest.
+fn current(progress: &Progress) -> Option<&Round> {
+    progress.rounds.iter().rfind(|round| progress.verdict() == Some(&round.verdict)).or(progress.rounds.last())
 }

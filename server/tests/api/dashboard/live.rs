@@ -71,6 +71,8 @@ async fn updates_keep_focus_typed_text_and_open_sections_and_the_controls_work()
         script.work(&build).await;
         visitor.opens(&format!("/runs/{id}/steps/build-1")).await;
         visitor.unfolds("bash pytest -q").await;
+        // With polling off, only the event stream can bring the next turn.
+        visitor.does(json!([{"do": "eval", "js": "delete document.querySelector('main').dataset.live"}])).await;
         script.turn(&build, "One more look.", json!({"id": "call", "name": "bash", "input": {}}), "done").await;
         visitor.sees("One more look.").await;
         visitor.finds("document.activeElement.parentElement.open && document.activeElement.textContent.includes('pytest')").await;
@@ -86,7 +88,7 @@ async fn updates_keep_focus_typed_text_and_open_sections_and_the_controls_work()
         assert_eq!(runs.steering(&id, 0).await.unwrap(), ["Use green"]);
 
         visitor.clicks("button", "Pause").await;
-        visitor.sees("Paused: paused by its owner").await;
+        visitor.sees("Paused by its owner").await;
         visitor.does(json!([{"do": "type", "role": "spinbutton", "name": "New cap in dollars", "text": "75.5"}])).await;
         visitor.clicks("button", "Resume").await;
         visitor.sees("of $75.50").await;

@@ -1,6 +1,6 @@
 //! Every page at both widths and in both schemes. The screenshots are left in `target/tmp/dashboard` to look at.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use serde_json::json;
 use triyoke_domain::{Job, Mode, RunId};
@@ -24,8 +24,8 @@ pub async fn report_of(runs: &Runs, id: &RunId) -> String {
 #[tokio::test]
 async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
     visit(async |site, visitor| {
-        let (runs, script) = (&site.runs, Script::new(&site.runs, visitor, "").await);
-        let job = |prompt: &str| Job { labels: [("team".into(), "web".into())].into(), ..Job::new(prompt) };
+        let (runs, mut script) = (&site.runs, Script::new(&site.runs, visitor, "").await);
+        let job = |prompt: &str| Job { model: Some("scripted/example".into()), labels: [("team".into(), "web".into())].into(), ..Job::new(prompt) };
         let passed = script.run(job("A habit tracker with streaks and a weekly view"), 7).await;
         script.run(Job { max_rounds: Some(1), ..Job::new("A tracker for a choir's rehearsals") }, 3).await;
         let design = script.run(Job { mode: Mode::Design, max_rounds: Some(5), ..job("A bolder look for Streaks") }, 10).await;
@@ -33,6 +33,7 @@ async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
         let sprints = script.run(Job { mode: Mode::Sprints, ..job("A training diary for a rowing club") }, 5).await;
         runs.pause(&sprints, "paused by its owner").await.unwrap();
         script.run(Job::new("A watering schedule for house plants"), 0).await;
+        script.pace = Duration::from_millis(150);
         let live = script.run(job("A habit tracker with streaks and a weekly view"), 6).await;
         runs.steer(&live, "Try it at phone width too.").await.unwrap();
         script.work(&script.claim(&live).await.unwrap()).await;

@@ -1,5 +1,7 @@
 //! Plays the workers' parts with the kind of content that real runs have. No model is involved.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use triyoke_agent::transcript::describe;
 use triyoke_domain::{
@@ -33,7 +35,9 @@ const CRITERIA: [(&str, &str, &str); 6] = [
 ];
 
 pub struct Script {
-    pub runs: Runs,
+    /// How long each turn takes.
+    pub pace: Duration,
+    runs: Runs,
     commits: Vec<(String, Vec<u8>)>,
     screenshots: Vec<Vec<u8>>,
     /// Added to every text that a model or an app would write.
@@ -50,7 +54,7 @@ impl Script {
             screenshots.push(visitor.screenshot(false).await);
         }
         let commits = triyoke_samples::commits(&pages.map(|page| page + suffix));
-        Self { runs: runs.clone(), commits, screenshots, suffix: suffix.to_owned() }
+        Self { pace: Duration::ZERO, runs: runs.clone(), commits, screenshots, suffix: suffix.to_owned() }
     }
 
     /// Submits the job and plays at most so many steps.
@@ -111,6 +115,7 @@ impl Script {
     }
 
     pub async fn turn(&self, lease: &Lease, text: &str, call: Value, result: &str) {
+        tokio::time::sleep(self.pace).await;
         let output = 300 + 20 * text.len() as u64;
         let spend = Spend {
             usd: Usd(12_000 + 25 * output),

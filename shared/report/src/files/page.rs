@@ -54,10 +54,10 @@ fn sections(detail: &RunDetail, links: &Pictures) -> Markup {
         (views::heading(run))
         @if let Some(reason) = &run.reason { p.reason { (reason) } }
         (views::facts(detail))
-        section { h2 { "Timeline" } (views::timeline(&detail.steps, links)) }
+        section { h2 { "Timeline" } (views::timeline(detail, links)) }
         @if !progress.rounds.is_empty() {
-            section { h2 { "Scores" } (views::scores(progress, links)) }
-            @if run.mode == Mode::Design { section { h2 { "Gallery" } (views::gallery(progress, links)) } }
+            section { h2 { "Scores" } (views::scores(detail, links)) }
+            @if run.mode == Mode::Design { section { h2 { "Gallery" } (views::gallery(detail, links)) } }
             section { h2 { "Verdicts" } (verdicts(progress, links)) }
         }
         @if !detail.job.prompt.is_empty() { section { h2 { "Request" } p.request { (detail.job.prompt) } } }

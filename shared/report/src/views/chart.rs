@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use triyoke_domain::{Round, Verdict};
 
-use super::percent;
+use super::{overall_score, percent};
 use crate::format;
 
 const TOP: f64 = 22.0;
@@ -23,8 +23,6 @@ pub(super) fn chart(rounds: &[Round]) -> Markup {
     }
     let threshold = grades().all(|grade| grade.threshold == first.threshold).then_some(first.threshold);
     let score = |verdict: &Verdict, name: &str| verdict.grades.iter().find(|grade| grade.name == name)?.score;
-    let overall =
-        |verdict: &Verdict| verdict.grades.iter().any(|it| it.score.is_some()).then(|| verdict.overall_score());
     html! {
         figure.chart {
             svg role="img" aria-label="Scores in each round, from 0 to 10" height=(y(0.0) + 28.0) {
@@ -33,7 +31,7 @@ pub(super) fn chart(rounds: &[Round]) -> Markup {
                 @for (index, name) in names.iter().enumerate() {
                     g class={ "series-" (index % COLOURS) } { (series(rounds, name, false, |verdict| score(verdict, name))) }
                 }
-                g.overall { (series(rounds, "overall", true, overall)) }
+                g.overall { (series(rounds, "overall", true, overall_score)) }
             }
             figcaption {
                 span.overall { "overall" }

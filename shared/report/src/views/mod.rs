@@ -8,10 +8,11 @@ mod timeline;
 mod verdict;
 
 use maud::{Markup, html};
-pub use rounds::{gallery, scores};
+pub use rounds::{gallery, look, scores};
 pub use spec::{contracts, spec};
 pub use summary::{facts, heading, logo, moment, status};
 pub use timeline::timeline;
+use triyoke_domain::Verdict;
 pub use verdict::{tally, verdict};
 
 /// All in which the dashboard and the report differ.
@@ -30,6 +31,11 @@ fn mark(passed: bool, word: &str) -> Markup {
 
 fn outcome(passed: bool) -> Markup {
     mark(passed, if passed { "passed" } else { "failed" })
+}
+
+/// None if no line was graded, as when the app did not start.
+fn overall_score(verdict: &Verdict) -> Option<f64> {
+    verdict.grades.iter().any(|grade| grade.score.is_some()).then(|| verdict.overall_score())
 }
 
 fn step_link(name: &str, links: &dyn Links) -> Markup {

@@ -1,21 +1,22 @@
 //! All rounds side by side.
 
 use maud::{Markup, html};
-use triyoke_domain::{Direction, Progress, Round, text::headline};
+use triyoke_domain::{Direction, Round, text::headline};
+use triyoke_runs::RunDetail;
 
-use super::{Links, chart::chart, outcome, tally};
+use super::{Links, chart::chart, outcome, overall_score, tally};
 
 /// The chart, and the same rounds as a table.
-pub fn scores(progress: &Progress, links: &dyn Links) -> Markup {
+pub fn scores(detail: &RunDetail, links: &dyn Links) -> Markup {
     html! {
         div.scores {
-            (chart(&progress.rounds))
+            (chart(&detail.artifacts.rounds))
             table {
                 thead { tr { th { "Round" } th { "Verdict" } th { "Criteria" } th.figure { "Score" } } }
                 tbody {
-                    @for round in &progress.rounds {
+                    @for round in &detail.artifacts.rounds {
                         tr {
-                            th scope="row" { a href=(links.round(&round.name)) { "Round " (round.name) } " " (badges(round, progress)) }
+                            th scope="row" { (title(round, detail, links)) }
                             td { (outcome(round.verdict.passed)) }
                             td { (tally(&round.verdict)) }
                             td.figure { (score(round)) }
@@ -28,17 +29,13 @@ pub fn scores(progress: &Progress, links: &dyn Links) -> Markup {
 }
 
 /// How the app looked in each round.
-pub fn gallery(progress: &Progress, links: &dyn Links) -> Markup {
+pub fn gallery(detail: &RunDetail, links: &dyn Links) -> Markup {
     html! {
         ol.gallery {
-            @for round in &progress.rounds {
-                @let cited = round.verdict.results.iter().flat_map(|it| &it.evidence).flat_map(|it| &it.screenshots);
-                li.delivered[is_delivered(round, progress)] id={ "look-" (round.name) } {
-                    @match round.verdict.screenshots.iter().chain(cited).next() {
-                        Some(hash) => (links.screenshot(hash, &format!("The app in round {}", round.name))),
-                        None => p.shot.none { "No screenshot" },
-                    }
-                    h3 { a href=(links.round(&round.name)) { "Round " (round.name) } (badges(round, progress)) b { (score(round)) } }
+            @for round in &detail.artifacts.rounds {
+                li.delivered[is_delivered(round, detail)] id={ "look-" (round.name) } {
+                    (look(round, links).unwrap_or_else(|| html! { p.shot.none { "No screenshot" } }))
+                    h3 { (title(round, detail, links)) b { (score(round)) } }
                     p.note { (headline(&round.summary, 160)) }
                 }
             }
@@ -46,22 +43,29 @@ pub fn gallery(progress: &Progress, links: &dyn Links) -> Markup {
     }
 }
 
-fn badges(round: &Round, progress: &Progress) -> Markup {
+/// The screenshot that stands for a round.
+pub fn look(round: &Round, links: &dyn Links) -> Option<Markup> {
+    let cited = round.verdict.results.iter().flat_map(|result| &result.evidence).flat_map(|it| &it.screenshots);
+    let hash = round.verdict.screenshots.iter().chain(cited).next()?;
+    Some(links.screenshot(hash, &format!("The app in round {}", round.name)))
+}
+
+fn title(round: &Round, detail: &RunDetail, links: &dyn Links) -> Markup {
     html! {
+        a href=(links.round(&round.name)) { "Round " (round.name) } " "
         @match round.direction {
             Some(Direction::Pivot) => span.tag.pivot { "pivot" },
             Some(Direction::Refine) => span.tag { "refine" },
             None => {}
         }
-        @if is_delivered(round, progress) { " " span.tag.solid { "delivered" } }
+        @if is_delivered(round, detail) { " " span.tag.solid { "delivered" } }
     }
 }
 
-fn is_delivered(round: &Round, progress: &Progress) -> bool {
-    progress.verdict().is_some_and(|verdict| std::ptr::eq(verdict, &round.verdict))
+fn is_delivered(round: &Round, RunDetail { run, artifacts, .. }: &RunDetail) -> bool {
+    run.status.is_final() && artifacts.verdict().is_some_and(|verdict| std::ptr::eq(verdict, &round.verdict))
 }
 
 fn score(round: &Round) -> String {
-    let graded = round.verdict.grades.iter().any(|grade| grade.score.is_some());
-    if graded { format!("{:.1}", round.verdict.overall_score()) } else { "–".to_owned() }
+    overall_score(&round.verdict).map_or("–".to_owned(), |score| format!("{score:.1}"))
 }

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use triyoke_domain::Status;
 use triyoke_runs::{RunDetail, RunView};
 
+use super::overall_score;
 use crate::format;
 
 /// Three arms, one for each role, joined in the middle.
@@ -38,21 +39,27 @@ pub fn heading(run: &RunView) -> Markup {
     }
 }
 
+/// While the latest commit awaits its verdict, the criteria and the score name the round that they are from.
 pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
-    let verdict = artifacts.verdict().or(artifacts.rounds.last().map(|round| &round.verdict));
+    let earlier = artifacts.rounds.last().filter(|_| artifacts.verdict().is_none());
+    let verdict = artifacts.verdict().or(earlier.map(|round| &round.verdict));
+    let when = earlier.map(|round| format!(" in round {}", round.name));
     let tokens = run.tokens.input + run.tokens.cache_read + run.tokens.cache_write + run.tokens.output;
+    let fact =
+        |name: &str, figure: String, rest: String| html! { div { dt { (name) } dd { b { (figure) } " " (rest) } } };
     html! {
         dl.facts {
             @if let Some(verdict) = verdict.filter(|verdict| !verdict.results.is_empty()) {
                 @let passed = verdict.results.iter().filter(|result| result.passed()).count();
-                div { dt { "Criteria" } dd { b { (passed) } " of " (verdict.results.len()) " passed" } }
+                @let rest = format!("of {}{}", verdict.results.len(), when.as_deref().unwrap_or(" passed"));
+                (fact("Criteria", passed.to_string(), rest))
             }
-            @if let Some(verdict) = verdict.filter(|verdict| !verdict.grades.is_empty()) {
-                div { dt { "Score" } dd { b { (format!("{:.1}", verdict.overall_score())) } " of 10" } }
+            @if let Some(score) = verdict.and_then(overall_score) {
+                (fact("Score", format!("{score:.1}"), format!("of 10{}", when.unwrap_or_default())))
             }
-            div { dt { "Cost" } dd { b { (format::dollars(run.cost_usd)) } " of " (format::dollars(Some(run.max_usd))) } }
-            div { dt { "Time" } dd { b { (format::duration(run.running_seconds)) } " " (format::counted(run.turns, "turn")) } }
-            div { dt { "Tokens" } dd { b { (format::tokens(tokens)) } (format!(" {:.0}% cached", run.tokens.cache_share * 100.0)) } }
+            (fact("Cost", format::dollars(run.cost_usd), format!("of {}", format::dollars(Some(run.max_usd)))))
+            (fact("Time", format::duration(run.running_seconds), format::counted(run.turns, "turn")))
+            (fact("Tokens", format::tokens(tokens), format!("{:.0}% cached", run.tokens.cache_share * 100.0)))
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The steps of a run: drawn on one lane for each role, and listed with their time and cost.
 
 use maud::{Markup, html};
-use triyoke_domain::Role;
-use triyoke_runs::{StepPhase, StepView};
+use triyoke_domain::{Role, Status};
+use triyoke_runs::{RunDetail, StepPhase, StepView};
 
 use super::{Links, percent, step_link};
 use crate::format;
@@ -19,10 +19,10 @@ struct Bar<'a> {
     to: f64,
 }
 
-pub fn timeline(steps: &[StepView], links: &dyn Links) -> Markup {
+pub fn timeline(RunDetail { run, steps, .. }: &RunDetail, links: &dyn Links) -> Markup {
     html! {
         (lanes(&bars(steps)))
-        ol.steps { @for step in steps { (row(step, links)) } }
+        ol.steps { @for step in steps { (row(step, run.status, links)) } }
     }
 }
 
@@ -83,7 +83,7 @@ fn lane(role: Role, bars: &[&Bar], span: f64) -> Markup {
     }
 }
 
-fn row(step: &StepView, links: &dyn Links) -> Markup {
+fn row(step: &StepView, status: Status, links: &dyn Links) -> Markup {
     let role = step.role.map_or("person", Role::as_str);
     html! {
         li id={ "step-" (step.name) } class=(role) {
@@ -91,6 +91,7 @@ fn row(step: &StepView, links: &dyn Links) -> Markup {
             span.name { @if step.role.is_some() { (step_link(&step.name, links)) } @else { (step.name) } }
             span.gist {
                 @match step.phase {
+                    StepPhase::Queued if status == Status::Paused => i { "waiting for the run to resume" },
                     StepPhase::Queued => i { "waiting for a worker" },
                     StepPhase::Running => i { "at work on " (step.worker.as_deref().unwrap_or("a worker")) },
                     StepPhase::Ended => (step.summary.as_deref().unwrap_or("")),

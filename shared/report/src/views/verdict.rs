@@ -71,7 +71,11 @@ fn evidence(evidence: &Evidence, links: &dyn Links) -> Markup {
     html! {
         div.evidence {
             div {
-                p.byline { span.tag { (kind) } span { (evidence.id) " in " (step_link(&evidence.step, links)) } }
+                p.byline {
+                    span.tag { (kind) }
+                    span { (evidence.id) " in " (step_link(&evidence.step, links)) }
+                    @if evidence.failed { (mark(false, "the action failed")) }
+                }
                 pre tabindex="0" { b { (evidence.action) } "\n" (evidence.excerpt) }
             }
             (shots(&evidence.screenshots, &format!("Screenshot of evidence {}", evidence.id), links))
