@@ -22,6 +22,7 @@ use triyoke_protocol::DaemonOptions;
 
 pub use files::edit::{Edited, edit};
 pub use shell::capped::Capped;
+pub use transport::becomes_cut_off;
 
 /// Serves one worker until it leaves, and returns why it did.
 pub fn run(mut options: DaemonOptions) -> io::Result<String> {

@@ -4,7 +4,7 @@ use std::{
     io,
     net::SocketAddr,
     os::fd::{AsFd, OwnedFd},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -19,6 +19,23 @@ use triyoke_protocol::{SECRET_VARIABLE, receive};
 const WORKER_WAIT: Duration = Duration::from_secs(600);
 const SECRET_WAIT: Duration = Duration::from_secs(10);
 const UNPROVEN_CONNECTIONS: usize = 64;
+/// Far above a round trip within a cluster, and below the time that its kubelet takes to report the pod.
+const SILENCE: Duration = Duration::from_millis(400);
+/// Some network plugins apply a policy only after the pod has started.
+const POLICY_WAIT: Duration = Duration::from_secs(15);
+const POLICY_POLL: Duration = Duration::from_millis(100);
+
+/// Waits until `address`, where the worker accepts every connection, can no longer be reached.
+pub fn becomes_cut_off(address: SocketAddr) -> bool {
+    let begun = Instant::now();
+    while std::net::TcpStream::connect_timeout(&address, SILENCE).is_ok() {
+        if begun.elapsed() > POLICY_WAIT {
+            return false;
+        }
+        std::thread::sleep(POLICY_POLL);
+    }
+    true
+}
 
 /// Polled directly: tokio's own `stdin` would cost two thread switches a message.
 pub fn standard_streams() -> io::Result<Join<pipe::Receiver, pipe::Sender>> {

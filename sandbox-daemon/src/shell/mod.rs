@@ -5,6 +5,7 @@ pub mod processes;
 pub mod spawn;
 
 mod cgroup;
+mod crowd;
 mod disk;
 mod family;
 mod jobs;
@@ -57,6 +58,9 @@ impl Shell {
         });
         if let Some(limit) = options.disk_limit {
             tokio::spawn(disk::enforce(shell.clone(), options.workspace.clone(), limit));
+        }
+        if let Some(limit) = options.process_limit {
+            tokio::spawn(crowd::enforce(shell.clone(), limit));
         }
         Ok(shell)
     }

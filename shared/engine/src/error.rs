@@ -33,6 +33,23 @@ pub enum EngineError {
     Build { image: String, cause: String },
     #[error("Docker cannot {action}: {cause}")]
     Request { action: &'static str, cause: String },
+    #[error("cannot find a Kubernetes cluster: {0}. Give this pod a service account's token, or set KUBECONFIG")]
+    NoCluster(String),
+    #[error("Kubernetes cannot {action} now: {cause}")]
+    ClusterBusy { action: &'static str, cause: String },
+    #[error("Kubernetes refuses to {action}: {cause}. Check the workers' Role and the settings under sandbox")]
+    ClusterRefuses { action: &'static str, cause: String },
+    #[error(
+        "the sandbox's pod cannot run: {0}. sandbox.image needs bash, git and the daemon, which \
+         sandbox.kubernetes.daemon_image can add"
+    )]
+    BrokenPod(String),
+    #[error(
+        "this cluster does not enforce the sandboxes' NetworkPolicy: a sandbox could connect to its worker, so \
+         nothing was run in it. Use a network plugin that enforces policies, remove any policy that lets sandboxes \
+         out, or set sandbox.backend to \"docker\""
+    )]
+    OpenNetwork,
 }
 
 impl EngineError {
@@ -48,7 +65,9 @@ impl EngineError {
 impl From<EngineError> for SandboxError {
     fn from(error: EngineError) -> Self {
         match error {
-            EngineError::NoDocker(_) | EngineError::Request { .. } => Self::Unavailable(error.to_string()),
+            EngineError::NoDocker(_) | EngineError::Request { .. } | EngineError::ClusterBusy { .. } => {
+                Self::Unavailable(error.to_string())
+            }
             _ => Self::Setup(error.to_string()),
         }
     }
@@ -60,12 +79,12 @@ pub(crate) fn describe(error: &bollard::errors::Error) -> String {
     match error {
         Error::DockerResponseServerError { message, .. } => message.clone(),
         Error::DockerStreamError { error } => error.clone(),
-        error => {
-            let error: &dyn std::error::Error = error;
-            let causes = std::iter::successors(Some(error), |error| error.source());
-            causes.last().unwrap_or(error).to_string()
-        }
+        error => innermost(error),
     }
+}
+
+pub(crate) fn innermost(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 pub(crate) fn status_of(error: &bollard::errors::Error) -> Option<u16> {

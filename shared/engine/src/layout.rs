@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use triyoke_sandbox::DaemonOptions;
+use triyoke_sandbox::{DaemonOptions, Owner};
 
 use crate::SandboxSettings;
 
@@ -13,6 +13,12 @@ pub(crate) const HOME: &str = "/home/sandbox";
 pub(crate) const WRITABLE: [&str; 3] = [WORKSPACE, HOME, "/tmp"];
 pub(crate) const DAEMON: &str = "/opt/triyoke/sandbox-daemon";
 pub(crate) const CA_BUNDLE: &str = "/opt/triyoke/ca-bundle.pem";
+pub(crate) const SYSTEM_BUNDLES: &str = "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt";
+
+pub(crate) const INSTALLATION: &str = "triyoke.installation";
+pub(crate) const RUN: &str = "triyoke.run";
+const STEP: &str = "triyoke.step";
+const TOKEN: &str = "triyoke.token";
 
 const CA_VARIABLES: [&str; 7] = [
     "CARGO_HTTP_CAINFO",
@@ -42,4 +48,21 @@ pub(crate) fn environment(settings: &SandboxSettings) -> BTreeMap<&str, &str> {
     }
     variables.extend(settings.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
     variables
+}
+
+/// The owner as labels or annotations.
+pub(crate) fn owner_marks(owner: &Owner) -> [(String, String); 4] {
+    let Owner { installation, run, step, token } = owner.clone();
+    let marks = [(INSTALLATION, installation), (RUN, run), (STEP, step), (TOKEN, token)];
+    marks.map(|(name, value)| (name.to_owned(), value))
+}
+
+pub(crate) fn owner_of(marks: impl IntoIterator<Item = (String, String)>) -> Option<Owner> {
+    let mut marks = BTreeMap::from_iter(marks);
+    Some(Owner {
+        installation: marks.remove(INSTALLATION)?,
+        run: marks.remove(RUN)?,
+        step: marks.remove(STEP)?,
+        token: marks.remove(TOKEN)?,
+    })
 }

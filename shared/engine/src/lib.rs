@@ -5,6 +5,7 @@
 
 mod docker;
 mod error;
+mod kubernetes;
 mod layout;
 mod settings;
 mod tail;
@@ -14,10 +15,14 @@ use std::sync::Arc;
 pub use bytesize::ByteSize;
 pub use docker::{Docker, EngineDescription, Rebuild};
 pub use error::EngineError;
-pub use settings::SandboxSettings;
+pub use kubernetes::{Kubernetes, KubernetesSettings, WorkerPod};
+pub use settings::{BackendKind, SandboxSettings};
 use triyoke_sandbox::Backend;
 
 /// Checks the settings and reaches the engine. The image is made by `prepare`, or the first `start`.
 pub async fn connect(settings: &SandboxSettings) -> Result<Arc<dyn Backend>, EngineError> {
-    Ok(Arc::new(Docker::connect(settings).await?))
+    Ok(match settings.backend {
+        BackendKind::Docker => Arc::new(Docker::connect(settings).await?),
+        BackendKind::Kubernetes => Arc::new(Kubernetes::connect(settings).await?),
+    })
 }

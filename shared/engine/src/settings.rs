@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::EngineError;
+use crate::{EngineError, KubernetesSettings};
 
 const MAX_CA_BUNDLE: ByteSize = ByteSize::mib(8);
 const MIN_MEMORY: ByteSize = ByteSize::mib(64);
@@ -17,6 +17,7 @@ const MIN_PIDS: u32 = 32;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SandboxSettings {
+    pub backend: BackendKind,
     /// Any Linux image with bash and git, in place of the default one. The daemon is added to it.
     pub image: Option<String>,
     /// Debian packages to add to the default image.
@@ -32,17 +33,27 @@ pub struct SandboxSettings {
     pub pids: u32,
     /// For the workspace, the home folder and `/tmp` together.
     pub disk: ByteSize,
-    /// A container runtime that the engine knows, such as `runsc`.
+    /// A container runtime that the engine knows, such as `runsc`. On Kubernetes, a RuntimeClass.
     pub runtime: Option<String>,
     /// A PEM file of certificate authorities for sandboxes to trust besides the image's own.
     pub ca_bundle: Option<PathBuf>,
     /// Variables for every sandbox, such as `PIP_INDEX_URL`. Agents can read them: no secrets.
     pub env: BTreeMap<String, String>,
+    pub kubernetes: KubernetesSettings,
+}
+
+/// What starts sandboxes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BackendKind {
+    Docker,
+    Kubernetes,
 }
 
 impl Default for SandboxSettings {
     fn default() -> Self {
         Self {
+            backend: BackendKind::Docker,
             image: None,
             packages: Vec::new(),
             registry: None,
@@ -53,6 +64,7 @@ impl Default for SandboxSettings {
             runtime: None,
             ca_bundle: None,
             env: BTreeMap::new(),
+            kubernetes: KubernetesSettings::default(),
         }
     }
 }
@@ -65,6 +77,9 @@ impl SandboxSettings {
         at_least("pids", self.pids, MIN_PIDS)?;
         at_least("cpus", self.cpus, 0.1)?;
         self.check_image()?;
+        if self.backend == BackendKind::Kubernetes {
+            self.kubernetes.check(self)?;
+        }
         self.env.iter().try_for_each(|(name, value)| check_variable(name, value))
     }
 
@@ -140,7 +155,7 @@ where
     refuse(name, format!("is {value}; set it to {least} or more"))
 }
 
-fn refuse(name: &'static str, problem: impl Into<String>) -> Result<(), EngineError> {
+pub(crate) fn refuse(name: &'static str, problem: impl Into<String>) -> Result<(), EngineError> {
     Err(EngineError::Setting { name, problem: problem.into() })
 }
 

@@ -7,6 +7,9 @@ use tokio::io::AsyncWrite;
 /// Holds the secret that a connection to `--listen` must present. Commands never see it.
 pub const SECRET_VARIABLE: &str = "TRIYOKE_SANDBOX_SECRET";
 
+/// The daemon's exit status when it could reach the address in `--cut-off-from`.
+pub const NOT_CUT_OFF: u8 = 3;
+
 /// The daemon's command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DaemonOptions {
@@ -14,17 +17,26 @@ pub struct DaemonOptions {
     pub workspace: PathBuf,
     /// `--listen`: serve one TCP connection in place of standard input and output.
     pub listen: Option<SocketAddr>,
+    /// `--cut-off-from`: serve nobody while a connection can be made to this port of the worker's.
+    pub cut_off_from: Option<SocketAddr>,
     /// `--disk-limit`, in bytes. The daemon enforces it.
     pub disk_limit: Option<u64>,
     /// `--memory-limit`, in bytes. The engine enforces it, and the daemon names it in notices.
     pub memory_limit: Option<u64>,
-    /// `--process-limit`. The engine enforces it, and the daemon names it in notices.
+    /// `--process-limit`. The daemon names it in notices, and watches it where the engine does not enforce it.
     pub process_limit: Option<u64>,
 }
 
 impl Default for DaemonOptions {
     fn default() -> Self {
-        Self { workspace: "/workspace".into(), listen: None, disk_limit: None, memory_limit: None, process_limit: None }
+        Self {
+            workspace: "/workspace".into(),
+            listen: None,
+            cut_off_from: None,
+            disk_limit: None,
+            memory_limit: None,
+            process_limit: None,
+        }
     }
 }
 
@@ -33,6 +45,7 @@ impl DaemonOptions {
         let flags = [
             ("--workspace", Some(self.workspace.display().to_string())),
             ("--listen", self.listen.map(|address| address.to_string())),
+            ("--cut-off-from", self.cut_off_from.map(|address| address.to_string())),
             ("--disk-limit", self.disk_limit.map(|limit| limit.to_string())),
             ("--memory-limit", self.memory_limit.map(|limit| limit.to_string())),
             ("--process-limit", self.process_limit.map(|limit| limit.to_string())),
@@ -46,13 +59,14 @@ impl DaemonOptions {
             match flag.as_str() {
                 "--workspace" => options.workspace = parse(&flag, args.next())?,
                 "--listen" => options.listen = Some(parse(&flag, args.next())?),
+                "--cut-off-from" => options.cut_off_from = Some(parse(&flag, args.next())?),
                 "--disk-limit" => options.disk_limit = Some(parse(&flag, args.next())?),
                 "--memory-limit" => options.memory_limit = Some(parse(&flag, args.next())?),
                 "--process-limit" => options.process_limit = Some(parse(&flag, args.next())?),
                 _ => {
                     return Err(format!(
-                        "unknown argument {flag}; use --workspace DIR, --listen ADDR, --disk-limit BYTES, \
-                         --memory-limit BYTES or --process-limit N"
+                        "unknown argument {flag}; use --workspace DIR, --listen ADDR, --cut-off-from ADDR, \
+                         --disk-limit BYTES, --memory-limit BYTES or --process-limit N"
                     ));
                 }
             }

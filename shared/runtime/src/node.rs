@@ -8,9 +8,11 @@ use triyoke_agent::{Extensions, Services, Worker, load_prompts};
 use triyoke_broker::Broker;
 use triyoke_courier::Courier;
 use triyoke_domain::{Job, JobError, text::Mask};
+use triyoke_egress::{Proxy, Reach};
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
+use triyoke_sandbox::{Command, Owner, Sandbox, Started};
 use triyoke_store::Store;
 
 use crate::{Scope, Settings, SetupError, consume, duties, lazy_backend::LazyBackend};
@@ -95,6 +97,22 @@ impl Node {
     /// Reaches the sandbox engine, and builds the image if it is missing.
     pub async fn prepare_sandboxes(&self) -> Result<(), SetupError> {
         self.services.backend.prepare().await.map_err(SetupError::of)
+    }
+
+    /// Starts a sandbox, runs a command in it and removes it.
+    pub async fn try_sandbox(&self) -> Result<(), SetupError> {
+        let Services { backend, egress, installation, .. } = &*self.services;
+        // This is no run's id, so no sweep takes the sandbox for an orphan.
+        let run = "(check)".to_owned();
+        let owner = Owner { installation: installation.clone(), run, step: String::new(), token: String::new() };
+        let Started { id, stream } = backend.start(&owner).await.map_err(SetupError::of)?;
+        let proxy = Arc::new(Proxy::new(egress.clone(), Reach::ListedOnly));
+        let output = async { Sandbox::connect(stream, proxy).await?.run(Command::new("git --version")).await }.await;
+        backend.remove(&id).await.map_err(SetupError::of)?;
+        match output.map_err(SetupError::of)? {
+            output if output.exit.success() => Ok(()),
+            output => Err(SetupError(format!("git does not run in sandbox.image: {:?}", output.text))),
+        }
     }
 
     /// Works, and does the duties that all processes share, until `shutdown`. It returns once every step has been

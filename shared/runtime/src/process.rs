@@ -19,6 +19,9 @@ struct Flags {
     /// Steps to hold at once
     #[arg(long)]
     slots: Option<NonZeroUsize>,
+    /// Reach the store and the broker, run a command in a sandbox, and exit. It calls no model
+    #[arg(long)]
+    check: bool,
 }
 
 #[tokio::main]
@@ -46,6 +49,9 @@ async fn run<W: Worker>(flags: Flags, make: impl FnOnce(&Node) -> W) -> Result<(
     check_key(&node)?;
     if node.runs().store().health().await.durable == Some(false) {
         tracing::warn!("Redis may lose writes that it has acknowledged; set appendonly yes and appendfsync always");
+    }
+    if flags.check {
+        return node.try_sandbox().await.map(|()| println!("The store, the broker and a sandbox work."));
     }
     let working = probes::Working::default();
     if let Some(address) = node.settings.worker.listen {

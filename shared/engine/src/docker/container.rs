@@ -1,7 +1,5 @@
 //! The container that a sandbox is, as data.
 
-use std::collections::HashMap;
-
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
     ResourcesUlimits,
@@ -11,11 +9,6 @@ use triyoke_sandbox::Owner;
 use super::EngineDescription;
 use crate::SandboxSettings;
 use crate::layout::{self, DAEMON, USER_ID, WORKSPACE, WRITABLE};
-
-pub(super) const INSTALLATION: &str = "triyoke.installation";
-const RUN: &str = "triyoke.run";
-const STEP: &str = "triyoke.step";
-const TOKEN: &str = "triyoke.token";
 
 pub(super) fn container(
     image: &str,
@@ -33,7 +26,7 @@ pub(super) fn container(
         working_dir: Some(WORKSPACE.to_owned()),
         // A name that resolves without a network, and that is the same after a takeover.
         hostname: Some("localhost".to_owned()),
-        labels: Some(labels(owner)),
+        labels: Some(layout::owner_marks(owner).into()),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".to_owned()]), ..Default::default() }),
         attach_stdin: Some(true),
         attach_stdout: Some(true),
@@ -44,21 +37,6 @@ pub(super) fn container(
         host_config: Some(HostConfig { auto_remove: Some(true), ..confinement(owner, settings, engine) }),
         ..Default::default()
     }
-}
-
-pub(super) fn owner_of(mut labels: HashMap<String, String>) -> Option<Owner> {
-    Some(Owner {
-        installation: labels.remove(INSTALLATION)?,
-        run: labels.remove(RUN)?,
-        step: labels.remove(STEP)?,
-        token: labels.remove(TOKEN)?,
-    })
-}
-
-fn labels(owner: &Owner) -> HashMap<String, String> {
-    let Owner { installation, run, step, token } = owner.clone();
-    let labels = [(INSTALLATION, installation), (RUN, run), (STEP, step), (TOKEN, token)];
-    labels.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn confinement(owner: &Owner, settings: &SandboxSettings, engine: &EngineDescription) -> HostConfig {
@@ -90,7 +68,10 @@ fn volume(path: &str, owner: &Owner) -> Mount {
     Mount {
         target: Some(path.to_owned()),
         typ: Some(MountType::VOLUME),
-        volume_options: Some(MountVolumeOptions { labels: Some(labels(owner)), ..Default::default() }),
+        volume_options: Some(MountVolumeOptions {
+            labels: Some(layout::owner_marks(owner).into()),
+            ..Default::default()
+        }),
         ..Default::default()
     }
 }

@@ -17,7 +17,7 @@ pub use self::description::EngineDescription;
 use self::image::Images;
 pub use self::image::Rebuild;
 use crate::error::{describe, status_of};
-use crate::{EngineError, SandboxSettings};
+use crate::{EngineError, SandboxSettings, layout};
 
 const GREETING_DEADLINE: Duration = Duration::from_secs(30);
 const REMOVAL_POLL: Duration = Duration::from_millis(50);
@@ -153,10 +153,10 @@ impl Backend for Docker {
     }
 
     async fn list(&self, installation: &str) -> Result<Vec<(String, Owner)>, SandboxError> {
-        let label = format!("{}={installation}", container::INSTALLATION);
+        let label = format!("{}={installation}", layout::INSTALLATION);
         let filters = Some(HashMap::from([("label".to_owned(), vec![label])]));
         let options = ListContainersOptions { all: true, filters, ..Default::default() };
         let found = self.client.list_containers(Some(options)).await.map_err(EngineError::during("list sandboxes"))?;
-        Ok(found.into_iter().filter_map(|found| Some((found.id?, container::owner_of(found.labels?)?))).collect())
+        Ok(found.into_iter().filter_map(|found| Some((found.id?, layout::owner_of(found.labels?)?))).collect())
     }
 }

@@ -3,5 +3,7 @@
 #[macro_use]
 mod conformance;
 mod docker;
+#[cfg(feature = "cluster-tests")]
+mod kubernetes;
 mod registry;
 mod support;

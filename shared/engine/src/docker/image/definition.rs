@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::Bytes;
 
-use crate::layout::{CA_BUNDLE, DAEMON, HOME, USER_ID, WORKSPACE};
+use crate::layout::{CA_BUNDLE, DAEMON, HOME, SYSTEM_BUNDLES, USER_ID, WORKSPACE};
 
 macro_rules! deployed {
     ($name:literal) => {
@@ -16,7 +16,6 @@ macro_rules! deployed {
 pub(super) const PARENTS: [&str; 2] = ["debian:bookworm-slim", "node:22-bookworm-slim"];
 
 const DAEMON_SOURCES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/daemon-sources.tar"));
-const SYSTEM_BUNDLES: &str = "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt";
 
 /// A build context, and a name that changes whenever the context does.
 pub(super) struct Definition {

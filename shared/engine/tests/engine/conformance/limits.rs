@@ -11,7 +11,9 @@ pub async fn running_out_of_memory_is_reported_and_harms_no_neighbour(settings: 
 }
 
 pub async fn running_out_of_processes_is_reported_and_harms_no_neighbour(settings: SandboxSettings) {
-    let script = "python -c 'import subprocess; [subprocess.Popen([\"sleep\", \"600\"]) for _ in range(200)]'";
+    // The processes stay a while, for back ends on which the limit is watched and not enforced.
+    let script =
+        "python -c 'import subprocess; [subprocess.Popen([\"sleep\", \"600\"]) for _ in range(200)]' && sleep 60";
     exhaust(SandboxSettings { pids: 64, ..settings }, script, ["process", "64"]).await;
 }
 
