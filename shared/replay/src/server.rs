@@ -38,6 +38,8 @@ pub struct ServerOptions {
     pub window: u64,
     /// The only key that is accepted. Without one, any key is.
     pub key: Option<String>,
+    /// Loopback, unless containers must reach the server.
+    pub address: Ipv4Addr,
     /// 0 takes a free port.
     pub port: u16,
 }
@@ -60,7 +62,7 @@ struct Record {
 
 impl Default for ServerOptions {
     fn default() -> Self {
-        Self { keep_requests: true, window: 1_000_000, key: None, port: 0 }
+        Self { keep_requests: true, window: 1_000_000, key: None, address: Ipv4Addr::LOCALHOST, port: 0 }
     }
 }
 
@@ -74,7 +76,7 @@ impl ModelServer {
         options: ServerOptions,
         script: impl Fn(&Request) -> Answer + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await?;
+        let listener = TcpListener::bind((options.address, options.port)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let (outlines, record) = Default::default();
         let shared = Arc::new(Shared { script: Box::new(script), options, outlines, record });
