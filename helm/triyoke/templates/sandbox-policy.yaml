@@ -1,0 +1,15 @@
+{{- if eq .Values.sandbox.backend "kubernetes" }}
+# Only workers may connect to a sandbox, and it may connect to nothing.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "triyoke.sandboxMetadata" . | nindent 2 }}
+spec:
+  podSelector: {{- include "triyoke.pods" (list . "sandbox") | nindent 4 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}
+          podSelector: {{- include "triyoke.pods" (list . "planner" "generator" "evaluator" "test") | nindent 12 }}
+      ports:
+        - {protocol: TCP, port: 7077}
+{{- end }}

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# What check-chart, check-compose and check-cluster share. They source it from the repository's root.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/triyoke-tests
+
+say() { printf '[%3d s] %s\n' "$SECONDS" "$*"; }
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# expect WHAT ACTUAL EXPECTED
+expect() { [[ $2 == "$3" ]] || fail "$1: expected [$3], got [$2]"; }
+
+# await WHAT COMMAND...
+await() {
+  local deadline=$((SECONDS + 600))
+  until "${@:2}" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || fail "gave up waiting until $1"
+    sleep 2
+  done
+}
+
+# use_tools FOLDER PACKAGE...: installs conda-forge packages into the tests' cache, once, and puts them on PATH.
+use_tools() {
+  local prefix=$cache/$1 client
+  shift
+  if [[ $(cat "$prefix/packages" 2>/dev/null) != "$*" ]]; then
+    client=$(type -P micromamba mamba conda | head -n 1) || true
+    [[ $client ]] || fail "$* come from conda-forge; install micromamba and run this again"
+    rm -rf "$prefix"
+    "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    echo "$*" >"$prefix/packages"
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
+use_chart_tools() { use_tools chart kubernetes-helm actionlint go-yq; }
+
+# The rest talk to the server that TRIYOKE_URL and TRIYOKE_TOKEN name.
+api() { curl -sS --noproxy '*' --max-time 30 --fail-with-body -H "Authorization: Bearer $TRIYOKE_TOKEN" "$TRIYOKE_URL$1" "${@:2}"; }
+
+submit() { api /v1/runs --data '{"prompt": "A page that counts presses"}' | jq -er .id; }
+
+# run_is RUN FILTER
+run_is() { api "/v1/runs/$1" | jq -e "$2"; }
+
+await_passed() {
+  local run
+  for run in "$@"; do
+    await "$run has ended" run_is "$run" '.status | IN("queued", "running") | not'
+    run_is "$run" '.status == "passed" and .rounds == 1' >/dev/null || fail "not passed in one round: $(api "/v1/runs/$run")"
+  done
+}
