@@ -27,6 +27,6 @@ pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};
 pub use rubric::{Rubric, RubricLine};
 pub use run::{IllegalChange, Origin, Pause, PauseKind, Run, Status};
 pub use spec::{Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints};
-pub use step::{AfterRelease, MAX_ATTEMPTS, Release, Step, StepState};
+pub use step::{AfterRelease, MAX_ATTEMPTS, MAX_FAILURES, Release, Step, StepState};
 pub use task::{Build, Built, Direction, Evaluation, Finished, Goal, Outcome, Task};
 pub use verdict::{Assessment, Claim, CriterionResult, Evidence, EvidenceKind, Grade, Score, Standing, Verdict};

@@ -9,6 +9,9 @@ use crate::{Millis, Task};
 /// Tries in a row without one completed turn, after which the step is taken for poison.
 pub const MAX_ATTEMPTS: u32 = 5;
 
+/// Failed tries in all, for poison that completes a turn before each time that it strikes.
+pub const MAX_FAILURES: u32 = 25;
+
 /// Failed tries in a row after which a step is kept apart from others like it.
 const SUSPECT_ATTEMPTS: u32 = 2;
 
@@ -23,6 +26,8 @@ pub struct Step {
     /// Counted before work starts, so that a step which kills its worker is counted too.
     pub attempts: u32,
     pub outages: u32,
+    #[serde(default)]
+    pub failures: u32,
     pub queued_at: Millis,
     pub started_at: Option<Millis>,
 }
@@ -58,7 +63,7 @@ pub enum AfterRelease {
 impl Step {
     pub fn new(task: Task, now: Millis) -> Self {
         let state = StepState::Queued { reminders: 0 };
-        Self { task, state, attempts: 0, outages: 0, queued_at: now, started_at: None }
+        Self { task, state, attempts: 0, outages: 0, failures: 0, queued_at: now, started_at: None }
     }
 
     pub fn is_queued(&self) -> bool {
@@ -85,6 +90,7 @@ impl Step {
 
     pub fn release(&mut self, release: Release, now: Millis) -> AfterRelease {
         (self.state, self.queued_at) = (StepState::Queued { reminders: 0 }, now);
+        self.failures += u32::from(matches!(release, Release::Failure(_)));
         match release {
             Release::Handover => {
                 self.attempts = self.attempts.saturating_sub(1);
@@ -99,6 +105,9 @@ impl Step {
             }
             Release::Failure(cause) if self.attempts >= MAX_ATTEMPTS => {
                 AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} tries: {cause}"))
+            }
+            Release::Failure(cause) if self.failures >= MAX_FAILURES => {
+                AfterRelease::GiveUp(format!("gave up after {MAX_FAILURES} failures in all: {cause}"))
             }
             Release::Failure(_) => AfterRelease::Retry(Duration::from_secs(self.attempts.saturating_sub(1).into())),
         }
