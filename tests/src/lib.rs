@@ -2,9 +2,16 @@
 //!
 //! Invariant: only the model is scripted, and it is reached over HTTP like any other.
 
+pub mod chaos;
+mod faults;
+pub mod fixtures;
 mod fleet;
+mod listener;
+pub mod plain;
 pub mod roles;
 mod worker;
 
+pub use faults::{Links, docker};
 pub use fleet::{Fleet, KEY, Setup};
+pub use listener::Listener;
 pub use worker::{WorkerProcess, binary};

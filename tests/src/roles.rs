@@ -131,7 +131,7 @@ pub fn was_rolled_back(request: &Request) -> bool {
     request.news().contains("rolled back")
 }
 
-fn sprint_feature(request: &Request) -> String {
+pub fn sprint_feature(request: &Request) -> String {
     request.opening().lines().rev().find_map(|line| line.strip_prefix("Feature: ")).unwrap_or_default().to_owned()
 }
 

@@ -1,0 +1,183 @@
+//! The faults. Freezes and partitions heal in the background, so they overlap those that follow.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use rand::{
+    RngExt, SeedableRng,
+    rngs::StdRng,
+    seq::{IndexedRandom, SliceRandom},
+};
+use tokio::{task::JoinHandle, time::sleep};
+use triyoke_domain::{Role, Status};
+use triyoke_testbed::{RabbitServer, eventually};
+
+use super::with_status;
+use crate::{Fleet, Links, docker};
+
+const WEIGHTS: [(Fault, u32); 7] = [
+    (Fault::Kill, 24),
+    (Fault::Terminate, 8),
+    (Fault::Freeze, 22),
+    (Fault::Partition, 22),
+    (Fault::KillSandbox, 16),
+    (Fault::RestartRedis, 6),
+    (Fault::RestartRabbit, 2),
+];
+/// Lets a commit that was already on its way land, before the calls in flight are counted.
+const SETTLE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fault {
+    Kill,
+    Terminate,
+    Freeze,
+    Partition,
+    KillSandbox,
+    RestartRedis,
+    RestartRabbit,
+}
+
+pub(super) struct Striker {
+    random: StdRng,
+    /// Faults that have yet to happen once.
+    untried: Vec<Fault>,
+    rabbit: RabbitServer,
+    /// Both by the worker's name.
+    links: HashMap<String, Arc<Links>>,
+    healing: HashMap<String, JoinHandle<()>>,
+}
+
+impl Striker {
+    /// Starts two workers of each role.
+    pub async fn new(seed: u64, rabbit: RabbitServer, fleet: &mut Fleet) -> Self {
+        let (mut random, mut untried) = (StdRng::seed_from_u64(seed), WEIGHTS.map(|(fault, _)| fault).to_vec());
+        untried.shuffle(&mut random);
+        let mut striker = Self { random, untried, rabbit, links: HashMap::new(), healing: HashMap::new() };
+        for role in [Role::ALL, Role::ALL].concat() {
+            striker.add_worker(fleet, role).await;
+        }
+        striker
+    }
+
+    /// Returns the fault, and how many model calls it caught in flight.
+    pub async fn strike(&mut self, fleet: &mut Fleet) -> (Fault, usize) {
+        let drawn = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
+        let fault = self.untried.pop().unwrap_or(drawn);
+        let [pause, length] =
+            [0..1000, 1000..10_000].map(|range| Duration::from_millis(self.random.random_range(range)));
+        let [target, variant]: [usize; 2] = self.random.random::<[u16; 2]>().map(usize::from);
+        sleep(pause).await;
+        let in_flight = match fault {
+            Fault::KillSandbox => kill_sandbox(fleet, target).await,
+            Fault::RestartRedis => {
+                fleet.redis.kill().await;
+                sleep(length / 2).await;
+                fleet.redis.restart().await;
+                calls_in_flight(fleet).await.len()
+            }
+            Fault::RestartRabbit => {
+                self.rabbit.restart().await;
+                0
+            }
+            _ => {
+                let index = self.victim(fleet, target).await;
+                self.strike_worker(fleet, index, fault, variant, length).await
+            }
+        };
+        (fault, in_flight)
+    }
+
+    pub async fn until_healed(&mut self) {
+        for (_, healing) in self.healing.drain() {
+            healing.await.unwrap();
+        }
+    }
+
+    async fn strike_worker(
+        &mut self,
+        fleet: &mut Fleet,
+        index: usize,
+        fault: Fault,
+        variant: usize,
+        length: Duration,
+    ) -> usize {
+        let worker = &fleet.workers[index];
+        let (name, pid, links) =
+            (worker.name.clone(), Pid::from_raw(worker.id() as i32), self.links[&worker.name].clone());
+        match fault {
+            Fault::Kill => worker.signal(Signal::SIGKILL),
+            Fault::Terminate => worker.signal(Signal::SIGTERM),
+            Fault::Freeze => worker.signal(Signal::SIGSTOP),
+            _ => partition(&links, variant),
+        }
+        sleep(SETTLE).await;
+        let in_flight = calls_in_flight(fleet).await.iter().filter(|worker| **worker == name).count();
+        if matches!(fault, Fault::Kill | Fault::Terminate) {
+            let mut gone = fleet.workers.remove(index);
+            self.add_worker(fleet, gone.role).await;
+            gone.exited().await;
+            self.links.remove(&name);
+        } else {
+            let heal = async move {
+                sleep(length).await;
+                links.store.heal();
+                links.broker.heal();
+                kill(pid, Signal::SIGCONT).unwrap();
+            };
+            self.healing.insert(name, tokio::spawn(heal));
+        }
+        in_flight
+    }
+
+    /// A sound worker, with those that are calling the model far likelier than the rest.
+    async fn victim(&self, fleet: &Fleet, target: usize) -> usize {
+        let is_sound =
+            |index: &usize| self.healing.get(&fleet.workers[*index].name).is_none_or(JoinHandle::is_finished);
+        eventually("a sound worker", async || {
+            let calling = calls_in_flight(fleet).await;
+            let busy = calling.iter().filter_map(|name| fleet.workers.iter().position(|worker| worker.name == *name));
+            let weighted = busy.flat_map(|index| [index; 6]).chain(0..fleet.workers.len());
+            pick(weighted.filter(is_sound).collect(), target)
+        })
+        .await
+    }
+
+    async fn add_worker(&mut self, fleet: &mut Fleet, role: Role) {
+        let links = fleet.add_linked_worker(role).await;
+        self.links.insert(fleet.workers.last().unwrap().name.clone(), Arc::new(links));
+    }
+}
+
+fn partition(Links { store, broker }: &Links, variant: usize) {
+    let links = [vec![store], vec![broker], vec![store, broker]];
+    for link in &links[variant / 2 % 3] {
+        if variant.is_multiple_of(2) { link.cut() } else { link.drop_silently() }
+    }
+}
+
+/// A sandbox's death costs no model call, so none is counted.
+async fn kill_sandbox(fleet: &Fleet, target: usize) -> usize {
+    for _ in 0..50 {
+        if pick(fleet.sandboxes(), target).is_some_and(|id| !docker(&["kill", &id]).is_empty()) {
+            break;
+        }
+        sleep(SETTLE).await;
+    }
+    0
+}
+
+async fn calls_in_flight(fleet: &Fleet) -> Vec<String> {
+    let mut workers = Vec::new();
+    for run in with_status(fleet, Status::Running).await {
+        workers.extend(fleet.calls_in_flight(&run.id).await);
+    }
+    workers
+}
+
+fn pick<T>(mut choices: Vec<T>, target: usize) -> Option<T> {
+    target.checked_rem(choices.len()).map(|index| choices.swap_remove(index))
+}
