@@ -43,7 +43,7 @@ async fn no_key_or_password_reaches_a_sandbox_a_log_the_store_or_a_prompt() {
         ("the container", container, "triyoke.run"),
         ("the sandbox", fs::read_to_string(fleet.delivered(&run).await.join("seen")).unwrap(), "HTTP_PROXY="),
         ("the log", fleet.workers[0].log(), "DEBUG"),
-        ("the store", String::from_utf8_lossy(&fixtures::dump(&fleet.redis).await).into_owned(), "key [masked]"),
+        ("the store", String::from_utf8_lossy(&fixtures::dump(&fleet.redis).await).into_owned(), "no route for key"),
         ("the prompt", fleet.asked("build-1", 1).await.body().to_string(), "Use [masked]"),
     ];
     for (place, text, sign) in places {
