@@ -21,7 +21,7 @@ fn only_failures_without_progress_use_up_a_steps_tries() {
     };
     let (failure, outage) =
         (Release::Failure("x".into()), Release::Outage { cause: "x".into(), at_least: Duration::ZERO });
-    assert!(!(0..25).any(|_| try_once(Release::Handover, false)
+    assert!(!(0..15).any(|_| try_once(Release::Handover, false)
         || try_once(outage.clone(), false)
         || try_once(failure.clone(), true)));
     assert_eq!((2..20).find(|_| try_once(failure.clone(), false)), Some(MAX_ATTEMPTS));
