@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ErrorKind;
@@ -30,7 +31,7 @@ pub struct Hooks {
     metrics: Arc<dyn Fn() -> String + Send + Sync>,
 }
 
-type JobCheck = dyn Fn(&Job) -> Result<(), String> + Send + Sync;
+type JobCheck = dyn Fn(Job, String) -> BoxFuture<'static, Result<(), String>> + Send + Sync;
 
 impl AppState {
     pub(crate) fn new(runs: Runs, settings: &ServerSettings, hooks: Hooks, shutdown: CancellationToken) -> Self {
@@ -42,15 +43,20 @@ impl AppState {
     /// The one way in for jobs, so that none skips the hook.
     pub async fn submit(&self, job: Job, origin: Origin) -> Result<Submitted, Problem> {
         let admitted = self.runs.policy().admit(job.clone())?;
-        (self.hooks.check_job)(&admitted).map_err(|refusal| ErrorKind::Refused.because(refusal))?;
+        (self.hooks.check_job)(admitted, origin.tenant.clone())
+            .await
+            .map_err(|refusal| ErrorKind::Refused.because(refusal))?;
         Ok(self.runs.submit(Submission { job, origin, local_repo: None }).await?)
     }
 }
 
 impl Hooks {
-    /// `check` sees each valid job, with the operator's defaults filled in. Its error goes to the submitter.
-    pub fn check_job(self, check: impl Fn(&Job) -> Result<(), String> + Send + Sync + 'static) -> Self {
-        Self { check_job: Arc::new(check), ..self }
+    /// `check` sees each valid job, with the operator's defaults filled in, and its tenant. Its error goes to the submitter.
+    pub fn check_job<F>(self, check: impl Fn(Job, String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        Self { check_job: Arc::new(move |job, tenant| Box::pin(check(job, tenant))), ..self }
     }
 
     /// `metrics` gives OpenMetrics text for the end of `/metrics`, with or without its `# EOF`.
@@ -65,6 +71,6 @@ impl Hooks {
 
 impl Default for Hooks {
     fn default() -> Self {
-        Self { check_job: Arc::new(|_| Ok(())), metrics: Arc::new(String::new) }
+        Self { check_job: Arc::new(|_, _| Box::pin(async { Ok(()) })), metrics: Arc::new(String::new) }
     }
 }

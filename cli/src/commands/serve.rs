@@ -37,7 +37,10 @@ impl Serve {
         greet(&context, &node, &settings, bound).await?;
 
         let checker = node.clone();
-        let hooks = Hooks::default().check_job(move |job| checker.check_job(job).map_err(|error| error.0));
+        let hooks = Hooks::default().check_job(move |job, tenant| {
+            let node = checker.clone();
+            async move { node.check_submission(&job, &tenant).await.map_err(|error| error.0) }
+        });
         let hooks = hooks.metrics(telemetry::metrics::text);
         let answering = async {
             let _stop_the_rest = shutdown.drop_guard_ref();

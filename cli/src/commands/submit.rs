@@ -91,10 +91,7 @@ impl Submit {
 pub(super) async fn check(service: &Service, job: &Job, origin: &Origin) -> Result<()> {
     job.validate()?;
     match service {
-        Service::Store(node) => {
-            node.check_job(job)?;
-            Ok(node.courier.check(job, &origin.tenant).await?)
-        }
+        Service::Store(node) => Ok(node.check_submission(job, &origin.tenant).await?),
         Service::Server(_) if job_flags::local_repo(job).is_some() => {
             Err(Failure::refused("a server cannot read a repo on this disk; give its URL, or use `triyoke run`"))
         }

@@ -184,7 +184,8 @@ pub fn id_of(run: &Value) -> &str {
 pub async fn until_no_sandbox(run: &str) {
     let filter = format!("label=triyoke.run={run}");
     let is_clean = async || {
-        let listed = Command::new("docker").args(["ps", "--all", "--quiet", "--filter", &filter]).output().await.unwrap();
+        let listed =
+            Command::new("docker").args(["ps", "--all", "--quiet", "--filter", &filter]).output().await.unwrap();
         (listed.status.success() && listed.stdout.is_empty()).then_some(())
     };
     eventually("the run's sandboxes to go", is_clean).await;

@@ -63,7 +63,11 @@ async fn a_killed_run_is_resumed_with_the_same_files_and_an_ended_one_needs_no_m
 #[tokio::test]
 async fn the_cap_pauses_a_run_until_it_is_raised() {
     let costly = |request: &Request| match request.turn() {
-        0 => two_files(request).usage(Usage { input: request.prompt_tokens(), output: request.max_tokens(), ..Usage::default() }),
+        0 => two_files(request).usage(Usage {
+            input: request.prompt_tokens(),
+            output: request.max_tokens(),
+            ..Usage::default()
+        }),
         _ => two_files(request),
     };
     let machine = Machine::new(costly).await;

@@ -29,7 +29,10 @@ async fn drive_a_run(machine: &Machine) {
     machine.run(&["watch", id]).await.exits(1).says(&format!("triyoke approve {id}"));
 
     let spec = machine.run(&["show", id, "--spec"]).await.exits(0).stdout;
-    machine.write("edited.md", spec.replace("C1: A note can be added.", "Notes have tags.").replace("removed", "archived"));
+    machine.write(
+        "edited.md",
+        spec.replace("C1: A note can be added.", "Notes have tags.").replace("removed", "archived"),
+    );
     machine.json(&["approve", id, "--spec", "edited.md"]).await;
     let criteria = machine.json(&["show", id, "--spec"]).await["criteria"].clone();
     let words: Vec<Value> = criteria.as_array().unwrap().iter().map(|it| json!([it["id"], it["text"]])).collect();
@@ -80,7 +83,8 @@ async fn through_a_server_a_job_is_carried_out_and_fetched() {
 #[tokio::test]
 async fn a_batch_is_submitted_once_and_listed_in_pages() {
     let machine = Machine::new(two_files).await;
-    machine.write("jobs.txt", "\u{feff}{\"prompt\": \"One\"}\r\n\r\n{\"prompt\": \"Zwei ✂\"}\r\n{\"prompt\": \"Three\"}");
+    machine
+        .write("jobs.txt", "\u{feff}{\"prompt\": \"One\"}\r\n\r\n{\"prompt\": \"Zwei ✂\"}\r\n{\"prompt\": \"Three\"}");
     let submit = ["submit", "--batch", "jobs.txt", "--idempotency-key", "k", "--mode", "solo"];
     let runs = machine.json(&submit).await;
     assert_eq!(json!([runs[1]["title"], runs[1]["mode"]]), json!(["Zwei ✂", "solo"]));

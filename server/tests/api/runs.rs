@@ -65,7 +65,7 @@ async fn a_job_saved_with_a_bom_and_crlf_starts_a_run_in_the_submitters_trace() 
 
 #[tokio::test]
 async fn the_job_hook_sees_the_default_model_and_its_refusal_leaves_nothing() {
-    let hooks = Hooks::default().check_job(|job| Err(format!("no key for {}", job.model.clone().unwrap())));
+    let hooks = Hooks::default().check_job(|job, _| async move { Err(format!("no key for {}", job.model.unwrap())) });
     let site = Plan { hooks, ..Plan::default() }.start().await;
     let detail = refused(site.post("/v1/runs").json(&Job::new("A timer")), ErrorKind::Refused).await;
     assert_eq!((detail.as_str(), site.stored_runs().await), ("no key for anthropic/claude-opus-5-5", 0));

@@ -71,6 +71,7 @@ pub enum Action {
         width: Option<u64>,
         height: Option<u64>,
         dark: Option<bool>,
+        time_zone: Option<String>,
     },
     Tab {
         index: Option<usize>,

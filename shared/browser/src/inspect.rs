@@ -81,7 +81,7 @@ impl Page {
 
     /// The picture, and a line on how its pixels relate to the page's.
     pub async fn screenshot(&self, full: bool) -> Result<(Screenshot, String), Trouble> {
-        let viewport = self.connection.state().viewport;
+        let viewport = self.connection.state().viewport.clone();
         let page_height = tolerate(self.run(&self.main_frame()?, "pose", json!([])).await)?.unwrap_or(viewport.height);
         let mut params = json!({"format": "jpeg", "optimizeForSpeed": true});
         let mut caption = format!("{}x{}", viewport.width, viewport.height);

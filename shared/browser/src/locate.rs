@@ -81,7 +81,7 @@ impl Locator<'_> {
     /// Where in the viewport the pointer must go to land on `target`.
     pub async fn aim(&mut self, target: &Target, manner: Aim) -> Result<Point, Trouble> {
         if let Some(point) = target.point.filter(|_| !target.names_element()) {
-            let viewport = self.page.connection.state().viewport;
+            let viewport = self.page.connection.state().viewport.clone();
             if !(0.0..viewport.width as f64).contains(&point.x) || !(0.0..viewport.height as f64).contains(&point.y) {
                 let size = format!("{}x{}", viewport.width, viewport.height);
                 return Trouble::refused(format!(

@@ -162,6 +162,7 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
             width: fields.whole("width", 200..=MAX_SIDE)?,
             height: fields.whole("height", 200..=MAX_SIDE)?,
             dark: fields.flag("dark")?,
+            time_zone: fields.text("timezone")?,
         },
         "tab" => Action::Tab { index: fields.index("index")?, close: fields.is_set("close")? },
         "wait" => Action::Wait(duration(fields, 1000)?),

@@ -51,13 +51,24 @@ impl Page {
         self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
     }
 
-    pub async fn resize(&self, width: Option<u64>, height: Option<u64>, dark: Option<bool>) -> Result<(), Trouble> {
+    pub async fn resize(
+        &self,
+        width: Option<u64>,
+        height: Option<u64>,
+        dark: Option<bool>,
+        time_zone: Option<&str>,
+    ) -> Result<(), Trouble> {
+        if let Some(zone) = time_zone {
+            // Tried first, so that a name which Chromium refuses is not kept for later tabs.
+            self.call("Emulation.setTimezoneOverride", json!({"timezoneId": zone})).await?;
+            self.connection.state().viewport.time_zone = zone.to_owned();
+        }
         let (viewport, sessions) = {
             let state = &mut *self.connection.state();
             state.viewport.width = width.unwrap_or(state.viewport.width);
             state.viewport.height = height.unwrap_or(state.viewport.height);
             state.viewport.dark = dark.unwrap_or(state.viewport.dark);
-            (state.viewport, state.tabs.iter().map(|tab| tab.session.clone()).collect::<Vec<_>>())
+            (state.viewport.clone(), state.tabs.iter().map(|tab| tab.session.clone()).collect::<Vec<_>>())
         };
         for (method, params) in viewport.commands() {
             for other in sessions.iter().filter(|session| **session != self.session) {
@@ -152,7 +163,7 @@ impl Locator<'_> {
     }
 
     pub async fn scroll(&mut self, target: Option<&Target>, by: Option<Point>) -> Result<(), Trouble> {
-        let viewport = self.page.connection.state().viewport;
+        let viewport = self.page.connection.state().viewport.clone();
         let middle = Point { x: viewport.width as f64 / 2.0, y: viewport.height as f64 / 2.0 };
         let target = target.cloned().unwrap_or(Target { point: Some(middle), ..Target::default() });
         match by {

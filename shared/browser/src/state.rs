@@ -41,11 +41,13 @@ pub struct State {
     pub journal: Journal,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Viewport {
     pub width: u64,
     pub height: u64,
     pub dark: bool,
+    /// An IANA name. Empty for the sandbox's own.
+    pub time_zone: String,
 }
 
 #[derive(Default)]
@@ -93,15 +95,19 @@ pub struct Frame {
 
 impl Default for Viewport {
     fn default() -> Self {
-        Self { width: 1280, height: 800, dark: false }
+        Self { width: 1280, height: 800, dark: false, time_zone: String::new() }
     }
 }
 
 impl Viewport {
-    pub fn commands(self) -> [(&'static str, Value); 2] {
+    pub fn commands(&self) -> [(&'static str, Value); 3] {
         let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
-        [("Emulation.setDeviceMetricsOverride", size), ("Emulation.setEmulatedMedia", json!({"features": [scheme]}))]
+        [
+            ("Emulation.setDeviceMetricsOverride", size),
+            ("Emulation.setEmulatedMedia", json!({"features": [scheme]})),
+            ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
+        ]
     }
 }
 

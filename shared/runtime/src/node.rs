@@ -94,6 +94,12 @@ impl Node {
         })
     }
 
+    /// Also refuses a `webhook` or a `deliver` that the tenant may not use.
+    pub async fn check_submission(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
+        self.check_job(job)?;
+        self.courier.check(job, tenant).await
+    }
+
     /// Reaches the sandbox engine, and builds the image if it is missing.
     pub async fn prepare_sandboxes(&self) -> Result<(), SetupError> {
         self.services.backend.prepare().await.map_err(SetupError::of)

@@ -3,7 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use triyoke_domain::{CheckStep, EvidenceKind};
+use triyoke_domain::{CheckStep, EvidenceKind, text::excerpt};
 use triyoke_model::ToolSpec;
 use triyoke_sandbox::{Command, Exit, JobId, JobOutput, SandboxError};
 use triyoke_workspace::Workspace;
@@ -15,6 +15,8 @@ const USUAL_SECONDS: f64 = 120.0;
 const MOST_SECONDS: f64 = 1800.0;
 /// Long enough to show a server that dies at once, or one that is already listening.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
+/// Whoever stops a server has no use for its whole access log.
+const PARTING_BYTES: usize = 1000;
 
 pub struct Bash(pub Workspace);
 
@@ -99,8 +101,12 @@ impl Tool for JobTool {
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let JobInput { id, wait, stop } = arguments!(input);
         let (id, sandbox) = (JobId(id), &self.0.sandbox);
-        let output =
-            if stop { sandbox.stop_job(id).await } else { sandbox.job_output(id, seconds(wait.unwrap_or(0.0))).await };
+        let output = match stop {
+            true => {
+                sandbox.stop_job(id).await.map(|last| JobOutput { text: excerpt(&last.text, PARTING_BYTES), ..last })
+            }
+            false => sandbox.job_output(id, seconds(wait.unwrap_or(0.0))).await,
+        };
         Returned::or_refusal(output.map(|output| job_report(id, output)))
     }
 }

@@ -127,7 +127,8 @@ async fn history_tabs_downloads_viewport_devices_and_reset_work() {
         assert_eq!(app.shell("cat /tmp/downloads/a.txt").await, "saved");
 
         let report = app.does(json!([
-            {"do": "viewport", "width": 375, "height": 667, "dark": true}, {"do": "wait", "ms": 1},
+            {"do": "viewport", "width": 375, "height": 667, "dark": true, "timezone": "Asia/Tokyo"},
+            {"do": "expect", "js": "new Date().getTimezoneOffset() === -540"}, {"do": "wait", "ms": 1},
             {"do": "expect", "js": "innerWidth === 375 && matchMedia('(prefers-color-scheme: dark)').matches"},
             {"do": "eval", "js": "(await navigator.mediaDevices.getUserMedia({audio: true, video: true})).getTracks().length"},
             {"do": "expect", "js": "const gl = document.createElement('canvas').getContext('webgl'); return !!gl"},
