@@ -24,6 +24,7 @@ use crate::{
 #[command(next_help_heading = "Job")]
 pub struct JobFlags {
     /// What to build, or what to change
+    #[arg(help_heading = None)]
     pub prompt: Option<String>,
     /// A job in JSON, YAML or TOML, or - for standard input. Flags overrule it
     #[arg(short, long, value_name = "JOB")]
@@ -79,7 +80,7 @@ pub struct JobFlags {
 
 #[derive(Args, Clone, Copy, Default)]
 pub struct CapFlags {
-    /// Pause rather than spend more dollars than this in the whole run [default: 50]
+    /// Pause rather than spend more dollars than this in the whole run [a new run's default: 50]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub max_usd: Option<f64>,
     /// Pause rather than use more tokens than this

@@ -19,11 +19,13 @@ use crate::{
 
 #[derive(Args)]
 pub struct Watch {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
 }
 
 #[derive(Args)]
 pub struct Pause {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// Shown as the run's reason
     #[arg(long)]
@@ -32,11 +34,13 @@ pub struct Pause {
 
 #[derive(Args)]
 pub struct Cancel {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
 }
 
 #[derive(Args)]
 pub struct Steer {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// Every conversation of the run gets it at its next turn
     message: String,
@@ -44,6 +48,7 @@ pub struct Steer {
 
 #[derive(Args)]
 pub struct Approve {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// The spec as you edited it: the Markdown of `show --spec`, or the JSON of `show --spec --json`
     #[arg(long, value_name = "FILE")]
@@ -52,6 +57,7 @@ pub struct Approve {
 
 #[derive(Args)]
 pub struct Delete {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
 }
 

@@ -15,6 +15,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Fetch {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// Fetch this round's app in place of the delivered one
     #[arg(long)]

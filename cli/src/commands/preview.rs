@@ -21,6 +21,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Preview {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// Start this round's app in place of the delivered one
     #[arg(long)]

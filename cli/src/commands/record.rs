@@ -18,6 +18,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Record {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// A new file for the recording [default: stdout]
     #[arg(long, value_name = "FILE")]

@@ -38,6 +38,7 @@ pub struct Demo {
 
 #[derive(Args)]
 pub struct Resume {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     #[command(flatten)]
     caps: CapFlags,
@@ -47,6 +48,7 @@ pub struct Resume {
 
 #[derive(Args)]
 pub struct Continue {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// With a server or a broker, follow the new run until it ends
     #[arg(long)]

@@ -16,6 +16,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Show {
+    /// The run's id, as `triyoke list` shows it
     run: RunId,
     /// Show the spec and its criteria
     #[arg(long, group = "part")]
@@ -52,10 +53,9 @@ impl Show {
 }
 
 fn overview(detail: &RunDetail) -> String {
-    let run = &detail.run;
+    let (run, created) = (&detail.run, detail.run.created_at.replace('T', " "));
     let labels: String = run.labels.iter().map(|(key, value)| format!(", {key}={}", headline(value, 60))).collect();
-    let about =
-        format!("{}\nmode {}, model {}, created {:.19} UTC{labels}", run.title, run.mode, run.model, run.created_at);
+    let about = format!("{}\nmode {}, model {}, created {created:.19} UTC{labels}", run.title, run.mode, run.model);
     let step = |step: &StepView| {
         let state = match step.phase {
             StepPhase::Queued => "queued".to_owned(),

@@ -7,7 +7,11 @@ use crate::machine::{Machine, two_files};
 async fn refuses(machine: &Machine, arguments: &[&str], remedy: &str) {
     let before = fs::read_dir(machine.path("")).unwrap().count();
     let ran = machine.run(arguments).await.exits(2).says(remedy);
-    assert_eq!((ran.stdout.as_str(), ran.stderr.matches("error: ").count()), ("", 1), "{ran:?}");
+    assert_eq!(
+        (ran.stdout.as_str(), ran.stderr.lines().filter(|line| line.starts_with("error: ")).count()),
+        ("", 1),
+        "{ran:?}"
+    );
     assert_eq!(fs::read_dir(machine.path("")).unwrap().count(), before, "{arguments:?} left a folder");
     assert_eq!(machine.model.request_count(), 0);
     assert_eq!(machine.json(&["list"]).await, json!([]));
@@ -17,15 +21,17 @@ async fn refuses(machine: &Machine, arguments: &[&str], remedy: &str) {
 async fn a_bad_job_gets_one_message_and_costs_nothing() {
     let machine = Machine::new(two_files).await;
     machine.write("typo.yaml", "prompt: An app\nmax_usdd: 3\n");
+    machine.write("typo.toml", "prompt = 'An app'\nmode = 'solo '\n");
     machine.write("huge.json", json!({"prompt": "x".repeat(70_000)}).to_string());
     machine.write("vast.json", vec![b' '; 3 << 20]);
     machine.write("used/mine.txt", "mine");
-    let cases: [(&[&str], &str); 13] = [
+    let cases: [(&[&str], &str); 14] = [
         (&[], "prompt is empty"),
         (&[" "], "prompt is empty"),
         (&["-f", "huge.json"], "the limit is 64 KiB"),
         (&["-f", "vast.json"], "larger than the limit of 2 MiB"),
         (&["-f", "typo.yaml"], "did you mean `max_usd`?"),
+        (&["-f", "typo.toml"], "mode: line 2: unknown value `solo `; did you mean `solo`?"),
         (&["-f", "absent.toml"], "absent.toml: cannot read it"),
         (&["An app", "--mode", "sprint"], "did you mean `sprints`?"),
         (&["An app", "--model", "nobody/x"], "unknown provider"),

@@ -1,6 +1,6 @@
 use serde_json::json;
 use triyoke_broker::{Broker, BrokerSettings, Message, Queue};
-use triyoke_testbed::{Rabbit, RedisServer, eventually, free_port};
+use triyoke_testbed::{Rabbit, RedisServer, eventually};
 
 use crate::machine::{Machine, id_of, two_files};
 
@@ -27,7 +27,8 @@ async fn with_a_broker_serve_takes_jobs_in_and_dead_letters_can_be_requeued() {
     assert_eq!(machine.json(&["resume", id_of(&run)]).await["status"], "queued");
     assert_eq!(machine.model.request_count(), 0);
 
-    machine.set("TRIYOKE_AMQP_URL", &format!("amqp://127.0.0.1:{}", free_port()));
+    let no_broker = machine.model.url().replace("http", "amqp");
+    machine.set("TRIYOKE_AMQP_URL", &no_broker);
     assert_eq!(machine.json(&["show", id_of(&run)]).await["title"], "An app");
     machine.run(&["doctor"]).await.exits(2).says("✗ broker");
 }

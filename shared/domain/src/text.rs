@@ -56,7 +56,8 @@ pub fn suggest_nearest(message: &str) -> String {
     let Some((before, rest)) = found else { return message.to_owned() };
     let Some((unknown, expected)) = rest.split_once("`, expected") else { return message.to_owned() };
     let known: Vec<&str> = expected.lines().next().unwrap_or("").split('`').skip(1).step_by(2).collect();
-    let typed = headline(unknown, 60);
+    let padding = |is_padded: bool| if is_padded { " " } else { "" };
+    let typed = [padding(unknown.starts_with(' ')), &headline(unknown, 60), padding(unknown.ends_with(' '))].concat();
     let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), name);
     let Some(nearest) = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
         return message.to_owned();

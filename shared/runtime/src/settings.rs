@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use config::{Config, Environment, File};
+use config::{Config, Environment, File, FileFormat};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 use triyoke_agent::AgentSettings;
@@ -82,7 +82,10 @@ impl Settings {
     pub fn read(file: Option<&Path>, variables: &HashMap<String, String>) -> Result<Self, SetupError> {
         let home = variables.get("TRIYOKE_HOME").map(PathBuf::from);
         let home = home.or_else(|| Some(Path::new(variables.get("HOME")?).join(".triyoke")));
-        let named = file.or(variables.get("TRIYOKE_CONFIG").map(Path::new)).map(File::from);
+        let named = file.or(variables.get("TRIYOKE_CONFIG").map(Path::new)).map(|path| {
+            let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+            if is_toml { File::from(path).format(FileFormat::Toml) } else { File::from(path) }
+        });
         let usual = || Some(File::from(home.as_ref()?.join("triyoke.toml")).required(false));
 
         // Kubernetes sets variables such as TRIYOKE_SERVER_PORT, which are not ours.

@@ -43,13 +43,23 @@ impl Format {
                 reader.end().map(|()| value).map_err(explain)
             }
             Format::Yaml => serde_yaml_ng::from_str(&text).map_err(explain),
-            Format::Toml => read(toml::Deserializer::parse(&text).map_err(explain)?),
+            Format::Toml => read_toml(&text),
         }
     }
 }
 
 fn read<'a, T: DeserializeOwned>(reader: impl serde::Deserializer<'a>) -> Result<T, JobError> {
     serde_path_to_error::deserialize(reader).map_err(explain)
+}
+
+/// The parser's own message draws the line at fault, which does not survive being put on one line.
+fn read_toml<T: DeserializeOwned>(text: &str) -> Result<T, JobError> {
+    let located = |error: &toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    };
+    let reader = toml::Deserializer::parse(text).map_err(|error| explain(located(&error)))?;
+    serde_path_to_error::deserialize(reader).map_err(|it| explain(format!("{}: {}", it.path(), located(it.inner()))))
 }
 
 fn explain(error: impl ToString) -> JobError {
