@@ -13,6 +13,7 @@ pub mod job_flags;
 pub mod local;
 pub mod out;
 pub mod progress;
+pub mod series;
 pub mod terminal;
 
 use std::{path::PathBuf, process::ExitCode};

@@ -62,7 +62,7 @@ impl Out {
             let (commit, branch) = (&app.commit.id, branch(detail));
             match self.place(&repository, commit, &branch).await {
                 Err(GitError::Refused(_) | GitError::Failed { .. }) if has_entries(&self.folder) => {
-                    let beside = make_fresh(&self.folder).map_err(|error| self.unwritable(error))?;
+                    let beside = make_fresh(&self.folder).map_err(|error| unwritable(&self.folder, error))?;
                     note(format!("{} has changes of yours, so the app goes beside it.", self.folder.display()));
                     self.folder = beside;
                     repository.check_out(commit, &self.folder, &branch).await?;
@@ -71,7 +71,7 @@ impl Out {
             }
             self.commit = Some(commit.clone());
         }
-        self.write_notes(service, detail).await
+        write_report(&self.folder.join(NOTES_FOLDER), service, detail).await
     }
 
     async fn place(&self, repository: &Repository, commit: &str, branch: &str) -> std::result::Result<(), GitError> {
@@ -93,25 +93,21 @@ impl Out {
         }
         Ok(names.iter().try_for_each(|name| fs::rename(stage.path().join(name), folder.join(name)))?)
     }
+}
 
-    async fn write_notes(&self, service: &dyn RunService, detail: &RunDetail) -> Result<()> {
-        let mut files = triyoke_report::files(service, detail).await?;
-        files.push((".gitignore".into(), "*\n".into()));
-        let notes = self.folder.join(NOTES_FOLDER);
-        let write = || {
-            // A verdict on an earlier commit must not pass for one on this.
-            let stale = ["verdict.json", "verdict.md"].map(|name| notes.join(name));
-            stale.iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?;
-            files.iter().map(|(name, bytes)| (notes.join(name), bytes)).try_for_each(|(path, bytes)| {
-                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes))
-            })
-        };
-        write().map_err(|error| self.unwritable(error))
-    }
-
-    fn unwritable(&self, error: io::Error) -> Failure {
-        Failure::refused(format!("cannot write to {}: {error}", self.folder.display()))
-    }
+/// Puts the report, with the verdicts, `junit.xml` and the checks, into `folder`, in place of an earlier one.
+pub async fn write_report(folder: &Path, service: &dyn RunService, detail: &RunDetail) -> Result<()> {
+    let mut files = triyoke_report::files(service, detail).await?;
+    files.push((".gitignore".into(), "*\n".into()));
+    let write = || {
+        // A verdict on an earlier commit must not pass for one on this.
+        let stale = ["verdict.json", "verdict.md"].map(|name| folder.join(name));
+        stale.iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?;
+        files.iter().map(|(name, bytes)| (folder.join(name), bytes)).try_for_each(|(path, bytes)| {
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes))
+        })
+    };
+    write().map_err(|error| unwritable(folder, error))
 }
 
 /// The app of `round`, or else the one that is delivered, if there is one yet.
@@ -131,6 +127,10 @@ pub fn round_of<'a>(detail: &'a RunDetail, name: &str) -> Result<&'a triyoke_dom
 /// Work on someone's repository is a branch on top of their history.
 fn branch(detail: &RunDetail) -> String {
     if detail.job.repo.is_some() { format!("triyoke/{}", detail.run.id) } else { "main".to_owned() }
+}
+
+fn unwritable(folder: &Path, error: io::Error) -> Failure {
+    Failure::refused(format!("cannot write to {}: {error}", folder.display()))
 }
 
 fn has_entries(folder: &Path) -> bool {

@@ -129,7 +129,8 @@ async fn task(step: &StepContext, evaluation: &Evaluation, running: &Running) ->
         .section("Other findings of the last round, to look at again", briefing::bullets(earlier_findings))
         .section("What changed", changes)
         .section("Rubric", briefing::rubric(rubric))
-        .section("Worked examples of grading", examples))
+        .section("Worked examples of grading", examples)
+        .section("Judgements that the user has corrected, to judge alike", step.prompt("corrections", "")))
 }
 
 fn screenshots(first_look: Vec<BlobHash>, memory: &Memory) -> Vec<BlobHash> {

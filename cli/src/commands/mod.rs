@@ -1,8 +1,11 @@
 //! The commands. Each file holds one command or group: its flags, and what it does.
 
+mod calibrate;
 mod control;
+mod correct;
 mod dead;
 mod doctor;
+mod evaluate;
 mod fetch;
 mod list;
 mod preview;
@@ -54,6 +57,12 @@ pub enum Command {
     Delete(control::Delete),
     /// Write a run's model replies as a recording for `run --replay`
     Record(record::Record),
+    /// Judge an existing app against a spec, as a gate in CI
+    Evaluate(evaluate::Evaluate),
+    /// Measure the evaluator on apps with known defects
+    Calibrate(calibrate::Calibrate),
+    /// Turn a verdict that you disagree with into a worked example for the evaluator
+    Correct(correct::Correct),
     /// Check Docker, the image, the key, git and the services
     Doctor(doctor::Doctor),
     /// Manage the sandbox image
@@ -95,6 +104,9 @@ impl Command {
             Self::Fetch(command) => command.execute(context).await,
             Self::Delete(command) => command.execute(context).await,
             Self::Record(command) => command.execute(context).await,
+            Self::Evaluate(command) => command.execute(context).await,
+            Self::Calibrate(command) => command.execute(context).await,
+            Self::Correct(command) => command.execute(context).await,
             Self::Doctor(command) => command.execute(context).await,
             Self::Image(command) => command.execute(context).await,
             Self::Token(command) => command.execute(context).await,

@@ -8,7 +8,7 @@ use std::{env, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 pub use memo::Memo;
-pub use session::{Delivered, LocalFlags, resume, run};
+pub use session::{Delivered, LocalFlags, announce, resume, run};
 use tokio_util::sync::CancellationToken;
 use triyoke_agent::Worker;
 use triyoke_domain::{DEFAULT_TENANT, Job, RunId};

@@ -110,7 +110,7 @@ async fn open(
 }
 
 /// Says what is about to be spent, and on what.
-async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
+pub async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
     let (order, caps) = (node.runs().order(id).await?, node.runs().budget(id).await?.caps);
     let (mode, models) = (order.job.mode, order.job.models());
     let is_unpriced = |model: &&str| node.services.models.describe(model).is_ok_and(|info| info.price.is_none());

@@ -53,6 +53,21 @@ impl Runs {
         }
     }
 
+    /// Changes the cap that a run shares with others, for the steps that start from now on.
+    pub async fn set_shared_cap(&self, id: &RunId, dollars: f64) -> Result<()> {
+        check_usd(dollars)?;
+        loop {
+            let mut edit = Edit::open(self, id).await?;
+            match &mut edit.run.origin.shared_cap {
+                Some((_, cap)) if *cap != dollars => *cap = dollars,
+                _ => return Ok(()),
+            }
+            if edit.commit().await? {
+                return Ok(());
+            }
+        }
+    }
+
     /// Cancelling twice is no error.
     pub async fn cancel(&self, id: &RunId) -> Result<()> {
         loop {

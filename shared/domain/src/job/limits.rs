@@ -10,7 +10,7 @@ const MAX_SHORT_TEXT_BYTES: usize = 8 << 10;
 const MAX_LABELS: usize = 16;
 
 /// The prompts that a job or an operator can replace.
-pub const PROMPT_NAMES: [&str; 20] = [
+pub const PROMPT_NAMES: [&str; 21] = [
     "planner",
     "plan",
     "plan-sprints",
@@ -26,6 +26,7 @@ pub const PROMPT_NAMES: [&str; 20] = [
     "review",
     "grading-examples",
     "design-examples",
+    "corrections",
     "ai-features",
     "existing-repository",
     "frontend-design",

@@ -1,0 +1,146 @@
+//! Judges an existing app against a spec, as a gate in CI.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use clap::Args;
+use triyoke_domain::{Check, Job, Mode, Spec};
+use triyoke_runs::RunDetail;
+use triyoke_runtime::Signals;
+
+use crate::{
+    context::Context,
+    describe,
+    exit::{Failure, Result},
+    input,
+    job_flags::{self, CapFlags, JobFlags},
+    local::{self, Delivered, Workshop},
+    out::{self, Out},
+    terminal::note,
+};
+
+const CHECKS: &str = "checks.json";
+
+#[derive(Args)]
+pub struct Evaluate {
+    /// The app's git repository. Only what is committed is judged, and it is never changed
+    #[arg(long, value_name = "PATH_OR_URL")]
+    repo: String,
+    /// The branch, tag or commit to judge
+    #[arg(long = "ref", value_name = "REF")]
+    git_ref: Option<String>,
+    /// A spec in Markdown, whose list items are the criteria
+    #[arg(long, value_name = "FILE")]
+    spec: PathBuf,
+    /// The folder for the report, junit.xml and checks.json: a new one, or that of an earlier evaluation
+    #[arg(long, value_name = "DIR", default_value = "triyoke-report")]
+    out: PathBuf,
+    /// Saved checks to replay before a model judges [default: checks.json in --out]
+    #[arg(long, value_name = "FILE")]
+    checks: Option<PathBuf>,
+    /// The command that installs what the app needs [default: setup.sh, if there is one]
+    #[arg(long, value_name = "COMMAND")]
+    setup: Option<String>,
+    /// The command that starts the app [default: init.sh, if there is one]
+    #[arg(long, value_name = "COMMAND")]
+    start: Option<String>,
+    /// Where the started app answers [default: http://localhost:8000]
+    #[arg(long)]
+    url: Option<String>,
+    /// A command that must pass before a model judges; repeat it for more
+    #[arg(long = "test", value_name = "COMMAND")]
+    tests: Vec<String>,
+    /// The evaluator's model [default: anthropic/claude-opus-5-5]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// Replace a prompt, such as evaluator or corrections; repeat it for more
+    #[arg(long = "prompt-file", value_name = "NAME=FILE", value_parser = input::pair)]
+    prompt_files: Vec<(String, String)>,
+    #[command(flatten)]
+    caps: CapFlags,
+    /// A host that the sandbox may reach; repeat it for more. It reaches no others
+    #[arg(long = "allow-host", value_name = "HOST", value_delimiter = ',')]
+    allow_hosts: Vec<String>,
+}
+
+impl Evaluate {
+    pub async fn execute(self, context: Context) -> Result {
+        self.check_out_folder()?;
+        let job = self.job()?;
+        job.validate()?;
+        let mut settings = context.clone().on_this_machine().settings;
+        settings.egress.allow_hosts.extend(self.allow_hosts);
+        let workshop = Workshop::open(settings).await?;
+        let runs = workshop.node.runs();
+        workshop.node.check_job(&job)?;
+        let job = runs.policy().admit(job)?;
+        let submission = job_flags::submission(job.clone()).await?;
+        if has_a_check_for_each_criterion(&job) {
+            note("Every criterion has a saved check. The model is called only if one is red.");
+            workshop.node.prepare_sandboxes().await?;
+        } else {
+            workshop.prepare(&job).await?;
+        }
+        let folder = if self.out.join(CHECKS).exists() { self.out } else { Out::reserve(Some(&self.out), "")?.folder };
+
+        let mut signals = Signals::listen()?;
+        let id = runs.submit(submission).await?.id;
+        local::announce(&workshop, &id).await?;
+        workshop.carry_out(&id, 0, &mut signals).await?;
+        let mut detail = runs.detail(&id).await?;
+        if detail.artifacts.verdict().is_none() {
+            // A run that was cut short must not cost the user the checks that it was given.
+            detail.artifacts.checks = job.checks;
+        }
+        out::write_report(&folder, runs, &detail).await?;
+        context.answer(&Delivered { run: &detail.run, out: &folder }, || outcome(&detail, &folder))?;
+        Ok(detail.run.status.into())
+    }
+
+    fn job(&self) -> Result<Job> {
+        let saved = self.checks.clone().or_else(|| Some(self.out.join(CHECKS)).filter(|file| file.exists()));
+        let checks: Option<Vec<Check>> = saved.as_deref().map(input::structured).transpose()?;
+        let flags = JobFlags {
+            mode: Some(Mode::Evaluate),
+            repo: Some(self.repo.clone()),
+            git_ref: self.git_ref.clone(),
+            spec: Some(self.spec.clone()),
+            setup: self.setup.clone(),
+            start: self.start.clone(),
+            url: self.url.clone(),
+            tests: self.tests.clone(),
+            model: self.model.clone(),
+            prompt_files: self.prompt_files.clone(),
+            caps: self.caps,
+            ..JobFlags::default()
+        };
+        Ok(Job { checks: checks.unwrap_or_default(), ..flags.job()? })
+    }
+
+    /// Only an earlier report is ever overwritten, or its checks alone, as a CI cache restores them.
+    fn check_out_folder(&self) -> Result<()> {
+        let has = |name| self.out.join(name).is_file();
+        let is_alone = || fs::read_dir(&self.out).is_ok_and(|entries| entries.count() == 1);
+        if !(has(CHECKS) && (has("run.json") && has("junit.xml") || is_alone())) {
+            return Out::check(Some(&self.out));
+        }
+        if self.spec.canonicalize().is_ok_and(|spec| self.out.join("spec.md").canonicalize().ok() == Some(spec)) {
+            return Err(Failure::refused("the report would overwrite --spec; move the spec, or name another --out"));
+        }
+        Ok(())
+    }
+}
+
+fn has_a_check_for_each_criterion(job: &Job) -> bool {
+    let is_checked = |text: &String| job.checks.iter().any(|check| check.proves == *text);
+    let spec = Spec::from_markdown(job.spec.as_deref().unwrap_or_default(), true);
+    spec.is_ok_and(|spec| spec.criteria.iter().all(|criterion| is_checked(&criterion.text)))
+}
+
+fn outcome(detail: &RunDetail, folder: &Path) -> String {
+    let verdict = detail.artifacts.verdict().map(|verdict| describe::verdict(verdict, false)).unwrap_or_default();
+    let files = format!("report.html, junit.xml and {CHECKS} are in {}.", folder.display());
+    describe::paragraphs([verdict, describe::status(&detail.run), files])
+}
