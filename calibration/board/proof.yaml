@@ -2,7 +2,7 @@
   - {do: expect, js: "document.querySelector('.cards').lastChild.textContent.startsWith('Bind it') && !document.forms[0].title.value"}
 - [{do: type, name: New card, text: "  ", enter: true}, {do: expect, text: A card needs a title.}, &two {do: expect, text: To do (2)}]
 - [{do: drag, from: {text: Order paper}, to: {role: region, name: Done}}, {do: expect, text: Done (1)}]
-- [{do: click, text: Order paper}, {do: press, key: Delete}, {do: expect, text: Order paper, absent: true}]
+- [*add, {do: click, text: Order paper}, {do: press, key: Delete}, {do: expect, text: Order paper, absent: true}]
 - - &rename {do: click, name: Rename, within: Order paper}
   - &cancel {do: dialog, accept: false}
   - *rename

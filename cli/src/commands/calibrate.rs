@@ -91,7 +91,11 @@ impl Calibrate {
         }
         cases.retain(|case| self.half.is_none_or(|half| half == case.half));
         cases.retain(|case| self.only.is_empty() || self.only.contains(&case.name));
-        if cases.is_empty() { Err(Failure::refused("no such case is in that half; leave --half out")) } else { Ok(cases) }
+        if cases.is_empty() {
+            Err(Failure::refused("no such case is in that half; leave --half out"))
+        } else {
+            Ok(cases)
+        }
     }
 }
 
@@ -138,7 +142,8 @@ impl<'a> Report<'a> {
             ["Criteria not judged, or with no evidence".to_owned(), apart],
         ]);
         let (runs, cost) = (counted(self.runs.len() as u64, "run"), format::dollars(self.cost_usd));
-        let advice = format!("To go on, repeat the command with --name {name}, and a higher --max-usd if that ran out.");
+        let advice =
+            format!("To go on, repeat the command with --name {name}, and a higher --max-usd if that ran out.");
         paragraphs([
             list("Missed", &found.misses),
             list("False alarms", &found.alarms),

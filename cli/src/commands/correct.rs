@@ -48,7 +48,8 @@ impl Correct {
             None => detail.artifacts.rounds.last().ok_or_else(|| Failure::refused("the run has no verdict yet"))?,
         };
         let (fails, passes) = (self.fail.into_iter().map(|id| (id, false)), self.pass.into_iter().map(|id| (id, true)));
-        let correction = Correction { results: fails.chain(passes).collect(), scores: self.scores, reason: self.reason };
+        let correction =
+            Correction { results: fails.chain(passes).collect(), scores: self.scores, reason: self.reason };
         let title = detail.artifacts.spec.as_ref().map_or(&detail.run.title, |spec| &spec.title);
         let example = correction.example(title, &round.verdict).map_err(Failure::refused)?;
 

@@ -6,3 +6,4 @@ mod machine;
 mod one_machine;
 mod run_commands;
 mod services;
+mod tuning;

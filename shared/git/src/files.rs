@@ -9,7 +9,8 @@ use crate::{BUNDLE_REF, GitError, Repository, bundle};
 /// The id and the bundle of a commit with no history. The same files always give the same id, since its author, date
 /// and message are fixed. Scripts that start with `#!` are executable.
 pub async fn bundle_files(files: &BTreeMap<String, Bytes>) -> Result<(String, Bytes), GitError> {
-    let head = format!("commit {BUNDLE_REF}\ncommitter Triyoke <triyoke@localhost> 1700000000 +0000\ndata 11\nAdd the app\n");
+    let head =
+        format!("commit {BUNDLE_REF}\ncommitter Triyoke <triyoke@localhost> 1700000000 +0000\ndata 11\nAdd the app\n");
     let mut stream = head.into_bytes();
     for (path, content) in files {
         let mode = if content.starts_with(b"#!") { 755 } else { 644 };

@@ -97,6 +97,7 @@ grid.onkeydown = (event) => {
 };
 
 $("undo").onclick = () => {
+  while (history.at(-1)?.join() === cells.join()) history.pop();
   cells = history.pop() ?? cells;
   commit();
 };
