@@ -15,7 +15,7 @@ use crate::{
     describe,
     exit::{Failure, Result},
     input,
-    job_flags::{self, CapFlags, JobFlags},
+    job_flags::{Bundles, CapFlags, JobFlags},
     local::{self, Delivered, Workshop},
     out::{self, Out},
     terminal::note,
@@ -76,7 +76,7 @@ impl Evaluate {
         let runs = workshop.node.runs();
         workshop.node.check_job(&job)?;
         let job = runs.policy().admit(job)?;
-        let submission = job_flags::submission(job.clone()).await?;
+        let submission = Bundles::default().submission(job.clone()).await?;
         if has_a_check_for_each_criterion(&job) {
             note("Every criterion has a saved check. The model is called only if one is red.");
             workshop.node.prepare_sandboxes().await?;

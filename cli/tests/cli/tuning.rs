@@ -1,10 +1,13 @@
 //! `evaluate`, `calibrate` and `correct`, with a scripted evaluator and a page of a few words.
 
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use triyoke_model::Models;
 use triyoke_replay::{Answer, Request};
+use triyoke_runtime::{Node, Queues, Scope, Settings};
 use triyoke_testbed::{Rabbit, RedisServer, free_port};
 
-use crate::machine::{Machine, id_of};
+use crate::machine::{KEY, Machine, id_of};
 
 const INIT: &str = "exec python3 -m http.server 8000\n";
 const EVALUATE: [&str; 6] = ["evaluate", "--repo", "app", "--spec", "spec.md", "--json"];
@@ -127,25 +130,22 @@ async fn with_a_broker_calibrate_leaves_the_runs_to_the_workers() {
     let (mut machine, redis, amqp_url) = tokio::join!(with_case(), RedisServer::start(), Rabbit::vhost());
     machine.set("TRIYOKE_REDIS_URL", &redis.url());
     machine.set("TRIYOKE_AMQP_URL", &amqp_url);
-    let settings = triyoke_runtime::Settings {
-        store: serde_json::from_value(json!({"redis_url": redis.url()})).unwrap(),
-        broker: serde_json::from_value(json!({ "amqp_url": amqp_url })).unwrap(),
-        ..Default::default()
-    };
+    let addresses = json!({"store": {"redis_url": redis.url()}, "broker": {"amqp_url": amqp_url}});
+    let settings: Settings = serde_json::from_value(addresses).unwrap();
     let variable = |name: &str| match name {
         "ANTHROPIC_BASE_URL" => Some(machine.model.url().to_owned()),
-        "ANTHROPIC_API_KEY" => Some(crate::machine::KEY.to_owned()),
+        "ANTHROPIC_API_KEY" => Some(KEY.to_owned()),
         _ => None,
     };
-    let models = triyoke_model::Models::new(&settings.models, variable).unwrap();
-    let node = triyoke_runtime::Node::connect_with_models(settings, triyoke_runtime::Queues::Broker, models);
-    let (node, stop) = (node.await.unwrap(), tokio_util::sync::CancellationToken::new());
+    let models = Models::new(&settings.models, variable).unwrap();
+    let node = Node::connect_with_models(settings, Queues::Broker, models);
+    let (node, stop) = (node.await.unwrap(), CancellationToken::new());
     machine.set("ANTHROPIC_API_KEY", "");
     let calibrating = async {
         let _stop = stop.drop_guard_ref();
         machine.json(&CALIBRATE).await
     };
-    let serving = node.serve(triyoke::local::workers(&node), triyoke_runtime::Scope::All, stop.clone());
+    let serving = node.serve(triyoke::local::workers(&node), Scope::All, stop.clone());
     assert_eq!(counts(&tokio::join!(calibrating, serving).0), json!([[1, 2], [2, 4], [1, 3]]));
 }
 
