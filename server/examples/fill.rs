@@ -64,6 +64,9 @@ impl Stopwatch {
         let of_run = ["", "/detail", "/spec", "/events", "/bundle", "/steps/build-1/transcript", &last_page];
         let paths = lists.map(|query| format!("/v1/runs{query}")).into_iter();
         let paths = paths.chain(of_run.map(|rest| format!("/v1/runs/{{id}}{rest}")));
+        let last_turns = format!("/steps/build-1?page={turns}");
+        let tabs = ["", "/spec", "/verdict", "/gallery", "/changes", "/steps/build-1", &last_turns];
+        let paths = paths.chain(["/", "/queues"].map(String::from)).chain(tabs.map(|tab| format!("/runs/{{id}}{tab}")));
         for path in paths.chain(["/v1/demand", "/metrics", "/readyz", "/openapi.json"].map(String::from)) {
             let url = format!("{}{}", self.url, path.replace("{id}", long.as_str()));
             self.time(&format!("GET {path}"), (0..REPEATS).map(|_| self.http.get(&url))).await?;

@@ -26,8 +26,12 @@ fn line(event: &Event) -> Markup {
     html! {
         @match &event.kind {
             EventKind::Status { status, reason } => { (views::status(*status)) " " (reason.as_deref().unwrap_or("")) }
-            EventKind::StepStarted { step, role, worker } => { b class={ "role " (role) } { (step) } " started on " (worker) }
-            EventKind::Action { step, role, action, .. } => { b class={ "role " (role) } { (step) } " " code { (action) } }
+            EventKind::StepStarted { step, role, worker } => {
+                b class={ "role " (role) } { (step) } " started on " (worker)
+            }
+            EventKind::Action { step, role, action, .. } => {
+                b class={ "role " (role) } { (step) } " " code { (action) }
+            }
             EventKind::Notice { step, text } => { b { (step) } " " (headline(text, MAX_CHARS)) }
             EventKind::StepFinished { step, summary } => { b { (step) } " ended: " (summary) }
             EventKind::Round { round, passed, summary, .. } => {

@@ -41,7 +41,10 @@ pub(super) fn editor(page: &RunPage, spec: &Spec) -> Markup {
                     div {
                         @for criterion in &spec.criteria { (row(criterion)) }
                         label { "New criteria, one on each line" textarea name="added" rows="2" {} }
-                        p.quiet { "Empty a criterion to strike it. Start a new one with " code { "[shell]" } " if it needs no browser." }
+                        p.quiet {
+                            "Empty a criterion to strike it. Start a new one with " code { "[shell]" }
+                            " if it needs no browser."
+                        }
                     }
                 }
             }

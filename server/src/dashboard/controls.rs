@@ -24,7 +24,11 @@ pub(super) fn buttons(page: &RunPage) -> Markup {
     let run = &page.detail.run;
     let confirmed = |verb: &str, label: &str, warning: &str| {
         let fields = html! { p { (warning) } button.danger { "Yes, " (verb) " the run" } };
-        html! { details.confirm id={ "confirm-" (verb) } { summary { (label) } (form(verb, &page.address(&format!("/{verb}")), fields)) } }
+        html! {
+            details.confirm id={ "confirm-" (verb) } {
+                summary { (label) } (form(verb, &page.address(&format!("/{verb}")), fields))
+            }
+        }
     };
     html! {
         @if run.status.is_active() { (form("pause", &page.address("/pause"), html! { button { "Pause" } })) }
@@ -59,7 +63,10 @@ pub(super) fn standing(page: &RunPage, tab: Tab) -> Markup {
 
 pub(super) fn message_form(page: &RunPage) -> Markup {
     let steering = html! {
-        label { "Steer the agents" textarea name="message" rows="3" required placeholder="They read this at their next turn" {} }
+        label {
+            "Steer the agents"
+            textarea name="message" rows="3" required placeholder="They read this at their next turn" {}
+        }
         button.primary { "Send" }
     };
     html! {
@@ -112,7 +119,9 @@ fn resume_form(page: &RunPage) -> Markup {
     let (run, job) = (&page.detail.run, &page.detail.job);
     let fields = html! {
         div.inline {
-            label { "New cap in dollars" input name="max_usd" type="number" min="0" step="any" placeholder=(run.max_usd); }
+            label {
+                "New cap in dollars" input name="max_usd" type="number" min="0" step="any" placeholder=(run.max_usd);
+            }
             @if job.max_tokens.is_some() || run.cost_usd.is_none() {
                 label { "New cap in tokens" input name="max_tokens" type="number" min="1"; }
             }

@@ -45,7 +45,9 @@ pub(super) async fn show(
         ol #runs { @for run in &page.runs { (row(run, &caller)) } }
         nav.pager aria-label="Pages" {
             @if cursor.is_some() { a href=(Selection { cursor: None, ..selection.clone() }.address()) { "Newest" } }
-            @if page.next.is_some() { a href=(Selection { cursor: page.next.clone(), ..selection }.address()) { "Older" } }
+            @if page.next.is_some() {
+                a href=(Selection { cursor: page.next.clone(), ..selection }.address()) { "Older" }
+            }
         }
     };
     Ok(Page { caller: &caller, section: "/", title: "Runs", updates: Updates::Regularly }.around(content))
@@ -73,7 +75,8 @@ fn narrowing(selection: &Selection) -> Markup {
                 option value="" { "any mode" }
                 @for (mode, _) in submit::MODES { option selected[selection.mode == Some(mode)] { (mode) } }
             }
-            input name="label" aria-label="Filter by label" placeholder="label=value" pattern=".+=.*" size="12" value=[&selection.label];
+            input name="label" aria-label="Filter by label" placeholder="label=value"
+                pattern=".+=.*" size="12" value=[&selection.label];
             button { "Filter" }
         }
     }
@@ -91,7 +94,8 @@ fn row(run: &RunView, caller: &Caller) -> Markup {
                     @if caller.grant.operator && run.tenant != caller.grant.tenant { span { (run.tenant) } }
                     @for (key, value) in &run.labels {
                         @let label = format!("{key}={value}");
-                        a.tag href=(Selection { label: Some(label.clone()), ..Selection::default() }.address()) { (label) }
+                        @let labelled = Selection { label: Some(label.clone()), ..Selection::default() };
+                        a.tag href=(labelled.address()) { (label) }
                     }
                     span.why { (run.reason.clone().unwrap_or_else(|| run.live_steps.join(", "))) }
                 }

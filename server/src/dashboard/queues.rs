@@ -35,7 +35,9 @@ pub(super) async fn show(State(AppState { runs, .. }): State<AppState>, caller: 
             @if partial { " Steps are those of the newest " (MAX_RUNS) " running and queued runs." }
         }
         div #queues {
-            @for (role, demand) in Role::ALL.into_iter().zip(demand) { (queue(role, caller.grant.operator.then_some(demand), &work)) }
+            @for (role, demand) in Role::ALL.into_iter().zip(demand) {
+                (queue(role, caller.grant.operator.then_some(demand), &work))
+            }
         }
     };
     Ok(Page { caller: &caller, section: "/queues", title: "Queues", updates: Updates::Regularly }.around(content))

@@ -77,7 +77,8 @@ impl RunPage {
             nav #tabs.tabs aria-label="This run" {
                 @for (tab, name, address) in tabs {
                     @if let Some(address) = address {
-                        a id={ "tab-" (name) } href=(address) aria-current=[(tab == current).then_some("page")] { (name) }
+                        a id={ "tab-" (name) } href=(address)
+                            aria-current=[(tab == current).then_some("page")] { (name) }
                     }
                 }
             }

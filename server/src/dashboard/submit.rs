@@ -53,7 +53,10 @@ pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Resul
         fieldset.modes {
             legend { "Mode" }
             @for (mode, purpose) in MODES {
-                label { input type="radio" name="mode" value=(mode) checked[mode == Mode::default()]; b { (mode) } small { (purpose) } }
+                label {
+                    input type="radio" name="mode" value=(mode) checked[mode == Mode::default()];
+                    b { (mode) } small { (purpose) }
+                }
             }
         }
         div.columns {
@@ -61,11 +64,17 @@ pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Resul
             (cap(usual_cap(policy)))
             label { "Repository to work on" input name="repo" type="url" placeholder="https://"; }
         }
-        label.choice { input type="checkbox" name="approve_spec" value="true"; "Wait for my approval of the spec before building" }
+        label.choice {
+            input type="checkbox" name="approve_spec" value="true";
+            "Wait for my approval of the spec before building"
+        }
         details {
             summary { "Your own spec, and other keys of the job" }
             label { "Spec in Markdown, whose list items are the criteria" textarea.source name="spec" rows="6" {} }
-            label { "Other keys, as YAML" textarea.source name="more" rows="4" placeholder="max_rounds: 3\nlabels: {team: web}" {} }
+            label {
+                "Other keys, as YAML"
+                textarea.source name="more" rows="4" placeholder="max_rounds: 3\nlabels: {team: web}" {}
+            }
         }
         button.primary { "Start the run" }
     };
@@ -79,7 +88,10 @@ pub(super) fn quick_form(policy: &Policy) -> Markup {
         (prompt(true))
         div.inline {
             button.primary { "Start the run" }
-            span.quiet { (policy.default_model) ", at most " (format::dollars(Some(usual_cap(policy)))) ". " a href="/new" { "More options" } }
+            span.quiet {
+                (policy.default_model) ", at most " (format::dollars(Some(usual_cap(policy)))) ". "
+                a href="/new" { "More options" }
+            }
         }
     };
     form("quick-run", "/new", fields)

@@ -26,7 +26,9 @@ pub(super) async fn timeline(State(state): State<AppState>, page: RunPage) -> Re
         div.split {
             div {
                 section #steps aria-label="Steps" { (views::timeline(&page.detail, &page)) }
-                @if !progress.rounds.is_empty() { section #scores { h2 { "Scores" } (views::scores(&page.detail, &page)) } }
+                @if !progress.rounds.is_empty() {
+                    section #scores { h2 { "Scores" } (views::scores(&page.detail, &page)) }
+                }
             }
             aside {
                 @if let Some(round) = current(progress) { @if let Some(look) = views::look(round, &page) {
@@ -51,13 +53,17 @@ pub(super) async fn spec(page: RunPage) -> Response {
             p.request { (job.prompt) }
             p.byline {
                 @if let Some(repo) = &job.repo { span { "On " (repo) } }
-                @if let Some(earlier) = &job.continues { span { "Continues " a href={ "/runs/" (earlier) } { (earlier) } } }
+                @if let Some(earlier) = &job.continues {
+                    span { "Continues " a href={ "/runs/" (earlier) } { (earlier) } }
+                }
             }
         }
         @if let Some(spec) = &progress.spec {
             @if editable { (approval::editor(&page, spec)) }
             section #spec aria-label="Spec" { (views::spec(spec)) }
-            @if !spec.sprints.is_empty() { section #sprints { h2 { "Sprints and contracts" } (views::contracts(progress)) } }
+            @if !spec.sprints.is_empty() {
+                section #sprints { h2 { "Sprints and contracts" } (views::contracts(progress)) }
+            }
         } @else {
             (empty("This run has no spec so far."))
         }

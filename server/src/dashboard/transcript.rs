@@ -51,13 +51,17 @@ pub(super) async fn show(
     let from = (number - 1) * PAGE_ENTRIES;
     let entries: Vec<Entry> = state.runs.transcript(&id, from, PAGE_ENTRIES as usize + 1).await?;
     let own = if number == pages { entries.len() } else { PAGE_ENTRIES as usize };
+    let address = page.step(&step.name).map(|address| format!("{address}?page={number}"));
     let content = html! {
         div.split.reversed {
             (step_list(&page, step))
-            section.transcript.(role(step)) #transcript data-address={ (page.step(&step.name).unwrap_or_default()) "?page=" (number) } {
+            section.transcript.(role(step)) #transcript data-address=[address] {
                 header #step.inline {
                     h2 { (step.name) }
-                    span.quiet { (format::duration(step.seconds)) ", " (format::counted(step.turns, "turn")) ", " (format::dollars(step.cost_usd)) }
+                    span.quiet {
+                        (format::duration(step.seconds)) ", " (format::counted(step.turns, "turn")) ", "
+                        (format::dollars(step.cost_usd))
+                    }
                     (pager(number, pages))
                 }
                 @for (index, entry) in entries.iter().enumerate().take(own) {
@@ -89,7 +93,9 @@ fn step_list(page: &RunPage, current: &StepView) -> Markup {
 }
 
 fn pager(number: u64, pages: u64) -> Markup {
-    let link = |name: &str, to: u64| html! { @if to == number { span { (name) } } @else { a href={ "?page=" (to) } { (name) } } };
+    let link = |name: &str, to: u64| {
+        html! { @if to == number { span { (name) } } @else { a href={ "?page=" (to) } { (name) } } }
+    };
     html! {
         @if pages > 1 {
             nav.pager aria-label="Pages" {
@@ -155,7 +161,9 @@ fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Mark
                 }
             }
             dl {
-                @for (name, value) in call.input.as_object().into_iter().flatten() { dt { (name) } dd { (argument(value)) } }
+                @for (name, value) in call.input.as_object().into_iter().flatten() {
+                    dt { (name) } dd { (argument(value)) }
+                }
                 @if let Some(result) = result { dt { "result" } dd { (block(&result.text)) } }
             }
         }

@@ -50,6 +50,9 @@ mod tests {
 
     use super::*;
 
+    const SOURCE: &str =
+        r#"(<img src=x>|<a |<!--|>|!?\[|\]\(|\)|javascript:x|http://a/|"|`+|\n|# |- |\|a\|\n\|:-\|\n|\*|x| ){0,24}"#;
+
     fn inner(source: &str) -> String {
         markdown(source).0.replace("<div class=\"prose\">", "").replace("</div>", "").trim().to_owned()
     }
@@ -67,12 +70,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
-        fn any_source_gives_only_plain_elements_and_web_links(
-            source in r#"(<img src=x>|<a |<!--|>|!?\[|\]\(|\)|javascript:x|http://a/|"|`{1,3}|\n|\n\n|# |- |\|a\|\n\|:-\|\n|\*|x| ){0,24}"#
-        ) {
+        fn any_source_gives_only_plain_elements_and_web_links(source in SOURCE) {
             let plain = "p pre code em strong del ul ol li blockquote table thead tbody tr th td h3 h4 h5 h6 a";
             for tag in inner(&source).split('<').skip(1).map(|rest| rest.split('>').next().unwrap()) {
                 let is_link = tag.starts_with("a href=\"http://") && tag.matches('"').count() == 2;

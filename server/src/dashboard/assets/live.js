@@ -3,7 +3,7 @@
 
 const POLL_MS = 3000;
 const REST_MS = 400;
-const LOCAL_TIME = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+const LOCAL_TIME = new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
 const main = document.querySelector("main");
 const stale = document.querySelector("#stale");
@@ -66,7 +66,11 @@ async function load() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   localise(fresh);
   document.title = fresh.title;
+  const focused = document.activeElement;
   patch(main, fresh.querySelector("main"));
+  // A row that has changed places is made anew.
+  const twin = focused.isConnected ? null : [...document.links].find((link) => link.href === focused.href);
+  twin?.focus({ preventScroll: true });
 }
 
 async function complaint(response) {

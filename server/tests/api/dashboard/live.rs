@@ -46,7 +46,8 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         script.play(&id, 2).await;
         visitor.sees("Round 1 failed").await;
         script.play(&id, 4).await;
-        visitor.finds("document.title.startsWith('passed') && document.querySelectorAll('.chart .overall circle').length == 3").await;
+        visitor.finds("document.title.startsWith('passed')").await;
+        visitor.finds("document.querySelectorAll('.chart .overall circle').length == 3").await;
         visitor.clicks("link", "Round 2").await;
         visitor.sees("It counts all ticks").await;
         visitor.finds("document.querySelector('.verdict img').naturalWidth > 0").await;
@@ -75,7 +76,8 @@ async fn updates_keep_focus_typed_text_and_open_sections_and_the_controls_work()
         visitor.does(json!([{"do": "eval", "js": "delete document.querySelector('main').dataset.live"}])).await;
         script.turn(&build, "One more look.", json!({"id": "call", "name": "bash", "input": {}}), "done").await;
         visitor.sees("One more look.").await;
-        visitor.finds("document.activeElement.parentElement.open && document.activeElement.textContent.includes('pytest')").await;
+        visitor.finds("document.activeElement.parentElement.open").await;
+        visitor.finds("document.activeElement.textContent.includes('pytest')").await;
 
         visitor.clicks("link", "Timeline").await;
         visitor.types("Steer the agents", "Use green").await;
@@ -84,7 +86,8 @@ async fn updates_keep_focus_typed_text_and_open_sections_and_the_controls_work()
         visitor.sees("Round 1 failed").await;
         visitor.finds("document.activeElement.value == 'Use green'").await;
         visitor.does(json!([{"do": "press", "key": "Control+Enter"}])).await;
-        visitor.finds("document.querySelector('.activity q')?.textContent == 'Use green' && document.activeElement.value == ''").await;
+        visitor.finds("document.querySelector('.activity q')?.textContent == 'Use green'").await;
+        visitor.finds("document.activeElement.value == ''").await;
         assert_eq!(runs.steering(&id, 0).await.unwrap(), ["Use green"]);
 
         visitor.clicks("button", "Pause").await;

@@ -11,6 +11,7 @@ use super::{
     visitor::{Visitor, visit},
 };
 
+const UNFOLD: &str = "document.querySelectorAll('form details, #entry-3 details').forEach((it) => it.open = true)";
 const FITS: &str = "document.documentElement.scrollWidth <= innerWidth";
 const IS_LABELLED: &str = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]\
     .every((field) => field.labels.length || field.ariaLabel) && document.querySelectorAll('h1').length == 1";
@@ -25,10 +26,15 @@ pub async fn report_of(runs: &Runs, id: &RunId) -> String {
 async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
     visit(async |site, visitor| {
         let (runs, mut script) = (&site.runs, Script::new(&site.runs, visitor, "").await);
-        let job = |prompt: &str| Job { model: Some("scripted/example".into()), labels: [("team".into(), "web".into())].into(), ..Job::new(prompt) };
+        let job = |prompt: &str| Job {
+            model: Some("scripted/example".into()),
+            labels: [("team".into(), "web".into())].into(),
+            ..Job::new(prompt)
+        };
         let passed = script.run(job("A habit tracker with streaks and a weekly view"), 7).await;
         script.run(Job { max_rounds: Some(1), ..Job::new("A tracker for a choir's rehearsals") }, 3).await;
-        let design = script.run(Job { mode: Mode::Design, max_rounds: Some(5), ..job("A bolder look for Streaks") }, 10).await;
+        let design =
+            script.run(Job { mode: Mode::Design, max_rounds: Some(5), ..job("A bolder look for Streaks") }, 10).await;
         let waiting = script.run(Job { approve_spec: true, ..Job::new("A reading log for a school class") }, 1).await;
         let sprints = script.run(Job { mode: Mode::Sprints, ..job("A training diary for a rowing club") }, 5).await;
         runs.pause(&sprints, "paused by its owner").await.unwrap();
@@ -54,7 +60,7 @@ async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
         ];
         for (name, page) in pages {
             visitor.opens(&page).await;
-            visitor.does(json!([{"do": "eval", "js": "document.querySelectorAll('form details, #entry-3 details').forEach((it) => it.open = true)"}])).await;
+            visitor.does(json!([{"do": "eval", "js": UNFOLD}])).await;
             look(visitor, name).await;
         }
         visitor.opens_file(&report_of(runs, &passed).await).await;

@@ -4,7 +4,8 @@ use triyoke_domain::{Job, Mode};
 
 use super::{looks::report_of, script::Script, visitor::visit};
 
-const MARKUP: &str = " </textarea></pre></title>\"'><b class=planted>bold</b><script>document.body.className='planted'</script>\
+const MARKUP: &str = " </textarea></pre></title>\"'><b class=planted>bold</b>\
+    <script>document.body.className='planted'</script>\
     <img class=planted src=/planted> ![picture](/planted) [link](javascript:planted)";
 const NOTHING_PLANTED: &str = "!document.querySelector('.planted, [src*=planted], [href^=javascript]') \
     && document.body.textContent.includes('<b class=planted>bold</b>')";

@@ -85,8 +85,9 @@ impl Script {
             &json!({"opened": {"system": "Do your part.", "tools": [], "shared": shared, "name": name, "task": "Go."}}),
         );
         lease.store(batch).await.unwrap();
-        let source = "def streak(days, today):\n    count = 0\n    while today - count in days:\n        count += 1\n    return count\n";
-        let actions = json!([{"do": "goto", "url": "/"}, {"do": "click", "role": "button", "name": "Today"}, {"do": "screenshot"}]);
+        let source = "def streak(days, today):\n    count = 0\n    \
+            while today - count in days:\n        count += 1\n    return count\n";
+        let actions = json!([{"do": "goto", "url": "/"}, {"do": "click", "text": "Today"}, {"do": "screenshot"}]);
         let turns = [
             (
                 "I will start from what is there.",
@@ -135,7 +136,10 @@ impl Script {
             shots.map(|shot| json!({"media_type": "image/jpeg", "blob": batch.blob(shot.clone())})).collect();
         let action = self.says(&describe(&serde_json::from_value(call.clone()).unwrap()));
         let reply = json!({"text": self.says(text), "calls": [call], "stop": "tool_use", "model": lease.run.model});
-        let result = json!({"call_id": "call", "text": self.says(result), "is_error": result.contains("FAILED"), "millis": 340, "images": images});
+        let result = json!({
+            "call_id": "call", "text": self.says(result), "is_error": result.contains("FAILED"),
+            "millis": 340, "images": images,
+        });
         batch.entry(&json!({"replied": {"at": now(), "millis": 2100, "spend": spend, "reply": reply}}));
         batch.entry(&json!({"answered": {"results": [result]}}));
         batch.event(EventKind::Action { step: lease.id.name.clone(), role: lease.role(), action, cost_usd: None });

@@ -27,15 +27,21 @@ pub(super) fn chart(rounds: &[Round]) -> Markup {
         figure.chart {
             svg role="img" aria-label="Scores in each round, from 0 to 10" height=(y(0.0) + 28.0) {
                 (axes(rounds))
-                @if let Some(threshold) = threshold { line.threshold x1="24" x2="100%" y1=(y(threshold)) y2=(y(threshold)) {} }
+                @if let Some(threshold) = threshold {
+                    line.threshold x1="24" x2="100%" y1=(y(threshold)) y2=(y(threshold)) {}
+                }
                 @for (index, name) in names.iter().enumerate() {
-                    g class={ "series-" (index % COLOURS) } { (series(rounds, name, false, |verdict| score(verdict, name))) }
+                    g class={ "series-" (index % COLOURS) } {
+                        (series(rounds, name, false, |verdict| score(verdict, name)))
+                    }
                 }
                 g.overall { (series(rounds, "overall", true, overall_score)) }
             }
             figcaption {
                 span.overall { "overall" }
-                @for (index, name) in names.iter().enumerate() { span class={ "series-" (index % COLOURS) } { (format::words(name)) } }
+                @for (index, name) in names.iter().enumerate() {
+                    span class={ "series-" (index % COLOURS) } { (format::words(name)) }
+                }
                 @if let Some(threshold) = threshold { span.threshold { "needs " (threshold) } }
             }
         }

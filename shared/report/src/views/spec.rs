@@ -44,7 +44,11 @@ fn criteria(criteria: &[Criterion]) -> Markup {
             @if !story[0].story.is_empty() { h4.story { (story[0].story) } }
             ul.criteria {
                 @for criterion in story {
-                    li { code { (criterion.id) } span { (criterion.text) @if !criterion.interface { " " span.tag { "shell" } } } }
+                    li {
+                        code { (criterion.id) } span {
+                            (criterion.text) @if !criterion.interface { " " span.tag { "shell" } }
+                        }
+                    }
                 }
             }
         }

@@ -75,7 +75,8 @@ fn lane(role: Role, bars: &[&Bar], span: f64) -> Markup {
                 @let (row, height) = if alone(bar) { (0, BAR_HEIGHT) } else { (row, BAR_HEIGHT / depth) };
                 @let width = ((bar.to - bar.from) / span).max(NARROWEST_BAR);
                 rect.running[bar.step.phase == StepPhase::Running] rx="3" height=(height) width=(percent(width))
-                    x=(percent((bar.from / span).min(1.0 - width))) y=((LANE_HEIGHT - BAR_HEIGHT) / 2.0 + row as f64 * height) {
+                    x=(percent((bar.from / span).min(1.0 - width)))
+                    y=((LANE_HEIGHT - BAR_HEIGHT) / 2.0 + row as f64 * height) {
                     title { (bar.step.name) ", " (format::duration(bar.step.seconds)) }
                 }
             }
@@ -87,7 +88,8 @@ fn row(step: &StepView, status: Status, links: &dyn Links) -> Markup {
     let role = step.role.map_or("person", Role::as_str);
     html! {
         li id={ "step-" (step.name) } class=(role) {
-            span.rail.running[step.phase == StepPhase::Running].queued[step.phase == StepPhase::Queued] role="img" aria-label=(role) {}
+            span.rail.running[step.phase == StepPhase::Running].queued[step.phase == StepPhase::Queued]
+                role="img" aria-label=(role) {}
             span.name { @if step.role.is_some() { (step_link(&step.name, links)) } @else { (step.name) } }
             span.gist {
                 @match step.phase {

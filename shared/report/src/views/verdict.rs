@@ -15,10 +15,14 @@ pub fn verdict(round: &Round, links: &dyn Links) -> Markup {
     html! {
         div.verdict {
             div {
-                p.byline { (outcome(verdict.passed)) span { (verdict.gist()) } code { (format::commit(&verdict.commit)) } }
+                p.byline {
+                    (outcome(verdict.passed)) span { (verdict.gist()) } code { (format::commit(&verdict.commit)) }
+                }
                 @if let Some(blocker) = &verdict.blocker { pre.blocker tabindex="0" { (blocker) } }
                 @if !verdict.summary.is_empty() { h3 { "The evaluator says" } (markdown(&verdict.summary)) }
-                @if !verdict.findings.is_empty() { ul.findings { @for finding in &verdict.findings { li { (finding) } } } }
+                @if !verdict.findings.is_empty() {
+                    ul.findings { @for finding in &verdict.findings { li { (finding) } } }
+                }
                 @if !round.summary.is_empty() { h3 { "The generator says" } (markdown(&round.summary)) }
             }
             (shots(&verdict.screenshots, &format!("The app in round {}", round.name), links))
@@ -50,7 +54,9 @@ fn criterion(round: &str, result: &CriterionResult, links: &dyn Links) -> Markup
     html! {
         article.result id={ "result-" (round) "-" (criterion.id) } {
             div {
-                p.byline { (mark(result.passed(), result.standing.as_str())) code { (criterion.id) } span { (criterion.story) } }
+                p.byline {
+                    (mark(result.passed(), result.standing.as_str())) code { (criterion.id) } span { (criterion.story) }
+                }
                 h4 { (criterion.text) }
                 @if !result.note.is_empty() { p.note { (result.note) } }
             }
