@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use triyoke_replay::{Answer, ModelServer, Request, ServerOptions};
-use triyoke_testbed::{eventually, soon};
+use triyoke_testbed::{PATIENCE, eventually};
 
 pub const KEY: &str = "sk-test-marker-0123456789";
 pub const SOLO: [&str; 3] = ["Two files", "--mode", "solo"];
@@ -144,11 +144,12 @@ impl Running {
     }
 
     pub async fn end(mut self) -> Ran {
-        let code = soon("the command to end", self.child.wait()).await.unwrap().code();
+        let ended = tokio::time::timeout(PATIENCE, self.child.wait()).await;
         let (stdout, stderr) = (read(self.output.path(), "out"), read(self.output.path(), "err"));
         for text in [&stdout, &stderr] {
             assert!(!text.contains(KEY) && !text.contains('\u{1b}'), "{text}");
         }
+        let code = ended.unwrap_or_else(|_| panic!("the command did not end:\n{stderr}")).unwrap().code();
         Ran { code, stdout, stderr }
     }
 }
