@@ -8,6 +8,7 @@ mod committable;
 mod features;
 mod merge;
 mod propose;
+mod terminal;
 mod verify;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ impl Worker for Generator {
             Task::Propose { sprint, settled, counter } => {
                 propose::propose(step, sprint, settled, counter.as_ref()).await
             }
+            Task::Operate => terminal::operate(step).await,
             _ => Err(Interrupt::misrouted()),
         }
     }

@@ -20,7 +20,9 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
     if step.lease.order.confidential && step.job().mode != Mode::Evaluate {
         try_setup(step, &workspace, &launch).await?;
     }
-    let guidance = (!guidance.is_empty()).then(|| step.mask(guidance.join("\n\n")));
+    // One who judges another run's app must not be swayed by what that run wrote about it.
+    let is_blind = step.job().mode == Mode::Evaluate && step.job().continues.is_some();
+    let guidance = (!guidance.is_empty() && !is_blind).then(|| step.mask(guidance.join("\n\n")));
     Ok(Outcome::Imported { app: App { commit, launch }, guidance })
 }
 

@@ -1,7 +1,8 @@
-//! The planner: brings in a repository, writes the spec, and divides work that is too large.
+//! The planner: brings in a repository, writes the spec, divides work that is too large, and analyses other runs.
 //!
 //! Invariant: a spec that leaves here has criteria that can be judged, or sprints that can be ordered.
 
+mod analyze;
 mod import;
 mod plan;
 
@@ -33,6 +34,8 @@ impl Worker for Planner {
             Task::Import => import::import(step, &self.remotes).await,
             Task::Plan { base } => plan::plan(step, base.as_ref()).await,
             Task::Split { sprint, contract, verdict } => plan::split(step, sprint, contract, verdict).await,
+            Task::Read { run } => analyze::read(step, run).await,
+            Task::Rank { findings } => analyze::rank(step, findings).await,
             _ => Err(Interrupt::misrouted()),
         }
     }

@@ -18,6 +18,7 @@ use triyoke_protocol::{
 use crate::{files::Files, lock, ports, shell::Shell, workspace::Workspace};
 
 const HELLO_WAIT: Duration = Duration::from_secs(120);
+const GUEST_POLL: Duration = Duration::from_secs(1);
 
 struct Daemon {
     shell: Arc<Shell>,
@@ -49,6 +50,10 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, options: DaemonO
         reason = driver => reason,
         reason = lifetime(events) => reason,
     };
+    // A guest stays to read the output of what it started, which a closed pipe would kill.
+    while options.guest && !shell.processes().unspared().is_empty() {
+        tokio::time::sleep(GUEST_POLL).await;
+    }
     shell.processes().end_everything().await;
     Ok(reason)
 }

@@ -49,7 +49,7 @@ impl Shell {
     pub fn start(options: &DaemonOptions, proxy_port: u16) -> io::Result<Arc<Self>> {
         let shell = Arc::new(Self {
             options: options.clone(),
-            processes: Processes::start(Launcher::new(options.workspace.clone(), proxy_port))?,
+            processes: Processes::start(Launcher::new(options, proxy_port))?,
             jobs: Mutex::default(),
             piped: Mutex::default(),
             last_piped: AtomicU32::new(0),

@@ -20,7 +20,7 @@ use nix::{
     },
     unistd::Pid,
 };
-use triyoke_protocol::{SECRET_VARIABLE, Script, limits};
+use triyoke_protocol::{DaemonOptions, SECRET_VARIABLE, Script, limits};
 
 /// The script arrives on descriptor 3, so its size is not bound by that of an argument, and a
 /// `pkill -f` in it does not match its own shell. The shell first offers itself to the OOM killer.
@@ -53,12 +53,13 @@ pub struct Streams<'a> {
 }
 
 impl Launcher {
-    pub fn new(workspace: PathBuf, proxy_port: u16) -> Self {
+    pub fn new(options: &DaemonOptions, proxy_port: u16) -> Self {
         let (proxy, loopback) = (format!("http://127.0.0.1:{proxy_port}"), "localhost,127.0.0.1,::1,0.0.0.0");
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.as_str()));
         let exemptions = [("NO_PROXY", loopback), ("no_proxy", loopback)];
-        let ours =
-            UNATTENDED.into_iter().chain(proxies).chain(exemptions).map(|(name, value)| (name.into(), value.into()));
+        let network = proxies.into_iter().chain(exemptions).filter(|_| !options.guest);
+        let ours = UNATTENDED.into_iter().chain(network).map(|(name, value)| (name.into(), value.into()));
+        let workspace = options.workspace.clone();
         Self { workspace, env: std::env::vars_os().filter(|(name, _)| name != SECRET_VARIABLE).chain(ours).collect() }
     }
 

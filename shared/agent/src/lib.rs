@@ -18,6 +18,7 @@ mod sandboxes;
 mod settings;
 mod step;
 pub mod tools;
+pub mod trace;
 pub mod transcript;
 
 pub use conversation::{Concluded, Conversation};

@@ -2,6 +2,7 @@
 //!
 //! Invariant: no I/O and no clock. Time is an argument, and effects are data.
 
+mod analysis;
 mod app;
 mod budget;
 mod event;
@@ -17,10 +18,11 @@ mod task;
 pub mod text;
 mod verdict;
 
+pub use analysis::{Cause, Citation, Finding};
 pub use app::{App, Check, CheckStep, Commit, Launch};
 pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKEN_CAP, Usd};
 pub use event::{Event, EventKind};
-pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode};
+pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode, Variant};
 pub use modes::{Decision, Ending, Progress, Round, decide};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Caps, Job, JobError, Usd,
+    Caps, Job, JobError, Mode, Usd,
     job::{DEFAULT_MAX_USD, DEFAULT_MODEL},
 };
 
@@ -36,6 +36,9 @@ pub struct Policy {
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
     pub tenants: BTreeMap<String, TenantLimits>,
+    /// No setting. Mode `terminal` keeps no files, so only a process that works in someone's own container admits it.
+    #[serde(skip)]
+    pub admits_terminal: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -50,6 +53,9 @@ impl Policy {
     /// Fills in the operator's defaults, so that the run means the same on every worker.
     pub fn admit(&self, mut job: Job) -> Result<Job, JobError> {
         job.validate()?;
+        if job.mode == Mode::Terminal && !self.admits_terminal {
+            return Err(JobError("mode terminal is only for the Harbor adapter; use mode solo".to_owned()));
+        }
         job.model.get_or_insert_with(|| self.default_model.clone());
         job.max_usd.get_or_insert(self.default_max_usd.min(self.max_usd.unwrap_or(f64::MAX)));
         job.max_tokens = job.max_tokens.or(self.max_tokens);
@@ -106,6 +112,7 @@ impl Default for Policy {
             daily_usd: None,
             retention: None,
             tenants: BTreeMap::new(),
+            admits_terminal: false,
         }
     }
 }

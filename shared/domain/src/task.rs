@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Assessment, Check, Contract, Criterion, Millis, Role, Rubric, Spec, Spend, Sprint, Verdict};
+use crate::{App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Role, Rubric, RunId, Spec, Spend, Sprint, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,6 +45,15 @@ pub enum Task {
         checks: Vec<Check>,
     },
     Evaluate(Box<Evaluation>),
+    /// Studies another run's transcripts.
+    Read {
+        run: RunId,
+    },
+    Rank {
+        findings: Vec<Finding>,
+    },
+    /// Does what the prompt says in a shell, with no repository.
+    Operate,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +119,10 @@ pub enum Outcome {
     },
     Built(Built),
     Assessed(Assessment),
+    Found(Vec<Finding>),
+    Ranked(Vec<Cause>),
+    /// With the generator's summary.
+    Operated(String),
     /// The agent never delivered, for this reason.
     Stalled(String),
     /// The run ended first.
@@ -151,6 +164,8 @@ impl Task {
         match self {
             Task::Import | Task::Plan { .. } | Task::Split { .. } => Role::Planner,
             Task::Initialize { .. } | Task::Propose { .. } | Task::Build(_) | Task::Merge { .. } => Role::Generator,
+            Task::Read { .. } | Task::Rank { .. } => Role::Planner,
+            Task::Operate => Role::Generator,
             Task::Review { .. } | Task::Replay { .. } | Task::Evaluate(_) => Role::Evaluator,
         }
     }
@@ -182,7 +197,9 @@ impl Outcome {
                     count => format!("{count} of {} criteria failed: {}", claims.len(), failed.join(", ")),
                 }
             }
-            Outcome::Stalled(reason) => reason.clone(),
+            Outcome::Found(findings) => format!("{} findings", findings.len()),
+            Outcome::Ranked(causes) => format!("{} causes", causes.len()),
+            Outcome::Operated(text) | Outcome::Stalled(text) => text.clone(),
             Outcome::Stopped => "stopped".to_owned(),
         };
         crate::text::headline(&line, 200)

@@ -13,7 +13,7 @@ mod tail;
 use std::sync::Arc;
 
 pub use bytesize::ByteSize;
-pub use docker::{Docker, EngineDescription, Rebuild};
+pub use docker::{Docker, EngineDescription, Guest, Host, Rebuild};
 pub use error::EngineError;
 pub use kubernetes::{Kubernetes, KubernetesSettings, WorkerPod};
 pub use settings::{BackendKind, SandboxSettings};

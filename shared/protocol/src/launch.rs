@@ -25,6 +25,8 @@ pub struct DaemonOptions {
     pub memory_limit: Option<u64>,
     /// `--process-limit`. The daemon names it in notices, and watches it where the engine does not enforce it.
     pub process_limit: Option<u64>,
+    /// `--guest true`: the container is someone else's. Commands use its network, and outlive the connection.
+    pub guest: bool,
 }
 
 impl Default for DaemonOptions {
@@ -36,6 +38,7 @@ impl Default for DaemonOptions {
             disk_limit: None,
             memory_limit: None,
             process_limit: None,
+            guest: false,
         }
     }
 }
@@ -49,6 +52,7 @@ impl DaemonOptions {
             ("--disk-limit", self.disk_limit.map(|limit| limit.to_string())),
             ("--memory-limit", self.memory_limit.map(|limit| limit.to_string())),
             ("--process-limit", self.process_limit.map(|limit| limit.to_string())),
+            ("--guest", self.guest.then(|| true.to_string())),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
     }
@@ -63,10 +67,11 @@ impl DaemonOptions {
                 "--disk-limit" => options.disk_limit = Some(parse(&flag, args.next())?),
                 "--memory-limit" => options.memory_limit = Some(parse(&flag, args.next())?),
                 "--process-limit" => options.process_limit = Some(parse(&flag, args.next())?),
+                "--guest" => options.guest = parse(&flag, args.next())?,
                 _ => {
                     return Err(format!(
                         "unknown argument {flag}; use --workspace DIR, --listen ADDR, --cut-off-from ADDR, \
-                         --disk-limit BYTES, --memory-limit BYTES or --process-limit N"
+                         --disk-limit BYTES, --memory-limit BYTES, --process-limit N or --guest true"
                     ));
                 }
             }

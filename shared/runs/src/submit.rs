@@ -66,6 +66,9 @@ impl Runs {
         if self.store.health().await.is_nearly_full() {
             return Err(RunsError::NearlyFull);
         }
+        for id in &job.analyzes {
+            self.own_run("analyzes", id, &origin.tenant).await?;
+        }
         let mut order = Order { confidential: job.repo.is_some(), job, seed: None, digest };
         let blobs = self.sow(&mut order, &origin.tenant, local_repo).await?;
         origin.traceparent.get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
@@ -118,14 +121,18 @@ impl Runs {
         Ok(blobs)
     }
 
+    /// Another tenant's run is refused in the same words as one that is missing. `key` is the job's key that names it.
+    async fn own_run(&self, key: &str, id: &RunId, tenant: &str) -> Result<Run> {
+        match self.run(id).await {
+            Ok(run) if run.origin.tenant == tenant => Ok(run),
+            Ok(_) | Err(RunsError::NotFound(_)) => Err(JobError(format!("{key}: run {id} does not exist")).into()),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn continuable(&self, id: &RunId, tenant: &str) -> Result<(App, Progress)> {
         let refusal = |problem: &str| RunsError::from(JobError(format!("continues: run {id} {problem}")));
-        let run = match self.run(id).await {
-            Ok(run) if run.origin.tenant == tenant => run,
-            Ok(_) | Err(RunsError::NotFound(_)) => return Err(refusal("does not exist")),
-            Err(error) => return Err(error),
-        };
-        if !run.status.is_final() {
+        if !self.own_run("continues", id, tenant).await?.status.is_final() {
             return Err(refusal("has not ended; steer it instead"));
         }
         let progress = self.progress(id).await?;

@@ -57,6 +57,11 @@ impl Sandbox {
         lock(&self.inner.env).insert(name.into(), value.into());
     }
 
+    /// Takes back all variables that have been set.
+    pub fn clear_env(&self) {
+        lock(&self.inner.env).clear();
+    }
+
     /// Returns when the shell exits. What it leaves running becomes a job, which a notice names.
     /// Dropping the future ends the command.
     pub async fn run(&self, command: Command) -> Result<Output, SandboxError> {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub use shell::{Bash, JobTool};
 pub use submit::{Submit, criteria_schema};
 use triyoke_domain::{CheckStep, EvidenceKind};
-use triyoke_model::ToolSpec;
+pub use triyoke_model::ToolSpec;
 use triyoke_sandbox::SandboxError;
 use triyoke_workspace::Workspace;
 

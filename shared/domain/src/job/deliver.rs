@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Job, JobError, Mode, limits::require};
+use super::{Job, JobError, limits::require};
 
 const MAX_URL_BYTES: usize = 2048;
 const MAX_BRANCH_BYTES: usize = 200;
@@ -30,7 +30,7 @@ impl Job {
     pub(super) fn check_destinations(&self) -> Result<(), JobError> {
         self.webhook.iter().try_for_each(|url| check_url("webhook", url))?;
         let Some(deliver) = &self.deliver else { return Ok(()) };
-        require(self.mode != Mode::Evaluate, "deliver does not fit mode evaluate, which builds nothing")?;
+        require(self.mode.builds(), format!("deliver does not fit mode {}, which builds nothing", self.mode))?;
         check_url("deliver.remote", self.delivery_remote().unwrap_or(""))?;
         require(deliver.base.is_none() || deliver.pull_request, "deliver.base needs deliver.pull_request")?;
         for (key, name) in [("deliver.branch", &deliver.branch), ("deliver.base", &deliver.base)] {

@@ -8,9 +8,10 @@ pub const MAX_PROMPT_BYTES: usize = 64 << 10;
 pub const MAX_SPEC_BYTES: usize = 256 << 10;
 const MAX_SHORT_TEXT_BYTES: usize = 8 << 10;
 const MAX_LABELS: usize = 16;
+const MAX_ANALYZED_RUNS: usize = 100;
 
 /// The prompts that a job or an operator can replace.
-pub const PROMPT_NAMES: [&str; 21] = [
+pub const PROMPT_NAMES: [&str; 26] = [
     "planner",
     "plan",
     "plan-sprints",
@@ -32,6 +33,11 @@ pub const PROMPT_NAMES: [&str; 21] = [
     "frontend-design",
     "compact",
     "handoff",
+    "analyst",
+    "read-run",
+    "rank-causes",
+    "terminal",
+    "terminal-checklist",
 ];
 
 impl Job {
@@ -50,6 +56,8 @@ impl Job {
         require(self.repo.is_none() || self.continues.is_none(), "give either repo or continues, not both")?;
         let judgeable = self.spec.is_some() && (self.repo.is_some() || self.continues.is_some());
         require(self.mode != Mode::Evaluate || judgeable, "mode evaluate needs a repo and a spec")?;
+        require(self.analyzes.is_empty() != (self.mode == Mode::Analyze), "mode analyze and `analyzes` go together")?;
+        require(self.analyzes.len() <= MAX_ANALYZED_RUNS, format!("analyze at most {MAX_ANALYZED_RUNS} runs at once"))?;
         let plans = matches!(self.mode, Mode::Continuous | Mode::Sprints | Mode::Incremental);
         require(
             !self.approve_spec || plans,

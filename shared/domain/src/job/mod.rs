@@ -3,6 +3,7 @@
 mod deliver;
 mod limits;
 mod parse;
+mod variant;
 
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
@@ -11,6 +12,7 @@ pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SPEC_BYTES, PROMPT_NAMES, 
 pub use parse::Format;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use variant::Variant;
 
 use crate::{Check, Role, RubricLine, RunId};
 
@@ -62,6 +64,9 @@ pub struct Job {
     pub git_ref: Option<String>,
     /// A finished run whose app this job changes.
     pub continues: Option<RunId>,
+    /// The runs that mode `analyze` reads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub analyzes: Vec<RunId>,
     /// A spec in Markdown. It takes the planner's place, and its list items are the criteria.
     pub spec: Option<String>,
     /// Whether the criteria of `spec` need browser evidence. By default they do if the app starts a server.
@@ -103,6 +108,10 @@ pub enum Mode {
     Solo,
     /// Judges `repo` against `spec`, and builds nothing.
     Evaluate,
+    /// Reads the runs in `analyzes`, and ranks the causes of what went wrong.
+    Analyze,
+    /// Does a task in a benchmark's own container. Only the Harbor adapter can start it.
+    Terminal,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -200,12 +209,18 @@ impl Job {
 }
 
 impl Mode {
+    /// Whether its runs deliver an app of their own making.
+    pub fn builds(self) -> bool {
+        !matches!(self, Mode::Evaluate | Mode::Analyze | Mode::Terminal)
+    }
+
     /// The roles that call a model.
     pub fn roles(self) -> &'static [Role] {
         match self {
             Mode::Continuous | Mode::Sprints => &Role::ALL,
             Mode::Incremental | Mode::Design => &[Role::Generator, Role::Evaluator],
-            Mode::Solo => &[Role::Generator],
+            Mode::Solo | Mode::Terminal => &[Role::Generator],
+            Mode::Analyze => &[Role::Planner],
             Mode::Evaluate => &[Role::Evaluator],
         }
     }

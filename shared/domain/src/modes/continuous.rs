@@ -1,13 +1,13 @@
-//! `continuous`, and the two modes that are each one part of it.
+//! `continuous`, and the modes that are each one part of it.
 
 use super::{
     Ending,
-    flow::{Flow, Flowing, fail},
+    flow::{Flow, Flowing, ask, fail},
     judge::{Scope, Start, conclude, judge, rounds},
     opening::{given_spec, import, plan},
     waves::in_waves,
 };
-use crate::{Goal, Status};
+use crate::{Goal, Outcome, Status, Task};
 
 pub(super) fn continuous(flow: &mut Flow) -> Flowing<Ending> {
     let mut trunk = import(flow)?;
@@ -28,6 +28,10 @@ pub(super) fn solo(flow: &mut Flow) -> Flowing<Ending> {
     let scope = Scope::whole(flow, &criteria);
     let built = flow.build("1", &mut trunk, |branch| scope.build(Goal::Whole, branch, None))?;
     Ok(built.stalled.as_ref().map_or(Ending::of(Status::Unverified), |reason| Ending::because(Status::Failed, reason)))
+}
+
+pub(super) fn terminal(flow: &mut Flow) -> Flowing<Ending> {
+    ask!(flow, "operate", Task::Operate, Outcome::Operated(_) => Ending::of(Status::Unverified))
 }
 
 pub(super) fn evaluate(flow: &mut Flow) -> Flowing<Ending> {

@@ -4,6 +4,7 @@
 //! which runs again from the top whenever a step ends. Steps are known by name, so neither the order in which
 //! results arrive nor a repeated result can change what a run does.
 
+mod analyze;
 mod continuous;
 mod design;
 mod flow;
@@ -20,7 +21,7 @@ pub use opening::APPROVAL;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Check, Contract, Direction, Finished, Job, Mode, Spec, Status, Task, Verdict};
+use crate::{App, Cause, Check, Contract, Direction, Finished, Job, Mode, Spec, Status, Task, Verdict};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -51,6 +52,9 @@ pub struct Progress {
     /// The app that is delivered.
     pub head: Option<App>,
     pub checks: Vec<Check>,
+    /// What mode `analyze` found, gravest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +76,8 @@ pub fn decide(job: &Job, finished: &[Finished]) -> Decision {
         Mode::Sprints => sprints::sprints,
         Mode::Incremental => incremental::incremental,
         Mode::Design => design::design,
+        Mode::Analyze => analyze::analyze,
+        Mode::Terminal => continuous::terminal,
     };
     let result = script(&mut flow);
     let Flow { wanted, progress, .. } = flow;

@@ -44,6 +44,9 @@ impl World {
                 };
                 Outcome::Split(contract.iter().map(part).collect())
             }
+            Task::Read { .. } => Outcome::Found(Vec::new()),
+            Task::Rank { .. } => Outcome::Ranked(Vec::new()),
+            Task::Operate => Outcome::Operated(String::new()),
             Task::Propose { .. } => Outcome::Proposed(contract),
             Task::Review { .. } => Outcome::Reviewed { agreed: self.rarely(2, name), contract },
             Task::Build(_) | Task::Merge { .. } => {

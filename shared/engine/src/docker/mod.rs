@@ -3,6 +3,7 @@
 mod attachment;
 mod container;
 mod description;
+mod guest;
 mod image;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use tokio::sync::Mutex;
 use triyoke_sandbox::{Backend, Owner, SandboxError, Started, Stream};
 
 pub use self::description::EngineDescription;
+pub use self::guest::{Guest, Host};
 use self::image::Images;
 pub use self::image::Rebuild;
 use crate::error::{describe, status_of};

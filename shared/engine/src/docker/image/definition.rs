@@ -95,7 +95,7 @@ impl Definition {
     }
 }
 
-fn add_file(archive: &mut tar::Builder<Vec<u8>>, path: &str, content: &[u8]) -> io::Result<()> {
+pub(super) fn add_file(archive: &mut tar::Builder<Vec<u8>>, path: &str, content: &[u8]) -> io::Result<()> {
     let mut header = header(tar::EntryType::Regular, 0, 0o755);
     header.set_size(content.len() as u64);
     archive.append_data(&mut header, path.trim_start_matches('/'), content)

@@ -11,6 +11,7 @@ use bytes::Bytes;
 
 use self::definition::{Daemon, Definition, PARENTS};
 use self::requests::{build, image_id, pull};
+use crate::layout::DAEMON;
 use crate::{EngineError, SandboxSettings};
 
 /// Empty where the build could not make one.
@@ -56,6 +57,16 @@ impl Images {
             architecture: architecture.to_owned(),
             registry_prefix: settings.registry.iter().map(|name| format!("{}/", name.trim_end_matches('/'))).collect(),
         })
+    }
+
+    /// The daemon as an archive to unpack at a container's root.
+    pub fn daemon_archive(&self) -> Result<Vec<u8>, EngineError> {
+        let Daemon::Binary(binary) = &self.daemon else {
+            let cause = "a container that Triyoke did not start needs it as a file".to_owned();
+            return Err(EngineError::Daemon { architecture: self.architecture.clone(), cause });
+        };
+        let mut archive = tar::Builder::new(Vec::new());
+        definition::add_file(&mut archive, DAEMON, binary).and_then(|()| archive.into_inner()).map_err(unpackable)
     }
 
     /// The sandbox image's name, if the engine has it.
