@@ -99,15 +99,17 @@ impl Out {
 pub async fn write_report(folder: &Path, service: &dyn RunService, detail: &RunDetail) -> Result<()> {
     let mut files = triyoke_report::files(service, detail).await?;
     files.push((".gitignore".into(), "*\n".into()));
-    let write = || {
-        // A verdict on an earlier commit must not pass for one on this.
-        let stale = ["verdict.json", "verdict.md"].map(|name| folder.join(name));
-        stale.iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?;
-        files.iter().map(|(name, bytes)| (folder.join(name), bytes)).try_for_each(|(path, bytes)| {
-            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes))
-        })
-    };
-    write().map_err(|error| unwritable(folder, error))
+    // A verdict on an earlier commit must not pass for one on this.
+    let stale = ["verdict.json", "verdict.md"].map(|name| folder.join(name));
+    stale.iter().filter(|path| path.exists()).try_for_each(fs::remove_file).map_err(|it| unwritable(folder, it))?;
+    write_files(folder, files)
+}
+
+pub fn write_files(folder: &Path, files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Result<()> {
+    let written = files.into_iter().map(|(name, bytes)| (folder.join(name), bytes)).try_for_each(|(path, bytes)| {
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes))
+    });
+    written.map_err(|error| unwritable(folder, error))
 }
 
 /// The app of `round`, or else the one that is delivered, if there is one yet.

@@ -1,11 +1,14 @@
 //! The commands. Each file holds one command or group: its flags, and what it does.
 
+mod analyze;
 mod calibrate;
+mod compare;
 mod control;
 mod correct;
 mod dead;
 mod doctor;
 mod evaluate;
+mod export;
 mod fetch;
 mod list;
 mod preview;
@@ -15,11 +18,12 @@ mod serve;
 mod setup;
 mod show;
 mod submit;
+mod terminal;
 mod token;
 
 use clap::Subcommand;
 
-use crate::{context::Context, exit::Result, terminal};
+use crate::{context::Context, exit::Result, terminal::log_as_notes};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -63,6 +67,15 @@ pub enum Command {
     Calibrate(calibrate::Calibrate),
     /// Turn a verdict that you disagree with into a worked example for the evaluator
     Correct(correct::Correct),
+    /// Build tasks under several variants of the harness, and grade them all alike
+    Compare(compare::Compare),
+    /// Count what went wrong in runs, and have agents rank the causes
+    Analyze(analyze::Analyze),
+    /// Write a run's conversations as trajectories
+    Export(export::Export),
+    /// Do a task in a running container, for the Harbor adapter
+    #[command(hide = true)]
+    Terminal(terminal::Terminal),
     /// Check Docker, the image, the key, git and the services
     Doctor(doctor::Doctor),
     /// Manage the sandbox image
@@ -84,7 +97,7 @@ impl Command {
     pub async fn execute(self, context: Context) -> Result {
         match self {
             Self::Serve(_) => triyoke_runtime::telemetry::log_as_service(),
-            _ => terminal::log_as_notes(),
+            _ => log_as_notes(),
         }
         match self {
             Self::Run(command) => command.execute(context).await,
@@ -107,6 +120,10 @@ impl Command {
             Self::Evaluate(command) => command.execute(context).await,
             Self::Calibrate(command) => command.execute(context).await,
             Self::Correct(command) => command.execute(context).await,
+            Self::Compare(command) => command.execute(context).await,
+            Self::Analyze(command) => command.execute(context).await,
+            Self::Export(command) => command.execute(context).await,
+            Self::Terminal(command) => command.execute(context).await,
             Self::Doctor(command) => command.execute(context).await,
             Self::Image(command) => command.execute(context).await,
             Self::Token(command) => command.execute(context).await,

@@ -11,7 +11,7 @@ pub use memo::Memo;
 pub use session::{Delivered, LocalFlags, announce, resume, run};
 use tokio_util::sync::CancellationToken;
 use triyoke_agent::Worker;
-use triyoke_domain::{DEFAULT_TENANT, Job, RunId};
+use triyoke_domain::{DEFAULT_TENANT, Job, Mode, RunId};
 use triyoke_model::{FailureKind, Model, Models};
 use triyoke_runs::StepPhase;
 use triyoke_runtime::{Node, Queues, Scope, Settings, Signals};
@@ -63,6 +63,9 @@ impl Workshop {
         let models = models.collect::<Result<Vec<_>>>()?;
         self.node.courier.check(job, DEFAULT_TENANT).await?;
         with_spinner("Checking the model", try_join_all(models.iter().map(verify))).await?;
+        if job.mode == Mode::Analyze {
+            return Ok(());
+        }
         Ok(with_spinner("Preparing the sandbox image", self.node.prepare_sandboxes()).await?)
     }
 

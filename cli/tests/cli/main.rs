@@ -1,6 +1,8 @@
 //! The `triyoke` binary as a user runs it, with real Docker and Chromium and a scripted model.
 
+mod analyze;
 mod bad_input;
+mod compare;
 mod demo;
 mod machine;
 mod one_machine;

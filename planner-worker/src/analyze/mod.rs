@@ -71,7 +71,9 @@ pub(crate) async fn rank(step: &StepContext, findings: &[Finding]) -> Result<Out
         .section("Your task", prompt!(step, "rank-causes"))
         .section("The runs", briefing::bullets(subjects.0.iter().map(pages::gist)))
         .section("The findings", briefing::bullets(findings.iter().map(|finding| json!(finding).to_string())));
-    let task = prompts.iter().fold(task, |task, (role, text)| task.section(&format!("The {role}'s prompt"), pages::quoted(text)));
+    let task = prompts
+        .iter()
+        .fold(task, |task, (role, text)| task.section(&format!("The {role}'s prompt"), pages::quoted(text)));
     conversation.tools.push(Box::new(Transcript { runs: step.services.runs.clone(), subjects: subjects.clone() }));
     let accept = move |Proposals { causes }, _: &ToolContext| subjects.accept_causes(causes, &prompts);
     let properties = json!({"causes": causes_schema()});
@@ -144,7 +146,10 @@ impl Subjects {
         let accept = |Proposal { cause, add_to_prompts }| {
             self.check_turns(&cause.turns)?;
             let variant = variant(cause.variant.clone().unwrap_or_default(), add_to_prompts, prompts);
-            Ok(Cause { variant: variant.map_err(|problem| format!("the variant of `{}`: {problem}", cause.title))?, ..cause })
+            Ok(Cause {
+                variant: variant.map_err(|problem| format!("the variant of `{}`: {problem}", cause.title))?,
+                ..cause
+            })
         };
         few(causes)?.map(accept).collect()
     }

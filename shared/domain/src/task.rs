@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Role, Rubric, RunId, Spec, Spend, Sprint, Verdict};
+use crate::{
+    App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Role, Rubric, RunId, Spec, Spend, Sprint,
+    Verdict,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,0 +1,63 @@
+//! For the Harbor adapter: the generator works in a task's own container, while the loop and the key stay here.
+
+use std::{path::PathBuf, sync::Arc};
+
+use clap::Args;
+use triyoke_domain::{Job, Mode};
+use triyoke_engine::{Docker, Guest, Host};
+use triyoke_runtime::Signals;
+
+use super::export::write_atif;
+use crate::{
+    context::Context,
+    describe,
+    exit::Result,
+    job_flags::JobFlags,
+    local::{self, Workshop},
+    out::Out,
+};
+
+#[derive(Args)]
+pub struct Terminal {
+    /// A running container that has bash. The generator may change anything in it
+    #[arg(long, value_name = "ID")]
+    container: String,
+    /// [default: the container's]
+    #[arg(long)]
+    user: Option<String>,
+    /// [default: the container's]
+    #[arg(long, value_name = "DIR")]
+    workdir: Option<String>,
+    /// A new or empty folder for the trajectory
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Terminal {
+    pub async fn execute(self, context: Context) -> Result {
+        let Self { container, user, workdir, out, job } = self;
+        let mut settings = context.clone().on_this_machine().settings;
+        settings.policy.admits_terminal = true;
+        let job = settings.policy.admit(Job { mode: Mode::Terminal, ..job.job()? })?;
+        let out = Out::reserve(Some(&out), "")?.folder;
+        let guest = Guest::new(Docker::connect(&settings.sandbox).await?, Host { container, user, workdir });
+        let mut workshop = Workshop::open(settings).await?;
+        Arc::get_mut(&mut workshop.node.services).expect("no step has begun").backend = Arc::new(guest);
+        workshop.prepare(&job).await?;
+
+        let (runs, mut signals) = (workshop.node.runs(), Signals::listen()?);
+        let id = runs.submit(job.into()).await?.id;
+        local::announce(&workshop, &id).await?;
+        workshop.carry_out(&id, 0, &mut signals).await?;
+        let detail = runs.detail(&id).await?;
+        // The container goes with this process, so there will be nothing to resume.
+        if !detail.run.status.is_final() {
+            runs.cancel(&id).await?;
+        }
+        write_atif(runs, &detail, &out).await?;
+        context.answer(&detail.run, || describe::status(&detail.run))?;
+        Ok(detail.run.status.into())
+    }
+}
