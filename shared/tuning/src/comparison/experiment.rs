@@ -4,7 +4,9 @@ use std::{collections::HashSet, path::PathBuf};
 
 use serde::Deserialize;
 use triyoke_domain::{
-    Effort, Job, JobError, Middleware, Mode, RubricLine, RunId, Variant, job::{RoleOptions, check_usd}, text::headline,
+    Effort, Job, JobError, Middleware, Mode, RubricLine, RunId, Variant,
+    job::{RoleOptions, check_usd},
+    text::headline,
 };
 
 const MAX_TRIALS: usize = 5000;
