@@ -64,7 +64,8 @@ impl Machine {
         let mut machine = Self { folder, variables: Vec::new(), model };
         let docker_config = env::var("DOCKER_CONFIG").or(env::var("HOME").map(|home| home + "/.docker"));
         machine.set("DOCKER_CONFIG", &docker_config.unwrap_or_default());
-        machine.set("ANTHROPIC_BASE_URL", &machine.model.url().to_owned());
+        let url = machine.model.url().to_owned();
+        machine.set("ANTHROPIC_BASE_URL", &url);
         machine.set("ANTHROPIC_API_KEY", KEY);
         machine
     }

@@ -149,7 +149,8 @@ async fn a_recording_replays_to_the_same_tree_with_no_model_and_the_run_can_be_c
 #[tokio::test]
 async fn an_unknown_price_is_shown_as_unknown_and_a_run_stays_here_though_a_server_is_set() {
     let mut machine = Machine::new(two_files).await;
-    machine.set("TRIYOKE_URL", &machine.model.url().to_owned());
+    let url = machine.model.url().to_owned();
+    machine.set("TRIYOKE_URL", &url);
     let ran = machine.run(&solo(&["--model", "anthropic/unheard-of", "--json"])).await;
     let run = ran.exits(0).says("only the cap on tokens").says("stays on this machine").json();
     assert_eq!(run["cost_usd"], Value::Null);
