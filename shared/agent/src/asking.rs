@@ -29,7 +29,7 @@ pub(crate) struct Asker<'a> {
 
 pub(crate) enum Asked {
     /// The reply is stored and paid for.
-    Replied(Entry),
+    Replied(Box<Entry>),
     /// The provider will not take this history, for this reason.
     Unfit(String),
 }
@@ -99,7 +99,7 @@ impl<'a> Asker<'a> {
                 continue;
             }
             let Failure { kind, message, .. } = match self.attempt(model, history, pending).await? {
-                Ok(entry) => return Ok(Ok(Asked::Replied(entry))),
+                Ok(entry) => return Ok(Ok(Asked::Replied(Box::new(entry)))),
                 Err(failure) => failure,
             };
             let cause = format!("{id}: {message}");

@@ -140,7 +140,7 @@ impl<'a> Conversation<'a> {
         }
         let Journal { history, pending, .. } = &mut self.journal;
         match self.asker.ask(history, pending).await? {
-            Asked::Replied(entry) => self.journal.absorb(entry, Vec::new()),
+            Asked::Replied(entry) => self.journal.absorb(*entry, Vec::new()),
             Asked::Unfit(cause) if self.journal.memory.barren_conversations >= MAX_BARREN_CONVERSATIONS => {
                 let advice = "the task alone does not fit the model's context window; shorten it or use a larger model";
                 return Err(Interrupt::Abandon(format!("{advice} ({cause})")));
