@@ -80,7 +80,8 @@ async fn evaluate_needs_no_model_while_its_saved_checks_are_green_and_fails_when
     assert_eq!(machine.run(&EVALUATE).await.exits(0).json()["turns"], 0);
 
     commit_page(&machine, "beta");
-    machine.set("ANTHROPIC_BASE_URL", &machine.model.url().to_owned());
+    let scripted = machine.model.url().to_owned();
+    machine.set("ANTHROPIC_BASE_URL", &scripted);
     let starved = machine.run(&[&EVALUATE[..], &["--max-usd", "0.0001"]].concat()).await.exits(1).json();
     assert_eq!((&starved["status"], machine.read("triyoke-report/checks.json")), (&json!("paused"), checks));
     assert_eq!(machine.run(&EVALUATE).await.exits(1).json()["status"], "failed");
