@@ -239,3 +239,19 @@ async fn work_that_cannot_be_committed_goes_back_to_the_generator() {
     assert!(fleet.requests("build-1")[2].news().contains("The work cannot be handed in"));
     assert_eq!(git(&fleet.delivered(&run).await, &["ls-files"]), "locked");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_quiet_browser_call_leaves_out_the_page() {
+    let look = |quiet: bool| ("browser", json!({"actions": [{"do": "goto", "url": "/"}], "quiet": quiet}));
+    let serve = "touch listed.txt; python3 -m http.server 8000 & curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:8000";
+    let fleet = Setup::generator("")
+        .start(move |request| match request.turn() {
+            0 => Answer::calls([("bash", json!({ "command": serve })), look(true), look(false)]),
+            _ => done(),
+        })
+        .await;
+    fleet.run(solo()).await;
+    let shown =
+        fleet.requests("build-1")[1].last_results().iter().map(|it| it.contains("listed.txt")).collect::<Vec<_>>();
+    assert_eq!(shown, [true, false, true]);
+}

@@ -1,5 +1,5 @@
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 use triyoke_browser::{Browser, Report};
 use triyoke_domain::{CheckStep, EvidenceKind};
 use triyoke_model::ToolSpec;
@@ -13,7 +13,9 @@ pub struct BrowserTool(pub Workspace);
 #[async_trait]
 impl Tool for BrowserTool {
     fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.name(), description: Browser::DESCRIPTION.to_owned(), schema: Browser::schema() }
+        let mut schema = Browser::schema();
+        schema["properties"]["quiet"] = json!({"type": "boolean", "description": "Leave out the closing snapshot, for a flow that asserts with `expect`."});
+        ToolSpec { name: self.name(), description: Browser::DESCRIPTION.to_owned(), schema }
     }
 
     fn name(&self) -> String {
@@ -21,7 +23,9 @@ impl Tool for BrowserTool {
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        Ok(from_report(self.0.browser.act(input).await?))
+        let (browser, mut input) = (&self.0.browser, input.clone());
+        let quiet = input.as_object_mut().and_then(|input| input.remove("quiet")) == Some(Value::Bool(true));
+        Ok(from_report(if quiet { browser.replay(&input).await? } else { browser.act(&input).await? }))
     }
 }
 
