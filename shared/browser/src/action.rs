@@ -67,12 +67,7 @@ pub enum Action {
         accept: bool,
         text: Option<String>,
     },
-    Viewport {
-        width: Option<u64>,
-        height: Option<u64>,
-        dark: Option<bool>,
-        time_zone: Option<String>,
-    },
+    Viewport(Emulation),
     Tab {
         index: Option<usize>,
         close: bool,
@@ -87,6 +82,16 @@ pub enum Action {
         full: bool,
     },
     Expect(Expectation),
+}
+
+/// Changes to the device that the page sees. What is not given stays as it is.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Emulation {
+    pub width: Option<u64>,
+    pub height: Option<u64>,
+    pub dark: Option<bool>,
+    pub offline: Option<bool>,
+    pub time_zone: Option<String>,
 }
 
 /// An element, a point of the viewport, or a point inside an element.

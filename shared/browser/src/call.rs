@@ -115,9 +115,7 @@ impl<'a> Call<'a> {
                 self.lines.extend(page.tab(|tab| tab.dialog.clone())?.map(|dialog| format!("Answered {dialog}")));
                 page.answer_dialog(*accept, text.as_deref()).await?;
             }
-            Action::Viewport { width, height, dark, time_zone } => {
-                page.resize(*width, *height, *dark, time_zone.as_deref()).await?
-            }
+            Action::Viewport(emulation) => page.emulate(emulation).await?,
             Action::Tab { index, close } => page.choose_tab(*index, *close).await?,
             Action::Wait(duration) => tokio::time::sleep(*duration).await,
             Action::Eval(js) => self.lines.push(format!("Eval: {}", page.evaluate(js).await?.shown())),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use crate::action::{Action, Expectation, Files, Point, Request, Target, Traits};
+use crate::action::{Action, Emulation, Expectation, Files, Point, Request, Target, Traits};
 use crate::fields::{Fields, number, reference_number};
 use crate::keys;
 use crate::text::quote;
@@ -158,12 +158,13 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
         "scroll" => scroll(fields)?,
         "upload" => Action::Upload { target: fields.target()?, files: files(fields)? },
         "dialog" => Action::Dialog { accept: fields.flag("accept")? != Some(false), text: fields.text("text")? },
-        "viewport" => Action::Viewport {
+        "viewport" => Action::Viewport(Emulation {
             width: fields.whole("width", 200..=MAX_SIDE)?,
             height: fields.whole("height", 200..=MAX_SIDE)?,
             dark: fields.flag("dark")?,
+            offline: fields.flag("offline")?,
             time_zone: fields.text("timezone")?,
-        },
+        }),
         "tab" => Action::Tab { index: fields.index("index")?, close: fields.is_set("close")? },
         "wait" => Action::Wait(duration(fields, 1000)?),
         "eval" => Action::Eval(fields.required("js")?),

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use triyoke_sandbox::{Command, Sandbox, SandboxError};
 use url::Url;
 
-use crate::action::{Files, Point, Target};
+use crate::action::{Emulation, Files, Point, Target};
 use crate::keys::Key;
 use crate::locate::{Aim, Locator, describe};
 use crate::page::{PATIENCE, Page};
@@ -51,12 +51,9 @@ impl Page {
         self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
     }
 
-    pub async fn resize(
+    pub async fn emulate(
         &self,
-        width: Option<u64>,
-        height: Option<u64>,
-        dark: Option<bool>,
-        time_zone: Option<&str>,
+        Emulation { width, height, dark, offline, time_zone }: &Emulation,
     ) -> Result<(), Trouble> {
         if let Some(zone) = time_zone {
             // Tried first, so that a name which Chromium refuses is not kept for later tabs.
@@ -68,6 +65,7 @@ impl Page {
             state.viewport.width = width.unwrap_or(state.viewport.width);
             state.viewport.height = height.unwrap_or(state.viewport.height);
             state.viewport.dark = dark.unwrap_or(state.viewport.dark);
+            state.viewport.offline = offline.unwrap_or(state.viewport.offline);
             (state.viewport.clone(), state.tabs.iter().map(|tab| tab.session.clone()).collect::<Vec<_>>())
         };
         for (method, params) in viewport.commands() {

@@ -46,6 +46,7 @@ pub struct Viewport {
     pub width: u64,
     pub height: u64,
     pub dark: bool,
+    pub offline: bool,
     /// An IANA name. Empty for the sandbox's own.
     pub time_zone: String,
 }
@@ -95,18 +96,20 @@ pub struct Frame {
 
 impl Default for Viewport {
     fn default() -> Self {
-        Self { width: 1280, height: 800, dark: false, time_zone: String::new() }
+        Self { width: 1280, height: 800, dark: false, offline: false, time_zone: String::new() }
     }
 }
 
 impl Viewport {
-    pub fn commands(&self) -> [(&'static str, Value); 3] {
+    pub fn commands(&self) -> [(&'static str, Value); 4] {
+        let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
         let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
         [
             ("Emulation.setDeviceMetricsOverride", size),
             ("Emulation.setEmulatedMedia", json!({"features": [scheme]})),
             ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
+            ("Network.emulateNetworkConditions", network),
         ]
     }
 }
