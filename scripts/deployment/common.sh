@@ -3,6 +3,9 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/triyoke-tests
 
+set -o errtrace
+trap '((BASH_SUBSHELL > 0)) || echo "FAILED: ${BASH_SOURCE[0]}:$LINENO: $BASH_COMMAND" >&2' ERR
+
 say() { printf '[%3d s] %s\n' "$SECONDS" "$*"; }
 
 fail() {

@@ -4,7 +4,7 @@ use clap::Args;
 use serde::Serialize;
 use triyoke_broker::{Broker, Queue};
 use triyoke_client::RunService;
-use triyoke_engine::Docker;
+use triyoke_engine::{BackendKind, Docker};
 use triyoke_git::Repository;
 use triyoke_runs::Filter;
 use triyoke_runtime::Settings;
@@ -49,7 +49,7 @@ impl Doctor {
         let model = self.model.as_ref().unwrap_or(&settings.policy.default_model);
         let checks = async {
             tokio::join!(
-                docker(settings),
+                engine(settings),
                 key(settings, model),
                 git(),
                 store(settings),
@@ -92,6 +92,16 @@ impl Finding {
 }
 
 /// The engine, and the image on it.
+async fn engine(settings: &Settings) -> (Checked, Checked) {
+    match settings.sandbox.backend {
+        BackendKind::Docker => docker(settings).await,
+        BackendKind::Kubernetes => {
+            let skipped = |text: &str| Ok((Standing::Skipped, text.to_owned()));
+            (skipped("Kubernetes; `generator-worker --check` tries a sandbox"), skipped("pulled by the cluster"))
+        }
+    }
+}
+
 async fn docker(settings: &Settings) -> (Checked, Checked) {
     let docker = match Docker::connect(&settings.sandbox).await {
         Ok(docker) => docker,

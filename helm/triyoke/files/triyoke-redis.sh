@@ -51,10 +51,13 @@ restore() {
     redis-check-rdb "$folder/appendonly.aof.1.base.rdb" >/dev/null || fail "this is not a whole backup; nothing was changed"
     echo "file appendonly.aof.1.base.rdb seq 1 type b" >"$folder/appendonly.aof.manifest"
     sync "$folder"/*
+    # The restart would lose whatever was written before it, so until then Redis waits for a replica that it lacks.
+    redis-cli -e config set min-replicas-to-write 1 >/dev/null
+    trap 'rm -rf "$folder"; [ -d restored ] || redis-cli config set min-replicas-to-write 0 >/dev/null' EXIT
     require_empty
     rm -rf restored
     mv "$folder" restored
-    echo "The backup is in place. Restart Redis to load it, before anything writes to the store."
+    echo "The backup is in place. Redis refuses writes until you restart it, which loads the backup."
 }
 
 case ${1-} in

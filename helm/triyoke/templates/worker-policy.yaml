@@ -1,16 +1,12 @@
 {{- if eq .Values.sandbox.backend "kubernetes" }}
+# A sandbox shows that it is cut off by failing to reach its worker, so nothing on the worker's side may be the cause:
+# not a namespace that denies by default, and not a rule that has yet to learn the sandbox's address. A worker listens
+# only for probes and metrics, and on that port, where it reads and says nothing.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "triyoke.metadata" (list . "worker") | nindent 2 }}
 spec:
   podSelector: {{- include "triyoke.pods" (list . "planner" "generator" "evaluator" "test") | nindent 4 }}
   policyTypes: [Ingress]
-  ingress:
-    - ports:
-        - {protocol: TCP, port: 9090}
-    # A sandbox shows that it is cut off by failing to reach its worker. Workers admit sandboxes on purpose, so that
-    # nothing but the sandbox's own policy can be the cause.
-    - from:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ include "triyoke.sandboxNamespace" . | quote }}}}
-          podSelector: {{- include "triyoke.pods" (list . "sandbox") | nindent 12 }}
+  ingress: [{}]
 {{- end }}
