@@ -10,6 +10,8 @@ has_pods() { [[ $(pods "$1" | wc -l) == "$2" ]]; }
 
 containers_are() { [[ $(docker ps --all --quiet | wc -l) == "$1" ]]; }
 
+restarts() { kubectl get pods --output json | jq '[.items[].status.containerStatuses[].restartCount] | add'; }
+
 deploy() {
   helm upgrade --install triyoke helm/triyoke --reuse-values --values scripts/deployment/cluster-values.yaml \
     --wait --timeout 10m "$@" >/dev/null
@@ -115,7 +117,7 @@ disturb_running_jobs() {
   rm "$work/hold-evaluate"
   await_passed "${runs[@]}"
   await "no sandbox is left" has_pods sandbox 0
-  expect "restarts" "$(kubectl get pods --output json | jq '[.items[].status.containerStatuses[].restartCount] | add')" 0
+  expect "restarts" "$(restarts)" 0
 }
 
 survive_crashes() {
@@ -129,6 +131,7 @@ survive_crashes() {
   rm "$work/hold-build"
   await_passed "$run"
   await "the orphaned sandbox is collected" has_pods sandbox 0
+  (($(restarts) > 0)) || fail "the generator was not killed"
 }
 
 run_conformance() {

@@ -115,6 +115,8 @@ cgroupDriver: cgroupfs
 cgroupRoot: /triyoke-check
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
+# Without cgroups for pods, this kubelet crashes when it believes that one needs resizing.
+featureGates: {InPlacePodVerticalScaling: false}
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 failSwapOn: false

@@ -133,16 +133,17 @@ impl Backend for Kubernetes {
         }
     }
 
-    /// Nothing in a sandbox is worth a graceful end, and its place in the quota is free at once.
+    /// Never by force, which takes a pod from under its kubelet. Its grace period is one second.
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
-        request("remove a sandbox", self.pods.delete_opt(id, &DeleteParams::background().grace_period(0))).await?;
+        request("remove a sandbox", self.pods.delete_opt(id, &DeleteParams::background())).await?;
         Ok(())
     }
 
     async fn list(&self, installation: &str) -> Result<Vec<(String, Owner)>, SandboxError> {
         let selection = ListParams::default().labels(&pod::selector(installation));
         let pods = request("list sandboxes", self.pods.list_metadata(&selection)).await?.into_iter();
-        let owned = pods.filter_map(|pod| Some((pod.metadata.name?, layout::owner_of(pod.metadata.annotations?)?)));
+        let staying = pods.filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        let owned = staying.filter_map(|pod| Some((pod.metadata.name?, layout::owner_of(pod.metadata.annotations?)?)));
         Ok(owned.filter(|(_, owner)| owner.installation == installation).collect())
     }
 }

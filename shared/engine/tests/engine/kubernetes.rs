@@ -135,6 +135,7 @@ fn settings() -> SandboxSettings {
         worker_address: Some(given("NODE_ADDRESS").parse().unwrap()),
         labels: labels.map(|(name, value)| (name.into(), value.into())).into(),
         cpu_request: 0.01,
+        image_pull_policy: Some("Never".into()),
         ..Default::default()
     };
     let image = Some(given("SANDBOX_IMAGE"));
