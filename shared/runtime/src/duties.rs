@@ -8,7 +8,6 @@ use std::{
 
 use triyoke_agent::Services;
 use triyoke_domain::RunId;
-use triyoke_runs::RunsError;
 
 use crate::Node;
 
@@ -42,9 +41,12 @@ impl Scope {
 }
 
 pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
+    let (renew_every, now) = (node.runs().timing().renew_every, Instant::now());
+    let contact = Mutex::new(Contact { renew_every, last_heard: now, steady_from: now });
+    let is_steady = || contact.lock().expect("no holder panics").is_steady(Instant::now());
     let sweeping = async {
         loop {
-            if let Err(error) = sweep(&node.services, scope).await {
+            if let Err(error) = node.runs().sweep_only(|id| scope.holds(id) && is_steady()).await {
                 tracing::warn!(%error, "cannot sweep");
             }
             tokio::time::sleep(SWEEP_EVERY).await;
@@ -56,7 +58,7 @@ pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
             tokio::time::sleep(node.settings.worker.collect_every).await;
         }
     };
-    tokio::join!(sweeping, collecting);
+    tokio::join!(follow_rests(&node.services, &contact), sweeping, collecting);
 }
 
 /// A lease's token is never used again, so a sandbox whose token is not its step's current one has no owner for good.
@@ -75,14 +77,38 @@ pub(crate) async fn collect_orphans(node: &Node) {
     }
 }
 
-async fn sweep(services: &Services, scope: &Scope) -> Result<(), RunsError> {
-    let (asked, renew_every) = (Instant::now(), services.runs.timing().renew_every);
-    for (provider, rest) in services.runs.resting_providers().await? {
-        services.note_rest(&provider, rest);
+/// Apart from the sweep, which a broker in trouble can hold up.
+async fn follow_rests(services: &Services, contact: &Mutex<Contact>) {
+    loop {
+        if let Ok(resting) = services.runs.resting_providers().await {
+            resting.into_iter().for_each(|(provider, rest)| services.note_rest(&provider, rest));
+            contact.lock().expect("no holder panics").heard(Instant::now());
+        }
+        tokio::time::sleep(SWEEP_EVERY).await;
     }
-    if asked.elapsed() > renew_every {
-        // Nobody could renew while the store was away. Taking their leases now would waste every call in flight.
-        tokio::time::sleep(renew_every * 2).await;
+}
+
+/// Nobody can renew a lease while the store is away. Taking them all back as it returns would waste every model call
+/// in flight, so their holders first get time for two renewals.
+struct Contact {
+    renew_every: Duration,
+    last_heard: Instant,
+    steady_from: Instant,
+}
+
+impl Contact {
+    fn heard(&mut self, now: Instant) {
+        if self.is_lost(now) {
+            self.steady_from = now + self.renew_every * 2;
+        }
+        self.last_heard = now;
     }
-    services.runs.sweep_only(|id| scope.holds(id)).await
+
+    fn is_steady(&self, now: Instant) -> bool {
+        !self.is_lost(now) && now >= self.steady_from
+    }
+
+    fn is_lost(&self, now: Instant) -> bool {
+        now - self.last_heard > SWEEP_EVERY * 2 + self.renew_every
+    }
 }
