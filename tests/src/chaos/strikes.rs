@@ -66,13 +66,17 @@ impl Striker {
     /// Returns the fault, and how many model calls it caught in flight.
     pub async fn strike(&mut self, fleet: &mut Fleet) -> (Fault, usize) {
         let drawn = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
-        let fault = self.untried.pop().unwrap_or(drawn);
+        let mut fault = self.untried.pop().unwrap_or(drawn);
         let [pause, length] =
             [0..1000, 1000..10_000].map(|range| Duration::from_millis(self.random.random_range(range)));
         let [target, variant]: [usize; 2] = self.random.random::<[u16; 2]>().map(usize::from);
         sleep(pause).await;
+        if fault == Fault::KillSandbox && !kill_sandbox(fleet, target).await {
+            fault = Fault::Kill;
+        }
         let in_flight = match fault {
-            Fault::KillSandbox => kill_sandbox(fleet, target).await,
+            // A sandbox's death must cost no model call, and neither must the broker's.
+            Fault::KillSandbox => 0,
             Fault::RestartRedis => {
                 fleet.redis.kill().await;
                 sleep(length / 2).await;
@@ -159,15 +163,15 @@ fn partition(Links { store, broker }: &Links, variant: usize) {
     }
 }
 
-/// A sandbox's death costs no model call, so none is counted.
-async fn kill_sandbox(fleet: &Fleet, target: usize) -> usize {
+/// Returns false if there was none to kill.
+async fn kill_sandbox(fleet: &Fleet, target: usize) -> bool {
     for _ in 0..50 {
         if pick(fleet.sandboxes(), target).is_some_and(|id| !docker(&["kill", &id]).is_empty()) {
-            break;
+            return true;
         }
         sleep(SETTLE).await;
     }
-    0
+    false
 }
 
 async fn calls_in_flight(fleet: &Fleet) -> Vec<String> {
