@@ -1,4 +1,4 @@
-"""Has Harbor run the adapter with two scripted models, and validates trajectories with Harbor's own model.
+"""Has Harbor run the adapter with scripted models, and validates trajectories with Harbor's own model.
 
 Usage: check.py SCRATCH_FOLDER
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from harbor.utils.trajectory_validator import TrajectoryValidator
 
 KEY = "sk-marker-0123456789abcdef"
-SOLVER, IDLER = "claude-opus-5-5", "claude-sonnet-5-5"
+SOLVER, IDLER, SLEEPER = "claude-opus-5-5", "claude-sonnet-5-5", "claude-sleeper"
 TASKS = Path(__file__).parent / "tasks"
 SOLUTIONS = {
     "seen.txt": ("bash", {"command": "env >seen.txt"}),
@@ -24,7 +24,7 @@ SOLUTIONS = {
 
 
 class ScriptedModel(BaseHTTPRequestHandler):
-    """Speaks Anthropic Messages. SOLVER makes the one call that solves its task, and IDLER only submits."""
+    """Anthropic Messages. SOLVER makes the one call that solves its task, IDLER only submits, and SLEEPER hangs."""
 
     def do_GET(self):
         self.answer("application/json", "{}")
@@ -35,6 +35,8 @@ class ScriptedModel(BaseHTTPRequestHandler):
         name, arguments = "submit", {"summary": "Done."}
         if request["model"] == SOLVER and len(messages) == 1:
             name, arguments = next(call for sign, call in SOLUTIONS.items() if sign in json.dumps(messages))
+        if request["model"] == SLEEPER:
+            name, arguments = "bash", {"command": "sleep 1000", "timeout": 1800}
         call = {"type": "tool_use", "id": f"toolu_{len(messages)}", "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         events = [
@@ -64,11 +66,15 @@ def validate(path):
     return json.loads(path.read_text())
 
 
-def check_adapter(scratch, model, reward, turns):
-    command = ["harbor", "run", "--path", TASKS, "--agent", "triyoke_harbor:Triyoke", "--model", f"anthropic/{model}"]
+def run_harbor(scratch, model, tasks, *more):
+    command = ["harbor", "run", "--path", tasks, "--agent", "triyoke_harbor:Triyoke", "--model", f"anthropic/{model}"]
     options = ["--agent-kwarg", "max_usd=5", "--jobs-dir", scratch, "--job-name", model, "--n-concurrent", "2"]
-    subprocess.run([*command, *options, "--quiet"], check=True)
-    trials = sorted((scratch / model).glob("*/result.json"))
+    subprocess.run([*command, *options, "--quiet", *more], check=True)
+    return sorted((scratch / model).glob("*/result.json"))
+
+
+def check_adapter(scratch, model, reward, turns):
+    trials = run_harbor(scratch, model, TASKS)
     assert len(trials) == len(SOLUTIONS), trials
     for path in trials:
         result = json.loads(path.read_text())
@@ -79,6 +85,14 @@ def check_adapter(scratch, model, reward, turns):
         assert usage["n_input_tokens"] == trajectory["final_metrics"]["total_prompt_tokens"] == 2000 * turns
         assert usage["cost_usd"] == trajectory["final_metrics"]["total_cost_usd"] > 0
         print(f"{model} (scripted) on {result['task_name']}: reward {reward}, valid trajectory")
+
+
+def check_timeout(scratch):
+    [path] = run_harbor(scratch, SLEEPER, TASKS / "mend", "--agent-timeout-multiplier", "0.07")
+    result, trajectory = json.loads(path.read_text()), validate(path.parent / "agent/trajectory.json")
+    assert result["exception_info"]["exception_type"] == "AgentTimeoutError", result["exception_info"]
+    assert result["agent_result"]["n_input_tokens"] == trajectory["final_metrics"]["total_prompt_tokens"] == 2000
+    print("after a timeout: usage reported, valid trajectory")
 
 
 def check_export(scratch):
@@ -102,6 +116,7 @@ def main():
     # Each takes one turn more than it has to say, because the checklist answers its first submit.
     check_adapter(scratch, SOLVER, reward=1, turns=3)
     check_adapter(scratch, IDLER, reward=0, turns=2)
+    check_timeout(scratch)
     check_export(scratch)
 
 
