@@ -46,7 +46,8 @@ impl Verify {
         } else {
             format!("{green} of {all} stored checks are green.")
         };
-        let text = format!("In a fresh sandbox the commit is set up and {started}. {checks}{}", red.concat());
+        let tests = if self.step.job().tests.is_empty() { "" } else { " The job's test commands pass." };
+        let text = format!("In a fresh sandbox the commit is set up and {started}.{tests} {checks}{}", red.concat());
         Ok(Returned { is_error: !red.is_empty(), ..Returned::text(text) })
     }
 }
