@@ -42,7 +42,11 @@ pub(crate) async fn replay(step: &Arc<StepContext>, app: &App, checks: &[Check])
             vec![Evidence { id, step, commit, kind, failed: !green, action, excerpt: report, screenshots: Vec::new() }];
         claims.push(Claim { criterion: check.criterion.clone(), passed: green, note, evidence });
     }
-    Ok(Assessment { claims, ..Assessment::default() })
+    Ok(Assessment {
+        claims,
+        summary: if step.job().tests.is_empty() { "" } else { "The test commands passed." }.to_owned(),
+        ..Assessment::default()
+    })
 }
 
 /// The checks that the evaluator offered and that replay green on a reset app.

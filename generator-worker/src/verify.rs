@@ -55,7 +55,7 @@ impl Verify {
 #[async_trait]
 impl Tool for Verify {
     fn spec(&self) -> ToolSpec {
-        let description = "Commits your work and tries it in a second, fresh sandbox: set-up, start, the job's test \
+        let description = "Tries your work, as it would be committed, in a second, fresh sandbox: set-up, start, the job's test \
             commands, and the stored checks of criteria that have passed before. Your own sandbox is not disturbed.";
         spec("verify", description, bench::with_launch_schema(json!({})), &[])
     }
@@ -68,6 +68,7 @@ impl Tool for Verify {
         }
         let parents = Vec::from_iter(&self.build.base);
         let app = bench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
+        self.workspace.uncommit(summary).await?;
         self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await
     }
 }

@@ -75,6 +75,14 @@ impl Workspace {
         Ok(Packed { commit, bundle })
     }
 
+    /// Takes the last commit back if it has this subject, and leaves its changes in the workspace.
+    pub async fn uncommit(&self, subject: &str) -> Result<()> {
+        let is_it = format!(r#"[ "$(git log -1 --format=%s)" = {} ]"#, quote(subject));
+        self.git(&format!("if {is_it}; then git reset -q HEAD~ -- 2>/dev/null || git update-ref -d HEAD; fi"))
+            .await
+            .map(drop)
+    }
+
     /// The repository's own instructions for agents.
     pub async fn guidance(&self) -> Result<Option<String>> {
         let script = "for file in AGENTS.md CLAUDE.md; do [ -f $file ] && exec cat $file; done";

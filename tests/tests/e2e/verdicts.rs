@@ -111,6 +111,10 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
         steps,
         ["plan", "build-1", "evaluate-1-p1", "evaluate-1-p2", "grade-1", "build-2", "replay-2", "evaluate-2"]
     );
+    assert_eq!(
+        crate::git(&fleet.delivered(&run).await, &["log", "--format=%s"]),
+        "Build the features\nBuild the features"
+    );
     let verified = fleet.requests("build-2")[1].news();
     assert!(verified.contains("7 of 8 stored checks are green") && verified.contains("C2 is red"), "{verified}");
     let shared = ["evaluate-1-p1", "evaluate-1-p2", "grade-1"]
