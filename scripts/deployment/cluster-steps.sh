@@ -179,12 +179,20 @@ restore_backup() {
   expect "the runs after the restore" "$(api /v1/runs | jq -S .runs)" "$before"
 }
 
+try_docker_sidecar() {
+  say "passing helm test with a Docker engine as a sidecar"
+  kubectl label namespace triyoke pod-security.kubernetes.io/enforce=privileged >/dev/null
+  deploy --set sandbox.backend=docker,sandbox.image.repository=triyoke-check/base \
+    --set sandbox.docker.sidecar.enabled=true,sandbox.docker.sidecar.image=triyoke-check/dind \
+    --set sandbox.docker.sidecar.resources.requests.cpu=10m --set={planner,generator,evaluator}.replicas=0
+  helm test triyoke --logs --timeout 10m | tail -n 4
+}
+
 # Kinds that need another operator, and so have no schema here, are left to check-chart.
 admit_other_values() {
-  say "having the API server validate an HPA, an Ingress and the Docker sidecar"
-  helm template other helm/triyoke --values scripts/deployment/values/hpa-sidecar.yaml |
-    kubectl create --dry-run=server --filename - 2>&1 | grep -v 'created (server dry run)' >"$work/refusals" || true
-  expect "refusals" "$(grep -vc 'violates PodSecurity.*privileged (container "docker"' "$work/refusals")" 0
+  say "having the API server validate an HPA and an Ingress"
+  helm template other helm/triyoke --no-hooks --values scripts/deployment/values/hpa-sidecar.yaml |
+    kubectl create --dry-run=server --filename - >/dev/null
 }
 
 describe_failure() {
@@ -202,6 +210,7 @@ check_everything() {
   run_conformance
   pass_on_docker
   restore_backup
+  try_docker_sidecar
   admit_other_values
   say "passed"
 }

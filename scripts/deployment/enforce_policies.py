@@ -70,6 +70,7 @@ def ruleset(policies: list[Object], pods: list[Object]) -> str:
 
 
 def watch(path: str, objects: dict[str, Object], changed: threading.Event) -> None:
+    # Version 0 is served from the API server's cache. The latest would need a newer etcd than the check has.
     command = ["kubectl", "get", "--raw", f"{path}?watch=true&resourceVersion=0&timeoutSeconds=86400"]
     for line in subprocess.Popen(command, stdout=subprocess.PIPE).stdout or []:
         event = json.loads(line)

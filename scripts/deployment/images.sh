@@ -57,3 +57,20 @@ make_triyoke_images() {
     sed -n '/^FROM base$/,$p' deploy/Dockerfile
   } | build_image triyoke-check/triyoke "$context"
 }
+
+# Docker in a container. It cannot pull, so it comes with one image, and says that it is ready once it has loaded that.
+make_sidecar_image() {
+  debian_image triyoke-check/docker docker.io true
+  mkdir -p "$work/dind"
+  docker save --output "$work/dind/image.tar" triyoke-check/base:latest
+  cat >"$work/dind/docker" <<'END'
+#!/bin/sh
+[ -e /loaded ] || { flock -n /loading /usr/bin/docker "$1" load --input /image.tar && touch /loaded; }
+END
+  chmod +x "$work/dind/docker"
+  build_image triyoke-check/dind "$work/dind" <<'END'
+FROM triyoke-check/docker
+COPY image.tar /
+COPY docker /usr/local/bin/
+END
+}

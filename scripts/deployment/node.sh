@@ -75,7 +75,7 @@ END
     --token-auth-file "$work/tokens.csv" --authorization-mode RBAC --service-cluster-ip-range 10.78.0.0/24 \
     --service-account-issuer https://kubernetes.default.svc --service-account-key-file "$work/server-key.pem" \
     --service-account-signing-key-file "$work/server-key.pem" --kubelet-preferred-address-types InternalIP \
-    --admission-control-config-file "$work/admission.yaml"
+    --admission-control-config-file "$work/admission.yaml" --allow-privileged
   await "the API server is ready" kubectl get --raw /readyz
   spawn kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
     --root-ca-file "$work/ca.pem" --service-account-private-key-file "$work/server-key.pem" \
@@ -180,5 +180,6 @@ start_docker_engine() {
     --host "tcp://$node_address:2376" --tlsverify --tlscacert "$work/ca.pem" \
     --tlscert "$work/server.pem" --tlskey "$work/server-key.pem"
   await "the Docker engine answers" docker version
-  docker load --quiet --input "$work/images.tar" >/dev/null
+  ctr --namespace k8s.io images list --quiet | grep triyoke-check/sandbox |
+    xargs ctr --namespace k8s.io images export - | docker load --quiet >/dev/null
 }
