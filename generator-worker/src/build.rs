@@ -55,7 +55,8 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
     let goal = match &build.goal {
         Goal::Whole if build.feedback.is_some() => String::new(),
         Goal::Whole if step.job().mode == Mode::Solo => {
-            "Build what the request asks for. Nobody checks it after you.".to_owned()
+            "Build what the request asks for. This run has no evaluator, so your own testing is all that it gets."
+                .to_owned()
         }
         Goal::Whole => "Build all that is specified.".to_owned(),
         Goal::Sprint(sprint) => format!(

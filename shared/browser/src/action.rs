@@ -91,6 +91,7 @@ pub struct Emulation {
     pub height: Option<u64>,
     pub dark: Option<bool>,
     pub offline: Option<bool>,
+    pub reduced_motion: Option<bool>,
     pub time_zone: Option<String>,
 }
 

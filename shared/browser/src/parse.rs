@@ -163,6 +163,7 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
             height: fields.whole("height", 200..=MAX_SIDE)?,
             dark: fields.flag("dark")?,
             offline: fields.flag("offline")?,
+            reduced_motion: fields.flag("reduced_motion")?,
             time_zone: fields.text("timezone")?,
         }),
         "tab" => Action::Tab { index: fields.index("index")?, close: fields.is_set("close")? },

@@ -53,7 +53,7 @@ impl Page {
 
     pub async fn emulate(
         &self,
-        Emulation { width, height, dark, offline, time_zone }: &Emulation,
+        Emulation { width, height, dark, offline, reduced_motion, time_zone }: &Emulation,
     ) -> Result<(), Trouble> {
         if let Some(zone) = time_zone {
             // Tried first, so that a name which Chromium refuses is not kept for later tabs.
@@ -66,6 +66,7 @@ impl Page {
             state.viewport.height = height.unwrap_or(state.viewport.height);
             state.viewport.dark = dark.unwrap_or(state.viewport.dark);
             state.viewport.offline = offline.unwrap_or(state.viewport.offline);
+            state.viewport.reduced_motion = reduced_motion.unwrap_or(state.viewport.reduced_motion);
             (state.viewport.clone(), state.tabs.iter().map(|tab| tab.session.clone()).collect::<Vec<_>>())
         };
         for (method, params) in viewport.commands() {

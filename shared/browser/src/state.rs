@@ -47,6 +47,7 @@ pub struct Viewport {
     pub height: u64,
     pub dark: bool,
     pub offline: bool,
+    pub reduced_motion: bool,
     /// An IANA name. Empty for the sandbox's own.
     pub time_zone: String,
 }
@@ -96,7 +97,7 @@ pub struct Frame {
 
 impl Default for Viewport {
     fn default() -> Self {
-        Self { width: 1280, height: 800, dark: false, offline: false, time_zone: String::new() }
+        Self { width: 1280, height: 800, dark: false, offline: false, reduced_motion: false, time_zone: String::new() }
     }
 }
 
@@ -105,9 +106,11 @@ impl Viewport {
         let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
         let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
+        let motion =
+            json!({"name": "prefers-reduced-motion", "value": if self.reduced_motion { "reduce" } else { "" }});
         [
             ("Emulation.setDeviceMetricsOverride", size),
-            ("Emulation.setEmulatedMedia", json!({"features": [scheme]})),
+            ("Emulation.setEmulatedMedia", json!({"features": [scheme, motion]})),
             ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
             ("Network.emulateNetworkConditions", network),
         ]

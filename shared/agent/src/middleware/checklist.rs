@@ -19,7 +19,9 @@ pub struct Checklist {
 #[async_trait]
 impl Tool for Checklist {
     fn spec(&self) -> ToolSpec {
-        self.submit.spec()
+        let mut spec = self.submit.spec();
+        spec.description.extend(self.text.as_ref().map(|_| " The first call is answered with a last checklist."));
+        spec
     }
 
     async fn call(&self, input: &Value, context: &ToolContext<'_>) -> Result<Returned> {

@@ -129,7 +129,8 @@ async fn history_tabs_downloads_viewport_devices_and_reset_work() {
         let report = app.does(json!([
             {"do": "viewport", "width": 375, "height": 667, "dark": true, "timezone": "Asia/Tokyo"},
             {"do": "viewport", "offline": true}, {"do": "expect", "js": "await fetch('/').then(() => false, () => true)"},
-            {"do": "viewport", "offline": false},
+            {"do": "viewport", "offline": false, "reduced_motion": true},
+            {"do": "expect", "js": "matchMedia('(prefers-reduced-motion: reduce)').matches"},
             {"do": "expect", "js": "new Date().getTimezoneOffset() === -540"}, {"do": "wait", "ms": 1},
             {"do": "expect", "js": "innerWidth === 375 && matchMedia('(prefers-color-scheme: dark)').matches"},
             {"do": "eval", "js": "(await navigator.mediaDevices.getUserMedia({audio: true, video: true})).getTracks().length"},
