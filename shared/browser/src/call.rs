@@ -123,8 +123,8 @@ impl<'a> Call<'a> {
                 self.lines.push(self.view.snapshot(&mut locator, target.as_ref(), *page).await?);
             }
             Action::Screenshot { full } => {
-                let (screenshot, caption) = page.screenshot(*full).await?;
-                self.report.screenshots.push(screenshot);
+                let (screenshots, caption) = page.screenshot(*full).await?;
+                self.report.screenshots.extend(screenshots);
                 self.lines.push(format!("Screenshot: {caption}"));
             }
             Action::Expect(expectation) => locator.expect(expectation).await?,

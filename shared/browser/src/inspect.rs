@@ -18,8 +18,7 @@ use crate::trouble::Trouble;
 
 const RETRY: Duration = Duration::from_millis(50);
 const MAX_RESULT: usize = 4000;
-/// A taller picture would be unreadable once it is scaled to fit.
-const MAX_FULL_HEIGHT: u64 = 4800;
+const MAX_SLICES: u64 = 3;
 const MAX_PICTURE_BYTES: usize = 1 << 20;
 
 /// A state of an element, or a property with its content.
@@ -79,26 +78,32 @@ impl Page {
             .map_err(|error| Trouble::Protocol(error.to_string()))
     }
 
-    /// The picture, and a line on how its pixels relate to the page's.
-    pub async fn screenshot(&self, full: bool) -> Result<(Screenshot, String), Trouble> {
+    /// The pictures, and a line on how their pixels relate to the page's. A full page comes in slices, since one
+    /// picture would have to be scaled until its text could not be read.
+    pub async fn screenshot(&self, full: bool) -> Result<(Vec<Screenshot>, String), Trouble> {
         let viewport = self.connection.state().viewport.clone();
         let page_height = tolerate(self.run(&self.main_frame()?, "pose", json!([])).await)?.unwrap_or(viewport.height);
-        let mut params = json!({"format": "jpeg", "optimizeForSpeed": true});
-        let mut caption = format!("{}x{}", viewport.width, viewport.height);
-        if full && page_height > viewport.height {
-            let height = page_height.min(MAX_FULL_HEIGHT);
-            let scale = (MAX_SIDE as f64 / height as f64).min(1.0);
-            params["clip"] = json!({"x": 0, "y": 0, "width": viewport.width, "height": height, "scale": scale});
-            params["captureBeyondViewport"] = true.into();
-            caption = format!("the top {height} of {page_height} px at {:.0}%; not for x,y", scale * 100.0);
+        if !full || page_height <= viewport.height {
+            return Ok((vec![self.capture(json!({})).await?], format!("{}x{}", viewport.width, viewport.height)));
         }
+        let (height, mut slices) = (page_height.min(MAX_SLICES * MAX_SIDE), Vec::new());
+        for top in (0..height).step_by(MAX_SIDE as usize) {
+            let clip =
+                json!({"x": 0, "y": top, "width": viewport.width, "height": MAX_SIDE.min(height - top), "scale": 1});
+            slices.push(self.capture(json!({"clip": clip, "captureBeyondViewport": true})).await?);
+        }
+        Ok((slices, format!("the top {height} of {page_height} px, in slices of {MAX_SIDE}; not for x,y")))
+    }
+
+    async fn capture(&self, mut params: Value) -> Result<Screenshot, Trouble> {
+        (params["format"], params["optimizeForSpeed"]) = ("jpeg".into(), true.into());
         for quality in [70, 30, 5] {
             params["quality"] = quality.into();
             let reply = self.call("Page.captureScreenshot", params.clone()).await?;
             let bytes = BASE64_STANDARD.decode(string(&reply["data"]));
             let bytes = bytes.map_err(|error| Trouble::Protocol(error.to_string()))?;
             if bytes.len() <= MAX_PICTURE_BYTES {
-                return Ok((Screenshot { media_type: "image/jpeg", bytes }, caption));
+                return Ok(Screenshot { media_type: "image/jpeg", bytes });
             }
         }
         Trouble::refused("the picture is over 1 MiB; use a smaller viewport")

@@ -57,11 +57,12 @@ async fn huge_pages_give_bounded_reports_and_pictures() {
         shows(&app.does(json!({"do": "snapshot", "page": 2})).await, &["Row 600", "(page 2 of"]);
         assert!(app.does(json!({"do": "snapshot", "role": "navigation"})).await.len() < 100);
 
-        for height in [3000, 12_000] {
+        for (height, slices) in [(3000, vec![1920, 1080]), (12_000, vec![1920; 3])] {
             app.open(&format!("<body style='margin: 0; height: {height}px'>Tall")).await;
-            let shot = app.act(json!({"do": "screenshot", "full": true})).await.screenshots.remove(0);
-            let picture = image::load_from_memory(&shot.bytes).unwrap();
-            assert!(picture.width() < 1280 && (1900..=1920).contains(&picture.height()), "{}", picture.height());
+            let shots = app.act(json!({"do": "screenshot", "full": true})).await.screenshots;
+            let pictures: Vec<_> = shots.iter().map(|shot| image::load_from_memory(&shot.bytes).unwrap()).collect();
+            assert!(pictures.iter().all(|picture| picture.width() == 1280));
+            assert_eq!(pictures.iter().map(|picture| picture.height()).collect::<Vec<_>>(), slices);
         }
         app.open(
             r#"<body><script>for (let n = 0; n < 50; n++) {
