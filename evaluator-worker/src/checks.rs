@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use triyoke_agent::{Memory, Observation, Result, StepContext};
 use triyoke_domain::{App, Assessment, Check, CheckStep, Claim, Evidence, text::excerpt};
 use triyoke_workspace::{Replayed, Running, is_conclusive};
@@ -76,8 +76,8 @@ pub(crate) async fn keep(
     Ok(kept)
 }
 
-/// The cited calls alone, and then those with all that led up to them since the app was last reset. There are none if
-/// a cited call cannot be repeated whole, because what is left might prove less than the criterion.
+/// The cited calls alone if they are a whole flow, and then with all that led up to them since the app was reset. There
+/// are none if a cited call cannot be repeated whole, because what is left might prove less than the criterion.
 fn candidates(observations: &[Observation], cited: &[String], needs_browser: bool) -> Vec<Vec<CheckStep>> {
     let is_cited = |seen: &&Observation| cited.contains(&seen.evidence.id);
     let steps_of = |seen: Vec<&Observation>| {
@@ -93,9 +93,21 @@ fn candidates(observations: &[Observation], cited: &[String], needs_browser: boo
     }
     let end = observations.iter().rposition(|seen| is_cited(&seen)).map_or(0, |last| last + 1);
     let leading = observations[..end].iter().filter(|seen| own.iter().any(|cited| cited.session == seen.session));
-    let mut candidates = vec![steps_of(own.clone()), steps_of(leading.collect())];
-    candidates.retain(|steps| steps.len() <= MAX_CALLS);
-    candidates
+    let alone = Some(steps_of(own.clone())).filter(|steps| is_whole_flow(steps));
+    alone.into_iter().chain([steps_of(leading.collect())]).filter(|steps| steps.len() <= MAX_CALLS).collect()
+}
+
+/// Steps that only look, or that assert an absence, are green on an empty app whether or not the feature works.
+fn is_whole_flow(steps: &[CheckStep]) -> bool {
+    let Some(CheckStep::Browser(first)) = steps.first() else { return false };
+    let in_browser =
+        steps.iter().filter_map(|step| if let CheckStep::Browser(actions) = step { Some(actions) } else { None });
+    let acts = |action: &Value| {
+        ["click", "type", "select", "check", "press", "hold", "drag", "upload"].iter().any(|verb| action["do"] == *verb)
+    };
+    first.first().is_some_and(|action| action["do"] == "goto")
+        && first.iter().any(acts)
+        && !in_browser.flatten().any(|action| action["absent"] == true || action["count"] == 0)
 }
 
 impl Replayer<'_> {
@@ -106,5 +118,33 @@ impl Replayer<'_> {
         let replayed = self.running.replay(steps).await?;
         self.done.push((steps.to_vec(), replayed.clone()));
         Ok(replayed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use triyoke_domain::EvidenceKind;
+
+    use super::*;
+
+    fn seen(id: &str, actions: Value) -> Observation {
+        let (step, commit, action, excerpt, screenshots) = Default::default();
+        let kind = EvidenceKind::Browser;
+        let evidence = Evidence { id: id.into(), step, commit, kind, failed: false, action, excerpt, screenshots };
+        Observation { evidence, repeat: Some(CheckStep::Browser(actions.as_array().unwrap().clone())), session: 0 }
+    }
+
+    #[test]
+    fn a_call_that_would_be_green_on_an_empty_app_is_kept_only_with_what_led_up_to_it() {
+        let (open, click) = (json!({"do": "goto", "url": "/"}), |name| json!({"do": "click", "text": name}));
+        let observations = [
+            seen("ev1", json!([open, click("Add"), click("Delete")])),
+            seen("ev2", json!([open, click("All"), {"do": "expect", "text": "Run", "absent": true}])),
+            seen("ev3", json!([open, {"do": "expect", "text": "0 habits"}])),
+            seen("ev4", json!([open, click("Add"), {"do": "expect", "text": "Run"}])),
+        ];
+        let lengths =
+            |id: &str| candidates(&observations, &[id.to_owned()], true).iter().map(Vec::len).collect::<Vec<_>>();
+        assert_eq!(["ev1", "ev2", "ev3", "ev4"].map(lengths), [vec![], vec![2], vec![3], vec![1, 4]]);
     }
 }

@@ -45,7 +45,7 @@ pub(crate) fn subject(summary: &str) -> String {
 /// The arguments by which an app departs from the usual way to start.
 pub(crate) fn with_launch_schema(mut properties: Value) -> Value {
     for (name, usual) in [("setup", "bash setup.sh"), ("start", "bash init.sh"), ("url", Launch::DEFAULT_URL)] {
-        properties[name] = json!({"type": "string", "description": format!("Only if not `{usual}`.")});
+        properties[name] = json!({"type": "string", "description": format!("Only to change it; `{usual}` at first.")});
     }
     properties
 }

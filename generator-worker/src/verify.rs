@@ -10,7 +10,7 @@ use triyoke_agent::{
 };
 use triyoke_domain::{Build, Criterion, Launch};
 use triyoke_model::ToolSpec;
-use triyoke_workspace::Workspace;
+use triyoke_workspace::{Workspace, WorkspaceError};
 
 use crate::{bench, committable::obstacle};
 
@@ -27,9 +27,12 @@ impl Verify {
 
     async fn try_out(&self, fresh: Workspace, launch: &Launch) -> Result<Returned> {
         let needs_page = !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
-        let running = match fresh.launch(launch, &self.step.job().tests, needs_page).await? {
-            Ok(running) => running,
-            Err(fault) => return Ok(Returned::error(fault.report)),
+        let running = match fresh.launch(launch, &self.step.job().tests, needs_page).await {
+            Ok(Ok(running)) => running,
+            Ok(Err(fault)) => return Ok(Returned::error(fault.report)),
+            // Only the generator can tell a host that is down from one that it has misspelt.
+            Err(WorkspaceError::Outage(cause)) => return Ok(Returned::error(cause)),
+            Err(error) => return Err(error.into()),
         };
         let mut red = Vec::new();
         for check in &self.build.checks {

@@ -3,11 +3,12 @@
 use triyoke_domain::{ContextStrategy, text::excerpt};
 use triyoke_model::{History, ModelInfo};
 
-use crate::{Memory, transcript::Opening};
+use crate::{Memory, memory::Unanswered, transcript::Opening};
 
 /// Below the strictest provider's limits of 100 images and 32 MB a request.
 const MAX_IMAGES: u64 = 80;
 const MAX_IMAGE_BYTES: u64 = 20 << 20;
+const SHORTEST_SUMMARY_BESIDE_CALLS: usize = 600;
 const SALVAGED_BYTES: usize = 4000;
 
 /// The prompt size at which to ask for a summary. It leaves room for one more turn and for the summary itself.
@@ -22,6 +23,12 @@ pub(crate) fn is_full(history: &History, threshold: u64, opened_at: u64) -> bool
     history.estimated_tokens() > threshold.max(opened_at + threshold / 6)
         || history.image_count() > MAX_IMAGES
         || history.image_bytes() > MAX_IMAGE_BYTES
+}
+
+/// A few words before a tool call are a model that has gone on working, and no summary.
+pub(crate) fn summary_in(reply: &Unanswered) -> Option<&str> {
+    let shortest = if reply.calls.is_empty() { 1 } else { SHORTEST_SUMMARY_BESIDE_CALLS };
+    Some(reply.text.trim()).filter(|text| text.len() >= shortest)
 }
 
 /// The task, the user's messages and all recorded results are carried over word for word. Without a `summary`,

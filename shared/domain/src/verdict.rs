@@ -151,6 +151,14 @@ impl Verdict {
         }
     }
 
+    /// Nothing was found wrong, but something was left unjudged. That is an evaluator's lapse, and no build mends it.
+    pub fn is_inconclusive(&self) -> bool {
+        !self.passed
+            && self.blocker.is_none()
+            && self.results.iter().all(|result| matches!(result.standing, Standing::Passed | Standing::Missing))
+            && self.grades.iter().all(|grade| grade.passed() || grade.score.is_none())
+    }
+
     /// The weighted mean of the rubric, from 0 to 10. A missing score counts as 0.
     pub fn overall_score(&self) -> f64 {
         let weights: f64 = self.grades.iter().map(|grade| grade.weight).sum();

@@ -14,6 +14,9 @@ const START_DEADLINE: Duration = Duration::from_secs(180);
 /// A start command may exit and leave its server behind, which then gets this long to answer.
 const DETACHED_START_DEADLINE: Duration = Duration::from_secs(15);
 const LOG_BYTES: usize = 6000;
+/// How npm and pip report a registry's passing errors, which the proxy cannot see inside HTTPS.
+const REGISTRY_TROUBLE: [&str; 6] =
+    ["code E50", "code E429", "code ECONNRESET", "code ETIMEDOUT", "too many 50", "429 Client Error"];
 
 /// Something that is wrong with the app, told in a first line and then its log.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +43,9 @@ impl Workspace {
 
     pub async fn set_up(&self, launch: &Launch) -> Result<Result<(), Fault>> {
         match &launch.setup {
-            Some(command) => self.must_pass("Set-up", command).await,
+            Some(command) => {
+                self.must_pass("Set-up", command).await?.map_or_else(unless_registry_is_down, |()| Ok(Ok(())))
+            }
             None => Ok(Ok(())),
         }
     }
@@ -88,6 +93,13 @@ impl Workspace {
         let refusals: Vec<String> = incidents.iter().map(Incident::to_string).collect();
         let report = format!("{what}\n{}\n{}", excerpt(log.trim(), LOG_BYTES), refusals.join("\n"));
         Ok(Fault { report: report.trim().to_owned(), refusals })
+    }
+}
+
+fn unless_registry_is_down(fault: Fault) -> Result<Result<(), Fault>> {
+    match fault.report.lines().skip(1).find(|line| REGISTRY_TROUBLE.iter().any(|sign| line.contains(sign))) {
+        Some(line) => Err(WorkspaceError::Outage(format!("A package registry is in trouble: {line}"))),
+        None => Ok(Err(fault)),
     }
 }
 

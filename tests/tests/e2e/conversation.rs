@@ -181,6 +181,7 @@ async fn the_cap_pauses_a_run_which_goes_on_when_it_is_raised() {
     fleet.runs.resume(&paused.id, NewCaps { max_usd: Some(5.0), ..NewCaps::default() }).await.unwrap();
     let run = fleet.settled(&paused.id).await;
     assert_eq!((run.run.status, run.run.turns), (Status::Unverified, 7));
+    assert!(fleet.model.requests().iter().any(|request| request.news().contains("caps have been raised")));
     assert_eq!(git(&fleet.delivered(&run).await, &["ls-files"]), "0\n1\n2\n3\n4\n5");
 }
 

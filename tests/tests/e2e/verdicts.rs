@@ -41,7 +41,7 @@ async fn a_pass_needs_a_browser_call_that_succeeded_on_the_app() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_evaluator_that_never_gives_a_readable_report_passes_nothing() {
     let fleet = Fleet::start(|request| match request.step().as_str() {
-        "evaluate-1" => roles::submit(json!({"summary": request.turn(), "verdict": "PASS"})),
+        "evaluate-1" | "evaluate-1-again" => roles::submit(json!({"summary": request.turn(), "verdict": "PASS"})),
         _ => roles::team(request),
     })
     .await;
@@ -133,4 +133,33 @@ async fn an_evaluator_cannot_mend_the_app_and_pass_the_result() {
     let run = fleet.run(one_round(&["alpha"])).await;
     assert!(fleet.requests("evaluate-1")[1].news().contains("This changed features/alpha"));
     assert_eq!(run.artifacts.verdict().unwrap().results[0].standing, Standing::Failed);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_evaluators_lapse_costs_no_build() {
+    let fleet = Fleet::start(|request| match request.step().as_str() {
+        "evaluate-1" => Answer::text("It all looks fine to me."),
+        _ => roles::team(request),
+    })
+    .await;
+    let run = fleet.run(one_round(&["alpha"])).await;
+    assert_eq!(
+        (run.run.status, step_names(&run)),
+        (Status::Passed, vec!["plan", "build-1", "evaluate-1", "evaluate-1-again"])
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_registrys_error_is_told_to_the_generator_and_fails_no_round() {
+    let fleet = Fleet::start(|request| match (request.step().as_str(), request.turn()) {
+        ("build-1", 0) => roles::build(request, &[("setup.sh", "echo 'npm error code E503'; exit 1")]),
+        ("build-1", 1) => Answer::call("verify", json!({})),
+        _ => roles::team(request),
+    })
+    .await;
+    let id = fleet.submit(one_round(&["alpha"])).await;
+    let tried_twice = async || (fleet.notices(&id).await.len() >= 2).then_some(());
+    triyoke_testbed::eventually("the evaluator's second try", tried_twice).await;
+    assert!(fleet.requests("build-1")[2].last_results()[0].contains("A package registry is in trouble"));
+    assert_eq!(fleet.runs.view(&id).await.unwrap().rounds, 0);
 }

@@ -123,9 +123,7 @@ impl<'a> Conversation<'a> {
                 return Ok(Some(reason));
             }
             match memory.unanswered.clone() {
-                Some(reply) if memory.summary_asked => {
-                    self.reopen(Some(reply.text.trim()).filter(|text| !text.is_empty()))
-                }
+                Some(reply) if memory.summary_asked => self.reopen(context_window::summary_in(&reply)),
                 Some(reply) => self.answer(reply).await?,
                 None if self.step.stopping.is_cancelled() => return Err(Interrupt::HANDOVER),
                 None => self.ask().await?,

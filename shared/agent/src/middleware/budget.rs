@@ -6,12 +6,13 @@ use triyoke_domain::Budget;
 
 use crate::transcript::{Note, NoteKind};
 
-const LEVELS: [(u8, &str); 2] = [
-    (90, "Start nothing new. Verify what you have and submit."),
+const LEVELS: [(u8, &str); 3] = [
+    (90, "Start nothing new. Finish what is open, verify it, and submit."),
     (70, "Put what matters most first, and leave room to verify it."),
+    (0, "Its caps have been raised, so the earlier warnings no longer hold."),
 ];
 
-/// A warning, if the run has passed a level above `warned`.
+/// A note, if the run's use of its caps is no longer at the level `warned`.
 pub(crate) fn budget_warning(budget: &Budget, running_time: Duration, warned: u8) -> Option<Note> {
     let (caps, room) = (budget.caps, budget.room(true));
     let money = (1.0 - room.usd.dollars() / caps.usd.dollars(), format!("{} of its budget", room.usd));
@@ -22,5 +23,5 @@ pub(crate) fn budget_warning(budget: &Budget, running_time: Duration, warned: u8
     });
     let (used, left) = [Some(money), tokens, time].into_iter().flatten().max_by(|a, b| a.0.total_cmp(&b.0))?;
     let (level, advice) = LEVELS.into_iter().find(|(level, _)| used * 100.0 >= f64::from(*level))?;
-    (level > warned).then(|| Note::new(NoteKind::Budget(level), format!("The whole run has {left} left. {advice}")))
+    (level != warned).then(|| Note::new(NoteKind::Budget(level), format!("The whole run has {left} left. {advice}")))
 }

@@ -85,10 +85,21 @@ pub(super) fn judge(
     let mut assessments: Vec<&Assessment> = replay(flow, name, app, &criteria, branch)?.into_iter().collect();
     let replayed = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
     if replayed.blocker.is_none() {
-        let evaluations = divide(name, app, scope, &replayed, last, flow.job.parallel_limit());
-        let asked: Vec<_> =
-            evaluations.into_iter().map(|(name, task)| flow.assess(&name, || Task::Evaluate(Box::new(task)))).collect();
-        assessments.extend(asked.into_iter().collect::<Flowing<Vec<_>>>()?);
+        let mut asked = evaluate(flow, divide(name, app, scope, &replayed, last, flow.job.parallel_limit()))?;
+        // An app that started for one evaluator was not at fault where it did not start for another.
+        let started_somewhere = asked.iter().any(|assessment| assessment.blocker.is_none());
+        asked.retain(|assessment| assessment.blocker.is_none() || !started_somewhere);
+        assessments.extend(asked);
+        let so_far = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+        if so_far.is_inconclusive() {
+            let graded = so_far.grades.iter().all(|grade| grade.score.is_some());
+            let rest = Scope {
+                prefix: String::new(),
+                rubric: if graded { Rubric::default() } else { scope.rubric.clone() },
+                ..*scope
+            };
+            assessments.extend(evaluate(flow, divide(&format!("{name}-again"), app, &rest, &so_far, last, 1))?);
+        }
         let still_green = |id: &str| replayed.results.iter().all(|result| result.criterion.id != id || result.passed());
         let verdict = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
         let broken = |id: &str| verdict.results.iter().any(|result| result.criterion.id == id && !result.passed());
@@ -127,6 +138,12 @@ pub(super) fn replay<'a>(
     }
     let task = || Task::Replay { app: app.clone(), checks: checks.into_iter().cloned().collect() };
     flow.assess(&format!("replay-{name}"), task).map(Some)
+}
+
+/// Asks for all of the steps before it waits for any.
+fn evaluate<'a>(flow: &mut Flow<'a>, evaluations: Vec<(String, Evaluation)>) -> Flowing<Vec<&'a Assessment>> {
+    let ask = |(name, task): (String, Evaluation)| flow.assess(&name, || Task::Evaluate(Box::new(task)));
+    evaluations.into_iter().map(ask).collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Shares the open criteria among evaluators. The step that grades comes last.
