@@ -43,7 +43,7 @@ pub struct JobFlags {
     pub git_ref: Option<String>,
     #[command(flatten)]
     pub caps: CapFlags,
-    /// The most rounds of building and judging [default: 5]
+    /// The most rounds of building and judging [default: 5, or 15 in design]
     #[arg(long, value_name = "N")]
     pub max_rounds: Option<u32>,
     /// The technologies to build with, in plain words

@@ -30,7 +30,7 @@ pub struct Compare {
     /// A folder for the chart and the data [default: NAME-comparison]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// One cap in dollars for the whole experiment, earlier sittings included [default: the file's, or 50]
+    /// One cap in dollars for the whole experiment, counted from its first start [default: the file's, or 50]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     max_usd: Option<f64>,
 }
