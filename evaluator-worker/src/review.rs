@@ -33,8 +33,11 @@ pub(crate) async fn review(step: &StepContext, sprint: &Sprint, proposal: &Contr
     let mut conversation = Conversation::load(step).await?;
     let description = "Agrees to the contract as it stands, or answers with a full amended list of criteria.";
     conversation.tools.push(Submit::boxed(description, properties, &["agreed"], accept));
+    let others: Vec<_> =
+        step.lease.progress.contracts.values().flat_map(|contract| contract.criteria.clone()).collect();
     let task = Briefing::default()
         .section("The sprint", briefing::sprint(sprint))
+        .section("The criteria of other sprints", briefing::criteria(&others))
         .section("The proposed contract", briefing::contract(proposal));
     let concluded = conversation.run(prompt!(step, "review"), Briefing::of_run(step).text(), task.text()).await?;
     Ok(concluded.submitted.map_or_else(Outcome::Stalled, |(agreed, contract)| Outcome::Reviewed { agreed, contract }))
