@@ -89,7 +89,7 @@ impl Judging {
 #[async_trait]
 impl Tool for Record {
     fn spec(&self) -> ToolSpec {
-        let result = json!({"type": "object", "required": ["criterion", "passed", "note", "evidence"], "properties": {
+        let result = json!({"type": "object", "required": ["criterion", "passed", "note", "evidence", "check"], "properties": {
             "criterion": {"type": "string"},
             "passed": {"type": "boolean"},
             "note": {"type": "string", "description": "What you saw. For a failure: steps, expected, actual, and the file, line and cause if found."},

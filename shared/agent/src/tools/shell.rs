@@ -46,7 +46,7 @@ impl Tool for Bash {
         let properties = json!({
             "command": {"type": "string"},
             "timeout": {"type": "number", "description": "Seconds; 120 by default, 1800 at most."},
-            "background": {"type": "boolean", "description": "Leave it running as a job, and return its id."},
+            "background": {"type": "boolean", "description": "Leave it running as a job, and return its id after 2 s. A server may need longer to listen."},
         });
         spec("bash", description, properties, &["command"])
     }
