@@ -74,7 +74,9 @@ pub(crate) async fn start(
     // A browser that cannot start is reported when it is first used.
     let warm = async { app.launch.start.is_some() && workspace.browser.warm().await.is_ok() };
     let (launched, _) = tokio::join!(workspace.launch(&app.launch, tests, needs_page), warm);
-    Ok(launched?.map_err(|fault| Assessment { blocker: Some(step.mask(fault.report)), ..Assessment::default() }))
+    let launched = launched?;
+    step.keep_downloads(&workspace).await?;
+    Ok(launched.map_err(|fault| Assessment { blocker: Some(step.mask(fault.report)), ..Assessment::default() }))
 }
 
 /// Saves the evaluator a turn, and gives every verdict a picture. It is no evidence, since the evaluator did nothing.

@@ -8,7 +8,7 @@ use triyoke_domain::Commit;
 use triyoke_egress::{Proxy, Reach};
 use triyoke_runs::Batch;
 use triyoke_sandbox::{Owner, Sandbox};
-use triyoke_workspace::{Pack, Workspace};
+use triyoke_workspace::{Downloads, Pack, Workspace};
 
 use crate::{Result, StepContext};
 
@@ -38,7 +38,10 @@ impl StepContext {
     {
         let ((id, workspace), bundles) = tokio::try_join!(self.open_with_id(), self.bundles(Some(commit)))?;
         workspace.check_out(bundles, Some(&commit.id)).await?;
-        let result = work(workspace).await;
+        let result = work(workspace.clone()).await;
+        if result.is_ok() {
+            self.keep_downloads(&workspace).await?;
+        }
         self.services.backend.remove(&id).await?;
         self.sandboxes.lock().expect("no holder panics").retain(|open| *open != id);
         result
@@ -67,6 +70,21 @@ impl StepContext {
         Ok(Commit { id: packed.commit, bundles })
     }
 
+    /// Stores the packages that `workspace` has newly downloaded, for the run's later sandboxes. Returns the
+    /// sandbox's notices.
+    pub async fn keep_downloads(&self, workspace: &Workspace) -> Result<Vec<String>> {
+        let limit = self.services.settings.download_cache.as_u64();
+        let room = if workspace.may_have_downloaded() { self.lease.room_for_downloads(limit).await? } else { 0 };
+        if room == 0 {
+            return Ok(Vec::new());
+        }
+        let (downloads, notices) = workspace.pack_downloads(room).await?;
+        if let Some(Downloads { digest, archive }) = downloads {
+            self.lease.keep_downloads(&digest, archive, limit).await?;
+        }
+        Ok(notices)
+    }
+
     /// What cannot be removed now is left to the sweep for orphans.
     pub async fn remove_sandboxes(&self) {
         let ids = std::mem::take(&mut *self.sandboxes.lock().expect("no holder panics"));
@@ -85,13 +103,18 @@ impl StepContext {
             step: lease.id.name.clone(),
             token: lease.token(),
         };
-        let started = services.backend.start(&owner).await?;
+        let (started, downloads) = tokio::join!(services.backend.start(&owner), services.runs.downloads(&lease.id.run));
+        let started = started?;
         self.sandboxes.lock().expect("no holder panics").push(started.id.clone());
         let reach = if lease.order.confidential { Reach::ListedOnly } else { Reach::Public };
         let proxy = Proxy::new(services.egress.clone(), reach);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
         self.offer_app_model(&sandbox).await?;
-        Ok((started.id, Workspace::new(sandbox, proxy)))
+        let workspace = Workspace::new(sandbox, proxy);
+        for archive in downloads? {
+            workspace.unpack_downloads(archive).await?;
+        }
+        Ok((started.id, workspace))
     }
 
     async fn bundles(&self, commit: Option<&Commit>) -> Result<Vec<Bytes>> {

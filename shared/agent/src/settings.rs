@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use bytesize::ByteSize;
 use serde::Deserialize;
 use triyoke_domain::job::PROMPT_NAMES;
 
@@ -25,6 +26,8 @@ pub struct AgentSettings {
     pub max_reply_tokens: u64,
     /// A conversation is compacted at this size even if its model's window is larger, since every turn pays for it.
     pub compact_at_tokens: u64,
+    /// The most that a run keeps of downloaded packages, for its later sandboxes. Zero keeps none.
+    pub download_cache: ByteSize,
     /// Further tries of a model call before its provider counts as down.
     pub retries: u32,
     /// The wait before the first of them. It doubles each time.
@@ -47,6 +50,7 @@ impl Default for AgentSettings {
             app_model: None,
             max_reply_tokens: 64_000,
             compact_at_tokens: 300_000,
+            download_cache: ByteSize::mib(256),
             retries: 6,
             retry_wait: Duration::from_secs(1),
             longest_wait: Duration::from_secs(90),

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -39,6 +40,7 @@ pub struct Proxy {
     reach: Reach,
     incidents: Arc<Incidents>,
     connections: Arc<Semaphore>,
+    activity: Arc<AtomicU64>,
 }
 
 /// An accepted CONNECT, whose bytes flow once the answer has been written.
@@ -46,7 +48,13 @@ type Accepted = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
 
 impl Proxy {
     pub fn new(policy: Policy, reach: Reach) -> Self {
-        Self { policy, reach, incidents: Arc::default(), connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)) }
+        let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default() }
+    }
+
+    /// Rises whenever a connection begins or ends.
+    pub fn activity(&self) -> u64 {
+        self.activity.load(Ordering::Relaxed)
     }
 
     /// The distinct incidents since the last call, oldest first.
@@ -120,9 +128,11 @@ impl Tunnel for Proxy {
             let _ = stream.shutdown().await;
             return;
         };
+        self.activity.fetch_add(1, Ordering::Relaxed);
         if let Err(error) = self.converse(stream).await {
             tracing::debug!(%error, "a proxy connection ended early");
         }
+        self.activity.fetch_add(1, Ordering::Relaxed);
     }
 }
 

@@ -151,7 +151,7 @@ impl<'a> Edit<'a> {
             let step = self.runs.step(&self.run.id.step(&name)).await?.map(|(step, _)| step);
             self.finish_step(&name, step.as_ref(), Outcome::Stopped).await?;
         }
-        Ok(())
+        self.free_downloads().await
     }
 
     pub fn notice(&mut self, step: &str, text: &str) {

@@ -31,6 +31,11 @@ pub fn progress(id: &RunId) -> String {
     format!("progress/{id}")
 }
 
+/// Record, and a scope of blobs: the packages that a run has downloaded. Both go when it ends.
+pub fn downloads(id: &RunId) -> String {
+    format!("downloads/{id}")
+}
+
 /// The record's version is the token of the step's lease.
 pub fn step(id: &StepId) -> String {
     format!("step/{id}")

@@ -6,6 +6,7 @@
 
 mod announce;
 mod control;
+mod downloads;
 mod edit;
 mod error;
 pub mod format;

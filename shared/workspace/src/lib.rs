@@ -4,12 +4,14 @@
 //! does.
 
 mod checks;
+mod downloads;
 mod launch;
 mod repository;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 pub use checks::{Replayed, is_conclusive};
+pub use downloads::Downloads;
 pub use launch::{Fault, Running};
 pub use repository::{Pack, Packed};
 use triyoke_browser::{Browser, BrowserError};
@@ -24,6 +26,7 @@ pub struct Workspace {
     pub sandbox: Sandbox,
     pub browser: Arc<Browser>,
     pub proxy: Proxy,
+    seen_activity: Arc<AtomicU64>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +58,7 @@ impl Workspace {
         }
         let browser = Arc::new(Browser::new(sandbox.clone()));
         browser.set_base_url(triyoke_domain::Launch::DEFAULT_URL);
-        Self { sandbox, browser, proxy }
+        Self { sandbox, browser, proxy, seen_activity: Arc::default() }
     }
 
     /// The workspace's files and history and the installed tools, to save an agent its first turns.

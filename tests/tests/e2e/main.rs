@@ -3,6 +3,7 @@
 mod ai_features;
 mod context;
 mod conversation;
+mod downloads;
 mod extensions;
 mod fixtures;
 mod main_job;

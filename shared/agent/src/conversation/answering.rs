@@ -39,7 +39,8 @@ impl Conversation<'_> {
             let snapshot = workspace.sandbox.snapshot().await?;
             snapshot.blobs.into_iter().for_each(|(_, bytes)| drop(self.journal.pending.blob(bytes)));
             answer.files = snapshot.delta;
-            answer.notes.extend(snapshot.notices.into_iter().map(|notice| Note::new(NoteKind::Sandbox, notice)));
+            let notices = snapshot.notices.into_iter().chain(self.step.keep_downloads(workspace).await?);
+            answer.notes.extend(notices.map(|notice| Note::new(NoteKind::Sandbox, notice)));
         }
         self.journal.append(Entry::Answered(answer), images);
         Ok(self.step.lease.note_progress().await?)

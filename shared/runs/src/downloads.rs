@@ -1,0 +1,91 @@
+//! The packages that a run's sandboxes have downloaded, kept for its later sandboxes until it ends.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use triyoke_domain::{BlobHash, RunId};
+use triyoke_store::{Blob, Committed, Require, Version, Write};
+
+use crate::{Lease, Result, Runs, RunsError, edit::Edit, format, keys};
+
+/// Each costs every later sandbox a command.
+const MAX_ARCHIVES: usize = 64;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Kept {
+    archives: Vec<Archive>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Archive {
+    digest: String,
+    blob: BlobHash,
+    bytes: u64,
+}
+
+impl Runs {
+    /// The run's archives, oldest first.
+    pub async fn downloads(&self, id: &RunId) -> Result<Vec<Bytes>> {
+        let hashes: Vec<BlobHash> = self.kept(id).await?.0.archives.into_iter().map(|archive| archive.blob).collect();
+        if hashes.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self.store.blobs(&keys::downloads(id), &hashes).await?.into_iter().flatten().collect())
+    }
+
+    /// Also what must hold for the answer to be still true.
+    async fn kept(&self, id: &RunId) -> Result<(Kept, Require)> {
+        let key = keys::downloads(id);
+        Ok(match self.record(&key).await? {
+            Some((kept, version)) => (kept, Require::Version { key, version }),
+            None => (Kept::default(), Require::Absent { key }),
+        })
+    }
+}
+
+impl Lease {
+    /// How large a further archive may be. A store that is short of space keeps it for what cannot be fetched again.
+    pub async fn room_for_downloads(&self, limit: u64) -> Result<u64> {
+        let (kept, health) = tokio::join!(self.runs.kept(&self.id.run), self.runs.store.health());
+        Ok(if health.is_nearly_full() { 0 } else { kept?.0.room(limit) })
+    }
+
+    /// Does nothing if the run has an archive with this digest, or would then hold more than `limit` bytes.
+    pub async fn keep_downloads(&self, digest: &str, archive: Bytes, limit: u64) -> Result<()> {
+        let (key, bytes, blob) = (keys::downloads(&self.id.run), archive.len() as u64, Blob::new(archive));
+        loop {
+            let (mut kept, unchanged) = self.runs.kept(&self.id.run).await?;
+            if bytes > kept.room(limit) || kept.archives.iter().any(|archive| archive.digest == digest) {
+                return Ok(());
+            }
+            kept.archives.push(Archive { digest: digest.to_owned(), blob: blob.hash().to_owned(), bytes });
+            let writes = vec![
+                Write::Put { key: key.clone(), version: Version::new(), value: format::encode(&kept) },
+                Write::PutBlob { scope: key.clone(), blob: blob.clone() },
+            ];
+            match self.runs.store.commit(&[self.fence(), unchanged], writes).await {
+                Ok(Committed::Refused { index: 0 }) => return Err(RunsError::Fenced),
+                Ok(Committed::Refused { .. }) => {}
+                Ok(Committed::Yes) | Err(triyoke_store::StoreError::Full) => return Ok(()),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+}
+
+impl Edit<'_> {
+    pub(crate) async fn free_downloads(&mut self) -> Result<()> {
+        let (key, (kept, unchanged)) = (keys::downloads(&self.run.id), self.runs.kept(&self.run.id).await?);
+        self.requires.push(unchanged);
+        if !kept.archives.is_empty() {
+            self.writes.extend([Write::Delete { key: key.clone() }, Write::DeleteBlobs { scope: key }]);
+        }
+        Ok(())
+    }
+}
+
+impl Kept {
+    fn room(&self, limit: u64) -> u64 {
+        let used = self.archives.iter().map(|archive| archive.bytes).sum();
+        if self.archives.len() < MAX_ARCHIVES { limit.saturating_sub(used) } else { 0 }
+    }
+}
