@@ -32,7 +32,9 @@ pub fn serve(mut db: Connection, requests: mpsc::Receiver<Request>) {
             // One commit's fault must not fail the others.
             Err(_) => group.chunks(1).map(|alone| Ok(commit_group(&mut db, alone)?[0])).collect(),
         };
-        if group.iter().any(|request| request.changes.frees_space()) {
+        // Every step deletes a record, which is not worth a checkpoint's two syncs.
+        let mut writes = group.iter().flat_map(|request| &request.changes.writes);
+        if writes.any(|write| matches!(write, Write::DeleteBlobs { .. })) {
             shrink(&db);
         }
         for (request, outcome) in group.into_iter().zip(outcomes) {
