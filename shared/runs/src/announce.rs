@@ -92,7 +92,7 @@ impl Edit<'_> {
         // Only shown, so it is not required to stay as it is.
         let budget = match &self.budget {
             Some(budget) => budget.clone(),
-            None => self.runs.budget(&self.run.id).await?,
+            None => self.of_run(keys::budget).await?.0,
         };
         let is_wanted = self.run.delivers && matches!(self.run.status, Status::Passed | Status::Unverified);
         for change in changes {

@@ -32,13 +32,9 @@ impl Runs {
         Ok(self.store.blobs(&keys::downloads(id), &hashes).await?.into_iter().flatten().collect())
     }
 
-    /// Also what must hold for the answer to be still true.
     async fn kept(&self, id: &RunId) -> Result<(Kept, Require)> {
         let key = keys::downloads(id);
-        Ok(match self.record(&key).await? {
-            Some((kept, version)) => (kept, Require::Version { key, version }),
-            None => (Kept::default(), Require::Absent { key }),
-        })
+        Ok(Kept::of(self.record(&key).await?, key))
     }
 }
 
@@ -74,7 +70,8 @@ impl Lease {
 
 impl Edit<'_> {
     pub(crate) async fn free_downloads(&mut self) -> Result<()> {
-        let (key, (kept, unchanged)) = (keys::downloads(&self.run.id), self.runs.kept(&self.run.id).await?);
+        let key = keys::downloads(&self.run.id);
+        let (kept, unchanged) = Kept::of(self.record(&key).await?, key.clone());
         self.requires.push(unchanged);
         if !kept.archives.is_empty() {
             self.writes.extend([Write::Delete { key: key.clone() }, Write::DeleteBlobs { scope: key }]);
@@ -84,6 +81,14 @@ impl Edit<'_> {
 }
 
 impl Kept {
+    /// Also what must hold for it to be still true.
+    fn of(found: Option<(Self, Version)>, key: String) -> (Self, Require) {
+        match found {
+            Some((kept, version)) => (kept, Require::Version { key, version }),
+            None => (Self::default(), Require::Absent { key }),
+        }
+    }
+
     fn room(&self, limit: u64) -> u64 {
         let used = self.archives.iter().map(|archive| archive.bytes).sum();
         if self.archives.len() < MAX_ARCHIVES { limit.saturating_sub(used) } else { 0 }

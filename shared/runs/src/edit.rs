@@ -1,16 +1,19 @@
 //! One atomic change to a run: read, decide, commit, and then publish.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use triyoke_broker::{Message, Queue};
 use triyoke_domain::{
     Budget, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause, PauseKind, Progress, Role, Run,
     RunId, Step, StepId, decide, text::headline,
 };
-use triyoke_store::{Committed, Require, Score, Version, Write};
+use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
-use crate::{Change, Result, Runs, StepMessage, format, keys, list, now, spend};
+use crate::{Change, Result, Runs, RunsError, StepMessage, format, keys, list, now, spend};
 
 /// All that it reads is required unchanged at the commit. Callers start over when the commit is refused.
 pub(crate) struct Edit<'a> {
@@ -26,12 +29,36 @@ pub(crate) struct Edit<'a> {
     pub budget: Option<Budget>,
     /// Steps that this edit leaves queued, with their role and how long each must wait.
     queued: BTreeMap<String, (Role, Duration)>,
+    /// Records that were read together with the run.
+    fetched: HashMap<String, Option<Record>>,
 }
 
 impl<'a> Edit<'a> {
     pub async fn open(runs: &'a Runs, id: &RunId) -> Result<Self> {
-        let (run, version): (Run, _) = runs.of_run(id, &keys::run(id)).await?;
-        Ok(Self::of(runs, run.clone(), Some(run), Require::Version { key: keys::run(id), version }))
+        Self::open_with(runs, id, []).await
+    }
+
+    /// Also fetches records that the edit is about to read, which saves a trip to the store for each.
+    pub async fn open_with(runs: &'a Runs, id: &RunId, more: impl IntoIterator<Item = String>) -> Result<Self> {
+        let (key, mut wanted) = (keys::run(id), Vec::from_iter(more));
+        wanted.push(key.clone());
+        let mut records = runs.store.get_many(&wanted).await?;
+        let Record { version, value } = records.pop().flatten().ok_or_else(|| RunsError::NotFound(id.clone()))?;
+        let (run, fetched): (Run, _) = (format::decode(&key, &value)?, wanted.into_iter().zip(records).collect());
+        Ok(Self { fetched, ..Self::of(runs, run.clone(), Some(run), Require::Version { key, version }) })
+    }
+
+    /// The caller requires it unchanged, if that matters.
+    pub async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
+        match self.fetched.get(key) {
+            Some(found) => found.as_ref().map(|it| Ok((format::decode(key, &it.value)?, it.version))).transpose(),
+            None => self.runs.record(key).await,
+        }
+    }
+
+    /// A record that exists for as long as the run does.
+    pub async fn of_run<T: DeserializeOwned>(&self, key: fn(&RunId) -> String) -> Result<(T, Version)> {
+        self.record(&key(&self.run.id)).await?.ok_or_else(|| RunsError::NotFound(self.run.id.clone()))
     }
 
     pub fn create(runs: &'a Runs, run: Run, budget: Budget) -> Self {
@@ -40,8 +67,8 @@ impl<'a> Edit<'a> {
     }
 
     fn of(runs: &'a Runs, run: Run, before: Option<Run>, require: Require) -> Self {
-        let (writes, changes, queued) = Default::default();
-        Self { runs, run, now: now(), requires: vec![require], writes, changes, before, budget: None, queued }
+        let (writes, changes, queued, fetched) = Default::default();
+        Self { runs, run, now: now(), requires: vec![require], writes, changes, before, budget: None, queued, fetched }
     }
 
     pub fn put(&mut self, key: String, value: &impl Serialize) -> Version {
@@ -57,7 +84,7 @@ impl<'a> Edit<'a> {
 
     pub async fn step(&mut self, name: &str) -> Result<Option<(Step, Version)>> {
         let id = self.run.id.step(name);
-        let found = self.runs.step(&id).await?;
+        let found = self.record(&keys::step(&id)).await?;
         self.requires.extend(found.iter().map(|&(_, version)| Require::Version { key: keys::step(&id), version }));
         Ok(found)
     }
@@ -66,9 +93,8 @@ impl<'a> Edit<'a> {
         let budget = match self.budget.take() {
             Some(budget) => budget,
             None => {
-                let key = keys::budget(&self.run.id);
-                let (budget, version) = self.runs.of_run(&self.run.id, &key).await?;
-                self.requires.push(Require::Version { key, version });
+                let (budget, version) = self.of_run(keys::budget).await?;
+                self.requires.push(Require::Version { key: keys::budget(&self.run.id), version });
                 budget
             }
         };

@@ -58,7 +58,8 @@ impl Runs {
         mut wanted: impl FnMut(&Step) -> bool,
     ) -> Result<Option<Lease>> {
         loop {
-            let mut edit = match Edit::open(self, &id.run).await {
+            let needed = [keys::step(id), keys::order(&id.run), keys::progress(&id.run), keys::budget(&id.run)];
+            let mut edit = match Edit::open_with(self, &id.run, needed).await {
                 Err(RunsError::NotFound(_)) => return Ok(None),
                 other => other?,
             };
@@ -68,12 +69,8 @@ impl Runs {
             if !edit.run.seated || !wanted(&step) {
                 return Ok(None);
             }
-            let budget_key = keys::budget(&id.run);
-            let (order, progress, budget) = tokio::try_join!(
-                self.order(&id.run),
-                self.progress(&id.run),
-                self.of_run::<Budget>(&id.run, &budget_key)
-            )?;
+            let (order, progress) = (edit.of_run(keys::order).await?.0, edit.of_run(keys::progress).await?.0);
+            let budget = edit.of_run::<Budget>(keys::budget).await?;
             step.claim(worker, edit.now);
             edit.run.start(edit.now);
             let (role, token) = (step.task.role(), edit.put(keys::step(id), &step));
@@ -149,7 +146,7 @@ impl Lease {
         loop {
             let (mut edit, step) = self.edit().await?;
             let (mut results, progress) =
-                tokio::try_join!(self.runs.results(&self.id.run), self.runs.progress(&self.id.run))?;
+                (self.runs.results(&self.id.run).await?, edit.of_run(keys::progress).await?.0);
             results.push(edit.finish_step(&self.id.name, Some(&step), outcome.clone()).await?);
             edit.advance(self.job(), &results, &progress).await?;
             let verdicts: Vec<bool> = edit.changes.iter().filter_map(crate::Change::verdict).collect();
@@ -213,7 +210,9 @@ impl Lease {
     }
 
     async fn edit(&self) -> Result<(Edit<'_>, Step)> {
-        let mut edit = match Edit::open(&self.runs, &self.id.run).await {
+        let run = &self.id.run;
+        let needed = [keys::step(&self.id), keys::progress(run), keys::budget(run), keys::downloads(run)];
+        let mut edit = match Edit::open_with(&self.runs, run, needed).await {
             Err(RunsError::NotFound(_)) => return Err(RunsError::Fenced),
             other => other?,
         };

@@ -135,9 +135,11 @@ impl Backend for Redis {
 
     async fn health(&self) -> Result<Health> {
         let asking = self.link.probe(|mut connection| async move {
-            let info: InfoDict = cmd("INFO").query_async(&mut connection).await?;
-            // INFO answers while the data is still loading, and PING does not.
-            cmd("PING").exec_async(&mut connection).await?;
+            // INFO answers while the data is still loading, and PING does not. Every submission asks this.
+            let mut asked = redis::pipe();
+            asked.cmd("INFO").arg("memory").cmd("INFO").arg("persistence").cmd("PING").ignore();
+            let (memory, persistence): (String, String) = asked.query_async(&mut connection).await?;
+            let info = InfoDict::new(&(memory + &persistence));
             // Hosted services often forbid CONFIG.
             let config = cmd("CONFIG").arg("GET").arg("appendfsync").query_async(&mut connection).await;
             Ok(health(&info, config.unwrap_or_default()))
