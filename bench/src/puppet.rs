@@ -51,7 +51,7 @@ impl Call {
     /// Has `tool` print 2 KB that no other turn prints, and then do `more`.
     pub fn print(self, tool: &str, turn: usize, more: &str) {
         let command = format!("seq {} {}{more}", last_line(turn) + 1 - LINES, last_line(turn));
-        self.answer(Answer::call(tool, json!({ "command": command })));
+        self.answer(Answer::call(tool, json!({ "command": command })).without_thinking());
     }
 
     pub fn assert_printed(&self, turn: usize) {

@@ -11,6 +11,7 @@ use crate::Usage;
 #[must_use]
 pub struct Answer {
     pub(crate) blocks: Vec<Content>,
+    pub(crate) skips_thinking: bool,
     pub(crate) stop_reason: Option<String>,
     pub(crate) usage: Option<Usage>,
     pub(crate) interruption: Option<(usize, Ending)>,
@@ -106,6 +107,11 @@ impl Answer {
     pub fn and_call(mut self, name: impl Into<String>, input: Value) -> Self {
         self.blocks.push(Content::Call { name: name.into(), arguments: input.to_string() });
         self
+    }
+
+    /// For a client that rewrites earlier messages, which a thinking block would forbid.
+    pub fn without_thinking(self) -> Self {
+        Self { skips_thinking: true, ..self }
     }
 
     /// Such as `max_tokens` or `refusal`.

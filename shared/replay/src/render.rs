@@ -64,7 +64,7 @@ struct Block {
 /// Ids and signatures come from the prompt, so a repeated request gets the same bytes.
 fn blocks(answer: &Answer, request: &Request) -> Vec<Block> {
     let signature = request.fingerprint();
-    let thinking = (!answer.blocks.is_empty()).then(|| Block {
+    let thinking = (!answer.blocks.is_empty() && !answer.skips_thinking).then(|| Block {
         whole: json!({"type": "thinking", "thinking": THOUGHT, "signature": signature}),
         start: json!({"type": "thinking", "thinking": "", "signature": ""}),
         deltas: [
