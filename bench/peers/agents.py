@@ -18,7 +18,7 @@ def deep_agents(checkpointed: bool) -> None:
 
         saver = SqliteSaver(sqlite3.connect("checkpoints.db", check_same_thread=False))
     backend = LocalShellBackend(root_dir=".", inherit_env=True)
-    agent = create_deep_agent(model=f"anthropic:{MODEL}", backend=backend, checkpointer=saver)
+    agent = create_deep_agent(model=f"anthropic:{MODEL}", backend=backend, checkpointer=saver, system_prompt=TASK)
     options = {"recursion_limit": 100_000, "configurable": {"thread_id": "1"}}
     agent.invoke({"messages": [{"role": "user", "content": TASK}]}, options)
 
