@@ -1,5 +1,6 @@
 """Runs one peer's agent loop in the current folder, against ANTHROPIC_BASE_URL, until it is killed."""
 
+import os
 import sqlite3
 import sys
 from collections.abc import Callable
@@ -24,6 +25,8 @@ def deep_agents(checkpointed: bool) -> None:
 
 
 def mini_swe_agent() -> None:
+    # Otherwise LiteLLM looks on the internet for a newer list.
+    os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
     from minisweagent.agents.default import DefaultAgent
     from minisweagent.config import get_config_from_spec
     from minisweagent.environments.local import LocalEnvironment

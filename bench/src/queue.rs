@@ -25,7 +25,7 @@ const RUNS: usize = 1000;
 const WARM_UP: usize = 30;
 const SUBMITTERS: usize = 64;
 /// Triyoke's slots, and Celery's pool and concurrency, for each of the three workers.
-const SETTINGS: [(&str, [&str; 2]); 3] = [("5", ["solo", "1"]), ("32", ["prefork", "2"]), ("128", ["threads", "8"])];
+const SETTINGS: [(&str, [&str; 2]); 3] = [("5", ["solo", "1"]), ("32", ["prefork", "2"]), ("128", ["prefork", "4"])];
 
 struct Empty(Role);
 
