@@ -244,7 +244,7 @@ async fn work_that_cannot_be_committed_goes_back_to_the_generator() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_quiet_browser_call_leaves_out_the_page() {
     let look = |quiet: bool| ("browser", json!({"actions": [{"do": "goto", "url": "/"}], "quiet": quiet}));
-    let serve = "touch listed.txt; python3 -m http.server 8000 & curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:8000";
+    let serve = "touch listed.txt; python3 -m http.server 8000 & curl -s --retry 60 --retry-connrefused --retry-delay 1 127.0.0.1:8000";
     let fleet = Setup::generator("")
         .start(move |request| match request.turn() {
             0 => Answer::calls([("bash", json!({ "command": serve })), look(true), look(false)]),

@@ -157,7 +157,7 @@ fn incremental(request: &Request) -> Answer {
             roles::write(&format!("features/{name}"), &format!("{name} works")),
             (
                 "bash",
-                json!({"command": "bash init.sh & curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:8000"}),
+                json!({"command": "bash init.sh & curl -s --retry 60 --retry-connrefused --retry-delay 1 127.0.0.1:8000"}),
             ),
             roles::try_feature(&name),
         ]),
