@@ -4,19 +4,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use tracing::Instrument;
-use triyoke_domain::{Amount, Charge, Effort, PauseKind, Release, Spend, Usd};
+use triyoke_domain::{Effort, Release};
 use triyoke_model::{Ask, Billing, Failure, FailureKind, History, Model, ModelInfo, Reply, Stop};
-use triyoke_runs::{Batch, Reserved, Ticket, now};
+use triyoke_runs::{Batch, now};
 
 use crate::{
     Interrupt, Result, StepContext,
     observing::Chat,
+    spending::{SHORTEST_REPLY, charge},
     transcript::{Entry, Turn, describe},
 };
-
-/// A reply with less room than this would only be cut off.
-const SHORTEST_REPLY: u64 = 1024;
-const CROWDED_WAIT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Asker<'a> {
     step: &'a StepContext,
@@ -112,8 +109,7 @@ impl<'a> Asker<'a> {
                 }
                 FailureKind::Transient { retry_after } | FailureKind::RateLimited { retry_after } => retry_after,
             };
-            let backoff = settings.retry_wait.saturating_mul(1 << retries.min(16)).min(settings.longest_wait);
-            let wait = retry_after.unwrap_or_default().max(backoff.mul_f64(rand::random_range(0.5..=1.0)));
+            let wait = settings.backoff(retries, retry_after);
             if matches!(kind, FailureKind::RateLimited { .. }) {
                 services.note_rest(&info.provider, wait);
                 services.runs.rest_provider(&info.provider, services.rest_left(&info.provider)).await?;
@@ -169,56 +165,6 @@ impl<'a> Asker<'a> {
         step.lease.settle(ticket, charge, batch).await?;
         Ok(result)
     }
-}
-
-impl StepContext {
-    /// Sets aside the worst case of a call, and returns the longest reply that the caps allow, up to `wanted`.
-    pub(crate) async fn reserve_call(
-        &self,
-        info: &ModelInfo,
-        prompt: u64,
-        wanted: u64,
-        pending: &mut Batch,
-    ) -> Result<(Ticket, u64)> {
-        loop {
-            let reserved =
-                self.lease.reserve(info.price.is_some(), pending, |room| fit(info, prompt, wanted, room)).await?;
-            self.flush(pending).await?;
-            match reserved {
-                Reserved::Granted(ticket, max_tokens) => return Ok((ticket, max_tokens)),
-                Reserved::Crowded => self.wait(CROWDED_WAIT).await?,
-                Reserved::Exhausted { reason, wake_after } => {
-                    return Err(Interrupt::Pause { kind: PauseKind::Cap, reason, wake_after });
-                }
-            }
-        }
-    }
-}
-
-pub(crate) fn charge(info: &ModelInfo, billing: Billing) -> Charge {
-    match billing {
-        Billing::None => Charge::Nothing,
-        Billing::Unknown => Charge::Unknown,
-        Billing::Reported(usage) => Charge::Reported(Spend {
-            usd: Usd(info.price.as_ref().map_or(0, |price| price.cost(&usage))),
-            unpriced: info.price.is_none(),
-            calls: 1,
-            input: usage.input,
-            cache_read: usage.cache_read,
-            cache_write: usage.cache_write,
-            output: usage.output,
-        }),
-    }
-}
-
-fn fit(info: &ModelInfo, prompt: u64, wanted: u64, room: Amount) -> Option<(Amount, u64)> {
-    let by_tokens = wanted.min(room.tokens.checked_sub(prompt)?);
-    let (max_tokens, usd) = match &info.price {
-        Some(price) => price.afford(prompt, by_tokens, room.usd.0).map(|it| (it.max_tokens, it.worst_case))?,
-        None => (by_tokens, 0),
-    };
-    (max_tokens >= SHORTEST_REPLY.min(wanted))
-        .then_some((Amount { usd: Usd(usd), tokens: prompt + max_tokens }, max_tokens))
 }
 
 fn unless_refused(reply: Reply) -> Result<Reply, Failure> {

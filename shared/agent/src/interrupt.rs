@@ -11,14 +11,14 @@ use triyoke_workspace::WorkspaceError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Interrupt {
-    /// Another try may succeed, on this worker or another.
+    /// Another attempt may succeed, on this worker or another.
     Release(Release),
     Pause {
         kind: PauseKind,
         reason: String,
         wake_after: Option<Duration>,
     },
-    /// No try can succeed.
+    /// No attempt can succeed.
     Abandon(String),
     /// The step is no longer this worker's.
     Fenced,

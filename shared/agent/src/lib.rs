@@ -16,6 +16,7 @@ mod middleware;
 mod observing;
 mod sandboxes;
 mod settings;
+mod spending;
 mod step;
 pub mod tools;
 pub mod trace;

@@ -28,7 +28,7 @@ pub struct AgentSettings {
     pub compact_at_tokens: u64,
     /// The most that a run keeps of downloaded packages, for its later sandboxes. Zero keeps none.
     pub download_cache: ByteSize,
-    /// Further tries of a model call before its provider counts as down.
+    /// Further attempts at a model call before its provider counts as down.
     pub retries: u32,
     /// The wait before the first of them. It doubles each time.
     #[serde(with = "humantime_serde")]
@@ -56,6 +56,14 @@ impl Default for AgentSettings {
             longest_wait: Duration::from_secs(90),
             outage_pause: Duration::from_secs(120),
         }
+    }
+}
+
+impl AgentSettings {
+    /// The wait before a model call is made again, after `retries` earlier waits. The jitter keeps a fleet apart.
+    pub(crate) fn backoff(&self, retries: u32, retry_after: Option<Duration>) -> Duration {
+        let doubled = self.retry_wait.saturating_mul(1 << retries.min(16)).min(self.longest_wait);
+        retry_after.unwrap_or_default().max(doubled.mul_f64(rand::random_range(0.5..=1.0)))
     }
 }
 

@@ -1,8 +1,10 @@
 //! The envelope of everything that is stored or sent between workers: `{"v": VERSION, "data": ...}`.
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use crate::{Result, RunsError};
 
@@ -20,10 +22,13 @@ pub fn encode(data: &impl Serialize) -> Bytes {
 
 /// `what` names the bytes in errors. A newer format is refused whole, never half read.
 pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
-    let unreadable =
-        |error: serde_json::Error| RunsError::Unreadable { what: what.to_owned(), problem: error.to_string() };
-    match serde_json::from_slice::<Envelope<&RawValue>>(bytes).map_err(unreadable)? {
-        Envelope { v, .. } if v > VERSION => Err(RunsError::NewerFormat { what: what.to_owned(), found: v }),
-        Envelope { data, .. } => serde_json::from_str(data.get()).map_err(unreadable),
+    let newer = |found| RunsError::NewerFormat { what: what.to_owned(), found };
+    match serde_json::from_slice(bytes) {
+        Ok(Envelope { v, data }) if v <= VERSION => Ok(data),
+        Ok(Envelope { v, .. }) => Err(newer(v)),
+        Err(error) => Err(match serde_json::from_slice::<Envelope<IgnoredAny>>(bytes) {
+            Ok(Envelope { v, .. }) if v > VERSION => newer(v),
+            _ => RunsError::Unreadable { what: what.to_owned(), problem: error.to_string() },
+        }),
     }
 }

@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use triyoke_domain::{
-    AfterRelease, BlobHash, Budget, Caps, Ending, Event, EventKind, Job, Outcome, PauseKind, Progress, Release, Role,
-    Run, Status, Step, StepId, Task,
+    AfterRelease, Budget, Caps, Ending, EventKind, Job, Outcome, PauseKind, Progress, Release, Role, Run, Status, Step,
+    StepId, Task,
 };
-use triyoke_store::{Blob, Committed, Require, Score, Version, Write};
+use triyoke_store::{Committed, Require, Score, Version, Write};
 
-use crate::{Order, Result, Runs, RunsError, edit::Edit, format, keys, now};
+use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys};
 
 /// All that a queue carries. A duplicate is harmless, since a step can be claimed only while it is queued.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,14 +33,6 @@ pub struct Lease {
     caps: Caps,
     token: Version,
     progressed: tokio::sync::OnceCell<()>,
-}
-
-/// Writes that become durable together.
-#[derive(Clone, Default)]
-pub struct Batch {
-    entries: Vec<Bytes>,
-    blobs: Vec<Blob>,
-    pub(crate) events: Vec<EventKind>,
 }
 
 impl Runs {
@@ -117,10 +108,10 @@ impl Lease {
     }
 
     pub async fn store(&self, batch: Batch) -> Result<()> {
-        self.write(self.writes_of(batch)).await
+        self.write(batch.into_writes(&self.id)).await
     }
 
-    /// Clears the count of failed tries, once the step has shown that it can move forward.
+    /// Clears the count of failed attempts, once the step has shown that it can move forward.
     pub async fn note_progress(&self) -> Result<()> {
         let note = || async {
             let mut step = self.step.clone();
@@ -179,7 +170,7 @@ impl Lease {
         }
     }
 
-    /// Ends the run as `error`, for a fault that no further try can mend.
+    /// Ends the run as `error`, for a fault that no further attempt can mend.
     pub async fn abandon(&self, reason: &str) -> Result<()> {
         loop {
             let (mut edit, _) = self.edit().await?;
@@ -192,14 +183,6 @@ impl Lease {
 
     pub(crate) fn fence(&self) -> Require {
         Require::Version { key: keys::step(&self.id), version: self.token }
-    }
-
-    pub(crate) fn writes_of(&self, batch: Batch) -> Vec<Write> {
-        let blobs = batch.blobs.into_iter().map(|blob| Write::PutBlob { scope: self.id.run.to_string(), blob });
-        let entries = batch.entries.into_iter().map(|value| Write::Append { log: keys::transcript(&self.id), value });
-        let event =
-            |kind| Write::Append { log: keys::events(&self.id.run), value: format::encode(&Event { at: now(), kind }) };
-        blobs.chain(entries).chain(batch.events.into_iter().map(event)).collect()
     }
 
     async fn write(&self, writes: Vec<Write>) -> Result<()> {
@@ -242,28 +225,6 @@ impl Edit<'_> {
 
     async fn give_up(&mut self, name: &str, reason: &str) -> Result<()> {
         self.end(Ending::because(Status::Error, format!("step {name}: {reason}"))).await
-    }
-}
-
-impl Batch {
-    /// Appends to the step's transcript.
-    pub fn entry(&mut self, entry: &impl Serialize) {
-        self.entries.push(format::encode(entry));
-    }
-
-    pub fn blob(&mut self, bytes: impl Into<Bytes>) -> BlobHash {
-        let blob = Blob::new(bytes);
-        let hash = blob.hash().to_owned();
-        self.blobs.push(blob);
-        hash
-    }
-
-    pub fn event(&mut self, kind: EventKind) {
-        self.events.push(kind);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty() && self.blobs.is_empty() && self.events.is_empty()
     }
 }
 

@@ -5,6 +5,7 @@
 //! of a step's [`Lease`] can write for it.
 
 mod announce;
+mod batch;
 mod control;
 mod downloads;
 mod edit;
@@ -15,6 +16,7 @@ mod lease;
 mod list;
 mod outbox;
 mod read;
+mod schedule;
 mod spend;
 mod submit;
 mod sweep;
@@ -23,9 +25,10 @@ mod view;
 use std::{sync::Arc, time::Duration};
 
 pub use announce::{Asker, Change, Letter};
+pub use batch::Batch;
 pub use control::{MAX_STEERING_BYTES, NewCaps};
 pub use error::RunsError;
-pub use lease::{Batch, Lease, StepMessage};
+pub use lease::{Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
 pub use outbox::{Channel, Outbox, Report};
 use serde::Deserialize;

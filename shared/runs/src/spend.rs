@@ -62,7 +62,7 @@ impl Lease {
             let fits = |pool: &Pool| {
                 Some(Require::AtMost { counter: keys::pool_held(&pool.name), limit: pool.limit?.0 as i64 - held })
             };
-            let mut writes = self.writes_of(batch.clone());
+            let mut writes = batch.clone().into_writes(&self.id);
             writes.extend(pools.iter().map(|pool| Write::Add { counter: keys::pool_held(&pool.name), amount: held }));
             let attempt = self.commit_budget(&mut cached, budget, pools.iter().filter_map(fits), writes).await;
             match attempt.inspect_err(|_| *batch = Batch::default())? {
@@ -87,7 +87,7 @@ impl Lease {
                     *cost_usd = budget.spent.dollars();
                 }
             }
-            writes.extend(self.writes_of(batch.clone()));
+            writes.extend(batch.clone().into_writes(&self.id));
             if let Attempt::Stored = self.commit_budget(&mut cached, budget, [], writes).await? {
                 return Ok(());
             }

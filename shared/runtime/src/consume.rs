@@ -43,7 +43,7 @@ async fn next(slots: &Arc<Semaphore>, consumer: &mut Consumer) -> (OwnedSemaphor
     (slot.expect("the semaphore is never closed"), consumer.next().await)
 }
 
-/// A worker holds one suspect at a time, so a step that kills it cannot use up the tries of those that died beside it.
+/// A worker holds one suspect at a time, so a step that kills it cannot use up the attempts of those that died beside it.
 async fn claim(
     node: &Node,
     delivery: Delivery,

@@ -1,7 +1,7 @@
 //! What every Triyoke process does: read settings, connect, claim steps, keep their leases, settle them, and stop.
 //!
 //! Invariant: a claimed step is always settled or left to lapse, its sandboxes are removed either way, and neither a
-//! shutdown nor an outage uses up one of its tries.
+//! shutdown nor an outage uses up one of its attempts.
 
 mod consume;
 mod duties;

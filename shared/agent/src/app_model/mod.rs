@@ -16,7 +16,7 @@ use triyoke_model::{AppCall, Failure, FailureKind, Forwarded, Model, ModelInfo, 
 use triyoke_runs::Batch;
 use triyoke_sandbox::Sandbox;
 
-use crate::{Interrupt, Result, Services, StepContext, asking::charge, observing::Chat};
+use crate::{Interrupt, Result, Services, StepContext, observing::Chat, spending::charge};
 
 const AT_ONCE: usize = 4;
 /// Apps do not wait long, so an outage is taken for one sooner than in the agent's own calls.
@@ -99,8 +99,7 @@ impl StepContext {
                 FailureKind::Transient { retry_after } | FailureKind::RateLimited { retry_after }
                     if retries < RETRIES =>
                 {
-                    let wait = retry_after.unwrap_or(settings.retry_wait * (1 << retries));
-                    self.wait(wait.min(settings.longest_wait)).await?;
+                    self.wait(settings.backoff(retries, retry_after).min(settings.longest_wait)).await?;
                     retries += 1;
                 }
                 _ => return Err(Interrupt::Release(Release::Outage { cause, at_least: settings.outage_pause })),

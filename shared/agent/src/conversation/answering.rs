@@ -79,7 +79,7 @@ impl Conversation<'_> {
             return Ok(Returned::error(format!("Not run: one reply may make at most {MAX_CALLS} calls.")));
         }
         let specs = self.journal.history.tools();
-        let Some(tool) = self.tools.iter().find(|tool| tool.name() == call.name) else {
+        let Some((tool, _)) = self.tools.iter().zip(&self.tool_names).find(|(_, name)| **name == call.name) else {
             let names: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
             return Ok(Returned::error(format!("There is no such tool. The tools are: {}.", names.join(", "))));
         };

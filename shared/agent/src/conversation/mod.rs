@@ -29,6 +29,8 @@ pub struct Conversation<'a> {
     asker: Asker<'a>,
     /// Its own tools come from the role. `submit` must be among them.
     pub tools: Vec<Box<dyn Tool>>,
+    /// The name of each of `tools`, once the conversation runs.
+    tool_names: Vec<String>,
     /// The workspace whose files are stored with each turn.
     checkpointed: Option<Workspace>,
     /// A workspace that is only looked at. A call that fails because it is dying is not shown to the agent.
@@ -46,7 +48,7 @@ pub struct Concluded<T> {
 }
 
 impl<'a> Conversation<'a> {
-    /// Reads what earlier tries of the step have stored.
+    /// Reads what earlier attempts at the step have stored.
     pub async fn load(step: &'a StepContext) -> Result<Self> {
         let (asker, journal) = (Asker::new(step)?, Journal::load(step).await?);
         Ok(Self {
@@ -54,6 +56,7 @@ impl<'a> Conversation<'a> {
             journal,
             asker,
             tools: Vec::new(),
+            tool_names: Vec::new(),
             checkpointed: None,
             observed: None,
             cites_evidence: false,
@@ -91,9 +94,10 @@ impl<'a> Conversation<'a> {
         task: String,
     ) -> Result<Concluded<T>> {
         self.tools.extend(self.step.services.extensions.tools(self.step).await?);
+        let tools: Vec<_> = self.tools.iter().map(|tool| tool.spec()).collect();
+        self.tool_names = tools.iter().map(|spec| spec.name.clone()).collect();
         if self.is_new() {
             let (system, name) = (system.to_owned(), self.step.lease.id.name.clone());
-            let tools = self.tools.iter().map(|tool| tool.spec()).collect();
             let (shared, task) = (self.step.mask(shared), self.step.mask(task));
             self.journal
                 .append(Entry::Opened(Opening { system, tools, shared, name, task, carried: None }), Vec::new());

@@ -124,10 +124,6 @@ impl Tool for McpTool {
         self.spec.clone()
     }
 
-    fn name(&self) -> String {
-        self.spec.name.clone()
-    }
-
     /// What runs in the sandbox is evidence as a command is. It cannot stand for the harness's own browser.
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let arguments: Map<String, Value> = arguments!(input);

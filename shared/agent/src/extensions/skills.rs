@@ -83,10 +83,6 @@ impl Tool for SkillTool {
         spec("skill", &description, json!({"name": {"type": "string"}, "file": file}), &["name"])
     }
 
-    fn name(&self) -> String {
-        "skill".to_owned()
-    }
-
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let Input { name, file } = arguments!(input);
         let Some(skill) = self.skills.get(&name) else {
