@@ -13,6 +13,9 @@ printf '%s\n' prefix=/home/sandbox/.local update-notifier=false fund=false audit
     >/opt/node/lib/node_modules/npm/npmrc
 printf '%s\n' '[global]' 'disable-pip-version-check = true' >/etc/pip.conf
 
+# Every program loads the locale: from one file, in place of twelve.
+localedef --add-to-archive /usr/lib/locale/C.utf8 >/dev/null
+
 # Pages that ask for the system's font should look as they would on a desktop.
 cat >/etc/fonts/local.conf <<'END'
 <fontconfig>

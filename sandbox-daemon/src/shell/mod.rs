@@ -11,6 +11,7 @@ mod family;
 mod jobs;
 mod log;
 mod piped;
+mod standby;
 
 use std::{
     collections::HashMap,
@@ -41,6 +42,7 @@ pub struct Shell {
     jobs: Mutex<Jobs>,
     piped: Mutex<HashMap<PipedId, piped::Piped>>,
     last_piped: AtomicU32,
+    standby: tokio::sync::Mutex<Option<standby::Standby>>,
     counters: Mutex<Vec<cgroup::Counter>>,
     notices: Mutex<Vec<String>>,
 }
@@ -53,6 +55,7 @@ impl Shell {
             jobs: Mutex::default(),
             piped: Mutex::default(),
             last_piped: AtomicU32::new(0),
+            standby: Default::default(),
             counters: Mutex::new(cgroup::counters(options)),
             notices: Mutex::default(),
         });
@@ -77,9 +80,16 @@ impl Shell {
         output_cap: usize,
         channel: &mut Channel,
     ) -> Reply<Output> {
-        let input = receive_input(channel, stdin_bytes).await.map_err(cannot_start)?;
         let cap = output_cap.min(limits::OUTPUT_BYTES);
-        let (process, log) = self.spawn_logged(script, input, cap).await.map_err(cannot_start)?;
+        let waiting = if stdin_bytes == 0 { self.start_on_standby(script, cap).await } else { None };
+        let (process, log) = match waiting {
+            Some(started) => started,
+            None => {
+                let input = receive_input(channel, stdin_bytes).await.map_err(cannot_start)?;
+                self.spawn_logged(script, input, cap).await.map_err(cannot_start)?
+            }
+        };
+        self.prepare_standby(&script.env).await;
         let outcome = async {
             tokio::select! {
                 biased;

@@ -22,7 +22,7 @@ use triyoke_protocol::{Exit, Script};
 
 use super::{
     family::{Member, descendants},
-    spawn::{Launcher, Streams},
+    spawn::{Gate, Launcher, Streams},
 };
 use crate::lock;
 
@@ -86,18 +86,30 @@ impl Processes {
     }
 
     pub async fn spawn(&self, script: &Script, streams: &Streams<'_>) -> io::Result<Process> {
+        let (process, gate) = self.spawn_gated(script, streams).await?;
+        gate.open(&script.text)?;
+        Ok(process)
+    }
+
+    /// A shell in the script's folder and environment, which has yet to be given a text.
+    pub async fn spawn_gated(&self, script: &Script, streams: &Streams<'_>) -> io::Result<(Process, Gate)> {
         let _between_sweeps = self.sweep.lock().await;
         // Held throughout, so that the reaper cannot meet the child before it is listed.
         let mut groups = lock(&self.groups);
-        let pid = self.launcher.launch(script, streams)?;
+        let (pid, gate) = self.launcher.launch(script, streams)?;
         let (sender, ends) = watch::channel(Ends::default());
         groups.insert(pid, sender);
-        Ok(Process { pid, ends })
+        Ok((Process { pid, ends }, gate))
     }
 
     /// Keeps a process and its descendants out of [`Self::unspared`].
     pub fn spare(&self, process: &Process) {
         lock(&self.spared).insert(process.pid);
+    }
+
+    pub async fn stop_sparing(&self, process: &Process) {
+        let _between_sweeps = self.sweep.lock().await;
+        lock(&self.spared).remove(&process.pid);
     }
 
     pub fn unspared(&self) -> Vec<Member> {

@@ -4,10 +4,10 @@ use std::{
     collections::BTreeMap,
     ffi::{CString, OsStr, OsString},
     fs::File,
-    io::{self, Seek, Write},
+    io::{self, PipeWriter, Write},
     os::{
-        fd::{AsRawFd, BorrowedFd},
-        unix::ffi::OsStrExt,
+        fd::{AsFd, AsRawFd, BorrowedFd},
+        unix::{ffi::OsStrExt, fs::FileExt},
     },
     path::{Path, PathBuf},
 };
@@ -22,10 +22,11 @@ use nix::{
 };
 use triyoke_protocol::{DaemonOptions, SECRET_VARIABLE, Script, limits};
 
-/// The script arrives on descriptor 3, so its size is not bound by that of an argument, and a
-/// `pkill -f` in it does not match its own shell. The shell first offers itself to the OOM killer.
-const PRELUDE: &str = "{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; cd -- \"$1\" || exit; shift; \
-                       IFS= read -r -N 9999999 -u 3 __text; exec 3<&-; eval \"$__text\"";
+/// The shell offers itself to the OOM killer, and waits at its [`Gate`], which is descriptor 4. The script arrives on
+/// descriptor 3, so its size is not bound by that of an argument, and a `pkill -f` in it does not match its own shell.
+const PRELUDE: &str = "{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; read -u 4 __text || exit; SECONDS=0; \
+                       cd -- \"$1\" || exit; shift; \
+                       IFS= read -r -N 9999999 -u 3 __text; exec 3<&- 4<&-; eval \"$__text\"";
 
 /// Nobody is there to page, edit or answer, and output should arrive as it is written.
 const UNATTENDED: [(&str, &str); 10] = [
@@ -43,7 +44,14 @@ const UNATTENDED: [(&str, &str); 10] = [
 
 pub struct Launcher {
     workspace: PathBuf,
+    bash: PathBuf,
     env: BTreeMap<OsString, OsString>,
+}
+
+/// Holds back a shell that has started. If it is dropped, the shell exits and runs nothing.
+pub struct Gate {
+    script: File,
+    signal: PipeWriter,
 }
 
 pub struct Streams<'a> {
@@ -59,18 +67,23 @@ impl Launcher {
         let exemptions = [("NO_PROXY", loopback), ("no_proxy", loopback)];
         let network = proxies.into_iter().chain(exemptions).filter(|_| !options.guest);
         let ours = UNATTENDED.into_iter().chain(network).map(|(name, value)| (name.into(), value.into()));
-        let workspace = options.workspace.clone();
-        Self { workspace, env: std::env::vars_os().filter(|(name, _)| name != SECRET_VARIABLE).chain(ours).collect() }
+        let mut env: BTreeMap<_, _> =
+            std::env::vars_os().filter(|(name, _)| name != SECRET_VARIABLE).chain(ours).collect();
+        // Otherwise every command would search PATH for bash, and bash the user database for a login shell.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let bash = std::env::split_paths(&path).map(|folder| folder.join("bash")).find(|bash| bash.is_file());
+        let bash = bash.unwrap_or_else(|| "bash".into());
+        env.entry("SHELL".into()).or_insert_with(|| bash.clone().into());
+        Self { workspace: options.workspace.clone(), bash, env }
     }
 
     /// The new process leads a session, so it has no terminal and `kill 0` stays within it.
-    pub fn launch(&self, script: &Script, streams: &Streams) -> io::Result<Pid> {
-        let text = script_file(&script.text)?;
+    pub fn launch(&self, script: &Script, streams: &Streams) -> io::Result<(Pid, Gate)> {
+        let (text, (waiting, signal)) = (memory_file()?, io::pipe()?);
         let mut actions = PosixSpawnFileActions::init()?;
-        let sources =
-            [streams.input.as_raw_fd(), streams.output.as_raw_fd(), streams.error.as_raw_fd(), text.as_raw_fd()];
+        let sources = [streams.input, streams.output, streams.error, text.as_fd(), waiting.as_fd()];
         for (target, source) in (0..).zip(sources) {
-            actions.add_dup2(source, target)?;
+            actions.add_dup2(source.as_raw_fd(), target)?;
         }
         let mut attributes = PosixSpawnAttr::init()?;
         let new_session = PosixSpawnFlags::from_bits_retain(libc::POSIX_SPAWN_SETSID as _);
@@ -78,8 +91,10 @@ impl Launcher {
         // Rust programs ignore SIGPIPE, which `yes | head` must not inherit.
         attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
         let cwd = CString::new(self.directory(script.cwd.as_deref())?.as_os_str().as_bytes())?;
-        let arguments = [c"bash", c"-c", &CString::new(PRELUDE)?, c"bash", &cwd];
-        Ok(posix_spawnp(c"bash", &actions, &attributes, &arguments, &self.environment(&script.env)?)?)
+        let bash = CString::new(self.bash.as_os_str().as_bytes())?;
+        let arguments = [bash.as_c_str(), c"-c", &CString::new(PRELUDE)?, c"bash", &cwd];
+        let pid = posix_spawnp(&bash, &actions, &attributes, &arguments, &self.environment(&script.env)?)?;
+        Ok((pid, Gate { script: text, signal }))
     }
 
     fn directory(&self, cwd: Option<&str>) -> io::Result<PathBuf> {
@@ -101,19 +116,20 @@ impl Launcher {
     }
 }
 
-pub fn memory_file() -> io::Result<File> {
-    Ok(memfd_create(c"triyoke", MFdFlags::MFD_CLOEXEC)?.into())
+impl Gate {
+    /// Has the shell run `text`. Fails if the shell has gone.
+    pub fn open(mut self, text: &str) -> io::Result<()> {
+        if text.len() > limits::TEXT_BYTES {
+            return Err(io::Error::other(format!("it is over the limit of {} bytes", limits::TEXT_BYTES)));
+        }
+        if text.contains('\0') {
+            return Err(io::Error::other("it holds a NUL character, which bash cannot read"));
+        }
+        self.script.write_all_at(text.as_bytes(), 0)?;
+        self.signal.write_all(b"\n")
+    }
 }
 
-fn script_file(text: &str) -> io::Result<File> {
-    if text.len() > limits::TEXT_BYTES {
-        return Err(io::Error::other(format!("it is over the limit of {} bytes", limits::TEXT_BYTES)));
-    }
-    if text.contains('\0') {
-        return Err(io::Error::other("it holds a NUL character, which bash cannot read"));
-    }
-    let mut file = memory_file()?;
-    file.write_all(text.as_bytes())?;
-    file.rewind()?;
-    Ok(file)
+pub fn memory_file() -> io::Result<File> {
+    Ok(memfd_create(c"triyoke", MFdFlags::MFD_CLOEXEC)?.into())
 }

@@ -21,6 +21,22 @@ async fn each_command_starts_afresh_in_the_workspace() {
 }
 
 #[tokio::test]
+async fn a_shell_that_was_started_early_is_like_a_new_one() {
+    let daemon = Daemon::start().await;
+    daemon.sh("sleep 2.1").await;
+    assert_eq!(daemon.sh("echo $((SECONDS < 2)) $(ls /proc/self/fd)").await, "1 0 1 2 3\n");
+    daemon.set_env("LATE", "set");
+    assert_eq!(daemon.sh("echo $LATE").await, "set\n");
+    let kill_it = "until other=$(pgrep -P $PPID -x bash | grep -vx $$); do :; done; kill -9 $other; \
+                   while kill -0 $other 2>&-; do :; done";
+    daemon.sh(kill_it).await;
+    assert_eq!(daemon.sh("echo alive").await, "alive\n");
+    daemon.set_env("BASH_ENV", format!("{}/start-up", daemon.sh("pwd").await.trim()));
+    daemon.sh("echo 'FROM_FILE=changed' >start-up").await;
+    assert_eq!(daemon.sh("echo $FROM_FILE").await, "changed\n");
+}
+
+#[tokio::test]
 async fn a_command_that_cannot_start_is_refused_with_the_cause() {
     let daemon = Daemon::start().await;
     assert_refused(daemon.run(Command::new("ls").cwd("missing")).await, "not a folder");
