@@ -66,12 +66,15 @@ enum Section {
     Stores,
 }
 
-#[tokio::main]
-async fn main() {
-    let Arguments { sections, peers, repeats, model_delay, empty_worker } = Arguments::parse();
-    if let Some(role) = empty_worker {
-        return queue::work(role).await;
+fn main() {
+    match Arguments::parse() {
+        Arguments { empty_worker: Some(role), .. } => queue::work(role),
+        arguments => measure(arguments),
     }
+}
+
+#[tokio::main]
+async fn measure(Arguments { sections, peers, repeats, model_delay, .. }: Arguments) {
     let (rig, mut targets) = (Rig::start(peers.unwrap_or_default()).await, Targets::default());
     for section in if sections.is_empty() { Section::value_variants() } else { &sections } {
         let load = fs::read_to_string("/proc/loadavg").expect("the benchmark needs Linux");

@@ -45,6 +45,8 @@ pub fn role(name: &str) -> Result<Role, String> {
     Role::ALL.into_iter().find(|role| role.as_str() == name).ok_or_else(|| format!("{name} is not a role"))
 }
 
+/// On one thread, like the real workers.
+#[tokio::main(flavor = "current_thread")]
 pub async fn work(role: Role) {
     let node = Node::connect(Settings::load(None).unwrap(), Queues::Broker).await.unwrap();
     node.serve(vec![Arc::new(Empty(role))], Scope::All, CancellationToken::new()).await;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    triyoke_runtime::worker_main(|_| evaluator_worker::Evaluator)
+    triyoke_runtime::worker_main(|_| std::sync::Arc::new(evaluator_worker::Evaluator))
 }

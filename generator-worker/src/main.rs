@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    triyoke_runtime::worker_main(|_| generator_worker::Generator)
+    triyoke_runtime::worker_main(|_| std::sync::Arc::new(generator_worker::Generator))
 }

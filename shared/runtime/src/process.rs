@@ -24,8 +24,10 @@ struct Flags {
     check: bool,
 }
 
-#[tokio::main]
-pub async fn worker_main<W: Worker>(make: impl FnOnce(&Node) -> W) -> ExitCode {
+/// A worker mostly waits, and waking a second thread costs more than the work that it would get. One thread drives
+/// hundreds of turns a second, and compression and images go to others.
+#[tokio::main(flavor = "current_thread")]
+pub async fn worker_main(make: fn(&Node) -> Arc<dyn Worker>) -> ExitCode {
     let ended = run(Flags::parse(), make).await;
     telemetry::trace::flush();
     match ended {
@@ -37,7 +39,7 @@ pub async fn worker_main<W: Worker>(make: impl FnOnce(&Node) -> W) -> ExitCode {
     }
 }
 
-async fn run<W: Worker>(flags: Flags, make: impl FnOnce(&Node) -> W) -> Result<(), SetupError> {
+async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), SetupError> {
     let mut settings = Settings::load(flags.config.as_deref())?;
     settings.worker.slots = flags.slots.unwrap_or(settings.worker.slots);
     if settings.store.redis_url.is_none() || settings.broker.amqp_url.is_none() {
@@ -70,7 +72,7 @@ async fn run<W: Worker>(flags: Flags, make: impl FnOnce(&Node) -> W) -> Result<(
         tracing::info!("handing over");
         shutdown.cancel();
     };
-    tokio::join!(node.serve(vec![Arc::new(worker)], Scope::All, shutdown.clone()), stop);
+    tokio::join!(node.serve(vec![worker], Scope::All, shutdown.clone()), stop);
     Ok(())
 }
 
