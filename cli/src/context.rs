@@ -25,6 +25,13 @@ pub struct Context {
     pub json: bool,
 }
 
+/// Where runs are read from.
+#[derive(Clone)]
+pub enum Reader {
+    Server(Client),
+    Store(Runs),
+}
+
 /// Where changes to runs go.
 pub enum Service {
     Server(Client),
@@ -66,12 +73,18 @@ impl Context {
     }
 
     /// For commands that change nothing. It needs no broker, engine or key.
-    pub async fn reader(&self) -> Result<Box<dyn RunService>> {
+    pub async fn reader(&self) -> Result<Reader> {
         if let Some(client) = self.client()? {
-            return Ok(Box::new(client));
+            return Ok(Reader::Server(client));
         }
         let Settings { store, policy, lease, .. } = &self.settings;
-        Ok(Box::new(Runs::new(Store::open(store).await?, Broker::local(), policy.clone(), *lease, Mask::default())))
+        Ok(Reader::Store(Runs::new(
+            Store::open(store).await?,
+            Broker::local(),
+            policy.clone(),
+            *lease,
+            Mask::default(),
+        )))
     }
 
     pub async fn service(&self) -> Result<Service> {
@@ -90,6 +103,17 @@ impl Context {
     /// Prints a command's result, as `value` for programs or as `text` for people.
     pub fn answer(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result {
         if self.json { terminal::say_json(value) } else { terminal::say(text()) }.map(|()| Exit::Success)
+    }
+}
+
+impl Deref for Reader {
+    type Target = dyn RunService;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Server(client) => client,
+            Self::Store(runs) => runs,
+        }
     }
 }
 

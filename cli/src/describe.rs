@@ -47,6 +47,11 @@ pub fn spec(spec: &Spec) -> String {
     paragraphs([spec.markdown.trim().to_owned(), heading.to_owned(), criteria.join("\n")])
 }
 
+/// What a run that was handed to workers may spend, and on what.
+pub fn terms(run: &RunView) -> String {
+    format!("Run {}: mode {}, model {}, cap ${:.2}.", run.id, run.mode, run.model, run.max_usd)
+}
+
 /// One line, and a second with the reason if there is one.
 pub fn status(run: &RunView) -> String {
     let sign = match run.status {

@@ -15,6 +15,7 @@ pub mod out;
 pub mod progress;
 pub mod series;
 pub mod terminal;
+pub mod transcript;
 
 use std::{path::PathBuf, process::ExitCode};
 

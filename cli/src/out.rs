@@ -131,7 +131,7 @@ fn branch(detail: &RunDetail) -> String {
     if detail.job.repo.is_some() { format!("triyoke/{}", detail.run.id) } else { "main".to_owned() }
 }
 
-fn unwritable(folder: &Path, error: io::Error) -> Failure {
+pub fn unwritable(folder: &Path, error: io::Error) -> Failure {
     Failure::refused(format!("cannot write to {}: {error}", folder.display()))
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use futures::TryStreamExt;
+use futures::StreamExt;
 use indicatif::ProgressBar;
 use triyoke_client::RunService;
 use triyoke_domain::{Event, EventKind, Millis, Role, RunId, Status, text::headline};
@@ -16,21 +16,27 @@ use crate::{
 
 /// A pause that no event follows this soon is the run's present, and not its history.
 const QUIET: Duration = Duration::from_millis(250);
+const EVENTS_AT_ONCE: usize = 500;
 const STEP_LINE: &str = "{spinner:.cyan} {prefix:.bold}  {wide_msg} {elapsed:>4.dim}";
 const RUN_LINE: &str = "  {elapsed_precise:.dim}  {wide_msg:.dim}";
 
 /// Shows events from position `from` on, until the run ends or only a person can make it go on.
 pub async fn follow(service: &dyn RunService, id: &RunId, from: u64) -> Result<RunView> {
     let mut board = Board::new(service.view(id).await?, from);
-    let (mut events, mut may_be_paused) = (service.follow(id, from), true);
+    let (mut batches, mut may_be_paused) = (service.follow(id, from).ready_chunks(EVENTS_AT_ONCE), true);
     loop {
         tokio::select! {
-            next = events.try_next() => {
-                let Some((_, event)) = next? else { return Ok(service.view(id).await?) };
-                if let EventKind::Status { status, .. } = event.kind {
-                    may_be_paused = status == Status::Paused;
-                }
-                board.show(event);
+            next = batches.next() => {
+                let Some(batch) = next else { return Ok(service.view(id).await?) };
+                let mut lines = Vec::new();
+                let read = batch.into_iter().try_for_each(|next| next.map(|(_, event)| {
+                    if let EventKind::Status { status, .. } = event.kind {
+                        may_be_paused = status == Status::Paused;
+                    }
+                    lines.extend(board.timed_line(event));
+                }));
+                board.show(&lines);
+                read?;
             }
             () = tokio::time::sleep(QUIET), if may_be_paused => {
                 let run = service.view(id).await?;
@@ -66,13 +72,19 @@ impl Board {
         board
     }
 
-    fn show(&mut self, Event { at, kind }: Event) {
-        let since_first = millis(at - *self.first_event.get_or_insert(at));
-        if let Some(line) = self.absorb(kind, at) {
-            let time = clock((self.earlier + since_first).as_secs_f64());
-            note(format!("{time:>7}  {:>8}  {}", cost(&self.run.model, self.run.cost_usd), headline(&line, 600)));
+    /// The lines of events that came together take one write.
+    fn show(&self, lines: &[String]) {
+        if !lines.is_empty() {
+            note(lines.join("\n"));
         }
         self.show_total();
+    }
+
+    fn timed_line(&mut self, Event { at, kind }: Event) -> Option<String> {
+        let since_first = millis(at - *self.first_event.get_or_insert(at));
+        let line = self.absorb(kind, at)?;
+        let time = clock((self.earlier + since_first).as_secs_f64());
+        Some(format!("{time:>7}  {:>8}  {}", cost(&self.run.model, self.run.cost_usd), headline(&line, 600)))
     }
 
     /// Returns the line that stays on the screen, if the event deserves one.

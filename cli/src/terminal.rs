@@ -14,6 +14,8 @@ use triyoke_domain::text::inert;
 
 use crate::exit::{Failure, Result};
 
+const BLOCK_BYTES: usize = 256;
+
 /// The lines on stderr that change in place. They are hidden unless it is a terminal.
 static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -23,7 +25,7 @@ pub fn say(text: impl AsRef<str>) -> Result<()> {
 }
 
 pub fn say_json(value: &impl Serialize) -> Result<()> {
-    write_out(&serde_json::to_string_pretty(value).map_err(Failure::error)?)
+    write_out(&escaped(&serde_json::to_string_pretty(value).map_err(Failure::error)?))
 }
 
 /// Prints progress or advice on stderr. A run goes on even if nobody reads it.
@@ -86,7 +88,36 @@ impl Write for Notes {
 /// Colour is added after the text is made inert, so no caller can forget that.
 fn painted(text: &str, style: Style) -> String {
     let marks = [("✓", style.clone().green()), ("✗", style.red())];
-    marks.iter().fold(inert(text), |text, (mark, style)| text.replace(mark, &style.apply_to(mark).to_string()))
+    let paint = |text: String, (mark, style): &(&str, Style)| text.replace(mark, &style.apply_to(mark).to_string());
+    rewritten(text, |block| marks.iter().fold(inert(block), paint))
+}
+
+/// JSON lets some characters that a terminal obeys stand unescaped in its strings.
+fn escaped(json: &str) -> String {
+    let escape = |c: char| match inert(c.encode_utf8(&mut [0; 4])) {
+        kept if kept.is_empty() => format!("\\u{:04x}", u32::from(c)),
+        kept => kept,
+    };
+    rewritten(json, |block| match inert(block) {
+        kept if kept.len() == block.len() => kept,
+        _ => block.chars().map(escape).collect(),
+    })
+}
+
+/// Copies blocks of plain ASCII as they are, and so spares most of a long text the look at each character.
+fn rewritten(mut text: &str, rewrite: impl Fn(&str) -> String) -> String {
+    let mut result = String::with_capacity(text.len() + 1);
+    while !text.is_empty() {
+        let (block, rest) = text.split_at(text.ceil_char_boundary(BLOCK_BYTES));
+        // With no early exit, the compiler checks many bytes at once.
+        if block.bytes().fold(true, |plain, byte| plain & ((b' '..=b'~').contains(&byte) | (byte == b'\n'))) {
+            result.push_str(block);
+        } else {
+            result.push_str(&rewrite(block));
+        }
+        text = rest;
+    }
+    result
 }
 
 /// A reader that has seen enough, as `head` does, is no fault.
@@ -94,5 +125,26 @@ fn write_out(text: &str) -> Result<()> {
     match writeln!(io::stdout().lock(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::error(error).at("cannot write to stdout")),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AWKWARD: &str = "\u{1b}[2J\u{7f}\u{9b}\u{202e}\r\té✓\n";
+
+    #[test]
+    fn text_is_inert_wherever_a_block_ends() {
+        for before in 0..=2 * BLOCK_BYTES {
+            let text = ["x".repeat(before), AWKWARD.to_owned(), "y".repeat(BLOCK_BYTES)].concat();
+            assert_eq!(painted(&text, Style::new().force_styling(false)), inert(&text));
+        }
+    }
+
+    #[test]
+    fn json_is_inert_and_keeps_its_value() {
+        let json = escaped(&serde_json::to_string(AWKWARD).unwrap());
+        assert_eq!((inert(&json), serde_json::from_str(&json).unwrap()), (json, AWKWARD.to_owned()));
     }
 }

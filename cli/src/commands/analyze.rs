@@ -11,9 +11,8 @@ use triyoke_runs::{RunDetail, RunView, Submission};
 use triyoke_runtime::Signals;
 use triyoke_tuning::counts::Counts;
 
-use super::record::transcript;
 use crate::{
-    context::Context,
+    context::{Context, Reader},
     describe::{self, paragraphs},
     exit::{Exit, Failure, Result},
     job_flags::CapFlags,
@@ -21,6 +20,7 @@ use crate::{
     out::{Out, write_files},
     progress,
     terminal::{note, table},
+    transcript,
 };
 
 const QUESTION: &str = "What went wrong in these runs, and what in the harness should change?";
@@ -75,7 +75,7 @@ impl Analyze {
         for id in &self.runs {
             if subjects.iter().all(|known| known.id != *id) {
                 let detail = reader.detail(id).await?;
-                counts.push(count(&*reader, &detail).await?);
+                counts.push(count(&reader, &detail).await?);
                 subjects.push(detail.run);
             }
         }
@@ -114,8 +114,7 @@ impl Analyze {
         if context.has_workers() {
             let service = context.service().await?;
             let id = self.begin(&*service, start).await?;
-            let run = service.view(&id).await?;
-            note(format!("Run {id}: mode {}, model {}, cap ${:.2}.", run.mode, run.model, run.max_usd));
+            note(describe::terms(&service.view(&id).await?));
             progress::follow(&*service, &id, 0).await?;
             return Ok(service.detail(&id).await?);
         }
@@ -204,10 +203,10 @@ impl Ranked {
     }
 }
 
-async fn count(service: &dyn RunService, detail: &RunDetail) -> Result<Counts> {
+async fn count(reader: &Reader, detail: &RunDetail) -> Result<Counts> {
     let mut counts = Counts::new(detail);
     for step in &detail.steps {
-        counts.add_step(step, &transcript(service, &detail.run.id.step(&step.name)).await?);
+        counts.add_step(step, &transcript::whole(reader, &detail.run.id.step(&step.name)).await?);
     }
     Ok(counts)
 }

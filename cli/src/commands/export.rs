@@ -1,20 +1,26 @@
 //! Writes a run's conversations in a format that other tools read.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
 
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 use serde_json::json;
-use triyoke_client::RunService;
 use triyoke_domain::RunId;
 use triyoke_runs::RunDetail;
 use triyoke_tuning::atif;
 
-use super::record::transcript;
 use crate::{
-    context::Context,
+    context::{Context, Reader},
     exit::Result,
-    out::{Out, write_files},
+    out::{Out, unwritable, write_files},
+    transcript,
 };
+
+const BUFFER_BYTES: usize = 256 << 10;
 
 #[derive(Args)]
 pub struct Export {
@@ -39,21 +45,31 @@ impl Export {
         let reader = context.reader().await?;
         let detail = reader.detail(&run).await?;
         let out = Out::reserve(Some(&out), "")?.folder;
-        let (files, root) = (write_atif(&*reader, &detail, &out).await?, out.join(atif::ROOT));
+        let (files, root) = (write_atif(&reader, &detail, &out).await?, out.join(atif::ROOT));
         context.answer(&json!({"id": run, "out": out, "files": files}), || root.display().to_string())
     }
 }
 
 /// Returns the files' paths within `folder`.
-pub(super) async fn write_atif(service: &dyn RunService, detail: &RunDetail, folder: &Path) -> Result<Vec<String>> {
-    let (id, mut export) = (&detail.run.id, atif::Export::default());
+pub(super) async fn write_atif(reader: &Reader, detail: &RunDetail, folder: &Path) -> Result<Vec<String>> {
+    let (id, mut transcripts) = (&detail.run.id, Vec::new());
     for step in &detail.steps {
-        export.add_step(detail, step, &transcript(service, &id.step(&step.name)).await?);
+        transcripts.push(transcript::whole(reader, &id.step(&step.name)).await?);
     }
-    let atif::Export { trajectories, images, .. } = export.finish(detail);
+    let export = atif::Export::new(detail, &transcripts);
+    let (trajectories, images) = (export.trajectories(), export.images());
     for (path, hash) in &images {
-        write_files(folder, [(path, service.blob(id, hash).await?)])?;
+        write_files(folder, [(path, reader.blob(id, hash).await?)])?;
     }
-    write_files(folder, trajectories.iter().map(|(path, trajectory)| (path, format!("{trajectory:#}\n"))))?;
+    for (path, trajectory) in &trajectories {
+        write_json(&folder.join(path), trajectory).map_err(|error| unwritable(folder, error))?;
+    }
     Ok(trajectories.into_keys().chain(images.into_keys()).collect())
+}
+
+fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let mut file = BufWriter::with_capacity(BUFFER_BYTES, File::create(path)?);
+    serde_json::to_writer_pretty(&mut file, value)?;
+    writeln!(file)?;
+    file.flush()
 }

@@ -3,10 +3,10 @@
 use std::{fs::File, io::Write, path::PathBuf};
 
 use clap::Args;
+use futures::TryStreamExt;
 use serde_json::{Value, json};
 use triyoke_agent::transcript::Entry;
-use triyoke_client::{RunService, wire::MAX_ENTRIES};
-use triyoke_domain::{RunId, StepId};
+use triyoke_domain::RunId;
 use triyoke_model::{Reply, Stop, ToolCall};
 use triyoke_replay::{RecordedCall, RecordedConversation, RecordedReply, Recording};
 
@@ -14,6 +14,7 @@ use crate::{
     context::Context,
     exit::{Exit, Failure, Result},
     terminal::say_json,
+    transcript,
 };
 
 #[derive(Args)]
@@ -28,10 +29,11 @@ pub struct Record {
 impl Record {
     pub async fn execute(self, context: Context) -> Result {
         let context = context.for_run(&self.run)?;
-        let service = context.reader().await?;
+        let reader = context.reader().await?;
         let mut conversations: Vec<RecordedConversation> = Vec::new();
-        for step in service.detail(&self.run).await?.steps {
-            for entry in transcript(&*service, &self.run.step(&step.name)).await? {
+        for step in reader.detail(&self.run).await?.steps {
+            let pages = transcript::pages(&reader, &self.run.step(&step.name), without_answers).await?;
+            for entry in pages.try_concat().await? {
                 match (entry, conversations.last_mut()) {
                     (Entry::Opened(it), _) => {
                         conversations.push(RecordedConversation { key: it.name, replies: vec![] })
@@ -51,17 +53,10 @@ impl Record {
     }
 }
 
-/// All that a step has stored so far.
-pub(super) async fn transcript(service: &dyn RunService, step: &StepId) -> Result<Vec<Entry>> {
-    let (mut entries, mut next) = (Vec::new(), Some(0));
-    while let Some(from) = next {
-        let page = service.transcript(step, from, MAX_ENTRIES).await?;
-        for entry in page.entries {
-            entries.push(serde_json::from_str(entry.get()).map_err(|error| Failure::error(error).at(step))?);
-        }
-        next = page.next;
-    }
-    Ok(entries)
+/// Tool results are most of a transcript, and no part of a recording.
+fn without_answers(mut entries: Vec<Entry>) -> Vec<Entry> {
+    entries.retain(|entry| !matches!(entry, Entry::Answered(_)));
+    entries
 }
 
 fn recorded(reply: Reply) -> RecordedReply {

@@ -1,17 +1,18 @@
 //! Shows a run, or one part of it.
 
 use clap::Args;
-use triyoke_agent::transcript::Entry;
-use triyoke_domain::{Round, RunId, text::headline};
+use futures::TryStreamExt;
+use triyoke_agent::transcript::{Entry, Turn};
+use triyoke_domain::{Round, RunId, StepId, text::headline};
 use triyoke_runs::{RunDetail, StepPhase, StepView};
 
-use super::record::transcript;
 use crate::{
-    context::Context,
+    context::{Context, Reader},
     describe::{self, clock, cost, mark, paragraphs},
-    exit::{Failure, Result},
+    exit::{Exit, Failure, Result},
     out::round_of,
-    terminal::table,
+    terminal::{say, say_json, table},
+    transcript,
 };
 
 #[derive(Args)]
@@ -32,12 +33,11 @@ pub struct Show {
 impl Show {
     pub async fn execute(self, context: Context) -> Result {
         let (context, id) = (context.for_run(&self.run)?, &self.run);
-        let service = context.reader().await?;
+        let reader = context.reader().await?;
         if let Some(step) = &self.step {
-            let entries = transcript(&*service, &id.step(step)).await?;
-            return context.answer(&entries, || paragraphs(entries.iter().map(entry)));
+            return show_step(&context, &reader, &id.step(step)).await;
         }
-        let detail = service.detail(id).await?;
+        let detail = reader.detail(id).await?;
         let lacks = |what| Failure::refused(format!("run {id} is {} and has no {what}", detail.run.status));
         if self.spec {
             let spec = detail.artifacts.spec.as_ref().ok_or_else(|| lacks("spec"))?;
@@ -79,23 +79,46 @@ fn overview(detail: &RunDetail) -> String {
     paragraphs([about, table(&steps), table(&rounds), describe::outcome(detail, None)])
 }
 
-/// Text from a model or a tool is indented, so that it cannot pass for a heading.
-fn entry(entry: &Entry) -> String {
-    let part = |heading: &str, text: &str| {
-        let lines: String = text.trim().lines().map(|line| format!("\n    {line}")).collect();
-        if lines.is_empty() { lines } else { format!("{}:{lines}", headline(heading, 80)) }
-    };
-    match entry {
-        Entry::Opened(opening) => part(&format!("task of {}", opening.name), &opening.parts().join("\n\n")),
-        Entry::Replied(turn) => {
-            let calls =
-                turn.reply.calls.iter().map(|call| part(&format!("call {}", call.name), &call.input.to_string()));
-            paragraphs(std::iter::once(part("model", &turn.reply.text)).chain(calls))
-        }
-        Entry::Answered(answer) => {
-            let results =
-                answer.results.iter().map(|it| part(if it.is_error { "error" } else { "result" }, &it.shown()));
-            paragraphs(results.chain(answer.notes.iter().map(|note| part("note", &note.shown()))))
+/// Text is printed page by page, while later pages are read. JSON must be one value, so it waits for them all.
+async fn show_step(context: &Context, reader: &Reader, step: &StepId) -> Result {
+    if context.json {
+        return say_json(&transcript::whole(reader, step).await?).map(|()| Exit::Success);
+    }
+    let (mut pages, mut is_first) = (transcript::pages(reader, step, page_text).await?, true);
+    while let Some(text) = pages.try_next().await? {
+        if let Some(text) = text.strip_prefix(if is_first { "\n\n" } else { "\n" }) {
+            say(text)?;
+            is_first = false;
         }
     }
+    Ok(Exit::Success)
+}
+
+/// Each part follows two line breaks. Text from a model or a tool is indented, so that it cannot pass for a heading.
+fn page_text(entries: Vec<Entry>) -> String {
+    let mut page = String::new();
+    let mut part = |heading: &str, text: &str| {
+        let text = text.trim();
+        if !text.is_empty() {
+            page.extend(["\n\n", &headline(heading, 80), ":"]);
+        }
+        for line in text.lines() {
+            page.push_str("\n    ");
+            page.push_str(line);
+        }
+    };
+    for entry in entries {
+        match entry {
+            Entry::Opened(opening) => part(&format!("task of {}", opening.name), &opening.parts().join("\n\n")),
+            Entry::Replied(Turn { reply, .. }) => {
+                part("model", &reply.text);
+                reply.calls.iter().for_each(|call| part(&format!("call {}", call.name), &call.input.to_string()));
+            }
+            Entry::Answered(answer) => {
+                answer.results.iter().for_each(|it| part(if it.is_error { "error" } else { "result" }, &it.shown()));
+                answer.notes.iter().for_each(|note| part("note", &note.shown()));
+            }
+        }
+    }
+    page
 }

@@ -9,6 +9,7 @@ use triyoke_runs::{RunView, Submission, Submitted};
 use super::{control::watch, list};
 use crate::{
     context::{Context, Service},
+    describe,
     exit::{Exit, Failure, Result},
     input,
     job_flags::{self, Bundles, JobFlags},
@@ -104,7 +105,7 @@ pub(super) async fn report(context: &Context, service: &Service, submitted: &Sub
     let id: &RunId = &submitted.id;
     let run = service.view(id).await?;
     match submitted.created {
-        true => note(format!("Run {id}: mode {}, model {}, cap ${:.2}.", run.mode, run.model, run.max_usd)),
+        true => note(describe::terms(&run)),
         false => note(format!("This key already started run {id}, which is {}.", run.status)),
     }
     if !context.has_workers() && run.status.is_active() {

@@ -9,7 +9,7 @@ use triyoke_runtime::Signals;
 
 use super::export::write_atif;
 use crate::{
-    context::Context,
+    context::{Context, Reader},
     describe,
     exit::Result,
     job_flags::JobFlags,
@@ -56,7 +56,7 @@ impl Terminal {
         if !detail.run.status.is_final() {
             runs.cancel(&id).await?;
         }
-        write_atif(runs, &detail, &out).await?;
+        write_atif(&Reader::Store(runs.clone()), &detail, &out).await?;
         context.answer(&detail.run, || describe::status(&detail.run))?;
         Ok(detail.run.status.into())
     }

@@ -1,6 +1,7 @@
 //! A run's events as server-sent events. An event's id is its position in the run.
 
 use axum::{
+    body::Body,
     extract::{FromRequestParts, State},
     http::request::Parts,
     response::{
@@ -21,6 +22,8 @@ use super::{
     extract::{Query, header},
 };
 use crate::{AppState, Caller, OwnRun, Problem};
+
+const EVENTS_IN_A_CHUNK: usize = 250;
 
 /// The position of the first event that the client lacks.
 pub(super) struct Position(u64);
@@ -45,7 +48,13 @@ pub(super) async fn follow_events(
     let opening = stream::iter([Ok(sse::Event::default().comment(""))]);
     let keep_alive = KeepAlive::new().interval(state.settings.keep_alive);
     let body = Sse::new(opening.chain(events).take_until(caller.dismissed(state))).keep_alive(keep_alive);
-    Ok(EventStream(([("x-accel-buffering", "no")], body).into_response()))
+    Ok(EventStream(([("x-accel-buffering", "no")], body).into_response().map(coalesced)))
+}
+
+/// Sends events that are ready together as one chunk, since each chunk costs both ends a wake-up. None is held back.
+fn coalesced(body: Body) -> Body {
+    let ready = body.into_data_stream().ready_chunks(EVENTS_IN_A_CHUNK);
+    Body::from_stream(ready.map(|frames| frames.into_iter().collect::<Result<Vec<_>, _>>().map(|it| it.concat())))
 }
 
 impl FromRequestParts<AppState> for Position {

@@ -17,7 +17,7 @@ use triyoke_domain::{
     text::{headline, inert},
 };
 use triyoke_runs::{Filter, NewCaps, Page, RunDetail, RunView, Submission, Submitted};
-use url::Url;
+use url::{Host, Url};
 
 use crate::{
     ErrorKind, Events, Result, RunService, ServiceError, follow,
@@ -54,7 +54,11 @@ impl Client {
             headers.insert(AUTHORIZATION, value);
         }
         // A redirect would turn a POST into a GET, and so a command into a silent success.
-        let builder = reqwest::Client::builder().default_headers(headers).redirect(redirect::Policy::none());
+        let mut builder = reqwest::Client::builder().default_headers(headers).redirect(redirect::Policy::none());
+        // Loading the system's certificates takes longer than most commands do.
+        if is_plain_loopback(&base) {
+            builder = builder.no_proxy().tls_certs_only([]);
+        }
         let http =
             builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT).build();
         Ok(Self { http: http.map_err(|error| ErrorKind::Internal.because(root_cause(&error)))?, base })
@@ -229,6 +233,15 @@ impl RunService for Client {
         let query = TranscriptQuery { from, limit: Some(limit.clamp(1, wire::MAX_ENTRIES)) };
         self.json(self.of_run(Method::GET, &step.run, &["steps", &step.name, "transcript"]).query(&query)).await
     }
+}
+
+fn is_plain_loopback(url: &Url) -> bool {
+    let is_loopback = |host| match host {
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+        Host::Domain(name) => name == "localhost",
+    };
+    url.scheme() == "http" && url.host().is_some_and(is_loopback)
 }
 
 fn header(name: &str, value: &str) -> Result<HeaderValue> {
