@@ -7,13 +7,13 @@ use triyoke_git::NOTES_FOLDER;
 use triyoke_report::format::{self, counted};
 use triyoke_runs::{RunDetail, RunView};
 
-use crate::{local::replay, terminal::table};
+use crate::{local::replay, out::Delivered, terminal::table, unfinished};
 
 /// The verdict, the status, where the app is, and what to do next.
-pub fn outcome(detail: &RunDetail, out: Option<&Path>) -> String {
+pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {
     let verdict = detail.artifacts.verdict().map(|it| verdict(it, false)).unwrap_or_default();
-    let places = out.map(|out| places(detail, out)).unwrap_or_default();
-    paragraphs([verdict, status(&detail.run), places, advice(detail, out.is_some())])
+    let places = delivered.map(|it| places(detail, it, None)).unwrap_or_default();
+    paragraphs([verdict, status(&detail.run), places, advice(detail, delivered.is_some())])
 }
 
 /// With `in_full`, passed criteria show their notes too, and grades their reasons.
@@ -80,16 +80,18 @@ pub fn status(run: &RunView) -> String {
 }
 
 /// Where a delivered app is, and how to start it.
-pub fn places(detail: &RunDetail, out: &Path) -> String {
+pub fn places(detail: &RunDetail, Delivered { out, unfinished, .. }: &Delivered, round: Option<&str>) -> String {
     let row = |name: &str, value: String| [name.to_owned(), value];
     let mut rows = Vec::new();
     if let Some(app) = &detail.artifacts.head {
         rows.push(row("App", format!("{} (commit {:.12})", out.display(), app.commit.id)));
         if app.launch.start.is_some() {
-            rows.push(row("Try it", format!("triyoke preview {}", detail.run.id)));
+            let round = round.map(|name| format!(" --round {name}")).unwrap_or_default();
+            rows.push(row("Try it", format!("triyoke preview {}{round}", detail.run.id)));
             rows.push(row("Or start it", start_command(&app.launch, out)));
         }
     }
+    rows.extend(unfinished.iter().map(|it| row("Unfinished", format!("{} (never submitted or judged)", it.display()))));
     rows.push(row("Report", out.join(NOTES_FOLDER).join("report.html").display().to_string()));
     table(&rows)
 }
@@ -116,8 +118,8 @@ pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn advice(RunDetail { run, .. }: &RunDetail, delivered: bool) -> String {
-    let id = &run.id;
+fn advice(detail: &RunDetail, delivered: bool) -> String {
+    let (run, id) = (&detail.run, &detail.run.id);
     let names = |flag| run.reason.as_ref().is_some_and(|reason| reason.contains(flag));
     match run.paused_for {
         Some(PauseKind::Approval) => {
@@ -129,6 +131,9 @@ fn advice(RunDetail { run, .. }: &RunDetail, delivered: bool) -> String {
         }
         Some(_) => format!("To go on: triyoke resume {id}"),
         None if !delivered && run.commit.is_some() => format!("To get the app: triyoke fetch {id}"),
+        None if !delivered && unfinished::steps(detail).next().is_some() => {
+            format!("To get the unfinished work: triyoke fetch {id}")
+        }
         None => String::new(),
     }
 }

@@ -16,6 +16,7 @@ pub mod progress;
 pub mod series;
 pub mod terminal;
 pub mod transcript;
+pub mod unfinished;
 
 use std::{path::PathBuf, process::ExitCode};
 

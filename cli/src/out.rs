@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use triyoke_client::RunService;
 use triyoke_domain::App;
 use triyoke_git::{GitError, NOTES_FOLDER, Repository};
-use triyoke_runs::RunDetail;
+use triyoke_runs::{RunDetail, RunView};
 
 use crate::{
+    context::Reader,
     exit::{Failure, Result},
     terminal::note,
+    unfinished,
 };
 
 const NAME_WORDS: usize = 4;
@@ -26,6 +28,17 @@ pub struct Out {
     pub folder: PathBuf,
     /// The commit that was last checked out there.
     commit: Option<String>,
+}
+
+/// A run with the folder that it was delivered into.
+#[derive(Serialize)]
+pub struct Delivered<'a> {
+    #[serde(flatten)]
+    pub run: &'a RunView,
+    pub out: &'a Path,
+    /// The folders of builds that the run's end cut short.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<PathBuf>,
 }
 
 impl Out {
@@ -55,10 +68,11 @@ impl Out {
 
     /// Puts all that the run has so far into the folder: the app, or that of `round`, and the report.
     /// If the user's own changes are in the way, it moves on to a fresh folder beside it.
-    pub async fn deliver(&mut self, service: &dyn RunService, detail: &RunDetail, round: Option<&str>) -> Result<()> {
+    /// Without a round it adds the unfinished builds, and returns their folders.
+    pub async fn deliver(&mut self, reader: &Reader, detail: &RunDetail, round: Option<&str>) -> Result<Vec<PathBuf>> {
         let is_there = |app: &&App| self.commit.as_ref() == Some(&app.commit.id) && self.folder.join(".git").is_dir();
         if let Some(app) = app_of(detail, round)?.filter(|app| !is_there(app)) {
-            let repository = Repository::assemble(&[service.bundle(&detail.run.id, round).await?]).await?;
+            let repository = Repository::assemble(&[reader.bundle(&detail.run.id, round).await?]).await?;
             let (commit, branch) = (&app.commit.id, branch(detail));
             match self.place(&repository, commit, &branch).await {
                 Err(GitError::Refused(_) | GitError::Failed { .. }) if has_entries(&self.folder) => {
@@ -71,7 +85,8 @@ impl Out {
             }
             self.commit = Some(commit.clone());
         }
-        write_report(&self.folder.join(NOTES_FOLDER), service, detail).await
+        write_report(&self.folder.join(NOTES_FOLDER), &**reader, detail).await?;
+        if round.is_some() { Ok(Vec::new()) } else { unfinished::deliver(reader, detail, &self.folder).await }
     }
 
     async fn place(&self, repository: &Repository, commit: &str, branch: &str) -> std::result::Result<(), GitError> {

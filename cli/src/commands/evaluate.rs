@@ -16,8 +16,8 @@ use crate::{
     exit::{Failure, Result},
     input,
     job_flags::{Bundles, CapFlags, JobFlags},
-    local::{self, Delivered, Workshop},
-    out::{self, Out},
+    local::{self, Workshop},
+    out::{self, Delivered, Out},
     terminal::note,
 };
 
@@ -95,7 +95,8 @@ impl Evaluate {
             detail.artifacts.checks = job.checks;
         }
         out::write_report(&folder, runs, &detail).await?;
-        context.answer(&Delivered { run: &detail.run, out: &folder }, || outcome(&detail, &folder))?;
+        let delivered = Delivered { run: &detail.run, out: &folder, unfinished: Vec::new() };
+        context.answer(&delivered, || outcome(&detail, &folder))?;
         Ok(detail.run.status.into())
     }
 

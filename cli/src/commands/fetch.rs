@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use triyoke_domain::RunId;
+use triyoke_domain::{Progress, RunId};
 
 use crate::{
     context::Context,
     describe,
     exit::{Failure, Result},
-    local::Delivered,
-    out::{Out, app_of},
+    out::{Delivered, Out, app_of},
+    unfinished,
 };
 
 #[derive(Args)]
@@ -29,18 +29,19 @@ impl Fetch {
     pub async fn execute(self, context: Context) -> Result {
         Out::check(self.out.as_deref())?;
         let (context, round) = (context.for_run(&self.run)?, self.round.as_deref());
-        let service = context.reader().await?;
-        let mut detail = service.detail(&self.run).await?;
-        let app = app_of(&detail, round)?.cloned();
-        if app.is_none() && detail.artifacts.spec.is_none() {
-            return Err(Failure::refused(format!(
-                "run {} is {} and has nothing to fetch",
-                self.run, detail.run.status
-            )));
+        let reader = context.reader().await?;
+        let mut detail = reader.detail(&self.run).await?;
+        // The report's verdict is that on the head, and must be that on the commit in the folder.
+        detail.artifacts.head = app_of(&detail, round)?.cloned();
+        let Progress { head, spec, .. } = &detail.artifacts;
+        if head.is_none() && spec.is_none() && unfinished::steps(&detail).next().is_none() {
+            let (id, status) = (&self.run, detail.run.status);
+            return Err(Failure::refused(format!("run {id} is {status} and has nothing to fetch")));
         }
         let mut out = Out::reserve(self.out.as_deref(), &detail.run.title)?;
-        out.deliver(&*service, &detail, round).await?;
-        (detail.run.commit, detail.artifacts.head) = (app.as_ref().map(|app| app.commit.id.clone()), app);
-        context.answer(&Delivered { run: &detail.run, out: &out.folder }, || describe::places(&detail, &out.folder))
+        let unfinished = out.deliver(&reader, &detail, round).await?;
+        detail.run.commit = head.as_ref().map(|app| app.commit.id.clone());
+        let delivered = Delivered { run: &detail.run, out: &out.folder, unfinished };
+        context.answer(&delivered, || describe::places(&detail, &delivered, round))
     }
 }

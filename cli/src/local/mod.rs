@@ -2,13 +2,13 @@
 
 mod memo;
 pub mod replay;
-mod session;
+mod start;
 
 use std::{env, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 pub use memo::Memo;
-pub use session::{Delivered, LocalFlags, announce, resume, run};
+pub use start::{LocalFlags, announce, resume, run};
 use tokio_util::sync::CancellationToken;
 use triyoke_agent::Worker;
 use triyoke_domain::{DEFAULT_TENANT, Job, Mode, RunId};

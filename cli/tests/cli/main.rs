@@ -8,4 +8,5 @@ mod machine;
 mod one_machine;
 mod run_commands;
 mod services;
+mod stored_runs;
 mod tuning;

@@ -61,6 +61,23 @@ async fn a_killed_run_is_resumed_with_the_same_files_and_an_ended_one_needs_no_m
 }
 
 #[tokio::test]
+async fn a_run_that_is_cancelled_in_its_first_build_delivers_its_files_as_unfinished() {
+    let (machine, _gate) = Machine::gated().await;
+    let running = machine.start(&solo(&["--out", "app"]));
+    machine.until_asked(2).await;
+    let run = only_run(&machine).await;
+    machine.json(&["cancel", id_of(&run)]).await;
+    running.end().await.exits(1).says("app/.triyoke/unfinished/build-1 (never submitted or judged)");
+    machine.json(&["fetch", id_of(&run), "--out", "again"]).await;
+    let file = |out| format!("{out}/.triyoke/unfinished/build-1/first.txt");
+    assert_eq!([machine.read(&file("app")), machine.read(&file("again"))], ["kept\n"; 2]);
+
+    machine.write(&file("app"), "mine");
+    machine.run(&["resume", id_of(&run)]).await.exits(1).says("never submitted or judged");
+    assert_eq!(machine.read(&file("app")), "mine");
+}
+
+#[tokio::test]
 async fn the_cap_pauses_a_run_until_it_is_raised() {
     let costly = |request: &Request| match request.turn() {
         0 => two_files(request).usage(Usage {

@@ -8,7 +8,7 @@ use crate::machine::{Machine, Running, SOLO, id_of, two_files};
 const SPEC: &str = "# Notes\n\n- A note can be added.\n- A note can be removed.\n";
 
 /// Starts `serve`, and points the machine at it with a new token.
-async fn serve(machine: &mut Machine) -> Running {
+pub async fn serve(machine: &mut Machine) -> Running {
     let server = machine.start(&["serve", "--listen", "127.0.0.1:0", "--json"]);
     let greeting = server.first_value().await;
     assert!(greeting["login_link"].as_str().unwrap().contains("tyk_"), "{greeting}");

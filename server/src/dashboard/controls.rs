@@ -35,7 +35,7 @@ pub(super) fn buttons(page: &RunPage) -> Markup {
         @if run.status.is_final() {
             (confirmed("delete", "Delete", "This removes the app, its verdicts and its transcripts for good."))
         } @else {
-            (confirmed("cancel", "Cancel", "A cancelled run cannot be resumed. What it has committed is kept."))
+            (confirmed("cancel", "Cancel", "A cancelled run cannot be resumed. Its work so far can still be fetched."))
         }
     }
 }

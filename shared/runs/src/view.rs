@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    Budget, Finished, Job, Millis, Mode, PauseKind, Progress, Role, Run, RunId, Spend, Status, Step, StepState,
+    Budget, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run, RunId, Spend, Status, Step, StepState,
 };
 
 use crate::{Result, Runs, RunsError, now};
@@ -140,6 +140,11 @@ impl RunView {
 }
 
 impl StepView {
+    /// Whether the run ended before the step did.
+    pub fn was_stopped(&self) -> bool {
+        self.summary == Some(Outcome::Stopped.gist())
+    }
+
     fn ended(step: &Finished) -> Self {
         let summary = Some(step.outcome.gist());
         Self { summary, ..Self::of(&step.name, step.role, step.started_at, step.finished_at, step.spend) }

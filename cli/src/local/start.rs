@@ -1,16 +1,22 @@
-//! One sitting with a run on this machine: check, work, deliver, and tell.
+//! Starts or resumes a run on this machine: check, work, deliver, and tell.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use serde::Serialize;
 use triyoke_domain::{Job, RunId, UNPRICED_TOKEN_CAP, job::check_usd};
 use triyoke_replay::{ModelServer, Recording};
-use triyoke_runs::{NewCaps, RunView};
+use triyoke_runs::NewCaps;
 use triyoke_runtime::Signals;
 
 use super::{Memo, Workshop, replay};
-use crate::{context::Context, describe, exit::Result, job_flags::Bundles, out::Out, terminal::note};
+use crate::{
+    context::{Context, Reader},
+    describe,
+    exit::Result,
+    job_flags::Bundles,
+    out::{Delivered, Out},
+    terminal::note,
+};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "On this machine")]
@@ -21,14 +27,6 @@ pub struct LocalFlags {
     /// A host that sandboxes may reach; repeat it for more. With a repository they reach no others
     #[arg(long = "allow-host", value_name = "HOST", value_delimiter = ',')]
     pub allow_hosts: Vec<String>,
-}
-
-/// A run with the folder that it was delivered into.
-#[derive(Serialize)]
-pub struct Delivered<'a> {
-    #[serde(flatten)]
-    pub run: &'a RunView,
-    pub out: &'a PathBuf,
 }
 
 /// Starts a run in this machine's own store, whatever service the settings name.
@@ -137,12 +135,12 @@ pub async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
 async fn conclude(context: &Context, workshop: &Workshop, id: &RunId, mut memo: Memo) -> Result {
     let runs = workshop.node.runs();
     let detail = runs.detail(id).await?;
-    let delivered = memo.out.deliver(runs, &detail, None).await;
+    let delivered = memo.out.deliver(&Reader::Store(runs.clone()), &detail, None).await;
     memo.save(&context.settings, id)?;
     let status = detail.run.status;
-    delivered
+    let unfinished = delivered
         .map_err(|it| it.at(format!("run {id} ({status}) is kept, and `triyoke fetch {id} --out DIR` gets it")))?;
-    let out = &memo.out.folder;
-    context.answer(&Delivered { run: &detail.run, out }, || format!("\n{}", describe::outcome(&detail, Some(out))))?;
+    let delivered = Delivered { run: &detail.run, out: &memo.out.folder, unfinished };
+    context.answer(&delivered, || format!("\n{}", describe::outcome(&detail, Some(&delivered))))?;
     Ok(status.into())
 }
