@@ -5,10 +5,12 @@
 mod files;
 pub mod format;
 mod markdown;
+mod standalone;
 pub mod views;
 
 pub use files::files;
 pub use markdown::markdown;
+pub use standalone::StandalonePage;
 
 /// Styles every view, in light and dark. The views themselves have no inline style and need no script.
 pub const STYLE: &str = concat!(include_str!("base.css"), include_str!("views.css"));

@@ -3,18 +3,16 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use triyoke_domain::{Mode, Progress};
 use triyoke_runs::RunDetail;
 
 use super::screenshots::Screenshot;
 use crate::{
-    STYLE,
+    StandalonePage,
     views::{self, Links},
 };
 
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
 /// Keeps the page small enough to send. Later screenshots are linked to.
 const MAX_EMBEDDED_BYTES: usize = 16 << 20;
 
@@ -27,25 +25,8 @@ struct Pictures<'a> {
 
 pub(super) fn report(detail: &RunDetail, screenshots: &[Screenshot]) -> String {
     let pictures = Pictures::of(screenshots);
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="referrer" content="no-referrer";
-                title { (detail.run.title) " · Triyoke report" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                header.masthead { div { span.brand { (views::logo()) "Triyoke" } span { "Report" } } }
-                main { (sections(detail, &pictures)) }
-                (pictures.definitions())
-            }
-        }
-    };
-    page.into_string()
+    let page = StandalonePage { kind: "Report", title: &detail.run.title, more_style: "" };
+    page.around(html! { main { (sections(detail, &pictures)) } (pictures.definitions()) })
 }
 
 fn sections(detail: &RunDetail, links: &Pictures) -> Markup {

@@ -1,15 +1,13 @@
 //! A comparison as one page that needs no other file, no script and no network.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use triyoke_report::{
-    STYLE,
+    StandalonePage,
     format::{dollars, duration},
-    views::logo,
 };
 
 use super::{Comparison, Mean, Summary, results::percent};
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const ROW: usize = 44;
 const WIDTH: f64 = 440.0;
 
@@ -30,23 +28,8 @@ const MEASURES: [Measure; 4] = [
 
 impl Comparison {
     pub fn page(&self) -> String {
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (self.name) " · Triyoke comparison" }
-                    style { (PreEscaped(STYLE)) (PreEscaped(include_str!("page.css"))) }
-                }
-                body {
-                    header.masthead { div { span.brand { (logo()) "Triyoke" } span { "Comparison" } } }
-                    main { (self.sections()) }
-                }
-            }
-        };
-        page.into_string()
+        let page = StandalonePage { kind: "Comparison", title: &self.name, more_style: include_str!("page.css") };
+        page.around(html! { main { (self.sections()) } })
     }
 
     fn sections(&self) -> Markup {
