@@ -79,6 +79,7 @@ async fn an_experiment_pauses_at_its_cap_goes_on_with_a_higher_one_and_is_graded
     assert!(!briefings[0].contains(PLANNERS_SPEC) && !briefings[0].contains("Pass all of it"));
 
     let again = machine.run(&["compare", "lab/modes.yaml"]).await.exits(0);
+    let again = again.says("50% (no interval)");
     again.says("1 of 1, 100% (21% to 100%)").says("files: hasty passed 0 of 1 with 50% of the criteria");
     assert_eq!(machine.model.request_count(), requests.len());
     assert_eq!(machine.read("modes-comparison/comparison.html").matches("<circle").count(), 8);

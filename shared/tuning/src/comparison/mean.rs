@@ -8,7 +8,8 @@ const T: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Mean {
     pub mean: f64,
-    /// Student's 95% interval, cut to what is possible. One measurement has none.
+    /// Student's 95% interval, cut to what is possible. There is none unless the measurements differ, since it
+    /// rests on their spread: a few that agree do not show that all would.
     pub interval: Option<[f64; 2]>,
 }
 
@@ -17,7 +18,7 @@ impl Mean {
     pub fn of(values: &[f64], most: f64) -> Option<Self> {
         let (count, freedom) = (values.len() as f64, values.len().checked_sub(1)?);
         let mean = values.iter().sum::<f64>() / count;
-        let interval = (freedom > 0).then(|| {
+        let interval = values.iter().any(|value| *value != values[0]).then(|| {
             let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom as f64;
             let reach = student(freedom) * (variance / count).sqrt();
             [(mean - reach).max(0.0), (mean + reach).min(most)]
@@ -48,5 +49,12 @@ mod tests {
         assert_eq!(Mean::of(&[], 1.0), None);
         assert_eq!(Mean::of(&[0.5], 1.0), Some(Mean { mean: 0.5, interval: None }));
         assert_eq!(Mean::of(&[0.0, 1.0], 1.0), Some(Mean { mean: 0.5, interval: Some([0.0, 1.0]) }));
+    }
+
+    #[test]
+    fn measurements_that_all_agree_give_no_interval() {
+        for value in [0.0, 0.1, 1.0] {
+            assert_eq!(Mean::of(&[value; 3], 1.0).unwrap().interval, None);
+        }
     }
 }

@@ -125,7 +125,7 @@ pub(super) fn percent(share: f64) -> String {
 fn figure(mean: Option<Mean>, write: impl Fn(f64) -> String) -> String {
     match mean {
         None => "-".to_owned(),
-        Some(Mean { mean, interval: None }) => write(mean),
+        Some(Mean { mean, interval: None }) => format!("{} (no interval)", write(mean)),
         Some(Mean { mean, interval: Some([low, high]) }) => {
             format!("{} ({} to {})", write(mean), write(low), write(high))
         }
