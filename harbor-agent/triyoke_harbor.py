@@ -20,7 +20,7 @@ from harbor.environments.base import BaseEnvironment
 from harbor.environments.docker.docker import DockerEnvironment
 from harbor.models.agent.context import AgentContext
 
-# Above this, the exit code means that the task was not given a fair try.
+# Above this, the exit code means that the task was not given a fair attempt.
 LAST_ORDINARY_EXIT = 1
 
 

@@ -2,7 +2,7 @@
 //!
 //! Invariant: the server keeps nothing of its own, so any replica can answer any request. Every route but the health
 //! probes, the login page and the pages' fixed assets is behind one guard, and a run is reached only through
-//! [`OwnRun`].
+//! `OwnRun`.
 
 mod access;
 mod api;
@@ -15,12 +15,14 @@ mod state;
 
 use std::net::SocketAddr;
 
-pub use access::{Caller, Grant, IssuedToken, OwnRun, Token, Tokens, login_link};
+use access::{Caller, OwnRun, login_link};
+pub use access::{Grant, IssuedToken, Token, Tokens};
 pub use api::{job_schema, openapi};
 use axum::{Router, middleware};
-pub use problem::Problem;
+use problem::Problem;
 pub use settings::ServerSettings;
-pub use state::{AppState, Hooks};
+use state::AppState;
+pub use state::Hooks;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ServiceError;

@@ -21,7 +21,7 @@ pub struct AppState {
     /// Long answers end when it fires.
     pub shutdown: CancellationToken,
     /// Hold a permit while running git, which keeps a whole repository in memory.
-    pub git_turns: Arc<Semaphore>,
+    pub git_permits: Arc<Semaphore>,
 }
 
 /// What the program around the server adds to it. The default adds nothing.
@@ -36,8 +36,8 @@ type JobCheck = dyn Fn(Job, String) -> BoxFuture<'static, Result<(), String>> + 
 impl AppState {
     pub(crate) fn new(runs: Runs, settings: &ServerSettings, hooks: Hooks, shutdown: CancellationToken) -> Self {
         let tokens = Tokens::new(runs.store()).with_operator(settings.token());
-        let git_turns = Arc::new(Semaphore::new(GIT_AT_ONCE));
-        Self { runs, tokens, settings: Arc::new(settings.clone()), hooks, shutdown, git_turns }
+        let git_permits = Arc::new(Semaphore::new(GIT_AT_ONCE));
+        Self { runs, tokens, settings: Arc::new(settings.clone()), hooks, shutdown, git_permits }
     }
 
     /// The one way in for jobs, so that none skips the hook.

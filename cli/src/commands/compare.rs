@@ -35,7 +35,8 @@ pub struct Compare {
     max_usd: Option<f64>,
 }
 
-struct Sitting {
+/// Carries out the trials for as long as this command lasts.
+struct TrialRunner {
     series: Series,
     parallel: usize,
     began: Millis,
@@ -57,10 +58,10 @@ impl Compare {
         }
         announce(&series, &plans, experiment.repeats);
 
-        let mut sitting = Sitting { series, parallel: experiment.parallel, began: now(), interrupted: false };
+        let mut runner = TrialRunner { series, parallel: experiment.parallel, began: now(), interrupted: false };
         let mut trials = Vec::new();
         for repeat in 1..=experiment.repeats {
-            trials.extend(sitting.repeat(repeat, &plans, &builds).await?);
+            trials.extend(runner.repeat(repeat, &plans, &builds).await?);
         }
         let comparison = Comparison::new(&experiment, trials);
         context.answer(&comparison, || text(&comparison, &out))?;
@@ -69,7 +70,7 @@ impl Compare {
     }
 }
 
-impl Sitting {
+impl TrialRunner {
     /// Each repeat is graded before the next is built, so an experiment that runs out of money has even results.
     async fn repeat(&mut self, repeat: usize, plans: &[Plan], builds: &[Submission]) -> Result<Vec<Trial>> {
         let name = |plan: &Plan, what: &str| format!("{}/{}/{repeat}/{what}", plan.task, plan.variant);
@@ -85,7 +86,7 @@ impl Sitting {
         Ok(runs.map(|(plan, (build, grade))| Trial::of(plan, repeat, build.as_ref(), grade.as_ref())).collect())
     }
 
-    /// Carries out the runs that are given. One that came to nothing in an earlier sitting gets a new try.
+    /// Carries out the runs that are given. One that came to nothing before this command began gets another attempt.
     async fn settle(&mut self, wanted: Vec<Option<(String, Submission)>>) -> Result<Vec<Option<RunDetail>>> {
         let mut details = vec![None; wanted.len()];
         let mut open: Vec<_> = wanted.iter().enumerate().filter_map(|(at, run)| Some((at, run.as_ref()?))).collect();

@@ -86,7 +86,7 @@ async fn an_experiment_pauses_at_its_cap_goes_on_with_a_higher_one_and_is_graded
 }
 
 #[tokio::test]
-async fn a_grader_that_judges_nothing_is_an_error_and_the_next_sitting_grades_the_same_app_again() {
+async fn a_grader_that_judges_nothing_is_an_error_and_repeating_the_command_grades_the_same_app_again() {
     static IS_MUTE: AtomicBool = AtomicBool::new(true);
     let machine =
         with_experiment(|request| match request.step().starts_with("evaluate-1") && IS_MUTE.load(Ordering::SeqCst) {

@@ -63,7 +63,7 @@ pub(super) async fn fetch_bundle(
     OwnRun(run): OwnRun,
     Query(query): Query<BundleQuery>,
 ) -> Result<Bundle, Problem> {
-    let _turn = state.git_turns.acquire().await;
+    let _permit = state.git_permits.acquire().await;
     let bytes = RunService::bundle(&state.runs, &run.id, query.round.as_deref()).await?;
     Ok(Bundle(run.id, bytes))
 }

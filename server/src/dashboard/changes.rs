@@ -87,7 +87,7 @@ fn versions(progress: &Progress) -> Vec<Version<'_>> {
 }
 
 async fn diff(state: &AppState, id: &RunId, from: Option<&Commit>, to: &Commit) -> Result<Vec<FileDiff>, Problem> {
-    let _turn = state.git_turns.acquire().await;
+    let _permit = state.git_permits.acquire().await;
     let mut hashes: Vec<&String> = from.into_iter().chain([to]).flat_map(|commit| &commit.bundles).collect();
     let mut seen = HashSet::new();
     hashes.retain(|hash| seen.insert(*hash));

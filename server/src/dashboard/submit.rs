@@ -21,7 +21,7 @@ pub(super) const MODES: [(Mode, &str); 6] = [
     (Mode::Continuous, "Plan, build the whole app, then judge and fix it in rounds."),
     (Mode::Sprints, "Agree a contract for each sprint, and judge each in turn."),
     (Mode::Incremental, "One feature for each fresh conversation."),
-    (Mode::Design, "Iterate on a frontend, and deliver the best iteration."),
+    (Mode::Design, "Rework a frontend in rounds, and deliver the best round."),
     (Mode::Solo, "One generator, with no plan and no verdict."),
     (Mode::Evaluate, "Judge a repository against a spec, and build nothing."),
 ];
@@ -48,7 +48,6 @@ pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Resul
     }
     let policy = state.runs.policy();
     let fields = html! {
-        h1 { label for="prompt" { "What should be built?" } }
         (prompt(false))
         fieldset.modes {
             legend { "Mode" }
@@ -84,7 +83,6 @@ pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Resul
 
 pub(super) fn quick_form(policy: &Policy) -> Markup {
     let fields = html! {
-        h1 { label for="prompt" { "What should be built?" } }
         (prompt(true))
         div.inline {
             button.primary { "Start the run" }
@@ -151,7 +149,11 @@ impl Request {
 
 fn prompt(required: bool) -> Markup {
     let example = "A habit tracker with streaks and a weekly chart";
-    html! { (nonce()) textarea #prompt name="prompt" rows="2" required[required] placeholder=(example) {} }
+    html! {
+        h1 { label for="prompt" { "What should be built?" } }
+        (nonce())
+        textarea #prompt name="prompt" rows="2" required[required] placeholder=(example) {}
+    }
 }
 
 fn cap(usual: f64) -> Markup {

@@ -15,7 +15,7 @@ const MAX_PARALLEL: usize = 64;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Experiment {
-    /// Sittings under one name share their runs and their cap.
+    /// Giving the same name again goes on with the same runs and cap.
     pub name: String,
     pub repeats: usize,
     /// For all builds and all grading together.

@@ -66,7 +66,7 @@ impl Trial {
     }
 }
 
-/// Whether a run has ended and says nothing about the variant, so that it is worth another try.
+/// Whether a run has ended and says nothing about the variant, so that it is worth another attempt.
 pub fn is_void(detail: &RunDetail) -> bool {
     match detail.run.status {
         Status::Error | Status::Cancelled => true,
