@@ -21,6 +21,7 @@ async fn with_store() -> (Machine, Runs) {
     let mut machine = Machine::new(two_files).await;
     let home = machine.path("state");
     machine.set("TRIYOKE_HOME", home.to_str().unwrap());
+    machine.set("DOCKER_HOST", &format!("unix://{}", machine.path("no.sock").display()));
     let store = Store::sqlite(home.join("triyoke.db")).await.unwrap();
     (machine, Runs::new(store, Broker::local(), Default::default(), Default::default(), Default::default()))
 }
