@@ -23,29 +23,22 @@ const RUN_LINE: &str = "  {elapsed_precise:.dim}  {wide_msg:.dim}";
 /// Shows events from position `from` on, until the run ends or only a person can make it go on.
 pub async fn follow(service: &dyn RunService, id: &RunId, from: u64) -> Result<RunView> {
     let mut board = Board::new(service.view(id).await?, from);
-    let (mut batches, mut may_be_paused) = (service.follow(id, from).ready_chunks(EVENTS_AT_ONCE), true);
+    let mut batches = service.follow(id, from).ready_chunks(EVENTS_AT_ONCE);
     loop {
         tokio::select! {
             next = batches.next() => {
                 let Some(batch) = next else { return Ok(service.view(id).await?) };
-                let mut lines = Vec::new();
-                let read = batch.into_iter().try_for_each(|next| next.map(|(_, event)| {
-                    if let EventKind::Status { status, .. } = event.kind {
-                        may_be_paused = status == Status::Paused;
-                    }
-                    lines.extend(board.timed_line(event));
-                }));
-                board.show(&lines);
-                read?;
+                board.show(batch.iter().flatten().map(|(_, event)| event));
+                batch.into_iter().try_for_each(|read| read.map(drop))?;
             }
-            () = tokio::time::sleep(QUIET), if may_be_paused => {
+            () = tokio::time::sleep(QUIET), if board.may_be_paused => {
                 let run = service.view(id).await?;
                 match &run.wakes_at {
                     Some(at) => note(format!("Waiting. The run goes on by itself at {at:.19} UTC.")),
                     None if run.status == Status::Paused => return Ok(run),
                     None => {}
                 }
-                may_be_paused = false;
+                board.may_be_paused = false;
             }
         }
     }
@@ -56,6 +49,8 @@ struct Board {
     /// How long the run had worked before the first event that is shown.
     earlier: Duration,
     first_event: Option<Millis>,
+    /// By the last status that was shown, or for lack of one.
+    may_be_paused: bool,
     total: ProgressBar,
     steps: HashMap<String, ProgressBar>,
 }
@@ -67,20 +62,21 @@ impl Board {
             (run.cost_usd, run.rounds) = (run.cost_usd.map(|_| 0.0), 0);
         }
         let (earlier, total) = (if from == 0 { Duration::ZERO } else { worked }, terminal::live_line(RUN_LINE, worked));
-        let board = Self { run, earlier, first_event: None, total, steps: HashMap::new() };
+        let board = Self { run, earlier, first_event: None, may_be_paused: true, total, steps: HashMap::new() };
         board.show_total();
         board
     }
 
     /// The lines of events that came together take one write.
-    fn show(&self, lines: &[String]) {
+    fn show<'a>(&mut self, events: impl Iterator<Item = &'a Event>) {
+        let lines: Vec<String> = events.filter_map(|event| self.timed_line(event)).collect();
         if !lines.is_empty() {
             note(lines.join("\n"));
         }
         self.show_total();
     }
 
-    fn timed_line(&mut self, Event { at, kind }: Event) -> Option<String> {
+    fn timed_line(&mut self, &Event { at, ref kind }: &Event) -> Option<String> {
         let since_first = millis(at - *self.first_event.get_or_insert(at));
         let line = self.absorb(kind, at)?;
         let time = clock((self.earlier + since_first).as_secs_f64());
@@ -88,38 +84,45 @@ impl Board {
     }
 
     /// Returns the line that stays on the screen, if the event deserves one.
-    fn absorb(&mut self, event: EventKind, at: Millis) -> Option<String> {
+    fn absorb(&mut self, event: &EventKind, at: Millis) -> Option<String> {
+        if let EventKind::Status { status, .. } = event {
+            self.may_be_paused = *status == Status::Paused;
+        }
         match event {
             EventKind::Status { status: Status::Paused, reason } => {
                 self.steps.clear();
-                Some(format!("paused: {}", reason.unwrap_or_default()))
+                Some(format!("paused: {}", reason.as_deref().unwrap_or_default()))
             }
             EventKind::Status { .. } => None,
-            EventKind::StepStarted { step, role, .. } => self.doing(step, role, "starting", at),
+            EventKind::StepStarted { step, role, .. } => self.doing(step, *role, "starting", at),
             EventKind::Action { step, role, action, cost_usd } => {
-                self.run.cost_usd = cost_usd;
-                self.doing(step, role, &action, at)
+                self.run.cost_usd = *cost_usd;
+                self.doing(step, *role, action, at)
             }
             EventKind::Notice { step, text } => Some(format!("{step}: {text}")),
             EventKind::StepFinished { step, summary } => {
-                self.steps.remove(&step);
+                self.steps.remove(step);
                 Some(format!("{step} finished: {summary}"))
             }
             EventKind::Round { round, passed, summary, .. } => {
                 self.run.rounds += 1;
-                Some(format!("{} round {round} {}: {summary}", mark(passed), if passed { "passed" } else { "failed" }))
+                Some(format!(
+                    "{} round {round} {}: {summary}",
+                    mark(*passed),
+                    if *passed { "passed" } else { "failed" }
+                ))
             }
             EventKind::Steered { message } => Some(format!("message for the agents: {message}")),
         }
     }
 
-    fn doing(&mut self, step: String, role: Role, action: &str, at: Millis) -> Option<String> {
+    fn doing(&mut self, step: &str, role: Role, action: &str, at: Millis) -> Option<String> {
         let name = headline(&format!("{role} {step}"), 60);
         if !terminal::is_live() {
             return Some(format!("{name}: {action}"));
         }
         let line = || terminal::live_line(STEP_LINE, millis(now() - at)).with_prefix(name);
-        self.steps.entry(step).or_insert_with(line).set_message(headline(action, 200));
+        self.steps.entry(step.to_owned()).or_insert_with(line).set_message(headline(action, 200));
         None
     }
 
