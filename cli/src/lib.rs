@@ -15,6 +15,8 @@ pub mod out;
 pub mod progress;
 pub mod series;
 pub mod terminal;
+pub mod transcript;
+pub mod unfinished;
 
 use std::{path::PathBuf, process::ExitCode};
 

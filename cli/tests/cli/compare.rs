@@ -79,13 +79,14 @@ async fn an_experiment_pauses_at_its_cap_goes_on_with_a_higher_one_and_is_graded
     assert!(!briefings[0].contains(PLANNERS_SPEC) && !briefings[0].contains("Pass all of it"));
 
     let again = machine.run(&["compare", "lab/modes.yaml"]).await.exits(0);
+    let again = again.says("50% (no interval)");
     again.says("1 of 1, 100% (21% to 100%)").says("files: hasty passed 0 of 1 with 50% of the criteria");
     assert_eq!(machine.model.request_count(), requests.len());
     assert_eq!(machine.read("modes-comparison/comparison.html").matches("<circle").count(), 8);
 }
 
 #[tokio::test]
-async fn a_grader_that_judges_nothing_is_an_error_and_the_next_sitting_grades_the_same_app_again() {
+async fn a_grader_that_judges_nothing_is_an_error_and_repeating_the_command_grades_the_same_app_again() {
     static IS_MUTE: AtomicBool = AtomicBool::new(true);
     let machine =
         with_experiment(|request| match request.step().starts_with("evaluate-1") && IS_MUTE.load(Ordering::SeqCst) {
