@@ -1,11 +1,9 @@
 //! Ways to disturb a fleet, and to see what that left behind.
 
-use std::process::Command;
-
 use nix::sys::signal::Signal;
 use triyoke_domain::{Role, RunId};
 use triyoke_store::{Range, Score, Write};
-use triyoke_testbed::FaultProxy;
+use triyoke_testbed::{FaultProxy, docker};
 
 use crate::Fleet;
 
@@ -13,12 +11,6 @@ use crate::Fleet;
 pub struct Links {
     pub store: FaultProxy,
     pub broker: FaultProxy,
-}
-
-/// Runs the `docker` command, and returns the lines that it prints.
-pub fn docker(arguments: &[&str]) -> Vec<String> {
-    let output = Command::new("docker").args(arguments).output().expect("cannot run docker");
-    String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect()
 }
 
 impl Fleet {

@@ -4,7 +4,6 @@ use std::{
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
-    process::Command,
     sync::Arc,
     time::Duration,
 };
@@ -17,7 +16,7 @@ use triyoke_git::Repository;
 use triyoke_replay::{Answer, ModelServer, Request, ServerOptions};
 use triyoke_runs::{RunDetail, Runs, Submission};
 use triyoke_store::Store;
-use triyoke_testbed::{PATIENCE, Rabbit, RedisServer, eventually};
+use triyoke_testbed::{PATIENCE, Rabbit, RedisServer, docker, eventually};
 
 use crate::WorkerProcess;
 
@@ -174,8 +173,7 @@ impl Fleet {
     /// The ids of this installation's containers, as the engine itself lists them.
     pub fn sandboxes(&self) -> Vec<String> {
         let filter = format!("label=triyoke.installation={}", self.installation);
-        let listed = Command::new("docker").args(["ps", "-aq", "--filter", &filter]).output().unwrap();
-        String::from_utf8_lossy(&listed.stdout).lines().map(str::to_owned).collect()
+        docker(&["ps", "-aq", "--filter", &filter])
     }
 
     pub async fn until_no_sandbox_is_left(&self) {
@@ -193,9 +191,8 @@ impl Fleet {
 impl Drop for Fleet {
     fn drop(&mut self) {
         self.workers.clear();
-        let left = self.sandboxes();
-        if !left.is_empty() {
-            let _ = Command::new("docker").args(["rm", "-fv"]).args(left).output();
+        for id in self.sandboxes() {
+            docker(&["rm", "-fv", &id]);
         }
     }
 }

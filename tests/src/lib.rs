@@ -11,7 +11,7 @@ pub mod plain;
 pub mod roles;
 mod worker;
 
-pub use faults::{Links, docker};
+pub use faults::Links;
 pub use fleet::{Fleet, KEY, Setup};
 pub use listener::Listener;
 pub use worker::{WorkerProcess, binary};

@@ -14,7 +14,9 @@ use axum::{
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tempfile::TempDir;
-use tokio::{io::AsyncWriteExt, net::TcpListener, task::JoinSet};
+use tokio::io::AsyncWriteExt;
+
+use crate::HttpServer;
 
 /// Runs git in `dir` with none of this machine's configuration, and returns what it printed.
 pub fn git(dir: &Path, args: &[&str]) -> String {
@@ -27,13 +29,6 @@ pub fn git(dir: &Path, args: &[&str]) -> String {
 
 /// A repository on the branch `main`, in a temporary folder.
 pub struct Worktree(TempDir);
-
-/// An HTTP server on loopback.
-pub struct HttpServer {
-    /// `127.0.0.1:PORT`.
-    pub host: String,
-    _serving: JoinSet<()>,
-}
 
 /// Git's own HTTP back end. Repositories under `/private/` need [`GitServer::TOKEN`].
 pub struct GitServer {
@@ -50,6 +45,13 @@ impl Worktree {
     pub fn init() -> Self {
         let folder = TempDir::new().unwrap();
         git(folder.path(), &["init", "--quiet", "--initial-branch=main"]);
+        Self(folder)
+    }
+
+    /// The last `depth` commits alone, as a CI checks them out.
+    pub fn shallow_clone(&self, depth: usize) -> Self {
+        let (folder, url) = (TempDir::new().unwrap(), format!("file://{}", self.path().display()));
+        git(folder.path(), &["clone", "--quiet", &format!("--depth={depth}"), &url, "."]);
         Self(folder)
     }
 
@@ -80,19 +82,6 @@ impl Worktree {
         git(self.path(), &["bundle", "create", "--quiet", ".git/bundle", &range]);
         git(self.path(), &["branch", "-D", "triyoke"]);
         std::fs::read(self.path().join(".git/bundle")).unwrap()
-    }
-}
-
-impl HttpServer {
-    pub async fn start(router: Router) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (host, mut serving) = (listener.local_addr().unwrap().to_string(), JoinSet::new());
-        serving.spawn(async { axum::serve(listener, router).await.unwrap() });
-        Self { host, _serving: serving }
-    }
-
-    pub fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.host)
     }
 }
 

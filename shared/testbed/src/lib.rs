@@ -5,7 +5,9 @@
 //! Anything that goes wrong panics with the remedy: a test never skips itself.
 
 mod certificates;
+mod docker;
 mod git;
+mod http;
 mod process;
 mod proxy;
 mod rabbit;
@@ -15,7 +17,9 @@ mod server;
 mod wait;
 
 pub use certificates::Certificates;
-pub use git::{GitServer, HttpServer, Worktree, git};
+pub use docker::{EngineRelay, docker};
+pub use git::{GitServer, Worktree, git};
+pub use http::HttpServer;
 pub use process::{cache, free_port, program};
 pub use proxy::FaultProxy;
 pub use rabbit::{Rabbit, RabbitServer};
@@ -23,3 +27,6 @@ pub use redis::RedisServer;
 pub use s3::S3Server;
 pub use server::Server;
 pub use wait::{PATIENCE, eventually, soon};
+
+/// A bash script that writes the files of a registry, with the package `greeting` for pip and for npm.
+pub const MAKE_PACKAGES: &str = include_str!("packages.sh");

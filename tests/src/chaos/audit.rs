@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    process::Command,
     sync::Arc,
     time::Duration,
 };
@@ -12,6 +11,7 @@ use triyoke_agent::transcript::Entry;
 use triyoke_domain::{EventKind, Status};
 use triyoke_replay::{Request, Usage};
 use triyoke_runs::{Filter, RunDetail};
+use triyoke_testbed::git;
 
 use super::{Kind, Report, workload};
 use crate::Fleet;
@@ -42,9 +42,7 @@ impl Reference {
     async fn of(fleet: &Fleet, run: &RunDetail) -> Self {
         let mut tree = None;
         if run.artifacts.head.is_some() {
-            let mut git = Command::new("git");
-            git.args(["rev-parse", "HEAD^{tree}"]).current_dir(fleet.delivered(run).await);
-            tree = Some(String::from_utf8_lossy(&git.output().unwrap().stdout).trim().to_owned());
+            tree = Some(git(&fleet.delivered(run).await, &["rev-parse", "HEAD^{tree}"]));
         }
         let failed_rounds = run.artifacts.rounds.iter().filter(|round| !round.verdict.passed).count();
         Self { status: run.run.status, tree, failed_rounds }

@@ -13,10 +13,10 @@ use rand::{
 };
 use tokio::{task::JoinHandle, time::sleep};
 use triyoke_domain::{Role, Status};
-use triyoke_testbed::{RabbitServer, eventually};
+use triyoke_testbed::{RabbitServer, docker, eventually};
 
 use super::with_status;
-use crate::{Fleet, Links, docker};
+use crate::{Fleet, Links};
 
 const WEIGHTS: [(Fault, u32); 7] = [
     (Fault::Kill, 24),

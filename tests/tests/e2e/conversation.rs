@@ -11,13 +11,13 @@ use serde_json::json;
 use triyoke_domain::{Job, Middleware, PauseKind, Role, Status};
 use triyoke_replay::{Answer, Ending};
 use triyoke_runs::NewCaps;
-use triyoke_testbed::eventually;
+use triyoke_testbed::{eventually, git};
 use triyoke_tests::{
     Setup,
     roles::{self, bash, submit},
 };
 
-use crate::{git, solo};
+use crate::solo;
 
 const QUICK: &str = "agent.retry_wait = '10ms'\nmodels.idle_timeout = '3s'\nmodels.ping_timeout = '4s'";
 
@@ -27,9 +27,9 @@ fn done() -> Answer {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn broken_replies_are_dropped_and_retried_and_no_tool_runs_twice() {
-    let tries = AtomicUsize::new(0);
+    let attempts = AtomicUsize::new(0);
     let fleet = Setup::generator(QUICK)
-        .start(move |request| match (request.turn(), tries.fetch_add(1, SeqCst), bash("echo ran >> log")) {
+        .start(move |request| match (request.turn(), attempts.fetch_add(1, SeqCst), bash("echo ran >> log")) {
             (0, 0, _) => Answer::overloaded(),
             (0, 1, reply) => reply.interrupted(9, Ending::Overloaded),
             (0, 2, reply) => reply.interrupted(2, Ending::Close),
@@ -48,9 +48,9 @@ async fn broken_replies_are_dropped_and_retried_and_no_tool_runs_twice() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rate_limit_is_waited_out_for_as_long_as_the_provider_asks() {
-    let tries = AtomicUsize::new(0);
+    let attempts = AtomicUsize::new(0);
     let script = move |_: &_| {
-        if tries.fetch_add(1, SeqCst) == 0 { Answer::rate_limited(Duration::from_secs(3)) } else { done() }
+        if attempts.fetch_add(1, SeqCst) == 0 { Answer::rate_limited(Duration::from_secs(3)) } else { done() }
     };
     let fleet = Setup::generator(QUICK).start(script).await;
     assert_eq!(fleet.run(solo()).await.run.status, Status::Unverified);

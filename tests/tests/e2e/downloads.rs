@@ -7,28 +7,24 @@ use std::{
 use axum::{Router, http::Uri, response::Html};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
-use tokio::net::TcpListener;
 use triyoke_domain::{Job, Mode, Role, Status};
 use triyoke_replay::{Answer, Request};
+use triyoke_testbed::{HttpServer, MAKE_PACKAGES};
 use triyoke_tests::{Setup, plain, roles};
 
-use crate::fixtures::{THROUGH_PROXY, in_repository};
+use crate::fixtures::THROUGH_PROXY;
 
 const INSTALL: &str = "pip install -q greeting && npm install -g --loglevel error greeting && python -m greeting";
 
 struct Registry {
-    host: String,
+    http: HttpServer,
     asked: Arc<Mutex<Vec<String>>>,
     _folder: TempDir,
 }
 
 impl Registry {
     async fn serve() -> Self {
-        let (listener, folder) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), TempDir::new().unwrap());
-        let (host, asked) = (listener.local_addr().unwrap().to_string(), Arc::<Mutex<Vec<String>>>::default());
-        let mut publish = Command::new("bash");
-        publish.arg(in_repository("tests/tests/e2e/fixtures/publish.sh")).arg(format!("http://{host}"));
-        assert!(publish.current_dir(&folder).status().unwrap().success());
+        let (folder, asked) = (TempDir::new().unwrap(), Arc::<Mutex<Vec<String>>>::default());
         let (root, log) = (folder.path().to_owned(), asked.clone());
         let file = async move |uri: Uri| {
             log.lock().unwrap().push(uri.path().to_owned());
@@ -36,12 +32,15 @@ impl Registry {
             let bytes = fs::read(if path.is_dir() { path.join("index.html") } else { path });
             ([("cache-control", "public, max-age=365000000")], Html(bytes.unwrap_or_default()))
         };
-        tokio::spawn(axum::serve(listener, Router::new().fallback(file)).into_future());
-        Self { host, asked, _folder: folder }
+        let http = HttpServer::start(Router::new().fallback(file)).await;
+        let mut bash = Command::new("bash");
+        bash.args(["-c", MAKE_PACKAGES]).env("REGISTRY", http.url("")).current_dir(&folder);
+        assert!(bash.status().unwrap().success());
+        Self { http, asked, _folder: folder }
     }
 
     fn settings(&self) -> String {
-        let host = &self.host;
+        let host = &self.http.host;
         format!(
             "egress.allow_hosts = ['{host}']\nworker.grace = '0s'\nsandbox.env.PIP_TRUSTED_HOST = '{host}'\n\
              sandbox.env.PIP_INDEX_URL = 'http://{host}/pip'\nsandbox.env.NPM_CONFIG_REGISTRY = 'http://{host}/npm'\n"

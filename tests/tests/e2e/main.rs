@@ -28,10 +28,3 @@ fn solo() -> Job {
 fn step_names(run: &RunDetail) -> Vec<&str> {
     run.steps.iter().map(|step| step.name.as_str()).collect()
 }
-
-fn git(folder: &std::path::Path, arguments: &[&str]) -> String {
-    let identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"];
-    let output = std::process::Command::new("git").args(identity).args(arguments).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}

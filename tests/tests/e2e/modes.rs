@@ -5,12 +5,13 @@ use std::fs;
 use serde_json::json;
 use triyoke_domain::{Direction, Job, Mode, PauseKind, SpecEdit, Standing, Status};
 use triyoke_replay::{Answer, Request};
+use triyoke_testbed::git;
 use triyoke_tests::{
     Fleet,
     roles::{self, submit},
 };
 
-use crate::{git, step_names};
+use crate::step_names;
 
 fn one_at_a_time(features: &[&str]) -> Job {
     Job { max_parallel: Some(1), ..roles::job(Mode::Sprints, features) }

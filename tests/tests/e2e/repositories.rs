@@ -1,28 +1,20 @@
 //! Runs that start from someone's own code.
 
-use std::fs;
-
 use serde_json::json;
-use tempfile::TempDir;
 use triyoke_domain::{Job, Mode, PauseKind, Status};
 use triyoke_replay::Answer;
+use triyoke_testbed::{Worktree, git};
 use triyoke_tests::{
-    Fleet,
+    Fleet, plain,
     roles::{self, bash, submit},
 };
 
-use crate::{git, step_names};
+use crate::step_names;
 
-fn repository(files: &[(&str, &str)]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    git(folder.path(), &["init", "-q"]);
-    for (path, content) in files {
-        fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
-        fs::write(folder.path().join(path), content).unwrap();
-    }
-    git(folder.path(), &["add", "-A"]);
-    git(folder.path(), &["commit", "-qm", "Their work"]);
-    folder
+fn repository(files: &[(&str, &str)]) -> Worktree {
+    let theirs = Worktree::init();
+    theirs.commit(files);
+    theirs
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -37,7 +29,7 @@ async fn the_result_sits_on_the_users_history_and_every_role_reads_their_instruc
     })
     .await;
     let theirs = repository(&[("app.py", roles::APP), ("AGENTS.md", "Indent with tabs.")]);
-    fs::write(theirs.path().join("uncommitted.txt"), "private").unwrap();
+    theirs.write(&[("uncommitted.txt", "private")]);
     let run = fleet.run(Fleet::on_repository(roles::job(Mode::Continuous, &["new"]), theirs.path()).await).await;
 
     assert_eq!(run.run.status, Status::Passed, "{:#?}", run.steps);

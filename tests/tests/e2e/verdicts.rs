@@ -3,6 +3,7 @@
 use serde_json::json;
 use triyoke_domain::{Job, Mode, RubricLine, Standing, Status};
 use triyoke_replay::Answer;
+use triyoke_testbed::{eventually, git};
 use triyoke_tests::{Fleet, roles};
 
 use crate::step_names;
@@ -111,10 +112,7 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
         steps,
         ["plan", "build-1", "evaluate-1-p1", "evaluate-1-p2", "grade-1", "build-2", "replay-2", "evaluate-2"]
     );
-    assert_eq!(
-        crate::git(&fleet.delivered(&run).await, &["log", "--format=%s"]),
-        "Build the features\nBuild the features"
-    );
+    assert_eq!(git(&fleet.delivered(&run).await, &["log", "--format=%s"]), "Build the features\nBuild the features");
     let verified = fleet.requests("build-2")[1].news();
     assert!(verified.contains("7 of 8 stored checks are green") && verified.contains("C2 is red"), "{verified}");
     let shared = ["evaluate-1-p1", "evaluate-1-p2", "grade-1"]
@@ -159,7 +157,7 @@ async fn a_registrys_error_is_told_to_the_generator_and_fails_no_round() {
     .await;
     let id = fleet.submit(one_round(&["alpha"])).await;
     let tried_twice = async || (fleet.notices(&id).await.len() >= 2).then_some(());
-    triyoke_testbed::eventually("the evaluator's second try", tried_twice).await;
+    eventually("the evaluator's second try", tried_twice).await;
     assert!(fleet.requests("build-1")[2].last_results()[0].contains("A package registry is in trouble"));
     assert_eq!(fleet.runs.view(&id).await.unwrap().rounds, 0);
 }

@@ -3,8 +3,8 @@
 use futures::{StreamExt, stream};
 use triyoke_domain::{Job, Mode, Role, RunId, Status};
 use triyoke_replay::{Answer, Request};
-use triyoke_testbed::eventually;
-use triyoke_tests::{Fleet, Setup, docker, plain, roles};
+use triyoke_testbed::{docker, eventually};
+use triyoke_tests::{Fleet, Setup, plain, roles};
 
 use crate::support::*;
 

@@ -1,15 +1,12 @@
 //! Relays that fail at a chosen moment.
 
-use std::path::PathBuf;
-
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream, UnixListener, UnixStream},
+    net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
 };
 use triyoke_testbed::soon;
-use triyoke_tests::docker;
 
 /// A way to Redis on which the first commit that holds a word gets no answer. Other connections are left alone.
 pub struct Tripwire {
@@ -23,12 +20,6 @@ pub struct Tripwire {
 pub enum Lost {
     Request,
     Answer,
-}
-
-/// A socket that leads to the Docker engine. Dropping it looks to a worker as if the engine had stopped.
-pub struct EngineRelay {
-    socket: PathBuf,
-    _serving: JoinSet<()>,
 }
 
 impl Tripwire {
@@ -48,28 +39,6 @@ impl Tripwire {
 
     pub async fn tripped(&self) {
         soon("the commit", self.tripped.subscribe().wait_for(|tripped| *tripped)).await.unwrap();
-    }
-}
-
-impl EngineRelay {
-    pub fn start(socket: PathBuf) -> Self {
-        let host = docker(&["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]).concat();
-        let engine = PathBuf::from(host.strip_prefix("unix://").expect("this test needs an engine on a Unix socket"));
-        let (listener, mut serving) = (UnixListener::bind(&socket).unwrap(), JoinSet::new());
-        serving.spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((mut client, _)) = listener.accept().await {
-                let mut engine = UnixStream::connect(&engine).await.unwrap();
-                connections.spawn(async move { io::copy_bidirectional(&mut client, &mut engine).await });
-            }
-        });
-        Self { socket, _serving: serving }
-    }
-}
-
-impl Drop for EngineRelay {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.socket);
     }
 }
 

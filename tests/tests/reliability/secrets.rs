@@ -9,7 +9,8 @@ use triyoke_broker::{Message, Queue};
 use triyoke_domain::{Job, Role, Status};
 use triyoke_replay::{Answer, Request};
 use triyoke_runs::Filter;
-use triyoke_tests::{KEY, docker, fixtures, roles};
+use triyoke_testbed::docker;
+use triyoke_tests::{KEY, fixtures, roles};
 
 use crate::support::*;
 

@@ -2,17 +2,14 @@
 
 use std::time::Duration;
 
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpListener,
-};
+use axum::{Router, http::StatusCode};
 use triyoke_broker::{Message, Queue};
 use triyoke_domain::{Job, Mode, Role, RunId, Status};
 use triyoke_runs::Filter;
-use triyoke_testbed::{RabbitServer, eventually};
+use triyoke_testbed::{EngineRelay, HttpServer, RabbitServer, eventually};
 use triyoke_tests::{Fleet, Setup, plain};
 
-use crate::{relays::EngineRelay, support::*};
+use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_worker_that_loses_its_broker_keeps_its_step_and_a_job_sent_twice_runs_once() {
@@ -117,9 +114,11 @@ async fn a_build_waits_while_docker_is_away_and_goes_on_with_its_files() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_package_mirrors_outage_is_waited_out_and_is_no_failed_round() {
-    let (listener, repaired) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Gate::default());
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(serve_mirror(listener, repaired.clone()));
+    let repaired = Gate::default();
+    let state = repaired.clone();
+    let status = async move || if state.is_open() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let mirror = HttpServer::start(Router::new().fallback(status)).await;
+    let address = &mirror.host;
     let setup = Setup { settings: format!("egress.allow_hosts = ['{address}']"), ..Setup::default() };
     let fleet = setup.start(plain::team).await;
     let install =
@@ -129,15 +128,6 @@ async fn a_package_mirrors_outage_is_waited_out_and_is_no_failed_round() {
     repaired.open();
     let run = fleet.settled(&id).await.run;
     assert_eq!((run.status, run.rounds), (Status::Passed, 1));
-}
-
-async fn serve_mirror(listener: TcpListener, repaired: Gate) {
-    while let Ok((mut client, _)) = listener.accept().await {
-        let status = if repaired.is_open() { "200 OK" } else { "503 Service Unavailable" };
-        if client.read(&mut [0; 4096]).await.is_ok() {
-            let _ = client.write_all(format!("HTTP/1.1 {status}\r\ncontent-length: 0\r\n\r\n").as_bytes()).await;
-        }
-    }
 }
 
 async fn publish(fleet: &Fleet, job: &Job, message_id: &str) {

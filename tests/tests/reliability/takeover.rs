@@ -5,8 +5,8 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use triyoke_domain::{MAX_ATTEMPTS, Mode, Role, Status};
 use triyoke_replay::{Answer, Request};
-use triyoke_testbed::eventually;
-use triyoke_tests::{Setup, docker, plain, roles};
+use triyoke_testbed::{docker, eventually};
+use triyoke_tests::{Setup, plain, roles};
 
 use crate::support::*;
 
@@ -127,8 +127,8 @@ async fn a_step_that_keeps_killing_its_worker_ends_as_an_error_and_its_neighbour
     for name in ["poison", "a", "b"] {
         ids.push(fleet.submit(planning(name)).await);
     }
-    for tries in 1..=MAX_ATTEMPTS as usize {
-        let asked = async || fleet.model.requests().iter().filter(|it| is_poison(it)).nth(tries - 1).map(drop);
+    for attempt in 1..=MAX_ATTEMPTS as usize {
+        let asked = async || fleet.model.requests().iter().filter(|it| is_poison(it)).nth(attempt - 1).map(drop);
         eventually("the poison to be taken", asked).await;
         // Long enough for the others to be claimed beside it, and too short for them to be answered.
         tokio::time::sleep(Duration::from_secs(1)).await;

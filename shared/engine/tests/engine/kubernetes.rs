@@ -13,9 +13,10 @@ use serde_json::{from_value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 use triyoke_engine::{BackendKind, Kubernetes, KubernetesSettings, SandboxSettings};
-use triyoke_sandbox::{Owner, SandboxError};
+use triyoke_sandbox::SandboxError;
+use triyoke_testbed::eventually;
 
-use crate::support::{Trial, eventually, proxy, unique};
+use crate::support::{Trial, owner, proxy, unique};
 
 conformance!(settings());
 
@@ -74,15 +75,7 @@ async fn a_full_quota_is_an_outage_that_ends_with_a_removal() {
     let mut settings = settings();
     (settings.kubernetes.namespace, settings.kubernetes.allow_open_network) = (Some(name), true);
     let backend = triyoke_engine::connect(&settings).await.unwrap();
-    let start = async || {
-        let mut id = None;
-        eventually("a sandbox starts", async || {
-            id = backend.start(&owner()).await.ok().map(|started| started.id);
-            id.is_some()
-        })
-        .await;
-        id.unwrap()
-    };
+    let start = async || eventually("a sandbox to start", async || backend.start(&owner()).await.ok()).await.id;
 
     let first = start().await;
     assert!(matches!(refusal(&settings).await, SandboxError::Unavailable(text) if text.contains("exceeded quota")));
@@ -144,10 +137,6 @@ fn settings() -> SandboxSettings {
 
 fn given(name: &str) -> String {
     std::env::var(format!("TRIYOKE_TEST_{name}")).expect("these tests are run by scripts/check-cluster")
-}
-
-fn owner() -> Owner {
-    Owner { installation: unique(), run: "run".into(), step: "step".into(), token: "token".into() }
 }
 
 async fn client() -> Client {

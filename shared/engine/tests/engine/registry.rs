@@ -1,6 +1,5 @@
 //! A small registry with one Python package, one npm package and one git repository.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use axum::Router;
@@ -8,11 +7,12 @@ use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::Html;
 use tempfile::TempDir;
+use triyoke_testbed::{HttpServer, MAKE_PACKAGES};
 
-use crate::support::{Trial, serve};
+use crate::support::Trial;
 
 pub struct Registry {
-    pub address: SocketAddr,
+    pub http: HttpServer,
     folder: TempDir,
 }
 
@@ -20,14 +20,16 @@ impl Registry {
     pub async fn serve() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let router = Router::new().fallback(file).with_state(folder.path().to_owned());
-        Self { address: serve("127.0.0.1", router).await, folder }
+        Self { http: HttpServer::start(router).await, folder }
     }
 
     /// Publishes the packages under `url`, then has the sandbox's own pip, npm and git fetch them.
     pub async fn assert_serves(&self, trial: &Trial, url: &str) {
         trial.sandbox.set_env("REGISTRY", url);
         trial.send_loopback_to_the_proxy();
-        trial.text(include_str!("scripts/publish.sh")).await;
+        trial
+            .text(&["mkdir /tmp/site; cd /tmp/site", MAKE_PACKAGES, include_str!("scripts/publish.sh")].join("\n"))
+            .await;
         let site = trial.sandbox.read_bytes("/tmp/site.tar", 1 << 20).await.unwrap();
         tar::Archive::new(&site[..]).unpack(&self.folder).unwrap();
         assert_eq!(trial.text(include_str!("scripts/fetch.sh")).await, "from pip\nfrom npm\nfrom git");

@@ -1,15 +1,11 @@
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use axum::Router;
-use tokio::net::TcpListener;
 use triyoke_egress::{EgressSettings, Policy, Proxy, Reach};
 use triyoke_engine::SandboxSettings;
 use triyoke_sandbox::{Backend, Command, Output, Owner, Sandbox};
-
-pub const DEADLINE: Duration = Duration::from_secs(240);
+use triyoke_testbed::PATIENCE;
 
 /// One sandbox, of an installation of its own.
 pub struct Trial {
@@ -30,14 +26,14 @@ impl Trial {
     }
 
     pub async fn start_on(backend: Arc<dyn Backend>, proxy: Proxy) -> Self {
-        let owner = Owner { installation: unique(), run: "run".into(), step: "step".into(), token: "token".into() };
+        let owner = owner();
         let started = backend.start(&owner).await.unwrap();
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await.unwrap();
         Self { backend, owner, id: started.id, sandbox, proxy }
     }
 
     pub async fn run(&self, script: &str) -> Output {
-        self.sandbox.run(Command::new(script).timeout(DEADLINE)).await.unwrap()
+        self.sandbox.run(Command::new(script).timeout(PATIENCE)).await.unwrap()
     }
 
     /// The output of a script of which every line must succeed.
@@ -59,31 +55,19 @@ impl Trial {
     }
 }
 
-pub fn proxy(listed: &[&str], upstream: Option<SocketAddr>) -> Proxy {
+pub fn proxy(listed: &[&str], upstream: Option<&str>) -> Proxy {
     let settings =
         EgressSettings { allow_hosts: listed.iter().map(ToString::to_string).collect(), ..Default::default() };
-    let variable = |name: &str| upstream.filter(|_| name == "HTTP_PROXY").map(|address| address.to_string());
+    let variable = |name: &str| upstream.filter(|_| name == "HTTP_PROXY").map(String::from);
     Proxy::new(Policy::with_environment(&settings, variable).unwrap(), Reach::Public)
 }
 
-pub async fn serve(address: &str, router: Router) -> SocketAddr {
-    let listener = TcpListener::bind((address, 0)).await.unwrap();
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(axum::serve(listener, router).into_future());
-    address
+pub fn owner() -> Owner {
+    Owner { installation: unique(), run: "run".into(), step: "step".into(), token: "token".into() }
 }
 
 pub fn unique() -> String {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos();
     format!("test-{now}-{}", COUNT.fetch_add(1, Ordering::Relaxed))
-}
-
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let polling = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    };
-    tokio::time::timeout(DEADLINE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"));
 }

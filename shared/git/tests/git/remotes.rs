@@ -1,12 +1,10 @@
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use axum::{
     Router,
     http::{StatusCode, Uri},
     response::Redirect,
 };
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tokio::net::{TcpListener, TcpStream};
 use triyoke_egress::{EgressSettings, Policy};
 use triyoke_git::{Credential, GitSettings, Remotes, Repository};
 use triyoke_testbed::{Certificates, GitServer, HttpServer, Worktree, git};
@@ -14,20 +12,23 @@ use triyoke_testbed::{Certificates, GitServer, HttpServer, Worktree, git};
 use crate::{assembled, assert_refused};
 
 fn remotes(allowed: &[&HttpServer], login: Option<(&str, &str)>) -> Remotes {
-    let credential = |(host, token): (&str, &str)| Credential {
-        host: host.into(),
-        username: "x-access-token".into(),
-        token: token.into(),
-        tenants: Vec::new(),
-    };
-    let credentials = login.map(|login| ("test".to_owned(), credential(login))).into_iter().collect();
-    with_settings(allowed, &GitSettings { credentials, ..GitSettings::default() })
+    with_settings(allowed, &login.map(|(host, token)| logging_in(host, token)).unwrap_or_default())
+}
+
+fn logging_in(host: &str, token: &str) -> GitSettings {
+    let login =
+        Credential { host: host.into(), username: "x-access-token".into(), token: token.into(), tenants: vec![] };
+    GitSettings { credentials: [("test".into(), login)].into(), ..GitSettings::default() }
 }
 
 fn with_settings(allowed: &[&HttpServer], settings: &GitSettings) -> Remotes {
+    Remotes::new(settings, policy(allowed, None)).unwrap()
+}
+
+fn policy(allowed: &[&HttpServer], upstream: Option<&str>) -> Policy {
     let allow_hosts = allowed.iter().map(|server| server.host.clone()).collect();
-    let egress = EgressSettings { allow_hosts, ..EgressSettings::default() };
-    Remotes::new(settings, Policy::with_environment(&egress, |_| None).unwrap()).unwrap()
+    let variable = |name: &str| upstream.filter(|_| name.starts_with("HTTP")).map(String::from);
+    Policy::with_environment(&EgressSettings { allow_hosts, ..EgressSettings::default() }, variable).unwrap()
 }
 
 async fn redirecting_to(target: &HttpServer) -> HttpServer {
@@ -35,43 +36,14 @@ async fn redirecting_to(target: &HttpServer) -> HttpServer {
     HttpServer::start(Router::new().fallback(async move |uri: Uri| Redirect::temporary(&format!("{base}{uri}")))).await
 }
 
-/// Serves `target` over TLS until the test ends, and returns the host.
-async fn behind_tls(target: &HttpServer, certificates: &Certificates) -> String {
-    let chain = vec![CertificateDer::from_pem_file(&certificates.certificate).unwrap()];
-    let key = PrivateKeyDer::from_pem_file(&certificates.key).unwrap();
-    let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = builder
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(chain, key)
-        .unwrap();
-    let (acceptor, target) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), target.host.clone());
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let host = listener.local_addr().unwrap().to_string();
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            let (handshake, mut plain) = (acceptor.accept(stream), TcpStream::connect(&target).await.unwrap());
-            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut handshake.await?, &mut plain).await });
-        }
-    });
-    host
-}
-
 #[tokio::test]
 async fn over_https_the_certificate_must_be_trusted() {
     let (server, source, certificates) = (GitServer::start().await, Worktree::init(), Certificates::generate());
     let commit = source.commit(&[("a", "1")]);
     server.host("private/app.git", &source);
-    let host = behind_tls(&server.http, &certificates).await;
-    let url = format!("https://{host}/private/app.git");
-    let egress = EgressSettings { allow_hosts: vec![host.clone()], ..EgressSettings::default() };
-    let login = Credential { host, username: "x-access-token".into(), token: GitServer::TOKEN.into(), tenants: vec![] };
-    let trusting = |ca_file| {
-        let settings =
-            GitSettings { credentials: [("own".into(), login.clone())].into(), ca_file, ..Default::default() };
-        Remotes::new(&settings, Policy::with_environment(&egress, |_| None).unwrap()).unwrap()
-    };
+    let secure = server.http.behind_tls(&certificates).await;
+    let (url, login) = (secure.url("/private/app.git"), logging_in(&secure.host, GitServer::TOKEN));
+    let trusting = |ca_file| with_settings(&[&secure], &GitSettings { ca_file, ..login.clone() });
 
     assert_refused(trusting(None).clone_repo(&url, None).await, "set git.ca_file");
     assert_eq!(server.logins(), [""; 0]);

@@ -1,7 +1,8 @@
 use triyoke_engine::SandboxSettings;
 use triyoke_sandbox::SandboxError;
+use triyoke_testbed::eventually;
 
-use crate::support::{Trial, eventually};
+use crate::support::Trial;
 
 pub async fn listing_and_removing_spare_other_installations(settings: SandboxSettings) {
     let (ours, theirs) = tokio::join!(Trial::start(&settings), Trial::start(&settings));
@@ -19,6 +20,6 @@ pub async fn listing_and_removing_spare_other_installations(settings: SandboxSet
 pub async fn orphaned_processes_are_reaped(settings: SandboxSettings) {
     let trial = Trial::start(&settings).await;
     trial.text("for _ in {1..20}; do (setsid sleep 0.1 &); done").await;
-    eventually("no orphan is left", async || trial.run("pgrep -cx sleep").await.text == "0\n").await;
+    eventually("the orphans to go", async || (trial.run("pgrep -cx sleep").await.text == "0\n").then_some(())).await;
     trial.end().await;
 }

@@ -2,8 +2,9 @@ use std::time::Duration;
 
 use triyoke_engine::{ByteSize, SandboxSettings};
 use triyoke_sandbox::{Command, Exit, limits};
+use triyoke_testbed::{PATIENCE, eventually};
 
-use crate::support::{DEADLINE, Trial, eventually};
+use crate::support::Trial;
 
 pub async fn running_out_of_memory_is_reported_and_harms_no_neighbour(settings: SandboxSettings) {
     let settings = SandboxSettings { memory: ByteSize::mib(128), ..settings };
@@ -28,7 +29,7 @@ pub async fn running_out_of_disk_is_reported_and_harms_no_neighbour(settings: Sa
 pub async fn a_job_that_floods_its_log_and_a_file_is_capped_and_stopped(settings: SandboxSettings) {
     let trial = Trial::start(&SandboxSettings { disk: ByteSize::mib(32), ..settings }).await;
     let job = trial.sandbox.start_job("yes | head -c 50M; yes | head -c 100M >big; sleep 600").await.unwrap();
-    let output = trial.sandbox.job_output(job, DEADLINE).await.unwrap();
+    let output = trial.sandbox.job_output(job, PATIENCE).await.unwrap();
     assert!(output.exit.is_some() && output.text.len() < 2 * limits::VIEW_BYTES, "{:?}", output.exit);
     assert!(output.notices.iter().any(|notice| notice.contains("disk limit")), "{:?}", output.notices);
     trial.end().await;
@@ -69,7 +70,7 @@ async fn exhaust(settings: SandboxSettings, script: &str, words: [&str; 2]) {
     assert_eq!(neighbour.sandbox.job_output(job, Duration::ZERO).await.unwrap().exit, None);
 
     trial.sandbox.stop_all().await.unwrap();
-    let recovered = async || trial.run("rm -f big ~/big /tmp/big; cat kept").await.text == "work\n";
-    eventually("the sandbox works again", recovered).await;
+    let recovered = async || (trial.run("rm -f big ~/big /tmp/big; cat kept").await.text == "work\n").then_some(());
+    eventually("the sandbox to work again", recovered).await;
     tokio::join!(trial.end(), neighbour.end());
 }

@@ -4,20 +4,25 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::Router;
 use axum::http::Uri;
 use axum::response::Redirect;
+use tokio::net::TcpListener;
 use triyoke_egress::Incident;
 use triyoke_engine::SandboxSettings;
+use triyoke_testbed::HttpServer;
 
 use crate::registry::Registry;
-use crate::support::{Trial, proxy, serve};
+use crate::support::{Trial, proxy};
 
 pub async fn a_server_on_the_host_cannot_be_reached_by_address_name_or_redirect(settings: SandboxSettings) {
     let visits = Arc::new(AtomicUsize::new(0));
     let count = visits.clone();
     let counting = Router::new().fallback(async move || count.fetch_add(1, Ordering::SeqCst).to_string());
-    let port = serve("0.0.0.0", counting).await.port();
+    let everywhere = TcpListener::bind("0.0.0.0:0").await.unwrap();
+    let port = everywhere.local_addr().unwrap().port();
+    tokio::spawn(axum::serve(everywhere, counting).into_future());
     let redirect = Router::new().fallback(async move || Redirect::to(&format!("http://127.0.0.1:{port}/")));
-    let listed = serve("127.0.0.1", redirect).await.to_string();
-    let trial = Trial::start_with(&settings, proxy(&[&listed], None)).await;
+    let redirecting = HttpServer::start(redirect).await;
+    let listed = &redirecting.host;
+    let trial = Trial::start_with(&settings, proxy(&[listed], None)).await;
     trial.send_loopback_to_the_proxy();
 
     for host in ["127.0.0.1", "localhost"].into_iter().map(String::from).chain(own_address()) {
@@ -37,14 +42,14 @@ pub async fn a_server_on_the_host_cannot_be_reached_by_address_name_or_redirect(
 
 pub async fn pip_npm_and_git_fetch_from_a_listed_host(settings: SandboxSettings) {
     let registry = Registry::serve().await;
-    let trial = Trial::start_with(&settings, proxy(&[&registry.address.to_string()], None)).await;
-    registry.assert_serves(&trial, &format!("http://{}", registry.address)).await;
+    let trial = Trial::start_with(&settings, proxy(&[&registry.http.host], None)).await;
+    registry.assert_serves(&trial, &registry.http.url("")).await;
     trial.end().await;
 }
 
 pub async fn requests_go_through_the_upstream_proxy(settings: SandboxSettings) {
-    let upstream = serve("127.0.0.1", Router::new().fallback(async |uri: Uri| format!("asked for {uri}"))).await;
-    let trial = Trial::start_with(&settings, proxy(&["mirror.test"], Some(upstream))).await;
+    let upstream = HttpServer::start(Router::new().fallback(async |uri: Uri| format!("asked for {uri}"))).await;
+    let trial = Trial::start_with(&settings, proxy(&["mirror.test"], Some(&upstream.host))).await;
     assert_eq!(trial.text("curl -sS http://mirror.test/a").await, "asked for http://mirror.test:80/a");
     trial.end().await;
 }
