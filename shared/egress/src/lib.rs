@@ -18,5 +18,5 @@ mod upstream;
 pub use gateway::Gateway;
 pub use incident::Incident;
 pub use policy::{Policy, Reach, Refusal};
-pub use proxy::{MAX_CONNECTIONS, MAX_HEAD_BYTES, Proxy};
+pub use proxy::{MAX_HEAD_BYTES, Proxy};
 pub use settings::{EgressSettings, SettingsError};

@@ -14,6 +14,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Mutex, Semaphore};
+use triyoke_sandbox::limits::OPEN_CHANNELS;
 use triyoke_sandbox::{Stream, Tunnel};
 
 use crate::dial::dial;
@@ -23,15 +24,11 @@ use crate::incident::Incidents;
 use crate::upstream::Scheme;
 use crate::{Incident, Policy, Reach};
 
-/// Connections that one proxy serves at once; more are answered with 503.
-pub const MAX_CONNECTIONS: usize = 256;
 /// The size of a request line with its headers; more is answered with 431.
 pub const MAX_HEAD_BYTES: usize = 64 * 1024;
 const IDLE_DEADLINE: Duration = Duration::from_secs(120);
 const HALF_CLOSED_DEADLINE: Duration = Duration::from_secs(60);
 const RELAY_BUFFER_BYTES: usize = 64 * 1024;
-const BUSY: &[u8] = b"HTTP/1.1 503 Too many connections from this sandbox\r\n\
-    connection: close\r\ncontent-length: 0\r\n\r\n";
 
 /// The HTTP proxy for one sandbox. Clones share their incidents and their connection limit.
 #[derive(Debug, Clone)]
@@ -48,7 +45,7 @@ type Accepted = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
 
 impl Proxy {
     pub fn new(policy: Policy, reach: Reach) -> Self {
-        let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let connections = Arc::new(Semaphore::new(OPEN_CHANNELS));
         Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default() }
     }
 
@@ -121,13 +118,9 @@ impl Proxy {
 
 #[async_trait]
 impl Tunnel for Proxy {
-    async fn serve(&self, mut stream: Box<dyn Stream>) {
-        let Ok(_permit) = self.connections.try_acquire() else {
-            // A client that has gone needs no answer.
-            let _ = stream.write_all(BUSY).await;
-            let _ = stream.shutdown().await;
-            return;
-        };
+    async fn serve(&self, stream: Box<dyn Stream>) {
+        // A connection can outlive the daemon's end of it, so an honest sandbox may get here with every permit taken.
+        let _permit = self.connections.acquire().await;
         self.activity.fetch_add(1, Ordering::Relaxed);
         if let Err(error) = self.converse(stream).await {
             tracing::debug!(%error, "a proxy connection ended early");

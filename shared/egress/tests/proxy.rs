@@ -1,13 +1,13 @@
 //! The proxy against servers that the tests start on loopback.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::net::{TcpListener, TcpSocket};
-use triyoke_egress::{
-    EgressSettings, Incident, MAX_CONNECTIONS, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError,
-};
+use triyoke_egress::{EgressSettings, Incident, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError};
 use triyoke_sandbox::Tunnel;
+use triyoke_sandbox::limits::OPEN_CHANNELS;
 
 const OK: &str = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi";
 const ESTABLISHED: &str = "HTTP/1.1 200 OK\r\n\r\n";
@@ -204,13 +204,17 @@ async fn what_is_not_a_proxy_request_is_turned_away() {
 }
 
 #[tokio::test]
-async fn connections_past_the_limit_are_told_so() {
+async fn a_connection_past_the_limit_waits_until_another_ends() {
     let proxy = proxy(&[]);
-    let mut held: Vec<_> = (0..MAX_CONNECTIONS).map(|_| Client::of(&proxy)).collect();
+    let mut held: Vec<_> = (0..OPEN_CHANNELS).map(|_| Client::of(&proxy)).collect();
     for client in &mut held {
         assert_eq!(status(&client.send("GET / HTTP/1.1\r\n\r\n").await), "400");
     }
-    assert_eq!(status(&read_message(&mut Client::of(&proxy).0).await.unwrap()), "503");
+    let mut late = Client::of(&proxy);
+    let mut answer = std::pin::pin!(late.send("GET / HTTP/1.1\r\n\r\n"));
+    assert!(tokio::time::timeout(Duration::from_millis(200), &mut answer).await.is_err());
+    held.pop();
+    assert_eq!(status(&answer.await), "400");
 }
 
 #[tokio::test]

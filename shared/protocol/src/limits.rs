@@ -3,6 +3,8 @@
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
+/// Channels that one side has open at once. Further ones wait.
+pub const OPEN_CHANNELS: usize = 224;
 /// One message.
 pub const FRAME_BYTES: usize = 4 * MIB;
 /// A command's text, and the old and new text of an edit.

@@ -17,8 +17,9 @@ use tokio::{
 };
 use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
 
-/// Yamux ends a connection that passes `MAX_CHANNELS`, so each side waits its turn well below that.
-const OPEN_CHANNELS: usize = 224;
+use crate::limits::OPEN_CHANNELS;
+
+/// Yamux ends a connection that passes `MAX_CHANNELS`, so each side waits at `OPEN_CHANNELS`, well below that.
 const MAX_CHANNELS: usize = 768;
 const SPARE_WINDOW: usize = 16 << 20;
 const BUFFER_BYTES: usize = 32 << 10;
