@@ -58,7 +58,7 @@ impl Courier {
                 title: verdict::title(run, &progress, self.runs.mask()),
                 body: verdict::body(run, &progress, self.runs.mask()),
             };
-            let url = github.propose(&self.http, &proposal).await.map_err(|failure| after(&notice, failure))?;
+            let url = github.propose(&self.client, &proposal).await.map_err(|failure| after(&notice, failure))?;
             notice.push_str(&format!(" and opened {url}"));
             pull_request = Some(url);
         }

@@ -4,31 +4,22 @@ use std::{collections::HashSet, time::Duration};
 
 use tokio::{task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
-use triyoke_domain::{Millis, RunId};
-use triyoke_runs::{Change, Channel, Letter, Outbox, Report, Result, RunsError, now};
+use triyoke_domain::RunId;
+use triyoke_runs::{Channel, Letter, Outbox, Report, Result, RunsError, now};
 
 use crate::{
-    Courier, CourierSettings,
+    Courier,
     event::{CloudEvent, routing_key},
     failure::Failure,
+    retry::{Next, next},
 };
 
 /// How soon retries, and letters that another process left, are noticed. This process's own are noticed at once.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Under load, this lets a run's letters gather, so that one claim sends several.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
-const WHEN_CROWDED: Duration = Duration::from_secs(3);
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+const AFTER_ERROR: Duration = Duration::from_secs(3);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
-
-/// What becomes of a letter after a try.
-#[derive(Debug, PartialEq)]
-enum Next {
-    Pass(Option<Report>),
-    Retry(Duration, Option<Report>),
-    /// Tried later, with no failure counted.
-    Defer(Duration),
-}
 
 impl Courier {
     /// Sends events, replies, webhooks and deliveries until `shutdown`. No channel waits for another.
@@ -85,7 +76,7 @@ impl Courier {
             Ok(()) | Err(RunsError::Fenced | RunsError::NotFound(_)) => {}
             Err(error) => {
                 tracing::warn!(run = %id, %channel, %error, "letters stay in their outbox");
-                shutdown.run_until_cancelled(tokio::time::sleep(WHEN_CROWDED)).await;
+                shutdown.run_until_cancelled(tokio::time::sleep(AFTER_ERROR)).await;
             }
         }
         id
@@ -171,60 +162,5 @@ fn forget(in_hand: &mut HashSet<RunId>, ended: Result<RunId, tokio::task::JoinEr
     match ended {
         Ok(id) => drop(in_hand.remove(&id)),
         Err(_) => in_hand.clear(),
-    }
-}
-
-/// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get `retry_for`.
-fn next(
-    channel: Channel,
-    outcome: Result<Option<Report>, Failure>,
-    failures: u32,
-    age: Millis,
-    settings: &CourierSettings,
-) -> Next {
-    let is_ours = matches!(channel, Channel::Events | Channel::Replies);
-    match outcome {
-        Ok(report) => Next::Pass(report),
-        Err(Failure::Crowded) => Next::Defer(WHEN_CROWDED),
-        Err(Failure::Transient(_)) if is_ours => Next::Retry(settings.retry_after, None),
-        Err(Failure::Transient(reason)) if (age.max(0) as u128) < settings.retry_for.as_millis() => {
-            let wait = settings.retry_after.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_WAIT);
-            let notice = format!("{channel} failed and will be retried: {reason}");
-            Next::Retry(wait, (failures == 0).then_some(Report { notice, change: None }))
-        }
-        Err(Failure::Transient(reason) | Failure::Permanent(reason)) => Next::Pass(Some(Report {
-            notice: format!("{channel} failed for good: {reason}"),
-            change: (channel == Channel::Delivery).then_some(Change::Undelivered { reason }),
-        })),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn after(channel: Channel, failures: u32, age: Duration) -> Next {
-        let outage = Err(Failure::Transient("down".into()));
-        next(channel, outage, failures, age.as_millis() as Millis, &CourierSettings::default())
-    }
-
-    #[test]
-    fn waits_double_up_to_an_hour_and_end_after_three_days() {
-        let wait = |failures| match after(Channel::Webhook, failures, Duration::from_secs(71 * 3600)) {
-            Next::Retry(wait, _) => wait.as_secs(),
-            other => panic!("{other:?}"),
-        };
-        assert_eq!([0, 1, 2, 9, 10, u32::MAX].map(wait), [5, 10, 20, 2560, 3600, 3600]);
-        assert!(matches!(after(Channel::Webhook, 80, Duration::from_secs(72 * 3600)), Next::Pass(Some(_))));
-    }
-
-    #[test]
-    fn events_and_replies_outlast_any_outage() {
-        for channel in [Channel::Events, Channel::Replies] {
-            assert_eq!(
-                after(channel, 1 << 20, Duration::from_secs(1 << 30)),
-                Next::Retry(Duration::from_secs(5), None)
-            );
-        }
     }
 }

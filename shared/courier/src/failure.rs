@@ -1,12 +1,13 @@
 use triyoke_broker::BrokerError;
 use triyoke_domain::JobError;
+use triyoke_egress::Incident;
 use triyoke_git::GitError;
 use triyoke_runs::RunsError;
 
 /// Why a letter did not arrive.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Failure {
-    /// A later try may get through.
+    /// A later attempt may get through.
     Transient(String),
     Permanent(String),
     /// It was not tried, since its receiver has enough of ours to answer.
@@ -23,6 +24,12 @@ impl From<BrokerError> for Failure {
     fn from(error: BrokerError) -> Self {
         // A missing permission is the operator's to put right, and must not cost anyone a result.
         Self::new(!matches!(error, BrokerError::Unroutable(_) | BrokerError::Refused(_)), error)
+    }
+}
+
+impl From<Incident> for Failure {
+    fn from(incident: Incident) -> Self {
+        Self::new(!matches!(incident, Incident::Refused { .. }), incident)
     }
 }
 

@@ -1,20 +1,18 @@
 //! Opens a pull request through GitHub's REST API.
 
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use http::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use triyoke_domain::{JobError, RunId, text::headline};
+use triyoke_egress::{Call, Client};
 use triyoke_git::Remotes;
 use url::Url;
 
-use crate::{
-    CourierSettings,
-    failure::Failure,
-    http::{Http, Session, unreachable},
-    settings::repository_path,
-};
+use crate::{CourierSettings, failure::Failure, settings::repository_path};
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
+
+type Answer = (StatusCode, Vec<u8>);
 
 /// One repository on the operator's GitHub server.
 pub(crate) struct GitHub {
@@ -50,62 +48,62 @@ impl GitHub {
     }
 
     /// Returns the pull request's URL. One that is already open for the branch gets the new verdict.
-    pub async fn propose(&self, http: &Http, proposal: &Proposal<'_>) -> Result<String, Failure> {
-        let session = http.session().await?;
+    pub async fn propose(&self, client: &Client, proposal: &Proposal<'_>) -> Result<String, Failure> {
         let head = format!("{}:{}", self.owner, proposal.branch);
-        let listing = self.request(&session, Method::GET, &["pulls"]).query(&[("head", &*head), ("state", "all")]);
-        let earlier = ask(&session, listing).await?;
+        let mut listing = self.url(&["pulls"]);
+        listing.query_pairs_mut().extend_pairs([("head", &*head), ("state", "all")]);
+        let earlier = read(self.send(client, Method::GET, listing, None).await?)?;
         let earlier = || earlier.as_array().into_iter().flatten();
         let is_ours = |pull: &&Value| pull["body"].as_str().is_some_and(|body| body.contains(proposal.run.as_str()));
-        let pull = match (earlier().find(is_ours), earlier().find(|pull| pull["state"] == "open")) {
-            (Some(ours), _) => ours.clone(),
+        let (method, url, body) = match (earlier().find(is_ours), earlier().find(|pull| pull["state"] == "open")) {
+            (Some(ours), _) => return text(ours, "html_url"),
             (None, Some(open)) => {
-                let update = self.request(&session, Method::PATCH, &["pulls", &open["number"].to_string()]);
-                ask(&session, update.json(&json!({ "body": proposal.body }))).await?
+                (Method::PATCH, self.url(&["pulls", &open["number"].to_string()]), json!({ "body": proposal.body }))
             }
             (None, None) => {
-                let base = self.base(&session, proposal).await?;
+                let base = self.base(client, proposal).await?;
                 let new = json!({ "title": proposal.title, "body": proposal.body, "head": head, "base": base });
-                ask(&session, self.request(&session, Method::POST, &["pulls"]).json(&new)).await?
+                (Method::POST, self.url(&["pulls"]), new)
             }
         };
-        text(&pull, "html_url")
+        text(&read(self.send(client, method, url, Some(body)).await?)?, "html_url")
     }
 
-    async fn base(&self, session: &Session, proposal: &Proposal<'_>) -> Result<String, Failure> {
+    async fn base(&self, client: &Client, proposal: &Proposal<'_>) -> Result<String, Failure> {
         if let Some(base) = proposal.base {
             return Ok(base.into());
         }
         if let Some(name) = proposal.started_from.map(|name| name.trim_start_matches("refs/heads/")) {
-            let answer = session.send(self.request(session, Method::GET, &["branches", name])).await?;
-            if answer.status() != StatusCode::NOT_FOUND {
-                return text(&read(answer).await?, "name");
+            let (status, body) = self.send(client, Method::GET, self.url(&["branches", name]), None).await?;
+            if status != StatusCode::NOT_FOUND {
+                return text(&read((status, body))?, "name");
             }
         }
-        text(&ask(session, self.request(session, Method::GET, &[])).await?, "default_branch")
+        text(&read(self.send(client, Method::GET, self.url(&[]), None).await?)?, "default_branch")
     }
 
-    fn request(&self, session: &Session, method: Method, path: &[&str]) -> RequestBuilder {
+    fn url(&self, path: &[&str]) -> Url {
         let mut url = self.api.clone();
         let segments = ["repos", &self.owner, &self.name].into_iter().chain(path.iter().copied());
         url.path_segments_mut().expect("an http(s) URL has a path").pop_if_empty().extend(segments);
-        (session.client.request(method, url))
-            .bearer_auth(self.token.expose_secret())
-            .header("accept", "application/vnd.github+json")
-            .header("x-github-api-version", "2022-11-28")
+        url
+    }
+
+    async fn send(&self, client: &Client, method: Method, url: Url, body: Option<Value>) -> Result<Answer, Failure> {
+        let authorization = format!("Bearer {}", self.token.expose_secret());
+        let headers = &[
+            ("accept", "application/vnd.github+json"),
+            ("authorization", &authorization),
+            ("content-type", "application/json"),
+            ("x-github-api-version", "2022-11-28"),
+        ];
+        let body = body.map(|body| body.to_string()).unwrap_or_default();
+        Ok(client.send(Call { method, url: &url, headers, body, max_answer_bytes: MAX_ANSWER_BYTES }).await?)
     }
 }
 
-async fn ask(session: &Session, request: RequestBuilder) -> Result<Value, Failure> {
-    read(session.send(request).await?).await
-}
-
-async fn read(mut answer: Response) -> Result<Value, Failure> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = answer.chunk().await.map_err(unreachable)?.filter(|_| bytes.len() < MAX_ANSWER_BYTES) {
-        bytes.extend_from_slice(&chunk);
-    }
-    let (status, body) = (answer.status(), serde_json::from_slice::<Value>(&bytes));
+fn read((status, bytes): Answer) -> Result<Value, Failure> {
+    let body = serde_json::from_slice::<Value>(&bytes);
     if status.is_success() {
         return body.map_err(|error| Failure::Transient(format!("GitHub's answer cannot be read: {error}")));
     }
@@ -113,7 +111,7 @@ async fn read(mut answer: Response) -> Result<Value, Failure> {
     let details = body["errors"].as_array().into_iter().flatten().map(Value::to_string);
     let said: Vec<String> = body["message"].as_str().map(str::to_owned).into_iter().chain(details).collect();
     let said = said.join(" ");
-    // A pull request that exists already is one that the next try finds.
+    // A pull request that exists already is one that the next attempt finds.
     let passes = status.is_server_error()
         || status == StatusCode::TOO_MANY_REQUESTS
         || ["rate limit", "already exists"].iter().any(|phrase| said.contains(phrase));

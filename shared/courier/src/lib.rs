@@ -8,8 +8,8 @@ mod dispatch;
 mod event;
 mod failure;
 mod github;
-mod http;
 mod intake;
+mod retry;
 mod settings;
 mod verdict;
 mod webhook;
@@ -19,12 +19,12 @@ use std::{sync::Arc, time::Duration};
 pub use event::event_schema;
 pub use settings::{CourierSettings, SettingsError, TenantSettings};
 use triyoke_domain::{Job, JobError};
-use triyoke_egress::{Policy, Reach, Refusal};
+use triyoke_egress::{Client, Policy, Reach, Refusal};
 use triyoke_git::Remotes;
 use triyoke_runs::Runs;
 use url::Url;
 
-use crate::{http::Http, webhook::Receivers};
+use crate::webhook::Receivers;
 
 /// A submission waits no longer for a name server. The address is checked again whenever it is used.
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
@@ -34,7 +34,8 @@ const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Courier {
     runs: Runs,
     settings: Arc<CourierSettings>,
-    http: Http,
+    policy: Policy,
+    client: Client,
     remotes: Remotes,
     receivers: Receivers,
 }
@@ -47,8 +48,15 @@ impl Courier {
         remotes: Remotes,
     ) -> Result<Self, SettingsError> {
         settings.check()?;
-        let http = Http::new(policy, settings.timeout);
-        Ok(Self { runs, settings: Arc::new(settings.clone()), http, remotes, receivers: Receivers::default() })
+        let client = Client::new(policy.clone(), settings.timeout);
+        Ok(Self {
+            runs,
+            settings: Arc::new(settings.clone()),
+            policy,
+            client,
+            remotes,
+            receivers: Receivers::default(),
+        })
     }
 
     /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the job.
@@ -69,7 +77,7 @@ impl Courier {
 
     async fn check_address(&self, key: &str, url: &Url) -> Result<(), JobError> {
         let (host, port) = (url.host_str().unwrap_or(""), url.port_or_known_default().unwrap_or(0));
-        match tokio::time::timeout(LOOKUP_PATIENCE, self.http.policy.resolve(host, port, Reach::Public)).await {
+        match tokio::time::timeout(LOOKUP_PATIENCE, self.policy.resolve(host, port, Reach::Public)).await {
             Ok(Ok(_) | Err(Refusal::Unresolved { .. })) | Err(_) => Ok(()),
             Ok(Err(refusal)) => Err(JobError(format!("{key}: {refusal}"))),
         }

@@ -8,16 +8,17 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::StatusCode;
+use http::{Method, StatusCode};
 use sha2::Sha256;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use triyoke_egress::Call;
 use triyoke_runs::{Letter, now};
 use url::{Origin, Url};
 
 use crate::{Courier, event::CloudEvent, failure::Failure};
 
 const CALLS_PER_RECEIVER: usize = 8;
-const WAIT_FOR_A_TURN: Duration = Duration::from_millis(250);
+const WAIT_FOR_A_SLOT: Duration = Duration::from_millis(250);
 
 /// Limits the calls in flight to each receiver, so that a slow one cannot take every slot.
 #[derive(Clone, Default)]
@@ -28,16 +29,18 @@ impl Courier {
         let webhook = self.runs.order(&letter.run.id).await?.job.webhook.unwrap_or_default();
         let url = Url::parse(&webhook).map_err(|error| Failure::new(false, error))?;
         let keys = self.settings.signing_keys(&letter.run.tenant)?;
-        let _turn = self.receivers.turn(url.origin()).await.ok_or(Failure::Crowded)?;
-        let session = self.http.session().await?;
+        let _slot = self.receivers.slot(url.origin()).await.ok_or(Failure::Crowded)?;
         let (body, timestamp) = (CloudEvent::of(letter).json(), now() / 1000);
         let signatures: Vec<String> = keys.iter().map(|key| sign(key, &letter.id, timestamp, &body)).collect();
-        let request = (session.client.post(url.clone()))
-            .header("content-type", "application/json")
-            .header("webhook-id", &letter.id)
-            .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", signatures.join(" "));
-        let status = session.send(request.body(body)).await?.status();
+        let (timestamp, signatures) = (timestamp.to_string(), signatures.join(" "));
+        let headers = &[
+            ("content-type", "application/json"),
+            ("webhook-id", &letter.id),
+            ("webhook-timestamp", &timestamp),
+            ("webhook-signature", &signatures),
+        ];
+        let call = Call { method: Method::POST, url: &url, headers, body, max_answer_bytes: 0 };
+        let (status, _) = self.client.send(call).await?;
         if status.is_success() {
             return Ok(());
         }
@@ -48,8 +51,8 @@ impl Courier {
 }
 
 impl Receivers {
-    async fn turn(&self, receiver: Origin) -> Option<OwnedSemaphorePermit> {
-        tokio::time::timeout(WAIT_FOR_A_TURN, self.calls_to(receiver).acquire_owned()).await.ok()?.ok()
+    async fn slot(&self, receiver: Origin) -> Option<OwnedSemaphorePermit> {
+        tokio::time::timeout(WAIT_FOR_A_SLOT, self.calls_to(receiver).acquire_owned()).await.ok()?.ok()
     }
 
     fn calls_to(&self, receiver: Origin) -> Arc<Semaphore> {

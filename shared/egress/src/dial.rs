@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::HeaderValue;
 use hyper_util::client::proxy::matcher::Intercept;
 use tokio::net::TcpStream;
+use url::Url;
 
 use crate::hosts::Target;
 use crate::policy::Admission;
@@ -31,6 +32,27 @@ pub(crate) struct Via {
     /// The checked address, or the name where the operator vouches for it.
     pub authority: String,
     pub credentials: Option<HeaderValue>,
+}
+
+impl Policy {
+    /// The checked addresses of an http(s) URL that a job names, for a program that makes its own connections and
+    /// can be held to them. `None` if the way leads through the upstream proxy, which takes a [`crate::Gateway`].
+    pub async fn direct_addresses(&self, url: &Url) -> Result<Option<Vec<SocketAddr>>, Incident> {
+        let (target, scheme) = target_of_url(url)?;
+        let refused = |refusal| Incident::refused(&target, &refusal);
+        let admission = self.admit(&target, Reach::Public).map_err(refused)?;
+        if self.upstream.for_target(&target, scheme).is_some() {
+            return Ok(None);
+        }
+        admission.resolve(&target).await.map(Some).map_err(refused)
+    }
+}
+
+pub(crate) fn target_of_url(url: &Url) -> Result<(Target, Scheme), Incident> {
+    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    let malformed = || Incident::Refused { host: host.to_owned(), port, reason: Refusal::Malformed.to_string() };
+    let scheme = if url.scheme() == "http" { Scheme::Http } else { Scheme::Connect };
+    Ok((Target::parse(host, port).ok_or_else(malformed)?, scheme))
 }
 
 pub(crate) async fn dial(policy: &Policy, reach: Reach, target: &Target, scheme: Scheme) -> Result<Dialled, Incident> {
@@ -77,10 +99,10 @@ async fn connect_to_upstream(proxy: &Intercept) -> io::Result<TcpStream> {
 
 /// `addresses` is never empty: a lookup that finds nothing fails.
 async fn connect(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let attempts = addresses.into_iter().take(MAX_ADDRESSES).zip(0..).map(|(address, turn)| {
+    let attempts = addresses.into_iter().take(MAX_ADDRESSES).zip(0..).map(|(address, rank)| {
         Box::pin(async move {
-            if turn > 0 {
-                tokio::time::sleep(HEAD_START * turn).await;
+            if rank > 0 {
+                tokio::time::sleep(HEAD_START * rank).await;
             }
             TcpStream::connect(address).await
         })

@@ -8,7 +8,6 @@ use http::{Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{Either, Empty, Full};
 use hyper::body::{Body, Incoming};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 use triyoke_sandbox::Stream;
 
 use crate::MAX_HEAD_BYTES;
@@ -28,6 +27,11 @@ const HOP_BY_HOP: [&str; 8] = [
 
 pub(crate) type Answer = Response<Either<Incoming, Full<Bytes>>>;
 
+/// What hyper can send as a request's body.
+pub(crate) trait Payload: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static {}
+
+impl<B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static> Payload for B {}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]
@@ -44,8 +48,9 @@ pub(crate) enum Failure {
 
 /// Redirects are handed back, so that the client's next request is checked like any other.
 pub(crate) async fn pass_on(
-    mut request: Request<Incoming>,
-    Dialled { stream, via }: Dialled,
+    mut request: Request<impl Payload>,
+    stream: impl Stream + 'static,
+    via: Option<Via>,
 ) -> Result<Answer, Failure> {
     readdress(&mut request, via.as_ref())?;
     let mut response = send(request, stream).await?;
@@ -82,7 +87,7 @@ pub(crate) async fn open_tunnel(Dialled { stream, via }: Dialled) -> Result<Box<
 }
 
 /// `Host` is set from the URL that was checked, so it cannot name another site at that address.
-fn readdress(request: &mut Request<Incoming>, via: Option<&Via>) -> Result<(), http::Error> {
+fn readdress<B>(request: &mut Request<B>, via: Option<&Via>) -> Result<(), http::Error> {
     let uri = request.uri().clone();
     let authority = uri.authority().map_or("", |authority| authority.as_str());
     let host = authority.rsplit('@').next().unwrap_or(authority);
@@ -110,11 +115,7 @@ fn drop_hop_by_hop(headers: &mut HeaderMap) {
     }
 }
 
-async fn send<B>(request: Request<B>, stream: TcpStream) -> Result<Response<Incoming>, Failure>
-where
-    B: Body<Data = Bytes> + Send + 'static,
-    B::Error: std::error::Error + Send + Sync,
-{
+async fn send(request: Request<impl Payload>, stream: impl Stream + 'static) -> Result<Response<Incoming>, Failure> {
     let (mut sender, connection) =
         hyper::client::conn::http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).handshake(TokioIo::new(stream)).await?;
     // Ends when the response is read or dropped; its errors surface through the response.

@@ -1,10 +1,12 @@
-//! What a sandbox may reach, and the HTTP proxy that is its only way out.
+//! What a sandbox may reach, the HTTP proxy that is its only way out, and the same rules for the
+//! addresses that a job names.
 //!
 //! Invariant: a connection goes to a host that the operator listed, or to a public address that
 //! was checked after its name was resolved. The name is not resolved a second time, unless the
 //! operator hands that job to an upstream proxy.
 
 mod address;
+mod client;
 mod dial;
 mod forward;
 mod gateway;
@@ -15,6 +17,7 @@ mod proxy;
 mod settings;
 mod upstream;
 
+pub use client::{Call, Client};
 pub use gateway::Gateway;
 pub use incident::Incident;
 pub use policy::{Policy, Reach, Refusal};

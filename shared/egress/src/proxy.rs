@@ -38,6 +38,8 @@ pub struct Proxy {
     incidents: Arc<Incidents>,
     connections: Arc<Semaphore>,
     activity: Arc<AtomicU64>,
+    /// The `Proxy-Authorization` that each request must have.
+    login: Option<Arc<str>>,
 }
 
 /// An accepted CONNECT, whose bytes flow once the answer has been written.
@@ -46,7 +48,11 @@ type Accepted = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
 impl Proxy {
     pub fn new(policy: Policy, reach: Reach) -> Self {
         let connections = Arc::new(Semaphore::new(OPEN_CHANNELS));
-        Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default() }
+        Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default(), login: None }
+    }
+
+    pub(crate) fn requiring(self, login: &str) -> Self {
+        Self { login: Some(login.into()), ..self }
     }
 
     /// Rises whenever a connection begins or ends.
@@ -77,6 +83,10 @@ impl Proxy {
     }
 
     async fn answer(&self, request: Request<Incoming>, accepted: &Accepted) -> Answer {
+        let given = request.headers().get(header::PROXY_AUTHORIZATION).map(HeaderValue::as_bytes);
+        if self.login.as_ref().is_some_and(|login| given != Some(login.as_bytes())) {
+            return explain(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "this proxy is private");
+        }
         let Some((target, scheme)) = target_of(&request) else {
             let usage = "this proxy takes CONNECT host:port, or a request for an http:// URL";
             return explain(StatusCode::BAD_REQUEST, usage);
@@ -107,7 +117,7 @@ impl Proxy {
             *accepted.lock().await = Some((hyper::upgrade::on(request), server));
             return Ok(Response::new(Either::Right(Full::default())));
         }
-        let answer = pass_on(request, dialled).await.map_err(failed)?;
+        let answer = pass_on(request, dialled.stream, dialled.via).await.map_err(failed)?;
         if answer.status().is_server_error() {
             let cause = format!("it answered {}", answer.status().as_u16());
             self.incidents.record(Incident::unreachable(target, cause));

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::net::{TcpListener, TcpSocket};
-use triyoke_egress::{EgressSettings, Incident, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use triyoke_egress::{EgressSettings, Gateway, Incident, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError};
 use triyoke_sandbox::Tunnel;
 use triyoke_sandbox::limits::OPEN_CHANNELS;
 
@@ -265,6 +265,32 @@ async fn the_upstream_proxys_credentials_are_never_shown() {
         let shown = format!("{plain}{tunnel}{proxy:?}{:?}", reasons_unreachable(&proxy));
         assert!(!shown.contains("marker") && !shown.contains("bWU6"), "{shown}");
     }
+}
+
+#[tokio::test]
+async fn a_gateway_serves_nobody_without_its_password() {
+    let server = Server::replying(OK).await;
+    let gateway = Gateway::open(&policy(&listing(&[&server.address]), &[]).unwrap()).await.unwrap();
+    let (_, address) = gateway.url().split_once('@').unwrap();
+    for start in [format!("GET http://{}/", server.address), format!("CONNECT {}", server.address)] {
+        for login in ["x-login: none", CREDENTIALS] {
+            let mut stream = BufReader::new(TcpStream::connect(address).await.unwrap());
+            stream.write_all(format!("{start} HTTP/1.1\r\n{login}\r\n\r\n").as_bytes()).await.unwrap();
+            assert_eq!(status(&read_message(&mut stream).await.unwrap()), "407");
+        }
+    }
+    assert_eq!((server.requests(), gateway.incident()), (vec![], None));
+}
+
+#[tokio::test]
+async fn addresses_are_handed_out_only_if_they_pass_and_no_upstream_proxy_is_in_the_way() {
+    let settings = listing(&["127.0.0.1:81"]);
+    let (direct, behind) =
+        (policy(&settings, &[]).unwrap(), policy(&settings, &[("HTTP_PROXY", "proxy.test")]).unwrap());
+    let (listed, private) = ("http://127.0.0.1:81/".parse().unwrap(), "https://localhost/".parse().unwrap());
+    assert_eq!(direct.direct_addresses(&listed).await, Ok(Some(vec![([127, 0, 0, 1], 81).into()])));
+    assert!(matches!(direct.direct_addresses(&private).await, Err(Incident::Refused { .. })));
+    assert_eq!(behind.direct_addresses(&listed).await, Ok(None));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::{GitError, command::Place};
 /// The ref that names a bundle's commit.
 pub const BUNDLE_REF: &str = "refs/heads/triyoke";
 /// The most bytes in a commit with all its history, packed.
-pub const MAX_REPOSITORY_BYTES: usize = 512 << 20;
+pub(crate) const MAX_REPOSITORY_BYTES: usize = 512 << 20;
 
 /// Strict, but for flaws in dates, names and modes that old histories have and that harm no checkout.
 const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ignore,badFilemode=ignore,\

@@ -10,7 +10,7 @@ use crate::{GitError, Repository, bundle, command::Place};
 /// The untracked folder for a run's spec, verdicts and screenshots.
 pub const NOTES_FOLDER: &str = ".triyoke";
 /// The most bytes in the files of one commit. A small pack can unfold into far more.
-pub const MAX_CHECKOUT_BYTES: u64 = 4 << 30;
+const MAX_CHECKOUT_BYTES: u64 = 4 << 30;
 /// Room for some 500,000 files.
 const MAX_LISTING_BYTES: usize = 64 << 20;
 /// Remembers what we checked out, to tell it from commits that the user made since.

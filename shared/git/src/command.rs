@@ -77,6 +77,11 @@ impl<'a> Git<'a> {
         self
     }
 
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
     pub fn input(self, input: &'a [u8]) -> Self {
         Self { input, ..self }
     }
@@ -116,11 +121,6 @@ impl<'a> Git<'a> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let config = ALWAYS.map(|(key, value)| (key.into(), value.into())).into();
         Self { command, config, input: &[], deadline: LOCAL_DEADLINE }
-    }
-
-    fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
-        self
     }
 
     fn name(&self) -> String {

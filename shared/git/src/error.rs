@@ -1,5 +1,7 @@
 use std::io;
 
+use triyoke_egress::Incident;
+
 use crate::MAX_REPOSITORY_BYTES;
 
 /// No variant ever holds a credential.
@@ -32,6 +34,15 @@ impl GitError {
         match self {
             Self::Failed { message, .. } => Self::Refused(advice(&message)),
             other => other,
+        }
+    }
+}
+
+impl From<Incident> for GitError {
+    fn from(incident: Incident) -> Self {
+        match incident {
+            Incident::Refused { reason, .. } => Self::Refused(reason),
+            outage => Self::Unavailable(outage.to_string()),
         }
     }
 }

@@ -10,12 +10,15 @@ mod diff;
 mod error;
 mod files;
 mod local;
+mod redirect;
 mod remotes;
 mod repository;
+mod route;
 mod settings;
 
-pub use bundle::{BUNDLE_REF, MAX_REPOSITORY_BYTES};
-pub use checkout::{MAX_CHECKOUT_BYTES, NOTES_FOLDER};
+pub use bundle::BUNDLE_REF;
+pub(crate) use bundle::MAX_REPOSITORY_BYTES;
+pub use checkout::NOTES_FOLDER;
 pub use diff::{Change, FileDiff};
 pub use error::GitError;
 pub use files::bundle_files;

@@ -6,17 +6,43 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use secrecy::{ExposeSecret, SecretString};
 use triyoke_domain::{DEFAULT_TENANT, text::headline};
-use triyoke_egress::{Gateway, Incident, Policy};
+use triyoke_egress::Policy;
 use url::Url;
 
 use crate::{
-    BUNDLE_REF, Credential, GitError, GitSettings, MAX_REPOSITORY_BYTES, Repository, bundle, local::omissions,
+    BUNDLE_REF, Credential, GitError, GitSettings, MAX_REPOSITORY_BYTES, Repository, bundle, command::Git,
+    local::omissions, redirect::HeaderLog, route::Route,
 };
 
 const SIZE_CHECK_EVERY: Duration = Duration::from_millis(100);
+const MAX_REDIRECTS: usize = 5;
+const TRANSPORT: [(&str, &str); 6] = [
+    ("protocol.http.allow", "always"),
+    ("protocol.https.allow", "always"),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "120"),
+    // Keeps what arrives in one pack, whose size is watched.
+    ("fetch.unpackLimit", "1"),
+    ("credential.helper", ""),
+];
+/// Git's words for failures that will not pass, and what each means.
+const LASTING: [(&[&str], &str); 7] = [
+    (
+        &["could not read Username", "Authentication failed", "error: 401", "error: 403", "HTTP 403"],
+        "refused access; check the address, and git.credentials for its host",
+    ),
+    (&["error: 30"], "has moved; give the address that it redirects to"),
+    (
+        &["couldn't find remote ref", "not our ref", "invalid refspec", "unadvertised object"],
+        "has no such branch, tag or commit",
+    ),
+    (&["not found", "not valid: is this a git repository"], "is not a git repository"),
+    (&["[rejected]", "[remote rejected]", "HTTP 413"], "rejected the push"),
+    (&["certificate"], "has a certificate that is not trusted; set git.ca_file"),
+    (&["mismatched algorithms"], "does not use SHA-1 object names, the only kind supported"),
+];
 
-/// Git over HTTP and HTTPS. Every connection passes the egress proxy, which checks the address that it
-/// connects to. Cheap to clone.
+/// Git over HTTP and HTTPS. It connects only to addresses that the egress rules have passed. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Remotes {
     settings: Arc<GitSettings>,
@@ -42,6 +68,10 @@ pub fn remote_url(text: &str) -> Result<Url, GitError> {
             refuse("must not hold credentials; set git.credentials for its host")
         }
         Ok(url) if url.query().is_some() || url.fragment().is_some() => refuse("must not hold `?` or `#`"),
+        // Curl reads these specially in a pinned name, and would then resolve the name itself.
+        Ok(url) if url.domain().is_some_and(|name| name.starts_with('-') || name.ends_with('.')) => {
+            refuse("must have a host that neither starts with `-` nor ends with `.`")
+        }
         Ok(url) => Ok(url),
         Err(_) => refuse("must be a URL such as https://github.com/OWNER/NAME; SSH is not supported"),
     }
@@ -74,9 +104,8 @@ impl Remotes {
             true => (&["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"], wanted),
             false => (&[wanted], "FETCH_HEAD"),
         };
-        let fetch = [&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", url.as_str()], refspecs].concat();
         tokio::select! {
-            fetched = self.talk(&repository, &url, &fetch) => fetched?,
+            fetched = self.fetch(&repository, &url, refspecs) => fetched?,
             () = outgrown(repository.path()) => return Err(GitError::TooLarge),
         }
         let commit = repository.place().resolve(name).await?.ok_or_else(missing)?;
@@ -91,7 +120,8 @@ impl Remotes {
     pub async fn push(&self, repository: &Repository, commit: &str, url: &str, branch: &str) -> Result<(), GitError> {
         let url = remote_url(url)?;
         tokio::try_join!(repository.require(commit), repository.require_branch(branch))?;
-        self.talk(repository, &url, &["push", "--quiet", url.as_str(), &format!("{commit}:refs/heads/{branch}")]).await
+        let git = repository.place().git(&["push", "--quiet", url.as_str(), &format!("{commit}:refs/heads/{branch}")]);
+        self.talk(git, &url, self.credential(&url)).await
     }
 
     /// The token for the host of `url`, which also opens that host's API.
@@ -111,42 +141,44 @@ impl Remotes {
         own.or_else(|| of_host().find(|login| login.tenants.is_empty()))
     }
 
-    async fn talk(&self, repository: &Repository, url: &Url, args: &[&str]) -> Result<(), GitError> {
-        let gateway = Gateway::open(&self.policy).await?;
-        let mut git = repository.place().git(args).deadline(self.settings.timeout).config("http.proxy", &gateway.url());
+    /// Git follows no redirect itself, since it would not check the new address.
+    async fn fetch(&self, repository: &Repository, url: &Url, refspecs: &[&str]) -> Result<(), GitError> {
+        let (mut url, login) = (url.clone(), self.credential(url));
+        for _ in 0..=MAX_REDIRECTS {
+            let args = [&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", url.as_str()], refspecs].concat();
+            let log = HeaderLog::inside(repository);
+            let git = repository.place().git(&args);
+            // A login is for one address alone, and must reach no log.
+            let git = if login.is_none() { log.attach(git) } else { git };
+            match (self.talk(git, &url, login).await, log.take_redirect(&url).await) {
+                (Err(_), Some(moved)) => url = remote_url(&moved)?,
+                (fetched, _) => return fetched,
+            }
+        }
+        Err(GitError::Refused(format!("the repository's address redirects more than {MAX_REDIRECTS} times")))
+    }
+
+    async fn talk(&self, git: Git<'_>, url: &Url, login: Option<&Credential>) -> Result<(), GitError> {
+        let route = Route::to(url, &self.policy).await?;
+        let mut git = route.hold(git).deadline(self.settings.timeout);
         for (key, value) in TRANSPORT {
             git = git.config(key, value);
         }
         if let Some(file) = &self.settings.ca_file {
             git = git.config("http.sslCAInfo", &std::path::absolute(file)?.to_string_lossy());
         }
-        let login = self.credential(url);
         if let Some(login) = login {
             git = git.config("http.extraHeader", &format!("Authorization: Basic {}", basic(login)));
-        }
-        // Git would take the header along to wherever it is sent, and a push must land where it was allowed.
-        if login.is_some() || args[0] == "push" {
-            git = git.config("http.followRedirects", "false");
         }
         match git.bytes().await {
             Err(GitError::Failed { message, .. }) => {
                 let message = self.secrets().iter().fold(message, |text, secret| text.replace(secret, "[masked]"));
-                Err(diagnose(url, &message, gateway.incident()))
+                Err(route.incident().map_or_else(|| diagnose(url, &message), GitError::from))
             }
             other => other.map(drop),
         }
     }
 }
-
-const TRANSPORT: [(&str, &str); 6] = [
-    ("protocol.http.allow", "always"),
-    ("protocol.https.allow", "always"),
-    ("http.lowSpeedLimit", "1"),
-    ("http.lowSpeedTime", "120"),
-    // Keeps what arrives in one pack, whose size is watched.
-    ("fetch.unpackLimit", "1"),
-    ("credential.helper", ""),
-];
 
 fn origin_of(login: &Credential) -> Option<url::Origin> {
     let scheme = if login.host.contains("://") { "" } else { "https://" };
@@ -158,24 +190,9 @@ fn basic(login: &Credential) -> String {
 }
 
 /// Git has one exit status for every failure, so its words have to tell a lasting one from an outage.
-fn diagnose(url: &Url, message: &str, incident: Option<Incident>) -> GitError {
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    let advice = match incident {
-        Some(Incident::Refused { reason, .. }) => return GitError::Refused(reason),
-        Some(Incident::Unreachable { reason, .. }) => return GitError::Unavailable(reason),
-        None if says(&["could not read Username", "Authentication failed", "error: 401", "error: 403", "HTTP 403"]) => {
-            "refused access; check the address, and git.credentials for its host"
-        }
-        None if says(&["error: 30"]) => "has moved; give the address that it redirects to",
-        None if says(&["couldn't find remote ref", "not our ref", "invalid refspec", "unadvertised object"]) => {
-            "has no such branch, tag or commit"
-        }
-        None if says(&["not found", "not valid: is this a git repository"]) => "is not a git repository",
-        None if says(&["[rejected]", "[remote rejected]", "HTTP 413"]) => "rejected the push",
-        None if says(&["certificate"]) => "has a certificate that is not trusted; set git.ca_file",
-        None if says(&["mismatched algorithms"]) => "does not use SHA-1 object names, the only kind supported",
-        None => return GitError::Unavailable(format!("cannot reach {url}: {message}")),
-    };
+fn diagnose(url: &Url, message: &str) -> GitError {
+    let advice = LASTING.iter().find(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
+    let Some((_, advice)) = advice else { return GitError::Unavailable(format!("cannot reach {url}: {message}")) };
     GitError::Refused(format!("{url} {advice} ({message})"))
 }
 

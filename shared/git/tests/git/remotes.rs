@@ -5,7 +5,7 @@ use axum::{
     http::{StatusCode, Uri},
     response::Redirect,
 };
-use triyoke_egress::{EgressSettings, Policy};
+use triyoke_egress::{EgressSettings, Gateway, Policy};
 use triyoke_git::{Credential, GitSettings, Remotes, Repository};
 use triyoke_testbed::{Certificates, GitServer, HttpServer, Worktree, git};
 
@@ -144,6 +144,39 @@ async fn an_address_that_egress_refuses_is_reached_neither_directly_nor_by_a_red
     assert_refused(remotes.clone_repo(&moved.url("/open.git"), None).await, &remedy);
     assert_refused(remotes.clone_repo(&format!("file://{}", source.path().display()), None).await, "https://");
     assert_refused(remotes.clone_repo(&url.replace("//", "//me:pw@"), None).await, "must not hold credentials");
+    assert_refused(remotes.clone_repo(&url.replace("127.0.0.1", "localhost."), None).await, "nor ends with `.`");
+}
+
+#[tokio::test]
+async fn a_remote_is_reached_by_its_name_and_a_loop_of_redirects_ends() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    let commit = source.commit(&[("a", "1")]);
+    let [url, host] =
+        [&server.host("open.git", &source), &server.http.host].map(|it| it.replace("127.0.0.1", "localhost"));
+    let circle = HttpServer::start(Router::new().fallback(async |uri: Uri| Redirect::to(&uri.to_string()))).await;
+    let egress = EgressSettings { allow_hosts: vec![host, circle.host.clone()], ..EgressSettings::default() };
+    let remotes = Remotes::new(&GitSettings::default(), Policy::with_environment(&egress, |_| None).unwrap()).unwrap();
+
+    assert_eq!(remotes.clone_repo(&url, None).await.unwrap().commit, commit);
+    assert_refused(remotes.clone_repo(&circle.url("/app.git"), None).await, "redirects more than 5 times");
+}
+
+#[tokio::test]
+async fn behind_an_upstream_proxy_every_hop_is_checked_and_goes_through_it() {
+    let (server, source, certificates) = (GitServer::start().await, Worktree::init(), Certificates::generate());
+    let commit = source.commit(&[("a", "1")]);
+    let plain = server.host("open.git", &source);
+    let secure = server.http.behind_tls(&certificates).await;
+    let moved = redirecting_to(&secure).await;
+    let upstream = Gateway::open(&policy(&[&moved, &secure], None)).await.unwrap();
+    let settings = GitSettings { ca_file: Some(certificates.ca.clone()), ..GitSettings::default() };
+    let behind = |allowed: &[&HttpServer]| Remotes::new(&settings, policy(allowed, Some(upstream.url()))).unwrap();
+
+    assert_eq!(behind(&[&moved, &secure]).clone_repo(&moved.url("/open.git"), None).await.unwrap().commit, commit);
+    assert_refused(behind(&[&moved]).clone_repo(&moved.url("/open.git"), None).await, &secure.host);
+    assert_eq!(upstream.incident(), None);
+    assert_refused(behind(&[&server.http]).clone_repo(&plain, None).await, "refused access");
+    assert!(upstream.incident().is_some());
 }
 
 #[tokio::test]

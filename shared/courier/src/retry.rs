@@ -1,0 +1,75 @@
+//! Decides whether and when a letter is sent again.
+
+use std::time::Duration;
+
+use triyoke_domain::Millis;
+use triyoke_runs::{Change, Channel, Report};
+
+use crate::{CourierSettings, failure::Failure};
+
+const WHEN_CROWDED: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+
+/// What becomes of a letter after an attempt.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Next {
+    Pass(Option<Report>),
+    Retry(Duration, Option<Report>),
+    /// Tried later, with no failure counted.
+    Defer(Duration),
+}
+
+/// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get `retry_for`.
+pub(crate) fn next(
+    channel: Channel,
+    outcome: Result<Option<Report>, Failure>,
+    failures: u32,
+    age: Millis,
+    settings: &CourierSettings,
+) -> Next {
+    let is_ours = matches!(channel, Channel::Events | Channel::Replies);
+    match outcome {
+        Ok(report) => Next::Pass(report),
+        Err(Failure::Crowded) => Next::Defer(WHEN_CROWDED),
+        Err(Failure::Transient(_)) if is_ours => Next::Retry(settings.retry_after, None),
+        Err(Failure::Transient(reason)) if (age.max(0) as u128) < settings.retry_for.as_millis() => {
+            let wait = settings.retry_after.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_WAIT);
+            let notice = format!("{channel} failed and will be retried: {reason}");
+            Next::Retry(wait, (failures == 0).then_some(Report { notice, change: None }))
+        }
+        Err(Failure::Transient(reason) | Failure::Permanent(reason)) => Next::Pass(Some(Report {
+            notice: format!("{channel} failed for good: {reason}"),
+            change: (channel == Channel::Delivery).then_some(Change::Undelivered { reason }),
+        })),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(channel: Channel, failures: u32, age: Duration) -> Next {
+        let outage = Err(Failure::Transient("down".into()));
+        next(channel, outage, failures, age.as_millis() as Millis, &CourierSettings::default())
+    }
+
+    #[test]
+    fn waits_double_up_to_an_hour_and_end_after_three_days() {
+        let wait = |failures| match after(Channel::Webhook, failures, Duration::from_secs(71 * 3600)) {
+            Next::Retry(wait, _) => wait.as_secs(),
+            other => panic!("{other:?}"),
+        };
+        assert_eq!([0, 1, 2, 9, 10, u32::MAX].map(wait), [5, 10, 20, 2560, 3600, 3600]);
+        assert!(matches!(after(Channel::Webhook, 80, Duration::from_secs(72 * 3600)), Next::Pass(Some(_))));
+    }
+
+    #[test]
+    fn events_and_replies_outlast_any_outage() {
+        for channel in [Channel::Events, Channel::Replies] {
+            assert_eq!(
+                after(channel, 1 << 20, Duration::from_secs(1 << 30)),
+                Next::Retry(Duration::from_secs(5), None)
+            );
+        }
+    }
+}
