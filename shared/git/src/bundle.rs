@@ -2,8 +2,12 @@
 //!
 //! Writing the header here needs no ref in the repository that is bundled. Reading it here lets the pack be
 //! checked, which `git fetch` does for a bundle only since git 2.46.
+//!
+//! The format cannot say that a history is shallow, so each commit whose parents are left out is named by a ref
+//! under `refs/shallow/`. Whoever reads the bundle lists those in the repository's `shallow` file first.
 
 use bytes::Bytes;
+use tokio::fs;
 
 use crate::{GitError, command::Place};
 
@@ -12,6 +16,7 @@ pub const BUNDLE_REF: &str = "refs/heads/triyoke";
 /// The most bytes in a commit with all its history, packed.
 pub(crate) const MAX_REPOSITORY_BYTES: usize = 512 << 20;
 
+const SHALLOW_REFS: &str = "refs/shallow/";
 /// Strict, but for flaws in dates, names and modes that old histories have and that harm no checkout.
 const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ignore,badFilemode=ignore,\
     badName=ignore,badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,\
@@ -19,7 +24,11 @@ const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ig
 
 /// A self-contained bundle in which each of `refs` names `commit`.
 pub(crate) async fn write(place: Place<'_>, commit: &str, refs: &[&str]) -> Result<Bytes, GitError> {
-    let named: String = refs.iter().map(|name| format!("{commit} {name}\n")).collect();
+    let mut named: String = refs.iter().map(|name| format!("{commit} {name}\n")).collect();
+    if place.git(&["rev-parse", "--is-shallow-repository"]).text().await? == "true" {
+        let oldest = place.git(&["rev-list", "--max-parents=0", commit, "--"]).text().await?;
+        named.extend(oldest.lines().map(|id| format!("{id} {SHALLOW_REFS}{id}\n")));
+    }
     let wanted = format!("{commit}\n");
     let packing = place.git(&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]);
     let mut bundle = packing.input(wanted.as_bytes()).bytes().await?;
@@ -29,14 +38,40 @@ pub(crate) async fn write(place: Place<'_>, commit: &str, refs: &[&str]) -> Resu
 
 /// Adds the bundle's objects to the repository, if they are sound and all that they refer to is there.
 pub(crate) async fn unpack(place: Place<'_>, bundle: &[u8]) -> Result<(), GitError> {
-    let pack = pack_of(bundle).ok_or_else(|| GitError::Refused("the stored commit is not a git bundle".into()))?;
+    let (header, pack) =
+        split(bundle).ok_or_else(|| GitError::Refused("the stored commit is not a git bundle".into()))?;
+    mark_shallow(place, &shallow_commits(header)).await?;
     let indexing = place.git(&["index-pack", "--stdin", "--fix-thin", STRICT]).input(pack);
     let unsound = |cause: &str| format!("the repository is damaged, incomplete or unsafe to check out: {cause}");
     indexing.bytes().await.map(drop).map_err(|error| error.explain(unsound))
 }
 
-fn pack_of(bundle: &[u8]) -> Option<&[u8]> {
+/// Commits that are already there keep their parents, so that no bundle can cut a history short.
+async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
+    if commits.is_empty() {
+        return Ok(());
+    }
+    let found = place.git(&["cat-file", "--batch-check"]).input(commits.as_bytes()).text().await?;
+    let new: String =
+        found.lines().filter_map(|line| line.strip_suffix(" missing")).flat_map(|id| [id, "\n"]).collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    let file = place.git(&["rev-parse", "--path-format=absolute", "--git-path", "shallow"]).text().await?;
+    let known = fs::read_to_string(&file).await.unwrap_or_default();
+    Ok(fs::write(file, known + &new).await?)
+}
+
+/// Their ids, one on each line.
+fn shallow_commits(header: &str) -> String {
+    let is_id = |id: &str| id.len() == 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let refs = header.lines().filter_map(|line| line.split_once(' '));
+    refs.filter(|(id, name)| is_id(id) && name.starts_with(SHALLOW_REFS)).flat_map(|(id, _)| [id, "\n"]).collect()
+}
+
+/// The header's lines and the pack. A header that is not text names nothing that is needed.
+fn split(bundle: &[u8]) -> Option<(&str, &[u8])> {
     let rest = bundle.strip_prefix(b"# v2 git bundle").or_else(|| bundle.strip_prefix(b"# v3 git bundle"))?;
-    let header = rest.windows(2).position(|pair| pair == b"\n\n")?;
-    Some(&rest[header + 2..])
+    let end = rest.windows(2).position(|pair| pair == b"\n\n")?;
+    Some((str::from_utf8(&rest[..end]).unwrap_or_default(), &rest[end + 2..]))
 }

@@ -10,7 +10,7 @@ use crate::{BUNDLE_REF, GitError, bundle, command::Place};
 #[derive(Debug)]
 pub struct LocalRepo {
     pub commit: String,
-    /// The commit with all its history.
+    /// The commit with all of its history that the repository has.
     pub bundle: Bytes,
     /// Whether the working tree has changes or new files, which the bundle lacks.
     pub dirty: bool,
@@ -59,19 +59,17 @@ pub(crate) async fn omissions(place: Place<'_>, commit: &str) -> Result<Vec<Stri
 /// Refuses what cannot be bundled whole, and tells whether the repository has no working tree.
 async fn inspect(path: &Path) -> Result<bool, GitError> {
     let (place, shown) = (Place::Users(path), path.display());
-    let questions =
-        ["rev-parse", "--is-inside-work-tree", "--is-shallow-repository", "--show-object-format", "--show-cdup"];
+    let questions = ["rev-parse", "--is-inside-work-tree", "--show-object-format", "--show-cdup"];
     let not_a_repository = |cause: &str| format!("cannot read {shown} as a git repository: {cause}");
     let answers = place.git(&questions).text().await.map_err(|error| error.explain(not_a_repository))?;
     let problem = match answers.lines().collect::<Vec<_>>()[..] {
         // Taking the enclosing repository would show the model files that the user never pointed at.
-        ["true", _, _, up] => {
+        ["true", _, up] => {
             format!("is a folder inside the repository {}; give that, and name the folder in the prompt", {
                 path.join(up).canonicalize()?.display().to_string()
             })
         }
-        [_, "true", ..] => "is a shallow clone; run `git fetch --unshallow` there first".into(),
-        [inside, _, "sha1", ..] => return Ok(inside != "true"),
+        [inside, "sha1", ..] => return Ok(inside != "true"),
         _ => "does not use SHA-1 object names, the only kind supported".into(),
     };
     Err(GitError::Refused(format!("{shown} {problem}")))

@@ -97,3 +97,19 @@ async fn saved_checks_judge_an_app_again_with_no_model_call() {
         [(Status::Passed, 2), (Status::Passed, 0)]
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_shallow_clone_is_judged_and_built_on_under_its_own_commit_id() {
+    let fleet = Fleet::start(plain::team).await;
+    let theirs = repository(&[("features/old", "")]);
+    let commit = theirs.commit(&[("features/old", plain::BUILT)]);
+    let checkout = theirs.shallow_clone(1);
+
+    let job = Job { mode: Mode::Evaluate, spec: Some("- Clicking old shows that it works".into()), ..Job::default() };
+    let judged = fleet.run(Fleet::on_repository(job, checkout.path()).await).await;
+    assert_eq!((judged.run.status, judged.run.commit.as_ref()), (Status::Passed, Some(&commit)), "{:#?}", judged.steps);
+
+    let built = fleet.run(Fleet::on_repository(plain::job(Mode::Continuous, &["new"]), checkout.path()).await).await;
+    assert_eq!(built.run.status, Status::Passed, "{:#?}", built.steps);
+    assert_eq!(git(&fleet.delivered(&built).await, &["rev-list", "HEAD^"]), commit);
+}

@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, fs, path::Path, time::SystemTime};
 
 use tempfile::TempDir;
-use triyoke_git::{BUNDLE_REF, bundle_local};
+use triyoke_git::{BUNDLE_REF, Repository, bundle_local};
 use triyoke_testbed::{Worktree, git};
 
 use crate::assert_refused;
@@ -54,6 +54,37 @@ async fn a_tag_a_short_id_a_bare_repository_and_a_linked_worktree_all_work() {
 }
 
 #[tokio::test]
+async fn a_shallow_clone_keeps_its_commit_ids_through_new_work_and_a_check_out() {
+    let (source, out) = (Worktree::init(), TempDir::new().unwrap());
+    let [_, second, third] = ["1", "2", "3"].map(|text| source.commit(&[("a", text)]));
+    let shallow = source.shallow_clone(2);
+    let local = bundle_local(shallow.path(), None).await.unwrap();
+    let built = shallow.commit(&[("a", "4")]);
+
+    let stored = Repository::assemble(&[local.bundle.to_vec(), shallow.bundle(Some(&third))]).await.unwrap();
+    let fetched = Repository::assemble(&[stored.bundle(&built).await.unwrap()]).await.unwrap();
+    fetched.check_out(&built, out.path(), "work").await.unwrap();
+
+    assert_eq!(local.commit, third);
+    assert_eq!(git(out.path(), &["rev-list", "HEAD"]), format!("{built}\n{third}\n{second}"));
+    assert_eq!(git(out.path(), &["fsck", "--strict"]), "");
+    git(source.path(), &["pull", "--ff-only", out.path().to_str().unwrap(), "work"]);
+    assert_eq!(git(source.path(), &["rev-list", "--count", "HEAD"]), "4");
+}
+
+#[tokio::test]
+async fn a_shallow_bundle_cannot_cut_short_a_history_that_is_already_there() {
+    let (source, out) = (Worktree::init(), TempDir::new().unwrap());
+    let [_, second] = ["1", "2"].map(|text| source.commit(&[("a", text)]));
+    let shallow = bundle_local(source.shallow_clone(1).path(), None).await.unwrap().bundle;
+
+    let repository = Repository::assemble(&[source.bundle(None), shallow.to_vec()]).await.unwrap();
+    repository.check_out(&second, out.path(), "main").await.unwrap();
+
+    assert_eq!(git(out.path(), &["rev-list", "--count", "HEAD"]), "2");
+}
+
+#[tokio::test]
 async fn what_cannot_be_bundled_whole_is_refused_with_the_remedy() {
     let (source, elsewhere) = (Worktree::init(), TempDir::new().unwrap());
     assert_refused(bundle_local(elsewhere.path(), None).await, "not a git repository");
@@ -67,9 +98,7 @@ async fn what_cannot_be_bundled_whole_is_refused_with_the_remedy() {
 
     let url = format!("file://{}", source.path().display());
     git(source.path(), &["config", "uploadpack.allowFilter", "true"]);
-    git(elsewhere.path(), &["clone", "--depth=1", &url, "shallow"]);
     git(elsewhere.path(), &["clone", "--filter=blob:none", "--no-checkout", &url, "partial"]);
-    assert_refused(bundle_local(&elsewhere.path().join("shallow"), None).await, "git fetch --unshallow");
     assert_refused(bundle_local(&elsewhere.path().join("partial"), None).await, "without --filter");
 }
 
