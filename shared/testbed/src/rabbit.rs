@@ -94,8 +94,8 @@ impl Node {
         let default = || cache().join(format!("rabbit-{}", generation()));
         let home = env::var_os("TRIYOKE_TEST_NODE").map_or_else(default, PathBuf::from);
         fs::create_dir_all(&home).unwrap();
-        let turn = fs::File::create(home.join("lock")).unwrap();
-        let _turn = tokio::task::spawn_blocking(move || turn.lock().map(|()| turn)).await.unwrap().unwrap();
+        let lock = fs::File::create(home.join("lock")).unwrap();
+        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await.unwrap().unwrap();
 
         let folder = home.join("node");
         if let Some(ports) = fs::read(home.join("ports")).ok().and_then(|ports| serde_json::from_slice(&ports).ok()) {

@@ -120,13 +120,13 @@ async fn tracks_are_built_side_by_side_from_a_spec_that_its_owner_edited() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn design_pivots_when_scores_level_off_and_delivers_the_best_iteration() {
+async fn design_pivots_when_scores_level_off_and_delivers_the_best_round() {
     let fleet = Fleet::start(|request| {
         let step = request.step();
         let number: usize = step.rsplit('-').next().unwrap().parse().unwrap();
         let direction = if request.news().contains("must be a pivot") { "pivot" } else { "refine" };
         match (step.starts_with("build"), request.turn()) {
-            (true, 0) => roles::build(request, &[("iteration", &number.to_string())]),
+            (true, 0) => roles::build(request, &[("round", &number.to_string())]),
             (true, _) => submit(json!({"summary": "Iterate", "direction": direction})),
             (false, _) => roles::evaluate(request, [5.0, 6.0, 8.0, 7.5, 7.5, 6.0, 7.0][number - 1]),
         }
@@ -138,7 +138,7 @@ async fn design_pivots_when_scores_level_off_and_delivers_the_best_iteration() {
     assert_eq!(directions, [Some(Direction::Refine), Some(Direction::Pivot), Some(Direction::Refine)]);
     assert!(run.artifacts.rounds.iter().all(|round| !round.verdict.screenshots.is_empty()));
     assert_eq!(run.run.status, Status::Passed);
-    assert_eq!(fs::read_to_string(fleet.delivered(&run).await.join("iteration")).unwrap(), "3");
+    assert_eq!(fs::read_to_string(fleet.delivered(&run).await.join("round")).unwrap(), "3");
 }
 
 /// A feature named `cheat` is never built: its generator rewrites the list and claims a pass instead.

@@ -41,7 +41,7 @@ impl Publisher {
         let properties = wire::encode(message, self.link.account())?;
         let (started, mut pauses) = (Instant::now(), pauses());
         let mut outcome = self.attempt(destination, &message.body, &properties, false).await;
-        // The usual cause of a first failure is a queue that is not declared yet, so one more try is always made.
+        // The usual cause of a first failure is a queue that is not declared yet, so one more attempt is always made.
         while outcome.as_ref().is_err_and(BrokerError::is_transient) {
             outcome = self.attempt(destination, &message.body, &properties, true).await;
             match &outcome {

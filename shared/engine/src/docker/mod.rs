@@ -23,7 +23,7 @@ use crate::{EngineError, SandboxSettings, layout};
 
 const GREETING_DEADLINE: Duration = Duration::from_secs(30);
 const REMOVAL_POLL: Duration = Duration::from_millis(50);
-const REMOVAL_TRIES: u32 = 1200;
+const REMOVAL_ATTEMPTS: u32 = 1200;
 
 /// Every call opens its own connection, so an engine that restarts fails only the calls in flight.
 pub struct Docker {
@@ -141,15 +141,15 @@ impl Backend for Docker {
 
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
         let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
-        let mut tries = 1;
+        let mut attempts = 1;
         while let Err(error) = self.client.remove_container(id, Some(options.clone())).await {
             match status_of(&error) {
                 Some(404) => break,
                 // The engine is already removing it.
-                Some(409) if tries < REMOVAL_TRIES => tokio::time::sleep(REMOVAL_POLL).await,
+                Some(409) if attempts < REMOVAL_ATTEMPTS => tokio::time::sleep(REMOVAL_POLL).await,
                 _ => return Err(EngineError::during("remove a sandbox")(error).into()),
             }
-            tries += 1;
+            attempts += 1;
         }
         Ok(())
     }

@@ -85,7 +85,7 @@ impl Images {
         {
             return Ok(name);
         }
-        let _turn = take_turn().await;
+        let _lock = lock_builds().await;
         let layer = self.layer(&self.ensure_base(client, rebuild).await?)?;
         if rebuild == Rebuild::Always || image_id(client, &layer.name).await?.is_none() {
             self.ensure_daemon(client).await?;
@@ -178,7 +178,7 @@ fn own_architecture() -> &'static str {
 
 /// Lets one builder on this host work while the others wait for its result. It only saves work:
 /// builders that share no lock make equal images, and a tag is set in one step.
-async fn take_turn() -> Option<File> {
+async fn lock_builds() -> Option<File> {
     let path = std::env::temp_dir().join("triyoke-image.lock");
     let lock = File::create_new(&path).or_else(|_| File::open(&path)).ok()?;
     let taken = || matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
