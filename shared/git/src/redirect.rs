@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use tokio::fs;
+use tokio::{fs, io::AsyncReadExt};
 use url::Url;
 
 use crate::{Repository, command::Git};
 
 /// What git adds to a repository's URL for its first request.
 const FIRST_REQUEST: &str = "/info/refs?service=git-upload-pack";
+/// Room for the headers of the answer to that.
+const MAX_READ_BYTES: u64 = 1 << 20;
 
 pub(crate) struct HeaderLog(PathBuf);
 
@@ -23,7 +25,8 @@ impl HeaderLog {
 
     /// The repository's new address, if a fetch from `url` was redirected. It empties the log.
     pub async fn take_redirect(self, url: &Url) -> Option<String> {
-        let log = fs::read(&self.0).await.ok()?;
+        let mut log = Vec::new();
+        fs::File::open(&self.0).await.ok()?.take(MAX_READ_BYTES).read_to_end(&mut log).await.ok()?;
         fs::remove_file(&self.0).await.ok()?;
         redirect(url, &String::from_utf8_lossy(&log))
     }

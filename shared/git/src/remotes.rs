@@ -196,11 +196,12 @@ fn diagnose(url: &Url, message: &str) -> GitError {
     GitError::Refused(format!("{url} {advice} ({message})"))
 }
 
-/// Returns once the packs that are arriving pass the limit.
+/// Returns once the packs that are arriving, with the log of their headers, pass the limit.
 async fn outgrown(repository: &Path) {
     let size = || {
-        let packs = std::fs::read_dir(repository.join("objects/pack")).into_iter().flatten().flatten();
-        packs.filter_map(|pack| pack.metadata().ok()).map(|facts| facts.len()).sum::<u64>()
+        let folders = [repository.to_owned(), repository.join("objects/pack")];
+        let files = folders.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        files.filter_map(|file| file.metadata().ok()).map(|facts| facts.len()).sum::<u64>()
     };
     while size() <= MAX_REPOSITORY_BYTES as u64 {
         tokio::time::sleep(SIZE_CHECK_EVERY).await;

@@ -1,6 +1,6 @@
 //! A temporary repository, put together from bundles.
 
-use std::path::Path;
+use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::Path};
 
 use bytes::Bytes;
 use tempfile::TempDir;
@@ -29,7 +29,8 @@ impl Repository {
     }
 
     pub(crate) async fn empty() -> Result<Self, GitError> {
-        let repository = Self(TempDir::with_prefix("triyoke-git-")?);
+        let private = Permissions::from_mode(0o700);
+        let repository = Self(tempfile::Builder::new().prefix("triyoke-git-").permissions(private).tempdir()?);
         repository.place().git(&["init", "--quiet", "--bare", "--template="]).bytes().await?;
         Ok(repository)
     }
@@ -48,5 +49,16 @@ impl Repository {
             return Ok(());
         }
         Err(GitError::Refused(format!("the stored bundles do not hold commit {}", headline(commit, 64))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn other_users_of_the_machine_cannot_read_it() {
+        let repository = Repository::empty().await.unwrap();
+        assert_eq!(repository.path().metadata().unwrap().permissions().mode() & 0o077, 0);
     }
 }
