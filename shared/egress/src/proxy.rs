@@ -14,6 +14,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Mutex, Semaphore};
+use triyoke_sandbox::limits::OPEN_CHANNELS;
 use triyoke_sandbox::{Stream, Tunnel};
 
 use crate::dial::dial;
@@ -23,15 +24,11 @@ use crate::incident::Incidents;
 use crate::upstream::Scheme;
 use crate::{Incident, Policy, Reach};
 
-/// Connections that one proxy serves at once; more are answered with 503.
-pub const MAX_CONNECTIONS: usize = 256;
 /// The size of a request line with its headers; more is answered with 431.
 pub const MAX_HEAD_BYTES: usize = 64 * 1024;
 const IDLE_DEADLINE: Duration = Duration::from_secs(120);
 const HALF_CLOSED_DEADLINE: Duration = Duration::from_secs(60);
 const RELAY_BUFFER_BYTES: usize = 64 * 1024;
-const BUSY: &[u8] = b"HTTP/1.1 503 Too many connections from this sandbox\r\n\
-    connection: close\r\ncontent-length: 0\r\n\r\n";
 
 /// The HTTP proxy for one sandbox. Clones share their incidents and their connection limit.
 #[derive(Debug, Clone)]
@@ -41,6 +38,8 @@ pub struct Proxy {
     incidents: Arc<Incidents>,
     connections: Arc<Semaphore>,
     activity: Arc<AtomicU64>,
+    /// The `Proxy-Authorization` that each request must have.
+    login: Option<Arc<str>>,
 }
 
 /// An accepted CONNECT, whose bytes flow once the answer has been written.
@@ -48,8 +47,12 @@ type Accepted = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
 
 impl Proxy {
     pub fn new(policy: Policy, reach: Reach) -> Self {
-        let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default() }
+        let connections = Arc::new(Semaphore::new(OPEN_CHANNELS));
+        Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default(), login: None }
+    }
+
+    pub(crate) fn requiring(self, login: &str) -> Self {
+        Self { login: Some(login.into()), ..self }
     }
 
     /// Rises whenever a connection begins or ends.
@@ -80,6 +83,10 @@ impl Proxy {
     }
 
     async fn answer(&self, request: Request<Incoming>, accepted: &Accepted) -> Answer {
+        let given = request.headers().get(header::PROXY_AUTHORIZATION).map(HeaderValue::as_bytes);
+        if self.login.as_ref().is_some_and(|login| given != Some(login.as_bytes())) {
+            return explain(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "this proxy is private");
+        }
         let Some((target, scheme)) = target_of(&request) else {
             let usage = "this proxy takes CONNECT host:port, or a request for an http:// URL";
             return explain(StatusCode::BAD_REQUEST, usage);
@@ -110,7 +117,7 @@ impl Proxy {
             *accepted.lock().await = Some((hyper::upgrade::on(request), server));
             return Ok(Response::new(Either::Right(Full::default())));
         }
-        let answer = pass_on(request, dialled).await.map_err(failed)?;
+        let answer = pass_on(request, dialled.stream, dialled.via).await.map_err(failed)?;
         if answer.status().is_server_error() {
             let cause = format!("it answered {}", answer.status().as_u16());
             self.incidents.record(Incident::unreachable(target, cause));
@@ -121,13 +128,9 @@ impl Proxy {
 
 #[async_trait]
 impl Tunnel for Proxy {
-    async fn serve(&self, mut stream: Box<dyn Stream>) {
-        let Ok(_permit) = self.connections.try_acquire() else {
-            // A client that has gone needs no answer.
-            let _ = stream.write_all(BUSY).await;
-            let _ = stream.shutdown().await;
-            return;
-        };
+    async fn serve(&self, stream: Box<dyn Stream>) {
+        // A connection can outlive the daemon's end of it, so an honest sandbox may get here with every permit taken.
+        let _permit = self.connections.acquire().await;
         self.activity.fetch_add(1, Ordering::Relaxed);
         if let Err(error) = self.converse(stream).await {
             tracing::debug!(%error, "a proxy connection ended early");

@@ -1,13 +1,13 @@
 //! The proxy against servers that the tests start on loopback.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::net::{TcpListener, TcpSocket};
-use triyoke_egress::{
-    EgressSettings, Incident, MAX_CONNECTIONS, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError,
-};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use triyoke_egress::{EgressSettings, Gateway, Incident, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError};
 use triyoke_sandbox::Tunnel;
+use triyoke_sandbox::limits::OPEN_CHANNELS;
 
 const OK: &str = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi";
 const ESTABLISHED: &str = "HTTP/1.1 200 OK\r\n\r\n";
@@ -204,13 +204,17 @@ async fn what_is_not_a_proxy_request_is_turned_away() {
 }
 
 #[tokio::test]
-async fn connections_past_the_limit_are_told_so() {
+async fn a_connection_past_the_limit_waits_until_another_ends() {
     let proxy = proxy(&[]);
-    let mut held: Vec<_> = (0..MAX_CONNECTIONS).map(|_| Client::of(&proxy)).collect();
+    let mut held: Vec<_> = (0..OPEN_CHANNELS).map(|_| Client::of(&proxy)).collect();
     for client in &mut held {
         assert_eq!(status(&client.send("GET / HTTP/1.1\r\n\r\n").await), "400");
     }
-    assert_eq!(status(&read_message(&mut Client::of(&proxy).0).await.unwrap()), "503");
+    let mut late = Client::of(&proxy);
+    let mut answer = std::pin::pin!(late.send("GET / HTTP/1.1\r\n\r\n"));
+    assert!(tokio::time::timeout(Duration::from_millis(200), &mut answer).await.is_err());
+    held.pop();
+    assert_eq!(status(&answer.await), "400");
 }
 
 #[tokio::test]
@@ -261,6 +265,32 @@ async fn the_upstream_proxys_credentials_are_never_shown() {
         let shown = format!("{plain}{tunnel}{proxy:?}{:?}", reasons_unreachable(&proxy));
         assert!(!shown.contains("marker") && !shown.contains("bWU6"), "{shown}");
     }
+}
+
+#[tokio::test]
+async fn a_gateway_serves_nobody_without_its_password() {
+    let server = Server::replying(OK).await;
+    let gateway = Gateway::open(&policy(&listing(&[&server.address]), &[]).unwrap()).await.unwrap();
+    let (_, address) = gateway.url().split_once('@').unwrap();
+    for start in [format!("GET http://{}/", server.address), format!("CONNECT {}", server.address)] {
+        for login in ["x-login: none", CREDENTIALS] {
+            let mut stream = BufReader::new(TcpStream::connect(address).await.unwrap());
+            stream.write_all(format!("{start} HTTP/1.1\r\n{login}\r\n\r\n").as_bytes()).await.unwrap();
+            assert_eq!(status(&read_message(&mut stream).await.unwrap()), "407");
+        }
+    }
+    assert_eq!((server.requests(), gateway.incident()), (vec![], None));
+}
+
+#[tokio::test]
+async fn addresses_are_handed_out_only_if_they_pass_and_no_upstream_proxy_is_in_the_way() {
+    let settings = listing(&["127.0.0.1:81"]);
+    let (direct, behind) =
+        (policy(&settings, &[]).unwrap(), policy(&settings, &[("HTTP_PROXY", "proxy.test")]).unwrap());
+    let (listed, private) = ("http://127.0.0.1:81/".parse().unwrap(), "https://localhost/".parse().unwrap());
+    assert_eq!(direct.direct_addresses(&listed).await, Ok(Some(vec![([127, 0, 0, 1], 81).into()])));
+    assert!(matches!(direct.direct_addresses(&private).await, Err(Incident::Refused { .. })));
+    assert_eq!(behind.direct_addresses(&listed).await, Ok(None));
 }
 
 #[test]

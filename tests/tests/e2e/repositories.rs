@@ -1,28 +1,20 @@
 //! Runs that start from someone's own code.
 
-use std::fs;
-
 use serde_json::json;
-use tempfile::TempDir;
 use triyoke_domain::{Job, Mode, PauseKind, Status};
 use triyoke_replay::Answer;
+use triyoke_testbed::{Worktree, git};
 use triyoke_tests::{
-    Fleet,
+    Fleet, plain,
     roles::{self, bash, submit},
 };
 
-use crate::{git, step_names};
+use crate::step_names;
 
-fn repository(files: &[(&str, &str)]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    git(folder.path(), &["init", "-q"]);
-    for (path, content) in files {
-        fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
-        fs::write(folder.path().join(path), content).unwrap();
-    }
-    git(folder.path(), &["add", "-A"]);
-    git(folder.path(), &["commit", "-qm", "Their work"]);
-    folder
+fn repository(files: &[(&str, &str)]) -> Worktree {
+    let theirs = Worktree::init();
+    theirs.commit(files);
+    theirs
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -37,7 +29,7 @@ async fn the_result_sits_on_the_users_history_and_every_role_reads_their_instruc
     })
     .await;
     let theirs = repository(&[("app.py", roles::APP), ("AGENTS.md", "Indent with tabs.")]);
-    fs::write(theirs.path().join("uncommitted.txt"), "private").unwrap();
+    theirs.write(&[("uncommitted.txt", "private")]);
     let run = fleet.run(Fleet::on_repository(roles::job(Mode::Continuous, &["new"]), theirs.path()).await).await;
 
     assert_eq!(run.run.status, Status::Passed, "{:#?}", run.steps);
@@ -104,4 +96,20 @@ async fn saved_checks_judge_an_app_again_with_no_model_call() {
         [(first.run.status, first.run.turns), (again.run.status, again.run.turns)],
         [(Status::Passed, 2), (Status::Passed, 0)]
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_shallow_clone_is_judged_and_built_on_under_its_own_commit_id() {
+    let fleet = Fleet::start(plain::team).await;
+    let theirs = repository(&[("features/old", "")]);
+    let commit = theirs.commit(&[("features/old", plain::BUILT)]);
+    let checkout = theirs.shallow_clone(1);
+
+    let job = Job { mode: Mode::Evaluate, spec: Some("- Clicking old shows that it works".into()), ..Job::default() };
+    let judged = fleet.run(Fleet::on_repository(job, checkout.path()).await).await;
+    assert_eq!((judged.run.status, judged.run.commit.as_ref()), (Status::Passed, Some(&commit)), "{:#?}", judged.steps);
+
+    let built = fleet.run(Fleet::on_repository(plain::job(Mode::Continuous, &["new"]), checkout.path()).await).await;
+    assert_eq!(built.run.status, Status::Passed, "{:#?}", built.steps);
+    assert_eq!(git(&fleet.delivered(&built).await, &["rev-list", "HEAD^"]), commit);
 }
