@@ -22,6 +22,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use serde_json::json;
+use tokio::runtime::Builder;
 
 use crate::{commands::Command, context::Context, exit::Result};
 
@@ -39,11 +40,12 @@ struct Cli {
     config: Option<PathBuf>,
 }
 
-#[tokio::main]
-pub async fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let json = cli.json;
-    let exit = execute(cli).await.unwrap_or_else(|failure| {
+    let mut runtime =
+        if cli.command.is_a_worker() { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let (json, runtime) = (cli.json, runtime.enable_all().build().expect("the system gives a process its threads"));
+    let exit = runtime.block_on(execute(cli)).unwrap_or_else(|failure| {
         terminal::note(format!("error: {failure}"));
         if json {
             let _ = terminal::say_json(&json!({"error": failure.message}));
