@@ -137,8 +137,7 @@ fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
         None => return Err(Failure::refused("it must end with the section `## Criteria`, as `show --spec` prints it")),
     };
     let mut criteria = Spec::from_markdown(list, true).map_err(Failure::refused)?.criteria;
-    let mut new_ids =
-        (1..).map(|number| format!("C{number}")).filter(|id| planned.criteria.iter().all(|it| it.id != *id));
+    let mut new_ids = triyoke_domain::Criterion::free_ids(&planned.criteria);
     for criterion in &mut criteria {
         let (id, words) = criterion.text.split_once(": ").unwrap_or_default();
         match planned.criteria.iter().find(|known| known.id == id) {

@@ -92,9 +92,8 @@ impl Approval {
             interface: self.interface.contains(&old.id),
             ..old.clone()
         });
-        let free_ids = (1..).map(|number| format!("C{number}")).filter(|id| planned.iter().all(|old| old.id != *id));
         let lines = self.added.lines().map(str::trim).filter(|line| !line.is_empty());
-        let added = lines.zip(free_ids).map(|(line, id)| {
+        let added = lines.zip(Criterion::free_ids(planned)).map(|(line, id)| {
             let tagged = line.strip_prefix("[shell]").map(str::trim);
             let interface = tagged.is_none() && Criterion::need_page(planned);
             Criterion { id, story: "Added at approval".to_owned(), text: tagged.unwrap_or(line).to_owned(), interface }

@@ -91,6 +91,11 @@ impl Spec {
 }
 
 impl Criterion {
+    /// `C1`, `C2` and so on, without those that are taken.
+    pub fn free_ids(taken: &[Criterion]) -> impl Iterator<Item = String> {
+        (1..).map(|number| format!("C{number}")).filter(move |id| taken.iter().all(|known| known.id != *id))
+    }
+
     /// An app has a page unless its criteria all say otherwise.
     pub fn need_page(criteria: &[Criterion]) -> bool {
         criteria.is_empty() || criteria.iter().any(|criterion| criterion.interface)

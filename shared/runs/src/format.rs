@@ -23,12 +23,14 @@ pub fn encode(data: &impl Serialize) -> Bytes {
 /// `what` names the bytes in errors. A newer format is refused whole, never half read.
 pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
     let newer = |found| RunsError::NewerFormat { what: what.to_owned(), found };
-    match serde_json::from_slice(bytes) {
+    let unreadable = |problem| RunsError::Unreadable { what: what.to_owned(), problem };
+    let text = str::from_utf8(bytes).map_err(|error| unreadable(error.to_string()))?;
+    match serde_json::from_str(text) {
         Ok(Envelope { v, data }) if v <= VERSION => Ok(data),
         Ok(Envelope { v, .. }) => Err(newer(v)),
-        Err(error) => Err(match serde_json::from_slice::<Envelope<IgnoredAny>>(bytes) {
+        Err(error) => Err(match serde_json::from_str::<Envelope<IgnoredAny>>(text) {
             Ok(Envelope { v, .. }) if v > VERSION => newer(v),
-            _ => RunsError::Unreadable { what: what.to_owned(), problem: error.to_string() },
+            _ => unreadable(error.to_string()),
         }),
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use triyoke_domain::{Budget, Event, Finished, Progress, Role, Run, RunId, Step, StepId};
 use triyoke_store::{Record, Require, Version, Write};
 
@@ -131,19 +131,6 @@ impl Runs {
     }
 
     pub(crate) async fn log<T: DeserializeOwned>(&self, log: &str, from: u64, limit: usize) -> Result<Vec<T>> {
-        self.store.read_log(log, from, limit).await?.iter().map(|entry| decode_entry(log, entry)).collect()
-    }
-}
-
-/// Logs are long, so an entry in a known format is read in one pass. [`format::decode`] explains any other.
-fn decode_entry<T: DeserializeOwned>(log: &str, entry: &[u8]) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Envelope<T> {
-        v: u32,
-        data: T,
-    }
-    match str::from_utf8(entry).map(serde_json::from_str) {
-        Ok(Ok(Envelope { v, data })) if v <= format::VERSION => Ok(data),
-        _ => format::decode(log, entry),
+        self.store.read_log(log, from, limit).await?.iter().map(|entry| format::decode(log, entry)).collect()
     }
 }
