@@ -28,6 +28,7 @@ pub enum Action {
         modifiers: u8,
     },
     Hover(Target),
+    Tap(Target),
     Type {
         target: Option<Target>,
         text: String,
@@ -72,6 +73,7 @@ pub enum Action {
         index: Option<usize>,
         close: bool,
     },
+    NewTab(String),
     Wait(Duration),
     Eval(String),
     Snapshot {
@@ -89,6 +91,7 @@ pub enum Action {
 pub struct Emulation {
     pub width: Option<u64>,
     pub height: Option<u64>,
+    pub touch: Option<bool>,
     pub dark: Option<bool>,
     pub offline: Option<bool>,
     pub reduced_motion: Option<bool>,
@@ -146,6 +149,34 @@ pub struct Traits {
     pub value: Option<String>,
     pub checked: Option<bool>,
     pub disabled: Option<bool>,
+}
+
+impl Action {
+    /// Whether it leaves the page as it is, so that there is nothing to settle.
+    pub fn only_looks(&self) -> bool {
+        matches!(self, Self::Expect(_) | Self::Snapshot { .. } | Self::Screenshot { .. } | Self::Wait(_))
+    }
+
+    pub fn navigates(&self) -> bool {
+        matches!(self, Self::Goto(_) | Self::History(_) | Self::Reload | Self::Tab { .. } | Self::NewTab(_))
+    }
+
+    /// Whether it is a person's way to change an app's data.
+    pub fn operates_app(&self) -> bool {
+        use Action::{Check, Click, Drag, Press, Select, Tap, Trace, Type, Upload};
+        matches!(
+            self,
+            Click { .. }
+                | Tap(_)
+                | Type { .. }
+                | Select { .. }
+                | Check { .. }
+                | Press { .. }
+                | Drag { .. }
+                | Trace { .. }
+                | Upload { .. }
+        )
+    }
 }
 
 impl Target {

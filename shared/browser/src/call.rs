@@ -6,10 +6,10 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::action::{Action, Request};
-use crate::chromium::Chromium;
+use crate::chromium::{Chromium, new_tab};
 use crate::locate::{Aim, Locator, Portables};
 use crate::page::{PATIENCE, Page};
-use crate::state::Phase;
+use crate::state::{Phase, State, Tab};
 use crate::text::quote;
 use crate::trouble::Trouble;
 use crate::view::View;
@@ -28,24 +28,34 @@ pub struct Call<'a> {
     start: Instant,
     lines: Vec<String>,
     report: Report,
+    /// Whether the closing snapshot follows the action that runs now.
+    is_closing: bool,
+    /// The closing snapshot, if it was read during the last action.
+    closing: Option<String>,
 }
 
 impl<'a> Call<'a> {
     pub fn new(chromium: &'a mut Chromium, view: &'a mut View, base_url: Option<String>) -> Self {
-        let (portables, lines, report) = Default::default();
-        Self { chromium, view, base_url, portables, start: Instant::now(), lines, report }
+        let (portables, lines, report, is_closing, closing) = Default::default();
+        Self { chromium, view, base_url, portables, start: Instant::now(), lines, report, is_closing, closing }
     }
 
     pub async fn run(mut self, requests: &[Request], show_page: bool) -> Result<Report, BrowserError> {
-        let mut outcome = "Done.".to_owned();
+        let (mut outcome, mut lost_assertion) = ("Done.".to_owned(), false);
         for (at, request) in requests.iter().enumerate() {
+            self.is_closing = show_page && at + 1 == requests.len();
             if let Err(trouble) = self.step(request).await {
                 let rest = if at + 1 < requests.len() { " The rest did not run." } else { "" };
                 let reason = self.recover(trouble).await?;
                 outcome = format!("Action {} ({}) failed: {reason}.{rest}", at + 1, request.verb);
                 break;
             }
-            self.report.replayable.extend(request.without_refs(|reference| self.portables.get(&reference).cloned()));
+            let replayable = request.without_refs(|reference| self.portables.get(&reference).cloned());
+            lost_assertion |= replayable.is_none() && request.verb == "expect";
+            self.report.replayable.extend(replayable);
+        }
+        if lost_assertion {
+            self.report.replayable.clear();
         }
         self.lines.insert(0, outcome);
         let just_shown = !self.report.failed && requests.last().is_some_and(|request| request.verb == "snapshot");
@@ -64,7 +74,7 @@ impl<'a> Call<'a> {
             ready => ready?,
         }
         page.tab(|tab| tab.traffic.begin_action())?;
-        let only_looks = matches!(request.verb, "expect" | "snapshot" | "screenshot" | "wait");
+        let only_looks = request.action.only_looks();
         let was_on_app = is_on_app(&page);
         match self.perform(&page, &request.action).await {
             Ok(()) => {}
@@ -78,23 +88,23 @@ impl<'a> Call<'a> {
             }
         }
         let page = if only_looks { page } else { settle(page).await? };
-        let acts_on_page = !matches!(request.verb, "goto" | "back" | "forward" | "reload" | "tab");
-        self.report.saw_page |= request.verb != "wait" && (is_on_app(&page) || acts_on_page && was_on_app);
+        let used_app = was_on_app && !request.action.navigates();
+        self.report.saw_page |= request.verb != "wait" && (is_on_app(&page) || used_app);
         Ok(())
     }
 
     async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), Trouble> {
-        let mut locator = Locator { page, portables: &mut self.portables };
+        let mut locator = Locator { page, portables: &mut self.portables, gives_input: !action.only_looks() };
+        let resolve = |url| address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused);
         match action {
-            Action::Goto(url) => {
-                page.goto(&address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused)?).await?;
-            }
+            Action::Goto(url) => page.goto(&resolve(url)?).await?,
             Action::History(by) => page.travel(*by).await?,
             Action::Reload => drop(page.call("Page.reload", json!({})).await?),
             Action::Click { target, clicks, right, modifiers } => {
                 page.click(locator.aim(target, Aim::Press).await?, *clicks, *right, *modifiers).await?;
             }
             Action::Hover(target) => page.hover(locator.aim(target, Aim::Hover).await?).await?,
+            Action::Tap(target) => page.tap(locator.aim(target, Aim::Press).await?).await?,
             Action::Type { target, text, enter } => locator.type_text(target.as_ref(), text, *enter).await?,
             Action::Select { target, values } => drop(locator.operate::<()>(target, "choose", json!(values)).await?),
             Action::Check { target, checked } => locator.check(target, *checked).await?,
@@ -117,18 +127,31 @@ impl<'a> Call<'a> {
             }
             Action::Viewport(emulation) => page.emulate(emulation).await?,
             Action::Tab { index, close } => page.choose_tab(*index, *close).await?,
+            Action::NewTab(url) => {
+                let url = resolve(url)?;
+                new_tab(page.connection.clone()).await?.goto(&url).await?;
+            }
             Action::Wait(duration) => tokio::time::sleep(*duration).await,
             Action::Eval(js) => self.lines.push(format!("Eval: {}", page.evaluate(js).await?.shown())),
             Action::Snapshot { target, page } => {
                 self.lines.push(self.view.snapshot(&mut locator, target.as_ref(), *page).await?);
             }
-            Action::Screenshot { full } => {
-                let (screenshots, caption) = page.screenshot(*full).await?;
-                self.report.screenshots.extend(screenshots);
-                self.lines.push(format!("Screenshot: {caption}"));
-            }
+            Action::Screenshot { full } => self.screenshot(page, *full).await?,
             Action::Expect(expectation) => locator.expect(expectation).await?,
         }
+        Ok(())
+    }
+
+    /// The page is idle while Chromium draws and encodes, so the closing snapshot is read meanwhile. A full picture
+    /// resizes the page, and so rules that out.
+    async fn screenshot(&mut self, page: &Page, full: bool) -> Result<(), Trouble> {
+        let full_height = page.pose().await?.filter(|_| full);
+        let reading = async { if self.is_closing && !full { self.view.update(page).await.ok() } else { None } };
+        let taken;
+        (taken, self.closing) = futures::join!(page.screenshot(full_height), reading);
+        let (screenshots, caption) = taken?;
+        self.report.screenshots.extend(screenshots);
+        self.lines.push(format!("Screenshot: {caption}"));
         Ok(())
     }
 
@@ -175,16 +198,7 @@ impl<'a> Call<'a> {
         };
         let state = &mut *page.connection.state();
         self.lines.extend(state.journal.take_notices());
-        if state.tabs.len() > 1 {
-            let tabs = state.tabs.iter().enumerate().map(|(index, tab)| {
-                format!(
-                    "{index} {}{}",
-                    quote(&tab.url, 100),
-                    if tab.session == state.current { " (current)" } else { "" }
-                )
-            });
-            self.lines.push(format!("Tabs: {}", tabs.collect::<Vec<_>>().join(", ")));
-        }
+        self.lines.extend((state.tabs.len() > 1).then(|| list_tabs(state)));
         self.lines.extend(shown);
         let errors = state.journal.take_errors();
         self.lines.extend((!errors.is_empty()).then(|| format!("New errors:\n{}", errors.join("\n"))));
@@ -192,7 +206,11 @@ impl<'a> Call<'a> {
     }
 
     async fn show(&mut self, page: &Page) -> Result<String, Trouble> {
-        let text = match self.view.update(page).await {
+        let update = match self.closing.take() {
+            Some(text) => Ok(text),
+            None => self.view.update(page).await,
+        };
+        let text = match update {
             // The document was replaced while it was being read.
             Err(Trouble::Protocol(_)) => self.view.update(&settle(page.clone()).await?).await?,
             outcome => outcome?,
@@ -229,6 +247,13 @@ async fn unstick(page: &Page) -> String {
     page.connection.tell(&page.session, "Runtime.terminateExecution", json!({}));
     let _ = page.close().await;
     format!("the page froze for {seconds} s, as in an endless loop, so its tab was closed")
+}
+
+fn list_tabs(state: &State) -> String {
+    let entry = |(index, tab): (usize, &Tab)| {
+        format!("{index} {}{}", quote(&tab.url, 100), if tab.session == state.current { " (current)" } else { "" })
+    };
+    format!("Tabs: {}", state.tabs.iter().enumerate().map(entry).collect::<Vec<_>>().join(", "))
 }
 
 fn is_on_app(page: &Page) -> bool {

@@ -1,4 +1,4 @@
-//! The Chromium process, its browser context and its first tab, each made when it is needed.
+//! The Chromium process, its browser context and its tabs, each made when it is needed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use triyoke_sandbox::{Command, Sandbox};
 use crate::BrowserError;
 use crate::cdp::Connection;
 use crate::page::Page;
-use crate::state::{DOWNLOADS, State, string};
+use crate::state::{DOWNLOADS, MAX_TABS, State, string};
 use crate::text::quote;
 use crate::trouble::Trouble;
 
@@ -38,11 +38,8 @@ impl Chromium {
             Some(connection) => connection,
             None => self.launch().await.map_err(Trouble::Fatal)?,
         };
-        if connection.state().current.is_empty() {
-            let opened = timeout(START_PATIENCE, open_tab(&connection)).await;
-            opened.unwrap_or(Err(Trouble::Stuck)).map_err(|_| Trouble::Crashed)?;
-        }
-        Ok(Page::current(connection))
+        let has_tab = !connection.state().current.is_empty();
+        if has_tab { Ok(Page::current(connection)) } else { new_tab(connection).await }
     }
 
     pub async fn warm(&mut self) -> Result<(), BrowserError> {
@@ -86,7 +83,19 @@ impl Chromium {
     }
 }
 
-async fn open_tab(connection: &Connection) -> Result<(), Trouble> {
+/// Opens a blank tab, which shares the others' cookies and storage and becomes the current one.
+pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, Trouble> {
+    if connection.state().tabs.len() >= MAX_TABS {
+        return Trouble::refused(format!("{MAX_TABS} tabs are open; close one first"));
+    }
+    match timeout(START_PATIENCE, create_tab(&connection)).await {
+        Ok(Ok(session)) => Ok(Page { connection, session }),
+        _ => Err(Trouble::Crashed),
+    }
+}
+
+/// Returns the tab's session.
+async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
     let mut context = connection.state().context.clone();
     if context.is_empty() {
         let created = connection.call("", "Target.createBrowserContext", json!({})).await?;
@@ -101,11 +110,12 @@ async fn open_tab(connection: &Connection) -> Result<(), Trouble> {
             json!({"browserContextId": context, "behavior": "allow", "downloadPath": DOWNLOADS, "eventsEnabled": true});
         connection.tell("", "Browser.setDownloadBehavior", downloads);
     }
-    connection.call("", "Target.createTarget", json!({"url": "about:blank", "browserContextId": context})).await?;
-    let is_ready = |state: &mut State| {
-        let ready = state.current_tab().is_some_and(|tab| tab.crashed || tab.frames[0].context.is_some());
-        (ready || state.exited).then_some(())
+    let blank = json!({"url": "about:blank", "browserContextId": context});
+    let created = connection.call("", "Target.createTarget", blank).await?;
+    let ready = |state: &mut State| {
+        let tab = state.tabs.iter().find(|tab| created["targetId"] == tab.target.as_str());
+        let tab = tab.filter(|tab| tab.crashed || tab.frames[0].context.is_some());
+        if state.exited { Some(Err(Trouble::Crashed)) } else { tab.map(|tab| Ok(tab.session.clone())) }
     };
-    connection.until(is_ready).await;
-    Ok(())
+    connection.until(ready).await
 }

@@ -1,4 +1,4 @@
-//! Real mouse and keyboard events.
+//! Real mouse, touch and keyboard events.
 
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use crate::trouble::Trouble;
 
 const MOUSE: &str = "Input.dispatchMouseEvent";
 const KEYBOARD: &str = "Input.dispatchKeyEvent";
+const TOUCH: &str = "Input.dispatchTouchEvent";
 const MAX_KEYSTROKES: usize = 2000;
 /// A drag makes about this many moves, so that pages see it travel.
 const DRAG_MOVES: usize = 12;
@@ -27,6 +28,11 @@ impl Page {
         let mut events: Vec<Value> = std::iter::once(mouse("mouseMoved", at, "none", 0)).chain(presses).collect();
         events.iter_mut().for_each(|event| event["modifiers"] = modifiers.into());
         self.dispatch(MOUSE, events).await
+    }
+
+    pub async fn tap(&self, at: Point) -> Result<(), Trouble> {
+        self.call(TOUCH, json!({"type": "touchStart", "touchPoints": [at]})).await?;
+        self.call(TOUCH, json!({"type": "touchEnd", "touchPoints": []})).await.map(drop)
     }
 
     pub async fn wheel(&self, at: Point, by: Point) -> Result<(), Trouble> {

@@ -78,14 +78,18 @@ impl Page {
             .map_err(|error| Trouble::Protocol(error.to_string()))
     }
 
+    /// Lets entrance animations end, and returns the page's height if it can be read.
+    pub async fn pose(&self) -> Result<Option<u64>, Trouble> {
+        tolerate(self.run(&self.main_frame()?, "pose", json!([])).await)
+    }
+
     /// The pictures, and a line on how their pixels relate to the page's. A full page comes in slices, since one
     /// picture would have to be scaled until its text could not be read.
-    pub async fn screenshot(&self, full: bool) -> Result<(Vec<Screenshot>, String), Trouble> {
+    pub async fn screenshot(&self, full_height: Option<u64>) -> Result<(Vec<Screenshot>, String), Trouble> {
         let viewport = self.connection.state().viewport.clone();
-        let page_height = tolerate(self.run(&self.main_frame()?, "pose", json!([])).await)?.unwrap_or(viewport.height);
-        if !full || page_height <= viewport.height {
+        let Some(page_height) = full_height.filter(|height| *height > viewport.height) else {
             return Ok((vec![self.capture(json!({})).await?], format!("{}x{}", viewport.width, viewport.height)));
-        }
+        };
         let (height, mut slices) = (page_height.min(MAX_SLICES * MAX_SIDE), Vec::new());
         for top in (0..height).step_by(MAX_SIDE as usize) {
             let clip =

@@ -6,11 +6,16 @@ flags=(--remote-debugging-pipe --no-sandbox --disable-dev-shm-usage --user-data-
 
 # All frames of a tab share one process, which one session can reach. The same-origin policy still holds.
 flags+=(--disable-site-isolation-trials --disable-back-forward-cache)
-flags+=("--disable-features=IsolateOrigins,site-per-process,IsolateSandboxedIframes,PaintHolding,HttpsUpgrades,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying")
+off=IsolateOrigins,site-per-process,IsolateSandboxedIframes,PaintHolding,HttpsUpgrades
+
+# No process is started ahead or aside, and a navigation reuses its frame, since every check opens a fresh context.
+off+=,SpareRendererForSitePerProcess,ProactivelySwapBrowsingInstance,RenderDocument
+flags+=("--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface")
 
 # No traffic but the page's own.
 flags+=(--disable-background-networking --disable-component-update --disable-domain-reliability --disable-sync)
 flags+=(--disable-breakpad --disable-extensions --no-first-run --no-pings)
+off+=,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying
 if [[ -n ${HTTP_PROXY:-} ]]; then flags+=("--proxy-server=$HTTP_PROXY"); fi
 
 # A desktop with a mouse, a camera, a microphone and WebGL, none of them real.
@@ -23,4 +28,4 @@ flags+=(--disable-gpu-compositing --disable-accelerated-2d-canvas --hide-scrollb
 flags+=(--disable-smooth-scrolling --allow-pre-commit-input --disable-popup-blocking --disable-ipc-flooding-protection)
 flags+=(--disable-background-timer-throttling --disable-renderer-backgrounding --disable-hang-monitor)
 
-exec chromium-headless-shell "${flags[@]}" 3<&0 4>&1 0</dev/null 1>&2
+exec chromium-headless-shell "${flags[@]}" "--disable-features=$off" 3<&0 4>&1 0</dev/null 1>&2

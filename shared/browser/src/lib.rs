@@ -7,6 +7,7 @@ mod action;
 mod address;
 mod call;
 mod cdp;
+mod check;
 mod chromium;
 mod fields;
 mod input;
@@ -23,6 +24,7 @@ mod text;
 mod traffic;
 mod trouble;
 mod view;
+mod viewport;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -30,8 +32,8 @@ use serde_json::{Value, json};
 use triyoke_sandbox::{Sandbox, SandboxError};
 
 use crate::call::Call;
+pub use crate::check::{expects_absence, opens_and_operates, validate_check};
 use crate::chromium::Chromium;
-pub use crate::parse::validate_check;
 use crate::view::View;
 
 /// One browser in one sandbox. Calls run one at a time. Dropping it ends Chromium.
@@ -51,7 +53,8 @@ pub struct Report {
     pub crashed: bool,
     /// The call observed or acted on a loaded http(s) page on the sandbox's loopback. Only this is browser evidence.
     pub saw_page: bool,
-    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them.
+    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them. Empty if an
+    /// `expect` cannot be rewritten, since the rest would assert less than the call did.
     pub replayable: Vec<Value>,
 }
 

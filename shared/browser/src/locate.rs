@@ -23,6 +23,8 @@ pub type Portables = HashMap<u64, Map<String, Value>>;
 pub struct Locator<'a> {
     pub page: &'a Page,
     pub portables: &'a mut Portables,
+    /// Input goes only to what is in reach. Looking also finds what is inert or behind a modal dialog.
+    pub gives_input: bool,
 }
 
 #[derive(Deserialize)]
@@ -144,7 +146,8 @@ impl Locator<'_> {
         argument: &Value,
     ) -> Result<(T, Frame), Trouble> {
         let (frame, local) = self.narrow(target).await?;
-        let mut outcome: Outcome = self.page.run(&frame, "operate", json!([operation, local, argument])).await?;
+        let args = json!([operation, local, argument, self.gives_input]);
+        let mut outcome: Outcome = self.page.run(&frame, "operate", args).await?;
         self.remember(target, &frame, outcome.portable.take()).await?;
         Ok((outcome.into_value(target)?, frame))
     }
@@ -153,7 +156,8 @@ impl Locator<'_> {
     async fn counts(&self, frames: &[Frame], target: &Target) -> Result<Vec<usize>, Trouble> {
         let mut counts: Vec<(bool, usize)> = Vec::new();
         for frame in frames.iter().filter(|_| frames.len() > 1) {
-            counts.push(tolerate(self.page.run(frame, "count", json!([target])).await)?.unwrap_or_default());
+            let count = self.page.run(frame, "count", json!([target, self.gives_input])).await;
+            counts.push(tolerate(count)?.unwrap_or_default());
         }
         let has_exact = counts.iter().any(|&(exact, count)| exact && count > 0);
         Ok(counts.into_iter().map(|(exact, count)| if exact || !has_exact { count.min(1 << 24) } else { 0 }).collect())
@@ -189,6 +193,7 @@ impl Problem {
             "missing" => Trouble::NotYet(format!("nothing visible matches {target}; there is {all}")),
             "disabled" => Trouble::NotYet(format!("{first} is disabled")),
             "covered" => Trouble::NotYet(format!("{first} is covered by {rest}")),
+            "inert" => Trouble::NotYet(format!("{first} is inert or behind a modal dialog")),
             "hidden" => Trouble::NotYet(format!("{first} is hidden or off screen")),
             "noOption" => Trouble::NotYet(format!("{target} cannot take that value; its options are {all}")),
             "ambiguous" => {

@@ -9,13 +9,14 @@ use crate::fields::{Fields, number, reference_number};
 use crate::keys;
 use crate::text::quote;
 
-pub const VERBS: [&str; 22] = [
+pub const VERBS: [&str; 23] = [
     "goto",
     "back",
     "forward",
     "reload",
     "click",
     "hover",
+    "tap",
     "type",
     "select",
     "check",
@@ -49,17 +50,6 @@ const SYNONYMS: [(&str, &str); 9] = [
     ("fullPage", "full"),
     ("full_page", "full"),
 ];
-
-/// Checks that `actions` can be stored and replayed in a fresh browser, and says whether they assert anything.
-///
-/// Takes the tool's input or the bare list of actions.
-pub fn validate_check(actions: &Value) -> Result<bool, String> {
-    let requests = requests(actions)?;
-    if let Some(at) = requests.iter().position(Request::uses_refs) {
-        return Err(format!("action {} uses a ref, which a fresh browser will not know; use role + name", at + 1));
-    }
-    Ok(requests.iter().any(|request| matches!(request.action, Action::Expect(_))))
-}
 
 pub fn requests(input: &Value) -> Result<Vec<Request>, String> {
     let decoded;
@@ -144,6 +134,7 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
             modifiers: keys::modifiers(&fields.texts("modifiers")?)?,
         },
         "hover" => Action::Hover(fields.required_target()?),
+        "tap" => Action::Tap(fields.required_target()?),
         "type" => Action::Type {
             target: fields.target_with(None)?,
             text: fields.text("text")?.or(fields.text("value")?).ok_or("`text` is missing")?,
@@ -161,12 +152,13 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
         "viewport" => Action::Viewport(Emulation {
             width: fields.whole("width", 200..=MAX_SIDE)?,
             height: fields.whole("height", 200..=MAX_SIDE)?,
+            touch: fields.flag("touch")?,
             dark: fields.flag("dark")?,
             offline: fields.flag("offline")?,
             reduced_motion: fields.flag("reduced_motion")?,
             time_zone: fields.text("timezone")?,
         }),
-        "tab" => Action::Tab { index: fields.index("index")?, close: fields.is_set("close")? },
+        "tab" => tab(fields)?,
         "wait" => Action::Wait(duration(fields, 1000)?),
         "eval" => Action::Eval(fields.required("js")?),
         "snapshot" => Action::Snapshot {
@@ -180,6 +172,14 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
 
 fn duration(fields: &mut Fields, default_ms: u64) -> Result<Duration, String> {
     Ok(Duration::from_millis(fields.whole("ms", 0..=MAX_WAIT_MS)?.unwrap_or(default_ms)))
+}
+
+fn tab(fields: &mut Fields) -> Result<Action, String> {
+    match (fields.text("url")?, fields.index("index")?, fields.is_set("close")?) {
+        (None, index, close) => Ok(Action::Tab { index, close }),
+        (Some(url), None, false) => Ok(Action::NewTab(url)),
+        _ => Err("takes either `url`, to open one, or `index` and `close`".into()),
+    }
 }
 
 fn press(fields: &mut Fields, default_hold_ms: u64) -> Result<Action, String> {

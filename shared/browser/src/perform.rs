@@ -51,25 +51,15 @@ impl Page {
         self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
     }
 
-    pub async fn emulate(
-        &self,
-        Emulation { width, height, dark, offline, reduced_motion, time_zone }: &Emulation,
-    ) -> Result<(), Trouble> {
-        if let Some(zone) = time_zone {
+    pub async fn emulate(&self, emulation: &Emulation) -> Result<(), Trouble> {
+        if let Some(zone) = &emulation.time_zone {
             // Tried first, so that a name which Chromium refuses is not kept for later tabs.
             self.call("Emulation.setTimezoneOverride", json!({"timezoneId": zone})).await?;
-            self.connection.state().viewport.time_zone = zone.to_owned();
         }
-        let (viewport, sessions) = {
-            let state = &mut *self.connection.state();
-            state.viewport.width = width.unwrap_or(state.viewport.width);
-            state.viewport.height = height.unwrap_or(state.viewport.height);
-            state.viewport.dark = dark.unwrap_or(state.viewport.dark);
-            state.viewport.offline = offline.unwrap_or(state.viewport.offline);
-            state.viewport.reduced_motion = reduced_motion.unwrap_or(state.viewport.reduced_motion);
-            (state.viewport.clone(), state.tabs.iter().map(|tab| tab.session.clone()).collect::<Vec<_>>())
-        };
-        for (method, params) in viewport.commands() {
+        self.connection.state().viewport.change(emulation);
+        let commands = self.connection.state().viewport.commands();
+        let sessions = self.sessions();
+        for (method, params) in commands {
             for other in sessions.iter().filter(|session| **session != self.session) {
                 self.connection.tell(other, method, params.clone());
             }
@@ -79,7 +69,7 @@ impl Page {
     }
 
     pub async fn choose_tab(&self, index: Option<usize>, close: bool) -> Result<(), Trouble> {
-        let sessions: Vec<String> = self.connection.state().tabs.iter().map(|tab| tab.session.clone()).collect();
+        let sessions = self.sessions();
         let Some(session) = index.map_or(Some(&self.session), |index| sessions.get(index)) else {
             return Trouble::refused(format!("`index` must be below {}, the number of tabs", sessions.len()));
         };
@@ -97,6 +87,10 @@ impl Page {
         self.connection.state().forget(&self.session);
         let closing = self.connection.call("", "Target.closeTarget", json!({"targetId": target}));
         timeout(PATIENCE, closing).await.unwrap_or(Err(Trouble::Crashed)).map(drop)
+    }
+
+    fn sessions(&self) -> Vec<String> {
+        self.connection.state().tabs.iter().map(|tab| tab.session.clone()).collect()
     }
 }
 

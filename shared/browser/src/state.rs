@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use crate::journal::Journal;
 use crate::text::{quote, word};
 use crate::traffic::Traffic;
+use crate::viewport::Viewport;
 
-const MAX_TABS: usize = 10;
+pub const MAX_TABS: usize = 10;
 const MAX_FRAMES: usize = 30;
 const MAX_DOWNLOADS: usize = 20;
 /// How long an announced navigation or pop-up may take to begin.
@@ -19,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("js/activity.js"),
     include_str!("js/semantics.js"),
     include_str!("js/outline.js"),
+    include_str!("js/reach.js"),
     include_str!("js/find.js"),
     include_str!("js/operate.js"),
     "})()\n//# sourceURL=triyoke-page-script"
@@ -39,17 +41,6 @@ pub struct State {
     /// The ids and file names of the downloads under way.
     pub downloads: Vec<(String, String)>,
     pub journal: Journal,
-}
-
-#[derive(Clone)]
-pub struct Viewport {
-    pub width: u64,
-    pub height: u64,
-    pub dark: bool,
-    pub offline: bool,
-    pub reduced_motion: bool,
-    /// An IANA name. Empty for the sandbox's own.
-    pub time_zone: String,
 }
 
 #[derive(Default)]
@@ -93,28 +84,6 @@ pub struct Frame {
     pub context: Option<u64>,
     /// Whether the parent's script knows which element holds this frame.
     pub adopted: bool,
-}
-
-impl Default for Viewport {
-    fn default() -> Self {
-        Self { width: 1280, height: 800, dark: false, offline: false, reduced_motion: false, time_zone: String::new() }
-    }
-}
-
-impl Viewport {
-    pub fn commands(&self) -> [(&'static str, Value); 4] {
-        let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
-        let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
-        let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
-        let motion =
-            json!({"name": "prefers-reduced-motion", "value": if self.reduced_motion { "reduce" } else { "" }});
-        [
-            ("Emulation.setDeviceMetricsOverride", size),
-            ("Emulation.setEmulatedMedia", json!({"features": [scheme, motion]})),
-            ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
-            ("Network.emulateNetworkConditions", network),
-        ]
-    }
 }
 
 impl State {

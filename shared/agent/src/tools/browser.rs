@@ -30,7 +30,7 @@ impl Tool for BrowserTool {
 }
 
 /// Only a call that saw the app's page, in a browser that stayed up, is evidence.
-pub fn from_report(report: Report) -> Returned {
+fn from_report(report: Report) -> Returned {
     Returned {
         is_error: report.failed,
         images: report.screenshots.into_iter().map(|shot| (shot.media_type.to_string(), shot.bytes.into())).collect(),

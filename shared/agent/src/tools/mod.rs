@@ -6,7 +6,7 @@ mod shell;
 mod submit;
 
 use async_trait::async_trait;
-pub use browser::{BrowserTool, from_report};
+pub use browser::BrowserTool;
 use bytes::Bytes;
 pub use files::{EditFile, ReadFile, WriteFile};
 use serde::de::DeserializeOwned;

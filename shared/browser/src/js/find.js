@@ -46,24 +46,28 @@ function best(candidates, wanted, all) {
   return { exact: exact.length > 0, elements: (exact.length ? exact : candidates).map(({ element }) => element) };
 }
 
-function byText(text, all) {
+const anyElement = () => true;
+
+function byText(text, all, admits = anyElement) {
   const found = [];
   if (document.documentElement) readText(document.documentElement, pattern(text), found);
-  return best(found, text, all);
+  return best(found.filter(({ element }) => admits(element)), text, all);
 }
 
-function byRole({ role, name, text }, all) {
-  const roles = everyElement().map((element) => [element, roleOf(element)]).filter(([, has]) => has);
+function byRole({ role, name, text }, all, admits = anyElement) {
+  const drawn = everyElement();
   const wanted = name ?? text;
   const expression = wanted && pattern(wanted);
   const among = (fits) => {
-    const elements = roles.filter(([element, has]) => fits(has) && isReachable(element));
-    if (!wanted) return { exact: false, elements: elements.map(([element]) => element) };
+    const read = fits('clickable') ? roleOf : markedRole;
+    const roles = drawn.map((element) => [element, read(element)]);
+    const elements = roles.filter(([element, has]) => has && fits(has) && isReachable(element));
+    if (!wanted) return { exact: false, elements: elements.map(([element]) => element).filter(admits) };
     const named = elements.flatMap(([element, has]) => {
       const own = nameOf(element, has);
       const other = element.getAttribute('placeholder') || (role && (text || !own) ? readText(element) : '');
       const match = [own, other].find((candidate) => expression.test(candidate));
-      return match ? [{ element, text: match }] : [];
+      return match && admits(element) ? [{ element, text: match }] : [];
     });
     return best(named, wanted, all);
   };
@@ -75,14 +79,14 @@ function byRole({ role, name, text }, all) {
 const isTwin = (one, other) => one.localName === other.localName && one.classList[0] === other.classList[0];
 
 // Climbs from the text to the nearest candidates, but never out of the text's own row into its neighbours.
-function within(candidates, text) {
+function within(candidates, text, admits) {
   const holders = new Map();
   for (const candidate of candidates) {
     for (const node of lineage(candidate)) holders.get(node)?.push(candidate) ?? holders.set(node, [candidate]);
   }
   const labelled = [...holders.keys()].filter((node) => squeeze(labelOf(node)) === squeeze(text));
   const kept = new Set();
-  for (const anchor of labelled.length ? labelled : byText(text).elements) {
+  for (const anchor of labelled.length ? labelled : byText(text, false, admits).elements) {
     for (const node of lineage(anchor)) {
       if (node === document.body) break;
       holders.get(node)?.forEach((candidate) => kept.add(candidate));
@@ -94,17 +98,18 @@ function within(candidates, text) {
   return candidates.filter((candidate) => kept.has(candidate));
 }
 
-// Every match, before `nth` picks one.
-function matches(target, all = false) {
+// Every match that `admits` lets in, before `nth` picks one.
+function matches(target, admits, all = false) {
   if (target.ref !== undefined) {
     const element = referents.get(target.ref)?.deref();
     return { exact: true, elements: element?.isConnected ? [element] : [] };
   }
-  const search = (every) => (target.role || target.name ? byRole(target, every) : byText(target.text, every));
+  const search = (every) => (target.role || target.name ? byRole(target, every, admits) : byText(target.text, every, admits));
   const found = search(all);
   if (!target.within) return found;
-  const elements = within(found.elements, target.within);
-  return elements.length ? { ...found, elements } : { exact: false, elements: within(search(true).elements, target.within) };
+  const elements = within(found.elements, target.within, admits);
+  if (elements.length) return { ...found, elements };
+  return { exact: false, elements: within(search(true).elements, target.within, admits) };
 }
 
 // The first text near `element` that is not its own, such as the title of its row.
@@ -122,16 +127,16 @@ function neighbourText(element) {
 }
 
 // A target that finds `element` in a fresh browser.
-function portable(element) {
+function portable(element, admits) {
   const role = roleOf(element);
   const name = nameOf(element, role);
   const text = plainText(readText(element)).slice(0, NAME_LIMIT).replace(/(?<=.{60}) \S*$/, '');
   const target = role ? { role, ...(name && { name }) } : { text };
   if (!role && !text) return null;
-  const { elements } = matches(target);
+  const { elements } = matches(target, admits);
   if (!elements.includes(element)) return null;
   const near = elements.length > 1 && neighbourText(element);
-  const narrowed = near ? within(elements, near) : elements;
+  const narrowed = near ? within(elements, near, admits) : elements;
   if (narrowed.length === 1 && narrowed[0] === element) return near ? { ...target, within: near } : target;
   return { ...target, nth: elements.indexOf(element) };
 }

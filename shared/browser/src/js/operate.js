@@ -14,44 +14,16 @@ class Problem {
 
 const note = (name) => ({ role: '', name: String(name) });
 
-function elementAt({ x, y }) {
-  let element = document.elementFromPoint(x, y);
-  for (let inner; element && (inner = shadowOf(element)?.elementFromPoint(x, y)) && inner !== element; ) element = inner;
-  return element;
-}
-
 function focusedElement() {
   let element = document.activeElement;
   while (element && shadowOf(element)?.activeElement) element = shadowOf(element).activeElement;
   return element;
 }
 
-function pointsOn(element, offset) {
-  if (offset) {
-    const { x, y } = element.getBoundingClientRect();
-    return [{ x: x + offset.x, y: y + offset.y }];
-  }
-  const viewport = new DOMRect(0, 0, innerWidth, innerHeight);
-  const clips = [...lineage(parentOf(element))].filter((node) => getComputedStyle(node).overflow !== 'visible');
-  return [...element.getClientRects()].slice(0, 3).flatMap((box) => [
-    ...spotsIn([box, viewport, ...clips.map((node) => node.getBoundingClientRect())]),
-    // A positioned element can stick out of the boxes that clip its neighbours.
-    ...(clips.length ? spotsIn([box, viewport]) : []),
-  ]);
-}
-
-// The middle of the area that all `boxes` share, then points around it.
-function spotsIn(boxes) {
-  const [left, top] = ['left', 'top'].map((side) => Math.max(...boxes.map((box) => box[side])));
-  const [right, bottom] = ['right', 'bottom'].map((side) => Math.min(...boxes.map((box) => box[side])));
-  const shares = left < right && top < bottom ? [[0.5, 0.5], [0.2, 0.5], [0.8, 0.5], [0.5, 0.2], [0.5, 0.8]] : [];
-  return shares.map(([across, down]) => ({ x: left + (right - left) * across, y: top + (bottom - top) * down }));
-}
-
 // A point at which the pointer lands on `element`, scrolling to it if need be.
 function aim(element, { offset, needsEnabled, anywhere }) {
   if (needsEnabled && isDisabled(element)) throw new Problem('disabled', [describe(element)]);
-  const surfaces = [element, ...labelsOf(element)].filter(isDrawn);
+  const surfaces = surfacesOf(element);
   // Text that lets the pointer through belongs to the control around it.
   const passes = getComputedStyle(element).pointerEvents === 'none' && !CONTROLS.has(roleOf(element));
   const lands = (hit) => hit && (surfaces.some((surface) => encloses(surface, hit)) || (passes && encloses(hit, element)));
@@ -150,11 +122,14 @@ function alternatives({ role, name, text, within: row }) {
   return [...new Map(others.slice(0, 200).map(describe).map((one) => [one.role + one.name, one])).values()].slice(0, 6);
 }
 
-function theOne(target) {
-  let { elements } = matches(target);
+// What is out of reach is taken only if nothing else matches, so that the report can say what is in the way.
+function theOne(target, admits, givesInput) {
+  let { elements } = matches(target, admits);
+  if (!elements.length) ({ elements } = matches(target, anyElement));
   if (target.ref !== undefined && !elements.length) throw new Problem('stale');
   if (target.nth !== undefined && target.ref === undefined) elements = elements.slice(target.nth, target.nth + 1);
   if (!elements.length) throw new Problem('missing', alternatives(target));
+  if (givesInput && elements.every((one) => isInert(one))) throw new Problem('inert', [describe(elements[0])]);
   // Among equal texts, the one on a control is the one to act on.
   const controls = elements.filter((element) => [...lineage(element)].slice(0, 3).some((node) => CONTROLS.has(roleOf(node))));
   if (elements.length === 1 || (target.text && controls.length === 1)) return controls[0] ?? elements[0];
@@ -162,10 +137,11 @@ function theOne(target) {
   throw new Problem('ambiguous', listed);
 }
 
-function operate(operation, target, argument) {
+function operate(operation, target, argument, givesInput) {
   try {
-    const element = theOne(target);
-    const found = target.ref === undefined ? null : portable(element);
+    const admits = givesInput ? inReach() : anyElement;
+    const element = theOne(target, admits, givesInput);
+    const found = target.ref === undefined ? null : portable(element, admits);
     return { portable: found, value: ELEMENT_OPERATIONS[operation](element, argument) ?? null };
   } catch (error) {
     if (error instanceof Problem) return { problem: error };
@@ -189,13 +165,13 @@ function difference(element, { text, value, checked, disabled }) {
 
 function examine(target, traits) {
   const byName = target.role || target.name || target.ref !== undefined;
-  let elements = matches(target, !byName).elements.filter(isReachable);
+  let elements = matches(target, anyElement, !byName).elements.filter(isReachable);
   if (target.nth !== undefined && target.ref === undefined) elements = elements.slice(target.nth, target.nth + 1);
   const differences = elements.map((element) => difference(element, traits));
   return {
     count: differences.filter((one) => one === null).length,
     nearMiss: differences.find((one) => one !== null) ?? null,
-    portable: target.ref !== undefined && elements.length ? portable(elements[0]) : null,
+    portable: target.ref !== undefined && elements.length ? portable(elements[0], anyElement) : null,
   };
 }
 
@@ -223,8 +199,8 @@ const FRAME_OPERATIONS = {
   outline,
   pose,
   settle,
-  count(target) {
-    const { exact, elements } = matches(target);
+  count(target, givesInput) {
+    const { exact, elements } = matches(target, givesInput ? inReach() : anyElement);
     return [exact, elements.length];
   },
   lastToggle: () => (toggle?.isConnected ? isChecked(toggle) : null),

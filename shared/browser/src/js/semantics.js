@@ -86,7 +86,8 @@ function isClickable(element) {
   return !!listens && !element.querySelector('a[href], button, input, select, textarea');
 }
 
-function roleOf(element) {
+// The role that the markup gives, which is much quicker to find than whether an element takes clicks.
+function markedRole(element) {
   const given = element.getAttribute('role')?.trim().split(/\s/)[0];
   if (given && !['none', 'presentation', 'generic'].includes(given)) return given === 'image' ? 'img' : given;
   const tag = element.localName;
@@ -95,8 +96,10 @@ function roleOf(element) {
   if (tag === 'a' && element.hasAttribute('href')) return 'link';
   if (tag === 'section' && element.matches('[aria-label], [aria-labelledby]')) return 'region';
   if (isEditingHost(element)) return 'textbox';
-  return TAG_ROLES.get(tag) ?? (isClickable(element) ? 'clickable' : null);
+  return TAG_ROLES.get(tag);
 }
+
+const roleOf = (element) => markedRole(element) ?? (isClickable(element) ? 'clickable' : null);
 
 function spokenText(element, skipped) {
   let text = '';

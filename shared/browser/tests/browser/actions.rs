@@ -146,3 +146,33 @@ async fn history_tabs_downloads_viewport_devices_and_reset_work() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_tap_is_a_touch_and_a_second_tab_shares_the_firsts_storage() {
+    with_app(async |app| {
+        let url = app
+            .publish(
+                r#"<button id=like>Like</button><p id=out></p><script>
+              for (const type of ['touchstart', 'touchend', 'click']) like.addEventListener(type, () => out.append(`${type} `));
+              like.onpointerdown = (event) => (localStorage.by = event.pointerType);
+              onstorage = (event) => out.append(`heard of ${event.newValue}`);
+            </script>"#,
+            )
+            .await;
+        let tap = json!({"do": "tap", "role": "button", "name": "Like"});
+        shows(&app.does(json!([{"do": "goto", "url": url}, tap])).await, &["touchstart touchend click"]);
+
+        let report = app.does(json!([{"do": "tab", "url": url}, {"do": "expect", "js": "localStorage.by === 'touch'"}])).await;
+        shows(&report, &["Tabs: 0 ", "(current)", r#"button "Like""#]);
+        app.does(json!([click("Like"), {"do": "tab", "index": 0}, {"do": "expect", "text": "heard of mouse"}])).await;
+
+        let is = |query| json!({"do": "expect", "js": format!("matchMedia('({query})').matches")});
+        let phone = json!({"do": "viewport", "width": 375, "touch": true});
+        shows(&app.does(json!([phone, {"do": "reload"}, is("pointer: coarse"), tap])).await, &["touchend click"]);
+        app.does(json!([{"do": "viewport", "touch": false}, {"do": "reload"}, is("hover: hover")])).await;
+
+        let tabs = vec![json!({"do": "tab", "url": url}); 9];
+        shows(&app.fails(json!(tabs)).await, &["Action 9 (tab) failed: 10 tabs are open"]);
+    })
+    .await;
+}

@@ -36,6 +36,7 @@ fn a_mistake_is_named_with_its_action() {
         (json!({"do": "expect", "text": " "}), "expect needs"),
         (json!({"do": "expect", "url": "/", "absent": true}), "expect needs"),
         (json!({"do": "press", "key": "Entre"}), r#"does not know the key "Entre""#),
+        (json!({"do": "tab", "url": "/", "close": true}), "either `url`"),
         (json!({"do": "wait", "ms": 1e6}), "from 0 to 30000"),
         (json!({"do": "viewport", "height": 3000}), "from 200 to 1920"),
         (json!({"do": "upload", "filename": "../a", "content": ""}), "plain file name"),

@@ -1,0 +1,56 @@
+//! The device that pages see. No I/O.
+
+use serde_json::{Value, json};
+
+use crate::action::Emulation;
+
+#[derive(Clone)]
+pub struct Viewport {
+    pub width: u64,
+    pub height: u64,
+    /// None until it is asked for, which leaves the mouse that Chromium was started with.
+    pub touch: Option<bool>,
+    pub dark: bool,
+    pub offline: bool,
+    pub reduced_motion: bool,
+    /// An IANA name. Empty for the sandbox's own.
+    pub time_zone: String,
+}
+
+impl Default for Viewport {
+    fn default() -> Self {
+        let (touch, dark, offline, reduced_motion, time_zone) = Default::default();
+        Self { width: 1280, height: 800, touch, dark, offline, reduced_motion, time_zone }
+    }
+}
+
+impl Viewport {
+    pub fn change(&mut self, Emulation { width, height, touch, dark, offline, reduced_motion, time_zone }: &Emulation) {
+        *self = Self {
+            width: width.unwrap_or(self.width),
+            height: height.unwrap_or(self.height),
+            touch: touch.or(self.touch),
+            dark: dark.unwrap_or(self.dark),
+            offline: offline.unwrap_or(self.offline),
+            reduced_motion: reduced_motion.unwrap_or(self.reduced_motion),
+            time_zone: time_zone.as_ref().unwrap_or(&self.time_zone).clone(),
+        };
+    }
+
+    /// What makes a tab show this device.
+    pub fn commands(&self) -> Vec<(&'static str, Value)> {
+        let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
+        let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
+        let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
+        let motion =
+            json!({"name": "prefers-reduced-motion", "value": if self.reduced_motion { "reduce" } else { "" }});
+        let mut commands = vec![
+            ("Emulation.setDeviceMetricsOverride", size),
+            ("Emulation.setEmulatedMedia", json!({"features": [scheme, motion]})),
+            ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
+            ("Network.emulateNetworkConditions", network),
+        ];
+        commands.extend(self.touch.map(|enabled| ("Emulation.setTouchEmulationEnabled", json!({"enabled": enabled}))));
+        commands
+    }
+}
