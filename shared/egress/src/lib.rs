@@ -10,6 +10,7 @@ mod forward;
 mod gateway;
 mod hosts;
 mod incident;
+mod missing;
 mod policy;
 mod proxy;
 mod settings;

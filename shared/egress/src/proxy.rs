@@ -62,6 +62,11 @@ impl Proxy {
         self.incidents.take()
     }
 
+    /// Whether a host that was unreachable does not exist, so that no wait would help. In doubt, it exists.
+    pub async fn is_missing(&self, host: &str, port: u16) -> bool {
+        self.policy.is_missing(host, port, self.reach).await
+    }
+
     async fn converse(&self, client: Box<dyn Stream>) -> hyper::Result<()> {
         let accepted = Accepted::default();
         let service =
