@@ -20,6 +20,7 @@ pub(crate) struct AppTool(pub Arc<Running>);
 #[serde(tag = "do", rename_all = "snake_case")]
 enum Input {
     Reset,
+    Stop,
     Restart,
     Log,
 }
@@ -28,26 +29,33 @@ enum Input {
 impl Tool for AppTool {
     fn spec(&self) -> ToolSpec {
         let description = "`reset` returns the app to a fresh install and closes the browser's pages, so go on with \
-            `goto`. `restart` restarts its server and keeps its data. `log` shows the server's new output.";
-        spec("app", description, json!({"do": {"type": "string", "enum": ["reset", "restart", "log"]}}), &["do"])
+            `goto`. `stop` ends its server, and `restart` starts it anew with its data. `log` shows the server's new output.";
+        spec(
+            "app",
+            description,
+            json!({"do": {"type": "string", "enum": ["reset", "stop", "restart", "log"]}}),
+            &["do"],
+        )
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let (started, done) = match arguments!(input) {
-            Input::Log => {
-                return Ok(Returned { evidence: Some(EvidenceKind::Shell), ..Returned::text(self.0.log().await?) });
-            }
+            Input::Log => return Ok(citable(Returned::text(self.0.log().await?), None)),
             Input::Reset => {
                 (self.0.reset().await?, Returned::text("The app is as freshly installed.").with_fact(Fact::AppReset))
             }
+            Input::Stop => {
+                self.0.stop().await?;
+                return Ok(citable(Returned::text("The app has stopped."), Some(CheckStep::Stop)));
+            }
             Input::Restart => {
-                let (evidence, repeat) = (Some(EvidenceKind::Shell), Some(CheckStep::Restart));
-                (self.0.restart().await?, Returned { evidence, repeat, ..Returned::text("The app has restarted.") })
+                (self.0.restart().await?, citable(Returned::text("The app has restarted."), Some(CheckStep::Restart)))
             }
         };
-        Ok(started.map_or_else(
-            |fault| Returned { evidence: Some(EvidenceKind::Shell), ..Returned::error(fault.report) },
-            |()| done,
-        ))
+        Ok(started.map_or_else(|fault| citable(Returned::error(fault.report), None), |()| done))
     }
+}
+
+fn citable(returned: Returned, repeat: Option<CheckStep>) -> Returned {
+    Returned { evidence: Some(EvidenceKind::Shell), repeat, ..returned }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use triyoke_agent::{Memory, Observation, Result, StepContext};
-use triyoke_domain::{App, Assessment, Check, CheckStep, Claim, Evidence, text::excerpt};
-use triyoke_workspace::{Replayed, Running, is_conclusive};
+use triyoke_domain::{App, Assessment, Check, CheckStep, Claim, Evidence, EvidenceKind, text::excerpt};
+use triyoke_workspace::{Replayed, Running, is_conclusive, is_whole_flow};
 
 use crate::{
     evaluate::start,
@@ -88,7 +88,8 @@ fn candidates(observations: &[Observation], cited: &[String], needs_browser: boo
         steps.collect::<Vec<_>>()
     };
     let own: Vec<&Observation> = observations.iter().filter(is_cited).collect();
-    if own.iter().any(|seen| seen.evidence.failed) || !is_conclusive(&steps_of(own.clone()), needs_browser) {
+    let repeats_whole = |id: &String| own.iter().any(|seen| seen.evidence.id == *id && can_stand_in_check(seen));
+    if !cited.iter().all(repeats_whole) || !is_conclusive(&steps_of(own.clone()), needs_browser) {
         return Vec::new();
     }
     let end = observations.iter().rposition(|seen| is_cited(&seen)).map_or(0, |last| last + 1);
@@ -97,17 +98,9 @@ fn candidates(observations: &[Observation], cited: &[String], needs_browser: boo
     alone.into_iter().chain([steps_of(leading.collect())]).filter(|steps| steps.len() <= MAX_CALLS).collect()
 }
 
-/// Steps that only look, or that assert an absence, are green on an empty app whether or not the feature works.
-fn is_whole_flow(steps: &[CheckStep]) -> bool {
-    let Some(CheckStep::Browser(first)) = steps.first() else { return false };
-    let in_browser =
-        steps.iter().filter_map(|step| if let CheckStep::Browser(actions) = step { Some(actions) } else { None });
-    let acts = |action: &Value| {
-        ["click", "type", "select", "check", "press", "hold", "drag", "upload"].iter().any(|verb| action["do"] == *verb)
-    };
-    first.first().is_some_and(|action| action["do"] == "goto")
-        && first.iter().any(acts)
-        && !in_browser.flatten().any(|action| action["absent"] == true || action["count"] == 0)
+/// A look at a file or a log is left out of a check, since it asserts nothing.
+fn can_stand_in_check(Observation { evidence, repeat, .. }: &Observation) -> bool {
+    !evidence.failed && (repeat.is_some() || evidence.kind != EvidenceKind::Browser)
 }
 
 impl Replayer<'_> {
@@ -123,7 +116,7 @@ impl Replayer<'_> {
 
 #[cfg(test)]
 mod tests {
-    use triyoke_domain::EvidenceKind;
+    use serde_json::Value;
 
     use super::*;
 
@@ -142,9 +135,18 @@ mod tests {
             seen("ev2", json!([open, click("All"), {"do": "expect", "text": "Run", "absent": true}])),
             seen("ev3", json!([open, {"do": "expect", "text": "0 habits"}])),
             seen("ev4", json!([open, click("Add"), {"do": "expect", "text": "Run"}])),
+            seen("ev5", json!([open, click("All"), {"do": "expect", "text": "Run", "visible": false}])),
         ];
         let lengths =
             |id: &str| candidates(&observations, &[id.to_owned()], true).iter().map(Vec::len).collect::<Vec<_>>();
-        assert_eq!(["ev1", "ev2", "ev3", "ev4"].map(lengths), [vec![], vec![2], vec![3], vec![1, 4]]);
+        assert_eq!(["ev1", "ev2", "ev3", "ev4", "ev5"].map(lengths), [vec![], vec![2], vec![3], vec![1, 4], vec![5]]);
+    }
+
+    #[test]
+    fn no_check_is_made_from_some_of_what_was_cited() {
+        let flow = json!([{"do": "goto", "url": "/"}, {"do": "tap", "text": "Add"}, {"do": "expect", "text": "Run"}]);
+        let observations = [seen("ev1", flow.clone()), Observation { repeat: None, ..seen("ev2", flow) }];
+        let has_check = |other: &str| !candidates(&observations, &["ev1".into(), other.into()], true).is_empty();
+        assert_eq!(["ev1", "ev2", "ev2-held"].map(has_check), [true, false, false]);
     }
 }

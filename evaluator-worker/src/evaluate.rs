@@ -40,10 +40,13 @@ pub(crate) async fn evaluate(step: &Arc<StepContext>, evaluation: &Evaluation) -
     conversation.tools.push(report::submit(judging.clone()));
     (conversation.cites_evidence, conversation.on_resume) = (true, ON_RESUME);
 
-    let (page, first_look) = open_page(step, &running, conversation.is_new()).await?;
     let shared = Briefing::of_run(step).section("How the app runs", briefing::launch(&evaluation.app.launch));
-    let shared = shared.with_local_context(step, &running.workspace).await?;
-    let task = task(step, evaluation, &running).await?.section("The page that is open now", page);
+    let ((page, first_look), shared, task) = tokio::try_join!(
+        open_page(step, &running, conversation.is_new()),
+        shared.with_local_context(step, &running.workspace),
+        task(step, evaluation, &running),
+    )?;
+    let task = task.section("The page that is open now", page);
     let concluded = conversation.run::<Report>(prompt!(step, "evaluator"), shared.text(), task.text()).await?;
 
     let memory = &concluded.memory;

@@ -5,6 +5,7 @@
 
 mod app_tool;
 mod checks;
+mod citing;
 mod evaluate;
 mod hands_off;
 mod record;

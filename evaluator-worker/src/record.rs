@@ -13,6 +13,8 @@ use triyoke_agent::{
 use triyoke_domain::{Claim, Criterion, Evaluation, Evidence, text::excerpt};
 use triyoke_model::ToolSpec;
 
+use crate::citing;
+
 const MAX_NOTE_BYTES: usize = 4000;
 const MAX_CITATIONS: usize = 12;
 
@@ -54,14 +56,14 @@ impl Judging {
     }
 
     pub fn claim(&self, result: &Recorded, memory: &Memory) -> Claim {
-        let cited = result.evidence.iter().filter_map(|id| memory.observation(id)).take(MAX_CITATIONS);
+        let cited = result.evidence.iter().filter_map(|id| citing::evidence(memory, id)).take(MAX_CITATIONS);
         let commit = &self.evaluation.app.commit.id;
         Claim {
             criterion: result.criterion.clone(),
             passed: result.passed,
             note: excerpt(&result.note, MAX_NOTE_BYTES),
             evidence: cited
-                .map(|seen| Evidence { step: self.step.clone(), commit: commit.clone(), ..seen.evidence.clone() })
+                .map(|evidence| Evidence { step: self.step.clone(), commit: commit.clone(), ..evidence })
                 .collect(),
         }
     }
@@ -104,7 +106,7 @@ impl Tool for Record {
         let Input { mut results } = arguments!(input);
         for result in &mut results {
             // An id that is only guessed now must not come true later.
-            result.evidence.retain(|id| context.memory.observation(id).is_some());
+            result.evidence.retain(|id| citing::evidence(context.memory, id).is_some());
         }
         let objections: Vec<String> =
             results.iter().filter_map(|result| self.0.objection(result, context.memory)).collect();

@@ -44,6 +44,8 @@ pub enum CheckStep {
     Browser(Vec<Value>),
     /// A command that must exit with 0.
     Shell(String),
+    /// Stops the app, until a restart or a reset.
+    Stop,
     /// Restarts the app and keeps its data.
     Restart,
     /// Returns the app to a fresh install.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use triyoke_browser::validate_check;
+use triyoke_browser::{expects_absence, opens_and_operates, validate_check};
 use triyoke_domain::{CheckStep, EvidenceKind, text::excerpt};
 use triyoke_sandbox::Command;
 
@@ -26,8 +26,14 @@ pub fn is_conclusive(steps: &[CheckStep], needs_browser: bool) -> bool {
     steps.iter().any(|step| match step {
         CheckStep::Browser(actions) => validate_check(&json!(actions)) == Ok(true),
         CheckStep::Shell(_) => !needs_browser,
-        CheckStep::Restart | CheckStep::Reset => false,
+        CheckStep::Stop | CheckStep::Restart | CheckStep::Reset => false,
     })
+}
+
+/// Steps that only look, or that assert an absence, are green on an empty app whether or not the feature works.
+pub fn is_whole_flow(steps: &[CheckStep]) -> bool {
+    matches!(steps.first(), Some(CheckStep::Browser(first)) if opens_and_operates(&json!(first)))
+        && !steps.iter().any(|step| matches!(step, CheckStep::Browser(actions) if expects_absence(&json!(actions))))
 }
 
 impl Running {
@@ -53,6 +59,7 @@ impl Running {
                     }
                     (!report.failed, report.text)
                 }
+                CheckStep::Stop => self.stop().await.map(|()| (true, "The app stopped.".to_owned()))?,
                 CheckStep::Restart => restarted(self.restart().await?),
                 CheckStep::Reset => restarted(self.reset().await?),
                 CheckStep::Shell(command) => {

@@ -4,27 +4,14 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 use triyoke_domain::{Launch, text::excerpt};
-use triyoke_egress::Incident;
 use triyoke_sandbox::{Command, JobId};
 
-use crate::{Result, Workspace, WorkspaceError};
+use crate::{Fault, Result, Workspace, fault::LOG_BYTES};
 
 const COMMAND_DEADLINE: Duration = Duration::from_secs(20 * 60);
 const START_DEADLINE: Duration = Duration::from_secs(180);
 /// A start command may exit and leave its server behind, which then gets this long to answer.
 const DETACHED_START_DEADLINE: Duration = Duration::from_secs(15);
-const LOG_BYTES: usize = 6000;
-/// How npm and pip report a registry's passing errors, which the proxy cannot see inside HTTPS.
-const REGISTRY_TROUBLE: [&str; 6] =
-    ["code E50", "code E429", "code ECONNRESET", "code ETIMEDOUT", "too many 50", "429 Client Error"];
-
-/// Something that is wrong with the app, told in a first line and then its log.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fault {
-    pub report: String,
-    /// What the sandbox was not allowed to reach meanwhile, each with the setting that would allow it.
-    pub refusals: Vec<String>,
-}
 
 /// An app that has been set up, and can be returned to that state.
 pub struct Running {
@@ -42,18 +29,17 @@ impl Workspace {
     }
 
     pub async fn set_up(&self, launch: &Launch) -> Result<Result<(), Fault>> {
-        match &launch.setup {
-            Some(command) => {
-                self.must_pass("Set-up", command).await?.map_or_else(unless_registry_is_down, |()| Ok(Ok(())))
-            }
-            None => Ok(Ok(())),
+        let Some(command) = &launch.setup else { return Ok(Ok(())) };
+        match self.must_pass("Set-up", command).await? {
+            Err(fault) => fault.unless_registry_is_down().map(Err),
+            passed => Ok(passed),
         }
     }
 
     /// Sets the app up, runs `tests` and starts it. `needs_page` makes an app with nothing to start a fault.
     pub async fn launch(&self, launch: &Launch, tests: &[String], needs_page: bool) -> Result<Result<Running, Fault>> {
         if needs_page && launch.start.is_none() {
-            return self.fault("The app does not say how it starts: there is no init.sh.", "").map(Err);
+            return self.fault("The app does not say how it starts: there is no init.sh.", "").await.map(Err);
         }
         if let Err(fault) = self.set_up(launch).await? {
             return Ok(Err(fault));
@@ -81,25 +67,7 @@ impl Workspace {
             return Ok(Ok(()));
         }
         let log = [vec![output.text], output.notices].concat().join("\n");
-        self.fault(&format!("{what} `{command}` failed ({}).", output.exit), &log).map(Err)
-    }
-
-    /// Blames the app only if every host that it was allowed to use answered.
-    fn fault(&self, what: &str, log: &str) -> Result<Fault> {
-        let incidents = self.proxy.take_incidents();
-        if let Some(outage) = incidents.iter().find(|incident| matches!(incident, Incident::Unreachable { .. })) {
-            return Err(WorkspaceError::Outage(format!("{what} A host that it needs is down: {outage}")));
-        }
-        let refusals: Vec<String> = incidents.iter().map(Incident::to_string).collect();
-        let report = format!("{what}\n{}\n{}", excerpt(log.trim(), LOG_BYTES), refusals.join("\n"));
-        Ok(Fault { report: report.trim().to_owned(), refusals })
-    }
-}
-
-fn unless_registry_is_down(fault: Fault) -> Result<Result<(), Fault>> {
-    match fault.report.lines().skip(1).find(|line| REGISTRY_TROUBLE.iter().any(|sign| line.contains(sign))) {
-        Some(line) => Err(WorkspaceError::Outage(format!("A package registry is in trouble: {line}"))),
-        None => Ok(Err(fault)),
+        self.fault(&format!("{what} `{command}` failed ({}).", output.exit), &log).await.map(Err)
     }
 }
 
@@ -107,15 +75,20 @@ impl Running {
     /// Files as after set-up, a restart, and a new browser context.
     pub async fn reset(&self) -> Result<Result<(), Fault>> {
         self.workspace.browser.reset().await?;
-        self.workspace.sandbox.stop_all().await?;
+        self.stop().await?;
         self.workspace.sandbox.reset().await?;
         self.start().await
     }
 
     /// Restarts the app and leaves its files and the browser as they are.
     pub async fn restart(&self) -> Result<Result<(), Fault>> {
-        self.workspace.sandbox.stop_all().await?;
+        self.stop().await?;
         self.start().await
+    }
+
+    /// Ends the app's processes, until the next restart or reset.
+    pub async fn stop(&self) -> Result<()> {
+        Ok(self.workspace.sandbox.stop_all().await?)
     }
 
     /// What the app has written since this was last asked.
@@ -129,7 +102,7 @@ impl Running {
         let (sandbox, url) = (&self.workspace.sandbox, self.launch.url());
         let (port, path) = match Launch::local_address(url) {
             Ok(address) => address,
-            Err(problem) => return self.workspace.fault(&format!("The app's URL {problem}."), "").map(Err),
+            Err(problem) => return self.workspace.fault(&format!("The app's URL {problem}."), "").await.map(Err),
         };
         self.workspace.proxy.take_incidents();
         let server = sandbox.start_job(command).await?;
@@ -154,8 +127,7 @@ impl Running {
         };
         let ending = exit.map_or(format!("ran for {} s", deadline.as_secs()), |exit| format!("ended ({exit})"));
         let answer = status.map_or("never answered".to_owned(), |status| format!("answered with status {status}"));
-        self.workspace
-            .fault(&format!("The app did not start: `{command}` {ending}, and {url} {answer}."), &log)
-            .map(Err)
+        let what = format!("The app did not start: `{command}` {ending}, and {url} {answer}.");
+        self.workspace.fault(&what, &log).await.map(Err)
     }
 }

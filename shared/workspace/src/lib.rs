@@ -5,14 +5,16 @@
 
 mod checks;
 mod downloads;
+mod fault;
 mod launch;
 mod repository;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
-pub use checks::{Replayed, is_conclusive};
+pub use checks::{Replayed, is_conclusive, is_whole_flow};
 pub use downloads::Downloads;
-pub use launch::{Fault, Running};
+pub use fault::Fault;
+pub use launch::Running;
 pub use repository::{Pack, Packed};
 use triyoke_browser::{Browser, BrowserError};
 use triyoke_egress::Proxy;

@@ -1,7 +1,7 @@
 //! What it takes to pass.
 
 use serde_json::json;
-use triyoke_domain::{Job, Mode, RubricLine, Standing, Status};
+use triyoke_domain::{CheckStep, Job, Mode, RubricLine, Standing, Status};
 use triyoke_replay::Answer;
 use triyoke_tests::{Fleet, roles};
 
@@ -162,4 +162,36 @@ async fn a_registrys_error_is_told_to_the_generator_and_fails_no_round() {
     triyoke_testbed::eventually("the evaluator's second try", tried_twice).await;
     assert!(fleet.requests("build-1")[2].last_results()[0].contains("A package registry is in trouble"));
     assert_eq!(fleet.runs.view(&id).await.unwrap().rounds, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_held_before_a_failure_can_be_cited_and_a_check_can_stop_the_server() {
+    let browser = |actions: Vec<serde_json::Value>| ("browser", json!({ "actions": actions }));
+    let flow = |name| roles::try_feature(name).1["actions"].as_array().unwrap().clone();
+    let fleet = Fleet::start(move |request| match (request.step().as_str(), request.turn()) {
+        ("build-1", _) => roles::build(request, &[("features/dead", "nothing")]),
+        ("evaluate-1", 0) => Answer::calls([
+            browser([flow("sound"), flow("dead")].concat()),
+            browser(flow("dead")),
+            browser(flow("offline")),
+            ("app", json!({"do": "stop"})),
+            browser(vec![json!({"do": "expect", "js": "await fetch('/').then(() => false, () => true)"})]),
+        ]),
+        ("evaluate-1", _) => {
+            let pass = |id, cited: &[&str]| json!({"criterion": id, "passed": true, "evidence": cited, "check": true});
+            let results =
+                [pass("C1", &["ev1-held"]), pass("C2", &["ev1", "ev2-held"]), pass("C3", &["ev3", "ev4", "ev5"])];
+            Answer::calls([("record", json!({ "results": results })), ("submit", roles::report(9.0))])
+        }
+        _ => roles::team(request),
+    })
+    .await;
+    let run = fleet.run(one_round(&["sound", "dead", "offline"])).await;
+    let results = &run.artifacts.verdict().unwrap().results;
+    let standings: Vec<_> = results.iter().map(|result| result.standing).collect();
+    assert_eq!(standings, [Standing::Passed, Standing::Unsupported, Standing::Passed]);
+    let held = &results[0].evidence[0].action;
+    assert!(held.contains("sound works") && !held.contains("dead"), "{held}");
+    let [check] = &run.artifacts.checks[..] else { panic!("{:#?}", run.artifacts.checks) };
+    assert_eq!((check.criterion.as_str(), &check.steps[1]), ("C3", &CheckStep::Stop));
 }
