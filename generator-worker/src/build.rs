@@ -1,4 +1,4 @@
-//! Builds an app, a sprint, a feature or a design iteration.
+//! Builds an app, a sprint, a feature or a design round.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use triyoke_agent::{
 };
 use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Launch, Mode, Outcome};
 
-use crate::{bench, committable::Committable, features, verify::Verify};
+use crate::{committable::Committable, features, verify::Verify, workbench};
 
 #[derive(Default, Serialize, Deserialize)]
 struct Submission {
@@ -27,7 +27,7 @@ struct Submission {
 }
 
 pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outcome> {
-    let (mut conversation, workspace) = bench::open(step, build.base.as_ref()).await?;
+    let (mut conversation, workspace) = workbench::open(step, build.base.as_ref()).await?;
     let feature_list = features::lend_list(step, &workspace, &build.goal).await?;
     conversation.cites_evidence = feature_list.is_some();
     let checklist = step.job().middleware.checklist.then(|| prompt!(step, "checklist").to_owned());
@@ -47,7 +47,7 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     features::report_tampering(step, &workspace, feature_list).await?;
     let stalled = concluded.submitted.as_ref().err().cloned();
     let Submission { summary, launch, direction, passes, .. } = concluded.submitted.unwrap_or_default();
-    let app = bench::hand_in(step, &workspace, &Vec::from_iter(&build.base), launch, &summary).await?;
+    let app = workbench::hand_in(step, &workspace, &Vec::from_iter(&build.base), launch, &summary).await?;
     Ok(Outcome::Built(Built { app, summary, stalled, direction, feature_passes: passes }))
 }
 
@@ -93,12 +93,12 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
 fn standing(scores: &[f64], must_pivot: bool) -> String {
     let history: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
     let advice = if must_pivot {
-        "They have levelled off, so this iteration must be a pivot."
+        "They have levelled off, so this round must be a pivot."
     } else {
         "Decide whether to refine or to pivot."
     };
     if scores.is_empty() {
-        "This is the first iteration.".to_owned()
+        "This is the first round.".to_owned()
     } else {
         format!("The scores so far are {}. {advice}", history.join(", "))
     }
@@ -124,7 +124,7 @@ fn submit(build: &Build) -> Box<dyn Tool> {
     let accept = move |submission, context: &ToolContext| accept(submission, &goal, needs_browser, context);
     Submit::boxed(
         "Hands in the work. What is uncommitted is committed for you.",
-        bench::with_launch_schema(properties),
+        workbench::with_launch_schema(properties),
         &required,
         accept,
     )
@@ -136,12 +136,12 @@ fn accept(
     needs_browser: bool,
     context: &ToolContext,
 ) -> Result<Submission, String> {
-    bench::check_launch(&submission.launch)?;
+    workbench::check_launch(&submission.launch)?;
     let mut cited = submission.evidence.iter().filter_map(|id| context.memory.observation(id));
     let shown = cited.any(|seen| seen.evidence.supports(needs_browser));
     let problem = match goal {
         Goal::Design { must_pivot: true, .. } if submission.direction != Some(Direction::Pivot) => {
-            "this iteration must be a pivot"
+            "this round must be a pivot"
         }
         Goal::Design { scores, .. } if !scores.is_empty() && submission.direction.is_none() => "give the `direction`",
         Goal::Feature { .. } if submission.passes && !shown => {

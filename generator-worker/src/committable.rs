@@ -11,7 +11,7 @@ use triyoke_domain::App;
 use triyoke_model::ToolSpec;
 use triyoke_workspace::{Pack, Workspace};
 
-use crate::bench;
+use crate::workbench;
 
 /// Passes `submit` through, unless the workspace cannot be committed or is too large to hand in.
 pub(crate) struct Committable {
@@ -45,7 +45,7 @@ pub(crate) async fn obstacle(workspace: &Workspace, base: Option<&App>, summary:
     {
         parents.clear();
     }
-    match workspace.pack(Pack { parents: &parents, message: &bench::subject(summary) }).await {
+    match workspace.pack(Pack { parents: &parents, message: &workbench::subject(summary) }).await {
         Ok(_) => Ok(None),
         Err(error) if error.is_about_contents() => Ok(Some(Returned::error(format!(
             "The work cannot be handed in: {error}. Put the repository right, and keep large files out of its history."

@@ -13,7 +13,7 @@ use triyoke_agent::{
 use triyoke_domain::{App, Criterion, Goal, Launch, Outcome, Spec, SpecEdit};
 use triyoke_workspace::Workspace;
 
-use crate::bench;
+use crate::workbench;
 
 const COPY: &str = "/tmp/feature_list.json";
 const STEPS_FOLLOW: &str = "\nSteps:\n- ";
@@ -37,7 +37,7 @@ struct Feature {
 }
 
 pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> Result<Outcome> {
-    let (mut conversation, workspace) = bench::open(step, base).await?;
+    let (mut conversation, workspace) = workbench::open(step, base).await?;
     let given = step.lease.progress.spec.clone();
     let listed = given.iter().map(|spec| {
         format!("The spec's criteria are the list, so submit no features.\n\n{}", briefing::criteria(&spec.criteria))
@@ -45,7 +45,7 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
     let task = Briefing::default()
         .section("Your task", prompt!(step, "initialize"))
         .section("The feature list", listed.collect::<String>());
-    let properties = bench::with_launch_schema(json!({
+    let properties = workbench::with_launch_schema(json!({
         "title": {"type": "string"},
         "spec": {"type": "string", "description": "Markdown: overview, data model, visual language."},
         "features": {"type": "array", "items": {"type": "object", "required": ["category", "description", "steps"], "properties": {
@@ -70,7 +70,7 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
             Ok(submitted) => submitted,
             Err(reason) => return Ok(Outcome::Stalled(reason)),
         };
-    let app = bench::hand_in(step, &workspace, &Vec::from_iter(base), launch, "Lay the groundwork").await?;
+    let app = workbench::hand_in(step, &workspace, &Vec::from_iter(base), launch, "Lay the groundwork").await?;
     Ok(Outcome::Initialized { app, spec })
 }
 
@@ -100,7 +100,7 @@ fn accept(
     Groundwork { title, spec, features, launch }: Groundwork,
     given: Option<Spec>,
 ) -> Result<(Spec, Launch), String> {
-    bench::check_launch(&launch)?;
+    workbench::check_launch(&launch)?;
     if let Some(given) = given {
         return Ok((given, launch));
     }

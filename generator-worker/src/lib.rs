@@ -2,7 +2,6 @@
 //!
 //! Invariant: whatever a conversation leaves in the workspace is committed, on top of the commit that it began from.
 
-mod bench;
 mod build;
 mod committable;
 mod features;
@@ -10,6 +9,7 @@ mod merge;
 mod propose;
 mod terminal;
 mod verify;
+mod workbench;
 
 use std::sync::Arc;
 

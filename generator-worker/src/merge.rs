@@ -14,7 +14,7 @@ use triyoke_domain::{App, Built, Launch, Outcome, Sprint};
 use triyoke_model::ToolSpec;
 use triyoke_workspace::Workspace;
 
-use crate::bench;
+use crate::workbench;
 
 struct SubmitMerge {
     workspace: Workspace,
@@ -22,7 +22,7 @@ struct SubmitMerge {
 }
 
 pub(crate) async fn merge(step: &Arc<StepContext>, into: &App, from: &App, sprint: &Sprint) -> Result<Outcome> {
-    let (mut conversation, workspace) = bench::open(step, Some(into)).await?;
+    let (mut conversation, workspace) = workbench::open(step, Some(into)).await?;
     let summary = format!("Merge {}", sprint.title);
     let mut conflicts = Vec::new();
     if !conversation.has_files() {
@@ -42,7 +42,7 @@ pub(crate) async fn merge(step: &Arc<StepContext>, into: &App, from: &App, sprin
             return Ok(Outcome::Stalled(reason));
         }
     }
-    let app = bench::hand_in(step, &workspace, &[into, from], Launch::default(), &summary).await?;
+    let app = workbench::hand_in(step, &workspace, &[into, from], Launch::default(), &summary).await?;
     Ok(Outcome::Built(Built { app, summary, stalled: None, direction: None, feature_passes: false }))
 }
 

@@ -1,5 +1,6 @@
 //! The generator's side of a sprint's contract.
 
+use serde::Deserialize;
 use serde_json::json;
 use triyoke_agent::{
     Conversation, Result, StepContext,
@@ -8,6 +9,12 @@ use triyoke_agent::{
     tools::{Submit, ToolContext, criteria_schema},
 };
 use triyoke_domain::{Contract, Criterion, Outcome, Sprint, check_criteria};
+
+#[derive(Deserialize)]
+struct Proposal {
+    notes: String,
+    criteria: Option<Vec<Criterion>>,
+}
 
 pub(crate) async fn propose(
     step: &StepContext,
@@ -35,10 +42,4 @@ pub(crate) async fn propose(
         .section("The evaluator's amended contract", answer.unwrap_or_default());
     let concluded = conversation.run(prompt!(step, "propose"), Briefing::of_run(step).text(), task.text()).await?;
     Ok(concluded.submitted.map_or_else(Outcome::Stalled, Outcome::Proposed))
-}
-
-#[derive(serde::Deserialize)]
-struct Proposal {
-    notes: String,
-    criteria: Option<Vec<Criterion>>,
 }

@@ -12,7 +12,7 @@ use triyoke_domain::{Build, Criterion, Launch};
 use triyoke_model::ToolSpec;
 use triyoke_workspace::{Workspace, WorkspaceError};
 
-use crate::{bench, committable::obstacle};
+use crate::{committable::obstacle, workbench};
 
 pub(crate) struct Verify {
     step: Arc<StepContext>,
@@ -30,7 +30,7 @@ impl Verify {
         let running = match fresh.launch(launch, &self.step.job().tests, needs_page).await {
             Ok(Ok(running)) => running,
             Ok(Err(fault)) => return Ok(Returned::error(fault.report)),
-            // Only the generator can tell a host that is down from one that it has misspelt.
+            // The generator can go on with other work meanwhile, or do without that host.
             Err(WorkspaceError::Outage(cause)) => return Ok(Returned::error(cause)),
             Err(error) => return Err(error.into()),
         };
@@ -60,7 +60,7 @@ impl Tool for Verify {
     fn spec(&self) -> ToolSpec {
         let description = "Tries your work, as it would be committed, in a second, fresh sandbox: set-up, start, the job's test \
             commands, and the stored checks of criteria that have passed before. Your own sandbox is not disturbed.";
-        spec("verify", description, bench::with_launch_schema(json!({})), &[])
+        spec("verify", description, workbench::with_launch_schema(json!({})), &[])
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
@@ -70,7 +70,7 @@ impl Tool for Verify {
             return Ok(obstacle);
         }
         let parents = Vec::from_iter(&self.build.base);
-        let app = bench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
+        let app = workbench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
         self.workspace.uncommit(summary).await?;
         self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await
     }

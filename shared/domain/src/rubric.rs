@@ -15,7 +15,7 @@ pub struct RubricLine {
     pub name: String,
     /// The question that the score answers. Its wording steers the generator too.
     pub asks: String,
-    /// The line's share of the overall score, which ranks design iterations.
+    /// The line's share of the overall score, which ranks design rounds.
     #[serde(default = "usual_weight")]
     pub weight: f64,
     #[serde(default)]

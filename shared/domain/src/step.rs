@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Millis, Task};
 
-/// Tries in a row without one completed turn, after which the step is taken for poison.
+/// Attempts in a row without one completed turn, after which the step is taken for poison.
 pub const MAX_ATTEMPTS: u32 = 5;
 
-/// Failed tries in all, for poison that completes a turn before each time that it strikes.
+/// Failed attempts in all, for poison that completes a turn before each time that it strikes.
 pub const MAX_FAILURES: u32 = 25;
 
-/// Failed tries in a row after which a step is kept apart from others like it.
+/// Failed attempts in a row after which a step is kept apart from others like it.
 const SUSPECT_ATTEMPTS: u32 = 2;
 
 /// Outages in a row after which the run pauses, so that its owner can see why it waits.
@@ -104,7 +104,7 @@ impl Step {
                 if brief { AfterRelease::Retry(wait) } else { AfterRelease::Sleep(wait, cause) }
             }
             Release::Failure(cause) if self.attempts >= MAX_ATTEMPTS => {
-                AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} tries: {cause}"))
+                AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} attempts: {cause}"))
             }
             Release::Failure(cause) if self.failures >= MAX_FAILURES => {
                 AfterRelease::GiveUp(format!("gave up after {MAX_FAILURES} failures in all: {cause}"))

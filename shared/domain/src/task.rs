@@ -165,10 +165,12 @@ pub struct Finished {
 impl Task {
     pub fn role(&self) -> Role {
         match self {
-            Task::Import | Task::Plan { .. } | Task::Split { .. } => Role::Planner,
-            Task::Initialize { .. } | Task::Propose { .. } | Task::Build(_) | Task::Merge { .. } => Role::Generator,
-            Task::Read { .. } | Task::Rank { .. } => Role::Planner,
-            Task::Operate => Role::Generator,
+            Task::Import | Task::Plan { .. } | Task::Split { .. } | Task::Read { .. } | Task::Rank { .. } => {
+                Role::Planner
+            }
+            Task::Initialize { .. } | Task::Propose { .. } | Task::Build(_) | Task::Merge { .. } | Task::Operate => {
+                Role::Generator
+            }
             Task::Review { .. } | Task::Replay { .. } | Task::Evaluate(_) => Role::Evaluator,
         }
     }

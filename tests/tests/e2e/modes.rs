@@ -179,7 +179,10 @@ async fn incremental_builds_one_feature_in_each_conversation_and_then_has_all_ju
 async fn tampering_with_the_feature_list_is_reported_and_changes_nothing() {
     let fleet = Fleet::start(incremental).await;
     let run = fleet.run(Job { max_rounds: Some(2), ..roles::job(Mode::Incremental, &["one", "cheat"]) }).await;
-    assert_eq!(run.run.reason.as_deref(), Some("incomplete: 1 of 2 features pass, after 2 tries without progress"));
+    assert_eq!(
+        run.run.reason.as_deref(),
+        Some("incomplete: 1 of 2 features pass, after 2 conversations without progress")
+    );
     assert_eq!(run.artifacts.spec.unwrap().criteria.len(), 2);
     assert!(fleet.notices(&run.run.id).await[0].contains("changed its copy of the feature list"));
     assert!(fleet.requests("build-f2")[3].news().contains("needs the `evidence` id of a browser call"));

@@ -137,7 +137,7 @@ async fn a_step_that_keeps_killing_its_worker_ends_as_an_error_and_its_neighbour
         fleet.add_worker(Role::Planner).await;
     }
     let poisoned = fleet.settled(&ids[0]).await.run;
-    let cause = "step plan: gave up after 5 tries: worker planner-5 stopped answering while it held the step";
+    let cause = "step plan: gave up after 5 attempts: worker planner-5 stopped answering while it held the step";
     assert_eq!((poisoned.status, poisoned.reason.as_deref()), (Status::Error, Some(cause)));
     assert_planned(&fleet, &ids[1]).await;
     assert_planned(&fleet, &ids[2]).await;

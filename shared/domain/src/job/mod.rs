@@ -42,7 +42,7 @@ pub struct Job {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "Option<String>")]
     pub max_time: Option<Duration>,
-    /// Rounds for the app, or for each sprint. In `design`, the most iterations.
+    /// The most rounds for the app, or for each sprint.
     #[schemars(range(min = 1, max = 50))]
     pub max_rounds: Option<u32>,
     /// The most steps that this run may have live at once.

@@ -1,4 +1,4 @@
-//! `design`: iterate on a frontend until its scores level off, and deliver the best iteration.
+//! `design`: rework a frontend until its scores level off, and deliver the best round.
 
 use super::{
     Ending, Round,
@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{Direction, Goal, Verdict};
 
-const FEWEST_ITERATIONS: usize = 5;
-/// Scores have levelled off when this many iterations in a row gain less than `REAL_GAIN` on the best before.
+const FEWEST_ROUNDS: usize = 5;
+/// Scores have levelled off when this many rounds in a row gain less than `REAL_GAIN` on the best before.
 const PATIENCE: usize = 2;
 const REAL_GAIN: f64 = 0.25;
 
@@ -21,8 +21,8 @@ pub(super) fn design(flow: &mut Flow) -> Flowing<Ending> {
     let mut pivoted_at = None;
     let mut last: Option<Verdict> = None;
     for number in 1..=flow.job.round_limit() as usize {
-        let level = scores.len() >= FEWEST_ITERATIONS && has_levelled_off(&scores);
-        // A new direction gets one more iteration, since its first is rarely its best.
+        let level = scores.len() >= FEWEST_ROUNDS && has_levelled_off(&scores);
+        // A new direction gets one more round, since its first is rarely its best.
         if level && pivoted_at.is_some_and(|pivot| number > pivot + 1) {
             break;
         }
@@ -37,7 +37,7 @@ pub(super) fn design(flow: &mut Flow) -> Flowing<Ending> {
         scores.push(verdict.overall_score());
         last = Some(verdict);
     }
-    let best = best(&flow.progress.rounds).cloned().ok_or_else(|| fail("no iteration was judged".to_owned()))?;
+    let best = best(&flow.progress.rounds).cloned().ok_or_else(|| fail("no round was judged".to_owned()))?;
     flow.advance(&mut trunk, &best.app);
     Ok(conclude(&best.verdict))
 }
@@ -48,7 +48,7 @@ fn has_levelled_off(scores: &[f64]) -> bool {
     highest(lately) < highest(before) + REAL_GAIN
 }
 
-/// An iteration that meets every threshold beats any that does not. Of equals, the later wins.
+/// A round that meets every threshold beats any that does not. Of equals, the later wins.
 fn best(rounds: &[Round]) -> Option<&Round> {
     rounds.iter().max_by(|a, b| {
         let (a, b) = (&a.verdict, &b.verdict);

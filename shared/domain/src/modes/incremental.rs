@@ -39,7 +39,7 @@ pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
         if fruitless >= flow.job.round_limit() {
             let (done, all) = (passing.len(), features.len());
             return Err(fail(format!(
-                "incomplete: {done} of {all} features pass, after {fruitless} tries without progress"
+                "incomplete: {done} of {all} features pass, after {fruitless} conversations without progress"
             )));
         }
     }

@@ -42,6 +42,13 @@ impl<'a> Scope<'a> {
             checks: branch.checks.clone(),
         }
     }
+
+    /// The same, but with no rubric if `verdict` has graded all of it.
+    fn left_by(&self, verdict: &Verdict) -> Self {
+        let graded = verdict.grades.iter().all(|grade| grade.score.is_some());
+        let rubric = if graded { Rubric::default() } else { self.rubric.clone() };
+        Self { prefix: self.prefix.clone(), rubric, ..*self }
+    }
 }
 
 /// Returns the first verdict that passes, or else the last that the job allows.
@@ -82,32 +89,21 @@ pub(super) fn judge(
     last: Option<&Verdict>,
 ) -> Flowing<Verdict> {
     let criteria = with_regressions(scope.criteria, branch);
+    let derive = |assessments: &[&Assessment]| Verdict::derive(&app.commit.id, &criteria, &scope.rubric, assessments);
     let mut assessments: Vec<&Assessment> = replay(flow, name, app, &criteria, branch)?.into_iter().collect();
-    let replayed = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+    let replayed = derive(&assessments);
     if replayed.blocker.is_none() {
-        let mut asked = evaluate(flow, divide(name, app, scope, &replayed, last, flow.job.parallel_limit()))?;
-        // An app that started for one evaluator was not at fault where it did not start for another.
-        let started_somewhere = asked.iter().any(|assessment| assessment.blocker.is_none());
-        asked.retain(|assessment| assessment.blocker.is_none() || !started_somewhere);
-        assessments.extend(asked);
-        let so_far = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+        let shares = divide(name, app, scope, &replayed, last, flow.job.parallel_limit());
+        assessments.extend(evaluate(flow, shares)?);
+        let so_far = derive(&assessments);
         if so_far.is_inconclusive() {
-            let graded = so_far.grades.iter().all(|grade| grade.score.is_some());
-            let rest = Scope {
-                prefix: String::new(),
-                rubric: if graded { Rubric::default() } else { scope.rubric.clone() },
-                ..*scope
-            };
-            assessments.extend(evaluate(flow, divide(&format!("{name}-again"), app, &rest, &so_far, last, 1))?);
+            let rest = divide(&format!("{name}-again"), app, &scope.left_by(&so_far), &so_far, last, 1);
+            assessments.extend(evaluate(flow, rest)?);
         }
-        let still_green = |id: &str| replayed.results.iter().all(|result| result.criterion.id != id || result.passed());
-        let verdict = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
-        let broken = |id: &str| verdict.results.iter().any(|result| result.criterion.id == id && !result.passed());
-        // A red check stays while its criterion is really broken, and goes if the page has rightly changed.
-        branch.checks.retain(|check| still_green(&check.criterion) || broken(&check.criterion));
+        drop_outdated_checks(branch, &replayed, &derive(&assessments));
         assessments.iter().flat_map(|assessment| &assessment.checks).for_each(|check| branch.keep_check(check));
     }
-    let verdict = Verdict::derive(&app.commit.id, &criteria, &scope.rubric, &assessments);
+    let verdict = derive(&assessments);
     flow.progress.checks = branch.checks.clone();
     flow.progress.rounds.push(Round {
         name: name.to_owned(),
@@ -140,10 +136,22 @@ pub(super) fn replay<'a>(
     flow.assess(&format!("replay-{name}"), task).map(Some)
 }
 
+/// A red check stays while its criterion is really broken, and goes if the page has rightly changed.
+fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdict) {
+    let fails = |verdict: &Verdict, id: &str| verdict.results.iter().any(|it| it.criterion.id == id && !it.passed());
+    branch.checks.retain(|check| !fails(replayed, &check.criterion) || fails(judged, &check.criterion));
+}
+
 /// Asks for all of the steps before it waits for any.
 fn evaluate<'a>(flow: &mut Flow<'a>, evaluations: Vec<(String, Evaluation)>) -> Flowing<Vec<&'a Assessment>> {
     let ask = |(name, task): (String, Evaluation)| flow.assess(&name, || Task::Evaluate(Box::new(task)));
-    evaluations.into_iter().map(ask).collect::<Vec<_>>().into_iter().collect()
+    let asked: Vec<_> = evaluations.into_iter().map(ask).collect();
+    let mut assessments = asked.into_iter().collect::<Flowing<Vec<_>>>()?;
+    // An app that started for one evaluator was not at fault where it did not start for another.
+    if assessments.iter().any(|assessment| assessment.blocker.is_none()) {
+        assessments.retain(|assessment| assessment.blocker.is_none());
+    }
+    Ok(assessments)
 }
 
 /// Shares the open criteria among evaluators. The step that grades comes last.

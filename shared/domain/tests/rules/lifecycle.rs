@@ -10,7 +10,7 @@ fn run() -> Run {
 }
 
 #[test]
-fn only_failures_without_progress_use_up_a_steps_tries() {
+fn only_failures_without_progress_use_up_a_steps_attempts() {
     let mut step = Step::new(Task::Import, 0);
     let mut try_once = |release: Release, progresses: bool| {
         step.claim("w", 0);
