@@ -9,7 +9,7 @@ use crate::policy::Admission;
 use crate::{Policy, Reach, Refusal};
 
 /// Names that exist. A machine that is offline, or whose resolver knows no public names, denies these too.
-const WITNESSES: [&str; 2] = ["pypi.org", "registry.npmjs.org"];
+const WITNESSES: [&str; 2] = ["example.com", "iana.org"];
 /// How glibc, musl and macOS word an answer that there is no address, as opposed to getting no answer.
 const DENIALS: [&str; 5] = [
     "Name or service not known",
