@@ -24,7 +24,7 @@ async fn each_command_starts_afresh_in_the_workspace() {
 async fn a_shell_that_was_started_early_is_like_a_new_one() {
     let daemon = Daemon::start().await;
     daemon.sh("sleep 2.1").await;
-    assert_eq!(daemon.sh("echo $((SECONDS < 2)) $(ls /proc/self/fd)").await, "1 0 1 2 3\n");
+    assert_eq!(daemon.sh("echo $((SECONDS < 2)); test ! -e /proc/$$/fd/4").await, "1\n");
     daemon.set_env("LATE", "set");
     assert_eq!(daemon.sh("echo $LATE").await, "set\n");
     let kill_it = "until other=$(pgrep -P $PPID -x bash | grep -vx $$); do :; done; kill -9 $other; \

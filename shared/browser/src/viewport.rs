@@ -8,8 +8,8 @@ use crate::action::Emulation;
 pub struct Viewport {
     pub width: u64,
     pub height: u64,
-    /// None until it is asked for, which leaves the mouse that Chromium was started with.
-    pub touch: Option<bool>,
+    /// Never switched off in a tab, since Chromium would then tell its pages that nothing can hover.
+    pub touch: bool,
     pub dark: bool,
     pub offline: bool,
     pub reduced_motion: bool,
@@ -29,7 +29,7 @@ impl Viewport {
         *self = Self {
             width: width.unwrap_or(self.width),
             height: height.unwrap_or(self.height),
-            touch: touch.or(self.touch),
+            touch: touch.unwrap_or(self.touch),
             dark: dark.unwrap_or(self.dark),
             offline: offline.unwrap_or(self.offline),
             reduced_motion: reduced_motion.unwrap_or(self.reduced_motion),
@@ -50,7 +50,7 @@ impl Viewport {
             ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
             ("Network.emulateNetworkConditions", network),
         ];
-        commands.extend(self.touch.map(|enabled| ("Emulation.setTouchEmulationEnabled", json!({"enabled": enabled}))));
+        commands.extend(self.touch.then(|| ("Emulation.setTouchEmulationEnabled", json!({"enabled": true}))));
         commands
     }
 }

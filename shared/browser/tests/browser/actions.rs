@@ -169,10 +169,10 @@ async fn a_tap_is_a_touch_and_a_second_tab_shares_the_firsts_storage() {
         let is = |query| json!({"do": "expect", "js": format!("matchMedia('({query})').matches")});
         let phone = json!({"do": "viewport", "width": 375, "touch": true});
         shows(&app.does(json!([phone, {"do": "reload"}, is("pointer: coarse"), tap])).await, &["touchend click"]);
-        app.does(json!([{"do": "viewport", "touch": false}, {"do": "reload"}, is("hover: hover")])).await;
+        app.does(json!([{"do": "viewport", "touch": false}, {"do": "tab", "url": url}, is("hover: hover")])).await;
 
-        let tabs = vec![json!({"do": "tab", "url": url}); 9];
-        shows(&app.fails(json!(tabs)).await, &["Action 9 (tab) failed: 10 tabs are open"]);
+        let tabs = vec![json!({"do": "tab", "url": url}); 8];
+        shows(&app.fails(json!(tabs)).await, &["Action 8 (tab) failed: 10 tabs are open"]);
     })
     .await;
 }
