@@ -24,14 +24,11 @@ const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ig
 
 /// A self-contained bundle in which each of `refs` names `commit`.
 pub(crate) async fn write(place: Place<'_>, commit: &str, refs: &[&str]) -> Result<Bytes, GitError> {
-    let mut named: String = refs.iter().map(|name| format!("{commit} {name}\n")).collect();
-    if place.git(&["rev-parse", "--is-shallow-repository"]).text().await? == "true" {
-        let oldest = place.git(&["rev-list", "--max-parents=0", commit, "--"]).text().await?;
-        named.extend(oldest.lines().map(|id| format!("{id} {SHALLOW_REFS}{id}\n")));
-    }
     let wanted = format!("{commit}\n");
     let packing = place.git(&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]);
-    let mut bundle = packing.input(wanted.as_bytes()).bytes().await?;
+    let (shallow, mut bundle) =
+        tokio::try_join!(shallow_refs(place, commit), packing.input(wanted.as_bytes()).bytes())?;
+    let named: String = refs.iter().map(|name| format!("{commit} {name}\n")).chain(shallow).collect();
     bundle.splice(..0, format!("# v2 git bundle\n{named}\n").into_bytes());
     Ok(bundle.into())
 }
@@ -44,6 +41,18 @@ pub(crate) async fn unpack(place: Place<'_>, bundle: &[u8]) -> Result<(), GitErr
     let indexing = place.git(&["index-pack", "--stdin", "--fix-thin", STRICT]).input(pack);
     let unsound = |cause: &str| format!("the repository is damaged, incomplete or unsafe to check out: {cause}");
     indexing.bytes().await.map(drop).map_err(|error| error.explain(unsound))
+}
+
+pub(crate) fn is_id(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+async fn shallow_refs(place: Place<'_>, commit: &str) -> Result<Vec<String>, GitError> {
+    if place.git(&["rev-parse", "--is-shallow-repository"]).text().await? != "true" {
+        return Ok(Vec::new());
+    }
+    let oldest = place.git(&["rev-list", "--max-parents=0", commit, "--"]).text().await?;
+    Ok(oldest.lines().map(|id| format!("{id} {SHALLOW_REFS}{id}\n")).collect())
 }
 
 /// Commits that are already there keep their parents, so that no bundle can cut a history short.
@@ -64,7 +73,6 @@ async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
 
 /// Their ids, one on each line.
 fn shallow_commits(header: &str) -> String {
-    let is_id = |id: &str| id.len() == 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let refs = header.lines().filter_map(|line| line.split_once(' '));
     refs.filter(|(id, name)| is_id(id) && name.starts_with(SHALLOW_REFS)).flat_map(|(id, _)| [id, "\n"]).collect()
 }

@@ -61,8 +61,9 @@ impl Repository {
 
     /// Checks the commit's size, and returns its top-level names that some file system takes for the notes folder.
     async fn survey(&self, commit: &str, branch: &str) -> Result<Vec<String>, GitError> {
-        tokio::try_join!(self.require(commit), self.require_branch(branch))?;
-        let listing = self.place().git(&["ls-tree", "-r", "-l", "-z", commit]).up_to(MAX_LISTING_BYTES).await?;
+        let listing = self.place().git(&["ls-tree", "-r", "-l", "-z", commit]).up_to(MAX_LISTING_BYTES);
+        let commits = [commit];
+        let (listing, ()) = tokio::try_join!(self.with_commits(&commits, listing), self.require_branch(branch))?;
         let text = String::from_utf8_lossy(&listing.bytes);
         let entries = || text.split('\0').filter_map(|entry| entry.split_once('\t'));
         let sizes = entries().filter_map(|(facts, _)| facts.rsplit(' ').next()?.parse::<u64>().ok());

@@ -1,6 +1,13 @@
 //! Runs one git command, within limits.
 
-use std::{ffi::OsStr, io, path::Path, process::Stdio, time::Duration};
+use std::{
+    ffi::OsStr,
+    io,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::LazyLock,
+    time::Duration,
+};
 
 use nix::{sys::signal, unistd::Pid};
 use tokio::{
@@ -20,6 +27,13 @@ const ALWAYS: [(&str, &str); 5] = [
     ("maintenance.auto", "false"),
     ("protocol.allow", "never"),
 ];
+
+/// With a bare name, a command that has its own environment is started by a fork, whose cost grows with our memory.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut candidates = std::env::split_paths(&path).map(|folder| folder.join("git"));
+    candidates.find(|git| git.is_absolute() && git.is_file()).unwrap_or_else(|| "git".into())
+});
 
 /// Where a command runs, which decides what configuration it obeys.
 #[derive(Clone, Copy)]
@@ -113,7 +127,7 @@ impl<'a> Git<'a> {
     }
 
     fn new(dir: &Path, args: &[&str], inherited: &[&str]) -> Self {
-        let mut command = Command::new("git");
+        let mut command = Command::new(&*PROGRAM);
         command.arg("-C").arg(dir).args(args).env_clear().process_group(0);
         command.envs(inherited.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs([("LC_ALL", "C"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")]);

@@ -33,17 +33,14 @@ pub enum Change {
 impl Repository {
     /// Every changed file, with at most `cap` bytes of patches in all. With no `from`, every file is new.
     pub async fn diff(&self, from: Option<&str>, to: &str, cap: usize) -> Result<Vec<FileDiff>, GitError> {
-        for commit in [from.unwrap_or(to), to] {
-            self.require(commit).await?;
-        }
         let compare = |form: &[&str]| {
             let options = ["diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv"];
             self.place().git(&[&options, form, &[from.unwrap_or(EMPTY_TREE), to]].concat())
         };
-        let (listing, patches) = tokio::try_join!(
-            compare(&["--raw", "--numstat", "-z"]).up_to(MAX_LISTING_BYTES),
-            compare(&["--patch"]).up_to(cap),
-        )?;
+        let (listing, patches) = (compare(&["--raw", "--numstat", "-z"]), compare(&["--patch"]));
+        let both = async { tokio::try_join!(listing.up_to(MAX_LISTING_BYTES), patches.up_to(cap)) };
+        let commits: Vec<&str> = from.into_iter().chain([to]).collect();
+        let (listing, patches) = self.with_commits(&commits, both).await?;
         if listing.cut {
             return Err(GitError::Refused("too many files changed to list them; fetch the repository".into()));
         }

@@ -18,7 +18,7 @@ pub async fn bundle_files(files: &BTreeMap<String, Bytes>) -> Result<(String, By
         stream.extend(format!("M {mode} inline \"{quoted}\"\ndata {}\n", content.len()).bytes());
         stream.extend(content);
     }
-    let repository = Repository::empty().await?;
+    let repository = Repository::empty()?;
     let place = repository.place();
     place.git(&["fast-import", "--quiet"]).input(&stream).bytes().await?;
     let commit = place.git(&["rev-parse", BUNDLE_REF]).text().await?;

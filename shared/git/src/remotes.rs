@@ -97,7 +97,7 @@ impl Remotes {
         if wanted.starts_with(['-', '+']) || wanted.contains([':', '*', '^', '~']) {
             return Err(missing());
         }
-        let repository = Repository::empty().await?;
+        let repository = Repository::empty()?;
         // A server resolves names and whole ids, so a short id has to be looked for among everything.
         let short_id = (4..40).contains(&wanted.len()) && wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
         let (refspecs, name): (&[&str], _) = match short_id {
