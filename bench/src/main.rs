@@ -75,10 +75,11 @@ fn main() {
 
 #[tokio::main]
 async fn measure(Arguments { sections, peers, repeats, model_delay, .. }: Arguments) {
-    let (rig, mut targets) = (Rig::start(peers.unwrap_or_default()).await, Targets::default());
+    let rig = Rig::start(peers.unwrap_or_default()).await;
     for section in if sections.is_empty() { Section::value_variants() } else { &sections } {
         let load = fs::read_to_string("/proc/loadavg").expect("the benchmark needs Linux");
         println!("## {section:?} (load average {})\n", load.split(' ').next().unwrap_or_default());
+        let mut targets = Targets::default();
         match section {
             Section::Turns => turns::measure(&rig, repeats, &mut targets).await,
             Section::Growth => conversation::growth(&rig, &mut targets).await,
@@ -91,6 +92,6 @@ async fn measure(Arguments { sections, peers, repeats, model_delay, .. }: Argume
             Section::Sprints => parallel::sprints(&rig, model_delay, &mut targets).await,
             Section::Stores => stores::measure(&mut targets).await,
         }
+        targets.print();
     }
-    targets.print();
 }

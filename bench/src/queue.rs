@@ -103,7 +103,10 @@ impl Worker for Empty {
                 let summary = String::new();
                 Outcome::Built(Built { app, summary, stalled: None, direction: None, feature_passes: false })
             }
-            Role::Evaluator => Outcome::Assessed(Assessment::default()),
+            // An assessment that says nothing would be asked for again, in a fourth step.
+            Role::Evaluator => {
+                Outcome::Assessed(Assessment { blocker: Some("Empty.".to_owned()), ..Assessment::default() })
+            }
         })
     }
 }

@@ -29,7 +29,6 @@ impl Targets {
     }
 
     pub fn print(self) {
-        println!("## Targets\n");
         print(&["Measure", "Triyoke", "Compared with", "Ratio", "Target", "Met"], self.0);
     }
 }
