@@ -51,7 +51,8 @@ pub async fn memory(rig: &Rig, targets: &mut Targets) {
     let before = cpu();
     tokio::time::sleep(IDLE).await;
     let idle_cpu = (cpu() - before) / IDLE.as_secs_f64() / pids.len() as f64 * 100.0;
-    let idle = pids.iter().copied().map(usage::peak_mib).fold(0.0, f64::max);
+    let [idle, start_up] =
+        [usage::resident_mib, usage::peak_mib].map(|of| pids.iter().copied().map(of).fold(0.0, f64::max));
 
     let (began, mut first_calls) = (Instant::now(), Vec::new());
     for _ in 0..AT_ONCE {
@@ -69,6 +70,7 @@ pub async fn memory(rig: &Rig, targets: &mut Targets) {
     let (turns, peak) = ((AT_ONCE * TURNS) as f64, usage::peak_mib(generator));
     let figures = [
         ("CPU of an idle worker", idle_cpu, "%"),
+        ("A worker's peak while it starts", start_up, "MiB"),
         ("Sandboxes started in a second", starts, ""),
         ("Turns a second", turns / began.elapsed().as_secs_f64(), ""),
         ("Worker CPU for each turn", (usage::cpu_seconds(generator) - worker_before) * 1000.0 / turns, "ms"),

@@ -17,9 +17,14 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     fields.skip(11).take(4).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
 }
 
+/// The program's own code included.
+pub fn resident_mib(pid: u32) -> f64 {
+    status_mib(pid, "VmRSS")
+}
+
 /// The most that has been resident at once.
 pub fn peak_mib(pid: u32) -> f64 {
-    field(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), "VmHWM") / 1024.0
+    status_mib(pid, "VmHWM")
 }
 
 /// CPU seconds and MiB of memory, for all that has run in the container.
@@ -45,6 +50,10 @@ pub async fn stored_bytes(redis: &RedisServer) -> f64 {
     let sum = "local sum = 0 for _, key in ipairs(redis.call('KEYS', '*')) do \
                sum = sum + redis.call('MEMORY', 'USAGE', key, 'SAMPLES', 0) end return sum";
     redis.command(&["EVAL", sum, "0"]).await
+}
+
+fn status_mib(pid: u32, name: &str) -> f64 {
+    field(&fs::read_to_string(format!("/proc/{pid}/status")).unwrap(), name) / 1024.0
 }
 
 fn field(text: &str, name: &str) -> f64 {

@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # Makes the workspace a repository if it is not one, and fetches the bundles in $bundles.
-[ -d .git ] || git init -q --template= --initial-branch=main
-mkdir -p .git/info
+mkdir -p .git/{info,objects,refs/heads,refs/tags}
+# What `git init` would write. Loading git into a new sandbox would hold up the first model call.
+[ -e .git/HEAD ] || echo 'ref: refs/heads/main' >.git/HEAD
+[ -e .git/config ] || printf '%s\n' '[core]' $'\trepositoryformatversion = 0' $'\tbare = false' >.git/config
 printf '%s\n' node_modules/ .venv/ __pycache__/ .pytest_cache/ /.triyoke/ >.git/info/exclude
 for bundle in ${bundles-}; do
   # The header names the commits at which a shallow clone's history ends.

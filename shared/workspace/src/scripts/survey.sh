@@ -5,7 +5,7 @@ for tool in node npm python3 pip sqlite3 psql pg_ctl gcc make cargo go git curl;
   command -v "$tool" >/dev/null && printf ' %s' "$tool"
 done
 echo
-if git rev-parse -q --verify HEAD >/dev/null; then
+if [ -e .git/index ] && git rev-parse -q --verify HEAD >/dev/null; then
   echo "Latest commits:"
   git log -8 --format='  %h %<(100,trunc)%s' | sed 's/ *$//'
   echo "Files, two folders deep:"
