@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Makes the workspace a repository if it is not one, and fetches the bundles in $bundles.
-mkdir -p .git/{info,objects,refs/heads,refs/tags}
+mkdir -p .git/{info,objects,refs}
 # What `git init` would write. Loading git into a new sandbox would hold up the first model call.
 [ -e .git/HEAD ] || echo 'ref: refs/heads/main' >.git/HEAD
 [ -e .git/config ] || printf '%s\n' '[core]' $'\trepositoryformatversion = 0' $'\tbare = false' >.git/config
