@@ -15,6 +15,7 @@ use triyoke_workspace::{Workspace, WorkspaceError};
 use crate::{committable::obstacle, workbench};
 
 const PAGE_BYTES: usize = 1500;
+const IF_NEEDED: &str = "Have the set-up make what the app needs of them, or `git add -f` a file that is neither.";
 
 pub(crate) struct Verify {
     step: Arc<StepContext>,
@@ -87,6 +88,10 @@ impl Tool for Verify {
         let parents = Vec::from_iter(&self.build.base);
         let app = workbench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
         self.workspace.uncommit(summary).await?;
-        self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await
+        let mut tried = self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await?;
+        if let Some(left_out) = self.workspace.left_out().await? {
+            tried.text = format!("{}\n\n{left_out} {IF_NEEDED}", tried.text);
+        }
+        Ok(tried)
     }
 }

@@ -65,6 +65,9 @@ impl StepContext {
         let ids: Vec<&str> = parents.iter().map(|parent| parent.id.as_str()).collect();
         let packed = workspace.pack(Pack { parents: &ids, message }).await?;
         let mut batch = Batch::default();
+        if let Some(left_out) = workspace.left_out().await? {
+            batch.event(self.notice(&left_out));
+        }
         bundles.extend(packed.bundle.map(|bundle| batch.blob(bundle)));
         self.flush(&mut batch).await?;
         Ok(Commit { id: packed.commit, bundles })

@@ -7,6 +7,7 @@ mod checks;
 mod downloads;
 mod fault;
 mod launch;
+mod left_out;
 mod repository;
 
 use std::sync::{Arc, atomic::AtomicU64};

@@ -9,6 +9,7 @@ use triyoke_sandbox::Command;
 use crate::{Result, Workspace, WorkspaceError};
 
 const INIT: &str = include_str!("scripts/init.sh");
+const EXCLUDE: &str = include_str!("scripts/exclude.sh");
 const PACK: &str = include_str!("scripts/pack.sh");
 const PACKED: &str = "/tmp/triyoke-out.bundle";
 const MAX_BUNDLE_BYTES: u64 = 256 << 20;
@@ -38,6 +39,11 @@ impl Workspace {
         Ok(self.sandbox.run(Command::new(format!("git cat-file -e {}", quote(id)))).await?.exit.success())
     }
 
+    /// The id of a commit's files, which is the same for commits that differ only in their history.
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        Ok(self.git(&format!("git rev-parse --verify {}^{{tree}}", quote(commit))).await?.trim().to_owned())
+    }
+
     /// Merges a commit that has been fetched, and returns the paths that conflict.
     pub async fn merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
         let merge = format!("git merge -q --no-ff -m {} {} >/dev/null", quote(message), quote(commit));
@@ -65,7 +71,7 @@ impl Workspace {
 
     pub async fn pack(&self, Pack { parents, message }: Pack<'_>) -> Result<Packed> {
         let variables = format!("parents={} message={} packed={PACKED}", quote(&parents.join(" ")), quote(message));
-        let output = self.git(&format!("{variables}\n{INIT}\n{PACK}")).await?;
+        let output = self.git(&format!("{variables}\n{INIT}\n{EXCLUDE}\n{PACK}")).await?;
         let commit = output.lines().last().unwrap_or_default().to_owned();
         if ![40, 64].contains(&commit.len()) || !commit.bytes().all(|b| b.is_ascii_hexdigit()) {
             return Err(WorkspaceError::Git(format!("no commit was made: {}", excerpt(&output, 1000))));
