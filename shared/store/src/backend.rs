@@ -13,6 +13,8 @@ pub(crate) struct Changes {
     pub writes: Vec<Write>,
     /// Stored after `writes`.
     pub blobs: Vec<Packed>,
+    /// Whether a full store must still take them.
+    pub is_essential: bool,
 }
 
 #[async_trait]
@@ -31,7 +33,8 @@ pub(crate) trait Backend: Send + Sync {
 
 impl Changes {
     pub fn new(all: Vec<Write>) -> Result<Self> {
-        let mut changes = Self { writes: Vec::with_capacity(all.len()), blobs: Vec::new() };
+        let is_essential = all.iter().any(Write::frees_space);
+        let mut changes = Self { writes: Vec::with_capacity(all.len()), blobs: Vec::new(), is_essential };
         for write in all {
             write.check_limits()?;
             if let Write::DeleteBlobs { scope } = &write {
@@ -45,8 +48,14 @@ impl Changes {
         Ok(changes)
     }
 
-    pub fn frees_space(&self) -> bool {
-        self.writes.iter().any(Write::frees_space)
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty() && self.blobs.is_empty()
+    }
+
+    /// The bytes of values and blobs, as they will be stored.
+    pub fn size(&self) -> u64 {
+        let blobs = self.blobs.iter().map(|blob| blob.bytes.len());
+        self.writes.iter().map(Write::value_bytes).chain(blobs).sum::<usize>() as u64
     }
 }
 

@@ -98,7 +98,7 @@ impl Bucket {
         for (scope, _) in backend.range(DOOMED, Range { limit: i32::MAX as usize, ..Range::default() }).await? {
             let paths = self.objects.list(Some(&self.folder(&scope))).map_ok(|object| object.location);
             self.objects.delete_stream(paths.boxed()).try_collect::<Vec<_>>().await?;
-            backend.commit(&[], Changes::new(vec![spare(scope)])?).await?;
+            backend.commit(&[], Changes { is_essential: true, ..Changes::new(vec![spare(scope)])? }).await?;
         }
         Ok(())
     }

@@ -41,6 +41,7 @@ pub enum Write {
     Append { log: String, value: Bytes },
     DeleteLog { log: String },
     Index { index: String, member: String, score: Score },
+    IndexIfAbsent { index: String, member: String, score: Score },
     Unindex { index: String, member: String },
     Add { counter: String, amount: i64 },
     DeleteCounter { counter: String },
@@ -119,10 +120,18 @@ impl Write {
                 fits(name, value.len(), MAX_VALUE_BYTES)
             }
             Self::PutBlob { scope, blob } => fits(scope, blob.bytes().len(), MAX_BLOB_BYTES),
-            Self::Index { index: name, score: Score::At(number), .. } | Self::Add { counter: name, amount: number } => {
-                check_number(name, *number)
-            }
+            Self::Index { index: name, score: Score::At(number), .. }
+            | Self::IndexIfAbsent { index: name, score: Score::At(number), .. }
+            | Self::Add { counter: name, amount: number } => check_number(name, *number),
             _ => Ok(()),
+        }
+    }
+
+    /// The size of a record or log entry that this writes.
+    pub(crate) fn value_bytes(&self) -> usize {
+        match self {
+            Self::Put { value, .. } | Self::Append { value, .. } => value.len(),
+            _ => 0,
         }
     }
 

@@ -34,6 +34,7 @@ pub struct Health {
     pub eviction_policy: Option<String>,
     /// Bytes of Redis memory, or of the SQLite file.
     pub memory_used: Option<u64>,
+    /// Redis's `maxmemory`, or the size to which its disk lets the SQLite file grow.
     pub memory_limit: Option<u64>,
     /// How writes reach the disk, in the server's own terms.
     pub persistence: Option<String>,
@@ -50,6 +51,11 @@ impl Default for Range {
 impl Health {
     /// Whether nine tenths of the memory limit are in use.
     pub fn is_nearly_full(&self) -> bool {
-        self.memory_used.zip(self.memory_limit).is_some_and(|(used, limit)| used >= limit / 10 * 9)
+        self.room() == 0
+    }
+
+    /// The bytes that can be added before the store is nearly full. With no known limit, that is any number.
+    pub fn room(&self) -> u64 {
+        self.memory_used.zip(self.memory_limit).map_or(u64::MAX, |(used, limit)| (limit / 10 * 9).saturating_sub(used))
     }
 }

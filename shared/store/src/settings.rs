@@ -25,6 +25,8 @@ pub struct StoreSettings {
     /// How long an operation keeps trying through an outage.
     #[serde(with = "humantime_serde")]
     pub retry_for: Duration,
+    /// Allows a Redis that does not sync every write to disk, and so can lose accepted jobs in a crash.
+    pub accept_data_loss: bool,
     /// Keeps blobs in S3-compatible storage.
     pub blobs: Option<BlobSettings>,
 }
@@ -61,6 +63,7 @@ impl Default for StoreSettings {
             sentinel: None,
             timeout: Duration::from_secs(5),
             retry_for: Duration::from_secs(60),
+            accept_data_loss: false,
             blobs: None,
         }
     }

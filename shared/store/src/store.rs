@@ -51,11 +51,27 @@ impl Store {
     /// The writes are applied once, however often the connection drops. Only after [`StoreError::Unavailable`], or
     /// when the future is dropped, is the outcome unknown.
     pub async fn commit(&self, requires: &[Require], writes: Vec<Write>) -> Result<Committed> {
-        let changes = if blob_bytes(&writes) > INLINE_COMPRESSION_BYTES {
-            blocking(|| Changes::new(writes)).await?
-        } else {
-            Changes::new(writes)?
-        };
+        self.apply(requires, prepare(writes).await?).await
+    }
+
+    /// A commit that a full store takes too, as it takes any that deletes. It is for small writes that cannot pile
+    /// up, such as the reason why work waits.
+    pub async fn commit_even_if_full(&self, requires: &[Require], writes: Vec<Write>) -> Result<Committed> {
+        self.apply(requires, Changes { is_essential: true, ..prepare(writes).await? }).await
+    }
+
+    /// Whether blobs go to a bucket, where they take none of the store's own room.
+    pub fn has_bucket(&self) -> bool {
+        self.bucket.is_some()
+    }
+
+    /// The bytes that `writes` add to the store itself, before compression.
+    pub fn size_of(&self, writes: &[Write]) -> u64 {
+        let blobs = if self.has_bucket() { 0 } else { blob_bytes(writes) };
+        (writes.iter().map(Write::value_bytes).sum::<usize>() + blobs) as u64
+    }
+
+    async fn apply(&self, requires: &[Require], changes: Changes) -> Result<Committed> {
         match &self.bucket {
             Some(bucket) => bucket.commit(&*self.backend, requires, changes).await,
             None => self.backend.commit(requires, changes).await,
@@ -130,6 +146,14 @@ impl Store {
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store").finish_non_exhaustive()
+    }
+}
+
+async fn prepare(writes: Vec<Write>) -> Result<Changes> {
+    if blob_bytes(&writes) > INLINE_COMPRESSION_BYTES {
+        blocking(|| Changes::new(writes)).await
+    } else {
+        Changes::new(writes)
     }
 }
 

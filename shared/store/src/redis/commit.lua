@@ -4,7 +4,7 @@
 -- KEYS: this commit's marker, then markers that are no longer needed.
 -- ARGV: the header below, then five values for each requirement and each write: kind, key, and up to three operands.
 local marker = KEYS[1]
-local marker_ttl, is_resend, frees_space = ARGV[1], ARGV[2] == '1', ARGV[3] == '1'
+local marker_ttl, is_resend, is_essential = ARGV[1], ARGV[2] == '1', ARGV[3] == '1'
 local WIDTH, FIRST_REQUIRE = 5, 5
 local first_write = FIRST_REQUIRE + ARGV[4] * WIDTH
 local MAX_NUMBER = 2 ^ 53 - 1
@@ -57,20 +57,22 @@ for at = first_write, #ARGV, WIDTH do
   end
 end
 
-if frees_space then proceed_when_full() end
+if is_essential then proceed_when_full() end
 call('SET', marker, 0, 'PX', marker_ttl)
 if #KEYS > 1 then call('DEL', unpack(KEYS, 2)) end
+
+local function score(form, number) return form == 'after' and string.format('%.0f', now + number) or number end
 
 -- A scope is a set of hashes, and each blob a Redis hash of numbered parts. This matches `Keys::blob`.
 local function blob_key(scope, hash) return (scope:gsub(':blobs:', ':blob:' .. hash .. ':', 1)) end
 
 for at = first_write, #ARGV, WIDTH do
-  local kind, key, a, b = unpack(ARGV, at, at + 3)
+  local kind, key, a, b, c = unpack(ARGV, at, at + 4)
   if kind == 'put' then call('SET', key, a .. b)
   elseif kind == 'append' then call('RPUSH', key, a)
   elseif kind == 'delete' then call('UNLINK', key)
-  elseif kind == 'index-at' then call('ZADD', key, b, a)
-  elseif kind == 'index-after' then call('ZADD', key, string.format('%.0f', now + b), a)
+  elseif kind == 'index' then call('ZADD', key, score(b, c), a)
+  elseif kind == 'index-if-absent' then call('ZADD', key, 'NX', score(b, c), a)
   elseif kind == 'unindex' then call('ZREM', key, a)
   elseif kind == 'add' then call('INCRBY', key, a)
   elseif kind == 'blob' then

@@ -39,11 +39,11 @@ struct Part {
 impl Redis {
     pub(super) async fn stage_and_commit(&self, requires: &[Require], changes: Changes) -> Result<Committed> {
         let id = Version::new().to_string();
-        let frees_space = changes.frees_space();
+        let is_essential = changes.is_essential;
         let mut writes: Vec<_> = changes.writes.into_iter().map(|it| write(&self.keys, it)).collect();
         let parts = place_blobs(&self.keys, &id, changes.blobs, &mut writes);
         let outcome = match self.stage(&parts).await {
-            Ok(()) => self.send(&id, requires, &writes, frees_space).await,
+            Ok(()) => self.send(&id, requires, &writes, is_essential).await,
             Err(error) => Err(error),
         };
         if !parts.is_empty() && outcome != Ok(Committed::Yes) {
@@ -52,14 +52,20 @@ impl Redis {
         outcome
     }
 
-    async fn send(&self, id: &str, requires: &[Require], writes: &[Operation], frees_space: bool) -> Result<Committed> {
+    async fn send(
+        &self,
+        id: &str,
+        requires: &[Require],
+        writes: &[Operation],
+        is_essential: bool,
+    ) -> Result<Committed> {
         let requires: Vec<_> = requires.iter().map(|it| require(&self.keys, it)).collect();
         let (marker, spent) = (self.keys.marker(id), self.take_spent_markers());
         let mut attempts = 0;
         let sending = self.link.retry(|mut connection| {
             let mut call = COMMIT.key(&marker);
             call.key(&spent).arg(self.marker_ttl.as_millis() as u64).arg(attempts > 0);
-            call.arg(frees_space).arg(requires.len());
+            call.arg(is_essential).arg(requires.len());
             for Operation { kind, key, operands: [a, b, c] } in requires.iter().chain(writes) {
                 call.arg(kind).arg(key).arg(&a[..]).arg(&b[..]).arg(&c[..]);
             }
@@ -146,17 +152,22 @@ fn write(keys: &Keys, write: Write) -> Operation {
         Write::Delete { key } => Operation::new("delete", keys.record(&key), []),
         Write::Append { log, value } => Operation::new("append", keys.log(&log), [value]),
         Write::DeleteLog { log } => Operation::new("delete", keys.log(&log), []),
-        Write::Index { index, member, score: Score::At(score) } => {
-            Operation::new("index-at", keys.index(&index), [member.into(), text(score)])
-        }
-        Write::Index { index, member, score: Score::After(delay) } => {
-            Operation::new("index-after", keys.index(&index), [member.into(), text(Score::delay_millis(delay))])
+        Write::Index { index, member, score } => Operation::new("index", keys.index(&index), scored(member, score)),
+        Write::IndexIfAbsent { index, member, score } => {
+            Operation::new("index-if-absent", keys.index(&index), scored(member, score))
         }
         Write::Unindex { index, member } => Operation::new("unindex", keys.index(&index), [member.into()]),
         Write::Add { counter, amount } => Operation::new("add", keys.counter(&counter), [text(amount), counter.into()]),
         Write::DeleteCounter { counter } => Operation::new("delete", keys.counter(&counter), []),
         Write::DeleteBlobs { scope } => Operation::new("delete-blobs", keys.scope(&scope), []),
         Write::PutBlob { .. } => unreachable!("blobs are set apart from other writes"),
+    }
+}
+
+fn scored(member: String, score: Score) -> [Bytes; 3] {
+    match score {
+        Score::At(score) => [member.into(), text("at"), text(score)],
+        Score::After(delay) => [member.into(), text("after"), text(Score::delay_millis(delay))],
     }
 }
 

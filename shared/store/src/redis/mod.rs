@@ -2,18 +2,18 @@
 
 mod commit;
 mod dial;
+mod health;
 mod keys;
 mod link;
 
 use std::{
-    collections::HashMap,
     sync::{LazyLock, Mutex},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use redis::{InfoDict, Script, cmd};
+use redis::{Script, cmd};
 use secrecy::SecretString;
 
 use self::{dial::Dialer, keys::Keys, link::Link};
@@ -41,8 +41,12 @@ pub struct Redis {
 
 impl Redis {
     pub async fn open(url: &SecretString, settings: &StoreSettings) -> Result<Self> {
+        let link = Link::open(Dialer::new(url, settings)?, settings).await?;
+        if !settings.accept_data_loss {
+            health::require_durable(&link.retry(health::ask).await?)?;
+        }
         Ok(Self {
-            link: Link::open(Dialer::new(url, settings)?, settings).await?,
+            link,
             keys: Keys { namespace: settings.namespace.clone() },
             marker_ttl: settings.retry_for * 2 + STRAY_PACKET_LIFE,
             spent_markers: Mutex::default(),
@@ -134,38 +138,11 @@ impl Backend for Redis {
     }
 
     async fn health(&self) -> Result<Health> {
-        let asking = self.link.probe(|mut connection| async move {
-            // INFO answers while the data is still loading, and PING does not. Every submission asks this.
-            let mut asked = redis::pipe();
-            asked.cmd("INFO").arg("memory").cmd("INFO").arg("persistence").cmd("PING").ignore();
-            let (memory, persistence): (String, String) = asked.query_async(&mut connection).await?;
-            let info = InfoDict::new(&(memory + &persistence));
-            // Hosted services often forbid CONFIG.
-            let config = cmd("CONFIG").arg("GET").arg("appendfsync").query_async(&mut connection).await;
-            Ok(health(&info, config.unwrap_or_default()))
-        });
-        asking.await
+        self.link.probe(health::ask).await
     }
 }
 
 fn record(stored: Vec<u8>) -> Option<Record> {
     let version = str::from_utf8(stored.get(..VERSION_DIGITS)?).ok()?.parse().ok()?;
     Some(Record { version, value: Bytes::from(stored).slice(VERSION_DIGITS..) })
-}
-
-fn health(info: &InfoDict, config: HashMap<String, String>) -> Health {
-    let (persistence, durable) = match (info.get("aof_enabled") == Some(1), config.get("appendfsync")) {
-        (false, _) => ("appendonly no".into(), Some(false)),
-        (true, Some(sync)) => (format!("appendfsync {sync}"), Some(sync == "always")),
-        (true, None) => ("appendonly yes".into(), None),
-    };
-    Health {
-        reachable: true,
-        problem: None,
-        eviction_policy: info.get("maxmemory_policy"),
-        memory_used: info.get("used_memory"),
-        memory_limit: info.get("maxmemory").filter(|limit| *limit > 0),
-        persistence: Some(persistence),
-        durable,
-    }
 }

@@ -9,9 +9,12 @@ use std::{
 
 use rusqlite::{Connection, ErrorCode};
 
+use super::disk::Disk;
 use crate::{StoreError, backend::Result};
 
 const SCHEMA_VERSION: i64 = 1;
+/// How `PRAGMA auto_vacuum` reports `FULL`.
+const FULL_VACUUM: i64 = 1;
 
 /// Opens the file for writing, creating it if need be.
 pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
@@ -19,6 +22,7 @@ pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
         StoreError::Settings(format!("cannot use {} as the store: {cause}; check store.path", path.display()))
     };
     let _turn = take_turn(path).map_err(|error| unusable(error.to_string()))?;
+    Disk::of(path).give_up_reserve_if_full();
     let opened = connect(path, patience).and_then(|db| Ok((schema_version(&db)?, db)));
     let (version, db) = opened.map_err(|error| unusable(error.to_string()))?;
     if version > SCHEMA_VERSION {
@@ -30,7 +34,15 @@ pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
     if version == 0 {
         create_schema(&db).map_err(|error| unusable(error.to_string()))?;
     }
+    if let Err(error) = vacuum_on_request(&db) {
+        tracing::warn!(%error, "deleting from the SQLite file may need as much room as it frees");
+    }
     Ok(db)
+}
+
+/// Opens a file for appending, and creates it readable only by its owner.
+pub fn open_private(path: &Path) -> std::io::Result<fs::File> {
+    fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path)
 }
 
 pub fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
@@ -47,12 +59,11 @@ fn take_turn(path: &Path) -> std::io::Result<fs::File> {
     if let Some(folder) = path.parent() {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     }
-    let private = |path: &Path| fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-    let turn = private(&path.with_added_extension("lock"))?;
+    let turn = open_private(&path.with_added_extension("lock"))?;
     turn.lock()?;
     // Closing any handle to a database drops this process's locks on it, so an existing one is left alone.
     if !path.exists() {
-        private(path)?;
+        open_private(path)?;
     }
     Ok(turn)
 }
@@ -63,10 +74,18 @@ fn schema_version(db: &Connection) -> rusqlite::Result<i64> {
 
 fn create_schema(db: &Connection) -> rusqlite::Result<()> {
     db.execute_batch(&format!(
-        "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;
+        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
          BEGIN IMMEDIATE; {} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT",
         include_str!("schema.sql")
     ))
+}
+
+/// A file from release 0.1 moves pages into the gaps within each deletion, which takes as much room as it frees.
+fn vacuum_on_request(db: &Connection) -> rusqlite::Result<()> {
+    if db.query_row("PRAGMA auto_vacuum", [], |row| row.get::<_, i64>(0))? == FULL_VACUUM {
+        db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    }
+    Ok(())
 }
 
 impl From<rusqlite::Error> for StoreError {

@@ -1,5 +1,6 @@
 //! The store in one SQLite file, which several processes may use at once.
 
+mod disk;
 mod file;
 mod writer;
 
@@ -14,6 +15,7 @@ use bytes::Bytes;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use tokio::sync::{Semaphore, oneshot};
 
+use self::disk::Disk;
 use crate::{
     Committed, Health, Range, Record, Require, StoreError,
     backend::{Backend, Changes, Result, blocking},
@@ -35,7 +37,8 @@ impl Sqlite {
             let db = file::prepare(&path, patience)?;
             let (writer, requests) = mpsc::channel();
             let thread = std::thread::Builder::new().name("sqlite-writer".into());
-            thread.spawn(move || writer::serve(db, requests)).map_err(StoreError::failed)?;
+            let disk = Disk::of(&path);
+            thread.spawn(move || writer::serve(db, &disk, requests)).map_err(StoreError::failed)?;
             Ok(Self { path, patience, writer, idle_readers: Arc::default(), reader_slots: Semaphore::new(READERS) })
         })
         .await
@@ -121,6 +124,7 @@ impl Backend for Sqlite {
         Ok(Health {
             reachable: true,
             memory_used: Some(size as u64),
+            memory_limit: Some(size as u64 + Disk::of(&self.path).spare()?),
             persistence: Some("synchronous FULL".into()),
             durable: Some(true),
             ..Health::default()

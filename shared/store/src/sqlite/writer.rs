@@ -5,14 +5,16 @@ use std::sync::mpsc;
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
 use tokio::sync::oneshot;
 
-use super::{counter, log_length, now};
+use super::{counter, disk::Disk, log_length, now};
 use crate::{
-    Committed, Require, Score, Write,
+    Committed, Require, Score, StoreError, Write,
     backend::{Changes, Result},
     commit::check_number,
 };
 
 const MAX_GROUP: usize = 256;
+/// Each page that a vacuum moves passes through the write-ahead log, so few are moved at once.
+const VACUUM_STEP: &str = "PRAGMA incremental_vacuum(512)";
 
 pub struct Request {
     pub requires: Vec<Require>,
@@ -21,26 +23,44 @@ pub struct Request {
 }
 
 /// Serves until the last handle to the store is dropped.
-pub fn serve(mut db: Connection, requests: mpsc::Receiver<Request>) {
+pub fn serve(mut db: Connection, disk: &Disk, requests: mpsc::Receiver<Request>) {
     while let Ok(first) = requests.recv() {
         let group: Vec<_> = [first].into_iter().chain(requests.try_iter()).take(MAX_GROUP).collect();
-        let outcomes = match commit_group(&mut db, &group) {
+        let outcomes = match commit_within(&mut db, disk, &group) {
             Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
-            Err(error) if group.len() == 1 || matches!(error, crate::StoreError::Unavailable(_)) => {
+            Err(error) if group.len() == 1 || matches!(error, StoreError::Unavailable(_)) => {
                 vec![Err(error); group.len()]
             }
             // One commit's fault must not fail the others.
-            Err(_) => group.chunks(1).map(|alone| Ok(commit_group(&mut db, alone)?[0])).collect(),
+            Err(_) => group.chunks(1).map(|alone| Ok(commit_within(&mut db, disk, alone)?[0])).collect(),
         };
-        // Every step deletes a record, which is not worth a checkpoint's two syncs.
-        let mut writes = group.iter().flat_map(|request| &request.changes.writes);
-        if writes.any(|write| matches!(write, Write::DeleteBlobs { .. })) {
-            shrink(&db);
+        // Every step deletes a record, which is not worth a checkpoint's two syncs while the disk has room.
+        let is_worth_shrinking = |write: &Write| match write {
+            Write::DeleteBlobs { .. } => true,
+            _ => write.frees_space() && disk.spare() == Ok(0),
+        };
+        if group.iter().flat_map(|request| &request.changes.writes).any(is_worth_shrinking)
+            && let Err(error) = shrink(&db)
+        {
+            tracing::warn!(%error, "the SQLite file keeps its size until the next deletion");
         }
         for (request, outcome) in group.into_iter().zip(outcomes) {
             request.reply.send(outcome).ok();
         }
     }
+}
+
+/// Only a group that is all essential may use the room that the disk keeps back.
+fn commit_within(db: &mut Connection, disk: &Disk, group: &[Request]) -> Result<Vec<Committed>> {
+    let changes = || group.iter().map(|request| &request.changes);
+    if changes().any(|changes| !changes.is_essential && !changes.is_empty()) {
+        disk.admit(changes().map(Changes::size).sum())?;
+        return commit_group(db, group);
+    }
+    disk.give_up_reserve_if_full();
+    let outcomes = commit_group(db, group);
+    let has_more_room = outcomes == Err(StoreError::Full) && disk.give_up_reserve();
+    if has_more_room { commit_group(db, group) } else { outcomes }
 }
 
 fn commit_group(db: &mut Connection, group: &[Request]) -> Result<Vec<Committed>> {
@@ -95,11 +115,10 @@ fn apply(db: &Connection, write: &Write, now: i64) -> Result<()> {
         }
         Write::DeleteLog { log } => run(db, "DELETE FROM logs WHERE log = ?", [log]),
         Write::Index { index, member, score } => {
-            let score = match *score {
-                Score::At(score) => score,
-                Score::After(delay) => now + Score::delay_millis(delay),
-            };
-            run(db, "REPLACE INTO indexes VALUES (?, ?, ?)", params![index, member, score])
+            run(db, "REPLACE INTO indexes VALUES (?, ?, ?)", params![index, member, resolve(*score, now)])
+        }
+        Write::IndexIfAbsent { index, member, score } => {
+            run(db, "INSERT OR IGNORE INTO indexes VALUES (?, ?, ?)", params![index, member, resolve(*score, now)])
         }
         Write::Unindex { index, member } => {
             run(db, "DELETE FROM indexes WHERE name = ? AND member = ?", [index, member])
@@ -115,14 +134,27 @@ fn apply(db: &Connection, write: &Write, now: i64) -> Result<()> {
     }
 }
 
+fn resolve(score: Score, now: i64) -> i64 {
+    match score {
+        Score::At(score) => score,
+        Score::After(delay) => now + Score::delay_millis(delay),
+    }
+}
+
 fn run(db: &Connection, sql: &str, params: impl Params) -> Result<()> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
 }
 
-/// Freed pages leave the file only once the write-ahead log is folded into it.
-fn shrink(db: &Connection) {
-    if let Err(error) = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
-        tracing::warn!(%error, "the SQLite file keeps its size until the next checkpoint");
+/// Gives freed pages back to the disk. They leave the file only once the write-ahead log is folded into it.
+fn shrink(db: &Connection) -> rusqlite::Result<()> {
+    loop {
+        // A checkpoint fails while the file is larger than its disk allows, which the next step may mend.
+        let folded = db.execute_batch("PRAGMA wal_checkpoint(RESTART)");
+        // The pragma frees one page for each row that is read.
+        let freed = db.prepare(VACUUM_STEP)?.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<Vec<()>>>()?;
+        if freed.is_empty() {
+            return folded.and_then(|()| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"));
+        }
     }
 }

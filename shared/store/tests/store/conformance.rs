@@ -39,10 +39,17 @@ on_every_back_end! {
     a_log_is_read_in_order_from_any_position,
     only_members_whose_time_has_come_are_due,
     pages_of_an_index_match_a_sorted_list,
+    a_member_that_is_added_only_if_absent_keeps_its_place,
     writes_apply_in_order_and_kinds_do_not_collide,
     blobs_live_and_die_with_their_scope,
     large_and_numerous_blobs_come_back_whole,
     what_is_past_a_limit_fails_the_whole_commit,
+}
+
+async fn a_member_that_is_added_only_if_absent_keeps_its_place(store: &Store) {
+    let join = |member: &str| Write::IndexIfAbsent { index: "line".into(), member: member.into(), score: Score::At(2) };
+    write(store, [index("line", "old", Score::At(1)), join("old"), join("new")]).await;
+    assert_eq!(store.range("line", Range::default()).await, Ok(vec![("old".into(), 1), ("new".into(), 2)]));
 }
 
 async fn a_record_changes_only_under_its_current_version(store: &Store) {

@@ -90,6 +90,38 @@ async fn a_server_that_may_evict_is_refused() {
 }
 
 #[tokio::test]
+async fn a_server_that_can_lose_writes_is_refused_unless_the_operator_accepts_that() {
+    for persistence in ["appendonly no", "appendfsync everysec"] {
+        let server = RedisServer::start_with(persistence).await;
+        let error = refusal(&settings(server.url())).await;
+        assert!(error.contains(persistence) && error.contains("store.accept_data_loss"), "{error}");
+        let accepted = StoreSettings { accept_data_loss: true, ..settings(server.url()) };
+        write(&Store::open(&accepted).await.unwrap(), [put("key", "x")]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_hides_how_often_it_syncs_is_judged_by_its_log() {
+    let hidden = "rename-command CONFIG \"\"";
+    let server = RedisServer::start_with(hidden).await;
+    assert_eq!(open(server.url()).await.health().await.durable, None);
+    let server = RedisServer::start_with(&format!("{hidden}\nappendonly no")).await;
+    assert!(refusal(&settings(server.url())).await.contains("appendonly no"));
+}
+
+#[tokio::test]
+async fn a_durable_server_that_is_still_loading_its_log_is_waited_for() {
+    let mut server = RedisServer::start_with("key-load-delay 500").await;
+    server.command::<()>(&["EVAL", "for n = 1, 4000 do redis.call('SET', n, n) end", "0"]).await;
+    server.kill().await;
+    let settings = settings(server.url());
+    let answer =
+        async || Some(Store::open(&settings).await).filter(|it| !matches!(it, Err(StoreError::Unavailable(_))));
+    let ((), opened) = tokio::join!(server.restart(), eventually("Redis to answer", answer));
+    opened.unwrap();
+}
+
+#[tokio::test]
 async fn a_full_server_refuses_whole_commits_but_still_deletes() {
     let server = RedisServer::start().await;
     let store = open(server.url()).await;
@@ -100,6 +132,7 @@ async fn a_full_server_refuses_whole_commits_but_still_deletes() {
     assert_eq!(store.commit(&[], vec![unindex, add("count", 1), put("key", "x")]).await, Err(StoreError::Full));
     assert_eq!(store.counter("count").await, Ok(0));
 
+    assert_eq!(store.commit_even_if_full(&[], vec![put("why", "full")]).await, Ok(Committed::Yes));
     write(&store, [add("deleted", 1), delete_blobs("old")]).await;
     eventually("memory to be freed", async || (!store.health().await.is_nearly_full()).then_some(())).await;
     assert_eq!(store.commit(&[], vec![put_blob("new", &noise(2, 24 << 20))]).await, Err(StoreError::Full));

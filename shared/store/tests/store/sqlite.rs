@@ -6,8 +6,10 @@ use triyoke_store::{Blob, Store, StoreError};
 
 use crate::{add, delete_blobs, noise, put, put_blob, write};
 
+/// Leaves out the reserve, whose size is fixed.
 fn size_of_folder(folder: &Path) -> u64 {
-    fs::read_dir(folder).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum()
+    let files = fs::read_dir(folder).unwrap().map(Result::unwrap).filter(|file| file.file_name() != "store.db.reserve");
+    files.map(|file| file.metadata().unwrap().len()).sum()
 }
 
 #[tokio::test]
@@ -30,7 +32,7 @@ async fn only_the_owner_can_read_the_files() {
     let home = folder.path().join("new/home");
     let store = Store::sqlite(home.join("store.db")).await.unwrap();
     write(&store, [put("key", "private")]).await;
-    for name in ["", "store.db", "store.db-wal", "store.db-shm"] {
+    for name in ["", "store.db", "store.db-wal", "store.db-shm", "store.db.reserve"] {
         assert_eq!(fs::metadata(home.join(name)).unwrap().permissions().mode() & 0o077, 0, "{name}");
     }
 }
