@@ -8,6 +8,7 @@ pub mod context;
 pub mod demo;
 pub mod describe;
 pub mod exit;
+mod folder_claim;
 pub mod input;
 pub mod job_flags;
 pub mod local;
@@ -42,6 +43,7 @@ struct Cli {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    triyoke_runtime::raise_open_file_limit();
     let mut runtime =
         if cli.command.is_a_worker() { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let (json, runtime) = (cli.json, runtime.enable_all().build().expect("the system gives a process its threads"));

@@ -8,13 +8,14 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use triyoke_client::RunService;
-use triyoke_domain::App;
+use triyoke_domain::{App, RunId};
 use triyoke_git::{GitError, NOTES_FOLDER, Repository};
 use triyoke_runs::{RunDetail, RunView};
 
 use crate::{
     context::Reader,
     exit::{Failure, Result},
+    folder_claim::claim,
     terminal::note,
     unfinished,
 };
@@ -54,31 +55,40 @@ impl Out {
         Err(Failure::refused(format!("--out {} {problem}; name a new or empty folder", folder.display())))
     }
 
-    /// Makes the folder that was asked for, or else a fresh one in the current folder, named after `title`.
+    /// Makes the folder that was asked for, or else a fresh one in the current folder, named after `title`. No other
+    /// command gets it while this one runs.
     pub fn reserve(asked: Option<&Path>, title: &str) -> Result<Self> {
         Self::check(asked)?;
         let name = asked.map_or_else(|| folder_name(title).into(), Path::to_owned);
         let made = path::absolute(&name).and_then(|folder| match asked {
-            Some(_) => fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map(|_| folder),
+            Some(_) => claim(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map(|_| folder),
             None => make_fresh(&folder),
         });
-        let refuse = |error| format!("cannot write to {} ({error}); name another folder with --out", name.display());
-        Ok(Self { folder: made.map_err(refuse).map_err(Failure::refused)?, commit: None })
+        let folder = made.map_err(|error| unavailable(&name, error))?;
+        // Another command may have filled it, and ended, since the first look.
+        Self::check(asked)?;
+        Ok(Self { folder, commit: None })
+    }
+
+    /// Claims a folder that may hold this command's earlier results.
+    pub fn reopen(folder: &Path) -> Result<()> {
+        claim(folder).map_err(|error| unavailable(folder, error))
     }
 
     /// Puts all that the run has so far into the folder: the app, or that of `round`, and the report.
-    /// If the user's own changes are in the way, it moves on to a fresh folder beside it.
+    /// If the user's own changes or another run are in the way, it moves on to a fresh folder beside it.
     /// Without a round it adds the unfinished builds, and returns their folders.
     pub async fn deliver(&mut self, reader: &Reader, detail: &RunDetail, round: Option<&str>) -> Result<Vec<PathBuf>> {
+        if claim(&self.folder).is_err() || holds_another_run(&self.folder, &detail.run.id) {
+            self.move_aside("belongs to another run")?;
+        }
         let is_there = |app: &&App| self.commit.as_ref() == Some(&app.commit.id) && self.folder.join(".git").is_dir();
         if let Some(app) = app_of(detail, round)?.filter(|app| !is_there(app)) {
             let repository = Repository::assemble(&[reader.bundle(&detail.run.id, round).await?]).await?;
             let (commit, branch) = (&app.commit.id, branch(detail));
             match self.place(&repository, commit, &branch).await {
                 Err(GitError::Refused(_) | GitError::Failed { .. }) if has_entries(&self.folder) => {
-                    let beside = make_fresh(&self.folder).map_err(|error| unwritable(&self.folder, error))?;
-                    note(format!("{} has changes of yours, so the app goes beside it.", self.folder.display()));
-                    self.folder = beside;
+                    self.move_aside("has changes of yours")?;
                     repository.check_out(commit, &self.folder, &branch).await?;
                 }
                 placed => placed?,
@@ -87,6 +97,13 @@ impl Out {
         }
         write_report(&self.folder.join(NOTES_FOLDER), &**reader, detail).await?;
         if round.is_some() { Ok(Vec::new()) } else { unfinished::deliver(reader, detail, &self.folder).await }
+    }
+
+    fn move_aside(&mut self, why: &str) -> Result<()> {
+        let beside = make_fresh(&self.folder).map_err(|error| unwritable(&self.folder, error))?;
+        note(format!("{} {why}, so the app goes beside it.", self.folder.display()));
+        *self = Self { folder: beside, commit: None };
+        Ok(())
     }
 
     async fn place(&self, repository: &Repository, commit: &str, branch: &str) -> std::result::Result<(), GitError> {
@@ -153,17 +170,28 @@ pub fn unwritable(folder: &Path, error: io::Error) -> Failure {
     Failure::refused(format!("cannot write to {}: {error}", folder.display()))
 }
 
+fn unavailable(folder: &Path, error: io::Error) -> Failure {
+    Failure::refused(format!("cannot write to {} ({error}); name another folder with --out", folder.display()))
+}
+
+/// Whether the folder holds the report of another run, which took it after this run's command was killed.
+fn holds_another_run(folder: &Path, id: &RunId) -> bool {
+    let Ok(report) = fs::read(folder.join(NOTES_FOLDER).join("run.json")) else { return false };
+    let report: serde_json::Value = serde_json::from_slice(&report).unwrap_or_default();
+    report["id"].as_str().is_some_and(|other| other != id.to_string())
+}
+
 fn has_entries(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
 }
 
-/// Makes `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that does not exist.
+/// Makes and claims `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that does not exist.
 fn make_fresh(wanted: &Path) -> io::Result<PathBuf> {
     let (mut folder, mut number) = (wanted.to_owned(), 1);
     loop {
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
-            made => return made.map(|()| folder),
+            made => return made.and_then(|()| claim(&folder)).map(|()| folder),
         }
         folder = wanted.with_file_name(format!("{}-{number}", wanted.file_name().unwrap_or_default().display()));
     }

@@ -7,23 +7,25 @@
 mod access;
 mod api;
 mod bounds;
+mod capacity;
 mod dashboard;
 mod listen;
 mod problem;
 mod settings;
 mod state;
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use access::{Caller, OwnRun, login_link};
 pub use access::{Grant, IssuedToken, Token, Tokens};
 pub use api::{job_schema, openapi};
 use axum::{Router, middleware};
+use capacity::Capacity;
 use problem::Problem;
 pub use settings::ServerSettings;
 use state::AppState;
 pub use state::Hooks;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ServiceError;
 use triyoke_domain::job::MAX_JOB_BYTES;
@@ -41,7 +43,8 @@ pub async fn serve(
 ) -> Result<(), ServiceError> {
     settings.check()?;
     let state = AppState::new(runs, settings, hooks, shutdown.clone());
-    listen::until_shutdown(listener, router(state), settings, shutdown).await;
+    let capacity = Capacity::of_this_process(settings);
+    listen::until_shutdown(listener, router(state, capacity), settings, capacity, shutdown).await;
     Ok(())
 }
 
@@ -56,10 +59,10 @@ pub async fn first_login_link(
         return Ok(None);
     }
     let first = Tokens::new(runs.store()).create_first().await?;
-    Ok(first.map(|issued| login_link(&settings.url(bound), &issued.secret)))
+    Ok(first.map(|issued| login_link(settings, bound, &issued.secret)))
 }
 
-fn router(state: AppState) -> Router {
+fn router(state: AppState, capacity: Capacity) -> Router {
     let read_body = |limit| middleware::from_fn_with_state((limit, state.settings.read_timeout), bounds::read_body);
     let open = api::open_routes()
         .merge(access::login_routes())
@@ -72,6 +75,7 @@ fn router(state: AppState) -> Router {
         .route_layer(middleware::from_fn_with_state(state.clone(), access::guard))
         .merge(open)
         .layer(middleware::from_fn_with_state(state.settings.request_timeout, bounds::answer_in_time))
+        .layer(middleware::map_response_with_state(Arc::new(Semaphore::new(capacity.streams)), capacity::limit_streams))
         .layer(middleware::map_response(problem::dress_bare_error))
         .layer(middleware::map_response(bounds::add_safe_headers))
         .with_state(state)

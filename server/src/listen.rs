@@ -17,7 +17,7 @@ use tokio::{
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::ServerSettings;
+use crate::{Capacity, ServerSettings};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -26,11 +26,12 @@ pub(crate) async fn until_shutdown(
     listener: TcpListener,
     router: Router,
     settings: &ServerSettings,
+    capacity: Capacity,
     shutdown: CancellationToken,
 ) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(settings.read_timeout).max_buf_size(MAX_HEAD_BYTES);
-    let seats = Arc::new(Semaphore::new(settings.max_connections.into()));
+    let seats = Arc::new(Semaphore::new(capacity.connections));
     let (graceful, mut connections) = (GracefulShutdown::new(), JoinSet::new());
     while let Some((stream, seat)) = shutdown.run_until_cancelled(accept(&listener, &seats)).await {
         while connections.try_join_next().is_some() {}

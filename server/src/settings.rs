@@ -64,7 +64,7 @@ impl ServerSettings {
             return refuse("TRIYOKE_TOKEN must be ASCII letters, digits and marks, with no spaces");
         }
         if self.token().is_some_and(|token| token.len() < 16) {
-            tracing::warn!("TRIYOKE_TOKEN is short enough to guess; use 32 random characters");
+            return refuse("TRIYOKE_TOKEN is short enough to guess; use 16 random characters or more");
         }
         Ok(())
     }

@@ -48,7 +48,11 @@ impl Compare {
         let mut plans = experiment.plans().map_err(|error| Failure::from(error).at(input::name(&self.file)))?;
         let out = self.out.unwrap_or_else(|| format!("{}-comparison", experiment.name).into());
         let resumes = [DATA, PAGE].iter().all(|name| out.join(name).is_file());
-        Out::check(Some(&*out).filter(|_| !resumes))?;
+        if resumes {
+            Out::reopen(&out)?;
+        } else {
+            Out::check(Some(&out))?;
+        }
         let (name, cap) = (experiment.name.clone(), self.max_usd.or(experiment.max_usd));
         let series = Series::open(&context, "experiment", Some(name), cap).await?;
         let builds = prepare(&series, &mut plans, &self.file).await?;

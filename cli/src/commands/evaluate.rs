@@ -65,6 +65,9 @@ pub struct Evaluate {
 impl Evaluate {
     pub async fn execute(self, context: Context) -> Result {
         self.check_out_folder()?;
+        if self.out.exists() {
+            Out::reopen(&self.out)?;
+        }
         // CI publishes this file whatever happens, and an earlier commit's must not pass for this one's.
         _ = fs::remove_file(self.out.join("junit.xml"));
         let job = self.job()?;

@@ -106,7 +106,11 @@ impl Machine {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_triyoke"));
+        self.program(env!("CARGO_BIN_EXE_triyoke"), arguments)
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         let ours = ["TRIYOKE_", "ANTHROPIC_", "OPENAI_", "OTEL_", "RUST_LOG"];
         command.env_clear().envs(env::vars().filter(|(name, _)| !ours.iter().any(|it| name.starts_with(it))));
         command.env("HOME", self.folder.path().join("home")).envs(self.variables.clone());
@@ -115,9 +119,13 @@ impl Machine {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Running {
-        let output = TempDir::new().unwrap();
-        let file = |name| fs::File::create(output.path().join(name)).unwrap();
-        Running { child: self.command(arguments).stdout(file("out")).stderr(file("err")).spawn().unwrap(), output }
+        Running::start(self.command(arguments))
+    }
+
+    /// Starts the command from a shell that first runs `preamble`.
+    pub fn start_after(&self, preamble: &str, arguments: &[&str]) -> Running {
+        let script = format!(r#"{preamble} && exec "$0" "$@""#);
+        Running::start(self.program("bash", &[&["-c", &script, env!("CARGO_BIN_EXE_triyoke")], arguments].concat()))
     }
 
     pub async fn run(&self, arguments: &[&str]) -> Ran {
@@ -135,6 +143,12 @@ impl Machine {
 }
 
 impl Running {
+    fn start(mut command: Command) -> Self {
+        let output = TempDir::new().unwrap();
+        let file = |name| fs::File::create(output.path().join(name)).unwrap();
+        Self { child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(), output }
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.child.id().unwrap() as i32), signal).unwrap();
     }

@@ -7,6 +7,8 @@ mod demo;
 mod histories;
 mod machine;
 mod one_machine;
+mod open_files;
+mod out_folder;
 mod run_commands;
 mod services;
 mod stored_runs;

@@ -1,6 +1,6 @@
 //! Exchanges a token for a browser's cookie.
 
-use std::time::Duration;
+use std::{net::SocketAddr, time::Duration};
 
 use axum::{
     Form, Router,
@@ -21,7 +21,7 @@ use super::{
     guard::{SESSION_COOKIE, require_own_page, session_cookie, text},
     tokens::hash_of,
 };
-use crate::{AppState, Problem, dashboard};
+use crate::{AppState, Problem, ServerSettings, dashboard};
 
 #[derive(Deserialize)]
 struct Login {
@@ -31,11 +31,16 @@ struct Login {
     next: String,
 }
 
-/// The link that logs a browser in to the server at `base`. It holds the token.
-pub fn login_link(base: &Url, secret: &SecretString) -> String {
-    let mut link = base.clone();
+/// The link that logs a browser in. Proxies log queries, so behind one the token is in the fragment, which no browser
+/// sends. The login page's script puts it into the form.
+pub fn login_link(settings: &ServerSettings, bound: SocketAddr, secret: &SecretString) -> String {
+    let mut link = settings.url(bound);
     link.set_path("/login");
-    link.query_pairs_mut().clear().append_pair("token", secret.expose_secret());
+    let token = format!("token={}", secret.expose_secret());
+    match settings.public_url {
+        Some(_) => link.set_fragment(Some(&token)),
+        None => link.set_query(Some(&token)),
+    }
     link.into()
 }
 
@@ -111,6 +116,7 @@ fn page(next: &str, complaint: Option<&str>) -> Response {
             button.primary { "Log in" }
         }
         p.quiet { "The server printed a token at its first start. " code { "triyoke token create" } " makes another." }
+        script type="module" src=(dashboard::asset_address("login.js")) {}
     };
     dashboard::notice("Log in", form)
 }

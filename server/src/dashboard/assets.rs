@@ -1,4 +1,4 @@
-//! The style, the script and the icon, which are part of the binary.
+//! The style, the scripts and the icon, which are part of the binary.
 
 use std::sync::LazyLock;
 
@@ -12,10 +12,11 @@ use axum::{
 use crate::AppState;
 
 /// Each asset's name, type and content.
-static ASSETS: LazyLock<[(&str, &str, String); 3]> = LazyLock::new(|| {
+static ASSETS: LazyLock<[(&str, &str, String); 4]> = LazyLock::new(|| {
     [
         ("style.css", "text/css; charset=utf-8", [triyoke_report::STYLE, include_str!("assets/style.css")].concat()),
         ("live.js", "text/javascript; charset=utf-8", include_str!("assets/live.js").to_owned()),
+        ("login.js", "text/javascript; charset=utf-8", include_str!("assets/login.js").to_owned()),
         ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg").to_owned()),
     ]
 });
@@ -37,6 +38,6 @@ pub(crate) fn asset_routes() -> Router<AppState> {
     })
 }
 
-pub(super) fn address(name: &str) -> String {
+pub(crate) fn address(name: &str) -> String {
     format!("/assets/{name}?{}", *VERSION)
 }

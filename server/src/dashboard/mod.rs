@@ -15,7 +15,7 @@ mod submit;
 mod tabs;
 mod transcript;
 
-pub(crate) use assets::asset_routes;
+pub(crate) use assets::{address as asset_address, asset_routes};
 use axum::{
     Router, middleware,
     routing::{get, post},

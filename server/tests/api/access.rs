@@ -151,3 +151,13 @@ async fn only_the_first_start_without_a_set_token_makes_one() {
     site.tokens().revoke(&site.tokens().list().await.unwrap()[0].id).await.unwrap();
     assert_eq!(link(None).await, None);
 }
+
+#[tokio::test]
+async fn behind_a_proxy_the_first_link_sends_no_token_in_its_address() {
+    let site = Site::start().await;
+    let public_url = Some("https://triyoke.example".parse().unwrap());
+    let settings = ServerSettings { public_url, ..ServerSettings::default() };
+    let link = first_login_link(&site.runs, &settings, settings.listen).await.unwrap().unwrap();
+    let token = link.strip_prefix("https://triyoke.example/login#token=").unwrap();
+    site.client(token).demand().await.unwrap();
+}

@@ -17,7 +17,7 @@ mod signals;
 pub use duties::Scope;
 pub use error::SetupError;
 pub use node::{Node, Queues};
-pub use process::worker_main;
+pub use process::{raise_open_file_limit, worker_main};
 pub use settings::{Settings, WorkerSettings};
 pub use signals::Signals;
 pub use triyoke_telemetry as telemetry;

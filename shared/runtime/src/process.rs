@@ -28,6 +28,7 @@ struct Flags {
 /// hundreds of turns a second, and compression and images go to others.
 #[tokio::main(flavor = "current_thread")]
 pub async fn worker_main(make: fn(&Node) -> Arc<dyn Worker>) -> ExitCode {
+    raise_open_file_limit();
     let ended = run(Flags::parse(), make).await;
     telemetry::trace::flush();
     match ended {
@@ -37,6 +38,12 @@ pub async fn worker_main(make: fn(&Node) -> Arc<dyn Worker>) -> ExitCode {
             ExitCode::from(SetupError::EXIT_CODE)
         }
     }
+}
+
+/// Lets this process open as many files and connections as the system allows. The usual soft limit can be as low as 256.
+pub fn raise_open_file_limit() {
+    // A process that cannot raise it still works within it.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
 }
 
 async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), SetupError> {
