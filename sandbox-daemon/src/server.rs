@@ -94,10 +94,16 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
         }
         Request::ReadBytes { path, max } => daemon.files.send_bytes(&path, max, channel).await,
         Request::WriteFile { path, length } => {
-            daemon.on_thread(channel, move |daemon, channel| daemon.files.write(&path, length, channel)).await
+            let write = move |daemon: &Daemon, channel: &mut Channel| {
+                daemon.keeping(&path, daemon.files.write(&path, length, channel))
+            };
+            daemon.on_thread(channel, write).await
         }
         Request::EditFile { path, old, new, replace_all } => {
-            daemon.on_thread(channel, move |daemon, _| daemon.files.edit(&path, &old, &new, replace_all)).await
+            let edit = move |daemon: &Daemon, _: &mut Channel| {
+                daemon.keeping(&path, daemon.files.edit(&path, &old, &new, replace_all))
+            };
+            daemon.on_thread(channel, edit).await
         }
         Request::Snapshot { received } => {
             daemon.on_thread(channel, move |daemon, channel| lock(&daemon.workspace).snapshot(received, channel)).await
@@ -123,6 +129,14 @@ impl Daemon {
         self.life.send(Life::Greeted).map_err(io::Error::other)?;
         let reason = exchange_heartbeats(channel, heartbeat).await;
         self.life.send(Life::Ended(reason)).map_err(io::Error::other)
+    }
+
+    /// Has snapshots keep the file at `path`, if `written` says that it was changed.
+    fn keeping<T>(&self, path: &str, written: Reply<T>) -> Reply<T> {
+        if written.is_ok() {
+            lock(&self.workspace).note_written(path);
+        }
+        written
     }
 
     /// File work may be slow, and must not hold up heartbeats, deadlines or tunnels.

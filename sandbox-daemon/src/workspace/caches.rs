@@ -1,7 +1,7 @@
-//! Folders that a set-up can make again, and that snapshots therefore leave out.
+//! What a set-up can make again, and snapshots therefore leave out.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     io,
     os::fd::AsFd,
     path::{Path, PathBuf},
@@ -12,67 +12,118 @@ use std::{
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 use triyoke_protocol::{Exit, Script, encode_path};
 
-use super::{paths::split, stamp::Stamp};
+use super::{
+    installed::{Installed, TAG},
+    paths::{lineage, on_disk},
+    stamp::Stamp,
+};
 use crate::{
     server::wait_for,
     shell::{no_input, processes::Processes, spawn::Streams},
 };
 
-const NAMES: [&str; 7] =
-    ["node_modules", "__pycache__", ".pnpm-store", ".parcel-cache", ".turbo", ".next/cache", ".next/dev"];
-/// A folder that holds one of these is a cache, whatever its name.
-pub const MARKERS: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
 const LIST_TRACKED: &str = "exec git -c core.fsmonitor=false --git-dir=.git --work-tree=. ls-files -z 2>/dev/null";
 const GIT_WAIT: Duration = Duration::from_secs(30);
 const LISTING_BYTES: u64 = 256 << 20;
 
-/// A folder in which git tracks a file is the user's own, however much it looks like a cache.
+/// What git tracks and what was written by hand are the user's own, however much their folder looks like a cache.
 pub struct Caches {
-    index: PathBuf,
+    root: PathBuf,
     processes: Arc<Processes>,
     /// Every folder that looks like a cache, tracked or not.
-    lookalikes: BTreeSet<String>,
-    tracked_folders: HashSet<String>,
-    /// The index from which `tracked_folders` came.
+    lookalikes: HashMap<String, Installed>,
+    /// The files that git tracks, and their folders.
+    tracked: HashSet<String>,
+    /// The index from which `tracked` came.
     listed: Option<Stamp>,
     /// Git is asked at most once in each pass over the workspace.
     is_current: bool,
+    /// Files that were written through the daemon, or restored.
+    own_files: BTreeSet<String>,
+    /// All that was ever left out, if it is to stay so.
+    settled: Option<HashSet<String>>,
 }
 
 impl Caches {
     pub fn new(root: &Path, processes: Arc<Processes>) -> Self {
         Self {
-            index: root.join(".git/index"),
+            root: root.to_owned(),
             processes,
-            lookalikes: BTreeSet::new(),
-            tracked_folders: HashSet::new(),
+            lookalikes: HashMap::new(),
+            tracked: HashSet::new(),
             listed: None,
             is_current: false,
+            own_files: BTreeSet::new(),
+            settled: None,
         }
     }
 
-    /// Begins a pass, and returns the folders to judge again because git's index has changed.
-    pub fn doubtful(&mut self) -> BTreeSet<String> {
-        self.is_current = self.index_stamp() == self.listed;
-        if self.is_current { BTreeSet::new() } else { std::mem::take(&mut self.lookalikes) }
+    /// From now on, what is left out once stays out.
+    pub fn settle(&mut self) {
+        self.settled = Some(HashSet::new());
     }
 
-    pub fn is_cache(&mut self, path: &str, folder: &Path) -> bool {
-        let named = || NAMES.iter().any(|name| Path::new(path).ends_with(name));
-        let marked = || MARKERS.iter().any(|marker| folder.join(marker).exists());
-        // Git names folders after branches, and a branch may be called anything.
-        if path.split('/').any(|name| name == ".git") || !(named() || marked()) {
+    pub fn keep(&mut self, file: String) {
+        self.own_files.insert(file);
+    }
+
+    /// Begins a pass, and returns the folders to judge again: all if git's index has changed, and otherwise those that
+    /// are judged by their contents, which nothing watches.
+    pub fn doubtful(&mut self) -> Vec<String> {
+        let is_current = self.index_stamp() == self.listed;
+        self.is_current = is_current;
+        let doubtful = self.lookalikes.extract_if(|_, kind| !is_current || !matches!(kind, Installed::Named));
+        doubtful.map(|(path, _)| path).collect()
+    }
+
+    /// Comes before any question about the folder or its contents.
+    pub fn look_at(&mut self, path: &str, folder: &Path) {
+        match Installed::recognise(path, folder) {
+            Some(kind) => self.lookalikes.insert(path.to_owned(), kind),
+            None => self.lookalikes.remove(path),
+        };
+    }
+
+    pub fn leaves_out(&mut self, path: &str) -> bool {
+        if self.settled.as_ref().is_some_and(|settled| settled.contains(path)) {
+            return true;
+        }
+        let spared_by: Vec<&str> = lineage(path).filter_map(|folder| self.installed_in(folder, path)).collect();
+        if spared_by.is_empty() || self.holds_own_file(path) {
             return false;
         }
-        self.lookalikes.insert(path.to_owned());
         if !std::mem::replace(&mut self.is_current, true) {
             self.ask_git();
         }
-        !self.tracked_folders.contains(path)
+        let is_left_out = spared_by.iter().any(|path| !self.tracked.contains(*path));
+        if is_left_out && let Some(settled) = &mut self.settled {
+            settled.insert(path.to_owned());
+        }
+        is_left_out
+    }
+
+    /// If the tools of `folder` made `path`, returns the path that git must track for it to be kept all the same.
+    fn installed_in<'a>(&self, folder: &'a str, path: &'a str) -> Option<&'a str> {
+        let kind = self.lookalikes.get(folder)?;
+        let inner = on_disk(Path::new(""), path[folder.len()..].trim_start_matches('/'));
+        match kind {
+            // A folder that is restored without its tag would no longer be known as a cache.
+            Installed::Tagged if inner == Path::new(TAG) => None,
+            _ if !kind.made(&on_disk(&self.root, folder), &inner) => None,
+            Installed::Venv(_) => Some(path),
+            Installed::Named | Installed::Tagged | Installed::Conda => Some(folder),
+        }
+    }
+
+    fn holds_own_file(&self, path: &str) -> bool {
+        // '0' is the character after '/'.
+        let below = self.own_files.range(format!("{path}/")..format!("{path}0"));
+        let mut files = self.own_files.get(path).into_iter().chain(below);
+        files.any(|file| on_disk(&self.root, file).symlink_metadata().is_ok())
     }
 
     fn index_stamp(&self) -> Option<Stamp> {
-        self.index.metadata().ok().as_ref().map(Stamp::of)
+        self.root.join(".git/index").metadata().ok().as_ref().map(Stamp::of)
     }
 
     /// If git cannot run, the last answer stands and the next pass asks again.
@@ -81,11 +132,12 @@ impl Caches {
         let listing = if stamp.is_some() { wait_for(list_tracked(&self.processes)) } else { Ok(Vec::new()) };
         let Ok(listing) = listing else { return };
         self.listed = stamp;
-        self.tracked_folders.clear();
+        self.tracked.clear();
         for file in listing.split(|byte| *byte == 0).map(encode_path) {
-            let mut folder = split(&file).0;
-            while !folder.is_empty() && self.tracked_folders.insert(folder.to_owned()) {
-                folder = split(folder).0;
+            for path in lineage(&file) {
+                if !self.tracked.insert(path.to_owned()) {
+                    break;
+                }
             }
         }
     }

@@ -31,7 +31,7 @@ pub struct Mark {
 
 impl Mark {
     pub fn take(root: &Path, processes: Arc<Processes>) -> io::Result<Self> {
-        let mut tracker = Tracker::new(root.to_owned(), processes);
+        let mut tracker = Tracker::new(root.to_owned(), processes).with_settled_caches();
         let (blobs, mut places, mut end) = (tempfile::tempfile()?, HashMap::new(), 0);
         tracker.refresh(&mut |hash, blob| {
             if let hash_map::Entry::Vacant(place) = places.entry(hash) {

@@ -1,6 +1,7 @@
 //! Snapshots of the workspace, and the ways back to one.
 
 mod caches;
+mod installed;
 mod mark;
 mod paths;
 mod rewrite;
@@ -11,13 +12,14 @@ mod watcher;
 use std::{
     collections::{BTreeMap, HashSet},
     io,
+    os::unix::ffi::OsStrExt,
     path::PathBuf,
     sync::Arc,
 };
 
 use bytes::Bytes;
 use tokio::io::{AsyncWriteExt, BufWriter};
-use triyoke_protocol::{Channel, Reply, SnapshotPart, Tree, is_tree_path, limits, queue, receive};
+use triyoke_protocol::{Channel, Reply, SnapshotPart, Tree, encode_path, is_tree_path, limits, queue, receive};
 
 use self::{
     mark::Mark,
@@ -88,6 +90,16 @@ impl Workspace {
         Ok(())
     }
 
+    /// Notes that an agent wrote the file at `path` by hand, so that it is no cache wherever it is.
+    pub fn note_written(&mut self, path: &str) {
+        if let Ok(root) = self.root.canonicalize()
+            && let Ok(file) = root.join(path).canonicalize()
+            && let Ok(inner) = file.strip_prefix(&root)
+        {
+            self.tracker.keep(encode_path(inner.as_os_str().as_bytes()));
+        }
+    }
+
     pub fn mark(&mut self) -> Reply<()> {
         self.mark = None;
         self.mark = Some(Mark::take(&self.root, self.processes.clone()).map_err(cannot("copy"))?);
@@ -133,6 +145,10 @@ impl Workspace {
             writer.flush().await
         })?;
         rewrite.apply(self.tracker.omitted.keys(), |_| wait_for(receive(channel)))?;
+        // The sandbox that made the snapshot had its reasons to keep each of these.
+        for (file, _) in target.entries.iter().filter(|(_, entry)| !entry.is_dir()) {
+            self.tracker.keep(file.clone());
+        }
         self.tracker.refresh(&mut |_, _| Ok(()))
     }
 

@@ -18,6 +18,11 @@ pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
+/// The path, and then each folder above it but the workspace.
+pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |&path| Some(split(path).0)).take_while(|path| !path.is_empty())
+}
+
 pub fn on_disk(root: &Path, path: &str) -> PathBuf {
     root.join(OsStr::from_bytes(&decode_path(path)))
 }

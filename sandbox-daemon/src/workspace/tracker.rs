@@ -12,8 +12,9 @@ use std::{
 use triyoke_protocol::{Entry, Tree, encode_path, limits};
 
 use super::{
-    caches::{Caches, MARKERS},
-    paths::{child, children, has_folder_for, on_disk, split},
+    caches::Caches,
+    installed::MARKERS,
+    paths::{child, children, has_folder_for, lineage, on_disk, split},
     stamp::Stamp,
     watcher::{Watcher, mapped_for_writing},
 };
@@ -103,6 +104,18 @@ impl Tracker {
         }
     }
 
+    /// For a tree that is returned to. That would remove a folder which has stopped being a cache, with all it holds.
+    pub fn with_settled_caches(mut self) -> Self {
+        self.caches.settle();
+        self
+    }
+
+    /// Keeps a file in the tree even if its folder is a cache.
+    pub fn keep(&mut self, file: String) {
+        self.plan_all(lineage(&file).map(str::to_owned), GLANCE);
+        self.caches.keep(file);
+    }
+
     /// Makes the next pass hand the content of every touched file to its sink.
     pub fn reread_touched(&mut self) {
         self.plan_all(self.touched.clone(), REREAD);
@@ -130,7 +143,8 @@ impl Tracker {
         let marked = changed.iter().map(|path| split(path)).filter(|(_, name)| MARKERS.contains(name));
         let marked: Vec<String> = marked.map(|(folder, _)| folder.to_owned()).collect();
         let doubtful = self.caches.doubtful();
-        self.plan_all(marked.into_iter().chain(doubtful).chain(self.linked.clone()), GLANCE);
+        self.plan_all(marked.into_iter().chain(doubtful), DESCEND);
+        self.plan_all(self.linked.clone(), GLANCE);
         let mapped = mapped_for_writing(&self.root, &self.processes);
         let once_mapped = std::mem::replace(&mut self.mapped, mapped.clone());
         self.plan_all(changed.into_iter().chain(mapped).chain(once_mapped), REREAD);
@@ -190,6 +204,8 @@ impl Tracker {
         if found.is_dir() {
             self.visit_folder(path, &full, look)?;
             Ok(Entry::Dir { mode: mode(&found) })
+        } else if self.caches.leaves_out(path) {
+            Err(Failure::Absent)
         } else if found.is_file() {
             Ok(Entry::File { mode: mode(&found), chunks: self.visit_file(path, &full, &found, look, sink)? })
         } else if found.is_symlink() {
@@ -202,7 +218,8 @@ impl Tracker {
     fn visit_folder(&mut self, path: &str, folder: &Path, look: Look) -> Result<(), Failure> {
         // A cache is watched too, though not what is below it, in case it loses its marker.
         let was_watched = self.watcher.watch(path, folder);
-        if self.caches.is_cache(path, folder) {
+        self.caches.look_at(path, folder);
+        if self.caches.leaves_out(path) {
             return Err(Failure::Absent);
         }
         if look.descend || !was_watched || !self.tree.entries.get(path).is_some_and(Entry::is_dir) {

@@ -72,10 +72,10 @@ async fn a_snapshot_holds_only_changes_and_new_blobs() {
 async fn caches_are_left_out_unless_git_tracks_a_file_in_them() {
     let (daemon, mut store) = (Daemon::start().await, Store::default());
     daemon
-        .sh("git init -q; mkdir -p node_modules/x env target; touch node_modules/x/i.js env/py target/CACHEDIR.TAG")
+        .sh("git init -q; mkdir -p node_modules/x env/bin target; touch node_modules/x/i.js env/bin/python target/CACHEDIR.TAG")
         .await;
     store.save(&daemon).await;
-    assert_eq!(store.paths(), ["env", "env/py"]);
+    assert_eq!(store.paths(), ["env", "env/bin", "env/bin/python"]);
     daemon.sh("touch env/pyvenv.cfg; rm target/CACHEDIR.TAG").await;
     store.save(&daemon).await;
     assert_eq!(store.paths(), ["target"]);
@@ -86,6 +86,58 @@ async fn caches_are_left_out_unless_git_tracks_a_file_in_them() {
     let other = Daemon::start().await;
     store.restore(&other).await.unwrap();
     assert_eq!(store.save(&other).await, Snapshot::default());
+}
+
+/// A virtual environment in `backend` with one package, which has a command.
+const ENVIRONMENT: &str = "python3 -m venv --without-pip backend; touch backend/bin/serve
+    cd backend/lib/python*/site-packages; mkdir a.dist-info; echo ../../../bin/serve,, > a.dist-info/RECORD";
+
+#[tokio::test]
+async fn source_code_in_a_virtual_environments_folder_is_kept_without_the_environment() {
+    let (daemon, mut store) = (Daemon::start().await, Store::default());
+    daemon.sh("git init -q").await;
+    daemon.sh(ENVIRONMENT).await;
+    store.save(&daemon).await;
+    assert_eq!(store.paths(), [""; 0]);
+    daemon.sh("touch backend/lib/db.py").await;
+    store.save(&daemon).await;
+    assert_eq!(store.paths(), ["backend", "backend/lib", "backend/lib/db.py"]);
+    daemon.sh("touch backend/main.py backend/bin/run.sh; git add backend/main.py").await;
+    store.save(&daemon).await;
+    let source =
+        ["backend", "backend/bin", "backend/bin/run.sh", "backend/lib", "backend/lib/db.py", "backend/main.py"];
+    assert_eq!(store.paths(), source);
+
+    let other = Daemon::start().await;
+    store.restore(&other).await.unwrap();
+    other.sh(ENVIRONMENT).await;
+    store.save(&other).await;
+    assert_eq!(store.paths(), source);
+}
+
+#[tokio::test]
+async fn a_file_that_an_agent_wrote_into_a_cache_is_kept_over_several_sandboxes() {
+    let (daemon, mut store) = (Daemon::start().await, Store::default());
+    daemon.sh("mkdir -p node_modules/x out/debug; echo a | tee node_modules/x/{a,b} out/{CACHEDIR.TAG,debug/c}").await;
+    store.save(&daemon).await;
+    daemon.edit_file("./node_modules/x/a", "a", "patched", false).await.unwrap();
+    daemon.sh("touch out/notes.md").await;
+    store.save(&daemon).await;
+    let kept = ["node_modules", "node_modules/x", "node_modules/x/a", "out", "out/CACHEDIR.TAG", "out/notes.md"];
+    assert_eq!(store.paths(), kept);
+    let other = Daemon::start().await;
+    store.restore(&other).await.unwrap();
+    assert_eq!(store.save(&other).await, Snapshot::default());
+}
+
+#[tokio::test]
+async fn a_reset_spares_an_environment_that_the_app_has_written_into() {
+    let daemon = Daemon::start().await;
+    daemon.sh(ENVIRONMENT).await;
+    daemon.mark().await.unwrap();
+    daemon.sh("touch backend/app.log").await;
+    daemon.reset().await.unwrap();
+    daemon.sh("test -e backend/bin/serve").await;
 }
 
 #[tokio::test]
