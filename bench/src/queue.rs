@@ -101,7 +101,14 @@ impl Worker for Empty {
             Role::Generator => {
                 let app = App { commit: Commit { id: "0".repeat(40), bundles: Vec::new() }, launch: Launch::default() };
                 let summary = String::new();
-                Outcome::Built(Built { app, summary, stalled: None, direction: None, feature_passes: false })
+                Outcome::Built(Built {
+                    app,
+                    summary,
+                    tree: None,
+                    stalled: None,
+                    direction: None,
+                    feature_passes: false,
+                })
             }
             // An assessment that says nothing would be asked for again, in a fourth step.
             Role::Evaluator => {

@@ -48,7 +48,8 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     let stalled = concluded.submitted.as_ref().err().cloned();
     let Submission { summary, launch, direction, passes, .. } = concluded.submitted.unwrap_or_default();
     let app = workbench::hand_in(step, &workspace, &Vec::from_iter(&build.base), launch, &summary).await?;
-    Ok(Outcome::Built(Built { app, summary, stalled, direction, feature_passes: passes }))
+    let tree = Some(workspace.tree_of(&app.commit.id).await?);
+    Ok(Outcome::Built(Built { app, tree, summary, stalled, direction, feature_passes: passes }))
 }
 
 fn task(step: &StepContext, build: &Build) -> Briefing {
@@ -73,9 +74,15 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
         (None, _) | (_, Goal::Design { .. }) => "",
         _ => {
             "The work so far was judged and sent back. Reproduce each finding below, mend its cause wherever that \
-              occurs, and keep what already passes working."
+              occurs, and keep what already passes working. The same files are never judged twice."
         }
     };
+    let unchanged = build.feedback.as_ref().and_then(|verdict| verdict.stands_since.as_ref()).map(|round| {
+        format!(
+            "What was last handed in is unchanged since round {round}, so that round's verdict stands and nobody \
+             judged it again. Only a change to the committed files, or to how the app runs, gets a new verdict."
+        )
+    });
     let launch = build.base.as_ref().map(|app| briefing::launch(&app.launch)).unwrap_or_default();
     let launch = if launch.is_empty() {
         launch
@@ -84,6 +91,7 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
     };
     Briefing::default()
         .section("Your task", format!("{goal}\n\n{mend}"))
+        .section("Nothing changed", unchanged.unwrap_or_default())
         .section("Criteria", briefing::criteria(&build.criteria))
         .section("Rubric", briefing::rubric(&build.rubric))
         .section("The last verdict", build.feedback.as_ref().map(briefing::feedback).unwrap_or_default())

@@ -65,13 +65,13 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
 
     let (shared, task) =
         (Briefing::of_run(step).with_design_skill(step), task.with_local_context(step, &workspace).await?);
-    let (spec, launch): (Spec, Launch) =
-        match conversation.run(prompt!(step, "generator"), shared.text(), task.text()).await?.submitted {
-            Ok(submitted) => submitted,
-            Err(reason) => return Ok(Outcome::Stalled(reason)),
-        };
+    let concluded = conversation.run::<(Spec, Launch)>(prompt!(step, "generator"), shared.text(), task.text()).await?;
+    let launch = concluded.submitted.as_ref().map(|(_, launch)| launch.clone()).unwrap_or_default();
     let app = workbench::hand_in(step, &workspace, &Vec::from_iter(base), launch, "Lay the groundwork").await?;
-    Ok(Outcome::Initialized { app, spec })
+    Ok(match concluded.submitted {
+        Ok((spec, _)) => Outcome::Initialized { app, spec },
+        Err(reason) => Outcome::Unfinished { app, reason },
+    })
 }
 
 /// Writes the list for a feature's conversation to read, and returns what it wrote.

@@ -29,6 +29,7 @@ pub(crate) async fn merge(step: &Arc<StepContext>, into: &App, from: &App, sprin
         step.fetch(&workspace, &from.commit).await?;
         conflicts = workspace.merge(&from.commit.id, &summary).await?;
     }
+    let mut stalled = None;
     if !conflicts.is_empty() || !conversation.is_new() {
         conversation.tools.push(Box::new(SubmitMerge { workspace: workspace.clone(), since: into.commit.id.clone() }));
         let task = Briefing::default()
@@ -38,12 +39,18 @@ pub(crate) async fn merge(step: &Arc<StepContext>, into: &App, from: &App, sprin
             .section("How the app runs", briefing::launch(&into.launch));
         let concluded =
             conversation.run::<()>(prompt!(step, "generator"), Briefing::of_run(step).text(), task.text()).await?;
-        if let Err(reason) = concluded.submitted {
-            return Ok(Outcome::Stalled(reason));
-        }
+        stalled = concluded.submitted.err();
     }
     let app = workbench::hand_in(step, &workspace, &[into, from], Launch::default(), &summary).await?;
-    Ok(Outcome::Built(Built { app, summary, stalled: None, direction: None, feature_passes: false }))
+    if let Some(mut reason) = stalled {
+        let unresolved = workspace.unresolved(&into.commit.id).await?;
+        if !unresolved.is_empty() {
+            reason += &format!("; conflict markers are left in {}", Vec::from_iter(unresolved.lines()).join(", "));
+        }
+        return Ok(Outcome::Unfinished { app, reason });
+    }
+    let tree = Some(workspace.tree_of(&app.commit.id).await?);
+    Ok(Outcome::Built(Built { app, tree, summary, stalled: None, direction: None, feature_passes: false }))
 }
 
 #[async_trait]

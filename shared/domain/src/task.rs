@@ -131,6 +131,11 @@ pub enum Outcome {
     Operated(String),
     /// The agent never delivered, for this reason.
     Stalled(String),
+    /// The same, with the files that it left.
+    Unfinished {
+        app: App,
+        reason: String,
+    },
     /// The run ended first.
     Stopped,
 }
@@ -138,6 +143,9 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Built {
     pub app: App,
+    /// Git's id for the commit's files, by which a build that changed nothing is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<String>,
     pub summary: String,
     /// Why the conversation was ended before the generator submitted. Its work is kept all the same.
     pub stalled: Option<String>,
@@ -207,7 +215,7 @@ impl Outcome {
             }
             Outcome::Found(findings) => format!("{} findings", findings.len()),
             Outcome::Ranked(causes) => format!("{} causes", causes.len()),
-            Outcome::Operated(text) | Outcome::Stalled(text) => text.clone(),
+            Outcome::Operated(text) | Outcome::Stalled(text) | Outcome::Unfinished { reason: text, .. } => text.clone(),
             Outcome::Stopped => "stopped".to_owned(),
         };
         crate::text::headline(&line, 200)

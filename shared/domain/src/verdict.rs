@@ -70,6 +70,9 @@ pub struct Verdict {
     pub findings: Vec<String>,
     pub summary: String,
     pub screenshots: Vec<BlobHash>,
+    /// The earlier round that gave this verdict, if the app was handed in again unchanged and so not judged anew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stands_since: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,7 +151,16 @@ impl Verdict {
             findings: assessments.iter().flat_map(|assessment| assessment.findings.clone()).collect(),
             summary: last.map(|last| last.summary.clone()).unwrap_or_default(),
             screenshots: last.map(|last| last.screenshots.clone()).unwrap_or_default(),
+            stands_since: None,
         }
+    }
+
+    /// It passed, or something was found wrong. A pass that was claimed without evidence is neither.
+    pub fn is_conclusive(&self) -> bool {
+        self.passed
+            || self.blocker.is_some()
+            || self.results.iter().any(|result| result.standing == Standing::Failed)
+            || self.grades.iter().any(|grade| grade.score.is_some() && !grade.passed())
     }
 
     /// Nothing was found wrong, but something was left unjudged. That is an evaluator's lapse, and no build mends it.
@@ -168,6 +180,13 @@ impl Verdict {
 
     /// One line that says why it passed or failed.
     pub fn gist(&self) -> String {
+        match &self.stands_since {
+            Some(round) => format!("{} (unchanged since round {round})", self.gist_of_results()),
+            None => self.gist_of_results(),
+        }
+    }
+
+    fn gist_of_results(&self) -> String {
         if let Some(blocker) = &self.blocker {
             return headline(blocker.lines().next().unwrap_or(""), 200);
         }

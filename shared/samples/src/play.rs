@@ -88,7 +88,14 @@ fn built(build: &Build, batch: &mut Batch) -> Built {
     let bundles = COMMITS[..=round].iter().map(|(_, bundle)| batch.blob(bundle.clone())).collect();
     let launch = Launch { start: Some("python3 -m http.server".to_owned()), ..Launch::default() };
     let app = App { commit: Commit { id: COMMITS[round].0.clone(), bundles }, launch };
-    Built { app, summary: "Built the page".to_owned(), stalled: None, direction: None, feature_passes: false }
+    Built {
+        app,
+        summary: "Built the page".to_owned(),
+        tree: None,
+        stalled: None,
+        direction: None,
+        feature_passes: false,
+    }
 }
 
 fn assessed(step: &str, evaluation: &Evaluation, batch: &mut Batch) -> Assessment {

@@ -212,6 +212,7 @@ impl Script {
         Built {
             app: App { commit: Commit { id: self.commits[version].0.clone(), bundles }, launch },
             summary: self.says(summaries[version]),
+            tree: None,
             stalled: None,
             direction: (matches!(build.goal, Goal::Design { .. }) && version > 0).then_some(direction),
             feature_passes: false,

@@ -190,6 +190,7 @@ fn outcome(task: &Task, app: App) -> Outcome {
             _ => Outcome::Built(Built {
                 app,
                 summary: "Built".into(),
+                tree: None,
                 stalled: None,
                 direction: None,
                 feature_passes: true,

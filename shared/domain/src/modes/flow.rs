@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Ending, Progress};
+use super::{Ending, Progress, unchanged::Judged};
 use crate::{App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Status, Task};
 
 pub(super) type Flowing<T> = Result<T, Halt>;
@@ -18,6 +18,8 @@ pub(super) struct Flow<'a> {
     pub wanted: Vec<(String, Task)>,
     pub progress: Progress,
     outcomes: HashMap<&'a str, &'a Outcome>,
+    /// The id of the files of each commit that was built.
+    trees: HashMap<&'a str, &'a str>,
 }
 
 /// A line of development: the main one, or a sprint's own until it is merged.
@@ -29,6 +31,7 @@ pub(super) struct Branch {
     pub checks: Vec<Check>,
     /// The ids of criteria that an evaluator has failed, and none has passed since.
     pub doubted: BTreeSet<String>,
+    pub judged: Vec<Judged>,
 }
 
 /// Asks a flow for a step, and takes from its outcome what the pattern binds.
@@ -43,7 +46,15 @@ impl<'a> Flow<'a> {
     pub fn new(job: &'a Job, finished: &'a [Finished]) -> Self {
         // Reversed, so that a step keeps its first outcome.
         let outcomes = finished.iter().rev().map(|step| (step.name.as_str(), &step.outcome)).collect();
-        Self { job, wanted: Vec::new(), progress: Progress::default(), outcomes }
+        let trees = finished.iter().filter_map(|step| match &step.outcome {
+            Outcome::Built(built) => Some((built.app.commit.id.as_str(), built.tree.as_deref()?)),
+            _ => None,
+        });
+        Self { job, wanted: Vec::new(), progress: Progress::default(), outcomes, trees: trees.collect() }
+    }
+
+    pub fn tree_of(&self, commit: &str) -> Option<&'a str> {
+        self.trees.get(commit).copied()
     }
 
     pub fn outcome(&self, name: &str) -> Option<&'a Outcome> {
@@ -62,6 +73,10 @@ impl<'a> Flow<'a> {
                 Err(Halt::Waiting)
             }
             Some(Outcome::Stalled(reason)) => Err(fail(format!("step {name}: {reason}"))),
+            Some(Outcome::Unfinished { app, reason }) => {
+                self.progress.head = Some(app.clone());
+                Err(fail(format!("step {name}: {reason}")))
+            }
             Some(outcome) => take(outcome).ok_or_else(|| {
                 Halt::End(Ending::because(Status::Error, format!("step {name} ended with the wrong kind of result")))
             }),

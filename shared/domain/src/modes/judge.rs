@@ -3,6 +3,7 @@
 use super::{
     Ending, Round,
     flow::{Branch, Flow, Flowing},
+    unchanged::{Judged, standing_verdict},
 };
 use crate::{
     App, Assessment, Build, Built, Criterion, CriterionResult, Evaluation, Goal, Rubric, Sprint, Standing, Status,
@@ -82,13 +83,42 @@ pub(super) fn conclude(verdict: &Verdict) -> Ending {
     if verdict.passed { Ending::of(Status::Passed) } else { Ending::because(Status::Failed, verdict.gist()) }
 }
 
-/// Judges one commit. Settled criteria are only replayed, and reach an evaluator if their check is red.
+/// Ends a round with a verdict. A build that brings an app which is judged already is set aside for that app.
 pub(super) fn judge(
     flow: &mut Flow,
     name: &str,
     scope: &Scope,
     branch: &mut Branch,
     (app, built): (&App, Option<&Built>),
+    last: Option<&Verdict>,
+) -> Flowing<Verdict> {
+    let criteria = with_regressions(scope.criteria, branch);
+    let (app, verdict) = match built.and_then(|built| standing_verdict(flow, branch, &scope.prefix, &criteria, built)) {
+        Some((earlier, verdict)) => {
+            flow.advance(branch, &earlier);
+            (earlier, verdict)
+        }
+        None => (app.clone(), judge_anew(flow, name, scope, branch, app, last)?),
+    };
+    flow.deliver_checks(branch);
+    branch.judged.push(Judged { series: scope.prefix.clone(), index: flow.progress.rounds.len() });
+    flow.progress.rounds.push(Round {
+        name: name.to_owned(),
+        app,
+        summary: built.map(|built| built.summary.clone()).unwrap_or_default(),
+        direction: built.and_then(|built| built.direction),
+        verdict: verdict.clone(),
+    });
+    Ok(verdict)
+}
+
+/// Judges one commit. Settled criteria are only replayed, and reach an evaluator if their check is red.
+fn judge_anew(
+    flow: &mut Flow,
+    name: &str,
+    scope: &Scope,
+    branch: &mut Branch,
+    app: &App,
     last: Option<&Verdict>,
 ) -> Flowing<Verdict> {
     let criteria = with_regressions(scope.criteria, branch);
@@ -109,16 +139,7 @@ pub(super) fn judge(
         note_doubts(branch, &derive(&assessments[replays..]));
         assessments.iter().flat_map(|assessment| &assessment.checks).for_each(|check| branch.keep_check(check));
     }
-    let verdict = derive(&assessments);
-    flow.deliver_checks(branch);
-    flow.progress.rounds.push(Round {
-        name: name.to_owned(),
-        app: app.clone(),
-        summary: built.map(|built| built.summary.clone()).unwrap_or_default(),
-        direction: built.and_then(|built| built.direction),
-        verdict: verdict.clone(),
-    });
-    Ok(verdict)
+    Ok(derive(&assessments))
 }
 
 /// `criteria`, and the settled ones that a check can vouch for.

@@ -12,6 +12,7 @@ mod incremental;
 mod judge;
 mod opening;
 mod sprints;
+mod unchanged;
 mod waves;
 
 use std::collections::BTreeMap;

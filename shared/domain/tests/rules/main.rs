@@ -6,6 +6,7 @@ mod lifecycle;
 mod modes;
 mod spec;
 mod text;
+mod unchanged;
 mod verdict;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -54,6 +54,7 @@ impl World {
                 Outcome::Built(Built {
                     app,
                     summary: String::new(),
+                    tree: None,
                     stalled: None,
                     direction,
                     feature_passes: !self.rarely(3, name),
@@ -177,7 +178,8 @@ fn however_a_run_of_tracks_ends_each_finished_track_is_merged_or_can_be_fetched(
     let sprints = vec![track("s1", &[]), track("s2", &["s1"]), track("s3", &["s1"]), track("s4", &["s1"])];
     let built = |name: &str| {
         let app = App { commit: Commit { id: name.into(), bundles: Vec::new() }, launch: Launch::default() };
-        let built = Built { app, summary: String::new(), stalled: None, direction: None, feature_passes: false };
+        let built =
+            Built { app, summary: String::new(), tree: None, stalled: None, direction: None, feature_passes: false };
         end(name, Outcome::Built(built))
     };
     let mut finished = vec![end("plan", Outcome::Planned(Spec { criteria: criteria(2), sprints, ..Spec::default() }))];
