@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use triyoke_domain::{CriterionResult, Grade, Launch, PauseKind, Spec, Status, Usd, Verdict, text::headline};
+use triyoke_domain::{
+    CriterionResult, Grade, Launch, PauseKind, Spec, Status, Usd, Verdict,
+    text::{headline, inert},
+};
 use triyoke_git::NOTES_FOLDER;
 use triyoke_report::format::{self, counted};
 use triyoke_runs::{RunDetail, RunView};
@@ -80,7 +83,7 @@ pub fn status(run: &RunView) -> String {
     };
     let unconfirmed = (run.unconfirmed_usd > 0.0)
         .then(|| format!(", and up to {} for calls that were cut off", Usd::from_dollars(run.unconfirmed_usd)));
-    let reason = run.reason.as_ref().map(|reason| format!("\nReason: {}", headline(reason, 2000))).unwrap_or_default();
+    let reason = run.reason.as_ref().map(|reason| format!("\nReason: {}", inert(reason))).unwrap_or_default();
     let (rounds, turns, time) =
         (counted(run.rounds.into(), "round"), counted(run.turns, "turn"), clock(run.running_seconds));
     let (id, status, unconfirmed) = (&run.id, run.status, unconfirmed.unwrap_or_default());

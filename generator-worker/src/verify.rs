@@ -36,7 +36,7 @@ impl Verify {
             Ok(Ok(running)) => running,
             Ok(Err(fault)) => return Ok(Returned::error(fault.report)),
             // The generator can go on with other work meanwhile, or do without that host.
-            Err(WorkspaceError::Outage(cause)) => return Ok(Returned::error(cause)),
+            Err(WorkspaceError::Outage { cause, log, .. }) => return Ok(Returned::error(format!("{cause}\n{log}"))),
             Err(error) => return Err(error.into()),
         };
         // A server that answers may still serve a 404, or a page whose script is missing.

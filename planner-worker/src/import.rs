@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use triyoke_agent::{Interrupt, Result, StepContext};
-use triyoke_domain::{App, Commit, Launch, Mode, Outcome};
+use triyoke_domain::{App, Commit, Launch, Mode, Outcome, Release};
 use triyoke_git::{GitError, Remotes, Repository};
 use triyoke_runs::{Batch, Seed};
-use triyoke_workspace::Workspace;
+
+use crate::trial::try_setup;
 
 pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result<Outcome> {
     let Seed { app: App { commit, launch }, guidance: inherited } = match step.lease.order.seed.clone() {
@@ -34,7 +35,7 @@ async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
     step.announce(&format!("cloning {url}")).await?;
     let remotes = remotes.for_tenant(&step.lease.run.origin.tenant);
     let cloned = remotes.clone_repo(url, git_ref).await.map_err(|error| match error.is_transient() {
-        true => Interrupt::outage(error),
+        true => Interrupt::Release(Release::HostDown { cause: error.to_string(), log: String::new(), in_setup: true }),
         false => Interrupt::blocked(error),
     })?;
     for notice in &cloned.notices {
@@ -56,18 +57,5 @@ async fn require_deliverable(step: &StepContext, commit: &Commit) -> Result<()> 
         Ok(_) => Ok(()),
         Err(GitError::Refused(reason)) => Err(Interrupt::Abandon(reason)),
         Err(error) => Err(Interrupt::failure(error)),
-    }
-}
-
-async fn try_setup(step: &StepContext, workspace: &Workspace, launch: &Launch) -> Result<()> {
-    step.announce("trying the repository's set-up").await?;
-    let setup = launch.setup.clone().unwrap_or_else(|| include_str!("usual_setup.sh").to_owned());
-    match workspace.set_up(&Launch { setup: Some(setup), ..Launch::default() }).await? {
-        Err(fault) if !fault.refusals.is_empty() => Err(Interrupt::blocked(format!(
-            "the repository's set-up needs hosts that are not allowed, and nothing has been spent: {}",
-            fault.refusals.join("; ")
-        ))),
-        Err(fault) if launch.setup.is_some() => step.notify(&fault.report).await,
-        _ => Ok(()),
     }
 }

@@ -5,6 +5,7 @@
 mod analyze;
 mod import;
 mod plan;
+mod trial;
 
 use std::sync::Arc;
 

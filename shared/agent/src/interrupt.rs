@@ -77,7 +77,9 @@ impl From<WorkspaceError> for Interrupt {
     fn from(error: WorkspaceError) -> Self {
         match error {
             WorkspaceError::Sandbox(error) => error.into(),
-            WorkspaceError::Outage(cause) => Self::outage(cause),
+            WorkspaceError::Outage { cause, log, in_setup } => {
+                Self::Release(Release::HostDown { cause, log, in_setup })
+            }
             WorkspaceError::Browser(_) | WorkspaceError::Git(_) => Self::failure(error),
         }
     }

@@ -17,6 +17,12 @@ const SUSPECT_ATTEMPTS: u32 = 2;
 
 /// Outages in a row after which the run pauses, so that its owner can see why it waits.
 const QUIET_OUTAGES: u32 = 5;
+/// Outages in a row after which only a person resumes the run. That takes about a day.
+const MAX_OUTAGES: u32 = 150;
+/// The same for a host that a set-up needs, which may be gone for good. That takes about four minutes.
+const MAX_SETUP_OUTAGES: u32 = 9;
+/// The same once the app is set up, when the host may have nothing to do with the failure. That takes half a minute.
+const MAX_APP_OUTAGES: u32 = 6;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +32,9 @@ pub struct Step {
     /// Counted before work starts, so that a step which kills its worker is counted too.
     pub attempts: u32,
     pub outages: u32,
+    /// Counted apart from `outages`, which are those of Triyoke's own services and the model's provider.
+    #[serde(default)]
+    pub host_outages: u32,
     #[serde(default)]
     pub failures: u32,
     pub queued_at: Millis,
@@ -49,6 +58,14 @@ pub enum Release {
         cause: String,
         at_least: Duration,
     },
+    /// Something failed while a host that the job or its app uses was down. Spends no attempt.
+    HostDown {
+        cause: String,
+        /// The output of what failed.
+        log: String,
+        /// Whether it was while the app was fetched or set up, and not while it started or was tested.
+        in_setup: bool,
+    },
     Failure(String),
 }
 
@@ -57,13 +74,19 @@ pub enum AfterRelease {
     Retry(Duration),
     /// Pause the run, and wake it after this long.
     Sleep(Duration, String),
+    /// Pause the run until a person resumes it.
+    Block {
+        cause: String,
+        advice: String,
+        log: String,
+    },
     GiveUp(String),
 }
 
 impl Step {
     pub fn new(task: Task, now: Millis) -> Self {
         let state = StepState::Queued { reminders: 0 };
-        Self { task, state, attempts: 0, outages: 0, failures: 0, queued_at: now, started_at: None }
+        Self { task, state, attempts: 0, outages: 0, host_outages: 0, failures: 0, queued_at: now, started_at: None }
     }
 
     pub fn is_queued(&self) -> bool {
@@ -83,8 +106,10 @@ impl Step {
 
     /// A step that moves forward is neither poison nor in an outage. Returns whether anything changed.
     pub fn note_progress(&mut self) -> bool {
-        let changed = self.attempts > 1 || self.outages > 0;
-        (self.attempts, self.outages) = (1, 0);
+        let changed = self.attempts > 1 || self.outages > 0 || self.host_outages > 0;
+        self.attempts = 1;
+        self.outages = 0;
+        self.host_outages = 0;
         changed
     }
 
@@ -99,9 +124,21 @@ impl Step {
             Release::Outage { cause, at_least } => {
                 self.attempts = self.attempts.saturating_sub(1);
                 self.outages += 1;
-                let wait = doubling(Duration::from_secs(1), self.outages - 1).max(at_least);
-                let brief = self.outages <= QUIET_OUTAGES && at_least.is_zero();
-                if brief { AfterRelease::Retry(wait) } else { AfterRelease::Sleep(wait, cause) }
+                if self.outages < MAX_OUTAGES {
+                    return try_again(self.outages, at_least, cause);
+                }
+                let advice = advice(std::mem::take(&mut self.outages));
+                AfterRelease::Block { cause, advice, log: String::new() }
+            }
+            Release::HostDown { cause, log, in_setup } => {
+                self.attempts = self.attempts.saturating_sub(1);
+                self.host_outages += 1;
+                let most = if in_setup { MAX_SETUP_OUTAGES } else { MAX_APP_OUTAGES };
+                if self.host_outages < most {
+                    return try_again(self.host_outages, Duration::ZERO, cause);
+                }
+                let advice = advice(std::mem::take(&mut self.host_outages));
+                AfterRelease::Block { cause, advice, log }
             }
             Release::Failure(cause) if self.attempts >= MAX_ATTEMPTS => {
                 AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} attempts: {cause}"))
@@ -119,6 +156,16 @@ impl Step {
         *reminders += 1;
         doubling(first_wait, *reminders - 1)
     }
+}
+
+fn try_again(outages: u32, at_least: Duration, cause: String) -> AfterRelease {
+    let wait = doubling(Duration::from_secs(1), outages - 1).max(at_least);
+    let brief = outages <= QUIET_OUTAGES && at_least.is_zero();
+    if brief { AfterRelease::Retry(wait) } else { AfterRelease::Sleep(wait, cause) }
+}
+
+fn advice(outages: u32) -> String {
+    format!("That was tried {outages} times. Resume the run once it is put right.")
 }
 
 fn doubling(first: Duration, times: u32) -> Duration {

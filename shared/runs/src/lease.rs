@@ -5,12 +5,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use triyoke_domain::{
-    AfterRelease, Budget, Caps, Ending, EventKind, Job, Outcome, PauseKind, Progress, Release, Role, Run, Status, Step,
-    StepId, Task,
+    AfterRelease, Budget, Caps, Ending, EventKind, Job, Outcome, Pause, PauseKind, Progress, Release, Role, Run,
+    Status, Step, StepId, Task,
+    text::{excerpt, headline, inert},
 };
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
 use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys};
+
+/// What a pause's reason may hold of a cause and of a log. Lists read many runs, so their records stay small.
+const CAUSE_CHARS: usize = 600;
+const LOG_BYTES: usize = 3000;
 
 /// All that a queue carries. A duplicate is harmless, since a step can be claimed only while it is queued.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -206,7 +211,7 @@ impl Lease {
 impl Edit<'_> {
     pub(crate) async fn release(&mut self, name: &str, mut step: Step, release: Release) -> Result<()> {
         self.forfeit_calls(name).await?;
-        if let Release::Failure(cause) | Release::Outage { cause, .. } = &release {
+        if let Release::Failure(cause) | Release::Outage { cause, .. } | Release::HostDown { cause, .. } = &release {
             self.notice(name, cause);
         }
         match step.release(release, self.now) {
@@ -215,9 +220,21 @@ impl Edit<'_> {
                 self.pause(PauseKind::Outage, &reason, Some(wait))?;
                 self.queue(name, &step, Duration::ZERO);
             }
+            AfterRelease::Block { cause, advice, log } => {
+                self.block(cause, &advice, log)?;
+                self.queue(name, &step, Duration::ZERO);
+            }
             AfterRelease::GiveUp(reason) => self.give_up(name, &reason).await?,
         }
         Ok(())
+    }
+
+    /// Pauses until a person resumes. Unlike other reasons this one has several lines, since it ends with the log.
+    fn block(&mut self, cause: String, advice: &str, log: String) -> Result<()> {
+        let cause = headline(&self.runs.mask.apply(cause), CAUSE_CHARS);
+        let log = excerpt(&inert(&self.runs.mask.apply(log)), LOG_BYTES);
+        let reason = format!("{cause}\n{advice}\n\n{log}").trim_end().to_owned();
+        Ok(self.run.pause(Pause { kind: PauseKind::Blocked, wake_at: None }, reason, self.now)?)
     }
 
     async fn give_up(&mut self, name: &str, reason: &str) -> Result<()> {

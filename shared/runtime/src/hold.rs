@@ -148,7 +148,7 @@ fn observe(lease: &Lease, result: &Result<Outcome, Interrupt>) {
         Err(Interrupt::Release(Release::Handover)) => ("handover", false),
         Err(Interrupt::Pause { .. }) => ("paused", false),
         Err(Interrupt::Fenced) => ("fenced", false),
-        Err(Interrupt::Release(Release::Outage { .. })) => ("outage", true),
+        Err(Interrupt::Release(Release::Outage { .. } | Release::HostDown { .. })) => ("outage", true),
         Err(Interrupt::Release(Release::Failure(_))) => ("failure", true),
         Err(Interrupt::Abandon(_)) => ("abandoned", true),
     };

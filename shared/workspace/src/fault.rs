@@ -3,14 +3,11 @@
 use triyoke_domain::text::excerpt;
 use triyoke_egress::Incident;
 
-use crate::{Result, Workspace, WorkspaceError};
+use crate::{Result, Workspace, WorkspaceError, registry};
 
 pub(crate) const LOG_BYTES: usize = 6000;
-/// How npm and pip report a registry's passing errors, which the proxy cannot see inside HTTPS.
-const REGISTRY_TROUBLE: [&str; 6] =
-    ["code E50", "code E429", "code ECONNRESET", "code ETIMEDOUT", "too many 50", "429 Client Error"];
-/// How they report the proxy's own answer for a host that it cannot find.
-const BAD_GATEWAY: [&str; 2] = ["code E502", "too many 502"];
+/// The proxy's own answer for a host that it cannot find.
+const BAD_GATEWAY: &str = "502";
 
 /// Something that is wrong with the app, told in a first line and then its log.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,13 +15,26 @@ pub struct Fault {
     pub report: String,
     /// What the sandbox was not allowed to reach meanwhile, each with the setting that would allow it.
     pub refusals: Vec<String>,
-    /// Whether the log speaks of a host that does not exist.
-    names_missing_host: bool,
+}
+
+/// Something that went wrong, before it is known who is to blame.
+#[derive(Clone, Copy)]
+pub(crate) struct Failed<'a> {
+    /// A sentence.
+    pub what: &'a str,
+    pub log: &'a str,
+    pub in_setup: bool,
 }
 
 impl Workspace {
+    /// For what fails after the set-up.
     pub(crate) async fn fault(&self, what: &str, log: &str) -> Result<Fault> {
-        let (incidents, mut missing_hosts) = (self.proxy.take_incidents(), Vec::new());
+        self.blame(Failed { what, log, in_setup: false }).await
+    }
+
+    pub(crate) async fn blame(&self, failed: Failed<'_>) -> Result<Fault> {
+        let incidents = self.proxy.take_incidents();
+        let mut missing_hosts = Vec::new();
         for incident in &incidents {
             let Incident::Unreachable { host, port, .. } = incident else { continue };
             if !self.proxy.is_missing(host, *port).await {
@@ -33,14 +43,15 @@ impl Workspace {
             }
             missing_hosts.push(host.as_str());
         }
-        Fault::unless_outage(what, log, &incidents, &missing_hosts)
+        failed.blame(&incidents, &missing_hosts)
     }
 }
 
-impl Fault {
-    /// Blames the app only if every host that it was allowed to use answered, or does not exist.
-    fn unless_outage(what: &str, log: &str, incidents: &[Incident], missing_hosts: &[&str]) -> Result<Self> {
-        let (mut lines, mut refusals) = (vec![what.to_owned(), excerpt(log.trim(), LOG_BYTES)], Vec::new());
+impl Failed<'_> {
+    /// Blames the app only if every host that it was allowed to use answered soundly, or does not exist.
+    fn blame(self, incidents: &[Incident], missing_hosts: &[&str]) -> Result<Fault> {
+        let mut lines = vec![self.what.to_owned(), self.short_log()];
+        let mut refusals = Vec::new();
         for incident in incidents {
             match incident {
                 Incident::Refused { reason, .. } => refusals.push(reason.clone()),
@@ -48,21 +59,26 @@ impl Fault {
                     lines.push(format!("There is no host named {host}; check its spelling."));
                 }
                 Incident::Unreachable { .. } => {
-                    return Err(WorkspaceError::Outage(format!("{what} A host that it needs is down: {incident}")));
+                    return Err(self.outage(&format!("A host that it needs is down: {incident}")));
                 }
             }
         }
+        let names_missing_host = missing_hosts.iter().any(|host| self.log.contains(host));
+        let is_explained = |line: &str| names_missing_host && line.contains(BAD_GATEWAY);
+        if let Some(line) = registry::trouble(self.log, self.in_setup, is_explained) {
+            return Err(self.outage(&format!("A package registry is in trouble: {}", line.trim())));
+        }
         let report = [lines, refusals.clone()].concat().join("\n").trim().to_owned();
-        Ok(Self { report, refusals, names_missing_host: missing_hosts.iter().any(|host| log.contains(host)) })
+        Ok(Fault { report, refusals })
     }
 
-    pub(crate) fn unless_registry_is_down(self) -> Result<Self> {
-        let shows = |line: &str, signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
-        let is_explained = |line| self.names_missing_host && shows(line, &BAD_GATEWAY);
-        match self.report.lines().skip(1).find(|line| shows(line, &REGISTRY_TROUBLE) && !is_explained(line)) {
-            Some(line) => Err(WorkspaceError::Outage(format!("A package registry is in trouble: {line}"))),
-            None => Ok(self),
-        }
+    fn outage(self, why: &str) -> WorkspaceError {
+        let cause = format!("{} {why}", self.what);
+        WorkspaceError::Outage { cause, log: self.short_log(), in_setup: self.in_setup }
+    }
+
+    fn short_log(self) -> String {
+        excerpt(self.log.trim(), LOG_BYTES)
     }
 }
 
@@ -75,8 +91,8 @@ mod tests {
         let unreachable =
             |host: &&str| Incident::Unreachable { host: (*host).into(), port: 443, reason: (*host).into() };
         let incidents: Vec<Incident> = hosts.iter().map(unreachable).collect();
-        let fault = Fault::unless_outage("Failed.", log, &incidents, &["typo.test"]);
-        fault.and_then(Fault::unless_registry_is_down).map(|fault| fault.report).map_err(|outage| outage.to_string())
+        let blamed = Failed { what: "Failed.", log, in_setup: true }.blame(&incidents, &["typo.test"]);
+        blamed.map(|fault| fault.report).map_err(|outage| outage.to_string())
     }
 
     #[test]

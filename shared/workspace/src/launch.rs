@@ -4,10 +4,15 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 use triyoke_domain::{Launch, text::excerpt};
-use triyoke_sandbox::{Command, JobId};
+use triyoke_sandbox::{Command, JobId, Output};
 
-use crate::{Fault, Result, Workspace, fault::LOG_BYTES};
+use crate::{
+    Fault, Result, Workspace,
+    fault::{Failed, LOG_BYTES},
+};
 
+const PIP_LOG: &str = "/tmp/.triyoke-pip.log";
+const READ_PIP_LOG: &str = include_str!("scripts/read-pip-log.sh");
 const COMMAND_DEADLINE: Duration = Duration::from_secs(20 * 60);
 const START_DEADLINE: Duration = Duration::from_secs(180);
 /// A start command may exit and leave its server behind, which then gets this long to answer.
@@ -30,10 +35,20 @@ impl Workspace {
 
     pub async fn set_up(&self, launch: &Launch) -> Result<Result<(), Fault>> {
         let Some(command) = &launch.setup else { return Ok(Ok(())) };
-        match self.must_pass("Set-up", command).await? {
-            Err(fault) => fault.unless_registry_is_down().map(Err),
-            passed => Ok(passed),
+        self.install(&format!("Set-up `{command}`"), command).await
+    }
+
+    /// Runs a command that downloads packages. `name` is the subject of the sentence that says that it failed.
+    pub async fn install(&self, name: &str, command: &str) -> Result<Result<(), Fault>> {
+        let output = self.run_afresh(&format!("export PIP_LOG={PIP_LOG}; {command}")).await?;
+        if output.exit.success() {
+            return Ok(Ok(()));
         }
+        let reading = Command::new(format!("log={PIP_LOG}\n{READ_PIP_LOG}")).output_cap(LOG_BYTES / 2);
+        let from_pip = self.sandbox.run(reading).await?.text;
+        let what = format!("{name} failed ({}).", output.exit);
+        let log = [vec![output.text, from_pip], output.notices].concat().join("\n");
+        self.blame(Failed { what: &what, log: &log, in_setup: true }).await.map(Err)
     }
 
     /// Sets the app up, runs `tests` and starts it. `needs_page` makes an app with nothing to start a fault.
@@ -52,7 +67,7 @@ impl Workspace {
             return Ok(Err(fault));
         }
         for test in tests {
-            if let Err(fault) = self.must_pass("The test command", test).await? {
+            if let Err(fault) = self.test(test).await? {
                 return Ok(Err(fault));
             }
         }
@@ -60,14 +75,19 @@ impl Workspace {
         Ok(fresh.map(|()| running))
     }
 
-    async fn must_pass(&self, what: &str, command: &str) -> Result<Result<(), Fault>> {
-        self.proxy.take_incidents();
-        let output = self.sandbox.run(Command::new(command).timeout(COMMAND_DEADLINE).output_cap(LOG_BYTES)).await?;
+    async fn test(&self, command: &str) -> Result<Result<(), Fault>> {
+        let output = self.run_afresh(command).await?;
         if output.exit.success() {
             return Ok(Ok(()));
         }
         let log = [vec![output.text], output.notices].concat().join("\n");
-        self.fault(&format!("{what} `{command}` failed ({}).", output.exit), &log).await.map(Err)
+        self.fault(&format!("The test command `{command}` failed ({}).", output.exit), &log).await.map(Err)
+    }
+
+    /// Forgets the proxy's earlier incidents, so that a failure is put down only to those of this command.
+    async fn run_afresh(&self, command: &str) -> Result<Output> {
+        self.proxy.take_incidents();
+        Ok(self.sandbox.run(Command::new(command).timeout(COMMAND_DEADLINE).output_cap(LOG_BYTES)).await?)
     }
 }
 

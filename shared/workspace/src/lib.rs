@@ -8,6 +8,7 @@ mod downloads;
 mod fault;
 mod launch;
 mod left_out;
+mod registry;
 mod repository;
 
 use std::sync::{Arc, atomic::AtomicU64};
@@ -39,8 +40,8 @@ pub enum WorkspaceError {
     #[error(transparent)]
     Browser(#[from] BrowserError),
     /// A host that the app may use did not answer, so a failure says nothing about the app.
-    #[error("{0}")]
-    Outage(String),
+    #[error("{cause}")]
+    Outage { cause: String, log: String, in_setup: bool },
     #[error("git failed in the sandbox: {0}")]
     Git(String),
 }

@@ -1,11 +1,13 @@
 //! Whole runs through the worker binaries.
 
 mod ai_features;
+mod commits;
 mod context;
 mod conversation;
 mod downloads;
 mod extensions;
 mod fixtures;
+mod hosts;
 mod main_job;
 mod modes;
 mod observability;

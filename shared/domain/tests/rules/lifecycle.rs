@@ -28,6 +28,21 @@ fn only_failures_without_progress_use_up_a_steps_attempts() {
 }
 
 #[test]
+fn every_kind_of_outage_ends_in_a_pause_for_a_person_and_starts_afresh_after_it() {
+    let down = |in_setup| Release::HostDown { cause: "x".into(), log: "output".into(), in_setup };
+    let service = Release::Outage { cause: "x".into(), at_least: Duration::ZERO };
+    for (outage, tries, shown) in [(down(false), 6, "output"), (down(true), 9, "output"), (service, 150, "")] {
+        let mut step = Step::new(Task::Import, 0);
+        let mut try_once = || {
+            step.claim("w", 0);
+            matches!(step.release(outage.clone(), 0), AfterRelease::Block { log, .. } if log == shown)
+        };
+        assert_eq!((1..1000).find(|_| try_once()), Some(tries));
+        assert_eq!((1..1000).find(|_| try_once()), Some(tries));
+    }
+}
+
+#[test]
 fn a_persons_pause_is_not_ended_by_a_timer_and_does_not_count_as_running() {
     let mut run = run();
     run.start(1000);
