@@ -150,7 +150,7 @@ impl Bundles {
 
 impl From<CapFlags> for NewCaps {
     fn from(CapFlags { max_usd, max_tokens, max_time }: CapFlags) -> Self {
-        Self { max_usd, max_tokens, max_time }
+        Self { max_usd, max_tokens, max_time, ..Self::default() }
     }
 }
 

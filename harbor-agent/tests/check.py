@@ -14,7 +14,7 @@ from pathlib import Path
 from harbor.utils.trajectory_validator import TrajectoryValidator
 
 KEY = "sk-marker-0123456789abcdef"
-SOLVER, IDLER, SLEEPER = "claude-opus-5-5", "claude-sonnet-5-5", "claude-sleeper"
+SOLVER, IDLER, SLEEPER = "claude-opus-5-5", "claude-sonnet-5-5", "claude-haiku-5-5"
 TASKS = Path(__file__).parent / "tasks"
 SOLUTIONS = {
     "seen.txt": ("bash", {"command": "env >seen.txt"}),

@@ -121,10 +121,11 @@ async fn docker(settings: &Settings) -> (Checked, Checked) {
 async fn key(settings: &Settings, name: &str) -> Checked {
     let model = local::models(settings)?.get(name)?;
     local::verify(&model).await?;
-    Ok(match model.info().price {
-        Some(_) => (Standing::Ok, format!("{name} answers")),
-        None => (Standing::Warning, format!("{name} answers, but its price is unknown; set it in models.overrides")),
-    })
+    if model.info().price.is_some() || model.info().self_hosted {
+        return Ok((Standing::Ok, format!("{name} answers")));
+    }
+    let remedy = format!("no cap in dollars can hold it until you set models.overrides.\"{name}\".price");
+    Ok((Standing::Warning, format!("{name} answers, but its price is unknown; {remedy}")))
 }
 
 async fn git() -> Checked {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use triyoke_domain::{Job, Origin, RunId};
 use triyoke_replay::Recording;
-use triyoke_runs::Submission;
+use triyoke_runs::{NewCaps, Submission};
 
 use super::submit::{check, report};
 use crate::{
@@ -42,6 +42,12 @@ pub struct Resume {
     run: RunId,
     #[command(flatten)]
     caps: CapFlags,
+    /// Go on with this model in every role
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// Drop the history of each unfinished step. Its task, its files and what it has recorded stay
+    #[arg(long)]
+    fresh: bool,
     #[command(flatten)]
     local: LocalFlags,
 }
@@ -82,11 +88,12 @@ impl Demo {
 impl Resume {
     pub async fn execute(self, context: Context) -> Result {
         let context = context.for_run(&self.run)?;
+        let new = NewCaps { model: self.model, fresh: self.fresh, ..self.caps.into() };
         if !context.has_workers() {
-            return local::resume(context, &self.run, self.caps.into(), self.local).await;
+            return local::resume(context, &self.run, new, self.local).await;
         }
         refuse_local_flags(&self.local)?;
-        let run = context.service().await?.resume(&self.run, self.caps.into()).await?;
+        let run = context.service().await?.resume(&self.run, new).await?;
         context.answer(&run, || describe::status(&run))
     }
 }

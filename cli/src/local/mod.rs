@@ -77,6 +77,7 @@ impl Workshop {
     pub async fn prepare(&self, job: &Job) -> Result<()> {
         let models = job.models().into_iter().map(|name| Ok(self.node.services.models.get(name)?));
         let models = models.collect::<Result<Vec<_>>>()?;
+        self.node.runs().check_models(job, DEFAULT_TENANT)?;
         self.node.courier.check(job, DEFAULT_TENANT).await?;
         with_spinner("Checking the model", try_join_all(models.iter().map(verify))).await?;
         if job.mode == Mode::Analyze {

@@ -30,7 +30,7 @@ pub async fn serve(recording: Recording, settings: &mut Settings) -> Result<Mode
     let provider = ProviderSettings {
         protocol: Some(Protocol::Anthropic),
         base_url: Some(server.url().to_owned()),
-        key_env: None,
+        ..ProviderSettings::default()
     };
     let facts = ModelOverrides {
         price: Some(Price { input: 0.0, output: 0.0, cache_read: None, cache_write: None, long_context: None }),

@@ -168,7 +168,7 @@ async fn an_unknown_price_is_shown_as_unknown_and_a_run_stays_here_though_a_serv
     let mut machine = Machine::new(two_files).await;
     let url = machine.model.url().to_owned();
     machine.set("TRIYOKE_URL", &url);
-    let ran = machine.run(&solo(&["--model", "anthropic/unheard-of", "--json"])).await;
+    let ran = machine.run(&solo(&["--model", "anthropic/unheard-of", "--max-tokens", "900000", "--json"])).await;
     let run = ran.exits(0).says("only the cap on tokens").says("stays on this machine").json();
     assert_eq!(run["cost_usd"], Value::Null);
     machine.run(&["show", id_of(&run)]).await.exits(0).says("cost unknown");

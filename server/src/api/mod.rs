@@ -41,7 +41,7 @@ fn guarded() -> Vec<Route> {
         Route::new(Method::GET, "/v1/runs/{id}/detail", show_detail, "Show a run with its job, steps and verdicts"),
         Route::new(Method::GET, "/v1/runs/{id}/events", follow_events, "Follow a run's events to its final status"),
         Route::new(Method::POST, "/v1/runs/{id}/pause", pause_run, "Pause a run, keeping its work"),
-        Route::new(Method::POST, "/v1/runs/{id}/resume", resume_run, "Resume a run, with new caps if given"),
+        Route::new(Method::POST, "/v1/runs/{id}/resume", resume_run, "Resume a run, with new caps or another model"),
         Route::new(Method::POST, "/v1/runs/{id}/cancel", cancel_run, "Cancel a run"),
         Route::new(Method::POST, "/v1/runs/{id}/steer", steer_run, "Send a message to a run's agents"),
         Route::new(Method::POST, "/v1/runs/{id}/approve", approve_spec, "Approve the spec, with changes if given"),

@@ -126,6 +126,10 @@ fn resume_form(page: &RunPage) -> Markup {
                 label { "New cap in tokens" input name="max_tokens" type="number" min="1"; }
             }
             @if job.max_time.is_some() { label { "New cap in time" input name="max_time" placeholder="such as 4h"; } }
+            label { "Another model" input name="model" placeholder=(run.model); }
+            @if run.paused_for == Some(PauseKind::Blocked) {
+                label.choice { input name="fresh" type="checkbox" value="true"; "Fresh conversations" }
+            }
             button.primary { "Resume" }
         }
     };

@@ -8,5 +8,6 @@ mod events;
 mod login;
 mod operations;
 mod outside_clients;
+mod resuming;
 mod runs;
 mod site;

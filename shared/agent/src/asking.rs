@@ -4,16 +4,19 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use tracing::Instrument;
-use triyoke_domain::{Effort, Release};
+use triyoke_domain::{Effort, Release, text::headline};
 use triyoke_model::{Ask, Billing, Failure, FailureKind, History, Model, ModelInfo, Reply, Stop};
 use triyoke_runs::{Batch, now};
 
 use crate::{
     Interrupt, Result, StepContext,
     observing::Chat,
-    spending::{SHORTEST_REPLY, charge},
+    spending::{QUIET_WAIT, SHORTEST_REPLY, charge},
     transcript::{Entry, Turn, describe},
 };
+
+/// The history that a model has refused only grows, so asking it again would pay for the same refusal.
+const SHUN_AFTER_REFUSAL: Duration = Duration::from_hours(24);
 
 pub(crate) struct Asker<'a> {
     step: &'a StepContext,
@@ -29,20 +32,24 @@ pub(crate) enum Asked {
     Replied(Box<Entry>),
     /// The provider will not take this history, for this reason.
     Unfit(String),
+    /// The role's own model objects to what this history says, for this reason, and no fallback took over.
+    Refused(String),
 }
 
 /// How trying one model ended, when it gave no reply.
 enum Setback {
     Down { cause: String, wait: Duration },
     Blocked(String),
+    Refused(String),
 }
 
 impl<'a> Asker<'a> {
-    pub fn new(step: &'a StepContext) -> Result<Self> {
+    pub async fn new(step: &'a StepContext) -> Result<Self> {
         let (job, role) = (step.job(), step.lease.role());
-        let names = [Some(job.model_for(role)), job.options(role).fallback_model.as_deref()];
-        let models =
-            names.into_iter().flatten().map(|name| step.services.models.get(name)).collect::<Result<_, _>>()?;
+        let mut models = Vec::new();
+        for name in [Some(job.model_for(role)), job.options(role).fallback_model.as_deref()].into_iter().flatten() {
+            models.push(step.services.models.look_up(name).await?);
+        }
         Ok(Self { step, models, shunned_until: Instant::now(), undercount_reported: false })
     }
 
@@ -50,31 +57,46 @@ impl<'a> Asker<'a> {
         self.models.iter().map(Model::info).collect()
     }
 
+    /// `provider/name` of the role's own model.
+    pub fn own_model(&self) -> String {
+        self.models[0].info().id()
+    }
+
     /// `pending` is stored before the model is called, or before any wait.
     pub async fn ask(&mut self, history: &History, pending: &mut Batch) -> Result<Asked> {
         let mut models = self.models.clone();
-        if Instant::now() < self.shunned_until {
+        let fallback_first = Instant::now() < self.shunned_until;
+        if fallback_first {
             models.reverse();
         }
         let mut setbacks = Vec::new();
         for model in &models {
-            if let Some(Setback::Down { cause, .. } | Setback::Blocked(cause)) = setbacks.last() {
+            if let Some(Setback::Down { cause, .. } | Setback::Blocked(cause) | Setback::Refused(cause)) =
+                setbacks.last()
+            {
                 self.step.notify(&format!("{cause}; trying {}", model.info().id())).await?;
             }
             match self.ask_one(model, history, pending).await? {
                 Ok(asked) => return Ok(asked),
                 Err(setback) => setbacks.push(setback),
             }
-            let fell_back = model.info().id() == self.models[0].info().id();
-            self.shunned_until =
-                Instant::now() + if fell_back { self.step.services.settings.outage_pause } else { Duration::ZERO };
+            let shun_for = match setbacks.last() {
+                _ if model.info().id() != self.own_model() => Duration::ZERO,
+                Some(Setback::Refused(_)) => SHUN_AFTER_REFUSAL,
+                _ => self.step.services.settings.outage_pause,
+            };
+            self.shunned_until = Instant::now() + shun_for;
+        }
+        if fallback_first {
+            setbacks.reverse();
         }
         // An outage comes first, because it ends by itself.
-        setbacks.sort_by_key(|setback| matches!(setback, Setback::Blocked(_)));
-        Err(match setbacks.swap_remove(0) {
-            Setback::Down { cause, wait } => Interrupt::Release(Release::Outage { cause, at_least: wait }),
-            Setback::Blocked(reason) => Interrupt::blocked(reason),
-        })
+        setbacks.sort_by_key(|setback| !matches!(setback, Setback::Down { .. }));
+        match setbacks.swap_remove(0) {
+            Setback::Down { cause, wait } => Err(Interrupt::Release(Release::Outage { cause, at_least: wait })),
+            Setback::Refused(cause) => Ok(Asked::Refused(cause)),
+            Setback::Blocked(reason) => Err(Interrupt::blocked(reason)),
+        }
     }
 
     async fn ask_one(
@@ -91,6 +113,10 @@ impl<'a> Asker<'a> {
             if rest > settings.longest_wait {
                 return Ok(Err(Setback::Down { cause: format!("{} is rate limited", info.provider), wait: rest }));
             } else if !rest.is_zero() {
+                if rest >= QUIET_WAIT {
+                    let text = format!("{} is rate limited; waiting {:.1} s", info.provider, rest.as_secs_f64());
+                    pending.event(self.step.notice(&text));
+                }
                 self.step.flush(pending).await?;
                 self.step.wait(rest + settings.retry_wait.mul_f64(rand::random())).await?;
                 continue;
@@ -102,6 +128,7 @@ impl<'a> Asker<'a> {
             let cause = format!("{id}: {message}");
             let retry_after = match kind {
                 FailureKind::Overflow | FailureKind::Unbound => return Ok(Ok(Asked::Unfit(cause))),
+                FailureKind::Refused => return Ok(Err(Setback::Refused(cause))),
                 FailureKind::Auth | FailureKind::Invalid => return Ok(Err(Setback::Blocked(cause))),
                 FailureKind::Quota => {
                     let cause = format!("out of quota at {cause}");
@@ -147,7 +174,7 @@ impl<'a> Asker<'a> {
             Ok(reply) => reply.usage.map_or(Billing::Unknown, Billing::Reported),
             Err(failure) => failure.billing,
         };
-        let charge = charge(info, billing);
+        let charge = charge(info, billing, max_tokens);
         let spend = chat.end(charge, result.as_ref().err().map(|failure| &failure.kind));
 
         let mut batch = Batch::default();
@@ -170,8 +197,8 @@ impl<'a> Asker<'a> {
 fn unless_refused(reply: Reply) -> Result<Reply, Failure> {
     let Stop::Refused(why) = &reply.stop else { return Ok(reply) };
     Err(Failure {
-        kind: FailureKind::Invalid,
-        message: format!("the model declined to go on ({why}); steer the run and resume it"),
+        kind: FailureKind::Refused,
+        message: format!("the model declined to go on ({})", headline(why, 300)),
         billing: reply.usage.map_or(Billing::Unknown, Billing::Reported),
     })
 }

@@ -31,26 +31,40 @@ pub(crate) fn summary_in(reply: &Unanswered) -> Option<&str> {
     Some(reply.text.trim()).filter(|text| text.len() >= shortest)
 }
 
-/// The task, the user's messages and all recorded results are carried over word for word. Without a `summary`,
-/// the harness says what it knows itself.
+/// What a fresh conversation learns of the one before it.
+#[derive(Clone, Copy)]
+pub(crate) enum Handoff<'a> {
+    Summary(&'a str),
+    /// The history did not fit, so the harness says what it knows itself.
+    Salvaged,
+    /// Any part of the history may be what a provider objects to.
+    Nothing,
+}
+
+/// The task, the user's messages and all recorded results are carried over word for word.
 pub(crate) fn reopen(
     memory: &Memory,
     last: &Opening,
     step: &str,
     strategy: ContextStrategy,
-    summary: Option<&str>,
+    handoff: Handoff,
 ) -> Opening {
-    let introduction = match (strategy, summary) {
-        (ContextStrategy::Compact, Some(_)) => "You have been working on this for a while. This is your own summary.",
-        (ContextStrategy::Reset, Some(_)) => "Another agent began this step, and left you this handoff.",
-        (_, None) => "This step is under way, but its history had to be dropped. Look at the state of things first.",
+    let introduction = match (strategy, handoff) {
+        (ContextStrategy::Compact, Handoff::Summary(_)) => {
+            "You have been working on this for a while. This is your own summary."
+        }
+        (ContextStrategy::Reset, Handoff::Summary(_)) => "Another agent began this step, and left you this handoff.",
+        (_, Handoff::Salvaged | Handoff::Nothing) => {
+            "This step is under way, but its history had to be dropped. Look at the state of things first."
+        }
     };
     let mut carried = format!("# Where the work stands\n\n{introduction}\n\n");
-    match summary {
-        Some(summary) => carried += summary,
+    match handoff {
+        Handoff::Summary(summary) => carried += summary,
+        Handoff::Nothing => {}
         // A second failure in a row means that even these few lines did not fit.
-        None if memory.barren_conversations > 1 => {}
-        None => {
+        Handoff::Salvaged if memory.barren_conversations > 1 => {}
+        Handoff::Salvaged => {
             let earlier = last.carried.as_deref().map(|carried| excerpt(carried, SALVAGED_BYTES)).unwrap_or_default();
             let actions: Vec<&str> = memory.recent_actions.iter().map(String::as_str).collect();
             carried += &format!("{earlier}\n\nThe latest actions were:\n- {}", actions.join("\n- "));

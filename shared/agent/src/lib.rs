@@ -13,6 +13,7 @@ mod extensions;
 mod interrupt;
 mod memory;
 mod middleware;
+mod model_check;
 mod observing;
 mod sandboxes;
 mod settings;
@@ -27,6 +28,7 @@ pub use extensions::{Extensions, McpSettings};
 pub use interrupt::Interrupt;
 pub use memory::{Memory, Observation};
 pub use middleware::Checklist;
+pub use model_check::check_models;
 pub use settings::{AgentSettings, load_prompts};
 pub use step::{Services, StepContext, Worker};
 

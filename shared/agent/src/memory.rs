@@ -38,6 +38,8 @@ pub struct Memory {
     pub(crate) summary_requests: u32,
     /// One that was cut off, in case asking again brings none.
     pub(crate) partial_summary: Option<String>,
+    /// The models that have refused the history since its last reply.
+    pub(crate) refused_by: Vec<String>,
     pub(crate) steering: Vec<String>,
     pub(crate) budget_warning: u8,
     pub(crate) loops: LoopWatch,
@@ -87,6 +89,7 @@ impl Memory {
             Entry::Opened(opening) => {
                 self.opening = Some(opening.clone());
                 self.partial_summary = None;
+                self.refused_by.clear();
                 self.conversations += 1;
                 self.barren_conversations += 1;
                 (self.turns_in_conversation, self.unanswered, self.summary_requests) = (0, None, 0);
@@ -96,6 +99,7 @@ impl Memory {
                 let fruitful = self.summary_requests > 0 || reply.calls.iter().any(|call| call.malformed.is_none());
                 self.fruitless_replies = if fruitful { 0 } else { self.fruitless_replies + 1 };
                 self.turns_in_conversation += 1;
+                self.refused_by.clear();
                 self.unanswered = Some(Unanswered {
                     text: reply.text.clone(),
                     calls: reply.calls.clone(),
@@ -103,6 +107,7 @@ impl Memory {
                     has_call_markup: reply.has_call_markup(),
                 });
             }
+            Entry::Answered(Answer { refused_by: Some(model), .. }) => self.refused_by.push(model.clone()),
             Entry::Answered(answer) => self.absorb_answer(answer),
         }
     }

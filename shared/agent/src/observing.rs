@@ -92,6 +92,7 @@ fn error_type(kind: &FailureKind) -> &'static str {
         FailureKind::Transient { .. } => "transient",
         FailureKind::RateLimited { .. } => "rate_limited",
         FailureKind::Quota => "quota",
+        FailureKind::Refused => "refused",
         FailureKind::Auth => "auth",
         FailureKind::Overflow => "overflow",
         FailureKind::Unbound | FailureKind::Invalid => "invalid",

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Job, job::DEFAULT_MAX_USD};
 
-/// Dollars cannot bound a model whose price is unknown, so tokens do, unless the job sets its own cap.
+/// Dollars cannot bound a self-hosted model that has no price, so tokens do, unless the job sets its own cap.
 pub const UNPRICED_TOKEN_CAP: u64 = 50_000_000;
 
 /// Millionths of a dollar.
@@ -53,6 +53,8 @@ pub enum Charge {
     /// The provider turned the call away.
     Nothing,
     Reported(Spend),
+    /// The call's usage is only partly known, and is at most this.
+    AtMost(Amount),
     /// The call may have been billed, so all of its reservation counts.
     Unknown,
 }
@@ -104,6 +106,10 @@ impl Budget {
             Charge::Unknown => {
                 self.unconfirmed = self.unconfirmed + reservation.amount;
                 reservation.amount.usd
+            }
+            Charge::AtMost(amount) => {
+                self.unconfirmed = self.unconfirmed + amount;
+                amount.usd
             }
             Charge::Reported(spend) => {
                 self.spent = self.spent + spend;

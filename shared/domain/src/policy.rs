@@ -86,6 +86,32 @@ impl Policy {
         }
     }
 
+    /// No cap in dollars can hold a hosted model whose price is unknown. So it needs a run that has chosen a cap on
+    /// tokens, and an operator who has set no cap in dollars.
+    ///
+    /// `max_tokens` is the run's, which is the operator's where the job named none.
+    pub fn check_unpriced(&self, model: &str, max_tokens: Option<u64>, tenant: &str) -> Result<(), JobError> {
+        let operators_caps = [
+            (self.max_usd, "policy.max_usd".to_owned()),
+            (self.daily_usd, "policy.daily_usd".to_owned()),
+            (self.tenant(tenant).daily_usd, format!("policy.tenants.{tenant}.daily_usd")),
+        ];
+        let operators_cap = operators_caps.into_iter().find_map(|(dollars, setting)| dollars.map(|_| setting));
+        let has_own_token_cap = max_tokens.is_some() && max_tokens != self.max_tokens;
+        let (cap, alternative) = match operators_cap {
+            Some(setting) => (setting, "use another model".to_owned()),
+            None if has_own_token_cap => return Ok(()),
+            None => {
+                let bound = self.max_tokens.map(|limit| format!(" below {limit}")).unwrap_or_default();
+                ("max_usd".to_owned(), format!("give the job a max_tokens{bound} to run on tokens alone"))
+            }
+        };
+        Err(JobError(format!(
+            "the price of {model} is unknown, so {cap} cannot hold; set models.overrides.\"{model}\".price, \
+             or self_hosted = true for its provider if calls cost nothing, or {alternative}"
+        )))
+    }
+
     pub fn tenant(&self, name: &str) -> TenantLimits {
         let stated = self.tenants.get(name).copied().unwrap_or_default();
         let usual = (name != DEFAULT_TENANT).then_some(NAMED_TENANT_RUNS);

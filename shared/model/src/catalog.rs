@@ -1,8 +1,15 @@
 //! What is known about each model without asking anyone.
 
+use std::num::NonZeroU64;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{LongContext, ModelOverrides, Price, Protocol};
+use crate::{ModelOverrides, Price, Protocol, Usage, models::Provider, price_list::Vendor};
+
+/// What Anthropic charges for inference that is kept to one region, which a workspace can make its default.
+const REGIONAL_FACTOR: f64 = 1.1;
+/// A conversation that had to stay below a lower step would do little but summarise itself.
+const LOWEST_USEFUL_STEP: u64 = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ModelInfo {
@@ -11,10 +18,12 @@ pub struct ModelInfo {
     pub protocol: Protocol,
     /// `None` is unknown, never free.
     pub price: Option<Price>,
+    /// Nobody bills for its calls.
+    pub self_hosted: bool,
     /// The context window, in tokens.
     pub window: u64,
     pub max_output: u64,
-    /// The prompt size above which the price rises.
+    /// The prompt size above which the price rises, if a conversation can stay below it.
     pub price_step: Option<u64>,
     pub thinking: Thinking,
     pub max_effort: Effort,
@@ -45,28 +54,12 @@ pub enum Thinking {
     None,
 }
 
-struct Known {
-    vendor: &'static str,
-    name: &'static str,
-    window: u64,
-    max_output: u64,
-    /// Input, output and cache read.
-    rates: [f64; 3],
-    long_context: Option<LongContext>,
+/// The sizes that a provider states for one of its models.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub(crate) struct Limits {
+    max_input_tokens: Option<NonZeroU64>,
+    max_tokens: Option<NonZeroU64>,
 }
-
-const HAIKU_STEP: LongContext = LongContext { above: 100_000, input_factor: 5.0, output_factor: 5.0 };
-const GPT_STEP: LongContext = LongContext { above: 272_000, input_factor: 2.0, output_factor: 1.5 };
-
-const KNOWN: [Known; 7] = [
-    claude("claude-fable-5-2", [8.0, 40.0, 0.2]),
-    claude("claude-opus-5-5", [4.0, 20.0, 0.2]),
-    claude("claude-sonnet-5-5", [2.0, 10.0, 0.1]),
-    Known { long_context: Some(HAIKU_STEP), ..claude("claude-haiku-5-5", [0.1, 0.5, 0.01]) },
-    Known { window: 200_000, max_output: 64_000, ..claude("claude-haiku-4-5", [1.0, 5.0, 0.1]) },
-    gpt("gpt-6.3-astra", [8.0, 40.0, 0.4]),
-    gpt("gpt-6.2-sol", [2.0, 10.0, 0.1]),
-];
 
 impl ModelInfo {
     /// `provider/name`.
@@ -74,27 +67,43 @@ impl ModelInfo {
         format!("{}/{}", self.provider, self.name)
     }
 
-    pub(crate) fn new(provider: &str, name: &str, protocol: Protocol, overrides: &ModelOverrides) -> Self {
-        let known = KNOWN.iter().find(|known| known.matches(name));
-        let (window, max_output, thinking, max_effort) = family(provider, name, protocol);
-        // A reseller sets its own prices.
-        let price = overrides.price.or(known.filter(|known| known.vendor == provider).map(Known::price));
-        let window = overrides.window.or(known.map(|known| known.window)).unwrap_or(window);
-        let max_output = known.map_or(max_output, |known| known.max_output).min(window.div_ceil(3));
+    /// In micro-dollars, and never less than what the provider says that it billed. `None` if the price is unknown.
+    pub fn cost(&self, usage: &Usage) -> Option<u64> {
+        let price = if usage.regional { self.price?.times(REGIONAL_FACTOR) } else { self.price? };
+        Some(price.cost(usage).max(usage.billed.unwrap_or(0)))
+    }
+
+    /// The price at which to reserve, since only the reply says whether a surcharge applies.
+    pub fn dearest_price(&self) -> Option<Price> {
+        let price = self.price?;
+        Some(if self.protocol == Protocol::Anthropic { price.times(REGIONAL_FACTOR) } else { price })
+    }
+
+    /// Each fact comes from the operator's overrides, else from the provider, else from the price list, else from the
+    /// model's name.
+    pub(crate) fn new(provider: &Provider, name: &str, overrides: &ModelOverrides, stated: Limits) -> Self {
+        let listing = provider.vendor().and_then(|vendor| vendor.listing(name));
+        let price = overrides.price.or(listing.map(|listing| listing.price));
+        // A reseller sets its own prices, but the window is the maker's.
+        let makers = ["anthropic", "openai"].into_iter().filter(|_| !provider.self_hosted);
+        let resold = makers.filter_map(|maker| Vendor::named(maker)?.listing(name));
+        let listed_window = listing.into_iter().chain(resold).find_map(|listing| listing.window);
+        let (usual_window, usual_output, thinking, max_effort) = family(&provider.name, name, provider.protocol);
+        let stated_window = stated.max_input_tokens.map(NonZeroU64::get);
+        let window = overrides.window.or(stated_window).or(listed_window).unwrap_or(usual_window);
+        let max_output = stated.max_tokens.map_or(usual_output, NonZeroU64::get).min(window.div_ceil(3));
+        let price_step = price.and_then(|price| price.long_context).map(|long| long.above);
         Self {
-            provider: provider.into(),
+            provider: provider.name.clone(),
             name: name.into(),
-            protocol,
+            protocol: provider.protocol,
             price,
+            self_hosted: provider.self_hosted,
             window,
             max_output: overrides.max_output.unwrap_or(max_output),
-            price_step: price.and_then(|price| price.long_context).map(|long| long.above),
+            price_step: price_step.filter(|&step| step >= LOWEST_USEFUL_STEP),
             thinking: overrides.thinking.unwrap_or(thinking),
-            max_effort: overrides.max_effort.unwrap_or(if known.is_some() {
-                Effort::Xhigh.max(max_effort)
-            } else {
-                max_effort
-            }),
+            max_effort: overrides.max_effort.unwrap_or(max_effort),
             images: overrides.images.unwrap_or(true),
         }
     }
@@ -109,40 +118,20 @@ impl ModelInfo {
     }
 }
 
-impl Known {
-    /// A dated snapshot counts as its model.
-    fn matches(&self, name: &str) -> bool {
-        name.strip_prefix(self.name).is_some_and(|date| {
-            date.is_empty() || (date.len() > 8 && date.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit()))
-        })
-    }
-
-    fn price(&self) -> Price {
-        let [input, output, cache_read] = self.rates;
-        Price { input, output, cache_read: Some(cache_read), cache_write: None, long_context: self.long_context }
-    }
-}
-
-const fn claude(name: &'static str, rates: [f64; 3]) -> Known {
-    Known { vendor: "anthropic", name, window: 1_000_000, max_output: 128_000, rates, long_context: None }
-}
-
-const fn gpt(name: &'static str, rates: [f64; 3]) -> Known {
-    Known { vendor: "openai", name, window: 922_000, max_output: 128_000, rates, long_context: Some(GPT_STEP) }
-}
-
-/// Cautious window, output limit, thinking style and top effort for a model that is not in the table.
+/// Cautious window, output limit, thinking style and top effort, by the name alone.
 fn family(provider: &str, name: &str, protocol: Protocol) -> (u64, u64, Thinking, Effort) {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     match (protocol, provider) {
-        (Protocol::Anthropic, _) if has(&["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"]) => {
+        (Protocol::Anthropic, _) if has(&["-4-5"]) => (200_000, 64_000, Thinking::Budget, Effort::Max),
+        (Protocol::Anthropic, _) if has(&["claude-3", "-4-0", "-4-1", "-4-2025"]) => {
             (200_000, 32_000, Thinking::Budget, Effort::Max)
         }
         (Protocol::Anthropic, _) if has(&["-4-6"]) => (200_000, 64_000, Thinking::Effort, Effort::High),
         (Protocol::Anthropic, _) if has(&["claude"]) => (200_000, 64_000, Thinking::Effort, Effort::Max),
+        (Protocol::Responses, _) if has(&["gpt-6"]) => (128_000, 128_000, Thinking::Effort, Effort::Xhigh),
         (_, "openai") if has(&["gpt-4"]) => (128_000, 16_000, Thinking::None, Effort::High),
         (_, "openai" | "openrouter" | "gemini") => (128_000, 32_000, Thinking::Effort, Effort::High),
-        (Protocol::Responses, _) if has(&["gpt-5", "gpt-6"]) => (128_000, 32_000, Thinking::Effort, Effort::High),
+        (Protocol::Responses, _) if has(&["gpt-5"]) => (128_000, 32_000, Thinking::Effort, Effort::High),
         _ => (32_768, 8192, Thinking::None, Effort::High),
     }
 }

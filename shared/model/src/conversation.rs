@@ -1,7 +1,5 @@
 //! The provider-neutral shape of a conversation, as it is stored.
 
-use std::ops::AddAssign;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -113,13 +111,19 @@ pub struct Undercount {
     pub counted: u64,
 }
 
-/// Token counts. They are disjoint: `input` holds no cached token.
+/// What a call is billed for. The token counts are disjoint: `input` holds no cached token.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub input: u64,
     pub cache_read: u64,
     pub cache_write: u64,
     pub output: u64,
+    /// The call was kept to one region, which costs more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub regional: bool,
+    /// The provider's own figure for the call, in micro-dollars.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub billed: Option<u64>,
 }
 
 impl Message {
@@ -159,14 +163,5 @@ impl Usage {
 
     pub fn total(&self) -> u64 {
         self.prompt().saturating_add(self.output)
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input = self.input.saturating_add(other.input);
-        self.cache_read = self.cache_read.saturating_add(other.cache_read);
-        self.cache_write = self.cache_write.saturating_add(other.cache_write);
-        self.output = self.output.saturating_add(other.output);
     }
 }

@@ -5,10 +5,11 @@ use std::{error::Error, iter, time::Duration};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::Usage;
+use crate::{Usage, stated_wait::stated_wait};
 
 const MAX_MESSAGE_CHARS: usize = 1000;
-const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
+/// After a gateway's timeout, the model behind it may have run to the end.
+const GATEWAY_TIMEOUTS: [u16; 2] = [504, 524];
 
 const UNBOUND: [&str; 6] = [
     "bound to a different conversation",
@@ -18,6 +19,8 @@ const UNBOUND: [&str; 6] = [
     "thought signature",
     "thought_signature",
 ];
+const REFUSED: [&str; 6] =
+    ["content filtering", "content_filter", "invalid_prompt", "policy_violation", "cyber_policy", "was flagged"];
 const QUOTA: [&str; 9] = [
     "insufficient_quota",
     "spend_limit",
@@ -68,6 +71,8 @@ pub enum FailureKind {
     Overflow,
     /// Thinking in the history belongs to another conversation. A history without it can succeed.
     Unbound,
+    /// The provider objects to what the history says. Another history, or another model, can succeed.
+    Refused,
     Auth,
     /// The request will never succeed unchanged.
     Invalid,
@@ -78,6 +83,8 @@ pub enum FailureKind {
 pub enum Billing {
     None,
     Reported(Usage),
+    /// The prompt's usage is exact. The output may be anything up to its limit.
+    PromptOnly(Usage),
     /// Anything up to the worst case.
     Unknown,
 }
@@ -107,12 +114,9 @@ impl Failure {
     /// From a response whose status is not a success.
     pub(crate) fn http(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let seconds =
-            |name: &str, unit: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok();
-        let retry_after = seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0));
-        let retry_after = retry_after.map(|wait| wait.min(MAX_RETRY_AFTER));
         let body = serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
         let (codes, text) = describe(&body);
+        let retry_after = stated_wait(header, &text);
         let kind = match (classify(status, &codes, &text, retry_after), header("x-should-retry")) {
             (FailureKind::Invalid | FailureKind::Auth, Some("true")) => FailureKind::Transient { retry_after },
             (FailureKind::Transient { .. }, Some("false")) => FailureKind::Invalid,
@@ -120,24 +124,25 @@ impl Failure {
             (kind, _) => kind,
         };
         let id = header("request-id").or(header("x-request-id")).map(|id| format!(" (request {id})"));
-        // After a gateway's timeout, the model behind it may have run to the end.
-        let billing = if matches!(status, 504 | 524) { Billing::Unknown } else { Billing::None };
+        let billing = if GATEWAY_TIMEOUTS.contains(&status) { Billing::Unknown } else { Billing::None };
         Self { kind, message: format!("HTTP {status}{codes}: {text}{}", id.unwrap_or_default()), billing }
     }
 
-    /// From an error inside a stream that began with HTTP 200.
-    pub(crate) fn event(event: &Value) -> Self {
+    /// From an error inside a stream that began with HTTP 200. Before any output it is as free as an HTTP error.
+    pub(crate) fn event(event: &Value, after_output: bool) -> Self {
         let (codes, text) = describe(event);
         let has = |words: &[&str]| words.iter().any(|word| codes.contains(word));
         let status = match event["error"]["code"].as_u64() {
             Some(status @ 400..600) => status as u16,
-            _ if has(&["rate_limit", "slow_down"]) => 429,
+            _ if has(&["rate_limit", "slow_down", "too_many_requests"]) => 429,
             _ if has(&["authentication", "permission", "invalid_api_key"]) => 401,
             _ if has(&["invalid", "not_found", "policy"]) => 400,
             _ => 500,
         };
         let message = format!("error in the stream{codes}: {text}");
-        Self { kind: classify(status, &codes, &text, None), message, billing: Billing::Unknown }
+        let retry_after = stated_wait(|name| event["error"]["headers"][name].as_str(), &text);
+        let billing = if after_output || GATEWAY_TIMEOUTS.contains(&status) { Billing::Unknown } else { Billing::None };
+        Self { kind: classify(status, &codes, &text, retry_after), message, billing }
     }
 
     /// Makes the message fit to show: the server wrote part of it.
@@ -169,6 +174,7 @@ fn classify(status: u16, codes: &str, text: &str, retry_after: Option<Duration>)
         // One request that is larger than a minute's allowance fails however long it waits.
         429 if has(&["request too large"]) => FailureKind::Overflow,
         429 => FailureKind::RateLimited { retry_after },
+        _ if has(&REFUSED) => FailureKind::Refused,
         401 | 403 => FailureKind::Auth,
         413 => FailureKind::Overflow,
         _ if has(&OVERFLOW) => FailureKind::Overflow,

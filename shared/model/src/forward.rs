@@ -44,6 +44,8 @@ pub struct Forwarded {
     pub content_type: String,
     pub body: Bytes,
     pub billing: Billing,
+    /// What the answer amounts to, if it is an error or its stream holds one.
+    pub failure: Option<Failure>,
 }
 
 impl AppCall {
@@ -86,30 +88,32 @@ impl Model {
         exchange.flatten().map_err(|failure| self.explained(failure))
     }
 
-    /// What the provider's answer amounts to, if it is an error.
-    pub fn failure_of(&self, answer: &Forwarded) -> Option<Failure> {
-        (answer.status >= 300).then(|| self.explained(Failure::http(answer.status, &Default::default(), &answer.body)))
-    }
-
     async fn exchange(&self, request: Value) -> Result<Forwarded, Failure> {
         let response = self.post().body(request.to_string()).send().await.map_err(Failure::transport)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let content_type =
             headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("application/json");
         let body = stream::collect(response, MAX_RESPONSE_BYTES).await?;
-        let billing = if !status.is_success() {
-            Failure::http(status.as_u16(), &headers, &body).billing
+        let (reported, failure) = if !status.is_success() {
+            (None, Some(Failure::http(status.as_u16(), &headers, &body)))
         } else if content_type.starts_with("text/event-stream") {
             let mut decoder = Protocol::Anthropic.decoder(self.info().max_output);
-            stream::decode_buffered(body.clone(), &mut *decoder);
-            decoder.billing().unwrap_or(Billing::Unknown)
+            let failure = stream::decode_buffered(body.clone(), &mut *decoder).err();
+            (decoder.billing(), failure)
         } else {
             let message: Value = serde_json::from_slice(&body).unwrap_or_default();
-            anthropic::usage(None, &message["usage"]).map_or(Billing::Unknown, Billing::Reported)
+            (anthropic::usage(None, &message["usage"]).map(Billing::Reported), None)
         };
+        let billing = reported.or(failure.as_ref().map(|failure| failure.billing)).unwrap_or(Billing::Unknown);
         let text = String::from_utf8_lossy(&body).into_owned();
         let masked = self.secrets().iter().fold(text, |text, secret| text.replace(secret, "[key]"));
-        Ok(Forwarded { status: status.as_u16(), content_type: content_type.into(), body: masked.into(), billing })
+        Ok(Forwarded {
+            status: status.as_u16(),
+            content_type: content_type.into(),
+            body: masked.into(),
+            billing,
+            failure: failure.map(|failure| self.explained(failure)),
+        })
     }
 }
 

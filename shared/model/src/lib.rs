@@ -12,8 +12,10 @@ mod image;
 mod model;
 mod models;
 mod price;
+mod price_list;
 mod protocol;
 mod settings;
+mod stated_wait;
 mod stream;
 mod wire;
 

@@ -13,6 +13,7 @@ use url::Url;
 
 use crate::{
     Billing, Effort, Failure, FailureKind, History, ModelInfo, Protocol, Reply,
+    catalog::Limits,
     models::Provider,
     stream::{self, Timeouts, within},
 };
@@ -20,6 +21,7 @@ use crate::{
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 const MAX_ERROR_BYTES: usize = 1 << 20;
 const VERIFY_TIMEOUT: Duration = Duration::from_secs(30);
+const LIMITS_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -94,6 +96,22 @@ impl Model {
         Self { info: Arc::new(info), provider, client, base, timeouts }
     }
 
+    /// `None` if the provider could not answer now. Only the `anthropic` protocol has a way to state limits.
+    pub(crate) async fn ask_for_limits(&self) -> Option<Limits> {
+        if self.info.protocol != Protocol::Anthropic {
+            return Some(Limits::default());
+        }
+        let request = self.request(Method::GET, &["models", &self.info.name]).timeout(LIMITS_TIMEOUT);
+        match accepted(request.send().await.ok()?).await {
+            Ok(response) => {
+                let body = stream::collect(response, MAX_ERROR_BYTES).await.ok()?;
+                Some(serde_json::from_slice(&body).unwrap_or_default())
+            }
+            Err(Failure { kind: FailureKind::Transient { .. } | FailureKind::RateLimited { .. }, .. }) => None,
+            Err(_) => Some(Limits::default()),
+        }
+    }
+
     pub(crate) fn limited(&self, max_tokens: u64) -> u64 {
         max_tokens.clamp(1, self.info.max_output)
     }
@@ -113,8 +131,8 @@ impl Model {
             FailureKind::Invalid if failure.message.contains("image") => {
                 " refused an image; if it cannot see, set images = false in its overrides".into()
             }
-            FailureKind::Invalid if failure.message.contains("content filtering") => {
-                " blocked its own reply, as it does for licence texts; steer the run away from it, and resume".into()
+            FailureKind::Refused if failure.message.contains("content filtering") => {
+                " blocked its own reply, as it does for licence texts; steer the run away from them".into()
             }
             _ => String::new(),
         };

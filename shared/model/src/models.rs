@@ -1,8 +1,8 @@
 //! From a model's name to its client.
 
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -11,9 +11,12 @@ use secrecy::{ExposeSecret, SecretString};
 use triyoke_domain::is_loopback;
 use url::Url;
 
-use crate::{Model, ModelInfo, ModelOverrides, ModelSettings, Protocol, ProviderSettings, stream::Timeouts};
+use crate::{
+    Model, ModelInfo, ModelOverrides, ModelSettings, Protocol, ProviderSettings, catalog::Limits, price_list::Vendor,
+    stream::Timeouts,
+};
 
-/// Name, protocol, base URL, and whether a key is needed. The key is in `<NAME>_API_KEY`.
+/// Name, protocol, base URL, and whether it is hosted. A hosted one needs a key, which is in `<NAME>_API_KEY`.
 const BUILT_IN: [(&str, Protocol, &str, bool); 7] = [
     ("anthropic", Protocol::Anthropic, "https://api.anthropic.com", true),
     ("openai", Protocol::Responses, "https://api.openai.com/v1", true),
@@ -32,6 +35,8 @@ const SHORTEST_SECRET: usize = 8;
 pub struct Models {
     providers: BTreeMap<String, Arc<Provider>>,
     overrides: Arc<BTreeMap<String, ModelOverrides>>,
+    /// What providers have said of their models, by `provider/name`.
+    stated: Arc<Mutex<HashMap<String, Limits>>>,
     timeouts: Timeouts,
 }
 
@@ -57,9 +62,11 @@ pub enum SetupError {
 
 #[derive(Debug)]
 pub(crate) struct Provider {
+    pub name: String,
     pub key: Option<SecretString>,
     pub key_env: String,
-    protocol: Protocol,
+    pub protocol: Protocol,
+    pub self_hosted: bool,
     /// It may hold a password.
     base_url: SecretString,
     needs_key: bool,
@@ -83,7 +90,7 @@ impl Models {
         }
         // Settings files and variables do not keep the case of their keys.
         let overrides = settings.overrides.iter().map(|(id, facts)| (id.to_lowercase(), facts.clone())).collect();
-        let models = Self { providers, overrides: Arc::new(overrides), timeouts };
+        let models = Self { providers, overrides: Arc::new(overrides), stated: Arc::default(), timeouts };
         for (id, facts) in &settings.overrides {
             models.describe(id)?;
             if facts.price.is_some_and(|price| !price.is_valid()) || [facts.window, facts.max_output].contains(&Some(0))
@@ -110,6 +117,17 @@ impl Models {
         Ok(Model::new(info, provider.clone(), provider.client(&base)?, base, self.timeouts))
     }
 
+    /// As [`Models::get`], with the limits that the provider states. It is asked until it has answered once.
+    pub async fn look_up(&self, id: &str) -> Result<Model, SetupError> {
+        let model = self.get(id)?;
+        if self.stated_limits(id).is_none()
+            && let Some(limits) = model.ask_for_limits().await
+        {
+            self.stated.lock().expect("no holder panics").insert(id.to_owned(), limits);
+        }
+        self.get(id)
+    }
+
     /// Price, window and limits. Needs no key.
     pub fn describe(&self, id: &str) -> Result<ModelInfo, SetupError> {
         let well_formed = id.len() <= 256 && id.bytes().all(|byte| byte.is_ascii_graphic());
@@ -122,12 +140,16 @@ impl Models {
             known: self.providers.keys().cloned().collect::<Vec<_>>().join(", "),
         })?;
         let overrides = self.overrides.get(&id.to_lowercase()).cloned().unwrap_or_default();
-        Ok(ModelInfo::new(provider, name, found.protocol, &overrides))
+        Ok(ModelInfo::new(found, name, &overrides, self.stated_limits(id).unwrap_or_default()))
     }
 
     /// The keys and URL passwords, to be masked wherever text is stored or shown.
     pub fn secrets(&self) -> Vec<String> {
         self.providers.values().flat_map(|provider| provider.secrets()).collect()
+    }
+
+    fn stated_limits(&self, id: &str) -> Option<Limits> {
+        self.stated.lock().expect("no holder panics").get(id).copied()
     }
 }
 
@@ -138,6 +160,14 @@ impl Provider {
         key.into_iter().chain(password).filter(|secret| secret.len() >= SHORTEST_SECRET).collect()
     }
 
+    /// Whose prices apply: the vendor at the base URL, or else the one that the provider is named after.
+    pub fn vendor(&self) -> Option<&'static Vendor> {
+        if self.self_hosted {
+            return None;
+        }
+        self.base().and_then(|url| Vendor::at(url.host_str()?)).or_else(|| Vendor::named(&self.name))
+    }
+
     fn new(name: &str, given: ProviderSettings, env: &impl Fn(&str) -> Option<String>) -> Result<Self, SetupError> {
         let built_in = BUILT_IN.iter().find(|entry| entry.0 == name);
         let prefix = name.to_uppercase().replace('-', "_");
@@ -146,6 +176,8 @@ impl Provider {
         let needs_key = given.key_env.is_some() || built_in.is_some_and(|entry| entry.3);
         let key_env = given.key_env.unwrap_or_else(|| format!("{prefix}_API_KEY"));
         Ok(Self {
+            name: name.to_owned(),
+            self_hosted: given.self_hosted.unwrap_or(built_in.is_some_and(|entry| !entry.3)),
             key: env(&key_env).map(Into::into),
             key_env,
             protocol: given.protocol.or(built_in.map(|entry| entry.1)).unwrap_or(Protocol::Chat),

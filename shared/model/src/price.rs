@@ -70,6 +70,16 @@ impl Price {
         (max_tokens > 0).then(|| Allowance { max_tokens, worst_case: self.worst_case(prompt, max_tokens) })
     }
 
+    pub(crate) fn times(self, factor: f64) -> Self {
+        Self {
+            input: self.input * factor,
+            output: self.output * factor,
+            cache_read: self.cache_read.map(|rate| rate * factor),
+            cache_write: self.cache_write.map(|rate| rate * factor),
+            long_context: self.long_context,
+        }
+    }
+
     pub(crate) fn is_valid(&self) -> bool {
         let rates = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
         let factors = self.long_context.iter().flat_map(|long| [long.input_factor, long.output_factor]);

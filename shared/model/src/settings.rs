@@ -33,6 +33,8 @@ pub struct ProviderSettings {
     pub base_url: Option<String>,
     /// The environment variable that holds the key. When it is named, it must be set.
     pub key_env: Option<String>,
+    /// Whether its calls cost nothing, so that its models need no price. Only `ollama`, `vllm` and `llamacpp` by default.
+    pub self_hosted: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

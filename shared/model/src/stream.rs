@@ -65,13 +65,14 @@ pub(crate) async fn decode(
 }
 
 /// As [`decode`], for a body that is already in memory.
-pub(crate) fn decode_buffered(body: Bytes, decoder: &mut dyn Decoder) {
+pub(crate) fn decode_buffered(body: Bytes, decoder: &mut dyn Decoder) -> Result<(), Failure> {
     let mut events = SseByteStream::new(stream::iter([Ok::<_, Infallible>(body)]));
     while let Some(Some(Ok(event))) = events.next().now_or_never() {
-        if event.data.is_some_and(|data| decoder.event(&data).is_err()) {
-            return;
+        if let Some(data) = event.data.filter(|data| !data.is_empty()) {
+            decoder.event(&data)?;
         }
     }
+    Ok(())
 }
 
 pub(crate) async fn collect(mut response: reqwest::Response, limit: usize) -> Result<Bytes, Failure> {

@@ -1,11 +1,7 @@
 //! What people can do to a run.
 
-use std::time::Duration;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, Run, RunId, SpecEdit, Status, Usd, job::check_usd,
+    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, Run, RunId, SpecEdit, Status, job::check_usd,
     modes::APPROVAL,
 };
 use triyoke_store::{Committed, Require, Write};
@@ -15,37 +11,11 @@ use crate::{Channel, Result, Runs, edit::Edit, format, keys, list};
 pub const MAX_STEERING_BYTES: usize = 16 << 10;
 const MAX_STEERING_MESSAGES: u64 = 100;
 
-/// Caps for the whole run, counted from its start. Those left out stay as they are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct NewCaps {
-    pub max_usd: Option<f64>,
-    pub max_tokens: Option<u64>,
-    #[serde(with = "humantime_serde")]
-    #[schemars(with = "Option<String>")]
-    pub max_time: Option<Duration>,
-}
-
 impl Runs {
     pub async fn pause(&self, id: &RunId, reason: &str) -> Result<()> {
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
             edit.pause(PauseKind::User, reason, None)?;
-            Ok(edit)
-        })
-        .await
-    }
-
-    pub async fn resume(&self, id: &RunId, new: NewCaps) -> Result<()> {
-        new.max_usd.map(check_usd).transpose()?;
-        Edit::until_committed(|| async {
-            let mut edit = Edit::open(self, id).await?;
-            edit.run.resume(edit.now)?;
-            let caps = &mut edit.budget().await?.caps;
-            caps.usd = new.max_usd.map_or(caps.usd, Usd::from_dollars);
-            caps.tokens = new.max_tokens.or(caps.tokens);
-            caps.time = new.max_time.or(caps.time);
-            self.policy.check_caps(caps)?;
             Ok(edit)
         })
         .await

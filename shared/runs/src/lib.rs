@@ -12,10 +12,13 @@ mod edit;
 mod error;
 pub mod format;
 mod keys;
+mod lapsed_calls;
 mod lease;
 mod list;
+mod model_check;
 mod outbox;
 mod read;
+mod resume;
 mod schedule;
 mod spend;
 mod submit;
@@ -26,11 +29,12 @@ use std::{sync::Arc, time::Duration};
 
 pub use announce::{Asker, Change, Letter};
 pub use batch::Batch;
-pub use control::{MAX_STEERING_BYTES, NewCaps};
+pub use control::MAX_STEERING_BYTES;
 pub use error::RunsError;
 pub use lease::{Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
 pub use outbox::{Channel, Outbox, Report};
+pub use resume::NewCaps;
 use serde::Deserialize;
 pub use spend::{Reserved, Ticket};
 pub use submit::{Order, Seed, Submission, Submitted};
@@ -49,6 +53,7 @@ pub struct Runs {
     policy: Arc<Policy>,
     timing: LeaseSettings,
     mask: Mask,
+    model_check: Option<Arc<model_check::ModelCheck>>,
     /// Tells this process's courier of new letters, so that it need not wait for its next look.
     posted: tokio::sync::watch::Sender<()>,
 }
@@ -68,7 +73,7 @@ pub struct LeaseSettings {
 
 impl Runs {
     pub fn new(store: Store, broker: Broker, policy: Policy, timing: LeaseSettings, mask: Mask) -> Self {
-        Self { store, broker, policy: Arc::new(policy), timing, mask, posted: Default::default() }
+        Self { store, broker, policy: Arc::new(policy), timing, mask, model_check: None, posted: Default::default() }
     }
 
     pub fn store(&self) -> &Store {

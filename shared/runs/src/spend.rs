@@ -15,7 +15,9 @@ pub struct Ticket(String);
 pub enum Reserved<T> {
     Granted(Ticket, T),
     /// Other calls in flight hold what is left. Ask again shortly.
-    Crowded,
+    Crowded {
+        reason: String,
+    },
     Exhausted {
         reason: String,
         wake_after: Option<Duration>,
@@ -56,22 +58,28 @@ impl Lease {
             let names = pools.iter().map(|pool| pool.name.clone()).collect();
             if !budget.reserve(&ticket, Reservation { step: self.id.name.clone(), amount, pools: names }, priced) {
                 *cached = self.read_budget().await?;
-                return Ok(Reserved::Crowded);
+                return Ok(crowded("the run's cap"));
             }
             let held = amount.usd.0 as i64;
-            let fits = |pool: &Pool| {
-                Some(Require::AtMost { counter: keys::pool_held(&pool.name), limit: pool.limit?.0 as i64 - held })
-            };
+            let limited: Vec<(&Pool, Usd)> = pools.iter().filter_map(|pool| Some((pool, pool.limit?))).collect();
+            let fits = limited.iter().map(|(pool, limit)| Require::AtMost {
+                counter: keys::pool_held(&pool.name),
+                limit: limit.0 as i64 - held,
+            });
+            let fits: Vec<Require> = fits.collect();
             let mut writes = batch.clone().into_writes(&self.id);
             writes.extend(pools.iter().map(|pool| Write::Add { counter: keys::pool_held(&pool.name), amount: held }));
-            let attempt = self.commit_budget(&mut cached, budget, pools.iter().filter_map(fits), writes).await;
+            let attempt = self.commit_budget(&mut cached, budget, fits, writes).await;
             match attempt.inspect_err(|_| *batch = Batch::default())? {
                 Attempt::Stored => {
                     *batch = Batch::default();
                     return Ok(Reserved::Granted(Ticket(ticket), sized));
                 }
                 Attempt::Stale => fresh = true,
-                Attempt::PoolFull => return Ok(Reserved::Crowded),
+                Attempt::PoolFull { index } => {
+                    let (pool, limit) = limited[index];
+                    return Ok(crowded(&format!("{} of {limit}", pool.title)));
+                }
             }
         }
     }
@@ -167,7 +175,7 @@ impl Lease {
                 *cached = self.read_budget().await?;
                 return Ok(Attempt::Stale);
             }
-            Committed::Refused { .. } => return Ok(Attempt::PoolFull),
+            Committed::Refused { index } => return Ok(Attempt::PoolFull { index: index - 2 }),
         }
         Ok(Attempt::Stored)
     }
@@ -180,7 +188,14 @@ impl Lease {
 enum Attempt {
     Stored,
     Stale,
-    PoolFull,
+    /// With the position of the limit that it would pass.
+    PoolFull {
+        index: usize,
+    },
+}
+
+fn crowded<T>(cap: &str) -> Reserved<T> {
+    Reserved::Crowded { reason: format!("waiting for other model calls, which have reserved what is left of {cap}") }
 }
 
 /// Settles one reservation, and returns what that changes in its pools.

@@ -1,5 +1,7 @@
 //! Turns a job into a run.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
@@ -26,13 +28,16 @@ pub struct Submitted {
     pub created: bool,
 }
 
-/// What was asked for, as admitted. It never changes.
+/// What was asked for, as admitted. Only `resume` changes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub job: Job,
     pub seed: Option<Seed>,
     /// The run holds someone's own code, so its sandboxes reach only the hosts that the operator lists.
     pub confidential: bool,
+    /// By step, the length that its transcript had when a person asked for a fresh conversation.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dropped_histories: BTreeMap<String, u64>,
     /// Of the job as it was sent, to tell a repeated submission from a reused key.
     digest: String,
 }
@@ -66,13 +71,15 @@ impl Runs {
         {
             return Ok(earlier);
         }
+        self.check_models(&job, &origin.tenant)?;
         if self.store.health().await.is_nearly_full() {
             return Err(RunsError::NearlyFull);
         }
         for id in &job.analyzes {
             self.own_run("analyzes", id, &origin.tenant).await?;
         }
-        let mut order = Order { confidential: job.repo.is_some(), job, seed: None, digest };
+        let mut order =
+            Order { confidential: job.repo.is_some(), job, seed: None, dropped_histories: BTreeMap::new(), digest };
         let blobs = self.sow(&mut order, &origin.tenant, local_repo).await?;
         origin.traceparent.get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
         let run =

@@ -5,6 +5,7 @@ mod formats;
 mod leftovers;
 mod money;
 mod providers;
+mod refusals;
 mod relays;
 mod secrets;
 mod services;

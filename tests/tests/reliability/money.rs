@@ -81,8 +81,10 @@ async fn the_token_cap_holds_and_can_be_raised() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_model_with_no_price_is_capped_by_tokens() {
+async fn a_self_hosted_model_with_no_price_is_capped_by_tokens() {
     let settings = "agent = { max_reply_tokens = 20_000_000, compact_at_tokens = 1_000_000_000 }
+        policy.daily_usd = 1
+        models.providers.anthropic.self_hosted = true
         models.overrides.'anthropic/claude-unlisted' = { window = 1_000_000_000, max_output = 20_000_000 }";
     let fleet = planners(1, settings).start(greedy).await;
     let run = fleet.run(Job { model: Some("anthropic/claude-unlisted".into()), ..planning("a") }).await.run;
@@ -93,6 +95,15 @@ async fn a_model_with_no_price_is_capped_by_tokens() {
         "{}",
         billed_tokens(&fleet)
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_never_calls_a_hosted_model_that_the_caps_cannot_hold() {
+    let fleet = planners(1, "policy.daily_usd = 1").start(greedy).await;
+    let job = Job { model: Some("anthropic/claude-unlisted".into()), max_usd: Some(0.5), ..planning("a") };
+    let run = fleet.run(job).await.run;
+    assert_eq!((run.paused_for, fleet.model.request_count()), (Some(PauseKind::Blocked), 0));
+    assert!(run.reason.unwrap().contains("models.overrides.\"anthropic/claude-unlisted\".price"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -61,5 +61,5 @@ impl Tunnel for Endpoint {
 
 fn refusal(status: u16, kind: &str, message: &str) -> Forwarded {
     let body = json!({"type": "error", "error": {"type": kind, "message": message}}).to_string().into();
-    Forwarded { status, content_type: "application/json".to_owned(), body, billing: Billing::None }
+    Forwarded { status, content_type: "application/json".to_owned(), body, billing: Billing::None, failure: None }
 }

@@ -12,11 +12,11 @@ use futures::{TryStreamExt, stream};
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tracing::Instrument;
 use triyoke_domain::{Job, JobError, Release, Role};
-use triyoke_model::{AppCall, Failure, FailureKind, Forwarded, Model, ModelInfo, Protocol};
+use triyoke_model::{AppCall, Failure, FailureKind, Forwarded, Model, ModelInfo, Models, Protocol};
 use triyoke_runs::Batch;
 use triyoke_sandbox::Sandbox;
 
-use crate::{Interrupt, Result, Services, StepContext, observing::Chat, spending::charge};
+use crate::{AgentSettings, Interrupt, Result, Services, StepContext, observing::Chat, spending::charge};
 
 const AT_ONCE: usize = 4;
 /// Apps do not wait long, so an outage is taken for one sooner than in the agent's own calls.
@@ -40,19 +40,24 @@ impl Default for Desk {
     }
 }
 
+/// The model that the job's app gets, if it gets one.
+pub(crate) fn of_job(models: &Models, settings: &AgentSettings, job: &Job) -> Result<Option<ModelInfo>, JobError> {
+    if !job.ai_features {
+        return Ok(None);
+    }
+    let name = settings.app_model.as_deref().unwrap_or(job.model_for(Role::Generator));
+    let info = models.describe(name).map_err(|error| JobError(format!("ai_features: {error}")))?;
+    if info.protocol != Protocol::Anthropic {
+        let remedy = "give the generator a model that does, or have the operator set agent.app_model";
+        return Err(JobError(format!("ai_features: {name} does not speak the Anthropic Messages API; {remedy}")));
+    }
+    Ok(Some(info))
+}
+
 impl Services {
     /// The model that the job's app gets, if it gets one.
     pub fn app_model(&self, job: &Job) -> Result<Option<ModelInfo>, JobError> {
-        if !job.ai_features {
-            return Ok(None);
-        }
-        let name = self.settings.app_model.as_deref().unwrap_or(job.model_for(Role::Generator));
-        let info = self.models.describe(name).map_err(|error| JobError(format!("ai_features: {error}")))?;
-        if info.protocol != Protocol::Anthropic {
-            let remedy = "give the generator a model that does, or have the operator set agent.app_model";
-            return Err(JobError(format!("ai_features: {name} does not speak the Anthropic Messages API; {remedy}")));
-        }
-        Ok(Some(info))
+        of_job(&self.models, &self.settings, job)
     }
 }
 
@@ -83,7 +88,8 @@ impl StepContext {
 
     async fn fill(&self, Order { call, reply }: Order) -> Result<()> {
         let Some(info) = self.app_model()?.filter(|_| !reply.is_closed()) else { return Ok(()) };
-        let (model, settings) = (self.services.models.get(&info.id())?, &self.services.settings);
+        let model = self.services.models.look_up(&info.id()).await?;
+        let settings = &self.services.settings;
         let mut retries = 0;
         loop {
             let Failure { kind, message, .. } = match self.forward(&model, call.clone()).await? {
@@ -96,10 +102,13 @@ impl StepContext {
             let cause = format!("a model call of the app failed: {message}");
             match kind {
                 FailureKind::Auth => return Err(Interrupt::blocked(cause)),
-                FailureKind::Transient { retry_after } | FailureKind::RateLimited { retry_after }
-                    if retries < RETRIES =>
-                {
-                    self.wait(settings.backoff(retries, retry_after).min(settings.longest_wait)).await?;
+                FailureKind::Transient { retry_after } | FailureKind::RateLimited { retry_after } => {
+                    let wait = settings.backoff(retries, retry_after);
+                    if retries >= RETRIES || wait > settings.longest_wait {
+                        let at_least = wait.max(settings.outage_pause);
+                        return Err(Interrupt::Release(Release::Outage { cause, at_least }));
+                    }
+                    self.wait(wait).await?;
                     retries += 1;
                 }
                 _ => return Err(Interrupt::Release(Release::Outage { cause, at_least: settings.outage_pause })),
@@ -114,14 +123,17 @@ impl StepContext {
         let (ticket, max_tokens) = self.reserve_call(info, call.most_tokens, wanted, &mut Batch::default()).await?;
         let chat = Chat::begin(self, "app", info, max_tokens);
         let result = model.forward(call, max_tokens).instrument(chat.span.clone()).await;
-        let charge = charge(info, result.as_ref().map_or_else(|failure| failure.billing, |answer| answer.billing));
-        let failure = result.as_ref().map_or_else(|failure| Some(failure.clone()), |answer| model.failure_of(answer));
+        let billing = result.as_ref().map_or_else(|failure| failure.billing, |answer| answer.billing);
+        let charge = charge(info, billing, max_tokens);
+        let failure = result.as_ref().map_or_else(|failure| Some(failure.clone()), |answer| answer.failure.clone());
         chat.end(charge, failure.as_ref().map(|failure| &failure.kind));
 
         let mut batch = Batch::default();
         batch.event(self.action(&format!("the app called {}", info.id()), None));
         self.lease.settle(ticket, charge, batch).await?;
-        let is_apps_own = |kind| matches!(kind, FailureKind::Invalid | FailureKind::Overflow | FailureKind::Unbound);
+        let is_apps_own = |kind| {
+            matches!(kind, FailureKind::Invalid | FailureKind::Overflow | FailureKind::Unbound | FailureKind::Refused)
+        };
         Ok(failure.filter(|failure| !is_apps_own(failure.kind)).map_or(result, Err))
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Journal<'a> {
     pub history: History,
     /// The size of the history when it was fresh, in tokens.
     pub opened_at: u64,
+    /// Where in the transcript the conversation that was loaded begins.
+    pub loaded_from: u64,
     /// Appended but not yet durable. It goes out with the next reservation, which saves a commit on each turn.
     pub pending: Batch,
 }
@@ -24,7 +26,7 @@ impl<'a> Journal<'a> {
     /// Only the last conversation's messages and images are held in memory.
     pub async fn load(step: &'a StepContext) -> Result<Self> {
         let (history, pending) = (History::new("", Vec::new()), Batch::default());
-        let mut journal = Self { step, memory: Memory::default(), history, opened_at: 0, pending };
+        let mut journal = Self { step, memory: Memory::default(), history, opened_at: 0, loaded_from: 0, pending };
         let (mut read, mut last_conversation) = (0, Vec::new());
         loop {
             let page: Vec<Entry> = step.lease.runs().transcript(&step.lease.id, read, PAGE).await?;
@@ -41,6 +43,7 @@ impl<'a> Journal<'a> {
                 break;
             }
         }
+        journal.loaded_from = read - last_conversation.len() as u64;
         for entry in last_conversation {
             let images = journal.images_of(&entry).await?;
             journal.extend_history(entry, images);
@@ -69,6 +72,7 @@ impl<'a> Journal<'a> {
                 self.opened_at = self.history.estimated_tokens();
             }
             Entry::Replied(turn) => self.history.push(Message::Assistant(turn.reply)),
+            Entry::Answered(Answer { refused_by: Some(_), .. }) => {}
             Entry::Answered(answer) => self.history.push(message(answer, images)),
         }
     }

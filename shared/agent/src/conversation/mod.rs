@@ -14,7 +14,7 @@ use triyoke_workspace::Workspace;
 use crate::{
     Interrupt, Memory, Result, StepContext,
     asking::{Asked, Asker},
-    context_window,
+    context_window::{self, Handoff},
     memory::Unanswered,
     middleware::budget_warning,
     prompt,
@@ -59,7 +59,8 @@ pub struct Concluded<T> {
 impl<'a> Conversation<'a> {
     /// Reads what earlier attempts at the step have stored.
     pub async fn load(step: &'a StepContext) -> Result<Self> {
-        let (asker, journal) = (Asker::new(step)?, Journal::load(step).await?);
+        let asker = Asker::new(step).await?;
+        let journal = Journal::load(step).await?;
         Ok(Self {
             step,
             journal,
@@ -114,6 +115,10 @@ impl<'a> Conversation<'a> {
                 .append(Entry::Opened(Opening { system, tools, shared, name, task, carried: None }), Vec::new());
         } else {
             self.resume();
+            if self.must_drop_history() {
+                self.journal.pending.event(self.step.notice("going on in a fresh conversation"));
+                self.reopen(Handoff::Nothing);
+            }
         }
         let stalled = self.turns().await;
         if !matches!(stalled, Err(Interrupt::Fenced)) {
@@ -154,6 +159,7 @@ impl<'a> Conversation<'a> {
         let Journal { history, pending, .. } = &mut self.journal;
         match self.asker.ask(history, pending).await? {
             Asked::Replied(entry) => self.journal.absorb(*entry, Vec::new()),
+            Asked::Refused(cause) => return Err(self.pause_after_refusal(&cause)),
             Asked::Unfit(cause) if self.journal.memory.barren_conversations >= MAX_BARREN_CONVERSATIONS => {
                 let advice =
                     "the task alone does not fit the model's context window, or the account's limit on a request";
@@ -163,7 +169,7 @@ impl<'a> Conversation<'a> {
                 self.journal.pending.event(self.step.notice(&format!("{cause}; going on in a fresh conversation")));
                 let is_brief = self.journal.memory.turns_in_conversation <= BRIEF_TURNS;
                 self.brief_conversations = if is_brief { self.brief_conversations + 1 } else { 0 };
-                self.reopen(None);
+                self.reopen(Handoff::Salvaged);
                 if self.brief_conversations >= MAX_BRIEF_CONVERSATIONS {
                     return Err(Interrupt::blocked(format!("every fresh conversation is soon refused again: {cause}")));
                 }
@@ -205,7 +211,7 @@ impl<'a> Conversation<'a> {
         let summary = context_window::summary_in(reply);
         if self.journal.memory.summary_requests > 1 || summary.is_some() && reply.stop != Stop::Truncated {
             self.brief_conversations = 0;
-            return self.reopen(summary);
+            return self.reopen(summary.map_or(Handoff::Salvaged, Handoff::Summary));
         }
         let results = refusals(&reply.calls, "Not run, because the summary comes first.");
         let notes =
@@ -213,11 +219,35 @@ impl<'a> Conversation<'a> {
         self.journal.append(Entry::Answered(Answer { results, notes, ..Answer::default() }), Vec::new());
     }
 
-    fn reopen(&mut self, summary: Option<&str>) {
+    /// The history stays, since another model may take it.
+    fn pause_after_refusal(&mut self, cause: &str) -> Interrupt {
+        let refusal = Answer { refused_by: Some(self.asker.own_model()), ..Answer::default() };
+        self.journal.append(Entry::Answered(refusal), Vec::new());
+        let remedy = if self.journal.memory.turns_in_conversation == 0 {
+            "it may object to the task itself, so resume the run on another model with --model, or reword the job"
+        } else {
+            "resume the run to go on with its files in a fresh conversation, or on another model with --model"
+        };
+        Interrupt::blocked(format!("{cause}; {remedy}"))
+    }
+
+    /// Whether a person has dropped the history that was loaded, or it would go to a model that has refused it.
+    fn must_drop_history(&self) -> bool {
+        let (lease, memory) = (&self.step.lease, &self.journal.memory);
+        let dropped_before = lease.order.dropped_histories.get(&lease.id.name).copied().unwrap_or(0);
+        let is_unwanted =
+            self.journal.loaded_from < dropped_before || memory.refused_by.contains(&self.asker.own_model());
+        is_unwanted && memory.submitted.is_none()
+    }
+
+    fn reopen(&mut self, handoff: Handoff) {
         let memory = &self.journal.memory;
         let Some(last) = &memory.opening else { return };
-        let summary = summary.or(memory.partial_summary.as_deref());
-        let opening = context_window::reopen(memory, last, &self.step.lease.id.name, self.strategy(), summary);
+        let handoff = match (handoff, &memory.partial_summary) {
+            (Handoff::Salvaged, Some(summary)) => Handoff::Summary(summary),
+            _ => handoff,
+        };
+        let opening = context_window::reopen(memory, last, &self.step.lease.id.name, self.strategy(), handoff);
         self.journal.append(Entry::Opened(opening), Vec::new());
     }
 

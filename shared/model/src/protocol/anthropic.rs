@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Flow, Output, extend, parse, result_parts, string, unfinished};
+use super::{Decoder, Flow, Output, extend, output::billed, parse, result_parts, string, unfinished};
 use crate::{
     Ask, Billing, Effort, Failure, ModelInfo, Part, Stop, Thinking, ToolCall, ToolResult, ToolSpec, Usage, wire::Wire,
 };
@@ -21,7 +21,7 @@ pub(super) struct Events {
     usage: Option<Usage>,
     stop: Option<Stop>,
     complete: bool,
-    started: bool,
+    /// The provider ended the stream with an error before its first block.
     declined: bool,
 }
 
@@ -102,6 +102,8 @@ pub(crate) fn usage(earlier: Option<Usage>, counts: &Value) -> Option<Usage> {
         cache_read: count("cache_read_input_tokens", earlier.cache_read),
         cache_write: count("cache_creation_input_tokens", earlier.cache_write),
         output: count("output_tokens", earlier.output),
+        regional: counts["inference_geo"].as_str().map_or(earlier.regional, |region| region == "us"),
+        billed: billed(counts).or(earlier.billed),
     })
 }
 
@@ -125,12 +127,11 @@ impl Decoder for Events {
             }
             "message_stop" => self.complete = true,
             "error" => {
-                self.declined = !self.started;
-                return Err(Failure::event(&event));
+                self.declined = self.blocks.is_empty();
+                return Err(Failure::event(&event, !self.declined));
             }
             _ => return Ok(Flow::Waiting),
         }
-        self.started = true;
         Ok(if self.complete { Flow::Complete } else { Flow::Moved })
     }
 
@@ -162,8 +163,10 @@ impl Decoder for Events {
     }
 
     fn billing(&self) -> Option<Billing> {
-        let reported = self.usage.filter(|_| self.stop.is_some()).map(Billing::Reported);
-        reported.or(self.declined.then_some(Billing::None))
+        // Some gateways count nothing until the last event.
+        let usage = self.usage.filter(|usage| usage.prompt() > 0)?;
+        let is_whole = self.stop.is_some() || self.declined;
+        Some(if is_whole { Billing::Reported(usage) } else { Billing::PromptOnly(usage) })
     }
 }
 

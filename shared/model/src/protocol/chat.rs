@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Decoder, Flow, Output, extend,
-    output::{inclusive_usage, replayable},
+    output::{billed, inclusive_usage, replayable},
     parse, plain, result_parts, string, text, unfinished,
 };
 use crate::{
@@ -26,6 +26,7 @@ pub(super) struct Events {
     calls: Vec<Call>,
     usage: Option<Usage>,
     stop: Option<Stop>,
+    has_output: bool,
 }
 
 #[derive(Default)]
@@ -100,7 +101,7 @@ impl Decoder for Events {
         self.usage = usage(&event["usage"]).or(self.usage);
         let choice = &event["choices"][0];
         if let Some(failed) = [&event, choice].into_iter().find(|part| !part["error"].is_null()) {
-            return Err(Failure::event(failed));
+            return Err(Failure::event(failed, self.has_output));
         }
         match string(&choice["finish_reason"]) {
             "" => {}
@@ -109,7 +110,9 @@ impl Decoder for Events {
             reason @ "content_filter" => self.stop = Some(Stop::Refused(reason.into())),
             _ => _ = self.stop.get_or_insert_default(),
         }
-        Ok(if self.add(&choice["delta"]) { Flow::Moved } else { Flow::Waiting })
+        let moved = self.add(&choice["delta"]);
+        self.has_output |= moved;
+        Ok(if moved { Flow::Moved } else { Flow::Waiting })
     }
 
     fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure> {
@@ -138,7 +141,7 @@ impl Decoder for Events {
     }
 
     fn billing(&self) -> Option<Billing> {
-        self.usage.filter(|_| self.stop.is_some()).map(Billing::Reported)
+        self.usage.filter(|usage| self.stop.is_some() && usage.prompt() > 0).map(Billing::Reported)
     }
 }
 
@@ -215,7 +218,7 @@ fn usage(counts: &Value) -> Option<Usage> {
     let usage =
         inclusive_usage(&counts["prompt_tokens"], &counts["prompt_tokens_details"], &counts["completion_tokens"])?;
     let beyond_prompt = counts["total_tokens"].as_u64().unwrap_or(0).saturating_sub(usage.prompt());
-    Some(Usage { output: usage.output.max(beyond_prompt), ..usage })
+    Some(Usage { output: usage.output.max(beyond_prompt), billed: billed(counts), ..usage })
 }
 
 fn function(call: &ToolCall, written: &str) -> Value {

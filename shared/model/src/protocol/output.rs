@@ -81,5 +81,11 @@ pub(super) fn inclusive_usage(prompt: &Value, details: &Value, output: &Value) -
     let count = |name: &str| details[name].as_u64().unwrap_or(0);
     let (cache_read, cache_write) = (count("cached_tokens"), count("cache_write_tokens"));
     let input = prompt.as_u64()?.saturating_sub(cache_read).saturating_sub(cache_write);
-    Some(Usage { input, cache_read, cache_write, output: output.as_u64()? })
+    Some(Usage { input, cache_read, cache_write, output: output.as_u64()?, ..Usage::default() })
+}
+
+/// The cost that OpenRouter states, in micro-dollars. With the user's own key, the upstream bills its part apart.
+pub(super) fn billed(counts: &Value) -> Option<u64> {
+    let upstream = counts["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| counts["is_byok"] == true);
+    Some(((counts["cost"].as_f64()? + upstream.unwrap_or(0.0)) * 1e6).round() as u64)
 }

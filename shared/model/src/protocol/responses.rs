@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Decoder, Flow, Output,
-    output::{inclusive_usage, replayable},
+    output::{billed, inclusive_usage, replayable},
     parse, plain, result_parts, string, unfinished,
 };
 use crate::{
@@ -18,6 +18,7 @@ pub(super) struct Events {
     items: Vec<Value>,
     usage: Option<Usage>,
     stop: Option<Stop>,
+    has_output: bool,
 }
 
 pub(super) fn options(model: &ModelInfo, ask: &Ask) -> Value {
@@ -77,12 +78,16 @@ impl Decoder for Events {
             }
             "response.failed" => {
                 self.usage = usage(&event["response"]["usage"]);
-                return Err(Failure::event(&json!({"error": event["response"]["error"]})));
+                return Err(Failure::event(&json!({"error": event["response"]["error"]}), self.has_output));
             }
-            kind if kind == "error" || !event["error"].is_null() => return Err(Failure::event(&event)),
+            kind if kind == "error" || !event["error"].is_null() => {
+                return Err(Failure::event(&event, self.has_output));
+            }
             kind if kind == "response.in_progress" || !kind.starts_with("response.") => return Ok(Flow::Waiting),
+            "response.created" | "response.queued" => return Ok(Flow::Moved),
             _ => {}
         }
+        self.has_output = true;
         Ok(Flow::Moved)
     }
 
@@ -115,13 +120,13 @@ impl Decoder for Events {
     }
 
     fn billing(&self) -> Option<Billing> {
-        self.usage.map(Billing::Reported)
+        self.usage.filter(|usage| usage.prompt() > 0).map(Billing::Reported)
     }
 }
 
 impl Events {
     pub fn new(max_tokens: u64) -> Self {
-        Self { max_tokens, items: Vec::new(), usage: None, stop: None }
+        Self { max_tokens, items: Vec::new(), usage: None, stop: None, has_output: false }
     }
 
     fn end(&mut self, response: &Value) {
@@ -140,7 +145,8 @@ impl Events {
 }
 
 fn usage(counts: &Value) -> Option<Usage> {
-    inclusive_usage(&counts["input_tokens"], &counts["input_tokens_details"], &counts["output_tokens"])
+    let usage = inclusive_usage(&counts["input_tokens"], &counts["input_tokens_details"], &counts["output_tokens"])?;
+    Some(Usage { billed: billed(counts), ..usage })
 }
 
 fn content<'a>(wire: &'a mut Wire, parts: &[Cow<Part>]) -> &'a mut Wire {

@@ -92,7 +92,7 @@ async fn usage_is_overwritten_not_added() {
     let usage = triyoke_replay::Usage { input: 5, cache_read: 70, cache_write: 20, output: 9 };
     let (_server, model) = scripted(move |_| Answer::text("hi").usage(usage)).await;
     let reply = model.reply(&history(), ask()).await.unwrap();
-    assert_eq!(reply.usage, Some(Usage { input: 5, cache_read: 70, cache_write: 20, output: 9 }));
+    assert_eq!(reply.usage, Some(Usage { input: 5, cache_read: 70, cache_write: 20, output: 9, ..Usage::default() }));
 }
 
 #[tokio::test]

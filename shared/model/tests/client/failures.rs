@@ -29,7 +29,11 @@ async fn a_stream_that_breaks_anywhere_gives_no_reply_and_may_have_been_billed()
         for events in [1, 3, 7, 13] {
             let failure =
                 failure(move || Answer::text("hi").and_call("bash", json!({})).interrupted(events, ending)).await;
-            assert_eq!((failure.kind, failure.billing), (TRANSIENT, Billing::Unknown), "{ending:?} {events}");
+            assert_eq!(failure.kind, TRANSIENT, "{ending:?} {events}");
+            match (ending, events) {
+                (Ending::Overloaded, 1) => assert!(matches!(failure.billing, Billing::Reported(_)), "{failure:?}"),
+                _ => assert!(matches!(failure.billing, Billing::PromptOnly(_)), "{ending:?} {events} {failure:?}"),
+            }
         }
     }
 }
@@ -49,7 +53,8 @@ async fn silence_endless_pings_and_the_deadline_each_end_a_call() {
     ];
     for (settings, ending, setting) in cases {
         let failure = outcome(settings, move || Answer::text("hi").interrupted(3, ending)).await.unwrap_err();
-        assert_eq!((failure.kind, failure.billing), (TRANSIENT, Billing::Unknown));
+        assert_eq!(failure.kind, TRANSIENT);
+        assert!(matches!(failure.billing, Billing::PromptOnly(_) | Billing::Unknown), "{failure:?}");
         assert!(failure.message.contains(setting), "{failure}");
     }
 }
@@ -64,7 +69,12 @@ async fn a_slow_but_moving_stream_is_left_alone() {
 #[tokio::test]
 async fn http_errors_are_classified_and_free() {
     let wait = Duration::from_secs(20);
-    let cases: [(fn() -> Answer, FailureKind); 20] = [
+    let cases: [(fn() -> Answer, FailureKind); 22] = [
+        (|| Answer::error(400, "invalid_request_error", "Output blocked by content filtering policy"), Refused),
+        (
+            || Answer::json(403, json!({"error": {"message": "It requires moderation. Your input was flagged"}})),
+            Refused,
+        ),
         (|| Answer::json(429, json!({"error": {"message": "Request too large for it on tokens per min"}})), Overflow),
         (
             || Answer::json(400, json!({"error": {"message": "No", "metadata": {"raw": "Bad thought signature"}}})),

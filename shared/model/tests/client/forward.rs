@@ -1,6 +1,8 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use triyoke_model::*;
-use triyoke_replay::Answer;
+use triyoke_replay::{Answer, Ending};
 
 use crate::support::*;
 
@@ -34,6 +36,19 @@ async fn an_error_reaches_the_app_without_the_key() {
     let forwarded = model.forward(call(json!({})).unwrap(), 500).await.unwrap();
     assert_eq!((forwarded.status, forwarded.billing), (401, Billing::None));
     assert!(String::from_utf8_lossy(&forwarded.body).contains(r#""message":"[key]""#));
+}
+
+#[tokio::test]
+async fn a_providers_trouble_is_noticed_inside_a_stream_and_keeps_its_wait() {
+    let (_server, model) = scripted(|_| Answer::text("Hi").interrupted(0, Ending::Overloaded)).await;
+    let forwarded = model.forward(call(json!({"stream": true})).unwrap(), 500).await.unwrap();
+    assert_eq!(forwarded.billing, Billing::None);
+    assert_eq!(forwarded.failure.unwrap().kind, FailureKind::Transient { retry_after: None });
+
+    let wait = Duration::from_secs(20);
+    let (_server, model) = scripted(move |_| Answer::rate_limited(wait)).await;
+    let forwarded = model.forward(call(json!({})).unwrap(), 500).await.unwrap();
+    assert_eq!(forwarded.failure.unwrap().kind, FailureKind::RateLimited { retry_after: Some(wait) });
 }
 
 #[test]

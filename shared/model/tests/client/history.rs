@@ -26,7 +26,7 @@ fn a_turn_copies_only_the_end_of_a_long_conversation() {
 #[test]
 fn sizes_build_on_the_last_count_of_the_same_model() {
     let mut history = history();
-    let usage = Some(Usage { input: 10, cache_read: 49_000, cache_write: 890, output: 100 });
+    let usage = Some(Usage { input: 10, cache_read: 49_000, cache_write: 890, output: 100, ..Usage::default() });
     answer(&mut history, &Reply { usage, ..calling("a".into()) }, &[Part::Text("x".repeat(2920)), screenshot(8, 8)]);
     assert_eq!(history.estimated_tokens(), 50_000 + 1000 + 5184);
     assert_eq!(history.most_tokens(offline(OPUS).info()), 50_000 + 3000 + 5184 + 1000);

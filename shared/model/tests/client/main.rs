@@ -1,8 +1,10 @@
 mod anthropic;
+mod billing;
 mod failures;
 mod forward;
 mod history;
 mod images;
 mod openai;
+mod prices;
 mod settings;
 mod support;

@@ -121,7 +121,7 @@ async fn chat_usage_leaves_cached_tokens_out_of_the_input_and_counts_hidden_thin
         json!({"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 130, "prompt_tokens_details": details});
     let last = json!({"choices": [{"delta": {"content": "hi"}, "finish_reason": "length"}]});
     let reply = streamed(LOCAL, &history(), &[last, json!({"choices": [], "usage": usage})]).await.unwrap();
-    assert_eq!(reply.usage, Some(Usage { input: 20, cache_read: 80, cache_write: 0, output: 30 }));
+    assert_eq!(reply.usage, Some(Usage { input: 20, cache_read: 80, output: 30, ..Usage::default() }));
     assert_eq!(reply.stop, Stop::Truncated);
 }
 
@@ -150,7 +150,7 @@ async fn responses_items_go_back_verbatim() {
     events.push(json!({"type": "response.completed", "response": {"usage": usage}}));
     let reply = streamed(GPT, &history(), &events).await.unwrap();
     assert_eq!((reply.text.as_str(), &reply.calls[0].input), ("On it", &json!({"command": "ls"})));
-    assert_eq!(reply.usage, Some(Usage { input: 10, cache_read: 60, cache_write: 30, output: 7 }));
+    assert_eq!(reply.usage, Some(Usage { input: 10, cache_read: 60, cache_write: 30, output: 7, ..Usage::default() }));
     let sent = next_request(GPT, &reply, &[screenshot(8, 8)]);
     assert_eq!(sent["input"].as_array().unwrap()[1..4], items);
     assert_eq!(sent["input"][4]["output"][0]["type"], "input_image");
@@ -163,7 +163,8 @@ async fn errors_and_early_ends_inside_a_stream_are_classified() {
     let failed = |code| json!({"type": "response.failed", "response": {"error": {"code": code, "message": "No"}}});
     let cases = [
         (GPT, failed("server_error"), transient),
-        (GPT, failed("invalid_prompt"), FailureKind::Invalid),
+        (GPT, failed("invalid_prompt"), FailureKind::Refused),
+        (GPT, failed("invalid_image"), FailureKind::Invalid),
         (GPT, json!({"type": "error", "code": "context_length_exceeded", "message": "No"}), FailureKind::Overflow),
         (GPT, json!({"type": "error", "error": {"type": "insufficient_quota"}}), FailureKind::Quota),
         (GPT, json!({"type": "response.output_text.delta", "delta": "half"}), transient),
@@ -172,7 +173,7 @@ async fn errors_and_early_ends_inside_a_stream_are_classified() {
     ];
     for (id, event, kind) in cases {
         let failure = streamed(id, &history(), &[event]).await.unwrap_err();
-        assert_eq!((failure.kind, failure.billing), (kind, Billing::Unknown), "{failure}");
+        assert_eq!(failure.kind, kind, "{failure}");
     }
 }
 

@@ -44,7 +44,10 @@ fn overrides_take_the_place_of_what_is_built_in() {
     let settings = "[overrides.'vllm/qwen/coder']\nwindow = 12000\nprice = {input = 1, output = 2}";
     let info = models(settings, &[]).unwrap().describe("vllm/Qwen/Coder").unwrap();
     assert_eq!((info.name.as_str(), info.window, info.max_output), ("Qwen/Coder", 12_000, 4000));
-    assert_eq!(info.price.unwrap().cost(&Usage { input: 1, cache_read: 1, cache_write: 4, output: 1 }), 9);
+    assert_eq!(
+        info.price.unwrap().cost(&Usage { input: 1, cache_read: 1, cache_write: 4, output: 1, ..Usage::default() }),
+        9
+    );
 }
 
 #[test]
@@ -57,7 +60,7 @@ fn an_unknown_price_is_not_zero() {
 
 #[test]
 fn cost_rounds_up_and_steps_with_long_prompts() {
-    let usage = Usage { input: 1000, cache_read: 100_001, cache_write: 2000, output: 500 };
+    let usage = Usage { input: 1000, cache_read: 100_001, cache_write: 2000, output: 500, ..Usage::default() };
     assert_eq!(price(OPUS).unwrap().cost(&usage), 4000 + 20_001 + 10_000 + 10_000);
     let gpt = |input| price("openai/gpt-6.2-sol").unwrap().cost(&Usage { input, output: 100, ..Usage::default() });
     assert_eq!((gpt(272_000), gpt(272_001)), (544_000 + 1000, 1_088_004 + 1500));
@@ -78,7 +81,7 @@ proptest! {
         let output = allowance.map_or(0, |allowance| allowance.max_tokens);
         prop_assert!(output == wanted || price.worst_case(prompt, output + 1) > left);
         if let Some(Allowance { worst_case, .. }) = allowance {
-            let cost = price.cost(&Usage { input, cache_read, cache_write, output });
+            let cost = price.cost(&Usage { input, cache_read, cache_write, output, ..Usage::default() });
             prop_assert!(cost <= worst_case && worst_case <= left);
         }
     }

@@ -1,6 +1,7 @@
 //! Runs on a real Redis, with the test in the workers' place.
 
 mod leases;
+mod models;
 mod space;
 mod spend;
 
