@@ -93,11 +93,8 @@ impl Approval {
             ..old.clone()
         });
         let lines = self.added.lines().map(str::trim).filter(|line| !line.is_empty());
-        let added = lines.zip(Criterion::free_ids(planned)).map(|(line, id)| {
-            let tagged = line.strip_prefix("[shell]").map(str::trim);
-            let interface = tagged.is_none() && Criterion::need_page(planned);
-            Criterion { id, story: "Added at approval".to_owned(), text: tagged.unwrap_or(line).to_owned(), interface }
-        });
+        let written = lines.map(|line| Criterion::written("Added at approval", line, Criterion::need_page(planned)));
+        let added = written.zip(Criterion::free_ids(planned)).map(|(criterion, id)| Criterion { id, ..criterion });
         kept.chain(added).collect()
     }
 }

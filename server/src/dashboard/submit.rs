@@ -69,7 +69,7 @@ pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Resul
         }
         details {
             summary { "Your own spec, and other keys of the job" }
-            label { "Spec in Markdown, whose list items are the criteria" textarea.source name="spec" rows="6" {} }
+            label { "Spec in Markdown, with the criteria under a heading of their own" textarea.source name="spec" rows="6" {} }
             label {
                 "Other keys, as YAML"
                 textarea.source name="more" rows="4" placeholder="max_rounds: 3\nlabels: {team: web}" {}

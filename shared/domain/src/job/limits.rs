@@ -43,7 +43,9 @@ pub const PROMPT_NAMES: [&str; 26] = [
 impl Job {
     pub fn validate(&self) -> Result<(), JobError> {
         self.check_request()?;
+        self.check_effects()?;
         self.check_numbers()?;
+        self.check_slips()?;
         self.check_texts()?;
         self.check_labels()?;
         self.check_destinations()?;
@@ -52,7 +54,6 @@ impl Job {
 
     fn check_request(&self) -> Result<(), JobError> {
         require(!self.prompt.trim().is_empty() || self.spec.is_some(), "prompt is empty; say what to build")?;
-        require(self.git_ref.is_none() || self.repo.is_some(), "ref needs a repo")?;
         require(self.repo.is_none() || self.continues.is_none(), "give either repo or continues, not both")?;
         let judgeable = self.spec.is_some() && (self.repo.is_some() || self.continues.is_some());
         require(self.mode != Mode::Evaluate || judgeable, "mode evaluate needs a repo and a spec")?;

@@ -1,9 +1,14 @@
 //! What a user submits.
 
 mod deliver;
+mod effect;
+mod inherit;
 mod limits;
 mod parse;
+mod slips;
+mod unique;
 mod variant;
+mod yaml;
 
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
@@ -14,9 +19,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use variant::Variant;
 
-use crate::{Check, Role, RubricLine, RunId};
+use crate::{Check, Role, RubricLine, RunId, Spec};
 
 pub const DEFAULT_MODEL: &str = "anthropic/claude-opus-5-5";
+/// Stands for a recording, which only the process that replays it has.
+pub const REPLAYED_MODEL: &str = "replay/recording";
 pub const DEFAULT_MAX_USD: f64 = 50.0;
 
 /// A request for an application. Only `prompt` is needed.
@@ -56,6 +63,7 @@ pub struct Job {
     #[schemars(range(min = 0, max = 10))]
     pub threshold: Option<f64>,
     /// The lowest passing score of single rubric lines, by name.
+    #[serde(deserialize_with = "unique::keys")]
     pub thresholds: BTreeMap<String, f64>,
     /// A git repository to work on: a URL, or a path where the operator allows that.
     pub repo: Option<String>,
@@ -64,10 +72,14 @@ pub struct Job {
     pub git_ref: Option<String>,
     /// A finished run whose app this job changes.
     pub continues: Option<RunId>,
+    /// Whether to take over that run's models, caps, tests, labels, commands and delivery, where this job names none.
+    /// It does by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherit: Option<bool>,
     /// The runs that mode `analyze` reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub analyzes: Vec<RunId>,
-    /// A spec in Markdown. It takes the planner's place, and its list items are the criteria.
+    /// A spec in Markdown. It takes the planner's place, and gives the criteria.
     pub spec: Option<String>,
     /// Whether the criteria of `spec` need browser evidence. They do, unless an existing app has no start command.
     pub page: Option<bool>,
@@ -87,7 +99,9 @@ pub struct Job {
     pub approve_spec: bool,
     pub middleware: Middleware,
     /// Texts that replace built-in prompts, by name.
+    #[serde(deserialize_with = "unique::keys")]
     pub prompts: BTreeMap<String, String>,
+    #[serde(deserialize_with = "unique::keys")]
     pub labels: BTreeMap<String, String>,
     /// A URL that gets the run's lifecycle events, signed with the tenant's secret.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -205,6 +219,19 @@ impl Job {
             own.model = own.model.take().or(old.model);
             own.fallback_model = own.fallback_model.take().or(old.fallback_model);
         }
+    }
+
+    /// How many criteria `spec` gives and where they stand in it, for its author to check.
+    pub fn spec_reading(&self) -> Option<String> {
+        let (spec, source) = Spec::with_source(self.spec.as_ref()?, true).ok()?;
+        let count = spec.criteria.len();
+        let mut reading =
+            format!("The spec has {count} {}: {source}.", if count == 1 { "criterion" } else { "criteria" });
+        if !self.checks.is_empty() {
+            let fitting = Check::matching(&self.checks, &spec.criteria).len();
+            reading += &format!(" Saved checks that fit one: {fitting} of {}.", self.checks.len());
+        }
+        Some(reading)
     }
 
     pub fn effort_for(&self, role: Role) -> Effort {

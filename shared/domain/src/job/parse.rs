@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Job, JobError, MAX_JOB_BYTES};
+use super::{Job, JobError, MAX_JOB_BYTES, yaml};
 use crate::text::{headline, suggest_nearest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,10 @@ impl Format {
                 let value = read(&mut reader)?;
                 reader.end().map(|()| value).map_err(explain)
             }
-            Format::Yaml => serde_yaml_ng::from_str(&text).map_err(explain),
+            Format::Yaml => {
+                let value = serde_yaml_ng::from_str(&text).map_err(explain)?;
+                yaml::check(&text).map(|()| value)
+            }
             Format::Toml => read_toml(&text),
         }
     }

@@ -34,14 +34,22 @@ impl Variant {
     pub fn apply(&self, job: &Job) -> Result<Job, JobError> {
         let mut merged = json!(job);
         merge(&mut merged, &json!(self));
-        // Written out and read again, so that a misspelt key is explained as it is in any job.
-        let varied = Job::parse(merged.to_string().as_bytes(), Format::Json).map_err(without_position)?;
+        // What the variant's mode has no use for goes, unless the variant names it itself.
+        for idle in read(&merged)?.idle_keys().iter().filter(|idle| !self.0.contains_key(idle.key)) {
+            merged[idle.key] = json!(Job::default())[idle.key].take();
+        }
+        let varied = read(&merged)?;
         if let Some(key) = self.0.keys().find(|key| !Self::KEYS.contains(&key.as_str())) {
             return Err(JobError(format!("a variant cannot set `{key}`; it may set {}", Self::KEYS.join(", "))));
         }
         require(varied.mode.builds(), format!("mode {} builds no app, so it cannot be compared", varied.mode))?;
         varied.validate().map(|()| varied)
     }
+}
+
+/// Written out and read again, so that a misspelt key is explained as it is in any job.
+fn read(job: &Value) -> Result<Job, JobError> {
+    Job::parse(job.to_string().as_bytes(), Format::Json).map_err(without_position)
 }
 
 /// A line and column would point into text that nobody wrote.

@@ -16,7 +16,7 @@ pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
     let task = || Task::Initialize { base: trunk.app.clone() };
     let (app, written) = ask!(flow, "initialize", task(), Outcome::Initialized { app, spec } => (app, spec))?;
     flow.advance(&mut trunk, app);
-    let features = freeze(flow, given.unwrap_or_else(|| written.clone()))?.criteria;
+    let features = freeze(flow, &mut trunk, given.unwrap_or_else(|| written.clone()))?.criteria;
 
     let mut failing: VecDeque<_> = features.iter().collect();
     let mut passing = Vec::new();

@@ -33,15 +33,16 @@ pub(super) fn plan(flow: &mut Flow, branch: &mut Branch) -> Flowing<Spec> {
         Some(spec) => spec,
         None => ask!(flow, "plan", Task::Plan { base: branch.app.clone() }, Outcome::Planned(spec) => spec.clone())?,
     };
-    freeze(flow, spec)
+    freeze(flow, branch, spec)
 }
 
-/// From here on nothing changes the spec.
-pub(super) fn freeze(flow: &mut Flow, spec: Spec) -> Flowing<Spec> {
+/// From here on nothing changes the spec. A saved check stays only if its criterion was approved in the same words.
+pub(super) fn freeze(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> Flowing<Spec> {
     let (spec, approved) = match flow.outcome(APPROVAL) {
         Some(Outcome::Approved(edited)) => (edited.clone(), true),
         _ => (spec, !flow.job.approve_spec),
     };
+    branch.checks = Check::matching(&branch.checks, &spec.criteria);
     flow.progress.spec = Some(spec.clone());
     if approved { Ok(spec) } else { Err(Halt::Approval) }
 }

@@ -1,3 +1,6 @@
+mod inherit;
+mod silent;
+
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -5,17 +8,6 @@ use triyoke_domain::{Job, Mode, Policy, Role, job::Format};
 
 fn refusal(json: &str) -> String {
     Job::parse(json.as_bytes(), Format::Json).and_then(|job| Policy::default().admit(job)).unwrap_err().0
-}
-
-#[test]
-fn a_continuation_keeps_each_roles_model_unless_it_names_one_for_all() {
-    let mut earlier = Job { model: Some("a/cheap".into()), ..Job::new("First") };
-    earlier.evaluator.model = Some("b/judge".into());
-    for (own, expected) in [(None, vec!["a/cheap", "b/judge"]), (Some("c/new".into()), vec!["c/new"])] {
-        let mut job = Job { model: own, ..Job::new("Next") };
-        job.keep_models_of(earlier.clone());
-        assert_eq!(job.models(), expected);
-    }
 }
 
 #[test]

@@ -1,4 +1,6 @@
-use proptest::prelude::*;
+mod approval;
+mod written;
+
 use triyoke_domain::{Spec, SpecEdit, Sprint, number_sprints};
 
 fn criteria_of(markdown: &str) -> Vec<(String, bool)> {
@@ -59,15 +61,4 @@ fn tracks_follow_the_criteria_that_a_person_edits() {
     let edited = SpecEdit { criteria: Some(criteria), ..SpecEdit::default() }.apply(spec.clone()).unwrap();
     assert_eq!(edited.sprints.into_iter().map(|it| it.criteria).collect::<Vec<_>>(), [vec![], vec!["C2", "N1"]]);
     assert!(SpecEdit { criteria: Some(vec![]), ..SpecEdit::default() }.apply(spec).is_err());
-}
-
-proptest! {
-    #![proptest_config(crate::seeded(512))]
-
-    #[test]
-    fn every_criterion_is_words_from_the_spec(markdown in "(# |- |1\\. |\n|  |```|\\[shell\\]|criteria|é|> |---|\\[x\\]){0,25}") {
-        for criterion in Spec::from_markdown(&markdown, true).map(|spec| spec.criteria).unwrap_or_default() {
-            prop_assert!(!criterion.text.trim().is_empty() && markdown.contains(&criterion.text));
-        }
-    }
 }

@@ -12,11 +12,11 @@ use crate::format;
 /// In the form that a job's `spec` reads back, so that the delivered checks find their criteria again.
 pub(super) fn spec(spec: &Spec, criteria: &[&Criterion]) -> String {
     let mut text = inert(&spec.markdown).trim_end().to_owned() + "\n";
-    let listed = Spec::from_markdown(&text, true).map(|read| read.criteria).unwrap_or_default();
-    if criteria.is_empty() || listed.iter().map(|it| &it.text).eq(criteria.iter().map(|it| &it.text)) {
+    let whole = Spec { criteria: criteria.iter().map(|&it| it.clone()).collect(), ..Spec::default() };
+    if criteria.is_empty() || whole.is_listed_in(&text) {
         return text;
     }
-    text += "\n## Criteria\n";
+    text = format!("{}\n## Criteria\n\n{}\n", text.replace(Spec::CRITERIA_MARK, ""), Spec::CRITERIA_MARK);
     for story in criteria.chunk_by(|a, b| a.story == b.story) {
         if !story[0].story.is_empty() {
             text += &format!("\n### {}\n", plain(&story[0].story));
@@ -24,7 +24,7 @@ pub(super) fn spec(spec: &Spec, criteria: &[&Criterion]) -> String {
         text += "\n";
         for criterion in story {
             let tag = if criterion.interface { "" } else { "[shell] " };
-            text += &format!("- {tag}{}\n", inert(&criterion.text).trim().replace('\n', "\n  "));
+            text += &format!("- {tag}{}\n", inert(&criterion.as_item()));
         }
     }
     text

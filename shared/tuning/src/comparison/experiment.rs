@@ -127,6 +127,7 @@ impl Experiment {
             evaluator: RoleOptions { effort, ..RoleOptions::default() },
             middleware: Middleware { local_context: false, ..Middleware::default() },
             continues: "unbuilt".parse::<RunId>().ok(),
+            inherit: Some(false),
             spec: Some(spec.clone()),
             page: Some(task.page.unwrap_or(true)),
             tests: task.tests.clone(),

@@ -1,8 +1,18 @@
 //! What is to be built, and the criteria that it is judged against.
 
+mod account;
+mod block;
+mod bullet;
+mod markup;
+mod reading;
+mod scenario;
+mod section;
+mod table;
+mod words;
+
 use std::collections::BTreeSet;
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use reading::Reading;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +21,7 @@ use crate::{
     text::{as_typed, headline},
 };
 
+const CRITERIA_MARK: &str = "<!-- criteria -->";
 const MAX_CRITERIA: usize = 500;
 const MAX_SPRINTS: usize = 40;
 
@@ -71,6 +82,9 @@ pub struct SpecEdit {
 pub struct SpecError(pub String);
 
 impl Spec {
+    /// After this line, the list items are the criteria, whatever any heading says.
+    pub const CRITERIA_MARK: &str = CRITERIA_MARK;
+
     /// All of its prose.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let criteria = self.criteria.iter_mut().flat_map(|it| [&mut it.story, &mut it.text]);
@@ -78,29 +92,51 @@ impl Spec {
         [&mut self.title, &mut self.markdown].into_iter().chain(criteria).chain(sprints)
     }
 
-    /// Reads a spec that a person wrote. The criteria are the list items under headings that mention criteria,
-    /// or else all list items, or else the whole text. An item that starts with `[shell]` needs no browser.
+    /// Reads a spec that a person wrote, and refuses one whose criteria are not plain to see.
     pub fn from_markdown(markdown: &str, has_page: bool) -> Result<Spec, SpecError> {
-        let markdown = as_typed(markdown);
-        let Outline { title, mut items } = Outline::of(&markdown);
-        if items.iter().any(|item| item.under_criteria) {
-            items.retain(|item| item.under_criteria);
-        }
-        let criterion = |story: &str, text: &str| {
-            let tagged = text.strip_prefix("[shell]").map(str::trim);
-            let text = tagged.unwrap_or(text).to_owned();
-            Criterion { id: String::new(), story: story.to_owned(), text, interface: has_page && tagged.is_none() }
-        };
-        let mut criteria: Vec<_> = items.iter().map(|item| criterion(&item.heading, &item.text)).collect();
-        if criteria.is_empty() {
-            criteria.push(criterion("", markdown.trim()));
-        }
+        Self::with_source(markdown, has_page).map(|(spec, _)| spec)
+    }
+
+    /// Also says where the criteria were found, and which lists were left out.
+    pub fn with_source(markdown: &str, has_page: bool) -> Result<(Spec, String), SpecError> {
+        // Word ends a line within a paragraph with a vertical tab, and some editors with a Unicode separator.
+        let markdown = as_typed(markdown).replace(['\r', '\u{b}', '\u{2028}', '\u{2029}'], "\n");
+        let Reading { title, criteria, source } = Reading::of(&markdown, has_page)?;
         let title = title.unwrap_or_else(|| headline(&markdown, 60));
-        Ok(Spec { title, criteria: check_criteria(criteria)?, markdown, sprints: Vec::new() })
+        Ok((Spec { title, criteria: check_criteria(criteria)?, markdown, sprints: Vec::new() }, source))
+    }
+
+    /// Whether `markdown` gives criteria with the words of these.
+    pub fn is_listed_in(&self, markdown: &str) -> bool {
+        let words = |spec: &Spec| spec.criteria.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
+        Self::from_markdown(markdown, true).is_ok_and(|read| words(&read) == words(self))
+    }
+
+    /// Whether its own text lists its criteria, and `markdown` lists others.
+    fn is_relisted_in(&self, markdown: &str) -> bool {
+        let lists_others = |read: Spec| read.criteria[0].text != read.markdown.trim() && !self.is_listed_in(markdown);
+        self.is_listed_in(&self.markdown) && Self::from_markdown(markdown, true).is_ok_and(lists_others)
     }
 }
 
 impl Criterion {
+    /// A criterion as a person wrote it, with no id yet. One that starts with `[shell]` needs no browser.
+    pub fn written(story: &str, text: &str, has_page: bool) -> Self {
+        let text = text.trim();
+        let spellings = ["[shell]", "`[shell]`", "**[shell]**", "\\[shell\\]"];
+        let tag = spellings.iter().find(|tag| text.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag)));
+        let text = text[tag.map_or(0, |tag| tag.len())..].trim().to_owned();
+        Self { id: String::new(), story: story.to_owned(), text, interface: has_page && tag.is_none() }
+    }
+
+    /// Its words as the text of a list item: each further line is indented.
+    pub fn as_item(&self) -> String {
+        let indent = |line: &str| if line.is_empty() || line.starts_with(['\t', ' ']) { "\n" } else { "\n  " };
+        let mut lines = self.text.trim().lines();
+        let first = lines.next().unwrap_or_default().to_owned();
+        lines.fold(first, |item, line| item + indent(line) + line)
+    }
+
     /// `C1`, `C2` and so on, without those that are taken.
     pub fn free_ids(taken: &[Criterion]) -> impl Iterator<Item = String> {
         (1..).map(|number| format!("C{number}")).filter(move |id| taken.iter().all(|known| known.id != *id))
@@ -115,11 +151,15 @@ impl Criterion {
 impl SpecEdit {
     pub fn apply(&self, spec: Spec) -> Result<Spec, SpecError> {
         let edit = self.clone();
-        let markdown = edit.markdown.unwrap_or(spec.markdown);
+        let markdown = edit.markdown.unwrap_or_else(|| spec.markdown.clone());
         if markdown.trim().is_empty() || markdown.len() > MAX_SPEC_BYTES {
             return Err(SpecError(format!("the spec must hold some text, and at most {} KiB", MAX_SPEC_BYTES >> 10)));
         }
         let changed = edit.criteria.filter(|criteria| *criteria != spec.criteria);
+        if changed.is_none() && spec.is_relisted_in(&markdown) {
+            let advice = "the list in the spec's text was changed, but not the criteria, which are what gets judged";
+            return Err(SpecError(format!("{advice}; change them too")));
+        }
         let criteria = changed.map_or(Ok(spec.criteria), check_criteria)?;
         let mut sprints = edit.sprints.unwrap_or(spec.sprints);
         if criteria.is_empty() || !sprints.is_empty() {
@@ -186,65 +226,6 @@ pub fn number_sprints(sprints: Vec<Sprint>, prefix: &str, criteria: &[Criterion]
         Ok(Sprint { id: format!("{prefix}{}", index + 1), depends_on, ..sprint })
     };
     sprints.into_iter().enumerate().map(renumber).collect()
-}
-
-#[derive(Default)]
-struct Outline {
-    title: Option<String>,
-    items: Vec<Item>,
-}
-
-/// A top-level list item, with all that is nested in it.
-struct Item {
-    heading: String,
-    under_criteria: bool,
-    text: String,
-}
-
-impl Outline {
-    fn of(markdown: &str) -> Self {
-        let mut outline = Self::default();
-        let mut headings: Vec<(HeadingLevel, String)> = Vec::new();
-        let mut depth = 0;
-        let mut events = Parser::new_ext(markdown, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter();
-        while let Some((event, range)) = events.next() {
-            let source = &markdown[range];
-            match event {
-                Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
-                    let inside =
-                        events.by_ref().take_while(|(event, _)| !matches!(event, Event::End(TagEnd::Heading(_))));
-                    let words = inside.map(|(event, _)| match event {
-                        Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => text,
-                        Event::SoftBreak => " ".into(),
-                        _ => "".into(),
-                    });
-                    let text = headline(&words.map(String::from).collect::<String>(), 120);
-                    outline.title.get_or_insert_with(|| text.clone());
-                    headings.retain(|(outer, _)| *outer < level);
-                    headings.push((level, text));
-                }
-                Event::Start(Tag::Item) => {
-                    depth += 1;
-                    let text = without_marker(source);
-                    if depth == 1 && !text.is_empty() {
-                        outline.items.push(Item {
-                            heading: headings.last().map(|(_, text)| text.clone()).unwrap_or_default(),
-                            under_criteria: headings.iter().any(|(_, text)| text.to_lowercase().contains("criteri")),
-                            text: text.to_owned(),
-                        });
-                    }
-                }
-                Event::End(TagEnd::Item) => depth -= 1,
-                _ => {}
-            }
-        }
-        outline
-    }
-}
-
-fn without_marker(item: &str) -> &str {
-    let text = item.trim().split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim());
-    ["[ ]", "[x]", "[X]"].iter().find_map(|tick| text.strip_prefix(tick)).unwrap_or(text).trim()
 }
 
 fn yes() -> bool {
