@@ -76,7 +76,8 @@ fn overview(detail: &RunDetail) -> String {
         [format!("{} round {name}", mark(verdict.passed)), format!("{:.12}", verdict.commit), verdict.gist()]
     };
     let rounds: Vec<_> = detail.artifacts.rounds.iter().map(round).collect();
-    paragraphs([about, table(&steps), table(&rounds), describe::outcome(detail, None)])
+    let criteria = detail.job.criteria_account(detail.artifacts.spec.as_ref()).unwrap_or_default();
+    paragraphs([about, criteria, table(&steps), table(&rounds), describe::outcome(detail, None)])
 }
 
 /// Text is printed page by page, while later pages are read. JSON must be one value, so it waits for them all.

@@ -221,17 +221,23 @@ impl Job {
         }
     }
 
-    /// How many criteria `spec` gives and where they stand in it, for its author to check.
-    pub fn spec_reading(&self) -> Option<String> {
-        let (spec, source) = Spec::with_source(self.spec.as_ref()?, true).ok()?;
+    /// How many criteria its run has and where they came from. `frozen` is the run's spec, once it has one.
+    pub fn criteria_account(&self, frozen: Option<&Spec>) -> Option<String> {
+        let read = self.spec.as_ref().and_then(|markdown| Spec::with_source(markdown, true).ok());
+        let spec = frozen.or(read.as_ref().map(|(spec, _)| spec)).filter(|spec| !spec.criteria.is_empty())?;
+        let source = match &read {
+            Some((given, source)) if given.has_words_of(spec) => source,
+            _ if self.approve_spec => "as they stood at approval",
+            _ if self.spec.is_some() => "as read when the run began",
+            _ => "written from the prompt",
+        };
         let count = spec.criteria.len();
-        let mut reading =
-            format!("The spec has {count} {}: {source}.", if count == 1 { "criterion" } else { "criteria" });
+        let mut account = format!("The spec has {count} {}: {source}.", if count == 1 { "criterion" } else { "criteria" });
         if !self.checks.is_empty() {
             let fitting = Check::matching(&self.checks, &spec.criteria).len();
-            reading += &format!(" Saved checks that fit one: {fitting} of {}.", self.checks.len());
+            account += &format!(" Saved checks that fit one: {fitting} of {}.", self.checks.len());
         }
-        Some(reading)
+        Some(account)
     }
 
     pub fn effort_for(&self, role: Role) -> Effort {

@@ -201,7 +201,7 @@ impl<'a> Reader<'a> {
         let is_short = is_name(line) && line.split_whitespace().count() <= 3;
         // A sentence that happens to mention criteria does not say that they follow.
         let topic = match Topic::of(name) {
-            Topic::Criteria if !is_name_of_criteria(name) && !(is_marked && opens_list) => Topic::Unknown,
+            Topic::Criteria if !(is_name_of_criteria(name) || is_marked && opens_list) => Topic::Unknown,
             topic => topic,
         };
         let is_label = match topic {

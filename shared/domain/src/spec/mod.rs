@@ -108,8 +108,11 @@ impl Spec {
 
     /// Whether `markdown` gives criteria with the words of these.
     pub fn is_listed_in(&self, markdown: &str) -> bool {
-        let words = |spec: &Spec| spec.criteria.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
-        Self::from_markdown(markdown, true).is_ok_and(|read| words(&read) == words(self))
+        Self::from_markdown(markdown, true).is_ok_and(|read| read.has_words_of(self))
+    }
+
+    pub(crate) fn has_words_of(&self, other: &Spec) -> bool {
+        self.criteria.iter().map(|it| &it.text).eq(other.criteria.iter().map(|it| &it.text))
     }
 
     /// Whether its own text lists its criteria, and `markdown` lists others.

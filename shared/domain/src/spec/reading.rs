@@ -139,13 +139,20 @@ fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     let first_kind = entries().next().map(|(_, block)| block.kind);
     let is_odd =
         |(section, block): &(&Section, &Block)| section.topic != Topic::Unknown || Some(block.kind) != first_kind;
+    let has_parts = wanted.iter().filter(|it| !it.blocks.is_empty()).count() > 1;
     // Only in English are enough headings known to take the others for the names of features.
-    let headed = wanted.iter().filter(|it| it.heading.is_some() && !it.blocks.is_empty());
-    let is_foreign = headed.count() > 1 && !seems_english(spec);
-    match entries().find(is_odd).or(entries().last().filter(|_| is_foreign)) {
+    let is_foreign = !seems_english(spec);
+    let is_unclear = |(section, _): &(&Section, &Block)| has_parts && (is_foreign || lists_names(section));
+    match entries().find(is_odd).or(entries().filter(is_unclear).last()) {
         Some((_, block)) => Err(Doubt::at(block, UNNAMED)),
         None => read(&wanted.iter().copied().filter(|it| it.topic == Topic::Unknown).collect::<Vec<_>>(), false),
     }
+}
+
+/// Whether its items name things, as those of a stack do, and state nothing.
+fn lists_names(section: &Section) -> bool {
+    let lengths = || section.entries().map(|it| it.text.split_whitespace().count());
+    lengths().min() == Some(1) && lengths().max() <= Some(3)
 }
 
 /// A table may as well hold data, unless its columns say otherwise.

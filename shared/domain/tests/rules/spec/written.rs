@@ -142,7 +142,8 @@ fn what_is_not_plainly_one_thing_is_refused_with_its_line_and_the_remedy() {
         ("- Acceptance criteria:\n  - It saves\n- Stack:\n  - React", "line 1"),
         ("# Notes\nIt saves notes.\n## Stack\n- React", "line 4"),
         ("## Features\n- It saves\n## Tools\n- React", "line 4"),
-        ("# Notes\nAn app.\n## How it works\nIt saves.\n## Tools\n- React", "line 4"),
+        ("# Notes\nAn app.\n## How it works\nIt saves.\n## Tools\n- It uses React", "line 4"),
+        ("# Notes\nIt saves.\n## Parts\n- React\n- Tailwind CSS", "line 5"),
         ("## Hyväksyntä\n- Tallentaa\n## Ei kuulu\n- Synkronointi", "line 4"),
         ("It saves notes.\n## Out of scope\n- Sync", "no criteria"),
     ];
@@ -158,7 +159,7 @@ fn what_is_not_plainly_one_thing_is_refused_with_its_line_and_the_remedy() {
 fn a_job_says_how_many_criteria_its_spec_has_and_where_they_stand() {
     let job = Job { spec: Some(format!("## Criteria\n| Criterion |\n|-|\n| a |\n| b |{STACK}")), ..Job::default() };
     assert_eq!(
-        job.spec_reading().unwrap(),
+        job.criteria_account(None).unwrap(),
         "The spec has 2 criteria: 2 table rows under \"Criteria\"; left out: 2 list items under \"Stack\", \
          1 list item under \"Out of scope\"."
     );
