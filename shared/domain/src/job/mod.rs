@@ -232,7 +232,8 @@ impl Job {
             _ => "written from the prompt",
         };
         let count = spec.criteria.len();
-        let mut account = format!("The spec has {count} {}: {source}.", if count == 1 { "criterion" } else { "criteria" });
+        let mut account =
+            format!("The spec has {count} {}: {source}.", if count == 1 { "criterion" } else { "criteria" });
         if !self.checks.is_empty() {
             let fitting = Check::matching(&self.checks, &spec.criteria).len();
             account += &format!(" Saved checks that fit one: {fitting} of {}.", self.checks.len());
