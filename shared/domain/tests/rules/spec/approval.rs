@@ -17,7 +17,8 @@ fn a_saved_check_does_not_prove_a_criterion_that_was_reworded_at_approval() {
     let job = Job { spec: Some(SPEC.into()), checks: checks.clone(), approve_spec: true, ..Job::default() };
     spec.criteria[0].text = "It saves, and encrypts".into();
     let app = App { commit: Commit { id: "a".into(), bundles: Vec::new() }, launch: Launch::default() };
-    let built = Built { app, summary: String::new(), stalled: None, direction: None, feature_passes: false, tree: None };
+    let built =
+        Built { app, summary: String::new(), stalled: None, direction: None, feature_passes: false, tree: None };
 
     let wanted =
         decide(&job, &[ended(APPROVAL, Outcome::Approved(spec)), ended("build-1", Outcome::Built(built))]).wanted;
