@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Job, Millis, Mode, Progress, RunId, text::headline};
+use crate::{Delivery, Ending, Job, Millis, Mode, Progress, RunId, text::headline};
 
 /// Kept small, because lists read many. The job, the budget and the results are stored beside it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Run {
     pub has_webhook: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delivers: bool,
+    /// Set when a run ends with an app to push.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
     running_since: Option<Millis>,
     ran_for: Duration,
 }
@@ -104,6 +107,7 @@ impl Run {
             finished_at: None,
             has_webhook: job.webhook.is_some(),
             delivers: job.deliver.is_some(),
+            delivery: None,
             running_since: None,
             ran_for: Duration::ZERO,
         }
@@ -165,7 +169,12 @@ impl Run {
         self.require_unfinished()?;
         self.become_(ending.status, ending.reason, now);
         self.finished_at = Some(now);
+        self.delivery = self.has_app_to_deliver().then_some(Delivery::Pending);
         Ok(())
+    }
+
+    pub fn has_app_to_deliver(&self) -> bool {
+        self.delivers && matches!(self.status, Status::Passed | Status::Unverified)
     }
 
     pub fn awaits_approval(&self) -> bool {

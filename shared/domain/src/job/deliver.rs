@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, JobError, limits::require};
+use crate::shown_host;
 
 const MAX_URL_BYTES: usize = 2048;
 const MAX_BRANCH_BYTES: usize = 200;
@@ -27,7 +28,15 @@ impl Job {
         self.deliver.as_ref()?.remote.as_deref().or(self.repo.as_deref())
     }
 
+    /// The job as views and files show it. A webhook's address is often its only secret, so its host stands for it.
+    pub fn shown(self) -> Self {
+        let without_query = |url: String| if has_query(&url) { shown_host(&url) } else { url };
+        Self { webhook: self.webhook.as_deref().map(shown_host), repo: self.repo.map(without_query), ..self }
+    }
+
     pub(super) fn check_destinations(&self) -> Result<(), JobError> {
+        let advice = "repo must not hold `?`; set git.credentials for its host, and name a branch with ref";
+        require(!self.repo.as_deref().is_some_and(has_query), advice)?;
         self.webhook.iter().try_for_each(|url| check_url("webhook", url))?;
         let Some(deliver) = &self.deliver else { return Ok(()) };
         require(self.mode.builds(), format!("deliver does not fit mode {}, which builds nothing", self.mode))?;
@@ -49,6 +58,11 @@ fn check_url(key: &str, text: &str) -> Result<(), JobError> {
     let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| JobError(format!("{key} must be an http(s) URL")))?;
     require(url.username().is_empty() && url.password().is_none(), format!("{key} must not hold credentials"))
+}
+
+/// No clone takes such an address, and its query is likely to be a token.
+fn has_query(repo: &str) -> bool {
+    url::Url::parse(repo).is_ok_and(|url| url.has_host() && url.query().is_some())
 }
 
 /// Git's rules for the name of a branch, checked before anything is spent.
