@@ -1,14 +1,16 @@
 //! The worker's own requests to addresses that a job names.
 
 use std::error::Error;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Method, Request, StatusCode, header};
+use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::ConfigVerifierExt;
 use tokio_rustls::TlsConnector;
 use url::Url;
@@ -26,6 +28,7 @@ const USER_AGENT: &str = concat!("triyoke/", env!("CARGO_PKG_VERSION"));
 pub struct Client {
     policy: Policy,
     timeout: Duration,
+    ca_file: Option<PathBuf>,
     /// Loaded once and late, since reading the system's certificates is slow and most runs need none.
     tls: Arc<OnceLock<Result<Arc<ClientConfig>, rustls::Error>>>,
 }
@@ -45,11 +48,21 @@ type Cause = Box<dyn Error + Send + Sync>;
 impl Client {
     /// `timeout` is for a whole call.
     pub fn new(policy: Policy, timeout: Duration) -> Self {
-        Self { policy, timeout, tls: Arc::default() }
+        Self { policy, timeout, ca_file: None, tls: Arc::default() }
+    }
+
+    /// With a PEM file, trusts the authorities in it in place of the system's.
+    pub fn trusting(self, ca_file: Option<PathBuf>) -> Self {
+        Self { ca_file, tls: Arc::default(), ..self }
     }
 
     /// Returns the status and the body. An incident names the host and never the path, which may be a secret.
     pub async fn send(&self, call: Call<'_>) -> Result<(StatusCode, Vec<u8>), Incident> {
+        self.ask(call).await.map(|answer| (answer.status(), answer.into_body()))
+    }
+
+    /// As [`Self::send`], with the answer's headers.
+    pub async fn ask(&self, call: Call<'_>) -> Result<Response<Vec<u8>>, Incident> {
         let (target, scheme) = target_of_url(call.url)?;
         let sending = async {
             let dialled = dial(&self.policy, Reach::Public, &target, scheme).await?;
@@ -65,7 +78,7 @@ impl Client {
         target: &Target,
         scheme: Scheme,
         dialled: Dialled,
-    ) -> Result<(StatusCode, Vec<u8>), Cause> {
+    ) -> Result<Response<Vec<u8>>, Cause> {
         let head = Request::builder().method(call.method).uri(call.url.as_str()).header(header::USER_AGENT, USER_AGENT);
         let head = call.headers.iter().fold(head, |head, &(name, value)| head.header(name, value));
         let request = head.body(Full::<Bytes>::from(call.body))?;
@@ -82,8 +95,17 @@ impl Client {
     }
 
     fn connector(&self) -> Result<TlsConnector, rustls::Error> {
-        self.tls.get_or_init(|| ClientConfig::with_platform_verifier().map(Arc::new)).clone().map(TlsConnector::from)
+        let load = || self.ca_file.as_deref().map_or_else(ClientConfig::with_platform_verifier, trusting_only);
+        self.tls.get_or_init(|| load().map(Arc::new)).clone().map(TlsConnector::from)
     }
+}
+
+fn trusting_only(ca_file: &Path) -> Result<ClientConfig, rustls::Error> {
+    let unreadable = |error| rustls::Error::General(format!("cannot read {}: {error}", ca_file.display()));
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_file_iter(ca_file).map_err(unreadable)?.flatten());
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
 }
 
 fn server_name(target: &Target) -> Result<ServerName<'static>, Cause> {
@@ -93,23 +115,20 @@ fn server_name(target: &Target) -> Result<ServerName<'static>, Cause> {
     })
 }
 
-async fn read(mut answer: Answer, limit: usize) -> Result<(StatusCode, Vec<u8>), Cause> {
+async fn read(mut answer: Answer, limit: usize) -> Result<Response<Vec<u8>>, Cause> {
     let mut body = Vec::new();
     while body.len() < limit {
         let Some(frame) = answer.frame().await else { break };
         body.extend_from_slice(&frame?.into_data().unwrap_or_default());
     }
     body.truncate(limit);
-    Ok((answer.status(), body))
+    Ok(answer.map(|_| body))
 }
 
 #[cfg(test)]
 mod tests {
     use axum::Router;
     use http::{HeaderMap, Uri};
-    use rustls::RootCertStore;
-    use rustls::pki_types::CertificateDer;
-    use rustls::pki_types::pem::PemObject;
     use triyoke_testbed::{Certificates, HttpServer, PATIENCE};
 
     use super::*;
@@ -122,12 +141,7 @@ mod tests {
     }
 
     fn trusting(certificates: &Certificates, policy: Policy) -> Client {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(&certificates.ca).unwrap()).unwrap();
-        let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let config =
-            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-        Client { policy, timeout: PATIENCE, tls: Arc::new(Ok(Arc::new(config)).into()) }
+        Client::new(policy, PATIENCE).trusting(Some(certificates.ca.clone()))
     }
 
     async fn echoing() -> HttpServer {

@@ -9,7 +9,7 @@
 use bytes::Bytes;
 use tokio::fs;
 
-use crate::{GitError, command::Place};
+use crate::{GitError, Repository, command::Place, linked::LINKED_REF};
 
 /// The ref that names a bundle's commit.
 pub const BUNDLE_REF: &str = "refs/heads/triyoke";
@@ -22,15 +22,35 @@ const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ig
     badName=ignore,badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,\
     missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore";
 
+/// A tree for [`LINKED_REF`], and the repository that holds it.
+pub(crate) type LinkedTree<'a> = (&'a str, &'a Repository);
+
 /// A self-contained bundle in which each of `refs` names `commit`.
-pub(crate) async fn write(place: Place<'_>, commit: &str, refs: &[&str]) -> Result<Bytes, GitError> {
-    let wanted = format!("{commit}\n");
-    let packing = place.git(&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]);
-    let (shallow, mut bundle) =
-        tokio::try_join!(shallow_refs(place, commit), packing.input(wanted.as_bytes()).bytes())?;
-    let named: String = refs.iter().map(|name| format!("{commit} {name}\n")).chain(shallow).collect();
-    bundle.splice(..0, format!("# v2 git bundle\n{named}\n").into_bytes());
-    Ok(bundle.into())
+pub(crate) async fn write(
+    place: Place<'_>,
+    commit: &str,
+    refs: &[&str],
+    linked: Option<LinkedTree<'_>>,
+) -> Result<Bytes, GitError> {
+    let mut wanted = format!("{commit}\n");
+    let mut named: String = refs.iter().map(|name| format!("{commit} {name}\n")).collect();
+    let mut packing = place.git(&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]);
+    if let Some((tree, holder)) = linked {
+        wanted.push_str(&format!("{tree}\n"));
+        named.push_str(&format!("{tree} {LINKED_REF}\n"));
+        packing = packing.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", holder.path().join("objects"));
+    }
+    let (shallow, pack) = tokio::try_join!(shallow_refs(place, commit), packing.input(wanted.as_bytes()).bytes())?;
+    named.extend(shallow);
+    Ok(with_header(&named, pack))
+}
+
+/// A bundle of the commit and its files alone.
+pub(crate) async fn write_without_history(place: Place<'_>, commit: &str) -> Result<Bytes, GitError> {
+    let objects = place.git(&["rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--"]).bytes().await?;
+    let pack =
+        place.git(&["pack-objects", "--quiet", "--stdout", "--delta-base-offset"]).input(&objects).bytes().await?;
+    Ok(with_header(&format!("{commit} {BUNDLE_REF}\n{commit} {SHALLOW_REFS}{commit}\n"), pack))
 }
 
 /// Adds the bundle's objects to the repository, if they are sound and all that they refer to is there.
@@ -43,8 +63,19 @@ pub(crate) async fn unpack(place: Place<'_>, bundle: &[u8]) -> Result<(), GitErr
     indexing.bytes().await.map(drop).map_err(|error| error.explain(unsound))
 }
 
+/// The tree that the bundle names as [`LINKED_REF`].
+pub(crate) fn linked_tree(bundle: &[u8]) -> Option<&str> {
+    let mut refs = split(bundle)?.0.lines().filter_map(|line| line.split_once(' '));
+    refs.find(|(id, name)| is_id(id) && *name == LINKED_REF).map(|(id, _)| id)
+}
+
 pub(crate) fn is_id(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn with_header(refs: &str, mut pack: Vec<u8>) -> Bytes {
+    pack.splice(..0, format!("# v2 git bundle\n{refs}\n").into_bytes());
+    pack.into()
 }
 
 async fn shallow_refs(place: Place<'_>, commit: &str) -> Result<Vec<String>, GitError> {

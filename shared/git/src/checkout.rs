@@ -30,7 +30,18 @@ impl Repository {
         Place::Ours(dir).git(&["init", "--quiet", "--template=", "--initial-branch", branch]).bytes().await?;
         fs::create_dir_all(dir.join(".git/info")).await?;
         fs::write(dir.join(".git/info/exclude"), format!("/{NOTES_FOLDER}/\n")).await?;
-        self.switch(commit, dir, branch, &hidden).await
+        self.switch(commit, dir, branch, &hidden).await?;
+        self.fill_linked(commit, dir).await
+    }
+
+    /// Makes the empty folder `dir` a repository with `commit` on no branch, as a submodule's is.
+    pub(crate) async fn check_out_detached(&self, commit: &str, dir: &Path) -> Result<(), GitError> {
+        self.survey(commit, "main").await?;
+        let place = Place::Ours(dir);
+        place.git(&["init", "--quiet", "--template="]).bytes().await?;
+        bundle::unpack(place, &bundle::write(self.place(), commit, &[], None).await?).await?;
+        let checkout = place.git(&["checkout", "--quiet", "--detach", commit, "--"]);
+        checkout.config("user.name", "Triyoke").config("user.email", "triyoke@localhost").bytes().await.map(drop)
     }
 
     /// Moves a folder that [`Self::check_out`] made to `commit`, unless the user has changed or committed
@@ -40,17 +51,23 @@ impl Repository {
         let place = Place::Ours(dir);
         let refuse = |why: &str| GitError::Refused(format!("{} {why}; name a new or empty folder", dir.display()));
         let delivered = if dir.join(".git").is_dir() { place.resolve(DELIVERED).await? } else { None };
-        if delivered.is_none() {
-            return Err(refuse("is not a folder that Triyoke checked out"));
-        }
+        let Some(delivered) = delivered else { return Err(refuse("is not a folder that Triyoke checked out")) };
         let tip = place.resolve(&format!("refs/heads/{branch}")).await?;
-        if place.resolve("HEAD").await? != delivered || tip != delivered {
+        if place.resolve("HEAD").await? != tip || tip.as_ref() != Some(&delivered) {
             return Err(refuse("has commits or branches of its own"));
         }
-        if place.git(&["status", "--porcelain", "--untracked-files=no"]).up_to(0).await?.cut {
-            return Err(refuse("has uncommitted changes"));
-        }
-        self.switch(commit, dir, branch, &hidden).await
+        self.restore_pointers(&delivered, dir).await?;
+        let moved = async {
+            // A switch leaves the files of submodules alone.
+            let status = place.git(&["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty"]);
+            if status.up_to(0).await?.cut {
+                return Err(refuse("has uncommitted changes"));
+            }
+            self.switch(commit, dir, branch, &hidden).await
+        };
+        let moved = moved.await;
+        self.fill_linked(if moved.is_ok() { commit } else { &delivered }, dir).await?;
+        moved
     }
 
     pub(crate) async fn require_branch(&self, branch: &str) -> Result<(), GitError> {
@@ -79,7 +96,7 @@ impl Repository {
 
     async fn switch(&self, commit: &str, dir: &Path, branch: &str, hidden: &[String]) -> Result<(), GitError> {
         let place = Place::Ours(dir);
-        bundle::unpack(place, &bundle::write(self.place(), commit, &[]).await?).await?;
+        bundle::unpack(place, &bundle::write(self.place(), commit, &[], None).await?).await?;
         if !hidden.is_empty() {
             let left_out: String = hidden.iter().map(|name| format!("!/{name}\n")).collect();
             fs::write(dir.join(".git/info/sparse-checkout"), format!("/*\n{left_out}")).await?;

@@ -10,10 +10,13 @@ pub enum GitError {
     /// The input or a setting is at fault, and trying again will not help.
     #[error("{0}")]
     Refused(String),
+    /// The remote does not let the login in. That lasts until someone renews the token or widens its permissions.
+    #[error("{0}")]
+    Denied(String),
     /// The network or the remote is at fault for now.
     #[error("{0}")]
     Unavailable(String),
-    #[error("the repository is larger than {} MiB with its history; use a smaller one", MAX_REPOSITORY_BYTES >> 20)]
+    #[error("the repository is larger than {} MiB with its history, submodules and Git LFS files; use a smaller one", MAX_REPOSITORY_BYTES >> 20)]
     TooLarge,
     #[error("git {command} failed: {message}")]
     Failed { command: String, message: String },
@@ -27,6 +30,16 @@ impl GitError {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unavailable(_) | Self::Io(_))
+    }
+
+    /// Says what was being done, and keeps the kind of error.
+    pub(crate) fn within(self, doing: &str) -> Self {
+        match self {
+            Self::Refused(cause) => Self::Refused(format!("{doing}: {cause}")),
+            Self::Denied(cause) => Self::Denied(format!("{doing}: {cause}")),
+            Self::Unavailable(cause) => Self::Unavailable(format!("{doing}: {cause}")),
+            other => other.explain(|cause| format!("{doing}: {cause}")),
+        }
     }
 
     /// Replaces git's own complaint with `advice`, and keeps every other error.

@@ -5,12 +5,16 @@ use std::path::Path;
 use bytes::Bytes;
 use triyoke_domain::text::headline;
 
-use crate::{BUNDLE_REF, GitError, bundle, command::Place};
+use crate::{
+    BUNDLE_REF, GitError, bundle,
+    command::Place,
+    linked::{self, Folder, Gathered, Linked},
+};
 
 #[derive(Debug)]
 pub struct LocalRepo {
     pub commit: String,
-    /// The commit with all of its history that the repository has.
+    /// The commit with all of its history that the repository has, its submodules and its Git LFS files.
     pub bundle: Bytes,
     /// Whether the working tree has changes or new files, which the bundle lacks.
     pub dirty: bool,
@@ -31,29 +35,14 @@ pub async fn bundle_local(path: &Path, git_ref: Option<&str>) -> Result<LocalRep
     let incomplete = |cause: &str| {
         format!("{shown} lacks part of its history, as a partial clone does; clone it without --filter ({cause})")
     };
-    let (bundle, dirty, notices) = tokio::try_join!(
-        async { bundle::write(place, &commit, &[BUNDLE_REF]).await.map_err(|error| error.explain(incomplete)) },
-        async { Ok(!bare && is_dirty(place).await?) },
-        omissions(place, &commit),
-    )?;
+    let gathered = linked::gather(place, &commit, Folder(path.to_owned())).await;
+    let Gathered { linked, notices } = gathered.map_err(|error| error.explain(incomplete))?;
+    let writing = bundle::write(place, &commit, &[BUNDLE_REF], linked.as_ref().map(Linked::tree));
+    let (bundle, dirty) =
+        tokio::try_join!(async { writing.await.map_err(|error| error.explain(incomplete)) }, async {
+            Ok(!bare && is_dirty(place).await?)
+        },)?;
     Ok(LocalRepo { commit, bundle, dirty, notices })
-}
-
-/// What a commit refers to but does not hold.
-pub(crate) async fn omissions(place: Place<'_>, commit: &str) -> Result<Vec<String>, GitError> {
-    let signs = [
-        ("[submodule", ".gitmodules", "The repository has submodules. Their folders are empty in the sandbox."),
-        ("filter=lfs", "*.gitattributes", "The repository uses Git LFS. Those files are only pointers in the sandbox."),
-    ];
-    let mut notices = Vec::new();
-    for (sign, files, notice) in signs {
-        match place.git(&["grep", "--quiet", "--fixed-strings", "-e", sign, commit, "--", files]).bytes().await {
-            Ok(_) => notices.push(notice.to_owned()),
-            Err(GitError::Failed { .. }) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(notices)
 }
 
 /// Refuses what cannot be bundled whole, and tells whether the repository has no working tree.

@@ -5,17 +5,20 @@ use std::{path::Path, sync::Arc, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use secrecy::{ExposeSecret, SecretString};
-use triyoke_domain::{DEFAULT_TENANT, text::headline};
-use triyoke_egress::Policy;
+use triyoke_domain::{DEFAULT_TENANT, is_given_to, text::headline};
+use triyoke_egress::{Client, Policy};
 use url::Url;
 
 use crate::{
-    BUNDLE_REF, Credential, GitError, GitSettings, MAX_REPOSITORY_BYTES, Repository, bundle, command::Git,
-    local::omissions, redirect::HeaderLog, route::Route,
+    BUNDLE_REF, Credential, GitError, GitSettings, MAX_REPOSITORY_BYTES, Repository, bundle,
+    command::Git,
+    linked::{self, Gathered, Linked, Remote},
+    redirect::HeaderLog,
+    route::Route,
 };
 
 const SIZE_CHECK_EVERY: Duration = Duration::from_millis(100);
-const MAX_REDIRECTS: usize = 5;
+pub(crate) const MAX_REDIRECTS: usize = 5;
 const TRANSPORT: [(&str, &str); 6] = [
     ("protocol.http.allow", "always"),
     ("protocol.https.allow", "always"),
@@ -27,22 +30,40 @@ const TRANSPORT: [(&str, &str); 6] = [
 ];
 /// How GitHub rejects a push during an incident of its own.
 const PASSING: [&str; 3] = ["(failure)", "commit_refs", "Internal Server Error"];
-/// Git's words for failures that will not pass, and what each means.
-const LASTING: [(&[&str], &str); 7] = [
+/// Git's words for a login that is missing, has expired or lacks a permission. The last are GitHub's, for a push that
+/// changes a workflow.
+const NO_ACCESS: [&str; 7] = [
+    "could not read Username",
+    "Authentication failed",
+    "error: 401",
+    "error: 403",
+    "HTTP 401",
+    "HTTP 403",
+    "refusing to allow",
+];
+/// Git's words for failures that do not pass by themselves, what each means, and its kind.
+const LASTING: [(&[&str], &str, Kind); 8] = [
     (
-        &["could not read Username", "Authentication failed", "error: 401", "error: 403", "HTTP 403"],
-        "refused access; check the address, and git.credentials for its host",
+        &NO_ACCESS,
+        "refused access; check the address, and git.credentials for its host and this tenant",
+        GitError::Denied,
     ),
-    (&["error: 30"], "has moved; give the address that it redirects to"),
+    (&["error: 30"], "has moved; give the address that it redirects to", GitError::Refused),
     (
         &["couldn't find remote ref", "not our ref", "invalid refspec", "unadvertised object"],
         "has no such branch, tag or commit",
+        GitError::Refused,
     ),
-    (&["not found", "not valid: is this a git repository"], "is not a git repository"),
-    (&["[rejected]", "[remote rejected]", "HTTP 413"], "rejected the push"),
-    (&["certificate"], "has a certificate that is not trusted; set git.ca_file"),
-    (&["mismatched algorithms"], "does not use SHA-1 object names, the only kind supported"),
+    (&["[rejected]", "[remote rejected]", "HTTP 413"], "rejected the push", GitError::Refused),
+    // GitHub hides a private repository from a token that may not read it.
+    (&["not found"], "is not a git repository, or the login may not see it", GitError::Denied),
+    (&["not valid: is this a git repository"], "is not a git repository", GitError::Refused),
+    (&["certificate"], "has a certificate that is not trusted; set git.ca_file", GitError::Refused),
+    (&["mismatched algorithms"], "does not use SHA-1 object names, the only kind supported", GitError::Refused),
 ];
+const ALL_BRANCHES_AND_TAGS: [&str; 2] = ["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
+
+type Kind = fn(String) -> GitError;
 
 /// Git over HTTP and HTTPS. It connects only to addresses that the egress rules have passed. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -55,7 +76,7 @@ pub struct Remotes {
 #[derive(Debug)]
 pub struct Cloned {
     pub commit: String,
-    /// The commit with all its history.
+    /// The commit with all its history, its submodules and its Git LFS files.
     pub bundle: Bytes,
     /// What the bundle lacks, in words for the user.
     pub notices: Vec<String>,
@@ -87,9 +108,15 @@ impl Remotes {
         Ok(Self { settings: Arc::new(settings.clone()), policy, tenant: DEFAULT_TENANT.into() })
     }
 
-    /// The same remotes with the credentials that `tenant` may use, in place of the default tenant's.
+    /// The same remotes with the credentials that `tenant` may use, in place of the default tenant's. The tokens are
+    /// read anew, so that one which has been replaced takes effect with no restart.
     pub fn for_tenant(&self, tenant: &str) -> Self {
-        Self { tenant: tenant.into(), ..self.clone() }
+        Self { tenant: tenant.into(), settings: Arc::new(self.settings.with_current_tokens()), ..self.clone() }
+    }
+
+    /// The tenants that logins name.
+    pub fn tenants(&self) -> impl Iterator<Item = &String> {
+        self.settings.credentials.values().flat_map(|login| &login.tenants)
     }
 
     /// Fetches `git_ref`, or else the default branch.
@@ -103,18 +130,14 @@ impl Remotes {
         // A server resolves names and whole ids, so a short id has to be looked for among everything.
         let short_id = (4..40).contains(&wanted.len()) && wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
         let (refspecs, name): (&[&str], _) = match short_id {
-            true => (&["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"], wanted),
+            true => (&ALL_BRANCHES_AND_TAGS, wanted),
             false => (&[wanted], "FETCH_HEAD"),
         };
-        tokio::select! {
-            fetched = self.fetch(&repository, &url, refspecs) => fetched?,
-            () = outgrown(repository.path()) => return Err(GitError::TooLarge),
-        }
+        let source = Remote { remotes: self.clone(), url: self.fetch(&repository, &url, &[], refspecs).await? };
         let commit = repository.place().resolve(name).await?.ok_or_else(missing)?;
-        let (bundle, notices) = tokio::try_join!(
-            bundle::write(repository.place(), &commit, &[BUNDLE_REF]),
-            omissions(repository.place(), &commit)
-        )?;
+        let Gathered { linked, notices } = linked::gather(repository.place(), &commit, source).await?;
+        let bundle =
+            bundle::write(repository.place(), &commit, &[BUNDLE_REF], linked.as_ref().map(Linked::tree)).await?;
         Ok(Cloned { commit, bundle, notices })
     }
 
@@ -137,24 +160,60 @@ impl Remotes {
         self.settings.credentials.values().flat_map(forms).filter(|secret| !secret.is_empty()).collect()
     }
 
+    /// Fetches one commit, and returns the address that had it.
+    pub(crate) async fn fetch_commit(&self, repository: &Repository, url: &Url, commit: &str) -> Result<Url, GitError> {
+        let url = match self.fetch(repository, url, &["--depth=1"], &[commit]).await {
+            // An older server gives out only whole branches and tags.
+            Err(GitError::Refused(_)) => self.fetch(repository, url, &[], &ALL_BRANCHES_AND_TAGS).await?,
+            fetched => fetched?,
+        };
+        match repository.place().resolve(commit).await? {
+            Some(_) => Ok(url),
+            None => Err(GitError::Refused(format!("{url} has no commit {commit}; push it there"))),
+        }
+    }
+
+    /// For requests that git does not make, under the same address rules, authorities and time limit.
+    pub(crate) fn client(&self) -> Client {
+        Client::new(self.policy.clone(), self.settings.timeout).trusting(self.settings.ca_file.clone())
+    }
+
+    /// The `Authorization` header for the host of `url`.
+    pub(crate) fn authorization(&self, url: &Url) -> Option<String> {
+        self.credential(url).map(|login| format!("Basic {}", basic(login)))
+    }
+
+    /// A login that names the tenant outranks one that is merely given to it.
     fn credential(&self, url: &Url) -> Option<&Credential> {
         let of_host = || self.settings.credentials.values().filter(|login| origin_of(login) == Some(url.origin()));
         let own = of_host().find(|login| login.tenants.contains(&self.tenant));
-        own.or_else(|| of_host().find(|login| login.tenants.is_empty()))
+        own.or_else(|| of_host().find(|login| is_given_to(&login.tenants, &self.tenant)))
     }
 
-    /// Git follows no redirect itself, since it would not check the new address.
-    async fn fetch(&self, repository: &Repository, url: &Url, refspecs: &[&str]) -> Result<(), GitError> {
+    /// Returns the address that answered. Git follows no redirect itself, since it would not check the new address.
+    async fn fetch(
+        &self,
+        repository: &Repository,
+        url: &Url,
+        options: &[&str],
+        refspecs: &[&str],
+    ) -> Result<Url, GitError> {
         let (mut url, login) = (url.clone(), self.credential(url));
         for _ in 0..=MAX_REDIRECTS {
-            let args = [&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", url.as_str()], refspecs].concat();
+            let args =
+                [&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"], options, &[url.as_str()], refspecs]
+                    .concat();
             let log = HeaderLog::inside(repository);
             let git = repository.place().git(&args);
             // A login is for one address alone, and must reach no log.
             let git = if login.is_none() { log.attach(git) } else { git };
-            match (self.talk(git, &url, login).await, log.take_redirect(&url).await) {
+            let fetched = tokio::select! {
+                fetched = self.talk(git, &url, login) => fetched,
+                () = outgrown(repository.path()) => return Err(GitError::TooLarge),
+            };
+            match (fetched, log.take_redirect(&url).await) {
                 (Err(_), Some(moved)) => url = remote_url(&moved)?,
-                (fetched, _) => return fetched,
+                (fetched, _) => return fetched.map(|()| url),
             }
         }
         Err(GitError::Refused(format!("the repository's address redirects more than {MAX_REDIRECTS} times")))
@@ -195,9 +254,11 @@ fn basic(login: &Credential) -> String {
 fn diagnose(url: &Url, message: &str) -> GitError {
     let words = message.replace(url.as_str(), "");
     let shows = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
-    let advice = LASTING.iter().find(|(signs, _)| shows(signs) && !shows(&PASSING));
-    let Some((_, advice)) = advice else { return GitError::Unavailable(format!("cannot reach {url}: {message}")) };
-    GitError::Refused(format!("{url} {advice} ({message})"))
+    let advice = LASTING.iter().find(|(signs, ..)| shows(signs) && !shows(&PASSING));
+    let Some((_, advice, kind)) = advice else {
+        return GitError::Unavailable(format!("cannot reach {url}: {message}"));
+    };
+    kind(format!("{url} {advice} ({message})"))
 }
 
 /// Returns once the packs that are arriving, with the log of their headers, pass the limit.

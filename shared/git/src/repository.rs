@@ -10,7 +10,11 @@ use bytes::Bytes;
 use tempfile::TempDir;
 use triyoke_domain::text::headline;
 
-use crate::{BUNDLE_REF, GitError, bundle, command::Place};
+use crate::{
+    BUNDLE_REF, GitError, bundle,
+    command::Place,
+    linked::{self, LINKED_REF},
+};
 
 /// Nothing in a temporary repository has to survive a crash.
 const CONFIG: &str = "[core]\nbare = true\nfsync = none\n[pack]\nwriteReverseIndex = false\n";
@@ -26,12 +30,18 @@ impl Repository {
         for bundle in bundles {
             bundle::unpack(repository.place(), bundle.as_ref()).await?;
         }
+        // It comes with the repository that a run starts from. What it holds is checked where it is used.
+        if let Some(tree) = bundles.first().and_then(|first| bundle::linked_tree(first.as_ref())) {
+            repository.place().git(&["update-ref", LINKED_REF, tree]).bytes().await?;
+        }
         Ok(repository)
     }
 
     /// One self-contained bundle. Besides the usual ref it names `HEAD`, so that `git clone` checks it out.
     pub async fn bundle(&self, commit: &str) -> Result<Bytes, GitError> {
-        self.with_commits(&[commit], bundle::write(self.place(), commit, &["HEAD", BUNDLE_REF])).await
+        let tree = linked::tree_in(self.place()).await?;
+        let linked = tree.as_deref().map(|tree| (tree, self));
+        self.with_commits(&[commit], bundle::write(self.place(), commit, &["HEAD", BUNDLE_REF], linked)).await
     }
 
     pub(crate) fn empty() -> Result<Self, GitError> {

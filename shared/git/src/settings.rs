@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -14,7 +14,14 @@ pub struct GitSettings {
     /// The longest that one clone or push may take.
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
+    /// No setting: whoever reads the settings says here how to read them again.
+    #[serde(skip)]
+    pub reread: Option<Reread>,
 }
+
+/// Gives the settings as they are now, or None while they cannot be read.
+#[derive(Clone)]
+pub struct Reread(pub Arc<dyn Fn() -> Option<GitSettings> + Send + Sync>);
 
 /// A login that is sent to one host and to no other.
 #[derive(Clone, Debug, Deserialize)]
@@ -27,14 +34,35 @@ pub struct Credential {
     pub username: String,
     /// An access token or password.
     pub token: SecretString,
-    /// The tenants whose jobs may use it, ahead of any login for all. Empty allows all.
+    /// The tenants whose jobs may use it. With none, only `default` may. `*` stands for all.
     #[serde(default)]
     pub tenants: Vec<String>,
 }
 
+impl GitSettings {
+    /// The same logins, each with the token that it has now.
+    pub(crate) fn with_current_tokens(&self) -> Self {
+        let mut settings = self.clone();
+        let current = self.reread.as_ref().and_then(|Reread(read)| read()).unwrap_or_default();
+        for (name, login) in &mut settings.credentials {
+            if let Some(now) = current.credentials.get(name).filter(|now| now.host == login.host) {
+                login.username = now.username.clone();
+                login.token = now.token.clone();
+            }
+        }
+        settings
+    }
+}
+
+impl fmt::Debug for Reread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Reread")
+    }
+}
+
 impl Default for GitSettings {
     fn default() -> Self {
-        Self { credentials: BTreeMap::new(), ca_file: None, timeout: Duration::from_secs(600) }
+        Self { credentials: BTreeMap::new(), ca_file: None, timeout: Duration::from_secs(600), reread: None }
     }
 }
 

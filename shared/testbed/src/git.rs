@@ -16,7 +16,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 
-use crate::HttpServer;
+use crate::{HttpServer, lfs};
 
 /// Runs git in `dir` with none of this machine's configuration, and returns what it printed.
 pub fn git(dir: &Path, args: &[&str]) -> String {
@@ -30,7 +30,7 @@ pub fn git(dir: &Path, args: &[&str]) -> String {
 /// A repository on the branch `main`, in a temporary folder.
 pub struct Worktree(TempDir);
 
-/// Git's own HTTP back end. Repositories under `/private/` need [`GitServer::TOKEN`].
+/// Git's own HTTP back end, with Git LFS downloads. Repositories under `/private/` need [`GitServer::TOKEN`].
 pub struct GitServer {
     pub http: HttpServer,
     state: Arc<Served>,
@@ -75,6 +75,21 @@ impl Worktree {
         git(self.path(), &["rev-parse", "HEAD"])
     }
 
+    /// Commits `source` as the submodule `path`, checked out with its own submodules, with `url` as its address.
+    pub fn commit_submodule(&self, path: &str, source: &Worktree, url: &str) -> String {
+        git(
+            self.path(),
+            &["-c", "protocol.file.allow=always", "submodule", "add", source.path().to_str().unwrap(), path],
+        );
+        copy_large_files(source, &self.path().join(".git/modules").join(path));
+        git(self.path(), &["config", "--file", ".gitmodules", &format!("submodule.{path}.url"), url]);
+        for nested in git(source.path(), &["submodule", "--quiet", "foreach", "echo $sm_path"]).lines() {
+            let folder = self.path().join(path).join(nested);
+            git(source.path(), &["clone", "--quiet", nested, folder.to_str().unwrap()]);
+        }
+        self.commit(&[])
+    }
+
     /// `HEAD` as a sandbox bundles it: with all its history, or only that after `since`.
     pub fn bundle(&self, since: Option<&str>) -> Vec<u8> {
         let range = since.map_or("triyoke".into(), |since| format!("{since}..triyoke"));
@@ -96,6 +111,7 @@ impl GitServer {
     /// Serves a copy of `source` under a name such as `private/app.git`, and returns its URL.
     pub fn host(&self, name: &str, source: &Worktree) -> String {
         git(source.path(), &["clone", "--quiet", "--bare", ".", self.path(name).to_str().unwrap()]);
+        copy_large_files(source, &self.path(name));
         self.http.url(&format!("/{name}"))
     }
 
@@ -106,6 +122,13 @@ impl GitServer {
     /// Every `Authorization` header that has arrived.
     pub fn logins(&self) -> Vec<String> {
         self.state.logins.lock().unwrap().clone()
+    }
+}
+
+fn copy_large_files(source: &Worktree, repository: &Path) {
+    let storage = source.path().join(".git/lfs");
+    if storage.exists() {
+        assert!(Command::new("cp").arg("-R").args([&storage, repository]).status().unwrap().success());
     }
 }
 
@@ -122,6 +145,10 @@ async fn back_end(
     let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("x-access-token:{}", GitServer::TOKEN)));
     if uri.path().starts_with("/private/") && login != expected {
         return Response::builder().status(401).header("www-authenticate", "Basic").body("".into()).unwrap();
+    }
+    if let Some((name, route)) = uri.path().split_once("/info/lfs/") {
+        let base = format!("http://{}{name}/info/lfs", header("host"));
+        return lfs::answer(&served.root.path().join(&name[1..]), &base, route, &body);
     }
     let mut command = tokio::process::Command::new("git");
     command.arg("http-backend").env("GIT_PROJECT_ROOT", served.root.path()).envs([

@@ -8,6 +8,7 @@ mod certificates;
 mod docker;
 mod git;
 mod http;
+mod lfs;
 mod process;
 mod proxy;
 mod rabbit;

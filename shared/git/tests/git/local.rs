@@ -101,11 +101,3 @@ async fn what_cannot_be_bundled_whole_is_refused_with_the_remedy() {
     git(elsewhere.path(), &["clone", "--filter=blob:none", "--no-checkout", &url, "partial"]);
     assert_refused(bundle_local(&elsewhere.path().join("partial"), None).await, "without --filter");
 }
-
-#[tokio::test]
-async fn submodules_and_large_file_storage_are_pointed_out() {
-    let source = Worktree::init();
-    source.commit(&[(".gitmodules", "[submodule \"lib\"]\npath = lib\n"), ("art/.gitattributes", "*.psd filter=lfs")]);
-    let notices = bundle_local(source.path(), None).await.unwrap().notices;
-    assert!(matches!(&notices[..], [first, second] if first.contains("submodules") && second.contains("LFS")));
-}

@@ -1,4 +1,5 @@
 mod checkout;
+mod linked;
 mod local;
 mod remotes;
 mod repository;

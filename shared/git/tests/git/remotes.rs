@@ -11,7 +11,7 @@ use triyoke_testbed::{Certificates, GitServer, HttpServer, Worktree, git};
 
 use crate::{assembled, assert_refused};
 
-fn remotes(allowed: &[&HttpServer], login: Option<(&str, &str)>) -> Remotes {
+pub fn remotes(allowed: &[&HttpServer], login: Option<(&str, &str)>) -> Remotes {
     with_settings(allowed, &login.map(|(host, token)| logging_in(host, token)).unwrap_or_default())
 }
 
@@ -130,6 +130,23 @@ async fn a_login_for_one_tenant_opens_nothing_to_another() {
 
     assert_eq!(remotes.for_tenant("shop").clone_repo(&url, None).await.unwrap().commit, commit);
     assert_refused(remotes.for_tenant("other").clone_repo(&url, None).await, "refused access");
+}
+
+#[tokio::test]
+async fn a_login_that_names_no_tenant_serves_the_default_one_alone() {
+    let (server, source) = (GitServer::start().await, Worktree::init());
+    let commit = source.commit(&[("a", "1")]);
+    let url = server.host("private/app.git", &source);
+    let mut settings = logging_in(&server.http.url(""), GitServer::TOKEN);
+    let remotes = with_settings(&[&server.http], &settings);
+
+    assert_refused(remotes.for_tenant("newcomer").clone_repo(&url, None).await, "refused access");
+    assert_eq!(server.logins(), [""; 0]);
+    assert_eq!(remotes.for_tenant("default").clone_repo(&url, None).await.unwrap().commit, commit);
+
+    settings.credentials.get_mut("test").unwrap().tenants = vec!["*".into()];
+    let for_all = with_settings(&[&server.http], &settings);
+    assert_eq!(for_all.for_tenant("newcomer").clone_repo(&url, None).await.unwrap().commit, commit);
 }
 
 #[tokio::test]
