@@ -45,8 +45,14 @@ pub(crate) async fn obstacle(workspace: &Workspace, base: Option<&App>, summary:
     {
         parents.clear();
     }
-    match workspace.pack(Pack { parents: &parents, message: &workbench::subject(summary) }).await {
-        Ok(_) => Ok(None),
+    let committing = async {
+        if let Some(obstacle) = workspace.submodule_obstacle().await? {
+            return Ok(Some(obstacle));
+        }
+        workspace.pack(Pack { parents: &parents, message: &workbench::subject(summary) }).await.map(|_| None)
+    };
+    match committing.await {
+        Ok(obstacle) => Ok(obstacle.map(Returned::error)),
         Err(error) if error.is_about_contents() => Ok(Some(Returned::error(format!(
             "The work cannot be handed in: {error}. Put the repository right, and keep large files out of its history."
         )))),

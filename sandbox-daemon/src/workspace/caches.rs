@@ -22,7 +22,8 @@ use crate::{
     shell::{no_input, processes::Processes, spawn::Streams},
 };
 
-const LIST_TRACKED: &str = "exec git -c core.fsmonitor=false --git-dir=.git --work-tree=. ls-files -z 2>/dev/null";
+const LIST_TRACKED: &str =
+    "exec git -c core.fsmonitor=false --git-dir=.git --work-tree=. ls-files -z --recurse-submodules 2>/dev/null";
 const GIT_WAIT: Duration = Duration::from_secs(30);
 const LISTING_BYTES: u64 = 256 << 20;
 

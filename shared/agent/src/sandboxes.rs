@@ -63,6 +63,9 @@ impl StepContext {
             bundles.extend(parent.bundles.iter().filter(|hash| !bundles.contains(*hash)).cloned().collect::<Vec<_>>());
         }
         let ids: Vec<&str> = parents.iter().map(|parent| parent.id.as_str()).collect();
+        for notice in workspace.absorb_submodules().await? {
+            self.notify(&notice).await?;
+        }
         let packed = workspace.pack(Pack { parents: &ids, message }).await?;
         let mut batch = Batch::default();
         if let Some(left_out) = workspace.left_out().await? {

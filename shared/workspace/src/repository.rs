@@ -1,8 +1,11 @@
 //! Moves commits into and out of the sandbox, as bundles.
 
+mod linked;
+
 use std::time::Duration;
 
 use bytes::Bytes;
+use linked::with_linked;
 use triyoke_domain::text::excerpt;
 use triyoke_sandbox::Command;
 
@@ -32,6 +35,7 @@ impl Workspace {
     /// Makes a repository of `bundles`, and checks `commit` out if there is one.
     pub async fn check_out(&self, bundles: Vec<Bytes>, commit: Option<&str>) -> Result<()> {
         let reset = commit.map(|id| format!("git reset -q --hard {}", quote(id))).unwrap_or_default();
+        let reset = with_linked(&reset);
         self.git(&format!("bundles='{}'\n{INIT}\n{reset}", self.upload(bundles).await?)).await.map(drop)
     }
 
@@ -47,7 +51,9 @@ impl Workspace {
     /// Merges a commit that has been fetched, and returns the paths that conflict.
     pub async fn merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
         let merge = format!("git merge -q --no-ff -m {} {} >/dev/null", quote(message), quote(commit));
-        let conflicts = self.git(&format!("{merge} || git diff --name-only --diff-filter=U | grep .")).await?;
+        let make_room = format!("empty_submodules_not_in {}", quote(commit));
+        let script = format!("{make_room}\n{merge} || git diff --name-only --diff-filter=U | grep .");
+        let conflicts = self.git(&with_linked(&script)).await?;
         Ok(conflicts.lines().map(str::to_owned).collect())
     }
 
