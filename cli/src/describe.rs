@@ -63,7 +63,7 @@ pub fn terms(run: &RunView) -> String {
     format!("Run {}: mode {}, model {}, cap ${:.2}.", run.id, run.mode, run.model, run.max_usd)
 }
 
-/// One line, and a second with the reason if there is one.
+/// One line, and further ones with the reason and the delivery, if it has them.
 pub fn status(run: &RunView) -> String {
     let sign = match run.status {
         Status::Passed => "✓ ",
@@ -86,8 +86,9 @@ pub fn status(run: &RunView) -> String {
     let reason = run.reason.as_ref().map(|reason| format!("\nReason: {}", inert(reason))).unwrap_or_default();
     let (rounds, turns, time) =
         (counted(run.rounds.into(), "round"), counted(run.turns, "turn"), clock(run.running_seconds));
+    let delivery = run.delivery.as_ref().map(|it| format!("\n{}", headline(&it.to_string(), 2000))).unwrap_or_default();
     let (id, status, unconfirmed) = (&run.id, run.status, unconfirmed.unwrap_or_default());
-    format!("{sign}Run {id} {verb}{status}: {rounds}, {turns}, {time}, {spent}{unconfirmed}.{reason}")
+    format!("{sign}Run {id} {verb}{status}: {rounds}, {turns}, {time}, {spent}{unconfirmed}.{reason}{delivery}")
 }
 
 /// Where a delivered app is, and how to start it.

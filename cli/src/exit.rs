@@ -4,14 +4,14 @@ use std::fmt::Display;
 
 use triyoke_client::ServiceError;
 use triyoke_domain::{JobError, Status};
-use triyoke_runs::RunsError;
+use triyoke_runs::{RunView, RunsError};
 
 pub type Result<T = Exit> = std::result::Result<T, Failure>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
-    /// The run failed, is paused or was cancelled.
+    /// The run failed, is paused or was cancelled, or its app is not delivered.
     NotPassed = 1,
     /// Bad input or set-up.
     Refused = 2,
@@ -47,6 +47,15 @@ impl From<Status> for Exit {
             Status::Passed | Status::Unverified => Self::Success,
             Status::Error => Self::Error,
             Status::Queued | Status::Running | Status::Paused | Status::Failed | Status::Cancelled => Self::NotPassed,
+        }
+    }
+}
+
+impl From<&RunView> for Exit {
+    fn from(run: &RunView) -> Self {
+        match &run.delivery {
+            Some(delivery) if !delivery.is_delivered() => Self::NotPassed,
+            _ => run.status.into(),
         }
     }
 }

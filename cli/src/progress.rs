@@ -1,7 +1,10 @@
 //! Shows a run's events as they happen: live lines on a terminal, and plain ones elsewhere.
 
+mod delivery;
+
 use std::{collections::HashMap, time::Duration};
 
+pub use delivery::follow_to_delivery;
 use futures::StreamExt;
 use indicatif::ProgressBar;
 use triyoke_client::RunService;

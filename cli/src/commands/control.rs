@@ -13,7 +13,7 @@ use crate::{
     exit::{Failure, Result},
     input,
     local::Memo,
-    progress,
+    progress::follow_to_delivery,
     terminal::note,
 };
 
@@ -63,10 +63,10 @@ pub struct Delete {
 
 /// Exits as `triyoke run` would.
 pub(super) async fn watch(context: &Context, service: &dyn RunService, id: &RunId) -> Result {
-    progress::follow(service, id, 0).await?;
+    follow_to_delivery(service, id).await?;
     let detail = service.detail(id).await?;
     context.answer(&detail.run, || format!("\n{}", describe::outcome(&detail, None)))?;
-    Ok(detail.run.status.into())
+    Ok((&detail.run).into())
 }
 
 impl Watch {

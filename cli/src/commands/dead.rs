@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use serde_json::json;
 use triyoke_broker::{Broker, DeadLetter};
-use triyoke_domain::text::headline;
+use triyoke_domain::{text::headline, with_hosts_only};
 use triyoke_report::format::counted;
 
 use crate::{
@@ -55,7 +55,9 @@ fn list(context: &Context, letters: &[DeadLetter]) -> Result {
     let mut rows = vec![["NUMBER", "QUEUE", "REASON", "BODY"].map(str::to_owned)];
     let mut values = Vec::new();
     for (number, DeadLetter { queue, reason, message }) in (1..).zip(letters) {
-        let (queue, body) = (queue.as_ref().map(ToString::to_string), String::from_utf8_lossy(&message.body));
+        let queue = queue.as_ref().map(ToString::to_string);
+        // A refused job may hold a webhook's secret address, or a repository's with a token in it.
+        let body = with_hosts_only(&String::from_utf8_lossy(&message.body));
         values.push(
             json!({"number": number, "queue": queue, "reason": reason, "message_id": message.message_id, "body": body}),
         );

@@ -62,7 +62,10 @@ pub(super) fn table(runs: &[RunView]) -> String {
     let row = |run: &RunView| {
         [
             run.id.to_string(),
-            run.status.to_string(),
+            match &run.delivery {
+                Some(delivery) if !delivery.is_delivered() => format!("{}, not delivered", run.status),
+                _ => run.status.to_string(),
+            },
             run.mode.to_string(),
             run.rounds.to_string(),
             clock(run.running_seconds),

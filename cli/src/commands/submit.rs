@@ -13,7 +13,7 @@ use crate::{
     exit::{Exit, Failure, Result},
     input,
     job_flags::{self, Bundles, JobFlags},
-    progress,
+    progress::follow_to_delivery,
     terminal::note,
 };
 
@@ -58,10 +58,10 @@ impl Submit {
         }
         let mut runs: Vec<RunView> = Vec::new();
         for id in &ids {
-            runs.push(if self.wait { progress::follow(&*service, id, 0).await? } else { service.view(id).await? });
+            runs.push(if self.wait { follow_to_delivery(&*service, id).await? } else { service.view(id).await? });
         }
         context.answer(&runs, || list::table(&runs))?;
-        let exits = runs.iter().filter(|_| self.wait).map(|run| Exit::from(run.status));
+        let exits = runs.iter().filter(|_| self.wait).map(Exit::from);
         Ok(exits.max_by_key(|exit| *exit as u8).unwrap_or(Exit::Success))
     }
 

@@ -36,7 +36,7 @@ pub async fn conclude(context: &Context, workshop: &Workshop, mut detail: RunDet
         }
         None => _ = context.answer(&detail.run, || describe::status(&detail.run))?,
     }
-    Ok(status.into())
+    Ok((&detail.run).into())
 }
 
 fn evaluation(detail: &RunDetail, folder: &Path) -> String {

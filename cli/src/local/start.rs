@@ -46,7 +46,8 @@ pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: O
     conclude(&context, &workshop, detail, memo).await
 }
 
-/// Goes on with a run that is paused, queued or was left by a killed process. One that has ended is only delivered.
+/// Goes on with a run that is paused, queued or was left by a killed process. One that has ended is only delivered:
+/// into its folder, and to its remote if that is still to be done.
 pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFlags) -> Result {
     caps.max_usd.map(check_usd).transpose()?;
     let Memo { out: known, mut allow_hosts, apart, recording } = Memo::load(&context.settings, id)?.unwrap_or_default();
@@ -75,6 +76,8 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
         announce(&workshop, id).await?;
         runs.republish(id).await?;
         workshop.carry_out(id, from, signals).await?;
+    } else {
+        workshop.node.courier.flush(id).await?;
     }
     conclude(&context, &workshop, runs.detail(id).await?, memo).await
 }

@@ -97,7 +97,8 @@ fn row(run: &RunView, caller: &Caller) -> Markup {
                         @let labelled = Selection { label: Some(label.clone()), ..Selection::default() };
                         a.tag href=(labelled.address()) { (label) }
                     }
-                    span.why { (run.reason.clone().unwrap_or_else(|| run.live_steps.join(", "))) }
+                    @let undelivered = run.delivery.as_ref().filter(|it| !it.is_delivered()).map(ToString::to_string);
+                    span.why { (undelivered.or(run.reason.clone()).unwrap_or_else(|| run.live_steps.join(", "))) }
                 }
             }
             span.figures {

@@ -2,7 +2,7 @@
 
 use axum::{extract::FromRequestParts, http::request::Parts, response::Response};
 use maud::{Markup, html};
-use triyoke_domain::{Mode, RunId};
+use triyoke_domain::{Delivery, Mode, RunId};
 use triyoke_report::views::{self, Links};
 use triyoke_runs::RunDetail;
 use url::form_urlencoded::byte_serialize;
@@ -43,6 +43,9 @@ impl RunPage {
         let run = &self.detail.run;
         // A diff takes git to make, and does not change once it is there.
         let updates = match run.status.is_final() || tab == Tab::Changes {
+            true if tab != Tab::Changes && run.delivery.as_ref().is_some_and(Delivery::is_under_way) => {
+                Updates::Regularly
+            }
             true => Updates::Never,
             false => Updates::Following(format!("/v1/runs/{}/events?from={}", run.id, self.events)),
         };
@@ -52,7 +55,7 @@ impl RunPage {
                 div #controls { @if self.may_write() { (controls::buttons(self)) } }
                 (views::facts(&self.detail))
             }
-            div #standing role="status" { (controls::standing(self, tab)) }
+            div #standing role="status" { (controls::standing(self, tab)) (views::delivery(run)) }
             (self.tabs(tab))
             div #tab { (content) }
         };

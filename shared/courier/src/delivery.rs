@@ -1,6 +1,6 @@
 //! Pushes a finished app to the job's remote.
 
-use triyoke_domain::{Commit, Job, JobError, RunId, job::Deliver};
+use triyoke_domain::{Commit, Delivery, Job, JobError, RunId, job::Deliver};
 use triyoke_git::{Repository, remote_url};
 use triyoke_runs::{Change, Letter, Report};
 use url::Url;
@@ -62,7 +62,14 @@ impl Courier {
             notice.push_str(&format!(" and opened {url}"));
             pull_request = Some(url);
         }
-        Ok(Report { notice, change: Some(Change::Delivered { remote: to.remote.into(), branch, pull_request }) })
+        let remote = String::from(to.remote);
+        let delivery =
+            Delivery::Delivered { remote: remote.clone(), branch: branch.clone(), pull_request: pull_request.clone() };
+        Ok(Report {
+            notice,
+            change: Some(Change::Delivered { remote, branch, pull_request }),
+            delivery: Some(delivery),
+        })
     }
 
     async fn repository(&self, id: &RunId, commit: &Commit) -> Result<Repository, Failure> {

@@ -41,7 +41,8 @@ impl From<RunsError> for Failure {
 
 impl From<GitError> for Failure {
     fn from(error: GitError) -> Self {
-        Self::new(error.is_transient() || matches!(error, GitError::NoGit(_)), error)
+        // The operator can install git, and renew a token or widen its permissions.
+        Self::new(error.is_transient() || matches!(error, GitError::NoGit(_) | GitError::Denied(_)), error)
     }
 }
 

@@ -3,7 +3,10 @@
 use http::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
-use triyoke_domain::{JobError, RunId, text::headline};
+use triyoke_domain::{
+    JobError, RunId,
+    text::{Mask, headline},
+};
 use triyoke_egress::{Call, Client};
 use triyoke_git::Remotes;
 use url::Url;
@@ -42,8 +45,9 @@ impl GitHub {
         let (&["", owner, name], true) = (&path[..], remote.origin() == server.origin()) else {
             return Err(needs(format!("a remote like {server}OWNER/NAME (courier.github_url)")));
         };
-        let token =
-            remotes.token(remote).ok_or_else(|| needs(format!("git.credentials for {}", remote.authority())))?;
+        let token = remotes
+            .token(remote)
+            .ok_or_else(|| needs(format!("git.credentials for {} that name this tenant", remote.authority())))?;
         Ok(Self { api: settings.github_api(), owner: owner.into(), name: name.into(), token: token.clone() })
     }
 
@@ -98,7 +102,11 @@ impl GitHub {
             ("x-github-api-version", "2022-11-28"),
         ];
         let body = body.map(|body| body.to_string()).unwrap_or_default();
-        Ok(client.send(Call { method, url: &url, headers, body, max_answer_bytes: MAX_ANSWER_BYTES }).await?)
+        let call = Call { method, url: &url, headers, body, max_answer_bytes: MAX_ANSWER_BYTES };
+        let (status, answer) = client.send(call).await?;
+        // The process does not know a token that was replaced after it started, so it cannot mask that one.
+        let mask = Mask::new([self.token.expose_secret().to_owned()]);
+        Ok((status, mask.apply(String::from_utf8_lossy(&answer).into_owned()).into_bytes()))
     }
 }
 
@@ -111,8 +119,11 @@ fn read((status, bytes): Answer) -> Result<Value, Failure> {
     let details = body["errors"].as_array().into_iter().flatten().map(Value::to_string);
     let said: Vec<String> = body["message"].as_str().map(str::to_owned).into_iter().chain(details).collect();
     let said = said.join(" ");
+    // The operator can renew a token or widen its permissions. One that may not see the repository is told 404.
+    let is_denied = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND);
     // A pull request that exists already is one that the next attempt finds.
     let passes = status.is_server_error()
+        || is_denied
         || status == StatusCode::TOO_MANY_REQUESTS
         || ["rate limit", "already exists"].iter().any(|phrase| said.contains(phrase));
     Err(Failure::new(passes, format!("GitHub answered {}: {}", status.as_u16(), headline(&said, 500))))

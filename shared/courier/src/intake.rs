@@ -19,10 +19,10 @@ const HOLD_FOR: Duration = Duration::from_secs(45);
 impl Courier {
     /// Turns the messages on `triyoke.jobs` into runs until `shutdown`.
     ///
-    /// `precheck` sees each job with the operator's defaults filled in, and may refuse it.
+    /// `precheck` sees each job with the operator's defaults filled in, and its tenant, and may refuse it.
     pub async fn take_in_jobs(
         &self,
-        precheck: impl Fn(&Job) -> Result<(), JobError> + Sync,
+        precheck: impl Fn(&Job, &str) -> Result<(), JobError> + Sync,
         shutdown: CancellationToken,
     ) {
         let mut consumer = self.runs.broker().consume(&Queue::Jobs);
@@ -44,7 +44,7 @@ impl Courier {
     }
 
     /// A delivery that is dropped unsettled goes back to the queue.
-    async fn take_in(&self, delivery: Delivery, precheck: &impl Fn(&Job) -> Result<(), JobError>) {
+    async fn take_in(&self, delivery: Delivery, precheck: &impl Fn(&Job, &str) -> Result<(), JobError>) {
         let settled = match self.store(&delivery.message, precheck).await {
             Ok(()) => delivery.ack().await,
             Err(error @ (RunsError::Refused(_) | RunsError::KeyReused(_))) => self.refuse(delivery, &error).await,
@@ -62,11 +62,11 @@ impl Courier {
     async fn store(
         &self,
         message: &Message,
-        precheck: &impl Fn(&Job) -> Result<(), JobError>,
+        precheck: &impl Fn(&Job, &str) -> Result<(), JobError>,
     ) -> Result<(), RunsError> {
         let origin = origin_of(message, self.settings.require_user_id)?;
         let job = Job::parse(&message.body, Format::Json)?;
-        precheck(&self.runs.policy().admit(job.clone())?)?;
+        precheck(&self.runs.policy().admit(job.clone())?, &origin.tenant)?;
         self.check(&job, &origin.tenant).await?;
         let (submission, started) = (Submission { job, origin, local_repo: None }, Instant::now());
         loop {

@@ -18,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use event::event_schema;
 pub use settings::{CourierSettings, SettingsError, TenantSettings};
-use triyoke_domain::{Job, JobError};
+use triyoke_domain::{DEFAULT_TENANT, Job, JobError};
 use triyoke_egress::{Client, Policy, Reach, Refusal};
 use triyoke_git::Remotes;
 use triyoke_runs::Runs;
@@ -49,14 +49,11 @@ impl Courier {
     ) -> Result<Self, SettingsError> {
         settings.check()?;
         let client = Client::new(policy.clone(), settings.timeout);
-        Ok(Self {
-            runs,
-            settings: Arc::new(settings.clone()),
-            policy,
-            client,
-            remotes,
-            receivers: Receivers::default(),
-        })
+        // Otherwise any tenant could leave its name out, and have the default tenant's logins and no limits.
+        let has_tenants = (runs.policy().tenants.keys().chain(settings.tenants.keys()).chain(remotes.tenants()))
+            .any(|name| name != DEFAULT_TENANT);
+        let settings = CourierSettings { require_user_id: settings.require_user_id || has_tenants, ..settings.clone() };
+        Ok(Self { runs, settings: Arc::new(settings), policy, client, remotes, receivers: Receivers::default() })
     }
 
     /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the job.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use triyoke_domain::Millis;
+use triyoke_domain::{Delivery, Millis};
 use triyoke_runs::{Change, Channel, Report};
 
 use crate::{CourierSettings, failure::Failure};
@@ -28,6 +28,7 @@ pub(crate) fn next(
     settings: &CourierSettings,
 ) -> Next {
     let is_ours = matches!(channel, Channel::Events | Channel::Replies);
+    let is_delivery = channel == Channel::Delivery;
     match outcome {
         Ok(report) => Next::Pass(report),
         Err(Failure::Crowded) => Next::Defer(WHEN_CROWDED),
@@ -35,11 +36,13 @@ pub(crate) fn next(
         Err(Failure::Transient(reason)) if (age.max(0) as u128) < settings.retry_for.as_millis() => {
             let wait = settings.retry_after.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_WAIT);
             let notice = format!("{channel} failed and will be retried: {reason}");
-            Next::Retry(wait, (failures == 0).then_some(Report { notice, change: None }))
+            let delivery = is_delivery.then_some(Delivery::Retrying { reason });
+            Next::Retry(wait, (failures == 0 || is_delivery).then_some(Report { notice, change: None, delivery }))
         }
         Err(Failure::Transient(reason) | Failure::Permanent(reason)) => Next::Pass(Some(Report {
             notice: format!("{channel} failed for good: {reason}"),
-            change: (channel == Channel::Delivery).then_some(Change::Undelivered { reason }),
+            change: is_delivery.then(|| Change::Undelivered { reason: reason.clone() }),
+            delivery: is_delivery.then_some(Delivery::Failed { reason }),
         })),
     }
 }

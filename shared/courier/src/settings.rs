@@ -14,7 +14,8 @@ const MIN_KEY_BYTES: usize = 24;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CourierSettings {
-    /// Refuses jobs on the queue that have no `user_id`, which would otherwise belong to the tenant `default`.
+    /// Refuses jobs on the queue that have no `user_id` even while the settings name no tenant. They would belong to
+    /// the tenant `default`.
     pub require_user_id: bool,
     /// What each tenant's jobs may send out. A tenant that is not here can have no `webhook` and no `deliver`.
     pub tenants: BTreeMap<String, TenantSettings>,

@@ -94,7 +94,7 @@ impl Edit<'_> {
             Some(budget) => budget.clone(),
             None => self.of_run(keys::budget).await?.0,
         };
-        let is_wanted = self.run.delivers && matches!(self.run.status, Status::Passed | Status::Unverified);
+        let is_wanted = self.run.has_app_to_deliver();
         for change in changes {
             let letter = self.letter(change, &budget);
             let channels = [

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
-use triyoke_domain::{Millis, RunId};
+use triyoke_domain::{Delivery, Millis, RunId};
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
 use crate::{Change, Letter, Result, Runs, RunsError, edit::Edit, format, keys, read::or_default};
@@ -40,6 +40,8 @@ pub struct Report {
     pub notice: String,
     /// News that is announced in its turn.
     pub change: Option<Change>,
+    /// How the run's delivery stands now. A report that repeats what the run shows adds no notice.
+    pub delivery: Option<Delivery>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -143,13 +145,16 @@ impl Outbox {
         if written { Ok(()) } else { Err(RunsError::Fenced) }
     }
 
-    async fn write_with(&self, writes: Vec<Write>, Report { notice, change }: Report) -> Result<bool> {
+    async fn write_with(&self, writes: Vec<Write>, Report { notice, change, delivery }: Report) -> Result<bool> {
         let key = keys::outbox_cursor(self.channel, &self.run);
         while self.runs.store.get(&key).await?.is_some_and(|record| record.version == self.token) {
             let mut edit = Edit::open(&self.runs, &self.run).await?;
             edit.requires.push(self.held());
             edit.writes.extend(writes.clone());
-            edit.notice(&self.channel.to_string(), &notice);
+            if delivery.is_none() || delivery != edit.run.delivery {
+                edit.notice(&self.channel.to_string(), &notice);
+            }
+            edit.run.delivery = delivery.clone().or(edit.run.delivery);
             edit.changes.extend(change.clone());
             if edit.commit().await? {
                 return Ok(true);

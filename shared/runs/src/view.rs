@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    Budget, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run, RunId, Spend, Status, Step, StepState,
+    Budget, Delivery, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run, RunId, Spend, Status, Step,
+    StepState,
 };
 
 use crate::{Result, Runs, RunsError, now};
@@ -36,6 +37,9 @@ pub struct RunView {
     pub created_at: String,
     pub finished_at: Option<String>,
     pub running_seconds: f64,
+    /// How the push stands, once a job with `deliver` has ended with an app to push.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Delivery>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,6 +80,7 @@ pub enum StepPhase {
 pub struct RunDetail {
     #[serde(flatten)]
     pub run: RunView,
+    /// Its `webhook` is only the host.
     pub job: Job,
     pub steps: Vec<StepView>,
     pub artifacts: Progress,
@@ -95,7 +100,7 @@ impl Runs {
             let spend = budget.by_step.get(name).copied().unwrap_or_default();
             steps.extend(self.step(&id.step(name)).await?.map(|(step, _)| StepView::live(name, &step, spend)));
         }
-        Ok(RunDetail { run: RunView::of(&run, &budget, now()), job: order.job, steps, artifacts })
+        Ok(RunDetail { run: RunView::of(&run, &budget, now()), job: order.job.shown(), steps, artifacts })
     }
 
     /// Who holds each of a run's live steps, without their spend.
@@ -137,6 +142,7 @@ impl RunView {
             created_at: rfc3339(run.created_at),
             finished_at: run.finished_at.map(rfc3339),
             running_seconds: run.running_time(now).as_secs_f64(),
+            delivery: run.delivery.clone(),
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use triyoke_agent::{Extensions, Services, Worker, load_prompts};
 use triyoke_broker::Broker;
 use triyoke_courier::Courier;
-use triyoke_domain::{Job, JobError, text::Mask};
+use triyoke_domain::{DEFAULT_TENANT, Job, JobError, text::Mask};
 use triyoke_egress::{Proxy, Reach};
 use triyoke_git::Remotes;
 use triyoke_model::Models;
@@ -86,8 +86,12 @@ impl Node {
 
     /// Refuses a job that no worker with these settings could carry out. It needs no key.
     pub fn check_job(&self, job: &Job) -> Result<(), JobError> {
+        self.check_job_of(job, DEFAULT_TENANT)
+    }
+
+    fn check_job_of(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
         let job = self.runs().policy().admit(job.clone())?;
-        self.services.extensions.check_job(&job)?;
+        self.services.extensions.check_job(&job, tenant)?;
         self.services.app_model(&job)?;
         job.models().into_iter().try_for_each(|model| {
             self.services.models.describe(model).map(drop).map_err(|error| JobError(error.to_string()))
@@ -96,7 +100,7 @@ impl Node {
 
     /// Also refuses a `webhook` or a `deliver` that the tenant may not use.
     pub async fn check_submission(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
-        self.check_job(job)?;
+        self.check_job_of(job, tenant)?;
         self.courier.check(job, tenant).await
     }
 
@@ -127,7 +131,7 @@ impl Node {
         let working = join_all(workers.into_iter().map(|worker| consume::steps(self, worker, &shutdown)));
         let carrying = async {
             if let Scope::All = scope {
-                let intake = self.courier.take_in_jobs(|job| self.check_job(job), shutdown.clone());
+                let intake = self.courier.take_in_jobs(|job, tenant| self.check_job_of(job, tenant), shutdown.clone());
                 tokio::join!(intake, self.courier.deliver(shutdown.clone()));
             }
         };

@@ -6,6 +6,7 @@ use std::{
     net::SocketAddr,
     num::NonZeroUsize,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -15,10 +16,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use triyoke_agent::AgentSettings;
 use triyoke_broker::BrokerSettings;
 use triyoke_courier::CourierSettings;
-use triyoke_domain::{Policy, text::suggest_nearest};
+use triyoke_domain::{DEFAULT_TENANT, Policy, login_in, text::suggest_nearest};
 use triyoke_egress::EgressSettings;
 use triyoke_engine::SandboxSettings;
-use triyoke_git::GitSettings;
+use triyoke_git::{GitSettings, Reread};
 use triyoke_model::ModelSettings;
 use triyoke_runs::LeaseSettings;
 use triyoke_store::StoreSettings;
@@ -33,8 +34,9 @@ const SHORT_NAMES: [(&str, &str); 3] = [
 ];
 
 /// Settings that a variable gives with commas between the items. `*` stands for any name.
-const LISTS: [&str; 8] = [
+const LISTS: [&str; 9] = [
     "agent.mcp.*.roles",
+    "agent.mcp.*.tenants",
     "agent.mcp.*.tools",
     "courier.tenants.*.remotes",
     "egress.allow_hosts",
@@ -107,6 +109,15 @@ impl Settings {
         let mut settings: Self = builder.build().and_then(Config::try_deserialize).map_err(explain)?;
         settings.store.path = settings.store.path.or(home.map(|home| home.join("triyoke.db")));
         settings.check()?;
+        if !settings.git.credentials.is_empty() {
+            let file = file.map(Path::to_owned);
+            let variables = variables.clone();
+            let reread = move || Some(Self::read(file.as_deref(), &variables).ok()?.git);
+            settings.git.reread = Some(Reread(Arc::new(reread)));
+        }
+        // As for the tenants that the courier finds in its own settings.
+        let mut given_servers = settings.agent.mcp.values().flat_map(|server| &server.tenants);
+        settings.courier.require_user_id |= given_servers.any(|name| name != DEFAULT_TENANT);
         Ok(settings)
     }
 
@@ -115,13 +126,14 @@ impl Settings {
         config::Value::from(self.server.clone()).try_deserialize().map_err(explain)
     }
 
-    /// The passwords of the store and the broker, and the server's token.
+    /// The passwords of the store and the broker, the server's token, and the logins in URLs that sandboxes are given.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let urls = [&self.store.redis_url, &self.broker.amqp_url].into_iter().flatten();
         let passwords = urls.filter_map(|url| Some(url::Url::parse(url.expose_secret()).ok()?.password()?.to_owned()));
         let bucket_key = self.store.blobs.iter().filter_map(|blobs| blobs.secret_access_key.as_ref());
         let token = self.server.get("token").map(ToString::to_string);
-        passwords.chain(bucket_key.map(|key| key.expose_secret().to_owned())).chain(token).collect()
+        let of_mirrors = self.sandbox.env.values().flat_map(|value| value.split_whitespace()).filter_map(login_in);
+        passwords.chain(bucket_key.map(|key| key.expose_secret().to_owned())).chain(token).chain(of_mirrors).collect()
     }
 
     fn check(&self) -> Result<(), SetupError> {
@@ -196,5 +208,16 @@ mod tests {
         assert_eq!(read.courier.tenants["shop"].remotes, ["https://git.test/a", "https://git.test/b"]);
         assert_eq!(read.sandbox.env["PIP_INDEX_URL"], "https://mirror.test/a,b");
         assert_eq!((read.egress.allow_hosts, read.worker.slots.get()), (vec!["mirror.test".to_owned()], 8));
+    }
+
+    #[test]
+    fn a_mirrors_login_is_masked_and_a_server_given_to_a_tenant_shuts_out_nameless_senders() {
+        let variables = [
+            ("TRIYOKE_SANDBOX__ENV__PIP_EXTRA_INDEX_URL", "https://me:first@a.test/ https://second@b.test/"),
+            ("TRIYOKE_AGENT__MCP__DOCS__TENANTS", "shop, default"),
+        ];
+        let read = Settings::read(None, &variables.map(|(name, value)| (name.into(), value.into())).into()).unwrap();
+        assert_eq!(read.secrets(), ["first", "second"]);
+        assert!(read.courier.require_user_id);
     }
 }

@@ -1,8 +1,9 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use serde_json::{Value, json};
-use triyoke_domain::{Job, Mode, Role, Status, job::RoleOptions};
+use triyoke_domain::{Job, Mode, Origin, Role, Status, job::RoleOptions};
 use triyoke_replay::{Answer, Request};
+use triyoke_runs::Submission;
 use triyoke_tests::{Setup, roles};
 
 use crate::{
@@ -110,6 +111,23 @@ async fn a_remote_servers_token_stays_with_the_worker_and_a_job_can_only_narrow_
 
     let refusal = fixtures::refusal(&fleet, json!({"prompt": "Anything", "planner": {"mcp": ["docs"]}})).await;
     assert!(refusal.contains("planner.mcp: `docs` is not among the operator's servers"), "{refusal}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_remote_server_serves_only_the_tenants_that_it_is_given_to_and_errors_show_only_its_host() {
+    let remote = fixtures::serve("mcp.py", &[TOKEN]).await;
+    let docs = format!("roles = ['generator'], url = 'http://{}/mcp', token_env = 'DOCS_TOKEN'", remote.address);
+    let silent = triyoke_testbed::free_port();
+    let down = format!("roles = ['generator'], url = 'http://127.0.0.1:{silent}/path-marker/mcp', tenants = ['shop']");
+    let settings = format!("agent.mcp.docs = {{ {docs} }}\nagent.mcp.down = {{ {down} }}");
+    let setup = Setup { variables: vec![("DOCS_TOKEN".into(), TOKEN.into())], ..Setup::generator(&settings) };
+    let fleet = setup.start(calling(vec![("bash", json!({"command": "touch made"}))])).await;
+
+    let run = fleet.run(Submission { origin: Origin::of_tenant("shop"), ..solo().into() }).await;
+
+    assert!(fleet.requests("build-1")[0].tool_names().iter().all(|name| !name.starts_with("docs__")));
+    let notices = fleet.notices(&run.run.id).await.concat();
+    assert!(notices.contains("down did not start") && !notices.contains("path-marker"), "{notices}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

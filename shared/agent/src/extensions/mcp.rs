@@ -91,6 +91,7 @@ impl Connection {
             Some((stderr, _owner)) => stderr.tail().await.unwrap_or_default(),
             None => String::new(),
         };
+        let problem = self.server.without_url(problem);
         let report = format!("the MCP server {} {problem} {}", self.server.name, excerpt(stderr.trim(), STDERR_BYTES));
         Ok(Err(report.trim().to_owned()))
     }

@@ -13,7 +13,7 @@ use rmcp::{
 };
 use serde::Deserialize;
 use tokio::io::DuplexStream;
-use triyoke_domain::Role;
+use triyoke_domain::{Role, is_given_to, shown_host};
 use url::Url;
 
 use crate::Result;
@@ -28,6 +28,8 @@ pub(super) type Session = RunningService<RoleClient, ()>;
 pub struct McpSettings {
     /// The roles that get its tools.
     pub roles: Vec<Role>,
+    /// The tenants whose jobs get them; `*` stands for all. By default all get a `command`, and `default` a `url`.
+    pub tenants: Vec<String>,
     /// A bash command that starts a stdio server in the step's sandbox.
     pub command: Option<String>,
     /// Or else a streamable HTTP server, which the worker calls.
@@ -67,7 +69,20 @@ impl McpServer {
         self.settings.command.is_some()
     }
 
-    /// Some services put the key in the URL's query, which errors quote.
+    /// A `url` is called with the operator's credential and from the operator's network. A `command` has neither.
+    pub fn serves(&self, tenant: &str) -> bool {
+        (self.is_sandboxed() && self.settings.tenants.is_empty()) || is_given_to(&self.settings.tenants, tenant)
+    }
+
+    /// Errors quote the URL, in whose path or query some services put the key.
+    pub fn without_url(&self, text: String) -> String {
+        match &self.settings.url {
+            Some(url) => text.replace(url.as_str(), &shown_host(url.as_str())),
+            None => text,
+        }
+    }
+
+    /// Some services put the key in the URL's query.
     pub fn secrets(&self) -> Vec<String> {
         let query = self.settings.url.as_ref().and_then(Url::query).map(str::to_owned);
         self.token.iter().cloned().chain(query).collect()
@@ -95,6 +110,7 @@ impl Default for McpSettings {
     fn default() -> Self {
         Self {
             roles: Vec::new(),
+            tenants: Vec::new(),
             command: None,
             url: None,
             token_env: None,

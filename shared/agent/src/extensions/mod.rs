@@ -39,10 +39,10 @@ impl Extensions {
         self.servers.iter().flat_map(|server| server.secrets()).collect()
     }
 
-    /// Refuses a job that asks for a server which the operator has not given to that role.
-    pub fn check_job(&self, job: &Job) -> Result<(), JobError> {
+    /// Refuses a job that asks for a server which the operator has not given to that role and tenant.
+    pub fn check_job(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
         for role in Role::ALL {
-            let offered: Vec<&str> = self.offered(role).map(|server| server.name.as_str()).collect();
+            let offered: Vec<&str> = self.offered(role, tenant).map(|server| server.name.as_str()).collect();
             if let Some(name) = job.options(role).mcp.iter().flatten().find(|name| !offered.contains(&name.as_str())) {
                 let (name, offered) = (headline(name, 60), offered.join(", "));
                 return Err(JobError(format!("{role}.mcp: `{name}` is not among the operator's servers [{offered}]")));
@@ -55,8 +55,9 @@ impl Extensions {
     pub(crate) async fn tools(&self, step: &StepContext) -> Result<Vec<Box<dyn Tool>>> {
         let role = step.lease.role();
         let chosen = step.job().options(role).mcp.as_ref();
+        let offered = self.offered(role, &step.lease.run.origin.tenant);
         let servers: Vec<_> =
-            self.offered(role).filter(|server| chosen.is_none_or(|names| names.contains(&server.name))).collect();
+            offered.filter(|server| chosen.is_none_or(|names| names.contains(&server.name))).collect();
         let mut sandbox = step.workspace.get().map(|workspace| workspace.sandbox.clone());
         let mut tools: Vec<Box<dyn Tool>> = Vec::new();
         if !self.skills.is_empty() {
@@ -75,7 +76,7 @@ impl Extensions {
         Ok(tools)
     }
 
-    fn offered(&self, role: Role) -> impl Iterator<Item = &Arc<McpServer>> {
-        self.servers.iter().filter(move |server| server.settings.roles.contains(&role))
+    fn offered(&self, role: Role, tenant: &str) -> impl Iterator<Item = &Arc<McpServer>> {
+        self.servers.iter().filter(move |server| server.settings.roles.contains(&role) && server.serves(tenant))
     }
 }

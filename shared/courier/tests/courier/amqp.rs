@@ -155,6 +155,18 @@ async fn a_refused_sender_is_told_why() {
 }
 
 #[tokio::test]
+async fn a_sender_with_no_name_is_refused_once_the_settings_name_a_tenant() {
+    let mut rig = Rig::on_services().await;
+    rig.settings.tenants.insert("shop".into(), Default::default());
+    publish(&rig, Message::json(SOLO)).await;
+
+    let _courier = rig.serve();
+
+    assert!(dead_reasons(&rig, 1).await[0].contains("no user_id"));
+    assert_eq!(rig.ids().await, []);
+}
+
+#[tokio::test]
 async fn no_job_is_lost_while_the_store_is_nearly_full_or_down() {
     let mut rig = Rig::on_services().await;
     let mut redis = rig.redis.take().unwrap();

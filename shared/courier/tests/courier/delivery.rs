@@ -1,4 +1,7 @@
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -6,7 +9,7 @@ use axum::{
 };
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
-use triyoke_domain::RunId;
+use triyoke_domain::{Delivery, RunId};
 use triyoke_git::Credential;
 use triyoke_testbed::{GitServer, HttpServer, Worktree, git};
 
@@ -119,6 +122,8 @@ async fn a_passed_run_is_pushed_and_gets_one_pull_request_even_if_the_answer_is_
     let delivered = receiver.calls().pop().unwrap();
     assert_eq!((name_of(&delivered), &delivered["data"]["pull_request"]), ("run.delivered", &pull["html_url"]));
     assert_like_fixture(&delivered);
+    let shown = json!(forge.rig.runs.view(&id).await.unwrap().delivery);
+    assert_eq!([&shown["state"], &shown["pull_request"]], [&json!("delivered"), &pull["html_url"]]);
 }
 
 #[tokio::test]
@@ -168,6 +173,7 @@ async fn a_later_run_on_the_same_branch_updates_its_pull_request() {
 #[tokio::test]
 async fn a_refusal_is_reported_and_a_run_that_did_not_pass_is_not_pushed() {
     let mut forge = Forge::start(403).await;
+    forge.rig.settings.retry_for = Duration::ZERO;
     let receiver = Receiver::start(&mut forge.rig, &[]).await;
     let fields = json!({ "repo": forge.url, "deliver": { "pull_request": true }, "webhook": receiver.http.url("/") });
     let cancelled = forge.rig.submit(fields.clone()).await;
@@ -188,6 +194,24 @@ async fn a_refusal_is_reported_and_a_run_that_did_not_pass_is_not_pushed() {
     let event = receiver.calls().pop().unwrap();
     assert_eq!((name_of(&event), event["data"]["reason"].as_str()), ("run.undelivered", Some(&*reason)));
     assert_like_fixture(&event);
+    assert_eq!(forge.rig.runs.view(&id).await.unwrap().delivery, Some(Delivery::Failed { reason }));
+    assert_eq!(forge.rig.runs.view(&cancelled).await.unwrap().delivery, None);
+}
+
+#[tokio::test]
+async fn a_token_that_lacks_a_permission_is_tried_again_and_the_run_says_why_once() {
+    let forge = Forge::start(403).await;
+    let (id, _) = forge.build(json!({ "repo": forge.url, "deliver": { "pull_request": true } })).await;
+    assert_eq!(forge.rig.runs.view(&id).await.unwrap().delivery, Some(Delivery::Pending));
+
+    for _ in 0..2 {
+        forge.rig.courier().flush(&id).await.unwrap();
+    }
+
+    let delivery = forge.rig.runs.view(&id).await.unwrap().delivery;
+    assert!(matches!(&delivery, Some(Delivery::Retrying { reason }) if reason.contains("403")), "{delivery:?}");
+    assert_eq!(forge.rig.runs.unsent_channels(&id).await.unwrap().len(), 1);
+    assert_eq!(forge.rig.notices(&id).await.len(), 1);
 }
 
 #[tokio::test]

@@ -85,7 +85,7 @@ impl Rig {
     pub fn serve(&self) -> DropGuard {
         let (courier, shutdown) = (self.courier(), CancellationToken::new());
         let guard = shutdown.clone().drop_guard();
-        let precheck = |job: &Job| match job.model.as_deref() {
+        let precheck = |job: &Job, _: &str| match job.model.as_deref() {
             Some("keyless/model") => Err(JobError("keyless has no key".into())),
             _ => Ok(()),
         };

@@ -165,3 +165,12 @@ async fn an_address_that_egress_refuses_is_refused_at_submission_and_again_at_th
     assert!(rig.notices(&id).await[0].contains(&remedy));
     assert_eq!(receiver.names(), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_run_shows_only_the_host_of_its_webhook() {
+    let rig = Rig::on_one_machine().await;
+    let id = rig.submit(serde_json::json!({ "webhook": "https://hooks.test:8443/services/marker?key=marker" })).await;
+    let detail = rig.runs.detail(&id).await.unwrap();
+    assert_eq!(detail.job.webhook.as_deref(), Some("hooks.test:8443"));
+    assert!(!serde_json::to_string(&detail).unwrap().contains("marker"));
+}

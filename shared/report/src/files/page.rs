@@ -34,6 +34,7 @@ fn sections(detail: &RunDetail, links: &Pictures) -> Markup {
     html! {
         (views::heading(run))
         @if let Some(reason) = &run.reason { p.reason { (reason) } }
+        (views::delivery(run))
         (views::facts(detail))
         section { h2 { "Timeline" } (views::timeline(detail, links)) }
         @if !progress.rounds.is_empty() {

@@ -12,7 +12,7 @@ pub use causes::causes;
 use maud::{Markup, html};
 pub use rounds::{gallery, look, scores};
 pub use spec::{contracts, spec};
-pub use summary::{facts, heading, logo, moment, status};
+pub use summary::{delivery, facts, heading, logo, moment, status};
 pub use timeline::timeline;
 use triyoke_domain::Verdict;
 pub use verdict::{tally, verdict};

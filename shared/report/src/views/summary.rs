@@ -1,7 +1,7 @@
 //! What a run is, and how it stands.
 
 use maud::{Markup, html};
-use triyoke_domain::Status;
+use triyoke_domain::{Delivery, Status};
 use triyoke_runs::{RunDetail, RunView};
 
 use super::overall_score;
@@ -36,6 +36,19 @@ pub fn heading(run: &RunView) -> Markup {
             @for (key, value) in &run.labels { span.tag { (key) "=" (value) } }
         }
         h1 { (run.title) }
+    }
+}
+
+/// Where the app was pushed, or why it was not.
+pub fn delivery(run: &RunView) -> Markup {
+    html! {
+        @match &run.delivery {
+            Some(Delivery::Delivered { remote, branch, pull_request: Some(url) }) if url.starts_with("https://") => {
+                p.reason #delivery { "Delivered to " (remote) " as " (branch) ", with the pull request " a href=(url) { (url) } }
+            }
+            Some(delivery) => p.reason #delivery { (delivery) },
+            None => {}
+        }
     }
 }
 
