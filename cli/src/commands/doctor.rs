@@ -142,7 +142,7 @@ async fn store(settings: &Settings) -> Checked {
     let durable = "`appendonly yes` and `appendfsync always`";
     Ok(match health.durable {
         _ if !health.reachable => (Standing::Failed, health.problem.unwrap_or_default()),
-        _ if health.is_nearly_full() => (Standing::Failed, format!("{name} is nearly full; delete runs or add memory")),
+        _ if health.is_nearly_full() => (Standing::Failed, format!("{name} is nearly full; delete runs or add space")),
         Some(true) => (Standing::Ok, format!("{name}, which keeps every write")),
         Some(false) => (Standing::Warning, format!("{name} can lose writes in a crash; give it {durable}")),
         None => (Standing::Warning, format!("{name} does not say if it keeps every write; check for {durable}")),

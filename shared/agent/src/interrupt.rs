@@ -18,6 +18,8 @@ pub enum Interrupt {
         reason: String,
         wake_after: Option<Duration>,
     },
+    /// This many bytes of work did not fit in the store.
+    NoRoom(u64),
     /// No attempt can succeed.
     Abandon(String),
     /// The step is no longer this worker's.
@@ -50,6 +52,7 @@ impl From<RunsError> for Interrupt {
     fn from(error: RunsError) -> Self {
         match error {
             RunsError::Fenced | RunsError::NotFound(_) => Self::Fenced,
+            RunsError::NoRoom { bytes } => Self::NoRoom(bytes),
             RunsError::NewerFormat { .. } => Self::outage(error),
             _ if error.is_transient() => Self::outage(error),
             _ => Self::failure(error),

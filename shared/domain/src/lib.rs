@@ -32,7 +32,7 @@ pub use modes::{Decision, Ending, Progress, Round, decide};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};
 pub use rubric::{Rubric, RubricLine};
-pub use run::{IllegalChange, Origin, Pause, PauseKind, Run, Status};
+pub use run::{IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
 pub use spec::{Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints};
 pub use step::{AfterRelease, MAX_ATTEMPTS, MAX_FAILURES, Release, Step, StepState};
 pub use task::{Build, Built, Direction, Evaluation, Finished, Goal, Outcome, Task};

@@ -69,6 +69,17 @@ pub struct Pause {
     pub kind: PauseKind,
     /// When the run goes on by itself.
     pub wake_at: Option<Millis>,
+    /// Set if it goes on only once the store has room.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub room_wanted: Option<RoomWanted>,
+}
+
+/// Work that did not fit in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RoomWanted {
+    pub bytes: u64,
+    /// When the run stops looking for room, and waits for a person.
+    pub until: Millis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,12 +1,12 @@
 //! What people can do to a run.
 
 use triyoke_domain::{
-    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, Run, RunId, SpecEdit, Status, job::check_usd,
+    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, RunId, SpecEdit, Status, job::check_usd,
     modes::APPROVAL,
 };
-use triyoke_store::{Committed, Require, Write};
+use triyoke_store::Write;
 
-use crate::{Channel, Result, Runs, edit::Edit, format, keys, list};
+use crate::{Result, Runs, edit::Edit, format, keys};
 
 pub const MAX_STEERING_BYTES: usize = 16 << 10;
 const MAX_STEERING_MESSAGES: u64 = 100;
@@ -83,25 +83,5 @@ impl Runs {
             Ok(edit)
         })
         .await
-    }
-
-    /// Frees all that an ended run holds.
-    pub async fn delete(&self, id: &RunId) -> Result<()> {
-        let (run, version): (Run, _) = self.of_run(id, &keys::run(id)).await?;
-        if !run.status.is_final() {
-            return Err(IllegalChange(format!("run {id} is {}; cancel it before deleting it", run.status)).into());
-        }
-        let transcripts = self.results(id).await?.into_iter().map(|step| keys::transcript(&id.step(&step.name)));
-        let logs = transcripts.chain([keys::results, keys::events, keys::steering, keys::askers].map(|log| log(id)));
-        let records = [keys::run, keys::order, keys::budget, keys::progress].map(|key| Write::Delete { key: key(id) });
-        let mut writes: Vec<Write> = logs.map(|log| Write::DeleteLog { log }).chain(records).collect();
-        writes.extend(list::reindex(Some(&run), None));
-        writes.extend(Channel::ALL.into_iter().flat_map(|channel| channel.clear(id)));
-        writes.push(Write::Unindex { index: keys::ENDED.to_owned(), member: id.to_string() });
-        writes.push(Write::DeleteBlobs { scope: id.to_string() });
-        match self.store.commit(&[Require::Version { key: keys::run(id), version }], writes).await? {
-            Committed::Yes => Ok(()),
-            Committed::Refused { .. } => Err(crate::RunsError::NotFound(id.clone())),
-        }
     }
 }

@@ -1,14 +1,16 @@
-//! The packages that a run's sandboxes have downloaded, kept for its later sandboxes until it ends.
+//! The packages that a run's sandboxes have downloaded, kept for its later sandboxes until it ends or the store
+//! needs their room.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use triyoke_domain::{BlobHash, RunId};
-use triyoke_store::{Blob, Committed, Require, Version, Write};
+use triyoke_domain::{BlobHash, RunId, Status};
+use triyoke_store::{Blob, Committed, Range, Require, Version, Write};
 
-use crate::{Lease, Result, Runs, RunsError, edit::Edit, format, keys, read::or_default};
+use crate::{Lease, Result, Runs, RunsError, edit::Edit, format, keys, list, read::or_default};
 
 /// Each costs every later sandbox a command.
 const MAX_ARCHIVES: usize = 64;
+const RUNS_AT_ONCE: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Kept {
@@ -32,6 +34,23 @@ impl Runs {
         Ok(self.store.blobs(&keys::downloads(id), &hashes).await?.into_iter().flatten().collect())
     }
 
+    /// Drops the archives of all runs with `status`, and returns whether there were any.
+    pub(crate) async fn drop_downloads(&self, status: Status) -> Result<bool> {
+        let runs = self.store.range(&keys::listing(None, &list::status_facet(status)), Range::default()).await?;
+        let keys: Vec<String> = runs.iter().filter_map(|(id, _)| Some(keys::downloads(&id.parse().ok()?))).collect();
+        let mut writes = Vec::new();
+        for keys in keys.chunks(RUNS_AT_ONCE) {
+            let records = keys.iter().zip(self.store.get_many(keys).await?);
+            writes.extend(records.filter(|(_, record)| record.is_some()).flat_map(|(key, _)| deletion(key)));
+        }
+        if writes.is_empty() {
+            return Ok(false);
+        }
+        self.store.commit(&[], writes).await?;
+        tracing::info!(%status, "dropped downloaded packages to make room in the store");
+        Ok(true)
+    }
+
     async fn kept(&self, id: &RunId) -> Result<(Kept, Require)> {
         let key = keys::downloads(id);
         Ok(or_default(self.record(&key).await?, key))
@@ -39,10 +58,11 @@ impl Runs {
 }
 
 impl Lease {
-    /// How large a further archive may be. A store that is short of space keeps it for what cannot be fetched again.
+    /// How large a further archive may be. It never takes more than half of the room that the store has left.
     pub async fn room_for_downloads(&self, limit: u64) -> Result<u64> {
         let (kept, health) = tokio::join!(self.runs.kept(&self.id.run), self.runs.store.health());
-        Ok(if health.is_nearly_full() { 0 } else { kept?.0.room(limit) })
+        let share = if self.runs.store.has_bucket() { u64::MAX } else { health.room() / 2 };
+        Ok(kept?.0.room(limit).min(share))
     }
 
     /// Does nothing if the run has an archive with this digest, or would then hold more than `limit` bytes.
@@ -74,7 +94,7 @@ impl Edit<'_> {
         let (kept, unchanged) = or_default::<Kept>(self.record(&key).await?, key.clone());
         self.requires.push(unchanged);
         if !kept.archives.is_empty() {
-            self.writes.extend([Write::Delete { key: key.clone() }, Write::DeleteBlobs { scope: key }]);
+            self.writes.extend(deletion(&key));
         }
         Ok(())
     }
@@ -85,4 +105,8 @@ impl Kept {
         let used = self.archives.iter().map(|archive| archive.bytes).sum();
         if self.archives.len() < MAX_ARCHIVES { limit.saturating_sub(used) } else { 0 }
     }
+}
+
+fn deletion(key: &str) -> [Write; 2] {
+    [Write::Delete { key: key.to_owned() }, Write::DeleteBlobs { scope: key.to_owned() }]
 }

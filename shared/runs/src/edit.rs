@@ -12,7 +12,7 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
-use crate::{Change, Result, Runs, RunsError, format, keys, list, now, spend};
+use crate::{Change, Result, Runs, RunsError, format, keys, list, now, spend, turns};
 
 /// All that it reads is required unchanged at the commit.
 pub(crate) struct Edit<'a> {
@@ -136,6 +136,7 @@ impl<'a> Edit<'a> {
         self.queued.remove(name);
         self.writes.push(Write::Delete { key: keys::step(&id) });
         self.writes.extend(finished.role.map(|role| Write::Unindex { index: keys::due(role), member: id.to_string() }));
+        self.writes.extend(finished.role.map(|role| turns::leave(role, &self.run.origin.tenant, &id)));
         self.writes.push(Write::Append { log: keys::results(&id.run), value: format::encode(&finished) });
         self.event(EventKind::StepFinished { step: id.name, summary: finished.outcome.gist() });
         Ok(finished)
@@ -170,7 +171,8 @@ impl<'a> Edit<'a> {
 
     /// Workers see the pause, and hand their steps back at the next checkpoint.
     pub fn pause(&mut self, kind: PauseKind, reason: &str, wake_after: Option<Duration>) -> Result<()> {
-        let pause = Pause { kind, wake_at: wake_after.map(|wait| self.now + wait.as_millis() as Millis) };
+        let wake_at = wake_after.map(|wait| self.now + wait.as_millis() as Millis);
+        let pause = Pause { kind, wake_at, room_wanted: None };
         Ok(self.run.pause(pause, self.presentable(reason), self.now)?)
     }
 
@@ -189,8 +191,10 @@ impl<'a> Edit<'a> {
         self.event(EventKind::Notice { step: step.to_owned(), text: self.presentable(text) });
     }
 
-    /// Returns false if something that was read has changed since.
+    /// Returns false if something that was read has changed since. A full store refuses only a new run, so that
+    /// the others can still pause, say why, and end.
     pub async fn commit(mut self) -> Result<bool> {
+        let is_new = self.before.is_none();
         self.take_or_leave_seat().await?;
         let ready = self.schedule().await?;
         let posted = self.announce().await?;
@@ -198,7 +202,11 @@ impl<'a> Edit<'a> {
         if let Some(budget) = self.budget.take() {
             self.put(keys::budget(&self.run.id), &budget);
         }
-        if self.runs.store.commit(&self.requires, self.writes).await? != Committed::Yes {
+        let committed = match is_new {
+            true => self.runs.store.commit(&self.requires, self.writes).await?,
+            false => self.runs.store.commit_even_if_full(&self.requires, self.writes).await?,
+        };
+        if committed != Committed::Yes {
             return Ok(false);
         }
         if posted {

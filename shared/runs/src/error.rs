@@ -1,3 +1,4 @@
+use bytesize::ByteSize;
 use triyoke_domain::{IllegalChange, JobError, RunId};
 use triyoke_store::StoreError;
 
@@ -11,8 +12,13 @@ pub enum RunsError {
     Illegal(#[from] IllegalChange),
     #[error("this idempotency key already started run {0} with a different job; use a new key")]
     KeyReused(RunId),
-    #[error("the store is nearly full, so no new job is taken; delete finished runs or give it more memory")]
+    #[error("the store is nearly full, so no new job is taken; delete finished runs or give it more space")]
     NearlyFull,
+    #[error(
+        "the store is full, and {} of work did not fit; delete finished runs, or give it more space",
+        ByteSize(*.bytes)
+    )]
+    NoRoom { bytes: u64 },
     #[error("the step now belongs to another worker, or its run has ended")]
     Fenced,
     #[error("{what} has format version {found}, which is newer than this program reads; upgrade it")]
@@ -28,7 +34,7 @@ impl RunsError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Store(error) => error.is_transient(),
-            other => *other == Self::NearlyFull,
+            other => matches!(other, Self::NearlyFull | Self::NoRoom { .. }),
         }
     }
 }

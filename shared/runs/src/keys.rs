@@ -82,6 +82,16 @@ pub fn due(role: Role) -> String {
     format!("due/{role}")
 }
 
+/// Index: the tenants that have had steps for a role, in the order of their turns.
+pub fn turns(role: Role) -> String {
+    format!("turns/{role}")
+}
+
+/// Index: a tenant's steps that are ready for a role, oldest first.
+pub fn line(role: Role, tenant: &str) -> String {
+    format!("line/{role}/{tenant}")
+}
+
 /// Index: runs by age, of one tenant or of all, that share a facet such as a status or a label.
 pub fn listing(tenant: Option<&str>, facet: &str) -> String {
     match tenant {

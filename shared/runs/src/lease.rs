@@ -11,7 +11,7 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
-use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys};
+use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys, turns};
 
 /// What a pause's reason may hold of a cause and of a log. Lists read many runs, so their records stay small.
 const CAUSE_CHARS: usize = 600;
@@ -71,6 +71,7 @@ impl Runs {
             edit.run.start(edit.now);
             let (role, token) = (step.task.role(), edit.put(keys::step(id), &step));
             edit.writes.push(due_after(role, id, self.timing.ttl));
+            edit.writes.extend(turns::take(role, &edit.run.origin.tenant, id));
             edit.event(EventKind::StepStarted { step: id.name.clone(), role, worker: worker.to_owned() });
             let run = edit.run.clone();
             if edit.commit().await? {
@@ -113,7 +114,7 @@ impl Lease {
     }
 
     pub async fn store(&self, batch: Batch) -> Result<()> {
-        self.write(batch.into_writes(&self.id)).await
+        unless_fenced(self.commit_work(&[self.fence()], batch.into_writes(&self.id)).await?)
     }
 
     /// Clears the count of failed attempts, once the step has shown that it can move forward.
@@ -187,14 +188,12 @@ impl Lease {
         Require::Version { key: keys::step(&self.id), version: self.token }
     }
 
+    /// For the lease's own upkeep, which takes no further room.
     async fn write(&self, writes: Vec<Write>) -> Result<()> {
-        match self.runs.store.commit(&[self.fence()], writes).await? {
-            Committed::Yes => Ok(()),
-            Committed::Refused { .. } => Err(RunsError::Fenced),
-        }
+        unless_fenced(self.runs.store.commit_even_if_full(&[self.fence()], writes).await?)
     }
 
-    async fn edit(&self) -> Result<(Edit<'_>, Step)> {
+    pub(crate) async fn edit(&self) -> Result<(Edit<'_>, Step)> {
         let run = &self.id.run;
         let needed = [keys::step(&self.id), keys::progress(run), keys::budget(run), keys::downloads(run)];
         let mut edit = match Edit::open_with(&self.runs, run, needed).await {
@@ -234,11 +233,19 @@ impl Edit<'_> {
         let cause = headline(&self.runs.mask.apply(cause), CAUSE_CHARS);
         let log = excerpt(&inert(&self.runs.mask.apply(log)), LOG_BYTES);
         let reason = format!("{cause}\n{advice}\n\n{log}").trim_end().to_owned();
-        Ok(self.run.pause(Pause { kind: PauseKind::Blocked, wake_at: None }, reason, self.now)?)
+        let pause = Pause { kind: PauseKind::Blocked, wake_at: None, room_wanted: None };
+        Ok(self.run.pause(pause, reason, self.now)?)
     }
 
     async fn give_up(&mut self, name: &str, reason: &str) -> Result<()> {
         self.end(Ending::because(Status::Error, format!("step {name}: {reason}"))).await
+    }
+}
+
+fn unless_fenced(committed: Committed) -> Result<()> {
+    match committed {
+        Committed::Yes => Ok(()),
+        Committed::Refused { .. } => Err(RunsError::Fenced),
     }
 }
 

@@ -7,6 +7,7 @@
 mod announce;
 mod batch;
 mod control;
+mod delete;
 mod downloads;
 mod edit;
 mod error;
@@ -19,10 +20,12 @@ mod model_check;
 mod outbox;
 mod read;
 mod resume;
+mod room;
 mod schedule;
 mod spend;
 mod submit;
 mod sweep;
+mod turns;
 mod view;
 
 use std::{sync::Arc, time::Duration};
@@ -41,6 +44,7 @@ pub use submit::{Order, Seed, Submission, Submitted};
 use triyoke_broker::Broker;
 use triyoke_domain::{Millis, Policy, text::Mask};
 use triyoke_store::Store;
+pub use turns::Turn;
 pub use view::{RunDetail, RunView, StepPhase, StepView, Tokens};
 
 pub type Result<T, E = RunsError> = std::result::Result<T, E>;

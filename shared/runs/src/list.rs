@@ -106,7 +106,7 @@ fn facets(status: Option<Status>, mode: Option<Mode>, labels: &BTreeMap<String, 
         .collect()
 }
 
-fn status_facet(status: Status) -> String {
+pub(crate) fn status_facet(status: Status) -> String {
     format!("status:{status}")
 }
 

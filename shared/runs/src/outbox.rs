@@ -83,14 +83,14 @@ impl Runs {
         let (found, now) = tokio::try_join!(self.record::<Cursor>(&key), async { Ok(self.store.now().await?) })?;
         let (cursor, unchanged) = or_default(found, key);
         if cursor.until > now && (cursor.held || !hurry) {
-            self.store.commit(&[unchanged], vec![channel.due(id, Score::At(cursor.until))]).await?;
+            self.store.commit_even_if_full(&[unchanged], vec![channel.due(id, Score::At(cursor.until))]).await?;
             return Ok(None);
         }
         let due = (!hurry).then(|| Require::Due { index, member: id.to_string() });
         let (run, runs, token, clock) = (id.clone(), self.clone(), Version::new(), (now, Instant::now()));
         let outbox = Outbox { run, channel, runs, cursor, token, clock };
         let requires: Vec<Require> = [unchanged].into_iter().chain(due).collect();
-        let claimed = self.store.commit(&requires, outbox.writes(token, None)).await?;
+        let claimed = self.store.commit_even_if_full(&requires, outbox.writes(token, None)).await?;
         Ok((claimed == Committed::Yes).then_some(outbox))
     }
 }
@@ -139,7 +139,7 @@ impl Outbox {
         let writes = self.writes(next, release_for);
         let written = match report {
             Some(report) => self.write_with(writes, report).await?,
-            None => self.runs.store.commit(&[self.held()], writes).await? == Committed::Yes,
+            None => self.runs.store.commit_even_if_full(&[self.held()], writes).await? == Committed::Yes,
         };
         self.token = next;
         if written { Ok(()) } else { Err(RunsError::Fenced) }

@@ -6,7 +6,7 @@ use triyoke_broker::{Message, Queue};
 use triyoke_domain::{Role, StepId};
 use triyoke_store::{Require, Score, Write};
 
-use crate::{Result, Runs, StepMessage, edit::Edit, format, keys};
+use crate::{Result, Runs, StepMessage, edit::Edit, format, keys, turns};
 
 impl Edit<'_> {
     pub async fn take_or_leave_seat(&mut self) -> Result<()> {
@@ -56,10 +56,12 @@ impl Edit<'_> {
         for (name, (role, delay)) in std::mem::take(&mut self.queued) {
             let id = self.run.id.step(&name);
             let (index, member) = (keys::due(role), id.to_string());
+            let tenant = &self.run.origin.tenant;
             if !self.run.seated {
-                self.writes.push(Write::Unindex { index, member });
+                self.writes.extend([Write::Unindex { index, member }, turns::leave(role, tenant, &id)]);
             } else if delay.is_zero() {
                 self.writes.push(Write::Index { index, member, score: Score::After(self.runs.timing.republish_after) });
+                self.writes.extend(turns::join(role, tenant, &id));
                 ready.push((role, id));
             } else {
                 self.writes.push(Write::Index { index, member, score: Score::After(delay) });

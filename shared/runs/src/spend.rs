@@ -69,7 +69,7 @@ impl Lease {
             let fits: Vec<Require> = fits.collect();
             let mut writes = batch.clone().into_writes(&self.id);
             writes.extend(pools.iter().map(|pool| Write::Add { counter: keys::pool_held(&pool.name), amount: held }));
-            let attempt = self.commit_budget(&mut cached, budget, fits, writes).await;
+            let attempt = self.commit_budget(&mut cached, budget, Purpose::Reserve(fits), writes).await;
             match attempt.inspect_err(|_| *batch = Batch::default())? {
                 Attempt::Stored => {
                     *batch = Batch::default();
@@ -96,7 +96,7 @@ impl Lease {
                 }
             }
             writes.extend(batch.clone().into_writes(&self.id));
-            if let Attempt::Stored = self.commit_budget(&mut cached, budget, [], writes).await? {
+            if let Attempt::Stored = self.commit_budget(&mut cached, budget, Purpose::Settle, writes).await? {
                 return Ok(());
             }
         }
@@ -161,14 +161,18 @@ impl Lease {
         &self,
         cached: &mut (Budget, Version),
         budget: Budget,
-        pool_limits: impl IntoIterator<Item = Require>,
+        purpose: Purpose,
         mut writes: Vec<Write>,
     ) -> Result<Attempt> {
         let (key, version) = (keys::budget(&self.id.run), Version::new());
         let unchanged = Require::Version { key: key.clone(), version: cached.1 };
-        let requires: Vec<Require> = [self.fence(), unchanged].into_iter().chain(pool_limits).collect();
+        let requires = vec![self.fence(), unchanged];
         writes.push(Write::Put { key, version, value: format::encode(&budget) });
-        match self.runs.store.commit(&requires, writes).await? {
+        let committed = match purpose {
+            Purpose::Reserve(pool_limits) => self.commit_work(&[requires, pool_limits].concat(), writes).await?,
+            Purpose::Settle => self.runs.store.commit_even_if_full(&requires, writes).await?,
+        };
+        match committed {
             Committed::Yes => *cached = (budget, version),
             Committed::Refused { index: 0 } => return Err(RunsError::Fenced),
             Committed::Refused { index: 1 } => {
@@ -183,6 +187,14 @@ impl Lease {
     async fn read_budget(&self) -> Result<(Budget, Version)> {
         self.runs.of_run(&self.id.run, &keys::budget(&self.id.run)).await
     }
+}
+
+/// Why a budget is written.
+enum Purpose {
+    /// For a call that must fit under these limits of its pools, and in the store.
+    Reserve(Vec<Require>),
+    /// For a call that is paid for, so that even a full store keeps its reply.
+    Settle,
 }
 
 enum Attempt {

@@ -72,7 +72,8 @@ impl Runs {
             return Ok(earlier);
         }
         self.check_models(&job, &origin.tenant)?;
-        if self.store.health().await.is_nearly_full() {
+        let brought = local_repo.as_ref().filter(|_| !self.store.has_bucket()).map_or(0, |(_, bundle)| bundle.len());
+        if !self.make_room(brought as u64).await? {
             return Err(RunsError::NearlyFull);
         }
         for id in &job.analyzes {

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use triyoke_domain::{Release, Role, RunId, StepId, StepState};
 use triyoke_store::{Committed, Range, Require, Score, Write};
 
-use crate::{Result, Runs, RunsError, edit::Edit, format, keys, lease::due_after};
+use crate::{Result, Runs, RunsError, edit::Edit, format, keys, lease::due_after, turns};
 
 const AT_ONCE: usize = 500;
 
@@ -18,7 +18,7 @@ impl Runs {
 
     /// For a process that shares its store with others, but must not start work on their runs.
     pub async fn sweep_only(&self, mine: impl Fn(&RunId) -> bool) -> Result<()> {
-        // First, because a full store refuses all the rest.
+        // First, because it may make the room that paused runs wait for.
         self.apply_retention().await?;
         for role in Role::ALL {
             let overdue = self.store.due(&keys::due(role), AT_ONCE).await?;
@@ -51,7 +51,7 @@ impl Runs {
     /// Asks every worker to leave a provider alone for a while.
     pub async fn rest_provider(&self, provider: &str, rest: Duration) -> Result<()> {
         let (index, member) = (keys::RESTING_PROVIDERS.to_owned(), provider.to_owned());
-        self.store.commit(&[], vec![Write::Index { index, member, score: Score::After(rest) }]).await?;
+        self.store.commit_even_if_full(&[], vec![Write::Index { index, member, score: Score::After(rest) }]).await?;
         Ok(())
     }
 
@@ -90,7 +90,8 @@ impl Runs {
         }
         let next = due_after(role, &id, step.remind(self.timing.republish_after));
         let counted = Write::Put { key: keys::step(&id), version, value: format::encode(&step) };
-        if self.store.commit(&edit.requires, vec![counted, next]).await? == Committed::Yes {
+        let writes = [[counted, next], turns::join(role, &edit.run.origin.tenant, &id)].concat();
+        if self.store.commit_even_if_full(&edit.requires, writes).await? == Committed::Yes {
             self.publish(role, id, edit.run.origin.traceparent.as_deref()).await;
         }
         Ok(())
@@ -99,7 +100,7 @@ impl Runs {
     async fn wake(&self, id: &RunId) -> Result<()> {
         let mut edit = Edit::open(self, id).await?;
         edit.requires.push(Require::Due { index: keys::SLEEPING.to_owned(), member: id.to_string() });
-        edit.run.resume(edit.now)?;
+        edit.wake().await?;
         edit.commit().await.map(drop)
     }
 

@@ -6,24 +6,47 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use triyoke_agent::Worker;
 use triyoke_broker::{Consumer, Delivery, Queue};
-use triyoke_domain::{Step, StepId};
+use triyoke_domain::{Role, Step, StepId};
 use triyoke_runs::{Lease, RunsError, StepMessage, format};
 
-use crate::{Node, hold};
+use crate::{Node, Scope, hold, quarantine::Quarantine};
 
 /// Short steps free their slots sooner than a consumer could be cancelled and started again.
 const PAUSE_AFTER: Duration = Duration::from_millis(50);
 
-pub(crate) async fn steps(node: &Node, worker: Arc<dyn Worker>, shutdown: &CancellationToken) {
+/// What a free slot is offered.
+enum Offer {
+    Message(Box<Delivery>),
+    /// With the quarantine's one place.
+    Suspect(StepId, OwnedSemaphorePermit),
+}
+
+/// Claims one role's steps for one process.
+#[derive(Clone)]
+struct Claimer {
+    node: Node,
+    role: Role,
+    quarantine: Quarantine,
+    /// A command that looks after only its own runs must start no others, whoever's turn it is.
+    serves_all: bool,
+}
+
+pub(crate) async fn steps(node: &Node, worker: Arc<dyn Worker>, scope: &Scope, shutdown: &CancellationToken) {
+    let role = worker.role();
     let slots = Arc::new(Semaphore::new(node.settings.worker.slots.get()));
-    triyoke_telemetry::metrics::offer_slots(worker.role(), slots.available_permits());
-    let mut consumer = node.runs().broker().consume(&Queue::steps(worker.role()));
-    let (tasks, quarantine) = (TaskTracker::new(), Arc::new(Semaphore::new(1)));
-    while let Some((slot, delivery)) = shutdown.run_until_cancelled(next(&slots, &mut consumer)).await {
-        let (node, worker, shutdown, quarantine) = (node.clone(), worker.clone(), shutdown.clone(), quarantine.clone());
+    triyoke_telemetry::metrics::offer_slots(role, slots.available_permits());
+    let mut consumer = node.runs().broker().consume(&Queue::steps(role));
+    let serves_all = matches!(scope, Scope::All);
+    let claimer = Claimer { node: node.clone(), role, quarantine: Quarantine::new(), serves_all };
+    let tasks = TaskTracker::new();
+    while let Some((slot, offer)) = shutdown.run_until_cancelled(next(&slots, &mut consumer, &claimer.quarantine)).await
+    {
+        let claimer = claimer.clone();
+        let worker = worker.clone();
+        let shutdown = shutdown.clone();
         tasks.spawn(async move {
-            if let Some((lease, turn)) = claim(&node, delivery, quarantine, &shutdown).await {
-                hold::until_settled(&node, worker.as_ref(), lease, turn, &shutdown).await;
+            if let Some((lease, place)) = claimer.claim(offer).await {
+                hold::until_settled(&claimer.node, worker.as_ref(), lease, place, &shutdown).await;
             }
             drop(slot);
         });
@@ -32,7 +55,11 @@ pub(crate) async fn steps(node: &Node, worker: Arc<dyn Worker>, shutdown: &Cance
     tokio::join!(consumer.pause(), tasks.wait());
 }
 
-async fn next(slots: &Arc<Semaphore>, consumer: &mut Consumer) -> (OwnedSemaphorePermit, Delivery) {
+async fn next(
+    slots: &Arc<Semaphore>,
+    consumer: &mut Consumer,
+    quarantine: &Quarantine,
+) -> (OwnedSemaphorePermit, Offer) {
     let slot = match tokio::time::timeout(PAUSE_AFTER, slots.clone().acquire_owned()).await {
         Ok(slot) => slot,
         Err(_) => {
@@ -40,41 +67,71 @@ async fn next(slots: &Arc<Semaphore>, consumer: &mut Consumer) -> (OwnedSemaphor
             slots.clone().acquire_owned().await
         }
     };
-    (slot.expect("the semaphore is never closed"), consumer.next().await)
-}
-
-/// A worker holds one suspect at a time, so a step that kills it cannot use up the attempts of those that died beside it.
-async fn claim(
-    node: &Node,
-    delivery: Delivery,
-    quarantine: Arc<Semaphore>,
-    shutdown: &CancellationToken,
-) -> Option<(Lease, Option<OwnedSemaphorePermit>)> {
-    let id = read(delivery).await?;
-    let mut is_suspect = false;
-    let is_trusted = |step: &Step| {
-        is_suspect = step.is_suspect();
-        !is_suspect
+    let offer = tokio::select! {
+        biased;
+        (id, place) = quarantine.next() => Offer::Suspect(id, place),
+        delivery = consumer.next() => Offer::Message(Box::new(delivery)),
     };
-    let claimed = node.runs().claim_if(&id, &node.name, is_trusted).await;
-    if !is_suspect {
-        return Some((or_leave(claimed)??, None));
-    }
-    let turn = shutdown.run_until_cancelled(quarantine.acquire_owned()).await?.ok();
-    Some((or_leave(node.runs().claim(&id, &node.name).await)??, turn))
+    (slot.expect("the semaphore is never closed"), offer)
 }
 
-/// The message is acknowledged whatever comes of the claim: the store still has the step, and the sweep sends it again.
-async fn read(delivery: Delivery) -> Option<StepId> {
-    let decoded = format::decode::<StepMessage>("a step's message", &delivery.message.body);
-    if let Err(error @ RunsError::Unreadable { .. }) = decoded {
-        tracing::warn!(%error, "moving a message to the dead letters");
-        let _ = delivery.dead_letter(&error.to_string()).await;
-        return None;
+impl Claimer {
+    async fn claim(&self, offer: Offer) -> Option<(Lease, Option<OwnedSemaphorePermit>)> {
+        match offer {
+            Offer::Message(delivery) => Some((self.claim_for(*delivery).await?, None)),
+            Offer::Suspect(id, place) => {
+                let lease = or_leave(self.node.runs().claim(&id, &self.node.name).await)??;
+                Some((lease, Some(place)))
+            }
+        }
     }
-    // On its own task, so that a broker in trouble cannot hold up a lease that is already running.
-    tokio::spawn(delivery.ack());
-    or_leave(decoded).map(|message| message.step)
+
+    /// A message whose step is overtaken goes back to its queue. Any other is acknowledged whatever comes of the
+    /// claim: the store still has the step, and the sweep sends it again.
+    async fn claim_for(&self, delivery: Delivery) -> Option<Lease> {
+        let decoded = format::decode::<StepMessage>("a step's message", &delivery.message.body);
+        if let Err(error @ RunsError::Unreadable { .. }) = decoded {
+            tracing::warn!(%error, "moving a message to the dead letters");
+            let _ = delivery.dead_letter(&error.to_string()).await;
+            return None;
+        }
+        if let Ok(message) = &decoded
+            && let Some(lease) = self.claim_in_turn_before(&message.step).await
+        {
+            return Some(lease);
+        }
+        // On its own task, so that a broker in trouble cannot hold up a lease that is already running.
+        tokio::spawn(delivery.ack());
+        self.claim_unless_suspect(or_leave(decoded)?.step).await
+    }
+
+    /// Claims another tenant's step, if its turn comes before that of `offered`.
+    async fn claim_in_turn_before(&self, offered: &StepId) -> Option<Lease> {
+        if !self.serves_all {
+            return None;
+        }
+        // What keeps this from an answer also stops the claim of `offered`, which reports it.
+        while let Some(turn) = self.node.runs().turn_before(self.role, offered).await.ok()? {
+            match self.claim_unless_suspect(turn.step.clone()).await {
+                Some(lease) => return Some(lease),
+                None => self.node.runs().pass_turn(&turn).await.ok()?,
+            }
+        }
+        None
+    }
+
+    async fn claim_unless_suspect(&self, id: StepId) -> Option<Lease> {
+        let mut is_suspect = false;
+        let is_trusted = |step: &Step| {
+            is_suspect = step.is_suspect();
+            !is_suspect
+        };
+        let claimed = self.node.runs().claim_if(&id, &self.node.name, is_trusted).await;
+        if is_suspect {
+            self.quarantine.add(id);
+        }
+        or_leave(claimed)?
+    }
 }
 
 fn or_leave<T>(result: Result<T, RunsError>) -> Option<T> {

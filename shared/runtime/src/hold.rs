@@ -119,6 +119,7 @@ async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Resul
         Ok(outcome) => lease.finish(outcome).await,
         Err(Interrupt::Release(release)) => lease.release(release).await,
         Err(Interrupt::Pause { kind, reason, wake_after }) => lease.pause_run(kind, &reason, wake_after).await,
+        Err(Interrupt::NoRoom(bytes)) => lease.pause_for_room(bytes).await,
         Err(Interrupt::Abandon(reason)) => lease.abandon(&reason).await,
         Err(Interrupt::Fenced) => Err(RunsError::Fenced),
     }
@@ -146,7 +147,7 @@ fn observe(lease: &Lease, result: &Result<Outcome, Interrupt>) {
     let (outcome, failed) = match result {
         Ok(_) => ("finished", false),
         Err(Interrupt::Release(Release::Handover)) => ("handover", false),
-        Err(Interrupt::Pause { .. }) => ("paused", false),
+        Err(Interrupt::Pause { .. } | Interrupt::NoRoom(_)) => ("paused", false),
         Err(Interrupt::Fenced) => ("fenced", false),
         Err(Interrupt::Release(Release::Outage { .. } | Release::HostDown { .. })) => ("outage", true),
         Err(Interrupt::Release(Release::Failure(_))) => ("failure", true),

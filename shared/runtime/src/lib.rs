@@ -11,6 +11,7 @@ mod lazy_backend;
 mod node;
 mod probes;
 mod process;
+mod quarantine;
 mod settings;
 mod signals;
 

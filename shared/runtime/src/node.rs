@@ -128,7 +128,7 @@ impl Node {
     /// Works, and does the duties that all processes share, until `shutdown`. It returns once every step has been
     /// handed over and its sandboxes are removed. Jobs are taken in and events sent only with [`Scope::All`].
     pub async fn serve(&self, workers: Vec<Arc<dyn Worker>>, scope: Scope, shutdown: CancellationToken) {
-        let working = join_all(workers.into_iter().map(|worker| consume::steps(self, worker, &shutdown)));
+        let working = join_all(workers.into_iter().map(|worker| consume::steps(self, worker, &scope, &shutdown)));
         let carrying = async {
             if let Scope::All = scope {
                 let intake = self.courier.take_in_jobs(|job, tenant| self.check_job_of(job, tenant), shutdown.clone());

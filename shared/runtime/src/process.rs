@@ -56,9 +56,6 @@ async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), Set
     telemetry::log_as_service();
     let node = Node::connect(settings, Queues::Broker).await?;
     check_key(&node)?;
-    if node.runs().store().health().await.durable == Some(false) {
-        tracing::warn!("Redis may lose writes that it has acknowledged; set appendonly yes and appendfsync always");
-    }
     if flags.check {
         return node.try_sandbox().await.map(|()| println!("The store, the broker and a sandbox work."));
     }

@@ -80,6 +80,7 @@ async fn job(
     let distinct: BTreeSet<_> = requests.iter().map(|request| (request.step(), request.turn())).collect();
     report.calls += requests.len();
     report.calls_repeated += requests.len() - distinct.len();
+    report.refusals += requests.iter().filter(|request| workload::is_refused(request)).count();
     report.takeovers += fleet.notices(&view.id).await.iter().filter(|text| text.contains("stopped answering")).count();
     *report.endings.entry(view.status.to_string()).or_default() += 1;
 

@@ -17,7 +17,7 @@ use strikes::{Fault, Striker};
 pub use takeover::time_takeover;
 use triyoke_broker::{Message, Queue};
 use triyoke_domain::{PauseKind, Status};
-use triyoke_runs::{Filter, RunView};
+use triyoke_runs::{Filter, NewCaps, RunView};
 use triyoke_testbed::{PATIENCE, RabbitServer};
 use workload::Kind;
 
@@ -37,7 +37,7 @@ pub struct Options {
     pub seed: u64,
     #[arg(long, default_value_t = 200)]
     pub jobs: usize,
-    /// The first seven are one of each kind.
+    /// The first eight are one of each kind.
     #[arg(long, default_value_t = 100)]
     pub faults: usize,
 }
@@ -46,6 +46,8 @@ pub struct Options {
 pub struct Report {
     /// Broken guarantees, in words.
     pub violations: Vec<String>,
+    /// How often the provider refused a history.
+    pub refusals: usize,
     endings: BTreeMap<String, usize>,
     faults: BTreeMap<Fault, usize>,
     takeovers: usize,
@@ -88,13 +90,16 @@ async fn publish(fleet: &Fleet, number: usize) {
     fleet.runs.broker().publish(&Queue::Jobs, message).await.unwrap();
 }
 
-/// Cancels runs as they reach their caps. Returns false if no run ends for too long.
+/// Cancels runs as they reach their caps, and resumes those whose history was refused. Returns false if no run ends for too long.
 async fn until_ended(fleet: &Fleet, wanted: u64) -> bool {
     let (mut ended, mut moved) = (0, Instant::now());
     while moved.elapsed() < PATIENCE {
         for run in with_status(fleet, Status::Paused).await {
+            let kind = run.labels["job"].parse().map(Kind::of);
             if run.paused_for == Some(PauseKind::Cap) {
                 fleet.runs.cancel(&run.id).await.unwrap();
+            } else if kind == Ok(Kind::Refused) && run.wakes_at.is_none() {
+                fleet.runs.resume(&run.id, NewCaps::default()).await.unwrap();
             }
         }
         match fleet.runs.store().index_len("ended").await.unwrap() {
@@ -112,10 +117,12 @@ async fn with_status(fleet: &Fleet, status: Status) -> Vec<RunView> {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { endings, faults, takeovers, calls, calls_in_flight, calls_repeated, took, violations } = self;
+        let Self { endings, faults, takeovers, refusals, calls, calls_in_flight, calls_repeated, took, violations } =
+            self;
         writeln!(f, "runs:        {} {endings:?}", endings.values().sum::<usize>())?;
         writeln!(f, "faults:      {} {faults:?}", faults.values().sum::<usize>())?;
         writeln!(f, "takeovers:   {takeovers}")?;
+        writeln!(f, "refusals:    {refusals}")?;
         writeln!(f, "model calls: {calls}, {calls_repeated} of them repeated, {calls_in_flight} in flight at faults")?;
         writeln!(f, "time:        {} s", took.as_secs())?;
         write!(f, "violations:  {}", violations.len())?;

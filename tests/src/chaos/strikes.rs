@@ -18,7 +18,7 @@ use triyoke_testbed::{RabbitServer, docker, eventually};
 use super::with_status;
 use crate::{Fleet, Links};
 
-const WEIGHTS: [(Fault, u32); 7] = [
+const WEIGHTS: [(Fault, u32); 8] = [
     (Fault::Kill, 24),
     (Fault::Terminate, 8),
     (Fault::Freeze, 22),
@@ -26,6 +26,7 @@ const WEIGHTS: [(Fault, u32); 7] = [
     (Fault::KillSandbox, 16),
     (Fault::RestartRedis, 6),
     (Fault::RestartRabbit, 2),
+    (Fault::FillStore, 6),
 ];
 /// Lets a commit that was already on its way land, before the calls in flight are counted.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -39,6 +40,7 @@ pub(super) enum Fault {
     KillSandbox,
     RestartRedis,
     RestartRabbit,
+    FillStore,
 }
 
 pub(super) struct Striker {
@@ -85,6 +87,13 @@ impl Striker {
             }
             Fault::RestartRabbit => {
                 self.rabbit.restart().await;
+                0
+            }
+            // A reply that is paid for is stored all the same, so this must cost no model call either.
+            Fault::FillStore => {
+                fleet.redis.command::<()>(&["CONFIG", "SET", "maxmemory", "1"]).await;
+                sleep(length).await;
+                fleet.redis.command::<()>(&["CONFIG", "SET", "maxmemory", "0"]).await;
                 0
             }
             _ => {

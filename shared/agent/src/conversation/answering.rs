@@ -43,6 +43,10 @@ impl Conversation<'_> {
             answer.notes.extend(notices.map(|notice| Note::new(NoteKind::Sandbox, notice)));
         }
         self.journal.append(Entry::Answered(answer), images);
+        // A turn that is never stored is no progress, and must not clear the count of failed attempts.
+        if !self.step.lease.has_progressed() {
+            self.step.flush(&mut self.journal.pending).await?;
+        }
         Ok(self.step.lease.note_progress().await?)
     }
 

@@ -46,8 +46,8 @@ fn every_kind_of_outage_ends_in_a_pause_for_a_person_and_starts_afresh_after_it(
 fn a_persons_pause_is_not_ended_by_a_timer_and_does_not_count_as_running() {
     let mut run = run();
     run.start(1000);
-    run.pause(Pause { kind: PauseKind::User, wake_at: None }, "mine".into(), 3000).unwrap();
-    run.pause(Pause { kind: PauseKind::Outage, wake_at: Some(5000) }, "down".into(), 4000).unwrap();
+    run.pause(Pause { kind: PauseKind::User, wake_at: None, room_wanted: None }, "mine".into(), 3000).unwrap();
+    run.pause(Pause { kind: PauseKind::Outage, wake_at: Some(5000), room_wanted: None }, "down".into(), 4000).unwrap();
     assert_eq!((run.reason.as_deref(), run.running_time(9000)), (Some("mine"), Duration::from_secs(2)));
 }
 
@@ -61,8 +61,8 @@ proptest! {
             let before = run.clone();
             let _ = match kind {
                 0 => { run.start(now); Ok(()) }
-                1 => run.pause(Pause { kind: PauseKind::Cap, wake_at: None }, String::new(), now),
-                2 => run.pause(Pause { kind: PauseKind::Approval, wake_at: None }, String::new(), now),
+                1 => run.pause(Pause { kind: PauseKind::Cap, wake_at: None, room_wanted: None }, String::new(), now),
+                2 => run.pause(Pause { kind: PauseKind::Approval, wake_at: None, room_wanted: None }, String::new(), now),
                 3 => run.resume(now),
                 4 => run.approve(now),
                 5 => run.end(Ending::because(Status::Cancelled, ""), now),

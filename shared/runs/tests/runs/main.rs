@@ -1,5 +1,7 @@
 //! Runs on a real Redis, with the test in the workers' place.
 
+mod full_disk;
+mod full_redis;
 mod leases;
 mod models;
 mod space;
@@ -35,11 +37,16 @@ async fn claim(runs: &Runs, id: &RunId) -> Lease {
 
 /// An entry, and a blob that does not compress.
 fn batch(blob_bytes: usize) -> Batch {
-    let (mut batch, mut noise) = (Batch::default(), vec![0; blob_bytes]);
-    blake3::Hasher::new().finalize_xof().fill(&mut noise);
+    let mut batch = Batch::default();
     batch.entry(&"a turn");
-    batch.blob(noise);
+    batch.blob(noise(0, blob_bytes));
     batch
+}
+
+fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    bytes
 }
 
 async fn reserve(lease: &Lease, dollars: f64) -> Result<Reserved<()>> {

@@ -27,7 +27,7 @@ async fn retention_frees_ended_runs_even_when_the_store_is_full_and_spares_the_r
     work_and_cancel(&runs, &ended).await;
     claim(&runs, &live).await;
     redis.command::<()>(&["CONFIG", "SET", "maxmemory", "1"]).await;
-    assert!(runs.sweep().await.is_err_and(|error| error.is_transient()));
+    runs.sweep().await.unwrap();
     assert_eq!((runs.run(&ended).await, runs.run(&live).await.is_ok()), (Err(RunsError::NotFound(ended)), true));
 
     redis.command::<()>(&["CONFIG", "SET", "maxmemory", "0"]).await;
@@ -69,9 +69,9 @@ async fn work_and_cancel(runs: &Runs, id: &RunId) {
     runs.cancel(id).await.unwrap();
 }
 
-/// Counters belong to a day or a tenant, and the markers of commits expire by themselves.
+/// Counters and turns belong to a day or a tenant, and the markers of commits expire by themselves.
 async fn keys_besides_totals(redis: &RedisServer) -> Vec<String> {
-    let kept = ["counter:held/day/", "counter:spent/day/", "counter:seats/", "commit:"];
+    let kept = ["counter:held/day/", "counter:spent/day/", "counter:seats/", "index:turns/", "commit:"];
     let keys: Vec<String> = redis.command(&["KEYS", "*"]).await;
     keys.into_iter().filter(|key| !kept.iter().any(|start| key.starts_with(&format!("triyoke:{start}")))).collect()
 }
