@@ -117,7 +117,9 @@ async fn a_remote_servers_token_stays_with_the_worker_and_a_job_can_only_narrow_
 async fn a_remote_server_serves_only_the_tenants_that_it_is_given_to_and_errors_show_only_its_host() {
     let remote = fixtures::serve("mcp.py", &[TOKEN]).await;
     let docs = format!("roles = ['generator'], url = 'http://{}/mcp', token_env = 'DOCS_TOKEN'", remote.address);
-    let silent = triyoke_testbed::free_port();
+    let not_listening = tokio::net::TcpSocket::new_v4().unwrap();
+    not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let silent = not_listening.local_addr().unwrap().port();
     let down = format!("roles = ['generator'], url = 'http://127.0.0.1:{silent}/path-marker/mcp', tenants = ['shop']");
     let settings = format!("agent.mcp.docs = {{ {docs} }}\nagent.mcp.down = {{ {down} }}");
     let setup = Setup { variables: vec![("DOCS_TOKEN".into(), TOKEN.into())], ..Setup::generator(&settings) };

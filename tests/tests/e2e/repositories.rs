@@ -113,3 +113,20 @@ async fn a_shallow_clone_is_judged_and_built_on_under_its_own_commit_id() {
     assert_eq!(built.run.status, Status::Passed, "{:#?}", built.steps);
     assert_eq!(git(&fleet.delivered(&built).await, &["rev-list", "HEAD^"]), commit);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sprint_that_changed_a_submodule_merges_with_one_that_did_not() {
+    let fleet = Fleet::start(|request| match (request.step().starts_with("build-s3"), request.turn()) {
+        (true, 2) => bash("echo 2 >> features/gamma; echo mine > lib/added; git config --add triyoke.absorb lib"),
+        _ => plain::team(request),
+    })
+    .await;
+    let theirs = repository(&[("README", "")]);
+    theirs.commit_submodule("lib", &repository(&[("old", "old\n")]), "../lib.git");
+    let job = plain::job(Mode::Sprints, &["alpha", "beta", "gamma"]);
+    let run = fleet.run(Fleet::on_repository(job, theirs.path()).await).await;
+
+    assert_eq!(run.run.status, Status::Passed, "{:#?}", run.steps);
+    assert!(step_names(&run).iter().any(|name| name.starts_with("merge")), "{:?}", step_names(&run));
+    assert_eq!(git(&fleet.delivered(&run).await, &["show", "HEAD:lib/old", "HEAD:lib/added"]), "old\nmine");
+}

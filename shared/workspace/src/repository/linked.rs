@@ -14,10 +14,10 @@ const LFS: &str = include_str!("../scripts/lfs.sh");
 
 /// `script`, which changes the commit that is checked out, with submodules and large files brought along.
 pub(super) fn with_linked(script: &str) -> String {
-    // A test for a file keeps git from being loaded for a new app.
-    let if_linked = |then: &str| format!("if [ -e .git/triyoke-lfs ]; then {then}; fi");
+    // Tests for files keep git from being loaded for a new app.
     let install = format!("[ ! -e .git/$linked ] || printf %s {} >.git/triyoke-lfs", quote(LFS));
-    [FUNCTIONS, &install, &if_linked("use_large_files"), script, &if_linked("fill_submodules")].join("\n")
+    let fill = "[ ! -e .git/triyoke-lfs ] || fill_submodules";
+    [FUNCTIONS, &install, "use_large_files", script, fill].join("\n")
 }
 
 impl Workspace {

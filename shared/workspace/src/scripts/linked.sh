@@ -22,13 +22,13 @@ is_brought() { git -C "$root" cat-file -e "$linked:submodules/$1" 2>/dev/null; }
 # Makes the repository in the current folder check large files out with their content.
 use_large_files() {
   local lfs driver=lfs
-  git -C "$root" cat-file -e "$linked:lfs" 2>/dev/null || return 0
-  printf -v lfs 'bash %q' "$root/.git/triyoke-lfs"
   # An image's own Git LFS would look for a server, and keep new content out of commits.
   if command -v git-lfs >/dev/null; then
     driver=triyoke-lfs
     echo "* filter=$driver" >"$(git rev-parse --git-path info/attributes)"
   fi
+  [ -e "$root/.git/triyoke-lfs" ] && git -C "$root" cat-file -e "$linked:lfs" 2>/dev/null || return 0
+  printf -v lfs 'bash %q' "$root/.git/triyoke-lfs"
   git config "filter.$driver.smudge" "$lfs smudge"
   git config "filter.$driver.clean" "$lfs clean"
   git config "filter.$driver.required" true
