@@ -53,7 +53,7 @@ pub fn verdict(verdict: &Verdict, in_full: bool) -> String {
 }
 
 pub fn spec(spec: &Spec) -> String {
-    let criteria: Vec<_> = spec.criteria.iter().map(|it| format!("- {}: {}", it.id, it.text)).collect();
+    let criteria: Vec<_> = spec.criteria.iter().map(|it| format!("- {}: {}", it.id, it.as_item())).collect();
     let heading = if criteria.is_empty() { "" } else { "## Criteria" };
     paragraphs([spec.markdown.trim().to_owned(), heading.to_owned(), criteria.join("\n")])
 }

@@ -136,7 +136,9 @@ fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
         Some(parts) => parts,
         None => return Err(Failure::refused("it must end with the section `## Criteria`, as `show --spec` prints it")),
     };
-    let mut criteria = Spec::from_markdown(list, true).map_err(Failure::refused)?.criteria;
+    // As many lines as stood before the list, so that a refusal names the line of the file.
+    let list = format!("{}\n{}\n{list}", "\n".repeat(markdown.matches('\n').count()), Spec::CRITERIA_MARK);
+    let mut criteria = Spec::from_markdown(&list, true).map_err(Failure::refused)?.criteria;
     let mut new_ids = triyoke_domain::Criterion::free_ids(&planned.criteria);
     for criterion in &mut criteria {
         let (id, words) = criterion.text.split_once(": ").unwrap_or_default();

@@ -76,7 +76,7 @@ fn overview(detail: &RunDetail) -> String {
         [format!("{} round {name}", mark(verdict.passed)), format!("{:.12}", verdict.commit), verdict.gist()]
     };
     let rounds: Vec<_> = detail.artifacts.rounds.iter().map(round).collect();
-    let criteria = detail.job.criteria_account(detail.artifacts.spec.as_ref()).unwrap_or_default();
+    let criteria = detail.criteria.clone().unwrap_or_default();
     paragraphs([about, criteria, table(&steps), table(&rounds), describe::outcome(detail, None)])
 }
 

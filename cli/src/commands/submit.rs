@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use triyoke_domain::{Job, Origin, RunId, job::Format};
-use triyoke_runs::{RunView, Submission, Submitted};
+use triyoke_runs::{RunDetail, RunView, Submission, Submitted};
 
 use super::{control::watch, list};
 use crate::{
@@ -53,6 +53,7 @@ impl Submit {
         let service = context.service().await?;
         let mut ids = Vec::new();
         for (place, submission) in self.read_batch(&service, file).await? {
+            submission.job.criteria_account(None).into_iter().for_each(|account| note(format!("{place}: {account}")));
             let sent = |failure: Failure| failure.at(format!("{place}, after {} jobs were submitted", ids.len()));
             ids.push(service.submit(submission).await.map_err(Failure::from).map_err(sent)?.id);
         }
@@ -92,7 +93,10 @@ impl Submit {
 pub(super) async fn check(service: &Service, job: &Job, origin: &Origin) -> Result<()> {
     job.validate()?;
     match service {
-        Service::Store(node) => Ok(node.check_submission(job, &origin.tenant).await?),
+        Service::Store(node) => {
+            let whole = node.runs().with_inherited(job.clone(), &origin.tenant).await?;
+            Ok(node.check_submission(&whole, &origin.tenant).await?)
+        }
         Service::Server(_) if job_flags::local_repo(job).is_some() => {
             Err(Failure::refused("a server cannot read a repo on this disk; give its URL, or use `triyoke run`"))
         }
@@ -103,11 +107,12 @@ pub(super) async fn check(service: &Service, job: &Job, origin: &Origin) -> Resu
 /// Prints the id alone on stdout, so that a script can keep it.
 pub(super) async fn report(context: &Context, service: &Service, submitted: &Submitted, wait: bool) -> Result {
     let id: &RunId = &submitted.id;
-    let run = service.view(id).await?;
+    let RunDetail { run, criteria, .. } = service.detail(id).await?;
     match submitted.created {
         true => note(describe::terms(&run)),
         false => note(format!("This key already started run {id}, which is {}.", run.status)),
     }
+    criteria.into_iter().for_each(note);
     if !context.has_workers() && run.status.is_active() {
         note(format!("No broker is set, so it is up to `triyoke serve` or `triyoke resume {id}` to work on it."));
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use triyoke_domain::{Job, RunId, UNPRICED_TOKEN_CAP, job::check_usd};
+use triyoke_domain::{DEFAULT_TENANT, Job, RunId, UNPRICED_TOKEN_CAP, job::check_usd};
 use triyoke_replay::{ModelServer, Recording};
 use triyoke_runs::NewCaps;
 use triyoke_runtime::Signals;
@@ -32,10 +32,10 @@ pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: O
     Out::check(flags.out.as_deref())?;
     let (workshop, _model) = open(&context, &flags.allow_hosts, recording.clone()).await?;
     let runs = workshop.node.runs();
-    workshop.node.check_job(&job)?;
-    let job = runs.policy().admit(job)?;
+    let whole = runs.with_inherited(job.clone(), DEFAULT_TENANT).await?;
+    workshop.node.check_job(&whole)?;
     let submission = Bundles::default().submission(job.clone()).await?;
-    workshop.prepare(&job).await?;
+    workshop.prepare(&runs.policy().admit(whole)?).await?;
 
     let out = Some(Destination::App(Out::reserve(flags.out.as_deref(), &job.prompt)?));
     let memo = Memo { out, allow_hosts: flags.allow_hosts, apart, recording };
@@ -113,6 +113,7 @@ pub async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
     if let Some(model) = unpriced {
         note(format!("The price of {model} is unknown, so only the cap on tokens bounds what it spends."));
     }
+    node.runs().detail(id).await?.criteria.into_iter().for_each(note);
     if order.confidential {
         let hosts = &node.settings.egress.allow_hosts;
         let hosts = if hosts.is_empty() { "none so far".to_owned() } else { hosts.join(", ") };

@@ -62,7 +62,7 @@ pub(super) async fn spec(page: RunPage) -> Response {
                 }
             }
         }
-        @if let Some(reading) = job.criteria_account(progress.spec.as_ref()) { p #reading .quiet { (reading) } }
+        @if let Some(reading) = &page.detail.criteria { p #reading .quiet { (reading) } }
         @if let Some(spec) = &progress.spec {
             @if editable { (approval::editor(&page, spec)) }
             section #spec aria-label="Spec" { (views::spec(spec)) }

@@ -66,8 +66,9 @@ impl Courier {
     ) -> Result<(), RunsError> {
         let origin = origin_of(message, self.settings.require_user_id)?;
         let job = Job::parse(&message.body, Format::Json)?;
-        precheck(&self.runs.policy().admit(job.clone())?, &origin.tenant)?;
-        self.check(&job, &origin.tenant).await?;
+        let whole = self.runs.with_inherited(job.clone(), &origin.tenant).await?;
+        precheck(&self.runs.policy().admit(whole.clone())?, &origin.tenant)?;
+        self.check(&whole, &origin.tenant).await?;
         let (submission, started) = (Submission { job, origin, local_repo: None }, Instant::now());
         loop {
             match self.submit(submission.clone()).await {

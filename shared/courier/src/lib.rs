@@ -61,7 +61,7 @@ impl Courier {
         if job.webhook.is_none() && job.deliver.is_none() {
             return Ok(());
         }
-        job.validate()?;
+        job.check_destinations()?;
         if let Some(url) = job.webhook.as_deref().and_then(|url| Url::parse(url).ok()) {
             self.settings.signing_keys(tenant)?;
             self.check_address("webhook", &url).await?;

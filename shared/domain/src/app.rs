@@ -64,7 +64,7 @@ impl Check {
     /// Those of the `saved` checks that fit one of `criteria` and no other, each under that criterion's id.
     pub fn matching(saved: &[Self], criteria: &[Criterion]) -> Vec<Self> {
         let fits = |check: &Self, it: &Criterion| {
-            check.proves == it.text && (check.story.is_empty() || check.story == it.story)
+            is_same_text(&check.proves, &it.text) && (check.story.is_empty() || check.story == it.story)
         };
         let own = |criterion: &Criterion| {
             let check = saved.iter().find(|check| fits(check, criterion))?;
@@ -73,6 +73,12 @@ impl Check {
         };
         criteria.iter().filter_map(own).collect()
     }
+}
+
+/// Editors add and drop spaces that nobody sees: at the ends of lines, and of the kind that does not break.
+fn is_same_text(one: &str, other: &str) -> bool {
+    let seen = |line: &str| line.trim_end().replace('\u{a0}', " ");
+    one == other || one.lines().map(seen).eq(other.lines().map(seen))
 }
 
 impl Launch {

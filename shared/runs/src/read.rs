@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
-use triyoke_domain::{Budget, Event, Finished, Progress, Role, Run, RunId, Step, StepId};
+use triyoke_domain::{Budget, Event, Finished, Job, Progress, Role, Run, RunId, Step, StepId};
 use triyoke_store::{Record, Require, Version, Write};
 
 use crate::{Order, Result, Runs, RunsError, format, keys};
@@ -20,6 +20,17 @@ impl Runs {
 
     pub async fn order(&self, id: &RunId) -> Result<Order> {
         Ok(self.of_run(id, &keys::order(id)).await?.0)
+    }
+
+    /// The job as it would be submitted for `tenant`, so that it can be checked beforehand. A job that names a missing
+    /// run, or another tenant's, stays as it is, and is refused when it is submitted.
+    pub async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
+        let Some(id) = job.inherits_from() else { return Ok(job) };
+        match tokio::try_join!(self.run(id), self.order(id), self.budget(id)) {
+            Ok((run, order, budget)) if run.origin.tenant == tenant => Ok(job.inheriting(order.job, budget.caps)?),
+            Ok(_) | Err(RunsError::NotFound(_)) => Ok(job),
+            Err(error) => Err(error),
+        }
     }
 
     pub async fn budget(&self, id: &RunId) -> Result<Budget> {

@@ -82,6 +82,9 @@ pub struct RunDetail {
     pub run: RunView,
     /// Its `webhook` is only the host.
     pub job: Job,
+    /// How many criteria the run has, and where they came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub criteria: Option<String>,
     pub steps: Vec<StepView>,
     pub artifacts: Progress,
 }
@@ -100,7 +103,8 @@ impl Runs {
             let spend = budget.by_step.get(name).copied().unwrap_or_default();
             steps.extend(self.step(&id.step(name)).await?.map(|(step, _)| StepView::live(name, &step, spend)));
         }
-        Ok(RunDetail { run: RunView::of(&run, &budget, now()), job: order.job.shown(), steps, artifacts })
+        let criteria = order.job.criteria_account(artifacts.spec.as_ref());
+        Ok(RunDetail { run: RunView::of(&run, &budget, now()), job: order.job.shown(), criteria, steps, artifacts })
     }
 
     /// Who holds each of a run's live steps, without their spend.

@@ -34,7 +34,7 @@ impl Job {
         Self { webhook: self.webhook.as_deref().map(shown_host), repo: self.repo.map(without_query), ..self }
     }
 
-    pub(super) fn check_destinations(&self) -> Result<(), JobError> {
+    pub fn check_destinations(&self) -> Result<(), JobError> {
         let advice = "repo must not hold `?`; set git.credentials for its host, and name a branch with ref";
         require(!self.repo.as_deref().is_some_and(has_query), advice)?;
         self.webhook.iter().try_for_each(|url| check_url("webhook", url))?;

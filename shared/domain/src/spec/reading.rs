@@ -26,6 +26,9 @@ type Found<T> = Result<T, Doubt>;
 
 impl Reading {
     pub fn of(spec: &str, has_page: bool) -> Result<Self, SpecError> {
+        if spec.trim().is_empty() {
+            return Err(SpecError("it is empty; write the criteria into it".to_owned()));
+        }
         let mark = spec.split('\n').position(|line| line.trim() == CRITERIA_MARK);
         let blocks = blocks_of(spec, mark.is_some());
         let heading = blocks.iter().find(|block| matches!(block.kind, Kind::Heading { .. }));

@@ -33,3 +33,10 @@ fn a_change_to_the_list_in_the_text_alone_is_refused() {
     assert!(edit(SPEC.replace("deletes", "archives")).unwrap_err().0.contains("change them too"));
     assert_eq!(edit(format!("A notes app.\n\n{SPEC}")).unwrap().criteria, spec.criteria);
 }
+
+#[test]
+fn a_saved_check_outlives_spaces_that_nobody_sees() {
+    let criteria = |markdown| Spec::from_markdown(markdown, true).unwrap().criteria;
+    let saved = [Check::new(&criteria("- It saves\n  - at once")[0], Vec::new())];
+    assert_eq!(Check::matching(&saved, &criteria("- It\u{a0}saves \n  - at once")).len(), 1);
+}
