@@ -42,7 +42,7 @@ impl AppState {
 
     /// The one way in for jobs, so that none skips the hook.
     pub async fn submit(&self, job: Job, origin: Origin) -> Result<Submitted, Problem> {
-        let admitted = self.runs.policy().admit(job.clone())?;
+        let admitted = self.runs.policy().admit(self.runs.with_inherited(job.clone(), &origin.tenant).await?)?;
         (self.hooks.check_job)(admitted, origin.tenant.clone())
             .await
             .map_err(|refusal| ErrorKind::Refused.because(refusal))?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use triyoke_domain::{Job, Origin, RunId};
+use triyoke_domain::{Origin, RunId};
 use triyoke_replay::Recording;
 use triyoke_runs::{NewCaps, Submission};
 
@@ -14,7 +14,7 @@ use crate::{
     exit::{Failure, Result},
     input,
     job_flags::{CapFlags, JobFlags},
-    local::{self, LocalFlags, replay},
+    local::{self, LocalFlags},
     terminal::note,
 };
 
@@ -59,6 +59,9 @@ pub struct Continue {
     /// With a server or a broker, follow the new run until it ends
     #[arg(long)]
     wait: bool,
+    /// Take over none of that run's models, caps, tests, labels, commands and delivery
+    #[arg(long)]
+    no_inherit: bool,
     #[command(flatten)]
     job: JobFlags,
     #[command(flatten)]
@@ -100,18 +103,21 @@ impl Resume {
 
 impl Continue {
     pub async fn execute(self, context: Context) -> Result {
-        let mut job = Job { continues: Some(self.run.clone()), ..self.job.job()? };
+        let mut job = self.job.job()?;
+        if *job.continues.get_or_insert_with(|| self.run.clone()) != self.run {
+            return Err(Failure::refused("the job's `continues` names another run than the command; leave it out"));
+        }
+        if self.no_inherit {
+            job.inherit = Some(false);
+        }
         job.validate()?;
         let own = context.clone().for_run(&self.run)?;
-        let earlier = own.reader().await?.detail(&self.run).await?;
-        if !earlier.job.model.as_deref().is_some_and(replay::is_replayed) {
-            job.keep_models_of(earlier.job);
-        }
+        let earlier = own.reader().await?.view(&self.run).await?;
         if !own.is_shared() {
             return local::run(context, job, self.local, None).await;
         }
         refuse_local_flags(&self.local)?;
-        let (service, origin) = (own.service().await?, Origin::of_tenant(&earlier.run.tenant));
+        let (service, origin) = (own.service().await?, Origin::of_tenant(&earlier.tenant));
         check(&service, &job, &origin).await?;
         let submitted = match &service {
             Service::Server(client) => client.continue_run(&self.run, &job, &origin).await?,

@@ -2,7 +2,7 @@
 //!
 //! The run names a provider that only the replaying process has, so no other worker can spend money on it.
 
-use triyoke_domain::Job;
+use triyoke_domain::{Job, job::REPLAYED_MODEL};
 use triyoke_model::{ModelOverrides, Price, Protocol, ProviderSettings};
 use triyoke_replay::{ModelServer, Recording, Request};
 use triyoke_runtime::Settings;
@@ -10,15 +10,14 @@ use triyoke_runtime::Settings;
 use crate::exit::{Failure, Result};
 
 const PROVIDER: &str = "replay";
-const MODEL: &str = "replay/recording";
 
 pub fn is_replayed(model: &str) -> bool {
-    model == MODEL
+    model == REPLAYED_MODEL
 }
 
 /// Gives every role of `job` the recording as its model.
 pub fn recast(job: &mut Job) {
-    job.model = Some(MODEL.to_owned());
+    job.model = Some(REPLAYED_MODEL.to_owned());
     for role in [&mut job.planner, &mut job.generator, &mut job.evaluator] {
         (role.model, role.fallback_model) = (None, None);
     }
@@ -39,7 +38,7 @@ pub async fn serve(recording: Recording, settings: &mut Settings) -> Result<Mode
         ..ModelOverrides::default()
     };
     settings.models.providers.insert(PROVIDER.to_owned(), provider);
-    settings.models.overrides.insert(MODEL.to_owned(), facts);
+    settings.models.overrides.insert(REPLAYED_MODEL.to_owned(), facts);
     settings.policy.allowed_models.clear();
     Ok(server)
 }

@@ -11,5 +11,6 @@ mod open_files;
 mod out_folder;
 mod run_commands;
 mod services;
+mod specs;
 mod stored_runs;
 mod tuning;

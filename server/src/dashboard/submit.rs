@@ -96,8 +96,10 @@ pub(super) fn quick_form(policy: &Policy) -> Markup {
 }
 
 pub(super) fn continue_form(detail: &RunDetail) -> Markup {
+    let mode = Some(detail.run.mode).filter(|mode| mode.builds()).unwrap_or_default();
     let fields = html! {
         (nonce())
+        input type="hidden" name="mode" value=(mode);
         label { "What should change next?" textarea name="prompt" rows="3" required {} }
         div.inline { (cap(detail.run.max_usd)) button.primary { "Continue" } }
     };
@@ -114,17 +116,13 @@ pub(super) async fn start(
     request.submit(&state, rest.unwrap_or_default(), caller.origin()).await
 }
 
-/// The new run keeps the earlier one's tenant, models, labels and tests.
+/// The app stays with its tenant, even when an operator asks.
 pub(super) async fn continue_run(
     State(state): State<AppState>,
     OwnRun(earlier): OwnRun,
     Fields(request): Fields<Request>,
 ) -> Result<Redirect, Problem> {
-    let Job { mode, model, planner, generator, evaluator, labels, tests, .. } =
-        state.runs.order(&earlier.id).await?.job;
-    let (mode, continues) = (if mode == Mode::Evaluate { Mode::default() } else { mode }, Some(earlier.id.clone()));
-    let max_usd = Some(state.runs.budget(&earlier.id).await?.caps.usd.dollars());
-    let job = Job { mode, model, planner, generator, evaluator, labels, tests, continues, max_usd, ..Job::default() };
+    let job = Job { continues: Some(earlier.id), ..Job::default() };
     request.submit(&state, job, Origin::of_tenant(&earlier.origin.tenant)).await
 }
 

@@ -3,6 +3,7 @@
 mod access;
 mod artifacts;
 mod bad_requests;
+mod continuing;
 mod dashboard;
 mod events;
 mod login;

@@ -1,5 +1,7 @@
 //! The operator's settings: a file, then the environment. Flags are applied by the caller.
 
+mod variables;
+
 use std::{
     collections::HashMap,
     env,
@@ -24,6 +26,7 @@ use triyoke_model::ModelSettings;
 use triyoke_runs::LeaseSettings;
 use triyoke_store::StoreSettings;
 
+use self::variables::refuse_unread;
 use crate::SetupError;
 
 /// Variables with names of their own, and the settings that they set.
@@ -106,7 +109,9 @@ impl Settings {
         for (variable, key) in SHORT_NAMES {
             builder = builder.set_override_option(key, variables.get(variable).cloned()).map_err(explain)?;
         }
-        let mut settings: Self = builder.build().and_then(Config::try_deserialize).map_err(explain)?;
+        let config = builder.build().map_err(explain)?;
+        refuse_unread(variables, &config.cache)?;
+        let mut settings: Self = config.try_deserialize().map_err(explain)?;
         settings.store.path = settings.store.path.or(home.map(|home| home.join("triyoke.db")));
         settings.check()?;
         if !settings.git.credentials.is_empty() {

@@ -208,19 +208,6 @@ impl Job {
         models
     }
 
-    /// Takes over each choice of a model that this job leaves open. A `model` of its own stands for all roles.
-    pub fn keep_models_of(&mut self, earlier: Job) {
-        if self.model.is_some() {
-            return;
-        }
-        self.model = earlier.model;
-        let roles = [&mut self.planner, &mut self.generator, &mut self.evaluator];
-        for (own, old) in roles.into_iter().zip([earlier.planner, earlier.generator, earlier.evaluator]) {
-            own.model = own.model.take().or(old.model);
-            own.fallback_model = own.fallback_model.take().or(old.fallback_model);
-        }
-    }
-
     /// How many criteria its run has and where they came from. `frozen` is the run's spec, once it has one.
     pub fn criteria_account(&self, frozen: Option<&Spec>) -> Option<String> {
         let read = self.spec.as_ref().and_then(|markdown| Spec::with_source(markdown, true).ok());
