@@ -6,7 +6,7 @@ use super::{
     block::{Block, Kind, blocks_of},
     section::{Section, sections_of},
     words::{
-        Topic, demands, ends_with_colon, is_name_of_criteria, is_note, mentions_out_of_scope, opening_of,
+        Topic, demands, disowns_list, ends_with_colon, is_name_of_criteria, is_note, mentions_out_of_scope, opening_of,
         opens_with_id, points_at_criteria, seems_english,
     },
 };
@@ -142,7 +142,7 @@ fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     let first_kind = entries().next().map(|(_, block)| block.kind);
     let is_odd =
         |(section, block): &(&Section, &Block)| section.topic != Topic::Unknown || Some(block.kind) != first_kind;
-    let has_parts = wanted.iter().filter(|it| !it.blocks.is_empty()).count() > 1;
+    let has_parts = wanted.iter().filter(|it| it.entries().chain(it.prose()).next().is_some()).count() > 1;
     // Only in English are enough headings known to take the others for the names of features.
     let is_foreign = !seems_english(spec);
     let is_unclear = |(section, _): &(&Section, &Block)| has_parts && (is_foreign || lists_names(section));
@@ -194,6 +194,7 @@ fn require_plain_block(block: &Block, has_listed: bool, is_named: bool) -> Found
         Kind::Item if Topic::of(opening_of(&block.text)) == Topic::OutOfScope => {
             "may be out of scope, or open a part that is"
         }
+        Kind::Paragraph if disowns_list(&block.text) => "may put the list beside it out of scope",
         Kind::Paragraph if !is_named && !points_at_criteria(&block.text) => return Ok(()),
         _ if mentions_out_of_scope(block.first_line()) => "may be out of scope, in whole or in part",
         _ => return Ok(()),
@@ -232,7 +233,8 @@ fn paragraphs(section: &Section) -> Vec<Entry<'_>> {
 
 /// One criterion made of a heading and all that is under it.
 fn whole<'a>(section: &'a Section, heading: &Block) -> Entry<'a> {
-    let mut text = heading.text.clone();
+    let is_shell = section.blocks.first().is_some_and(|first| !Criterion::written("", &first.text, true).interface);
+    let mut text = format!("{}{}", if is_shell { "[shell] " } else { "" }, heading.text);
     section.blocks.iter().for_each(|block| append(&mut text, block));
     let is_label = matches!(heading.kind, Kind::Label(_));
     let story = if is_label { &section.story } else { &section.outer_story };

@@ -44,7 +44,8 @@ pub(super) fn length(lines: &[&str]) -> Option<usize> {
     if is_title(lines[0]) || is_background(lines) {
         return Some(1 + body_length(&lines[1..], true));
     }
-    let opens = is_step(lines[0], GIVEN) || is_step(lines[0], WHEN);
+    // In a list, an item that opens with `When` is a criterion of its own.
+    let opens = is_step(lines[0], GIVEN) || is_step(lines[0], WHEN) && Bullet::of(lines[0]).is_none();
     let is_whole = words_of(lines[0]).split(' ').any(|word| is_one_of(word, THEN));
     if !opens || is_whole {
         return None;

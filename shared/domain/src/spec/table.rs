@@ -81,7 +81,7 @@ impl Table {
         }
         let named = |(column, cell): &(&str, &String)| match *column {
             "" => cell.to_string(),
-            _ if cell.starts_with('[') => format!("{cell} ({column})"),
+            _ if cell.starts_with('[') => cell.to_string(),
             _ => format!("{column}: {cell}"),
         };
         row.text = match parts[..] {

@@ -51,6 +51,7 @@ const OUT_OF_SCOPE: &str = "out of scope|not in scope|outside scope|outside of s
 const NOT_NOW: &str = "won t do|won t have|wont do|wont have|won t|will not do|not doing|not included|not required|\
     not needed|not planned|not|not now|excluded|exclusions|non requirements|non criteria|later|future|future work|\
     future ideas|future features|future enhancements|future improvements|someday|nice to have|nice to haves|deferred|\
+    not in|not covered|do not build|don t build|out of scope criteria|\
     abgrenzung|nicht enthalten|später|plus tard|non inclus|no incluido|não incluído|не входит|対象外|範囲外|やらないこと|\
     范围外|范围之外|不包括|不包含|제외";
 
@@ -60,6 +61,8 @@ const DOUBTFUL: &str = "optional|bonus|stretch|stretch goals|could have|backlog|
 /// In a heading, these cast doubt on whether what follows is wanted.
 const NEGATIONS: &str = "won t|wont|will not|not doing|not included|not needed|not required|not part|not planned|\
     postponed|deferred|nice to have|next release|next version|future release|future releases|future versions|\
+    do not|don t|not in|not for|not yet|not covered|not wanted|not supported|unsupported|to skip|skipped|to ignore|\
+    left out|leave out|omitted|no need|\
     future plans|future scope|for later|optional features|optional extras|optional requirements";
 
 /// Names of context that an app may also give to one of its pages.
@@ -134,6 +137,11 @@ pub(super) fn mentions_out_of_scope(text: &str) -> bool {
 pub(super) fn points_at_criteria(paragraph: &str) -> bool {
     let is_one_sentence = !paragraph.contains(". ") && !paragraph.contains(".\n");
     is_one_sentence && mentions(&words_of(paragraph), POINTERS)
+}
+
+/// Whether a paragraph points at the list beside it as something that may not be wanted.
+pub(super) fn disowns_list(paragraph: &str) -> bool {
+    points_at_criteria(paragraph) && matches!(Topic::of(paragraph), Topic::OutOfScope | Topic::Doubtful)
 }
 
 pub(super) fn is_note(paragraph: &str) -> bool {

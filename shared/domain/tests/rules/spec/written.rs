@@ -59,6 +59,7 @@ fn the_criteria_are_found_under_labels_and_in_other_languages() {
         "## 受け入れ基準\n・A note is saved.\n・A note can be deleted.\n## 技術\n- React".to_owned(),
         format!("## Requirements\n• {list}{STACK}"),
         format!("# Notes\n• {list}\n## What we won't do\n- Sync"),
+        format!("# Notes\n• {list}\n\nNot in this version:\n- Sync"),
         format!("## Ideas\n- Tags\n\n{}\n• {list}", Spec::CRITERIA_MARK),
     ];
     for spec in specs {
@@ -99,6 +100,7 @@ fn the_shell_tag_is_known_however_it_is_written() {
     let spec = Spec::from_markdown("- [Shell] a\n- [x] `[SHELL]` b\n- \\[shell\\] c\n- d", true).unwrap();
     let read: Vec<_> = spec.criteria.iter().map(|it| (it.text.as_str(), it.interface)).collect();
     assert_eq!(read, [("a", false), ("b", false), ("c", false), ("d", true)]);
+    assert!(!Spec::from_markdown("### AC1\n[shell] It prints.", true).unwrap().criteria[0].interface);
 }
 
 #[test]
@@ -144,6 +146,8 @@ fn what_is_not_plainly_one_thing_is_refused_with_its_line_and_the_remedy() {
         ("## Features\n- It saves\n## Tools\n- React", "line 4"),
         ("# Notes\nAn app.\n## How it works\nIt saves.\n## Tools\n- It uses React", "line 4"),
         ("# Notes\nIt saves.\n## Parts\n- React\n- Tailwind CSS", "line 5"),
+        ("# Notes\n- It saves\n## Things to skip\n- It syncs", "line 3"),
+        ("# Notes\nThe following are not required.\n\n- It syncs", "line 2"),
         ("## Hyväksyntä\n- Tallentaa\n## Ei kuulu\n- Synkronointi", "line 4"),
         ("It saves notes.\n## Out of scope\n- Sync", "no criteria"),
     ];
