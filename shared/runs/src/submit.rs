@@ -61,7 +61,7 @@ impl Runs {
     pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
         let Submission { job, mut origin, local_repo } = submission;
         let digest = blake3::hash(&format::encode(&job)).to_string();
-        let mut job = self.policy.admit(job)?;
+        let mut job = self.policy.admit(self.with_inherited(job, &origin.tenant).await?)?;
         job.prompt = self.mask.apply(job.prompt);
         job.spec = job.spec.map(|spec| self.mask.apply(spec));
         job.prompts.values_mut().for_each(|text| self.mask.apply_to(text));

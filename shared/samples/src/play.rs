@@ -39,6 +39,7 @@ pub async fn play_step(lease: &Lease) {
         Task::Plan { .. } => Outcome::Planned(Spec::from_markdown(SPEC, true).unwrap()),
         Task::Build(build) => Outcome::Built(built(build, &mut batch)),
         Task::Evaluate(evaluation) => Outcome::Assessed(assessed(&lease.id.name, evaluation, &mut batch)),
+        Task::Replay { .. } => Outcome::Assessed(Assessment::default()),
         other => panic!("no sample for {other:?}"),
     };
     lease.store(batch).await.unwrap();
