@@ -33,12 +33,6 @@ pub fn with_hosts_only(text: &str) -> String {
     shown
 }
 
-/// The key in an http(s) address: its password, or else its user.
-pub fn login_in(address: &str) -> Option<String> {
-    let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    Some(url.password().unwrap_or(url.username()).to_owned()).filter(|login| !login.is_empty())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

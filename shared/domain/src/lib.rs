@@ -21,7 +21,7 @@ mod tenants;
 pub mod text;
 mod verdict;
 
-pub use address::{is_loopback, login_in, shown_host, with_hosts_only};
+pub use address::{is_loopback, shown_host, with_hosts_only};
 pub use analysis::{Cause, Citation, Finding};
 pub use app::{App, Check, CheckStep, Commit, Launch};
 pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKEN_CAP, Usd};

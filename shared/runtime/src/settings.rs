@@ -18,7 +18,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use triyoke_agent::AgentSettings;
 use triyoke_broker::BrokerSettings;
 use triyoke_courier::CourierSettings;
-use triyoke_domain::{DEFAULT_TENANT, Policy, login_in, text::suggest_nearest};
+use triyoke_domain::{DEFAULT_TENANT, Policy, text::suggest_nearest};
 use triyoke_egress::EgressSettings;
 use triyoke_engine::SandboxSettings;
 use triyoke_git::{GitSettings, Reread};
@@ -131,14 +131,13 @@ impl Settings {
         config::Value::from(self.server.clone()).try_deserialize().map_err(explain)
     }
 
-    /// The passwords of the store and the broker, the server's token, and the logins in URLs that sandboxes are given.
+    /// The passwords of the store and the broker, and the server's token.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let urls = [&self.store.redis_url, &self.broker.amqp_url].into_iter().flatten();
         let passwords = urls.filter_map(|url| Some(url::Url::parse(url.expose_secret()).ok()?.password()?.to_owned()));
         let bucket_key = self.store.blobs.iter().filter_map(|blobs| blobs.secret_access_key.as_ref());
         let token = self.server.get("token").map(ToString::to_string);
-        let of_mirrors = self.sandbox.env.values().flat_map(|value| value.split_whitespace()).filter_map(login_in);
-        passwords.chain(bucket_key.map(|key| key.expose_secret().to_owned())).chain(token).chain(of_mirrors).collect()
+        passwords.chain(bucket_key.map(|key| key.expose_secret().to_owned())).chain(token).collect()
     }
 
     fn check(&self) -> Result<(), SetupError> {
@@ -216,13 +215,9 @@ mod tests {
     }
 
     #[test]
-    fn a_mirrors_login_is_masked_and_a_server_given_to_a_tenant_shuts_out_nameless_senders() {
-        let variables = [
-            ("TRIYOKE_SANDBOX__ENV__PIP_EXTRA_INDEX_URL", "https://me:first@a.test/ https://second@b.test/"),
-            ("TRIYOKE_AGENT__MCP__DOCS__TENANTS", "shop, default"),
-        ];
+    fn a_server_given_to_a_tenant_shuts_out_nameless_senders() {
+        let variables = [("TRIYOKE_AGENT__MCP__DOCS__TENANTS", "shop, default")];
         let read = Settings::read(None, &variables.map(|(name, value)| (name.into(), value.into())).into()).unwrap();
-        assert_eq!(read.secrets(), ["first", "second"]);
         assert!(read.courier.require_user_id);
     }
 }
