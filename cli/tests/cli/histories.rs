@@ -1,7 +1,5 @@
 //! What a run takes from earlier work, and what it leaves when it is cut short.
 
-mod submodules;
-
 use serde_json::json;
 use triyoke_replay::{Answer, Request};
 

@@ -3,6 +3,7 @@
 mod analyze;
 mod bad_input;
 mod compare;
+mod delivery;
 mod demo;
 mod histories;
 mod machine;
@@ -13,4 +14,5 @@ mod run_commands;
 mod services;
 mod specs;
 mod stored_runs;
+mod submodules;
 mod tuning;

@@ -1,5 +1,3 @@
-mod delivery;
-
 use serde_json::json;
 use triyoke_broker::{Broker, BrokerSettings, Message, Queue};
 use triyoke_testbed::{Rabbit, RedisServer, eventually};
