@@ -9,7 +9,13 @@ use triyoke_runs::NewCaps;
 use triyoke_runtime::Signals;
 
 use super::{Destination, Memo, Workshop, conclude, replay};
-use crate::{context::Context, exit::Result, job_flags::Bundles, out::Out, terminal::note};
+use crate::{
+    context::Context,
+    exit::{Failure, Result},
+    job_flags::Bundles,
+    out::Out,
+    terminal::note,
+};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "On this machine")]
@@ -63,9 +69,12 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     let (workshop, _model) = open(&context, &allow_hosts, recording.clone()).await?;
     let runs = workshop.node.runs();
     let run = runs.run(id).await?;
+    if caps.model.is_some() || caps.fresh {
+        run.require_unfinished().map_err(Failure::refused)?;
+    }
     let (mut signals, from) = (None, runs.event_count(id).await?);
     if !run.status.is_final() {
-        workshop.prepare(&runs.order(id).await?.job).await?;
+        workshop.prepare(&runs.job_on_resume(id, &caps).await?).await?;
         signals = Some(Signals::listen()?);
         runs.resume(id, caps).await?;
     }

@@ -4,6 +4,9 @@ use triyoke_replay::{Answer, Request, Usage};
 
 use crate::machine::{Machine, SOLO, id_of, two_files, until_no_sandbox};
 
+const UNPRICED: &str = "anthropic/unheard-of";
+const PRICE_SETTING: &str = "models.overrides.\"anthropic/unheard-of\".price";
+
 fn solo<'a>(more: &[&'a str]) -> Vec<&'a str> {
     [&["run"], &SOLO[..], more].concat()
 }
@@ -172,4 +175,51 @@ async fn an_unknown_price_is_shown_as_unknown_and_a_run_stays_here_though_a_serv
     let run = ran.exits(0).says("only the cap on tokens").says("stays on this machine").json();
     assert_eq!(run["cost_usd"], Value::Null);
     machine.run(&["show", id_of(&run)]).await.exits(0).says("cost unknown");
+}
+
+#[tokio::test]
+async fn a_hosted_model_with_no_price_is_refused_wherever_a_job_can_call_it() {
+    let mut machine = Machine::new(two_files).await;
+    machine.write("job.json", json!({"generator": {"fallback_model": UNPRICED}}).to_string());
+    machine.set("TRIYOKE_AGENT__APP_MODEL", UNPRICED);
+    for more in [&["--model", UNPRICED, "--max-usd", "0.5"][..], &["--file", "job.json"], &["--ai-features"]] {
+        machine.run(&solo(more)).await.exits(2).says(PRICE_SETTING).says("max_tokens");
+    }
+    machine.set("TRIYOKE_POLICY__DAILY_USD", "1");
+    let with_tokens = solo(&["--model", UNPRICED, "--max-tokens", "500000"]);
+    machine.run(&with_tokens).await.exits(2).says(PRICE_SETTING).says("policy.daily_usd");
+    assert_eq!((machine.json(&["list"]).await, machine.model.request_count()), (json!([]), 0));
+}
+
+#[tokio::test]
+async fn a_refused_run_goes_on_with_another_model_if_that_has_a_price() {
+    let script = |request: &Request| match (request.model(), request.turn()) {
+        ("claude-opus-5-5", 1) => Answer::empty().stop_reason("refusal"),
+        _ => two_files(request),
+    };
+    let machine = Machine::new(script).await;
+    let run = machine.run(&solo(&["--json"])).await.exits(1).says("--model").json();
+    machine.run(&["resume", id_of(&run), "--model", UNPRICED]).await.exits(2).says(PRICE_SETTING);
+    let run = machine.json(&["resume", id_of(&run), "--model", "anthropic/claude-sonnet-5-5"]).await;
+    assert_eq!(json!([run["status"], run["model"]]), json!(["unverified", "anthropic/claude-sonnet-5-5"]));
+    assert_eq!(machine.read("two-files/second.txt"), "kept\n");
+}
+
+#[tokio::test]
+async fn a_killed_runs_reservation_does_not_hold_up_the_next_under_a_daily_cap() {
+    let (mut machine, gate) = Machine::gated().await;
+    machine.set("TRIYOKE_POLICY__DAILY_USD", "2");
+    let running = machine.start(&solo(&[]));
+    machine.until_asked(2).await;
+    let killed = only_run(&machine).await;
+    running.signal(Signal::SIGKILL);
+    running.end().await;
+
+    gate.open();
+    let ran = machine.run(&solo(&["--out", "next"])).await;
+    ran.exits(0).says("have reserved what is left of the installation's daily cap of $2.00");
+    assert_eq!(machine.read("next/second.txt"), "kept\n");
+    let left = machine.json(&["show", id_of(&killed)]).await;
+    assert!(left["unconfirmed_usd"].as_f64().unwrap() > 1.0 && left["turns"] == 1, "{left}");
+    until_no_sandbox(id_of(&killed)).await;
 }

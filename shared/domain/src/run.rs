@@ -32,6 +32,9 @@ pub struct Run {
     pub has_webhook: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delivers: bool,
+    /// How often a person has changed its model or dropped its histories. Each time, its held steps are handed over.
+    #[serde(default)]
+    pub revision: u32,
     /// Set when a run ends with an app to push.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<Delivery>,
@@ -118,6 +121,7 @@ impl Run {
             finished_at: None,
             has_webhook: job.webhook.is_some(),
             delivers: job.deliver.is_some(),
+            revision: 0,
             delivery: None,
             running_since: None,
             ran_for: Duration::ZERO,

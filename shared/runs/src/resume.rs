@@ -91,6 +91,7 @@ impl Edit<'_> {
         }
         self.requires.push(Require::Version { key: key.clone(), version });
         self.put(key, &order);
+        self.run.revision += 1;
         Ok(())
     }
 }

@@ -88,7 +88,7 @@ async fn watch(step: &StepContext) -> Interrupt {
         sleep(WATCH_EVERY).await;
         match lease.runs().run(&lease.id.run).await {
             Ok(run) if run.status.is_final() => return Interrupt::Fenced,
-            Ok(run) if run.status == Status::Paused => step.stopping.cancel(),
+            Ok(run) if run.status == Status::Paused || run.revision != lease.run.revision => step.stopping.cancel(),
             Ok(run) => match check_time(lease, &run).await {
                 Ok(()) => {}
                 Err(interrupt) => return interrupt,

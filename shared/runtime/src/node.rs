@@ -4,7 +4,7 @@ use std::{env, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
-use triyoke_agent::{Extensions, Services, Worker, load_prompts};
+use triyoke_agent::{Extensions, Services, Worker, check_models, load_prompts};
 use triyoke_broker::Broker;
 use triyoke_courier::Courier;
 use triyoke_domain::{DEFAULT_TENANT, Job, JobError, text::Mask};
@@ -61,7 +61,8 @@ impl Node {
             Queues::InProcess => (Broker::local(), settings.lease),
             Queues::BySweep => (Broker::local(), LeaseSettings { republish_after: Duration::ZERO, ..settings.lease }),
         };
-        let runs = Runs::new(store, broker, settings.policy.clone(), timing, mask);
+        let runs = Runs::new(store, broker, settings.policy.clone(), timing, mask)
+            .with_model_check(model_check(&settings, &models));
         let courier =
             Courier::new(runs.clone(), &settings.courier, egress.clone(), remotes.clone()).map_err(SetupError::of)?;
         let services = Services {
@@ -92,10 +93,7 @@ impl Node {
     fn check_job_of(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
         let job = self.runs().policy().admit(job.clone())?;
         self.services.extensions.check_job(&job, tenant)?;
-        self.services.app_model(&job)?;
-        job.models().into_iter().try_for_each(|model| {
-            self.services.models.describe(model).map(drop).map_err(|error| JobError(error.to_string()))
-        })
+        self.runs().check_models(&job, tenant)
     }
 
     /// Also refuses a `webhook` or a `deliver` that the tenant may not use.
@@ -138,4 +136,10 @@ impl Node {
         tokio::join!(working, carrying, shutdown.run_until_cancelled(duties::for_ever(self, &scope)));
         let _ = tokio::time::timeout(Duration::from_secs(5), duties::collect_orphans(self)).await;
     }
+}
+
+fn model_check(settings: &Settings, models: &Models) -> impl Fn(&Job, &str) -> Result<(), JobError> + use<> {
+    let models = models.clone();
+    let Settings { agent, policy, .. } = settings.clone();
+    move |job, tenant| check_models(&models, &agent, &policy, job, tenant)
 }

@@ -1,12 +1,12 @@
 //! A provider that objects to a history.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use serde_json::json;
-use triyoke_domain::{PauseKind, RunId, Status};
+use triyoke_domain::{Job, PauseKind, RunId, Status};
 use triyoke_replay::{Answer, Request};
 use triyoke_runs::NewCaps;
-use triyoke_tests::{Fleet, Setup, roles};
+use triyoke_tests::{Fleet, Setup, plain, roles};
 
 use crate::support::*;
 
@@ -59,4 +59,18 @@ async fn another_model_gets_the_refused_history_as_it_was() {
 async fn a_person_can_drop_a_history_that_fails_for_an_unknown_cause() {
     let (fleet, id) = refused_run(|| Answer::error(400, "invalid_request_error", "messages.2: unreadable")).await;
     assert_goes_on_with_its_files(&fleet, &id, NewCaps { fresh: true, ..NewCaps::default() }).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_step_that_is_at_work_moves_to_the_new_model_too() {
+    let script = |request: &Request| match request.model() {
+        "claude-opus-5-5" => idle().delay(Duration::from_millis(200)),
+        _ => plain::team(request),
+    };
+    let fleet = planners(1, "").start(script).await;
+    let id = fleet.submit(Job { max_usd: Some(1.0), ..planning("a") }).await;
+    until_asked(&fleet, 1).await;
+    let new = NewCaps { model: Some("anthropic/claude-sonnet-5-5".into()), ..NewCaps::default() };
+    fleet.runs.resume(&id, new).await.unwrap();
+    assert_planned(&fleet, &id).await;
 }

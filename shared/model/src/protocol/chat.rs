@@ -107,7 +107,8 @@ impl Decoder for Events {
             "" => {}
             "error" => return Err(Failure::broken("the server ended the reply with an error")),
             "length" => self.stop = Some(Stop::Truncated),
-            reason @ "content_filter" => self.stop = Some(Stop::Refused(reason.into())),
+            // Gemini adds the cause, as in `content_filter: RECITATION`.
+            reason if reason.starts_with("content_filter") => self.stop = Some(Stop::Refused(reason.into())),
             _ => _ = self.stop.get_or_insert_default(),
         }
         let moved = self.add(&choice["delta"]);

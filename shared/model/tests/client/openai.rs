@@ -187,3 +187,11 @@ async fn a_response_that_used_every_token_is_cut_off_whatever_its_status() {
     assert_eq!(reply.stop, Stop::Truncated);
     assert!(reply.calls[0].malformed.is_some());
 }
+
+#[tokio::test]
+async fn a_filtered_reply_is_a_refusal_whatever_cause_follows_the_reason() {
+    for reason in ["content_filter", "content_filter: RECITATION"] {
+        let reply = streamed(LOCAL, &history(), &[json!({"choices": [{"finish_reason": reason}]})]).await.unwrap();
+        assert_eq!(reply.stop, Stop::Refused(reason.into()));
+    }
+}
