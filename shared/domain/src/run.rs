@@ -128,9 +128,17 @@ impl Run {
         }
     }
 
-    /// Time spent running, which leaves out the wait for a first worker and all pauses.
+    /// Time at work, which leaves out pauses and the time in which no worker had the run.
     pub fn running_time(&self, now: Millis) -> Duration {
         self.ran_for + Duration::from_millis(self.running_since.map_or(0, |since| (now - since).max(0) as u64))
+    }
+
+    /// Takes the time since `at_work_until`, in which no worker had the run, off its clock.
+    pub fn skip_idle_time(&mut self, at_work_until: Millis, now: Millis) {
+        if self.running_since.is_some() && at_work_until < now {
+            self.ran_for = self.running_time(at_work_until);
+            self.running_since = Some(now);
+        }
     }
 
     pub fn note_progress(&mut self, progress: &Progress) {

@@ -37,7 +37,8 @@ impl Runs {
 fn the_rest(run: &Run) -> Vec<Write> {
     let id = &run.id;
     let logs = [keys::results, keys::events, keys::steering, keys::askers].map(|log| Write::DeleteLog { log: log(id) });
-    let records = [keys::run, keys::order, keys::budget, keys::progress].map(|key| Write::Delete { key: key(id) });
+    let records = [keys::run, keys::order, keys::budget, keys::progress, keys::at_work_until]
+        .map(|key| Write::Delete { key: key(id) });
     let mut writes: Vec<Write> = logs.into_iter().chain(records).collect();
     writes.extend(list::reindex(Some(run), None));
     writes.extend(Channel::ALL.into_iter().flat_map(|channel| channel.clear(id)));

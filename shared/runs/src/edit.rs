@@ -46,11 +46,15 @@ impl<'a> Edit<'a> {
     /// Also fetches records that the edit is about to read, which saves a trip to the store for each.
     pub async fn open_with(runs: &'a Runs, id: &RunId, more: impl IntoIterator<Item = String>) -> Result<Self> {
         let (key, mut wanted) = (keys::run(id), Vec::from_iter(more));
-        wanted.push(key.clone());
+        wanted.extend([keys::at_work_until(id), key.clone()]);
         let mut records = runs.store.get_many(&wanted).await?;
         let Record { version, value } = records.pop().flatten().ok_or_else(|| RunsError::NotFound(id.clone()))?;
         let (run, fetched): (Run, _) = (format::decode(&key, &value)?, wanted.into_iter().zip(records).collect());
-        Ok(Self { fetched, ..Self::of(runs, run.clone(), Some(run), Require::Version { key, version }) })
+        let mut edit = Self { fetched, ..Self::of(runs, run.clone(), Some(run), Require::Version { key, version }) };
+        if let Some((at_work_until, _)) = edit.record(&keys::at_work_until(id)).await? {
+            edit.run.skip_idle_time(at_work_until, edit.now);
+        }
+        Ok(edit)
     }
 
     /// The caller requires it unchanged, if that matters.

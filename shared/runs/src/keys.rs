@@ -27,6 +27,11 @@ pub fn budget(id: &RunId) -> String {
     format!("budget/{id}")
 }
 
+/// Record: until when a worker is known to have been at work on the run. Each renewal of a lease moves it on.
+pub fn at_work_until(id: &RunId) -> String {
+    format!("at-work/{id}")
+}
+
 pub fn progress(id: &RunId) -> String {
     format!("progress/{id}")
 }

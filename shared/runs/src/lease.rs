@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use triyoke_domain::{
-    AfterRelease, Budget, Caps, Ending, EventKind, Job, Outcome, Pause, PauseKind, Progress, Release, Role, Run,
-    Status, Step, StepId, Task,
+    AfterRelease, Budget, Caps, Ending, EventKind, Job, Millis, Outcome, Pause, PauseKind, Progress, Release, Role,
+    Run, Status, Step, StepId, Task,
     text::{excerpt, headline, inert},
 };
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
-use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys, turns};
+use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys, now, turns};
 
 /// What a pause's reason may hold of a cause and of a log. Lists read many runs, so their records stay small.
 const CAUSE_CHARS: usize = 600;
@@ -70,7 +70,7 @@ impl Runs {
             step.claim(worker, edit.now);
             edit.run.start(edit.now);
             let (role, token) = (step.task.role(), edit.put(keys::step(id), &step));
-            edit.writes.push(due_after(role, id, self.timing.ttl));
+            edit.writes.extend(self.renewal(role, id));
             edit.writes.extend(turns::take(role, &edit.run.origin.tenant, id));
             edit.event(EventKind::StepStarted { step: id.name.clone(), role, worker: worker.to_owned() });
             let run = edit.run.clone();
@@ -80,6 +80,14 @@ impl Runs {
                 return Ok(Some(Lease { id, step, run, order, progress, runs, budget, caps, token, progressed }));
             }
         }
+    }
+
+    /// Keeps a step's lease for its whole term, and the run's clock going until the next renewal is due.
+    fn renewal(&self, role: Role, step: &StepId) -> [Write; 2] {
+        let until = now() + self.timing.renew_every.as_millis() as Millis;
+        let key = keys::at_work_until(&step.run);
+        let at_work = Write::Put { key, version: Version::new(), value: format::encode(&until) };
+        [due_after(role, step, self.timing.ttl), at_work]
     }
 }
 
@@ -110,7 +118,7 @@ impl Lease {
     }
 
     pub async fn renew(&self) -> Result<()> {
-        self.write(vec![due_after(self.role(), &self.id, self.runs.timing.ttl)]).await
+        self.write(self.runs.renewal(self.role(), &self.id).into()).await
     }
 
     pub async fn store(&self, batch: Batch) -> Result<()> {

@@ -91,3 +91,16 @@ async fn a_step_that_moves_forward_between_its_crashes_is_still_given_up_in_the_
     let run = runs.run(&id).await.unwrap();
     assert!(run.status == Status::Error && run.reason.unwrap().contains("25 failures in all"));
 }
+
+#[tokio::test]
+async fn the_time_in_which_a_killed_worker_held_the_step_does_not_count() {
+    let (_redis, runs) = start(Policy::default()).await;
+    let id = submit(&runs).await;
+    let renew_every = runs.timing().renew_every;
+    claim(&runs, &id).await;
+    tokio::time::sleep(renew_every * 3).await;
+    runs.sweep().await.unwrap();
+    let lease = claim(&runs, &id).await;
+    let counted = lease.run.running_time(lease.step.queued_at);
+    assert!(counted >= renew_every && counted < renew_every * 2, "{counted:?}");
+}
