@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 use triyoke_agent::{
-    Conversation, Memory, Result, StepContext,
+    Conversation, Interrupt, Memory, Result, StepContext,
     briefing::{self, Briefing},
     prompt, tools,
 };
 use triyoke_domain::{App, Assessment, BlobHash, Evaluation, Mode};
 use triyoke_runs::Batch;
-use triyoke_workspace::Running;
+use triyoke_workspace::{Fault, Running};
 
 use crate::{
     app_tool::AppTool,
@@ -79,6 +79,11 @@ pub(crate) async fn start(
     let (launched, _) = tokio::join!(workspace.launch(&app.launch, tests, needs_page), warm);
     let launched = launched?;
     step.keep_downloads(&workspace).await?;
+    // No generator chose the hosts of a repository that is only judged, so a refusal says nothing about the app.
+    let is_only_judged = step.job().mode == Mode::Evaluate && step.job().repo.is_some();
+    if is_only_judged && let Some(reason) = launched.as_ref().err().and_then(Fault::unlisted_hosts) {
+        return Err(Interrupt::blocked(reason));
+    }
     Ok(launched.map_err(|fault| Assessment { blocker: Some(step.mask(fault.report)), ..Assessment::default() }))
 }
 

@@ -22,11 +22,5 @@ pub(crate) async fn try_setup(step: &StepContext, workspace: &Workspace, launch:
 }
 
 fn require_no_refusal(fault: &Fault) -> Result<()> {
-    if fault.refusals.is_empty() {
-        return Ok(());
-    }
-    Err(Interrupt::blocked(format!(
-        "the repository's set-up needs hosts that are not allowed, and nothing has been spent: {}",
-        fault.refusals.join("; ")
-    )))
+    fault.unlisted_hosts().map_or(Ok(()), |reason| Err(Interrupt::blocked(reason)))
 }

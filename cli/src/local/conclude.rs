@@ -9,7 +9,7 @@ use crate::{
     context::{Context, Reader},
     describe,
     exit::Result,
-    out::{Delivered, write_report},
+    out::{Delivered, Out, write_report},
 };
 
 pub async fn conclude(context: &Context, workshop: &Workshop, mut detail: RunDetail, mut memo: Memo) -> Result {
@@ -30,6 +30,7 @@ pub async fn conclude(context: &Context, workshop: &Workshop, mut detail: RunDet
                 // A run that was cut short must not cost the user the checks that it was given.
                 detail.artifacts.checks = detail.job.checks.clone();
             }
+            Out::reopen(folder)?;
             write_report(folder, runs, &detail).await?;
             let delivered = Delivered { run: &detail.run, out: folder, unfinished: Vec::new() };
             context.answer(&delivered, || evaluation(&detail, folder))?;

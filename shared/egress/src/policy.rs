@@ -76,6 +76,12 @@ impl Policy {
         self.admit(&target, reach)?.resolve(&target).await
     }
 
+    /// Refuses a host that the operator has not listed, with no lookup.
+    pub fn require_listed(&self, host: &str, port: u16) -> Result<(), Refusal> {
+        let target = Target::parse(host, port).ok_or(Refusal::Malformed)?;
+        self.admit(&target, Reach::ListedOnly).map(drop)
+    }
+
     /// Comes before any lookup, since a lookup alone can carry data out.
     pub(crate) fn admit(&self, target: &Target, reach: Reach) -> Result<Admission, Refusal> {
         let entry = target.entry();

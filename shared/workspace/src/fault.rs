@@ -13,8 +13,16 @@ const BAD_GATEWAY: &str = "502";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub report: String,
-    /// What the sandbox was not allowed to reach meanwhile, each with the setting that would allow it.
-    pub refusals: Vec<String>,
+    /// What a set-up was not allowed to reach, each with the setting that would allow it.
+    refused_in_setup: Vec<String>,
+}
+
+impl Fault {
+    /// Why a person must act, if this is a set-up that was refused a host.
+    pub fn unlisted_hosts(&self) -> Option<String> {
+        let problem = "the repository's set-up needs hosts that are not allowed, and nothing has been spent";
+        (!self.refused_in_setup.is_empty()).then(|| format!("{problem}: {}", self.refused_in_setup.join("; ")))
+    }
 }
 
 /// Something that went wrong, before it is known who is to blame.
@@ -69,7 +77,8 @@ impl Failed<'_> {
             return Err(self.outage(&format!("A package registry is in trouble: {}", line.trim())));
         }
         let report = [lines, refusals.clone()].concat().join("\n").trim().to_owned();
-        Ok(Fault { report, refusals })
+        let refused_in_setup = if self.in_setup { refusals } else { Vec::new() };
+        Ok(Fault { report, refused_in_setup })
     }
 
     fn outage(self, why: &str) -> WorkspaceError {

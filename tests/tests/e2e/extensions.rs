@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 use triyoke_domain::{Job, Mode, Origin, Role, Status, job::RoleOptions};
 use triyoke_replay::{Answer, Request};
 use triyoke_runs::Submission;
-use triyoke_tests::{Setup, roles};
+use triyoke_testbed::Worktree;
+use triyoke_tests::{Fleet, Setup, roles};
 
 use crate::{
     fixtures::{self, THROUGH_PROXY},
@@ -130,6 +131,27 @@ async fn a_remote_server_serves_only_the_tenants_that_it_is_given_to_and_errors_
     assert!(fleet.requests("build-1")[0].tool_names().iter().all(|name| !name.starts_with("docs__")));
     let notices = fleet.notices(&run.run.id).await.concat();
     assert!(notices.contains("down did not start") && !notices.contains("path-marker"), "{notices}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_on_a_repository_gets_a_remote_server_only_if_its_host_is_listed() {
+    let (listed, unlisted) = tokio::join!(fixtures::serve("mcp.py", &[TOKEN]), fixtures::serve("mcp.py", &[TOKEN]));
+    let mut settings = format!("egress.allow_hosts = ['{}']\n", listed.address);
+    for (name, address) in [("listed", &listed.address), ("unlisted", &unlisted.address)] {
+        let definition = format!("url = 'http://{address}/mcp', token_env = 'DOCS_TOKEN', tools = ['where']");
+        settings += &format!("agent.mcp.{name} = {{ roles = ['generator'], {definition} }}\n");
+    }
+    let setup = Setup { settings, variables: vec![("DOCS_TOKEN".into(), TOKEN.into())], ..Setup::default() };
+    let fleet = setup.start(calling(vec![roles::write("new.txt", "new")])).await;
+    let theirs = Worktree::init();
+    theirs.commit(&[("private.txt", "private")]);
+    let run = fleet.run(Fleet::on_repository(solo(), theirs.path()).await).await.run;
+
+    let mut added = fleet.requests("build-1")[0].tool_names();
+    added.retain(|name| name.contains("__"));
+    assert_eq!(added, ["listed__where"]);
+    let notices = fleet.notices(&run.id).await.concat();
+    assert!(notices.contains(&format!("--allow-host {}", unlisted.address)), "{notices}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -100,3 +100,12 @@ async fn manifests_anywhere_pause_a_run_that_can_reach_no_registry_before_any_sp
         assert!(registries.iter().all(|it| reason.contains(&format!("--allow-host {it}.invalid"))), "{reason}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_evaluation_whose_set_up_needs_an_unlisted_host_pauses_and_blames_no_app() {
+    let fleet = fleet_that_may_reach(&[]).await;
+    let theirs = repository(&[("setup.sh", "curl --fail http://packages.invalid/")]);
+    let run = fleet.run(Fleet::on_repository(evaluation(), theirs.path()).await).await.run;
+    assert_eq!((run.paused_for, run.rounds, fleet.model.request_count()), (Some(PauseKind::Blocked), 0, 0));
+    assert!(run.reason.unwrap().contains("--allow-host packages.invalid"));
+}

@@ -14,6 +14,7 @@ use rmcp::{
 use serde::Deserialize;
 use tokio::io::DuplexStream;
 use triyoke_domain::{Role, is_given_to, shown_host};
+use triyoke_egress::{Policy, Refusal};
 use url::Url;
 
 use crate::Result;
@@ -72,6 +73,12 @@ impl McpServer {
     /// A `url` is called with the operator's credential and from the operator's network. A `command` has neither.
     pub fn serves(&self, tenant: &str) -> bool {
         (self.is_sandboxed() && self.settings.tenants.is_empty()) || is_given_to(&self.settings.tenants, tenant)
+    }
+
+    /// A `url` gets whatever the model sends, so a run that holds someone's code may use it only if its host is listed.
+    pub fn may_see_private_code(&self, egress: &Policy) -> Result<(), Refusal> {
+        let Some(url) = &self.settings.url else { return Ok(()) };
+        egress.require_listed(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
     }
 
     /// Errors quote the URL, in whose path or query some services put the key.

@@ -56,8 +56,15 @@ impl Extensions {
         let role = step.lease.role();
         let chosen = step.job().options(role).mcp.as_ref();
         let offered = self.offered(role, &step.lease.run.origin.tenant);
-        let servers: Vec<_> =
-            offered.filter(|server| chosen.is_none_or(|names| names.contains(&server.name))).collect();
+        let mut servers = Vec::new();
+        for server in offered.filter(|server| chosen.is_none_or(|names| names.contains(&server.name))) {
+            match server.may_see_private_code(&step.services.egress) {
+                Err(refusal) if step.lease.order.confidential => {
+                    step.notify(&format!("going on without the MCP server {}: {refusal}", server.name)).await?;
+                }
+                _ => servers.push(server),
+            }
+        }
         let mut sandbox = step.workspace.get().map(|workspace| workspace.sandbox.clone());
         let mut tools: Vec<Box<dyn Tool>> = Vec::new();
         if !self.skills.is_empty() {
