@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Caps, Job, JobError, Mode, Usd,
-    job::{DEFAULT_MAX_USD, DEFAULT_MODEL},
+    job::{DEFAULT_MAX_USD, DEFAULT_MODEL, check_minutes},
 };
 
 /// Owns the runs of submitters who name no tenant.
@@ -74,6 +74,8 @@ impl Policy {
     }
 
     pub fn check_caps(&self, caps: &Caps) -> Result<(), JobError> {
+        check_minutes("policy.max_time", self.max_time)?;
+        check_minutes("max_time", caps.time)?;
         if let Some(limit) = self.max_usd.filter(|&limit| caps.usd > Usd::from_dollars(limit)) {
             return Err(above_limit("max_usd", limit));
         }

@@ -17,6 +17,7 @@ pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SPEC_BYTES, PROMPT_NAMES, 
 pub use parse::Format;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub(crate) use slips::check_minutes;
 pub use variant::Variant;
 
 use crate::{Check, Role, RubricLine, RunId, Spec};

@@ -1,5 +1,7 @@
 //! Values that are well-formed, but plainly not what was meant.
 
+use std::time::Duration;
+
 use super::{Job, JobError, limits::require};
 use crate::text::headline;
 
@@ -30,13 +32,14 @@ impl Job {
                 format!("{key} holds a control character, as `\\b` gives in double quotes; double the backslash");
             require(!commands.iter().any(|command| command.contains(is_escape)), advice)?;
         }
-        let is_months =
-            self.max_time.is_some_and(|time| time.as_secs() > 0 && time.as_secs().is_multiple_of(MONTH_SECONDS));
-        require(
-            !is_months,
-            "max_time is given in months, since `M` means those; write minutes as `m`, and months in days",
-        )
+        check_minutes("max_time", self.max_time)
     }
+}
+
+/// `30M` is thirty months, and so no cap at all.
+pub(crate) fn check_minutes(key: &str, time: Option<Duration>) -> Result<(), JobError> {
+    let is_months = time.is_some_and(|time| time.as_secs() > 0 && time.as_secs().is_multiple_of(MONTH_SECONDS));
+    require(!is_months, format!("{key} is given in months, since `M` means those; write minutes as `m`, and months in days"))
 }
 
 /// Whether the whole text is the name of a file, of up to `most_words` words.

@@ -1,7 +1,7 @@
 //! What a job says takes effect as it was written, or is refused.
 
 use serde_json::json;
-use triyoke_domain::{Job, JobError, Variant, job::Format};
+use triyoke_domain::{Job, JobError, Policy, Variant, job::Format};
 
 fn read(yaml: &str) -> Result<Job, JobError> {
     Job::parse(yaml.as_bytes(), Format::Yaml).and_then(|job| job.validate().map(|()| job))
@@ -83,4 +83,10 @@ fn a_variant_sheds_what_its_mode_has_no_use_for_unless_it_names_it() {
     let apply = |variant| serde_json::from_value::<Variant>(variant).unwrap().apply(&base);
     assert_eq!(apply(json!({"mode": "solo"})), read("prompt: a\nmode: solo"));
     assert!(apply(json!({"mode": "solo", "threshold": 9})).is_err());
+}
+
+#[test]
+fn an_operators_cap_in_months_is_refused_too() {
+    let policy: Policy = serde_json::from_value(json!({"max_time": "30M"})).unwrap();
+    assert!(policy.admit(Job::new("a")).unwrap_err().0.starts_with("policy.max_time is given in months"));
 }
