@@ -39,7 +39,10 @@ impl Job {
 /// `30M` is thirty months, and so no cap at all.
 pub(crate) fn check_minutes(key: &str, time: Option<Duration>) -> Result<(), JobError> {
     let is_months = time.is_some_and(|time| time.as_secs() > 0 && time.as_secs().is_multiple_of(MONTH_SECONDS));
-    require(!is_months, format!("{key} is given in months, since `M` means those; write minutes as `m`, and months in days"))
+    require(
+        !is_months,
+        format!("{key} is given in months, since `M` means those; write minutes as `m`, and months in days"),
+    )
 }
 
 /// Whether the whole text is the name of a file, of up to `most_words` words.
