@@ -28,7 +28,7 @@ pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKE
 pub use delivery::Delivery;
 pub use event::{Event, EventKind};
 pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode, Variant};
-pub use modes::{Decision, Ending, Progress, Round, decide};
+pub use modes::{Decision, Ending, Progress, Round, decide, decide_after};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};
 pub use rubric::{Rubric, RubricLine};

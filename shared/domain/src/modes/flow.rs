@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Ending, Progress, unchanged::Judged};
-use crate::{App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Status, Task};
+use crate::{App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Spec, Status, Task};
 
 pub(super) type Flowing<T> = Result<T, Halt>;
 
@@ -15,6 +15,8 @@ pub(super) enum Halt {
 
 pub(super) struct Flow<'a> {
     pub job: &'a Job,
+    /// The spec that the run has had so far.
+    pub known_spec: Option<&'a Spec>,
     pub wanted: Vec<(String, Task)>,
     pub progress: Progress,
     outcomes: HashMap<&'a str, &'a Outcome>,
@@ -43,14 +45,14 @@ macro_rules! ask {
 pub(super) use ask;
 
 impl<'a> Flow<'a> {
-    pub fn new(job: &'a Job, finished: &'a [Finished]) -> Self {
+    pub fn new(job: &'a Job, finished: &'a [Finished], known_spec: Option<&'a Spec>) -> Self {
         // Reversed, so that a step keeps its first outcome.
         let outcomes = finished.iter().rev().map(|step| (step.name.as_str(), &step.outcome)).collect();
         let trees = finished.iter().filter_map(|step| match &step.outcome {
             Outcome::Built(built) => Some((built.app.commit.id.as_str(), built.tree.as_deref()?)),
             _ => None,
         });
-        Self { job, wanted: Vec::new(), progress: Progress::default(), outcomes, trees: trees.collect() }
+        Self { job, known_spec, wanted: Vec::new(), progress: Progress::default(), outcomes, trees: trees.collect() }
     }
 
     pub fn tree_of(&self, commit: &str) -> Option<&'a str> {

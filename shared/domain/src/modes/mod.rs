@@ -72,7 +72,13 @@ pub struct Round {
 }
 
 pub fn decide(job: &Job, finished: &[Finished]) -> Decision {
-    let mut flow = Flow::new(job, finished);
+    decide_after(job, finished, &Progress::default())
+}
+
+/// For a run that has made the `known` progress. Its spec is not read again, so that a release which reads specs in
+/// another way cannot change the criteria of a run that is under way.
+pub fn decide_after(job: &Job, finished: &[Finished], known: &Progress) -> Decision {
+    let mut flow = Flow::new(job, finished, known.spec.as_ref());
     let script = match job.mode {
         Mode::Continuous => continuous::continuous,
         Mode::Solo => continuous::solo,

@@ -22,7 +22,8 @@ pub(super) fn import(flow: &mut Flow) -> Flowing<Branch> {
 pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> Flowing<Option<Spec>> {
     let Some(markdown) = &flow.job.spec else { return Ok(None) };
     let has_page = flow.job.page.unwrap_or(branch.app.as_ref().is_none_or(|app| app.launch.start.is_some()));
-    let spec = Spec::from_markdown(markdown, has_page).map_err(|error| fail(format!("spec: {error}")))?;
+    let spec = flow.known_spec.cloned().map_or_else(|| Spec::from_markdown(markdown, has_page), Ok);
+    let spec = spec.map_err(|error| fail(format!("spec: {error}")))?;
     branch.checks = Check::matching(&flow.job.checks, &spec.criteria);
     flow.progress.spec = Some(spec.clone());
     Ok(Some(spec))

@@ -1,7 +1,8 @@
 //! What a person's changes at approval do to a spec and to its saved checks.
 
 use triyoke_domain::{
-    App, Built, Check, Commit, Finished, Job, Launch, Outcome, Spec, SpecEdit, Task, decide, modes::APPROVAL,
+    App, Built, Check, Commit, Finished, Job, Launch, Outcome, Progress, Spec, SpecEdit, Task, decide, decide_after,
+    modes::APPROVAL,
 };
 
 const SPEC: &str = "- It saves\n- It deletes";
@@ -39,4 +40,13 @@ fn a_saved_check_outlives_spaces_that_nobody_sees() {
     let criteria = |markdown| Spec::from_markdown(markdown, true).unwrap().criteria;
     let saved = [Check::new(&criteria("- It saves\n  - at once")[0], Vec::new())];
     assert_eq!(Check::matching(&saved, &criteria("- It\u{a0}saves \n  - at once")).len(), 1);
+}
+
+#[test]
+fn a_run_that_is_under_way_keeps_the_criteria_that_it_began_with() {
+    let job = Job { spec: Some("It saves.\n## Stack\n- React".into()), ..Job::default() };
+    let known = Progress { spec: Spec::from_markdown("- React", true).ok(), ..Progress::default() };
+    let decision = decide_after(&job, &[], &known);
+    assert_eq!(decision.ending, None);
+    assert_eq!(decision.progress.spec, known.spec);
 }
