@@ -1,4 +1,4 @@
-//! One atomic change to a run: read, decide, commit, and then publish.
+//! One atomic change to a run: read, decide_after, commit, and then publish.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -148,7 +148,7 @@ impl<'a> Edit<'a> {
 
     /// Does what the run's mode makes of `results`. `known` is the progress before the last of them.
     pub async fn advance(&mut self, job: &Job, results: &[Finished], known: &Progress) -> Result<()> {
-        let decision = decide(job, results);
+        let decision = decide_after(job, results, known);
         for round in decision.progress.rounds.iter().filter(|new| known.rounds.iter().all(|old| old.name != new.name)) {
             let (passed, commit) = (round.verdict.passed, round.verdict.commit.clone());
             self.changes.push(Change::judged(round));
