@@ -1,4 +1,4 @@
-//! One atomic change to a run: read, decide_after, commit, and then publish.
+//! One atomic change to a run: read, decide, commit, and then publish.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -8,7 +8,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use triyoke_domain::{
     Budget, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause, PauseKind, Progress, Role, Run,
-    RunId, Step, decide, text::headline,
+    RunId, Step, decide_after, text::headline,
 };
 use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
