@@ -9,20 +9,23 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 use triyoke_browser::Browser;
+use triyoke_connection::{Owner, Sandbox};
 use triyoke_egress::{Policy, Proxy, Reach};
 use triyoke_engine::SandboxSettings;
-use triyoke_sandbox::{Owner, Sandbox};
 use triyoke_testbed::{PATIENCE, Server, program};
 
 use crate::{
     rig::Rig,
-    table::{self, Goal, Targets, median, millis},
+    table::{
+        Goal, Targets, median, millis, {self},
+    },
     usage,
 };
 
-const PAGE: &str = concat!("<!doctype html>", include_str!("../../shared/browser/tests/browser/pages/todo.html"));
-const SERVE: &str = include_str!("../../shared/browser/tests/browser/serve.py");
-const LATE: &str = include_str!("../../shared/browser/tests/browser/pages/late.html");
+const PAGE: &str =
+    concat!("<!doctype html>", include_str!("../../shared/sandbox/browser/tests/browser/pages/todo.html"));
+const SERVE: &str = include_str!("../../shared/sandbox/browser/tests/browser/serve.py");
+const LATE: &str = include_str!("../../shared/sandbox/browser/tests/browser/pages/late.html");
 const REPEATS: usize = 21;
 
 /// One thing to do, in the words of both tools.

@@ -7,8 +7,12 @@ use triyoke_replay::Answer;
 
 use crate::{
     puppet::Puppet,
-    rig::{self, Rig},
-    table::{self, Goal, Targets, median},
+    rig::{
+        Rig, {self},
+    },
+    table::{
+        Goal, Targets, median, {self},
+    },
     usage,
 };
 

@@ -17,8 +17,12 @@ use triyoke_testbed::{PATIENCE, RedisServer};
 use triyoke_tests::Fleet;
 
 use crate::{
-    rig::{self, Rig, in_peers, isolated},
-    table::{self, Goal, Targets},
+    rig::{
+        Rig, in_peers, isolated, {self},
+    },
+    table::{
+        Goal, Targets, {self},
+    },
 };
 
 const RUNS: usize = 1000;

@@ -13,7 +13,9 @@ use triyoke_engine::SandboxSettings;
 
 use crate::{
     puppet::Puppet,
-    rig::{self, Rig},
+    rig::{
+        Rig, {self},
+    },
     table::{Goal, Targets, median, millis},
     usage,
 };

@@ -16,8 +16,12 @@ use triyoke_testbed::RedisServer;
 use triyoke_tests::binary;
 
 use crate::{
-    rig::{self, isolated},
-    table::{self, Targets, median, millis},
+    rig::{
+        isolated, {self},
+    },
+    table::{
+        Targets, median, millis, {self},
+    },
 };
 
 const REPEATS: usize = 7;

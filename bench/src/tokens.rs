@@ -10,8 +10,12 @@ use triyoke_tests::{Setup, roles};
 
 use crate::{
     puppet::Puppet,
-    rig::{self, Rig},
-    table::{self, Goal, Targets},
+    rig::{
+        Rig, {self},
+    },
+    table::{
+        Goal, Targets, {self},
+    },
     team, usage,
 };
 

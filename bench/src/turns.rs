@@ -15,8 +15,12 @@ use triyoke_tests::{Fleet, KEY, binary};
 
 use crate::{
     puppet::Puppet,
-    rig::{self, Rig, in_peers, isolated},
-    table::{self, Goal, Targets, median, millis},
+    rig::{
+        Rig, in_peers, isolated, {self},
+    },
+    table::{
+        Goal, Targets, median, millis, {self},
+    },
     usage,
 };
 

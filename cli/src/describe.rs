@@ -7,7 +7,9 @@ use triyoke_domain::{
     text::{headline, inert},
 };
 use triyoke_git::NOTES_FOLDER;
-use triyoke_report::format::{self, counted};
+use triyoke_report::format::{
+    counted, {self},
+};
 use triyoke_runs::{RunDetail, RunView};
 
 use crate::{local::replay, out::Delivered, terminal::table, unfinished};

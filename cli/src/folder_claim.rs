@@ -3,7 +3,9 @@
 use std::{
     collections::BTreeMap,
     fs::{File, TryLockError},
-    io::{self, ErrorKind},
+    io::{
+        ErrorKind, {self},
+    },
     path::{Path, PathBuf},
     sync::Mutex,
 };

@@ -2,8 +2,12 @@
 
 use std::{
     fs,
-    io::{self, ErrorKind},
-    path::{self, Path, PathBuf},
+    io::{
+        ErrorKind, {self},
+    },
+    path::{
+        Path, PathBuf, {self},
+    },
 };
 
 use serde::{Deserialize, Serialize};

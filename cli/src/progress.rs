@@ -14,7 +14,9 @@ use triyoke_runs::{RunView, now};
 use crate::{
     describe::{clock, cost, mark},
     exit::Result,
-    terminal::{self, note},
+    terminal::{
+        note, {self},
+    },
 };
 
 /// A pause that no event follows this soon is the run's present, and not its history.

@@ -1,7 +1,9 @@
 //! All that the command prints.
 
 use std::{
-    io::{self, ErrorKind, Write},
+    io::{
+        ErrorKind, Write, {self},
+    },
     sync::LazyLock,
     time::Duration,
 };

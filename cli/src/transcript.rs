@@ -1,9 +1,9 @@
 //! Reads a step's transcript, several pages at a time.
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use triyoke_agent::transcript::Entry;
 use triyoke_client::{RunService, wire::MAX_ENTRIES};
 use triyoke_domain::StepId;
+use triyoke_transcript::Entry;
 
 use crate::{
     context::Reader,

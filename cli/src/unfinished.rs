@@ -2,8 +2,12 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File},
-    io::{self, ErrorKind, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        ErrorKind, Write, {self},
+    },
     os::unix::{
         ffi::OsStringExt,
         fs::{OpenOptionsExt, symlink},
@@ -12,11 +16,11 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use triyoke_agent::transcript;
 use triyoke_domain::{Role, RunId, StepId, text::headline};
 use triyoke_git::NOTES_FOLDER;
-use triyoke_protocol::{Delta, Entry, Tree, decode_path, is_tree_path};
 use triyoke_runs::{RunDetail, StepPhase, StepView};
+use triyoke_snapshot::{Delta, Entry, Tree, decode_path, is_tree_path};
+use triyoke_transcript as transcript;
 
 use crate::{context::Reader, exit::Result, out::unwritable, terminal::note, transcript::pages};
 

@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use triyoke_agent::{
     Result, arguments,
     tools::{Returned, Tool, ToolContext, spec},
-    transcript::Fact,
 };
 use triyoke_domain::{CheckStep, EvidenceKind};
-use triyoke_model::ToolSpec;
+use triyoke_transcript::{Fact, ToolSpec};
 use triyoke_workspace::Running;
 
 pub(crate) struct AppTool(pub Arc<Running>);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde_json::json;
 use triyoke_agent::{
     Conversation, Interrupt, Memory, Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt, tools,
 };
 use triyoke_domain::{App, Assessment, BlobHash, Evaluation, Mode};
@@ -17,7 +19,9 @@ use crate::{
     checks,
     hands_off::HandsOff,
     record::{Judging, Record},
-    report::{self, Report},
+    report::{
+        Report, {self},
+    },
 };
 
 const KEPT_SCREENSHOTS: usize = 12;

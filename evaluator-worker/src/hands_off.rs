@@ -7,9 +7,8 @@ use serde_json::Value;
 use triyoke_agent::{
     Result,
     tools::{Bash, Returned, Tool, ToolContext},
-    transcript::Fact,
 };
-use triyoke_model::ToolSpec;
+use triyoke_transcript::{Fact, ToolSpec};
 use triyoke_workspace::Running;
 
 /// Committed files that an app may itself write to when a command uses it.

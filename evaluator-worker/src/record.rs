@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use triyoke_agent::{
     Memory, Result, arguments,
     tools::{Returned, Tool, ToolContext, spec},
-    transcript::Fact,
 };
 use triyoke_domain::{Claim, Criterion, Evaluation, Evidence, text::excerpt};
-use triyoke_model::ToolSpec;
+use triyoke_transcript::{Fact, ToolSpec};
 
 use crate::citing;
 
@@ -71,7 +70,9 @@ impl Judging {
     /// Why a result would not count as it stands.
     pub fn objection(&self, result: &Recorded, memory: &Memory) -> Option<String> {
         let id = &result.criterion;
-        let Some(criterion) = self.criterion(id) else { return Some(format!("{id} is not one of your criteria")) };
+        let Some(criterion) = self.criterion(id) else {
+            return Some(format!("{id} is not one of your criteria"));
+        };
         if !result.passed {
             return result.note.trim().is_empty().then(|| format!("{id} needs a note that says what went wrong"));
         }

@@ -4,7 +4,9 @@ use serde::Deserialize;
 use serde_json::json;
 use triyoke_agent::{
     Conversation, Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt,
     tools::{Submit, ToolContext, criteria_schema},
 };

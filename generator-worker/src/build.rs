@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use triyoke_agent::{
     Checklist, Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt,
     tools::{Submit, Tool, ToolContext},
 };

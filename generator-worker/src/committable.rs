@@ -5,10 +5,9 @@ use serde_json::Value;
 use triyoke_agent::{
     Result,
     tools::{Returned, Tool, ToolContext},
-    transcript::Fact,
 };
 use triyoke_domain::App;
-use triyoke_model::ToolSpec;
+use triyoke_transcript::{Fact, ToolSpec};
 use triyoke_workspace::{Pack, Workspace};
 
 use crate::workbench;

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::json;
 use triyoke_agent::{
     Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt,
     tools::{Submit, ToolContext},
 };
@@ -76,7 +78,9 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
 
 /// Writes the list for a feature's conversation to read, and returns what it wrote.
 pub(crate) async fn lend_list(step: &StepContext, workspace: &Workspace, goal: &Goal) -> Result<Option<String>> {
-    let (Goal::Feature { passing }, Some(spec)) = (goal, &step.lease.progress.spec) else { return Ok(None) };
+    let (Goal::Feature { passing }, Some(spec)) = (goal, &step.lease.progress.spec) else {
+        return Ok(None);
+    };
     let entry = |Criterion { id, story, text, .. }: &Criterion| {
         let (description, steps) = text.split_once(STEPS_FOLLOW).unwrap_or((text, ""));
         let steps: Vec<&str> = steps.split_terminator("\n- ").collect();

@@ -6,12 +6,14 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use triyoke_agent::{
     Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt,
     tools::{Returned, Tool, ToolContext, spec},
 };
 use triyoke_domain::{App, Built, Launch, Outcome, Sprint};
-use triyoke_model::ToolSpec;
+use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
 
 use crate::workbench;

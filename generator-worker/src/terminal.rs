@@ -7,10 +7,12 @@ use triyoke_agent::{
     Checklist, Conversation, Interrupt, Result, StepContext,
     briefing::Briefing,
     prompt,
-    tools::{self, Submit, ToolContext},
+    tools::{
+        Submit, ToolContext, {self},
+    },
 };
+use triyoke_connection::Command;
 use triyoke_domain::Outcome;
-use triyoke_sandbox::Command;
 
 const ON_RESUME: &str = "The connection to the machine was lost and is back. Your last calls may have run in part, \
     and nothing was undone. Earlier jobs may still run, but their ids no longer hold.";

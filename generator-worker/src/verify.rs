@@ -9,7 +9,7 @@ use triyoke_agent::{
     tools::{Returned, Tool, ToolContext, spec},
 };
 use triyoke_domain::{Build, Criterion, Goal, Launch, text::excerpt};
-use triyoke_model::ToolSpec;
+use triyoke_transcript::ToolSpec;
 use triyoke_workspace::{Workspace, WorkspaceError};
 
 use crate::{committable::obstacle, workbench};

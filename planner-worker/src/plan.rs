@@ -6,9 +6,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use triyoke_agent::{
     Conversation, Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt,
-    tools::{self, Submit, Tool, criteria_schema},
+    tools::{
+        Submit, Tool, criteria_schema, {self},
+    },
 };
 use triyoke_domain::{App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, number_sprints};
 

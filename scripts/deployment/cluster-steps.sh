@@ -140,7 +140,7 @@ run_conformance() {
   helm template triyoke helm/triyoke --set sandbox.kubernetes.namespace=conformance \
     --show-only templates/sandbox-policy.yaml | kubectl create --filename - >/dev/null
   await "the namespace can hold pods" kubectl --namespace conformance get serviceaccount default
-  CARGO_MANIFEST_DIR=$PWD/shared/engine TRIYOKE_TEST_NODE_ADDRESS=$node_address \
+  CARGO_MANIFEST_DIR=$PWD/shared/sandbox/engine TRIYOKE_TEST_NODE_ADDRESS=$node_address \
     TRIYOKE_TEST_SANDBOX_IMAGE=triyoke-check/sandbox:latest TRIYOKE_TEST_PLAIN_IMAGE=triyoke-check/base:latest \
     TRIYOKE_TEST_DAEMON_IMAGE=triyoke-check/triyoke:latest "$work/engine-tests" --test-threads 3 kubernetes::
 }

@@ -9,7 +9,6 @@ use std::{
 };
 
 use tempfile::TempDir;
-use triyoke_agent::transcript::Entry;
 use triyoke_broker::{Broker, BrokerSettings};
 use triyoke_domain::{Event, EventKind, Job, Role, RunId, text::Mask};
 use triyoke_git::Repository;
@@ -17,6 +16,7 @@ use triyoke_replay::{Answer, ModelServer, Request, ServerOptions};
 use triyoke_runs::{RunDetail, Runs, Submission};
 use triyoke_store::Store;
 use triyoke_testbed::{PATIENCE, Rabbit, RedisServer, docker, eventually};
+use triyoke_transcript::Entry;
 
 use crate::WorkerProcess;
 

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use triyoke_domain::{Job, Middleware, Mode};
 use triyoke_replay::{Answer, Request};
 
-use crate::roles::{self, bash, submit};
+use crate::roles::{
+    bash, submit, {self},
+};
 
 /// What each feature's file holds after a whole build.
 pub const BUILT: &str = "0\n1\n2\n";

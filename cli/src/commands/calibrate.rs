@@ -6,7 +6,9 @@ use clap::Args;
 use serde::Serialize;
 use triyoke_domain::{Job, Mode, Usd, text::headline};
 use triyoke_git::bundle_files;
-use triyoke_report::format::{self, counted};
+use triyoke_report::format::{
+    counted, {self},
+};
 use triyoke_runs::{RunDetail, RunView, Submission};
 use triyoke_tuning::calibration::{Calibration, Case, Half, Judged, Observation, Version, read_set, shipped_set};
 

@@ -132,7 +132,9 @@ impl Delete {
 /// Reads back what [`describe::spec`] wrote. A criterion that keeps its id keeps its story and its kind of evidence.
 fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
     let (markdown, list) = match text.rsplit_once("\n## Criteria\n") {
-        _ if planned.criteria.is_empty() => return Ok(SpecEdit { markdown: Some(text.into()), ..SpecEdit::default() }),
+        _ if planned.criteria.is_empty() => {
+            return Ok(SpecEdit { markdown: Some(text.into()), ..SpecEdit::default() });
+        }
         Some(parts) => parts,
         None => return Err(Failure::refused("it must end with the section `## Criteria`, as `show --spec` prints it")),
     };

@@ -2,7 +2,9 @@
 
 use std::{
     fs,
-    path::{self, PathBuf},
+    path::{
+        PathBuf, {self},
+    },
 };
 
 use clap::Args;
@@ -13,7 +15,9 @@ use crate::{
     exit::{Failure, Result},
     input,
     job_flags::{Bundles, CapFlags, JobFlags},
-    local::{self, Destination, Memo, Workshop},
+    local::{
+        Destination, Memo, Workshop, {self},
+    },
     out::{Out, unwritable},
     terminal::note,
 };

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Write},
+    io::{
+        BufWriter, Write, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -9,7 +9,9 @@ use crate::{
     context::Context,
     describe::{clock, cost},
     exit::Result,
-    terminal::{self, note},
+    terminal::{
+        note, {self},
+    },
 };
 
 #[derive(Args)]

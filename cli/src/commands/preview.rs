@@ -6,9 +6,9 @@ use clap::Args;
 use serde_json::json;
 use tokio::{io::copy_bidirectional, net::TcpListener};
 use triyoke_client::RunService;
+use triyoke_connection::{Owner, Sandbox, Stream};
 use triyoke_domain::{App, Job, Launch, RunId};
 use triyoke_egress::{Policy, Proxy, Reach};
-use triyoke_sandbox::{Owner, Sandbox, Stream};
 use triyoke_workspace::Workspace;
 
 use crate::{

@@ -5,10 +5,9 @@ use std::{fs::File, io::Write, path::PathBuf};
 use clap::Args;
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use triyoke_agent::transcript::Entry;
 use triyoke_domain::RunId;
-use triyoke_model::{Reply, Stop, ToolCall};
 use triyoke_replay::{RecordedCall, RecordedConversation, RecordedReply, Recording};
+use triyoke_transcript::{Entry, Reply, Stop, ToolCall};
 
 use crate::{
     context::Context,

@@ -14,7 +14,9 @@ use crate::{
     exit::{Failure, Result},
     input,
     job_flags::{CapFlags, JobFlags},
-    local::{self, LocalFlags},
+    local::{
+        LocalFlags, {self},
+    },
     terminal::note,
 };
 

@@ -2,13 +2,15 @@
 
 use clap::Args;
 use futures::TryStreamExt;
-use triyoke_agent::transcript::{Entry, Turn};
 use triyoke_domain::{Round, RunId, StepId, text::headline};
 use triyoke_runs::{RunDetail, StepPhase, StepView};
+use triyoke_transcript::{Entry, Turn};
 
 use crate::{
     context::{Context, Reader},
-    describe::{self, clock, cost, mark, paragraphs},
+    describe::{
+        clock, cost, mark, paragraphs, {self},
+    },
     exit::{Exit, Failure, Result},
     out::round_of,
     terminal::{say, say_json, table},

@@ -12,7 +12,9 @@ use crate::{
     describe,
     exit::{Exit, Failure, Result},
     input,
-    job_flags::{self, Bundles, JobFlags},
+    job_flags::{
+        Bundles, JobFlags, {self},
+    },
     progress::follow_to_delivery,
     terminal::note,
 };

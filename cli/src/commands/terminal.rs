@@ -11,7 +11,9 @@ use crate::{
     context::{Context, Reader},
     exit::Result,
     job_flags::JobFlags,
-    local::{self, Memo, Workshop},
+    local::{
+        Memo, Workshop, {self},
+    },
     out::Out,
 };
 

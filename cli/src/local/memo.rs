@@ -2,7 +2,9 @@
 
 use std::{
     fs,
-    io::{self, ErrorKind},
+    io::{
+        ErrorKind, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -9,13 +9,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use triyoke_agent::{
     Conversation, Result, StepContext,
-    briefing::{self, Briefing},
+    briefing::{
+        Briefing, {self},
+    },
     prompt,
     tools::{Submit, ToolContext},
-    transcript::Entry,
 };
 use triyoke_domain::{Cause, Citation, Finding, Job, Mode, Outcome, Role, RunId, Variant, text::excerpt};
 use triyoke_runs::{RunDetail, RunsError};
+use triyoke_transcript::Entry;
 
 use self::tool::Transcript;
 
@@ -52,7 +54,9 @@ struct Proposal {
 
 pub(crate) async fn read(step: &StepContext, run: &RunId) -> Result<Outcome> {
     let subjects = Subjects::load(step, std::slice::from_ref(run)).await?;
-    let Some(detail) = subjects.0.first() else { return Ok(Outcome::Stalled(format!("run {run} has been deleted"))) };
+    let Some(detail) = subjects.0.first() else {
+        return Ok(Outcome::Stalled(format!("run {run} has been deleted")));
+    };
     let mut conversation = Conversation::load(step).await?;
     let transcript = Transcript { runs: step.services.runs.clone(), subjects: subjects.clone() };
     let task = Briefing::default()

@@ -3,13 +3,10 @@
 use std::ops::RangeInclusive;
 
 use serde_json::json;
-use triyoke_agent::{
-    briefing,
-    trace::{Exchange, threads},
-    transcript::{Entry, describe},
-};
+use triyoke_agent::briefing;
 use triyoke_domain::text::{excerpt, headline};
 use triyoke_runs::{RunDetail, StepView};
+use triyoke_transcript::{Entry, Exchange, describe, threads};
 
 const PART_BYTES: usize = 2000;
 const SECTION_BYTES: usize = 12_000;

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use triyoke_agent::{
     Result, arguments,
     tools::{Returned, Tool, ToolContext, ToolSpec, spec},
-    transcript::Entry,
 };
 use triyoke_domain::{RunId, StepId};
 use triyoke_runs::{RunDetail, Runs};
+use triyoke_transcript::Entry;
 
 use super::{Subjects, pages};
 

@@ -5,8 +5,12 @@ pub mod edit;
 mod view;
 
 use std::{
-    fs::{self, File, Metadata, Permissions},
-    io::{self, Read, Write},
+    fs::{
+        File, Metadata, Permissions, {self},
+    },
+    io::{
+        Read, Write, {self},
+    },
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Mutex,

@@ -1,7 +1,9 @@
 //! Files and folders as the model reads them.
 
 use std::{
-    io::{self, BufRead, BufReader, Read},
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     path::Path,
 };
 

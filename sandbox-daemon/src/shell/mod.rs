@@ -16,7 +16,9 @@ mod standby;
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, Seek},
+    io::{
+        Seek, {self},
+    },
     os::fd::AsFd,
     sync::{Arc, Mutex, atomic::AtomicU32},
     time::Duration,

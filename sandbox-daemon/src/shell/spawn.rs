@@ -4,7 +4,9 @@ use std::{
     collections::BTreeMap,
     ffi::{CString, OsStr, OsString},
     fs::File,
-    io::{self, PipeWriter, Write},
+    io::{
+        PipeWriter, Write, {self},
+    },
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd},
         unix::{ffi::OsStrExt, fs::FileExt},

@@ -10,7 +10,8 @@ use std::{
 };
 
 use tokio::{io::AsyncReadExt, net::unix::pipe};
-use triyoke_protocol::{Exit, Script, encode_path};
+use triyoke_protocol::{Exit, Script};
+use triyoke_snapshot::encode_path;
 
 use super::{
     installed::{Installed, TAG},

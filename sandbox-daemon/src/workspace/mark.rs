@@ -10,7 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use triyoke_protocol::Tree;
+use triyoke_snapshot::Tree;
 
 use super::{
     rewrite::Rewrite,

@@ -19,7 +19,8 @@ use std::{
 
 use bytes::Bytes;
 use tokio::io::{AsyncWriteExt, BufWriter};
-use triyoke_protocol::{Channel, Reply, SnapshotPart, Tree, encode_path, is_tree_path, limits, queue, receive};
+use triyoke_protocol::{Channel, Reply, SnapshotPart, limits, queue, receive};
+use triyoke_snapshot::{Tree, encode_path, is_tree_path};
 
 use self::{
     mark::Mark,

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use triyoke_protocol::{Entry, Tree, decode_path, encode_path};
+use triyoke_snapshot::{Entry, Tree, decode_path, encode_path};
 
 pub fn child(folder: &str, name: &OsStr) -> String {
     let name = encode_path(name.as_bytes());

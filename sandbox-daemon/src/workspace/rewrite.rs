@@ -2,8 +2,12 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File, Permissions},
-    io::{self, Write},
+    fs::{
+        File, Permissions, {self},
+    },
+    io::{
+        Write, {self},
+    },
     os::unix::{
         ffi::OsStrExt,
         fs::{PermissionsExt, symlink},
@@ -12,7 +16,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use triyoke_protocol::{Entry, Tree, decode_path};
+use triyoke_snapshot::{Entry, Tree, decode_path};
 
 use super::paths::on_disk;
 

@@ -2,14 +2,19 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    fs::{self, Metadata},
-    io::{self, Read},
+    fs::{
+        Metadata, {self},
+    },
+    io::{
+        Read, {self},
+    },
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use triyoke_protocol::{Entry, Tree, encode_path, limits};
+use triyoke_protocol::limits;
+use triyoke_snapshot::{Entry, Tree, encode_path};
 
 use super::{
     caches::Caches,

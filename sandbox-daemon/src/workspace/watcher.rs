@@ -11,7 +11,7 @@ use nix::{
     errno::Errno,
     sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor},
 };
-use triyoke_protocol::encode_path;
+use triyoke_snapshot::encode_path;
 
 use super::paths::child;
 use crate::shell::processes::Processes;

@@ -8,8 +8,9 @@ use tokio::{
     task::JoinSet,
     time::timeout,
 };
-use triyoke_protocol::{Entry, Mux, Reply, Request, Side, SnapshotPart, VERSION, exchange_heartbeats, receive, send};
-use triyoke_sandbox::{Command, DaemonOptions, NOT_CUT_OFF, SECRET_VARIABLE, Sandbox, SandboxError, present_secret};
+use triyoke_connection::{Command, DaemonOptions, NOT_CUT_OFF, SECRET_VARIABLE, Sandbox, SandboxError, present_secret};
+use triyoke_protocol::{Mux, Reply, Request, Side, SnapshotPart, VERSION, exchange_heartbeats, receive, send};
+use triyoke_snapshot::Entry;
 
 use crate::harness::{DEADLINE, Daemon, Greeter, assert_refused, program, stdio};
 

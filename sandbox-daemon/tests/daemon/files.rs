@@ -1,6 +1,6 @@
 use std::fs;
 
-use triyoke_sandbox::limits;
+use triyoke_connection::limits;
 
 use crate::harness::{Daemon, assert_refused};
 

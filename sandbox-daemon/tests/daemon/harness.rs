@@ -6,7 +6,7 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Child,
 };
-use triyoke_sandbox::{Command, DaemonOptions, Exit, Output, Sandbox, SandboxError, Stream, Tunnel};
+use triyoke_connection::{Command, DaemonOptions, Exit, Output, Sandbox, SandboxError, Stream, Tunnel};
 
 /// Longer than anything takes on a busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(60);

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use sandbox_daemon::{Capped, edit};
-use triyoke_protocol::{Reply, Request, Script, SnapshotPart, decode_path, encode_path, limits, receive, send};
+use triyoke_protocol::{Reply, Request, Script, SnapshotPart, limits, receive, send};
+use triyoke_snapshot::{decode_path, encode_path};
 
 use crate::{
     harness::Daemon,

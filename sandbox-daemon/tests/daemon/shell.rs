@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use triyoke_sandbox::{Command, DaemonOptions, Exit, JobId, limits};
+use triyoke_connection::{Command, DaemonOptions, Exit, JobId, limits};
 
 use crate::harness::{DEADLINE, Daemon, assert_notice, assert_refused};
 
@@ -91,7 +91,9 @@ async fn the_model_hears_once_that_a_job_ended() {
 #[tokio::test]
 async fn pagers_editors_and_prompts_never_wait() {
     let daemon = Daemon::start().await;
-    daemon.sh("git init -q; for n in {1..300}; do git commit -q --allow-empty -m $n; done; git commit --amend --allow-empty").await;
+    daemon
+        .sh("git init -q; for n in {1..300}; do git commit -q --allow-empty -m $n; done; git commit --amend --allow-empty")
+        .await;
     assert_eq!(daemon.sh("git -p log --oneline").await.lines().count(), 300);
     assert_eq!(daemon.sh("echo next").await, "next\n");
     for (script, code) in [("read -p 'Framework? ' x", 1), ("cat", 0), ("read x < /dev/tty", 1)] {

@@ -1,7 +1,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use bytes::Bytes;
-use triyoke_sandbox::{Delta, Entry, Sandbox, SandboxError, Snapshot, Tree, limits};
+use triyoke_connection::{Sandbox, SandboxError, Snapshot, limits};
+use triyoke_snapshot::{Delta, Entry, Tree};
 
 use crate::harness::{Daemon, assert_notice, assert_refused};
 

@@ -52,9 +52,8 @@ impl Operation<'_> {
                 choices.retain(|choice| !choice.is_null());
             }
             let required = place == "path";
-            self.parameters.push(
-                json!({ "name": name, "in": place, "required": required, "description": description, "schema": schema }),
-            );
+            self.parameters
+                .push(json!({ "name": name, "in": place, "required": required, "description": description, "schema": schema }));
         }
     }
 }

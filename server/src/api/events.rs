@@ -6,7 +6,9 @@ use axum::{
     http::request::Parts,
     response::{
         IntoResponse, NoContent, Response,
-        sse::{self, KeepAlive, Sse},
+        sse::{
+            KeepAlive, Sse, {self},
+        },
     },
 };
 use futures::{StreamExt, stream};

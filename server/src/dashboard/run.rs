@@ -3,7 +3,9 @@
 use axum::{extract::FromRequestParts, http::request::Parts, response::Response};
 use maud::{Markup, html};
 use triyoke_domain::{Delivery, Mode, RunId};
-use triyoke_report::views::{self, Links};
+use triyoke_report::views::{
+    Links, {self},
+};
 use triyoke_runs::RunDetail;
 use url::form_urlencoded::byte_serialize;
 

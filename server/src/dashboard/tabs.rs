@@ -5,7 +5,9 @@ use maud::html;
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
 use triyoke_domain::{Citation, PauseKind, Progress, Round};
-use triyoke_report::views::{self, Links};
+use triyoke_report::views::{
+    Links, {self},
+};
 
 use super::{
     activity, approval, controls,
@@ -83,7 +85,9 @@ pub(super) async fn verdict(page: RunPage, Fields(chosen): Fields<Chosen>) -> Re
         Some(name) => Some(progress.rounds.iter().find(|round| round.name == *name).ok_or_else(unknown)?),
         None => current(progress),
     };
-    let Some(round) = round else { return Ok(page.around(Tab::Verdict, empty("No round has been judged so far."))) };
+    let Some(round) = round else {
+        return Ok(page.around(Tab::Verdict, empty("No round has been judged so far.")));
+    };
     let name = encoded(&round.name);
     let content = html! {
         section #scores aria-label="Scores" { (views::scores(&page.detail, &page)) }

@@ -7,12 +7,11 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
-use triyoke_agent::transcript::{Answer, CallResult, Entry, NoteKind, Opening, Turn, describe};
 use triyoke_client::ErrorKind;
 use triyoke_domain::{Role, text::excerpt};
-use triyoke_model::ToolCall;
 use triyoke_report::{format, markdown, views::Links};
 use triyoke_runs::{StepPhase, StepView};
+use triyoke_transcript::{Answer, CallResult, Entry, NoteKind, Opening, ToolCall, Turn, describe};
 
 use super::{
     form::Fields,

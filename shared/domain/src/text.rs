@@ -19,12 +19,9 @@ impl Mask {
     }
 
     pub fn apply(&self, text: String) -> String {
-        self.0.iter().fold(
-            text,
-            |text, secret| {
-                if text.contains(secret) { text.replace(secret, "[masked]") } else { text }
-            },
-        )
+        self.0
+            .iter()
+            .fold(text, |text, secret| if text.contains(secret) { text.replace(secret, "[masked]") } else { text })
     }
 }
 

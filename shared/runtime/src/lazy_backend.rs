@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
+use triyoke_connection::{Backend, Owner, SandboxError, Started};
 use triyoke_engine::SandboxSettings;
-use triyoke_sandbox::{Backend, Owner, SandboxError, Started};
 
 pub(crate) struct LazyBackend {
     settings: SandboxSettings,

@@ -6,13 +6,13 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 use triyoke_agent::{Extensions, Services, Worker, check_models, load_prompts};
 use triyoke_broker::Broker;
+use triyoke_connection::{Command, Owner, Sandbox, Started};
 use triyoke_courier::Courier;
 use triyoke_domain::{DEFAULT_TENANT, Job, JobError, text::Mask};
 use triyoke_egress::{Proxy, Reach};
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
-use triyoke_sandbox::{Command, Owner, Sandbox, Started};
 use triyoke_store::Store;
 
 use crate::{Scope, Settings, SetupError, consume, duties, lazy_backend::LazyBackend};

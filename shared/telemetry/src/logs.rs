@@ -2,7 +2,9 @@
 
 use std::{
     fmt::Debug,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
 };
 
 use serde_json::{Map, Value};

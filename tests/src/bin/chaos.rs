@@ -1,7 +1,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use triyoke_tests::chaos::{self, Options};
+use triyoke_tests::chaos::{
+    Options, {self},
+};
 
 /// Kills, freezes and partitions workers, and restarts services and sandboxes, under a scripted model.
 #[derive(Parser)]

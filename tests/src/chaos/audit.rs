@@ -7,11 +7,11 @@ use std::{
 };
 
 use futures::future::join_all;
-use triyoke_agent::transcript::Entry;
 use triyoke_domain::{EventKind, Status};
 use triyoke_replay::{Request, Usage};
 use triyoke_runs::{Filter, RunDetail};
 use triyoke_testbed::git;
+use triyoke_transcript::Entry;
 
 use super::{Kind, Report, workload};
 use crate::Fleet;

@@ -8,7 +8,9 @@ use triyoke_replay::Answer;
 use triyoke_testbed::git;
 use triyoke_tests::{
     Fleet, Setup, plain,
-    roles::{self, bash, submit},
+    roles::{
+        bash, submit, {self},
+    },
 };
 
 use crate::step_names;

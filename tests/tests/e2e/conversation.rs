@@ -14,7 +14,9 @@ use triyoke_runs::NewCaps;
 use triyoke_testbed::{eventually, git};
 use triyoke_tests::{
     Setup,
-    roles::{self, bash, submit},
+    roles::{
+        bash, submit, {self},
+    },
 };
 
 use crate::solo;

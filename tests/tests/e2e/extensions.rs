@@ -8,7 +8,9 @@ use triyoke_testbed::Worktree;
 use triyoke_tests::{Fleet, Setup, roles};
 
 use crate::{
-    fixtures::{self, THROUGH_PROXY},
+    fixtures::{
+        THROUGH_PROXY, {self},
+    },
     solo,
 };
 

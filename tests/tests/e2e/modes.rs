@@ -8,7 +8,9 @@ use triyoke_replay::{Answer, Request};
 use triyoke_testbed::git;
 use triyoke_tests::{
     Fleet,
-    roles::{self, submit},
+    roles::{
+        submit, {self},
+    },
 };
 
 use crate::step_names;

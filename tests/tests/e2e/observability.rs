@@ -13,7 +13,9 @@ use triyoke_testbed::{FaultProxy, Rabbit, Server, eventually, free_port, program
 use triyoke_tests::{Fleet, KEY, Setup, binary, roles};
 
 use crate::{
-    fixtures::{self, get, in_repository},
+    fixtures::{
+        get, in_repository, {self},
+    },
     solo,
 };
 

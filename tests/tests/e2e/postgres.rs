@@ -4,7 +4,9 @@ use triyoke_domain::{CheckStep, Job, Mode, Role, Status};
 use triyoke_replay::{Answer, Request};
 use triyoke_tests::{Setup, roles};
 
-use crate::fixtures::{self, THROUGH_PROXY};
+use crate::fixtures::{
+    THROUGH_PROXY, {self},
+};
 
 const START: &str =
     "(bash init.sh >/tmp/log 2>&1 &); curl -s --retry 60 --retry-all-errors --retry-delay 1 localhost:$PORT";

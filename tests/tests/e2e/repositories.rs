@@ -6,7 +6,9 @@ use triyoke_replay::Answer;
 use triyoke_testbed::{Worktree, git};
 use triyoke_tests::{
     Fleet, plain,
-    roles::{self, bash, submit},
+    roles::{
+        bash, submit, {self},
+    },
 };
 
 use crate::step_names;

@@ -24,9 +24,7 @@ async fn a_pass_needs_a_browser_call_that_succeeded_on_the_app() {
         ]),
         ("evaluate-1", _) => {
             let cited = request.last_results().iter().map(|result| roles::evidence(result)).collect::<Vec<_>>();
-            let pass = |(index, id): (usize, &Option<String>)| {
-                json!({"criterion": format!("C{}", index + 1), "passed": true, "evidence": Vec::from_iter(id)})
-            };
+            let pass = |(index, id): (usize, &Option<String>)| json!({"criterion": format!("C{}", index + 1), "passed": true, "evidence": Vec::from_iter(id)});
             let results: Vec<_> = cited.iter().enumerate().filter(|_| request.turn() == 1).map(pass).collect();
             Answer::calls([("record", json!({ "results": results })), ("submit", roles::report(9.0))])
         }

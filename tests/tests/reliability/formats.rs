@@ -6,12 +6,12 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use triyoke_agent::transcript::Entry;
 use triyoke_broker::{Broker, Message, Queue};
 use triyoke_domain::{Role, RunId, Status};
 use triyoke_runs::{Channel, Filter, NewCaps, Runs, format};
 use triyoke_store::{Store, Version, Write};
 use triyoke_tests::{fixtures, plain};
+use triyoke_transcript::Entry;
 
 use crate::support::*;
 

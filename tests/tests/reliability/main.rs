@@ -13,7 +13,9 @@ mod services;
 mod support;
 mod takeover;
 
-use triyoke_tests::chaos::{self, Options};
+use triyoke_tests::chaos::{
+    Options, {self},
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_guarantees_hold_through_one_fault_of_each_kind() {

@@ -1,7 +1,9 @@
 //! Relays that fail at a chosen moment.
 
 use tokio::{
-    io::{self, AsyncReadExt, AsyncWriteExt},
+    io::{
+        AsyncReadExt, AsyncWriteExt, {self},
+    },
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,

@@ -18,7 +18,9 @@ use crate::{
     describe,
     exit::{Exit, Result},
     job_flags::CapFlags,
-    local::{self, Memo, Workshop},
+    local::{
+        Memo, Workshop, {self},
+    },
     out::Out,
     progress,
     terminal::note,

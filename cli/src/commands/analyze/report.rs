@@ -9,7 +9,9 @@ use triyoke_runs::{RunDetail, RunView};
 use triyoke_tuning::counts::Counts;
 
 use crate::{
-    describe::{self, paragraphs},
+    describe::{
+        paragraphs, {self},
+    },
     exit::{Failure, Result},
     out::{Out, write_files},
     terminal::table,

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use triyoke_agent::transcript::describe;
 use triyoke_domain::{
     Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Contract, Criterion, Direction, Evaluation,
     EventKind, Evidence, EvidenceKind, Goal, Job, Launch, Mode, Outcome, RunId, Score, Spec, Spend, Sprint, Task, Usd,
 };
 use triyoke_runs::{Batch, Lease, Reserved, Runs, now};
+use triyoke_transcript::describe;
 
 use super::visitor::Visitor;
 

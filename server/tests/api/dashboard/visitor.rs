@@ -6,8 +6,8 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::{io::copy_bidirectional, net::TcpStream};
 use triyoke_browser::{Browser, Report};
+use triyoke_connection::{Owner, Sandbox, Stream, Tunnel};
 use triyoke_engine::SandboxSettings;
-use triyoke_sandbox::{Owner, Sandbox, Stream, Tunnel};
 
 use crate::site::{OPERATOR, Site};
 

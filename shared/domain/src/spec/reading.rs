@@ -113,7 +113,9 @@ fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Fo
             return Err(Doubt::at(block, "looks like a criterion, but is not under their heading"));
         }
     }
-    let Some(heading) = section.heading.as_ref().filter(|_| section.topic == Topic::Doubtful) else { return Ok(()) };
+    let Some(heading) = section.heading.as_ref().filter(|_| section.topic == Topic::Doubtful) else {
+        return Ok(());
+    };
     // Beside a part that names the criteria, a part such as "Roadmap" is plainly not one of them.
     let is_apart = is_named && !section.is_near_criteria;
     if is_apart || section.blocks.is_empty() || !has_entries() && !is_named {

@@ -1,0 +1,65 @@
+//! The Messages API on a sandbox's loopback. It holds no key and no step, only the way to the step's desk.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{Method, Request, Response, header::CONTENT_TYPE};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use tokio::{
+    sync::{Semaphore, mpsc, oneshot},
+    time::timeout,
+};
+use triyoke_connection::{Stream, Tunnel};
+use triyoke_model::{AppCall, Billing, Forwarded};
+
+use super::{AT_ONCE, Order};
+
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct Endpoint {
+    orders: mpsc::Sender<Order>,
+    /// Taken before a body is read, which bounds the memory that an app can tie up.
+    turns: Semaphore,
+}
+
+impl Endpoint {
+    pub fn new(orders: mpsc::Sender<Order>) -> Arc<Self> {
+        Arc::new(Self { orders, turns: Semaphore::new(AT_ONCE) })
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Result<Forwarded, Forwarded> {
+        if (request.method(), request.uri().path()) != (&Method::POST, "/v1/messages") {
+            return Err(refusal(404, "not_found_error", "only POST /v1/messages is served here"));
+        }
+        let _turn = self.turns.acquire().await;
+        let body = timeout(UPLOAD_PATIENCE, Limited::new(request.into_body(), AppCall::MAX_BYTES).collect()).await;
+        let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes());
+        let body = body.ok_or_else(|| refusal(413, "request_too_large", "a request may take 16 MiB and one minute"))?;
+        let call = AppCall::parse(&body).map_err(|failure| refusal(400, "invalid_request_error", &failure.message))?;
+        let (reply, answered) = oneshot::channel();
+        let _ = self.orders.send(Order { call, reply }).await;
+        answered.await.map_err(|_| refusal(503, "api_error", "the run has stopped"))
+    }
+}
+
+#[async_trait]
+impl Tunnel for Endpoint {
+    async fn serve(&self, stream: Box<dyn Stream>) {
+        let service = service_fn(|request| async move {
+            let (Ok(answer) | Err(answer)) = self.answer(request).await;
+            let response = Response::builder().status(answer.status).header(CONTENT_TYPE, answer.content_type);
+            Ok::<Response<Full<Bytes>>, Infallible>(response.body(Full::new(answer.body)).unwrap_or_default())
+        });
+        // A connection that breaks is the app's own affair.
+        let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
+    }
+}
+
+fn refusal(status: u16, kind: &str, message: &str) -> Forwarded {
+    let body = json!({"type": "error", "error": {"type": kind, "message": message}}).to_string().into();
+    Forwarded { status, content_type: "application/json".to_owned(), body, billing: Billing::None, failure: None }
+}

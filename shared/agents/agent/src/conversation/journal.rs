@@ -1,0 +1,102 @@
+//! Keeps the stored transcript, the memory and the model's history in step with each other.
+
+use triyoke_model::{History, Image, Message, Part, ToolResult};
+use triyoke_runs::Batch;
+
+use crate::{Memory, Result, StepContext};
+use triyoke_transcript::{Answer, Entry};
+
+const PAGE: usize = 500;
+
+pub(super) struct Journal<'a> {
+    step: &'a StepContext,
+    pub memory: Memory,
+    pub history: History,
+    /// The size of the history when it was fresh, in tokens.
+    pub opened_at: u64,
+    /// Where in the transcript the conversation that was loaded begins.
+    pub loaded_from: u64,
+    /// Appended but not yet durable. It goes out with the next reservation, which saves a commit on each turn.
+    pub pending: Batch,
+}
+
+impl<'a> Journal<'a> {
+    /// Only the last conversation's messages and images are held in memory.
+    pub async fn load(step: &'a StepContext) -> Result<Self> {
+        let (history, pending) = (History::new("", Vec::new()), Batch::default());
+        let mut journal = Self { step, memory: Memory::default(), history, opened_at: 0, loaded_from: 0, pending };
+        let (mut read, mut last_conversation) = (0, Vec::new());
+        loop {
+            let page: Vec<Entry> = step.lease.runs().transcript(&step.lease.id, read, PAGE).await?;
+            let more = page.len() == PAGE;
+            read += page.len() as u64;
+            for entry in page {
+                journal.memory.absorb(&entry);
+                if matches!(entry, Entry::Opened(_)) {
+                    last_conversation.clear();
+                }
+                last_conversation.push(entry);
+            }
+            if !more {
+                break;
+            }
+        }
+        journal.loaded_from = read - last_conversation.len() as u64;
+        for entry in last_conversation {
+            let images = journal.images_of(&entry).await?;
+            journal.extend_history(entry, images);
+        }
+        Ok(journal)
+    }
+
+    /// `images` are those that the entry names, in its order.
+    pub fn append(&mut self, entry: Entry, images: Vec<Image>) {
+        self.pending.entry(&entry);
+        self.absorb(entry, images);
+    }
+
+    /// For an entry that is stored already.
+    pub fn absorb(&mut self, entry: Entry, images: Vec<Image>) {
+        self.memory.absorb(&entry);
+        self.extend_history(entry, images);
+    }
+
+    fn extend_history(&mut self, entry: Entry, images: Vec<Image>) {
+        match entry {
+            Entry::Opened(opening) => {
+                let parts = opening.parts().into_iter().map(Part::Text).collect();
+                self.history = History::new(opening.system, opening.tools);
+                self.history.push(Message::User { results: Vec::new(), parts });
+                self.opened_at = self.history.estimated_tokens();
+            }
+            Entry::Replied(turn) => self.history.push(Message::Assistant(turn.reply)),
+            Entry::Answered(Answer { refused_by: Some(_), .. }) => {}
+            Entry::Answered(answer) => self.history.push(message(answer, images)),
+        }
+    }
+
+    async fn images_of(&self, entry: &Entry) -> Result<Vec<Image>> {
+        let Entry::Answered(answer) = entry else { return Ok(Vec::new()) };
+        let mut images = Vec::new();
+        for result in &answer.results {
+            for stored in &result.images {
+                let bytes = self.step.lease.runs().blob(&self.step.lease.id.run, &stored.blob).await?;
+                images.push(Image::new(&stored.media_type, &bytes));
+            }
+        }
+        Ok(images)
+    }
+}
+
+fn message(answer: Answer, images: Vec<Image>) -> Message {
+    let mut images = images.into_iter().map(Part::Image);
+    let results = answer.results.into_iter().map(|result| ToolResult {
+        parts: std::iter::once(Part::Text(result.shown())).chain(images.by_ref().take(result.images.len())).collect(),
+        call_id: result.call_id,
+        is_error: result.is_error,
+    });
+    Message::User {
+        results: results.collect(),
+        parts: answer.notes.iter().map(|note| Part::Text(note.shown())).collect(),
+    }
+}

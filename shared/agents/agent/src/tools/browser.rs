@@ -1,0 +1,41 @@
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use triyoke_browser::{Browser, Report};
+use triyoke_domain::{CheckStep, EvidenceKind};
+use triyoke_transcript::ToolSpec;
+use triyoke_workspace::Workspace;
+
+use super::{Returned, Tool, ToolContext};
+use crate::Result;
+
+pub struct BrowserTool(pub Workspace);
+
+#[async_trait]
+impl Tool for BrowserTool {
+    fn spec(&self) -> ToolSpec {
+        let mut schema = Browser::schema();
+        schema["properties"]["quiet"] = json!({"type": "boolean", "description": "Leave out the closing snapshot, for a flow that asserts with `expect`."});
+        ToolSpec { name: self.name(), description: Browser::DESCRIPTION.to_owned(), schema }
+    }
+
+    fn name(&self) -> String {
+        "browser".to_owned()
+    }
+
+    async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
+        let (browser, mut input) = (&self.0.browser, input.clone());
+        let quiet = input.as_object_mut().and_then(|input| input.remove("quiet")) == Some(Value::Bool(true));
+        Ok(from_report(if quiet { browser.replay(&input).await? } else { browser.act(&input).await? }))
+    }
+}
+
+/// Only a call that saw the app's page, in a browser that stayed up, is evidence.
+fn from_report(report: Report) -> Returned {
+    Returned {
+        is_error: report.failed,
+        images: report.screenshots.into_iter().map(|shot| (shot.media_type.to_string(), shot.bytes.into())).collect(),
+        evidence: (report.saw_page && !report.crashed).then_some(EvidenceKind::Browser),
+        repeat: (!report.replayable.is_empty()).then_some(CheckStep::Browser(report.replayable)),
+        ..Returned::text(report.text)
+    }
+}

@@ -1,0 +1,269 @@
+//! One call of the tool: runs its actions until one fails, and writes the report.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::{
+    BrowserError, Report,
+    action::{Action, Request},
+    address,
+    chromium::{Chromium, new_tab},
+    locate::{Aim, Locator, Portables},
+    page::{PATIENCE, Page},
+    state::{Phase, State, Tab},
+    text::quote,
+    trouble::Trouble,
+    view::View,
+};
+
+/// No action starts after this much time, or after the report has grown to this size.
+const CALL_PATIENCE: Duration = Duration::from_secs(180);
+const MAX_OUTPUT_BYTES: usize = 30_000;
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Call<'a> {
+    chromium: &'a mut Chromium,
+    view: &'a mut View,
+    base_url: Option<String>,
+    portables: Portables,
+    start: Instant,
+    lines: Vec<String>,
+    report: Report,
+    /// Whether the closing snapshot follows the action that runs now.
+    is_closing: bool,
+    /// The closing snapshot, if it was read during the last action.
+    closing: Option<String>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(chromium: &'a mut Chromium, view: &'a mut View, base_url: Option<String>) -> Self {
+        let (portables, lines, report, is_closing, closing) = Default::default();
+        Self { chromium, view, base_url, portables, start: Instant::now(), lines, report, is_closing, closing }
+    }
+
+    pub async fn run(mut self, requests: &[Request], show_page: bool) -> Result<Report, BrowserError> {
+        let (mut outcome, mut lost_assertion) = ("Done.".to_owned(), false);
+        // A size or a time zone outlasts the call that set it, and this call proves nothing without it.
+        let device = self.chromium.connection().and_then(|connection| connection.state().viewport.action());
+        for (at, request) in requests.iter().enumerate() {
+            self.is_closing = show_page && at + 1 == requests.len();
+            if let Err(trouble) = self.step(request).await {
+                let rest = if at + 1 < requests.len() { " The rest did not run." } else { "" };
+                let reason = self.recover(trouble).await?;
+                outcome = format!("Action {} ({}) failed: {reason}.{rest}", at + 1, request.verb);
+                break;
+            }
+            let replayable = request.without_refs(|reference| self.portables.get(&reference).cloned());
+            lost_assertion |= replayable.is_none() && request.verb == "expect";
+            self.report.replayable.extend(replayable);
+        }
+        if lost_assertion {
+            self.report.replayable.clear();
+        } else if self.report.replayable.first().is_some_and(|first| first["do"] != "dialog") {
+            // Nothing can come before the answer to a dialog, and the call that opened it has the device.
+            self.report.replayable.splice(..0, device);
+        }
+        self.lines.insert(0, outcome);
+        let just_shown = !self.report.failed && requests.last().is_some_and(|request| request.verb == "snapshot");
+        self.conclude(show_page && !just_shown).await?;
+        Ok(Report { text: self.lines.join("\n"), ..self.report })
+    }
+
+    async fn step(&mut self, request: &Request) -> Result<(), Trouble> {
+        if self.start.elapsed() > CALL_PATIENCE || self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
+        {
+            return Trouble::refused("this call has used up its time or its output; go on in a new one");
+        }
+        let page = self.chromium.page().await?;
+        match page.check() {
+            Err(Trouble::Dialog) if request.verb == "dialog" => {}
+            ready => ready?,
+        }
+        page.tab(|tab| tab.traffic.begin_action())?;
+        let only_looks = request.action.only_looks();
+        let was_on_app = is_on_app(&page);
+        match self.perform(&page, &request.action).await {
+            Ok(()) => {}
+            // The action itself opened the dialog or closed the tab.
+            Err(Trouble::Dialog | Trouble::TabClosed) if !only_looks => {}
+            Err(trouble) => {
+                // An expectation that fails on the app is as much an observation as one that holds.
+                self.report.saw_page |=
+                    was_on_app && request.verb == "expect" && matches!(trouble, Trouble::Refused(_));
+                return Err(trouble);
+            }
+        }
+        let page = if only_looks { page } else { settle(page).await? };
+        let used_app = was_on_app && !request.action.navigates();
+        self.report.saw_page |= request.verb != "wait" && (is_on_app(&page) || used_app);
+        Ok(())
+    }
+
+    async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), Trouble> {
+        let mut locator = Locator { page, portables: &mut self.portables, gives_input: !action.only_looks() };
+        let resolve = |url| address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused);
+        match action {
+            Action::Goto(url) => page.goto(&resolve(url)?).await?,
+            Action::History(by) => page.travel(*by).await?,
+            Action::Reload => drop(page.call("Page.reload", json!({})).await?),
+            Action::Click { target, clicks, right, modifiers } => {
+                page.click(locator.aim(target, Aim::Press).await?, *clicks, *right, *modifiers).await?;
+            }
+            Action::Hover(target) => page.hover(locator.aim(target, Aim::Hover).await?).await?,
+            Action::Tap(target) => page.tap(locator.aim(target, Aim::Press).await?).await?,
+            Action::Type { target, text, enter } => locator.type_text(target.as_ref(), text, *enter).await?,
+            Action::Select { target, values } => drop(locator.operate::<()>(target, "choose", json!(values)).await?),
+            Action::Check { target, checked } => locator.check(target, *checked).await?,
+            Action::Press { target, keys, times, hold } => {
+                locator.focus(target.as_ref()).await?;
+                for _ in 0..*times {
+                    page.press(keys, *hold).await?;
+                }
+                if keys.iter().any(crate::keys::Key::moves_focus) {
+                    self.lines.extend(page.focused().await?.map(|element| format!("Focus: {element}")));
+                }
+            }
+            Action::Drag { from, to } => locator.drag(from, to).await?,
+            Action::Trace { target, path } => locator.trace(target.as_ref(), path).await?,
+            Action::Scroll { target, by } => locator.scroll(target.as_ref(), *by).await?,
+            Action::Upload { target, files } => locator.upload(&self.chromium.sandbox, target.as_ref(), files).await?,
+            Action::Dialog { accept, text } => {
+                self.lines.extend(page.tab(|tab| tab.dialog.clone())?.map(|dialog| format!("Answered {dialog}")));
+                page.answer_dialog(*accept, text.as_deref()).await?;
+            }
+            Action::Viewport(emulation) => page.emulate(emulation).await?,
+            Action::Tab { index, close } => page.choose_tab(*index, *close).await?,
+            Action::NewTab(url) => {
+                let url = resolve(url)?;
+                new_tab(page.connection.clone()).await?.goto(&url).await?;
+            }
+            Action::Wait(duration) => tokio::time::sleep(*duration).await,
+            Action::Eval(js) => self.lines.push(format!("Eval: {}", page.evaluate(js).await?.shown())),
+            Action::Snapshot { target, page } => {
+                self.lines.push(self.view.snapshot(&mut locator, target.as_ref(), *page).await?);
+            }
+            Action::Screenshot { full } => self.screenshot(page, *full).await?,
+            Action::Expect(expectation) => locator.expect(expectation).await?,
+        }
+        Ok(())
+    }
+
+    /// The page is idle while Chromium draws and encodes, so the closing snapshot is read meanwhile. A full picture
+    /// resizes the page, and so rules that out.
+    async fn screenshot(&mut self, page: &Page, full: bool) -> Result<(), Trouble> {
+        let full_height = page.pose().await?.filter(|_| full);
+        let reading = async { if self.is_closing && !full { self.view.update(page).await.ok() } else { None } };
+        let taken;
+        (taken, self.closing) = futures::join!(page.screenshot(full_height), reading);
+        let (screenshots, caption) = taken?;
+        self.report.screenshots.extend(screenshots);
+        self.lines.push(format!("Screenshot: {caption}"));
+        Ok(())
+    }
+
+    /// Leaves the browser fit for the next call, and says what went wrong.
+    async fn recover(&mut self, trouble: Trouble) -> Result<String, BrowserError> {
+        self.report.failed = true;
+        let page = self.chromium.connection().map(Page::current);
+        Ok(match (trouble, page) {
+            (Trouble::Fatal(error), _) => return Err(error),
+            (Trouble::Refused(reason) | Trouble::NotYet(reason), _) => reason,
+            (Trouble::Protocol(reason), _) => format!("the browser answered {}", quote(&reason, 200)),
+            (Trouble::Dialog, _) => "a dialog blocks the page".into(),
+            (Trouble::TabClosed, _) => "the tab closed".into(),
+            (Trouble::Stuck, Some(page)) => unstick(&page).await,
+            (Trouble::Crashed | Trouble::Stuck, page) => {
+                self.report.crashed = true;
+                let only_the_tab = match page {
+                    Some(page) => page.close().await.is_ok(),
+                    None => false,
+                };
+                if !only_the_tab {
+                    self.chromium.relaunch().await?;
+                }
+                "the browser crashed, which is not the app's fault; it has been restarted, so goto the page again"
+                    .into()
+            }
+        })
+    }
+
+    async fn conclude(&mut self, show_page: bool) -> Result<(), BrowserError> {
+        let Some(connection) = self.chromium.connection() else { return Ok(()) };
+        let page = Page::current(connection);
+        let shown = match page.check() {
+            Ok(()) if show_page => self.show(&page).await.map(Some),
+            ready => ready.map(|()| None),
+        };
+        let shown = match shown {
+            Ok(shown) => shown,
+            Err(Trouble::TabClosed) => Some("No tab is open; use goto.".into()),
+            Err(Trouble::Dialog) => page.tab(|tab| tab.dialog.clone()).ok().flatten().map(|dialog| {
+                format!(r#"Open dialog: {dialog}. Answer it with {{"do":"dialog","accept":true}} or false."#)
+            }),
+            Err(trouble) => Some(format!("The page cannot be read: {}.", self.recover(trouble).await?)),
+        };
+        let state = &mut *page.connection.state();
+        self.lines.extend(state.journal.take_notices());
+        self.lines.extend((state.tabs.len() > 1).then(|| list_tabs(state)));
+        self.lines.extend(shown);
+        let errors = state.journal.take_errors();
+        self.lines.extend((!errors.is_empty()).then(|| format!("New errors:\n{}", errors.join("\n"))));
+        Ok(())
+    }
+
+    async fn show(&mut self, page: &Page) -> Result<String, Trouble> {
+        let update = match self.closing.take() {
+            Some(text) => Ok(text),
+            None => self.view.update(page).await,
+        };
+        let text = match update {
+            // The document was replaced while it was being read.
+            Err(Trouble::Protocol(_)) => self.view.update(&settle(page.clone()).await?).await?,
+            outcome => outcome?,
+        };
+        self.report.saw_page |= is_on_app(page);
+        Ok(text)
+    }
+}
+
+/// Settles `page`, then the tab that took its place if one did, and returns the tab that is current.
+async fn settle(mut page: Page) -> Result<Page, Trouble> {
+    for _ in 0..3 {
+        match page.settle().await {
+            Ok(()) | Err(Trouble::Dialog | Trouble::TabClosed) => {}
+            Err(trouble) => return Err(trouble),
+        }
+        let current = Page::current(page.connection.clone());
+        if current.session == std::mem::replace(&mut page, current.clone()).session {
+            break;
+        }
+    }
+    Ok(page)
+}
+
+async fn unstick(page: &Page) -> String {
+    let seconds = PATIENCE.as_secs();
+    if page.tab(|tab| tab.phase == Phase::Requested).unwrap_or_default() {
+        let _ = timeout(PROBE_PATIENCE, page.call("Page.stopLoading", json!({}))).await;
+    }
+    if matches!(timeout(PROBE_PATIENCE, page.call("Runtime.evaluate", json!({"expression": "0"}))).await, Ok(Ok(_))) {
+        return format!("the server or the script gave no answer in {seconds} s");
+    }
+    // Ending only the running script would not do: a timer may start it again.
+    page.connection.tell(&page.session, "Runtime.terminateExecution", json!({}));
+    let _ = page.close().await;
+    format!("the page froze for {seconds} s, as in an endless loop, so its tab was closed")
+}
+
+fn list_tabs(state: &State) -> String {
+    let entry = |(index, tab): (usize, &Tab)| {
+        format!("{index} {}{}", quote(&tab.url, 100), if tab.session == state.current { " (current)" } else { "" })
+    };
+    format!("Tabs: {}", state.tabs.iter().enumerate().map(entry).collect::<Vec<_>>().join(", "))
+}
+
+fn is_on_app(page: &Page) -> bool {
+    page.tab(|tab| !tab.is_error_page && address::is_local(&tab.url)).unwrap_or_default()
+}

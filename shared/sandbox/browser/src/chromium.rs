@@ -1,0 +1,122 @@
+//! The Chromium process, its browser context and its tabs, each made when it is needed.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+use tokio::time::timeout;
+use triyoke_connection::{Command, Sandbox};
+
+use crate::{
+    BrowserError,
+    cdp::Connection,
+    page::Page,
+    state::{DOWNLOADS, MAX_TABS, State, string},
+    text::quote,
+    trouble::Trouble,
+};
+
+const START_PATIENCE: Duration = Duration::from_secs(90);
+const PERMISSIONS: [&str; 6] =
+    ["audioCapture", "videoCapture", "clipboardReadWrite", "clipboardSanitizedWrite", "notifications", "geolocation"];
+
+pub struct Chromium {
+    pub sandbox: Sandbox,
+    connection: Option<Arc<Connection>>,
+}
+
+impl Chromium {
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, connection: None }
+    }
+
+    pub fn connection(&self) -> Option<Arc<Connection>> {
+        self.connection.clone()
+    }
+
+    /// The current tab.
+    pub async fn page(&mut self) -> Result<Page, Trouble> {
+        let connection = match self.connection() {
+            Some(connection) => connection,
+            None => self.launch().await.map_err(Trouble::Fatal)?,
+        };
+        let has_tab = !connection.state().current.is_empty();
+        if has_tab { Ok(Page::current(connection)) } else { new_tab(connection).await }
+    }
+
+    pub async fn warm(&mut self) -> Result<(), BrowserError> {
+        match self.page().await {
+            Ok(_) => Ok(()),
+            Err(Trouble::Fatal(error)) => Err(error),
+            Err(_) => self.relaunch().await,
+        }
+    }
+
+    /// Failing here is how a lost sandbox is told from a crash.
+    pub async fn relaunch(&mut self) -> Result<(), BrowserError> {
+        self.connection = None;
+        self.launch().await.map(drop)
+    }
+
+    pub async fn reset(&mut self) -> Result<(), BrowserError> {
+        let Some(connection) = self.connection.take() else { return Ok(()) };
+        let context = {
+            let mut state = connection.state();
+            let fresh = State { exited: state.exited, ..State::default() };
+            std::mem::replace(&mut *state, fresh).context
+        };
+        let disposal = connection.call("", "Target.disposeBrowserContext", json!({"browserContextId": context}));
+        if matches!(timeout(START_PATIENCE, disposal).await, Ok(Ok(_) | Err(Trouble::Protocol(_)))) {
+            self.connection = Some(Arc::clone(&connection));
+        }
+        self.sandbox.run(Command::new(format!("rm -rf {DOWNLOADS}"))).await?;
+        Ok(())
+    }
+
+    async fn launch(&mut self) -> Result<Arc<Connection>, BrowserError> {
+        let pipe = self.sandbox.spawn_piped(include_str!("launch.sh")).await?;
+        let stderr = pipe.stderr();
+        let connection = Arc::new(Connection::new(pipe));
+        let attach = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true});
+        if !matches!(timeout(START_PATIENCE, connection.call("", "Target.setAutoAttach", attach)).await, Ok(Ok(_))) {
+            return Err(BrowserError::Launch(quote(stderr.tail().await?.trim(), 1500)));
+        }
+        Ok(Arc::clone(self.connection.insert(connection)))
+    }
+}
+
+/// Opens a blank tab, which shares the others' cookies and storage and becomes the current one.
+pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, Trouble> {
+    if connection.state().tabs.len() >= MAX_TABS {
+        return Trouble::refused(format!("{MAX_TABS} tabs are open; close one first"));
+    }
+    match timeout(START_PATIENCE, create_tab(&connection)).await {
+        Ok(Ok(session)) => Ok(Page { connection, session }),
+        _ => Err(Trouble::Crashed),
+    }
+}
+
+/// Returns the tab's session.
+async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
+    let mut context = connection.state().context.clone();
+    if context.is_empty() {
+        let created = connection.call("", "Target.createBrowserContext", json!({})).await?;
+        context = string(&created["browserContextId"]).into();
+        connection.state().context.clone_from(&context);
+        connection.tell(
+            "",
+            "Browser.grantPermissions",
+            json!({"browserContextId": context, "permissions": PERMISSIONS}),
+        );
+        let downloads =
+            json!({"browserContextId": context, "behavior": "allow", "downloadPath": DOWNLOADS, "eventsEnabled": true});
+        connection.tell("", "Browser.setDownloadBehavior", downloads);
+    }
+    let blank = json!({"url": "about:blank", "browserContextId": context});
+    let created = connection.call("", "Target.createTarget", blank).await?;
+    let ready = |state: &mut State| {
+        let tab = state.tabs.iter().find(|tab| created["targetId"] == tab.target.as_str());
+        let tab = tab.filter(|tab| tab.crashed || tab.frames[0].context.is_some());
+        if state.exited { Some(Err(Trouble::Crashed)) } else { tab.map(|tab| Ok(tab.session.clone())) }
+    };
+    connection.until(ready).await
+}

@@ -1,0 +1,135 @@
+//! The `browser` tool: a sandbox's Chromium, driven over its debugging pipe.
+//!
+//! Invariant: whatever a page does, a call ends in bounded time with a bounded report, in which the page's own
+//! words stand only inside quotes, and a ref means the node that it first meant or is called stale.
+
+mod action;
+mod address;
+mod call;
+mod cdp;
+mod check;
+mod chromium;
+mod fields;
+mod input;
+mod inspect;
+mod journal;
+mod keys;
+mod locate;
+mod outline;
+mod page;
+mod parse;
+mod perform;
+mod state;
+mod text;
+mod traffic;
+mod trouble;
+mod view;
+mod viewport;
+
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::{Value, json};
+use triyoke_connection::{Sandbox, SandboxError};
+
+pub use crate::check::{expects_absence, opens_and_operates, validate_check};
+use crate::{call::Call, chromium::Chromium, view::View};
+
+/// One browser in one sandbox. Calls run one at a time. Dropping it ends Chromium.
+pub struct Browser {
+    base_url: Mutex<Option<String>>,
+    session: tokio::sync::Mutex<(Chromium, View)>,
+}
+
+/// What one call did, for the model and for the harness.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Report {
+    pub text: String,
+    pub screenshots: Vec<Screenshot>,
+    /// The input was refused or an action failed.
+    pub failed: bool,
+    /// The browser itself crashed, which says nothing about the app. The next call gets a new one.
+    pub crashed: bool,
+    /// The call observed or acted on a loaded http(s) page on the sandbox's loopback. Only this is browser evidence.
+    pub saw_page: bool,
+    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them. Empty if an
+    /// `expect` cannot be rewritten, since the rest would assert less than the call did.
+    pub replayable: Vec<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Screenshot {
+    pub media_type: &'static str,
+    pub bytes: Vec<u8>,
+}
+
+/// Broken infrastructure. A model's mistake or a page's fault is a [`Report`].
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum BrowserError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error("Chromium did not start; check that the sandbox has chromium-headless-shell and enough memory: {0}")]
+    Launch(String),
+}
+
+impl Browser {
+    /// The tool's text for the model.
+    pub const DESCRIPTION: &str = include_str!("description.md");
+
+    /// The JSON schema of the tool's input. The description explains the fields, which keeps both small.
+    pub fn schema() -> Value {
+        let mut fields = json!({"do": {"type": "string", "enum": parse::VERBS}});
+        for (kind, names) in [
+            ("string", "url ref role name text within key js"),
+            ("integer", "nth ms count"),
+            ("number", "x y"),
+            ("boolean", "enter checked absent"),
+            ("object", "from to"),
+        ] {
+            names.split(' ').for_each(|name| fields[name] = json!({"type": kind}));
+        }
+        let action = json!({"type": "object", "properties": fields, "required": ["do"], "additionalProperties": true});
+        json!({"type": "object", "properties": {"actions": {"type": "array", "items": action}}, "required": ["actions"]})
+    }
+
+    /// Chromium starts on first use.
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { base_url: Mutex::default(), session: (Chromium::new(sandbox), View::default()).into() }
+    }
+
+    /// Starts Chromium and opens a blank tab, so that the first call need not wait for them.
+    pub async fn warm(&self) -> Result<(), BrowserError> {
+        self.session.lock().await.0.warm().await
+    }
+
+    /// The app's address, against which `goto` resolves paths.
+    pub fn set_base_url(&self, url: impl AsRef<str>) {
+        *self.base_url.lock().unwrap_or_else(PoisonError::into_inner) = Some(url.as_ref().into());
+    }
+
+    /// Drops all tabs, cookies, storage and downloads, and restores the viewport.
+    pub async fn reset(&self) -> Result<(), BrowserError> {
+        self.session.lock().await.0.reset().await
+    }
+
+    /// Runs the tool's input, or a bare list of actions, and reports what changed on the page.
+    pub async fn act(&self, input: &Value) -> Result<Report, BrowserError> {
+        self.run(input, true).await
+    }
+
+    /// Like [`act`](Self::act) without the closing snapshot, for a stored check.
+    pub async fn replay(&self, input: &Value) -> Result<Report, BrowserError> {
+        self.run(input, false).await
+    }
+
+    async fn run(&self, input: &Value, show_page: bool) -> Result<Report, BrowserError> {
+        let requests = match parse::requests(input) {
+            Ok(requests) => requests,
+            Err(problem) => {
+                return Ok(Report { text: format!("Nothing ran: {problem}."), failed: true, ..Report::default() });
+            }
+        };
+        let (chromium, view) = &mut *self.session.lock().await;
+        let base_url = self.base_url.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Call::new(chromium, view, base_url).run(&requests, show_page).await
+    }
+}

@@ -1,0 +1,239 @@
+//! What Chromium's events say about the tabs, folded into one bounded value. No I/O.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::{
+    journal::Journal,
+    text::{quote, word},
+    traffic::Traffic,
+    viewport::Viewport,
+};
+
+pub const MAX_TABS: usize = 10;
+const MAX_FRAMES: usize = 30;
+const MAX_DOWNLOADS: usize = 20;
+/// How long an announced navigation or pop-up may take to begin.
+const ANNOUNCEMENT: Duration = Duration::from_millis(500);
+pub const DOWNLOADS: &str = "/tmp/downloads";
+const SCRIPT: &str = concat!(
+    "(() => { if (window.__triyoke) return;\n",
+    include_str!("js/activity.js"),
+    include_str!("js/semantics.js"),
+    include_str!("js/outline.js"),
+    include_str!("js/reach.js"),
+    include_str!("js/find.js"),
+    include_str!("js/operate.js"),
+    "})()\n//# sourceURL=triyoke-page-script"
+);
+
+/// A session, a method and its parameters.
+pub type Command = (String, &'static str, Value);
+
+#[derive(Default)]
+pub struct State {
+    pub exited: bool,
+    /// The browser context in use. Tabs of any other are ignored.
+    pub context: String,
+    pub viewport: Viewport,
+    pub tabs: Vec<Tab>,
+    /// The session of the tab that actions go to.
+    pub current: String,
+    /// The ids and file names of the downloads under way.
+    pub downloads: Vec<(String, String)>,
+    pub journal: Journal,
+}
+
+#[derive(Default)]
+pub struct Tab {
+    pub session: String,
+    /// Also the id of the main frame.
+    pub target: String,
+    pub url: String,
+    pub is_error_page: bool,
+    /// Counts the documents that the tab has shown.
+    pub document: u64,
+    pub phase: Phase,
+    /// Something is about to load, unless this moment passes first.
+    pub expecting: Option<Instant>,
+    pub frames: Vec<Frame>,
+    pub traffic: Traffic,
+    /// The open dialog, described for the report.
+    pub dialog: Option<String>,
+    /// What the open prompt's field holds.
+    pub suggested_answer: String,
+    /// The input behind the open file chooser.
+    pub chooser: Option<u64>,
+    /// The data of the drag and drop under way.
+    pub drag: Option<Value>,
+    pub crashed: bool,
+}
+
+#[derive(Default, Clone, Copy, PartialEq)]
+pub enum Phase {
+    Requested,
+    Parsing,
+    Parsed(Instant),
+    #[default]
+    Loaded,
+}
+
+#[derive(Default, Clone, PartialEq)]
+pub struct Frame {
+    pub id: String,
+    pub parent: Option<String>,
+    pub context: Option<u64>,
+    /// Whether the parent's script knows which element holds this frame.
+    pub adopted: bool,
+}
+
+impl State {
+    pub fn tab(&mut self, session: &str) -> Option<&mut Tab> {
+        self.tabs.iter_mut().find(|tab| tab.session == session)
+    }
+
+    pub fn current_tab(&mut self) -> Option<&mut Tab> {
+        self.tabs.iter_mut().find(|tab| tab.session == self.current)
+    }
+
+    pub fn forget(&mut self, session: &str) {
+        self.tabs.retain(|tab| tab.session != session);
+        if self.current == session {
+            self.current = self.tabs.last().map(|tab| tab.session.clone()).unwrap_or_default();
+        }
+    }
+
+    /// Takes in one event, and returns the commands that must answer it.
+    pub fn apply(&mut self, session: &str, method: &str, event: &Value) -> Vec<Command> {
+        match method {
+            "Target.attachedToTarget" => return self.attach(event),
+            "Target.detachedFromTarget" => self.forget(string(&event["sessionId"])),
+            "Browser.downloadWillBegin" if self.downloads.len() < MAX_DOWNLOADS => {
+                self.downloads.push((string(&event["guid"]).into(), string(&event["suggestedFilename"]).into()));
+            }
+            "Browser.downloadProgress" if event["state"] != "inProgress" => self.end_download(event),
+            _ => {
+                if let Some(tab) = self.tabs.iter_mut().find(|tab| tab.session == session) {
+                    tab.apply(method, event);
+                    tab.traffic.apply(method, event, &mut self.journal);
+                    self.journal.apply(method, event);
+                }
+            }
+        }
+        // A dialog blocks every tab that shares its process, so it is dealt with first.
+        if let Some(tab) = self.tabs.iter().find(|tab| tab.dialog.is_some()) {
+            self.current.clone_from(&tab.session);
+        }
+        Vec::new()
+    }
+
+    /// A new tab waits for these commands, so the page script is in place before the page's own.
+    fn attach(&mut self, event: &Value) -> Vec<Command> {
+        let (session, info) = (string(&event["sessionId"]), &event["targetInfo"]);
+        let mut commands = Vec::new();
+        if info["type"] == "page" && info["browserContextId"] == self.context.as_str() {
+            if self.tabs.len() >= MAX_TABS {
+                self.journal.notice(format!("A pop-up was closed, as {MAX_TABS} tabs are open."));
+                let resume = (session.into(), "Runtime.runIfWaitingForDebugger", json!({}));
+                return vec![resume, (String::new(), "Target.closeTarget", json!({"targetId": info["targetId"]}))];
+            }
+            let is_pop_up = !self.tabs.is_empty();
+            if is_pop_up {
+                self.journal.notice("A new tab opened and became the current one.".into());
+            }
+            let target = string(&info["targetId"]).to_owned();
+            self.tabs.push(Tab {
+                session: session.into(),
+                url: "about:blank".into(),
+                frames: vec![Frame { id: target.clone(), ..Frame::default() }],
+                expecting: is_pop_up.then(|| Instant::now() + ANNOUNCEMENT),
+                target,
+                ..Tab::default()
+            });
+            self.current = session.into();
+            commands.extend([
+                ("Page.enable", json!({})),
+                ("Runtime.enable", json!({})),
+                ("Log.enable", json!({})),
+                ("Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1})),
+                ("Page.addScriptToEvaluateOnNewDocument", json!({"source": SCRIPT, "runImmediately": true})),
+                ("Page.setInterceptFileChooserDialog", json!({"enabled": true})),
+                ("Input.setInterceptDrags", json!({"enabled": true})),
+                ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
+            ]);
+            commands.extend(self.viewport.commands());
+        }
+        commands.push(("Runtime.runIfWaitingForDebugger", json!({})));
+        commands.into_iter().map(|(method, params)| (session.to_owned(), method, params)).collect()
+    }
+
+    fn end_download(&mut self, event: &Value) {
+        let Some(at) = self.downloads.iter().position(|(id, _)| event["guid"] == id.as_str()) else {
+            return;
+        };
+        let (_, name) = self.downloads.remove(at);
+        let path = event["filePath"].as_str().map_or_else(|| format!("{DOWNLOADS}/{name}"), str::to_owned);
+        let bytes = event["receivedBytes"].as_f64().unwrap_or_default();
+        self.journal.notice(match string(&event["state"]) {
+            "completed" => format!("Downloaded {bytes} bytes to {}.", quote(&path, 300)),
+            _ => format!("The download of {} failed.", quote(&name, 100)),
+        });
+    }
+}
+
+impl Tab {
+    fn apply(&mut self, method: &str, event: &Value) {
+        let is_main = event["frameId"] == self.target.as_str();
+        match method {
+            "Page.windowOpen" => self.expecting = Some(Instant::now() + ANNOUNCEMENT),
+            "Page.frameRequestedNavigation" if is_main => self.expecting = Some(Instant::now() + ANNOUNCEMENT),
+            "Page.frameStartedLoading" | "Page.frameStartedNavigating" if is_main => {
+                (self.phase, self.expecting) = (Phase::Requested, None);
+            }
+            "Page.frameNavigated" if event["frame"]["id"] == self.target.as_str() => self.show(&event["frame"]),
+            "Page.navigatedWithinDocument" if is_main => {
+                self.url = string(&event["url"]).into();
+                (self.phase, self.expecting) = (Phase::Loaded, None);
+            }
+            "Page.domContentEventFired" if self.phase == Phase::Parsing => self.phase = Phase::Parsed(Instant::now()),
+            "Page.frameStoppedLoading" if is_main => self.phase = Phase::Loaded,
+            "Page.frameAttached" if self.frames.len() < MAX_FRAMES => self.frames.push(Frame {
+                id: string(&event["frameId"]).into(),
+                parent: Some(string(&event["parentFrameId"]).into()),
+                ..Frame::default()
+            }),
+            "Page.frameDetached" if !is_main => self.frames.retain(|frame| event["frameId"] != frame.id.as_str()),
+            "Runtime.executionContextCreated" if event["context"]["auxData"]["isDefault"] == true => {
+                let context = &event["context"];
+                for frame in self.frames.iter_mut().filter(|frame| context["auxData"]["frameId"] == frame.id.as_str()) {
+                    frame.context = context["id"].as_u64();
+                }
+            }
+            "Page.javascriptDialogOpening" => {
+                self.suggested_answer = string(&event["defaultPrompt"]).into();
+                self.dialog =
+                    Some(format!("{} {}", word(string(&event["type"])), quote(string(&event["message"]), 500)));
+            }
+            "Page.javascriptDialogClosed" => self.dialog = None,
+            "Page.fileChooserOpened" => self.chooser = event["backendNodeId"].as_u64(),
+            "Input.dragIntercepted" => self.drag = Some(event["data"].clone()),
+            "Inspector.targetCrashed" => self.crashed = true,
+            _ => {}
+        }
+    }
+
+    fn show(&mut self, frame: &Value) {
+        let unreachable = frame["unreachableUrl"].as_str();
+        self.is_error_page = unreachable.is_some();
+        self.url = unreachable.map_or_else(|| [&frame["url"], &frame["urlFragment"]].map(string).concat(), Into::into);
+        self.document += 1;
+        (self.phase, self.expecting, self.chooser) = (Phase::Parsing, None, None);
+        self.frames.truncate(1);
+        self.traffic.keep_only(string(&frame["loaderId"]));
+    }
+}
+
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

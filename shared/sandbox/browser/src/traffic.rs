@@ -1,0 +1,147 @@
+//! A tab's requests: which of them failed, and which are worth waiting for.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+use crate::{
+    journal::Journal,
+    state::string,
+    text::{quote, word},
+};
+
+const MAX_TRACKED: usize = 1000;
+/// A URL that is read more often than this after one action is being polled.
+const POLLING: u32 = 2;
+/// The same for writes and for changing queries, of which one action may well make a series.
+const SERIES: u32 = 10;
+const PROMPT_ANSWER: Duration = Duration::from_secs(1);
+/// The end of a body that the page streams, or never reads, is awaited only this long.
+const BODY_PATIENCE: Duration = Duration::from_millis(400);
+const SOCKET_PATIENCE: Duration = Duration::from_millis(700);
+const AWAITED_KINDS: [&str; 5] = ["Document", "Fetch", "XHR", "Script", "Stylesheet"];
+
+#[derive(Default)]
+pub struct Traffic {
+    open: HashMap<String, Request>,
+    /// How often each resource was fetched since the action began.
+    repeats: HashMap<String, u32>,
+    /// Resources that outlasted the wait, as long polls do, and have not answered promptly since.
+    slow: HashSet<String>,
+    socket_reply_by: Option<Instant>,
+    /// Counts the awaited requests, so that one that came and went between two looks is noticed.
+    pub started: u64,
+}
+
+struct Request {
+    /// The method and the quoted URL.
+    label: String,
+    /// The URL without its query, for a GET.
+    resource: Option<String>,
+    loader: String,
+    awaited: bool,
+    sent: Instant,
+    answered: Option<Instant>,
+}
+
+impl Traffic {
+    /// What was under way before an action is not an answer to it.
+    pub fn begin_action(&mut self) {
+        self.repeats.clear();
+        self.open.values_mut().for_each(|request| request.awaited = false);
+    }
+
+    pub fn keep_only(&mut self, loader: &str) {
+        self.open.retain(|_, request| request.loader == loader);
+    }
+
+    pub fn is_busy(&self, now: Instant) -> bool {
+        self.socket_reply_by.is_some_and(|by| now < by) || self.open.values().any(|request| request.is_due(now))
+    }
+
+    pub fn is_overdue(&self, patience: Duration) -> bool {
+        let is_late = |request: &Request| request.is_due(Instant::now()) && request.sent.elapsed() > patience / 2;
+        self.open.values().any(is_late)
+    }
+
+    /// Stops waiting, and names the requests that have had no answer.
+    pub fn give_up(&mut self) -> Vec<String> {
+        let unanswered = self.open.values().filter(|request| request.awaited && request.answered.is_none());
+        let (labels, resources): (Vec<_>, Vec<_>) =
+            unanswered.take(3).map(|request| (request.label.clone(), request.resource.clone())).unzip();
+        if self.slow.len() < MAX_TRACKED {
+            self.slow.extend(resources.into_iter().flatten());
+        }
+        labels
+    }
+
+    pub fn apply(&mut self, method: &str, event: &Value, journal: &mut Journal) {
+        let id = string(&event["requestId"]);
+        match method {
+            "Network.requestWillBeSent" if self.open.len() < MAX_TRACKED => self.start(id, event),
+            "Network.responseReceived" => {
+                let Some(request) = self.open.get_mut(id) else { return };
+                request.answered = Some(Instant::now());
+                if let Some(resource) = request.resource.as_ref().filter(|_| request.sent.elapsed() < PROMPT_ANSWER) {
+                    self.slow.remove(resource);
+                }
+                request.awaited &= event["response"]["mimeType"] != "text/event-stream";
+                let status = event["response"]["status"].as_u64().unwrap_or_default();
+                if status >= 400 && !request.label.ends_with("/favicon.ico\"") {
+                    journal.error(format!("{status} {}", request.label));
+                }
+            }
+            "Network.loadingFinished" => drop(self.open.remove(id)),
+            "Network.loadingFailed" => {
+                if let Some(request) = self.open.remove(id).filter(|_| event["canceled"] != true) {
+                    journal.error(format!("failed {} {}", request.label, quote(string(&event["errorText"]), 60)));
+                }
+            }
+            "Network.webSocketFrameSent" if self.count("socket") <= POLLING => {
+                self.socket_reply_by = Some(Instant::now() + SOCKET_PATIENCE);
+                self.started += 1;
+            }
+            "Network.webSocketFrameReceived" | "Network.webSocketClosed" => self.socket_reply_by = None,
+            "Network.webSocketFrameError" => {
+                journal.error(format!("failed WebSocket {}", quote(string(&event["errorMessage"]), 200)));
+            }
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, id: &str, event: &Value) {
+        let url: String = string(&event["request"]["url"]).chars().take(300).collect();
+        let method = word(&string(&event["request"]["method"]).to_lowercase()).to_uppercase();
+        let path = url.split('?').next().unwrap_or_default();
+        let awaited = AWAITED_KINDS.contains(&string(&event["type"]))
+            && !(method == "GET" && self.slow.contains(path))
+            && self.count(&format!("{method} {path}")) <= SERIES
+            && (method != "GET" || self.count(&url) <= POLLING);
+        self.started += u64::from(awaited);
+        let request = Request {
+            label: format!("{method} {}", quote(&url, 200)),
+            resource: (method == "GET").then(|| path.into()),
+            loader: string(&event["loaderId"]).into(),
+            awaited,
+            sent: Instant::now(),
+            answered: None,
+        };
+        self.open.insert(id.into(), request);
+    }
+
+    fn count(&mut self, resource: &str) -> u32 {
+        if self.repeats.len() >= MAX_TRACKED {
+            self.repeats.clear();
+        }
+        *self.repeats.entry(resource.into()).and_modify(|count| *count = count.saturating_add(1)).or_insert(1)
+    }
+}
+
+impl Request {
+    fn is_due(&self, now: Instant) -> bool {
+        self.awaited && self.answered.is_none_or(|answered| now < answered + BODY_PATIENCE)
+    }
+}

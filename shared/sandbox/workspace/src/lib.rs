@@ -1,0 +1,72 @@
+//! An app inside a sandbox: its repository, its running processes, and the checks that are replayed on it.
+//!
+//! Invariant: a fault of the app is a value that becomes a verdict, and broken infrastructure is an error that never
+//! does.
+
+mod checks;
+mod downloads;
+mod fault;
+mod launch;
+mod left_out;
+mod registry;
+mod repository;
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+pub use checks::{Replayed, is_conclusive, is_whole_flow};
+pub use downloads::Downloads;
+pub use fault::Fault;
+pub use launch::Running;
+pub use repository::{Pack, Packed};
+use triyoke_browser::{Browser, BrowserError};
+use triyoke_connection::{Command, Sandbox, SandboxError};
+use triyoke_egress::Proxy;
+
+pub type Result<T, E = WorkspaceError> = std::result::Result<T, E>;
+
+/// Clones share one sandbox and one browser.
+#[derive(Clone)]
+pub struct Workspace {
+    pub sandbox: Sandbox,
+    pub browser: Arc<Browser>,
+    pub proxy: Proxy,
+    seen_activity: Arc<AtomicU64>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error(transparent)]
+    Browser(#[from] BrowserError),
+    /// A host that the app may use did not answer, so a failure says nothing about the app.
+    #[error("{cause}")]
+    Outage { cause: String, log: String, in_setup: bool },
+    #[error("git failed in the sandbox: {0}")]
+    Git(String),
+}
+
+impl WorkspaceError {
+    /// Whether an agent could mend it by changing what is in the workspace.
+    pub fn is_about_contents(&self) -> bool {
+        matches!(self, Self::Git(_) | Self::Sandbox(SandboxError::Refused(_)))
+    }
+}
+
+impl Workspace {
+    pub fn new(sandbox: Sandbox, proxy: Proxy) -> Self {
+        sandbox.set_env("PORT", "8000");
+        for who in ["AUTHOR", "COMMITTER"] {
+            sandbox.set_env(format!("GIT_{who}_NAME"), "Triyoke");
+            sandbox.set_env(format!("GIT_{who}_EMAIL"), "triyoke@localhost");
+        }
+        let browser = Arc::new(Browser::new(sandbox.clone()));
+        browser.set_base_url(triyoke_domain::Launch::DEFAULT_URL);
+        Self { sandbox, browser, proxy, seen_activity: Arc::default() }
+    }
+
+    /// The workspace's files and history and the installed tools, to save an agent its first turns.
+    pub async fn survey(&self) -> Result<String> {
+        Ok(self.sandbox.run(Command::new(include_str!("scripts/survey.sh")).output_cap(6000)).await?.text)
+    }
+}
