@@ -68,17 +68,35 @@ enum Section {
 
 fn main() {
     match Arguments::parse() {
-        Arguments { empty_worker: Some(role), .. } => queue::work(role),
+        Arguments {
+            empty_worker: Some(role),
+            ..
+        } => queue::work(role),
         arguments => measure(arguments),
     }
 }
 
 #[tokio::main]
-async fn measure(Arguments { sections, peers, repeats, model_delay, .. }: Arguments) {
+async fn measure(
+    Arguments {
+        sections,
+        peers,
+        repeats,
+        model_delay,
+        ..
+    }: Arguments,
+) {
     let rig = Rig::start(peers.unwrap_or_default()).await;
-    for section in if sections.is_empty() { Section::value_variants() } else { &sections } {
+    for section in if sections.is_empty() {
+        Section::value_variants()
+    } else {
+        &sections
+    } {
         let load = fs::read_to_string("/proc/loadavg").expect("the benchmark needs Linux");
-        println!("## {section:?} (load average {})\n", load.split(' ').next().unwrap_or_default());
+        println!(
+            "## {section:?} (load average {})\n",
+            load.split(' ').next().unwrap_or_default()
+        );
         let mut targets = Targets::default();
         match section {
             Section::Turns => turns::measure(&rig, repeats, &mut targets).await,

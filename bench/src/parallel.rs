@@ -23,27 +23,61 @@ pub async fn round(rig: &Rig, delay: Duration, targets: &mut Targets) {
         (events.last().unwrap().at - events.iter().find(built).unwrap().at) as f64 / 1000.0
     };
     let (five, one) = tokio::join!(seconds(SLOTS), seconds(1));
-    targets.compare("A round of 27 criteria on 5 slots", "s", five, ("1 slot", one), Goal::AtMost(1.0 / 3.0));
+    targets.compare(
+        "A round of 27 criteria on 5 slots",
+        "s",
+        five,
+        ("1 slot", one),
+        Goal::AtMost(1.0 / 3.0),
+    );
 }
 
 pub async fn sprints(rig: &Rig, delay: Duration, targets: &mut Targets) {
     let arm = async |slots| {
         let (events, usage) = run(rig, team::job(Mode::Sprints, 12), slots, delay).await;
         let tokens = usage.input + usage.cache_read + usage.cache_write + usage.output;
-        ((events.last().unwrap().at - events[0].at) as f64 / 1000.0, tokens as f64)
+        (
+            (events.last().unwrap().at - events[0].at) as f64 / 1000.0,
+            tokens as f64,
+        )
     };
     let (five, one) = tokio::join!(arm(SLOTS), arm(1));
-    targets.compare("A run of 12 sprints, 3 deep", "s", five.0, ("one at a time", one.0), Goal::AtMost(0.5));
-    targets.compare("Its tokens", "", five.1, ("one at a time", one.1), Goal::AtMost(1.25));
+    targets.compare(
+        "A run of 12 sprints, 3 deep",
+        "s",
+        five.0,
+        ("one at a time", one.0),
+        Goal::AtMost(0.5),
+    );
+    targets.compare(
+        "Its tokens",
+        "",
+        five.1,
+        ("one at a time", one.1),
+        Goal::AtMost(1.25),
+    );
 }
 
 async fn run(rig: &Rig, job: Job, slots: u32, delay: Duration) -> (Vec<Event>, Usage) {
     let script = move |request: &Request| {
-        let plans_sprints = request.step() == "plan" && request.opening().contains("cut the work into sprints");
-        if plans_sprints { three_deep(request) } else { team::play(request) }.delay(delay)
+        let plans_sprints =
+            request.step() == "plan" && request.opening().contains("cut the work into sprints");
+        if plans_sprints {
+            three_deep(request)
+        } else {
+            team::play(request)
+        }
+        .delay(delay)
     };
-    let fleet = rig.fleet(&Role::ALL, &format!("worker.slots = {slots}"), script).await;
-    let run = fleet.run(Job { max_parallel: Some(slots), ..job }).await;
+    let fleet = rig
+        .fleet(&Role::ALL, &format!("worker.slots = {slots}"), script)
+        .await;
+    let run = fleet
+        .run(Job {
+            max_parallel: Some(slots),
+            ..job
+        })
+        .await;
     assert_eq!(run.run.status, Status::Passed, "{:#?}", run.run);
     (fleet.events(&run.run.id).await, fleet.model.usage())
 }
@@ -60,5 +94,7 @@ fn three_deep(request: &Request) -> Answer {
         json!({"id": name, "title": name, "goal": format!("Feature: {name}"), "depends_on": Vec::from_iter(needs)})
     };
     let sprints: Vec<Value> = names.iter().enumerate().map(sprint).collect();
-    roles::submit(json!({"title": "Features", "spec": "# Features\n\nButtons.", "sprints": sprints}))
+    roles::submit(
+        json!({"title": "Features", "spec": "# Features\n\nButtons.", "sprints": sprints}),
+    )
 }

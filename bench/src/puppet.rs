@@ -27,7 +27,12 @@ impl Puppet {
         let (calls, receiver) = mpsc::unbounded_channel();
         let script = move |request: &Request| {
             let (reply, answer) = oneshot::channel();
-            let _ = calls.send(Call { arrived: request.arrived(), turn: request.turn(), news: request.news(), reply });
+            let _ = calls.send(Call {
+                arrived: request.arrived(),
+                turn: request.turn(),
+                news: request.news(),
+                reply,
+            });
             Answer::later(async {
                 match answer.await {
                     Ok(answer) => answer,
@@ -39,7 +44,11 @@ impl Puppet {
     }
 
     pub async fn next(&mut self) -> Call {
-        tokio::time::timeout(PATIENCE, self.0.recv()).await.ok().flatten().expect("the model got no request")
+        tokio::time::timeout(PATIENCE, self.0.recv())
+            .await
+            .ok()
+            .flatten()
+            .expect("the model got no request")
     }
 }
 
@@ -50,12 +59,20 @@ impl Call {
 
     /// Has `tool` print 2 KB that no other turn prints, and then do `more`.
     pub fn print(self, tool: &str, turn: usize, more: &str) {
-        let command = format!("seq {} {}{more}", last_line(turn) + 1 - LINES, last_line(turn));
+        let command = format!(
+            "seq {} {}{more}",
+            last_line(turn) + 1 - LINES,
+            last_line(turn)
+        );
         self.answer(Answer::call(tool, json!({ "command": command })).without_thinking());
     }
 
     pub fn assert_printed(&self, turn: usize) {
-        assert!(self.news.contains(&last_line(turn).to_string()), "turn {turn} gave {}", self.news);
+        assert!(
+            self.news.contains(&last_line(turn).to_string()),
+            "turn {turn} gave {}",
+            self.news
+        );
     }
 }
 

@@ -25,9 +25,14 @@ const ALLOWANCE_MS: f64 = 100.0;
 
 pub async fn measure(rig: &Rig, targets: &mut Targets) {
     let (mut puppet, script) = Puppet::new();
-    let fleet = rig.fleet(&[Role::Planner, Role::Generator], "", script).await;
-    let engine = triyoke_engine::Docker::connect(&SandboxSettings::default()).await.unwrap();
-    let (docker, image) = (usage::docker().await, engine.find_image().await.unwrap().unwrap());
+    let fleet = rig
+        .fleet(&[Role::Planner, Role::Generator], "", script)
+        .await;
+    let engine = triyoke_engine::Docker::connect(&SandboxSettings::default())
+        .await
+        .unwrap();
+    let docker = usage::docker().await;
+    let image = engine.find_image().await.unwrap().unwrap();
     let mut first_request = async |job: Job| {
         let began = Instant::now();
         let id = fleet.submit(job).await;
@@ -38,13 +43,21 @@ pub async fn measure(rig: &Rig, targets: &mut Targets) {
     };
     let mut times = Vec::new();
     for _ in 0..REPEATS {
-        let (planner, generator) = (first_request(Job::new("A timer")).await, first_request(rig::solo()).await);
+        let planner = first_request(Job::new("A timer")).await;
+        let generator = first_request(rig::solo()).await;
         times.push([planner, generator, bare_container(&docker, &image).await]);
     }
-    let [planner, generator, bare] = [0, 1, 2].map(|index| median(times.iter().map(|times| times[index])));
+    let [planner, generator, bare] =
+        [0, 1, 2].map(|index| median(times.iter().map(|times| times[index])));
     targets.limit("Submit to a planner's first request", "ms", planner, 50.0);
     let allowed = ("a bare container's start, plus 100 ms", bare + ALLOWANCE_MS);
-    targets.compare("Submit to a generator's first request", "ms", generator, allowed, Goal::AtMost(1.0));
+    targets.compare(
+        "Submit to a generator's first request",
+        "ms",
+        generator,
+        allowed,
+        Goal::AtMost(1.0),
+    );
 }
 
 /// Until the first output of a container of the same image, with no network, limits or volumes.
@@ -52,17 +65,33 @@ async fn bare_container(docker: &Docker, image: &str) -> f64 {
     let body = ContainerCreateBody {
         image: Some(image.to_owned()),
         entrypoint: Some(vec!["echo".to_owned()]),
-        host_config: Some(HostConfig { network_mode: Some("none".to_owned()), ..Default::default() }),
+        host_config: Some(HostConfig {
+            network_mode: Some("none".to_owned()),
+            ..Default::default()
+        }),
         ..Default::default()
     };
     let began = Instant::now();
     let id = docker.create_container(None, body).await.unwrap().id;
-    let output = AttachContainerOptions { stream: true, stdout: true, ..Default::default() };
+    let output = AttachContainerOptions {
+        stream: true,
+        stdout: true,
+        ..Default::default()
+    };
     let mut attached = docker.attach_container(&id, Some(output)).await.unwrap();
     docker.start_container(&id, None).await.unwrap();
-    attached.output.try_next().await.unwrap().expect("the container printed nothing");
+    attached
+        .output
+        .try_next()
+        .await
+        .unwrap()
+        .expect("the container printed nothing");
     let elapsed = began.elapsed();
-    let for_good = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+    let for_good = RemoveContainerOptions {
+        force: true,
+        v: true,
+        ..Default::default()
+    };
     docker.remove_container(&id, Some(for_good)).await.unwrap();
     millis(elapsed)
 }

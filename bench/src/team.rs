@@ -9,21 +9,34 @@ const GRADING_LOOKS: usize = 3;
 
 /// A job with the features `f01`, `f02` and so on.
 pub fn job(mode: Mode, features: usize) -> Job {
-    let names: Vec<String> = (1..=features).map(|number| format!("f{number:02}")).collect();
+    let names: Vec<String> = (1..=features)
+        .map(|number| format!("f{number:02}"))
+        .collect();
     roles::job(mode, &names.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 pub fn play(request: &Request) -> Answer {
-    if is_evaluator(request) { evaluate(request) } else { roles::team(request) }
+    if is_evaluator(request) {
+        evaluate(request)
+    } else {
+        roles::team(request)
+    }
 }
 
 pub fn is_evaluator(request: &Request) -> bool {
-    ["evaluate", "grade"].iter().any(|kind| request.step().starts_with(kind))
+    ["evaluate", "grade"]
+        .iter()
+        .any(|kind| request.step().starts_with(kind))
 }
 
 fn evaluate(request: &Request) -> Answer {
-    let (assigned, turn) = (roles::assigned(request), request.turn());
-    let looks = if request.opening().contains("# Rubric") { GRADING_LOOKS } else { 0 };
+    let assigned = roles::assigned(request);
+    let turn = request.turn();
+    let looks = if request.opening().contains("# Rubric") {
+        GRADING_LOOKS
+    } else {
+        0
+    };
     let record = turn.checked_sub(1).and_then(|last| assigned.get(last)).map(|(id, _)| {
         let results = request.last_results();
         let passed = request.new_blocks()[results.len() - 1]["is_error"] != true;
@@ -36,7 +49,10 @@ fn evaluate(request: &Request) -> Answer {
         Some((_, feature)) => roles::try_feature(feature),
         None if turn < assigned.len() + looks => {
             let width = json!({"do": "viewport", "width": 1280 - 400 * (turn - assigned.len())});
-            ("browser", json!({"actions": [width, {"do": "goto", "url": "/"}, {"do": "screenshot"}]}))
+            (
+                "browser",
+                json!({"actions": [width, {"do": "goto", "url": "/"}, {"do": "screenshot"}]}),
+            )
         }
         None => ("submit", roles::report(8.0)),
     };

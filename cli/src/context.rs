@@ -40,10 +40,16 @@ pub enum Service {
 
 impl Context {
     pub fn load(config: Option<&Path>, json: bool) -> Result<Self> {
-        let url = env::var("TRIYOKE_URL").ok().filter(|url| !url.trim().is_empty());
+        let url = env::var("TRIYOKE_URL")
+            .ok()
+            .filter(|url| !url.trim().is_empty());
         let settings = Settings::load(config)?;
         settings.server::<ServerSettings>()?;
-        Ok(Self { settings, url, json })
+        Ok(Self {
+            settings,
+            url,
+            json,
+        })
     }
 
     /// Whether other processes work on the runs.
@@ -60,15 +66,18 @@ impl Context {
     pub fn on_this_machine(mut self) -> Self {
         let store = &mut self.settings.store;
         if store.redis_url.take().is_some() {
-            (store.sentinel, store.blobs) = (None, None);
+            store.sentinel = None;
+            store.blobs = None;
         }
-        (self.url, self.settings.broker.amqp_url) = (None, None);
+        self.url = None;
+        self.settings.broker.amqp_url = None;
         self
     }
 
     /// A run that a command kept out of the configured service is found on this machine all the same.
     pub fn for_run(self, id: &RunId) -> Result<Self> {
-        let apart = self.is_shared() && Memo::load(&self.settings, id)?.is_some_and(|memo| memo.apart);
+        let apart =
+            self.is_shared() && Memo::load(&self.settings, id)?.is_some_and(|memo| memo.apart);
         Ok(if apart { self.on_this_machine() } else { self })
     }
 
@@ -77,7 +86,12 @@ impl Context {
         if let Some(client) = self.client()? {
             return Ok(Reader::Server(client));
         }
-        let Settings { store, policy, lease, .. } = &self.settings;
+        let Settings {
+            store,
+            policy,
+            lease,
+            ..
+        } = &self.settings;
         Ok(Reader::Store(Runs::new(
             Store::open(store).await?,
             Broker::local(),
@@ -91,18 +105,33 @@ impl Context {
         if let Some(client) = self.client()? {
             return Ok(Service::Server(client));
         }
-        let queues = if self.has_workers() { Queues::Broker } else { Queues::BySweep };
-        Ok(Service::Store(Box::new(Node::connect(self.settings.clone(), queues).await?)))
+        let queues = if self.has_workers() {
+            Queues::Broker
+        } else {
+            Queues::BySweep
+        };
+        Ok(Service::Store(Box::new(
+            Node::connect(self.settings.clone(), queues).await?,
+        )))
     }
 
     pub fn client(&self) -> Result<Option<Client>> {
         let token = self.settings.server::<ServerSettings>()?.token;
-        Ok(self.url.as_ref().map(|url| Client::new(url.trim(), token.as_ref())).transpose()?)
+        Ok(self
+            .url
+            .as_ref()
+            .map(|url| Client::new(url.trim(), token.as_ref()))
+            .transpose()?)
     }
 
     /// Prints a command's result, as `value` for programs or as `text` for people.
     pub fn answer(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result {
-        if self.json { terminal::say_json(value) } else { terminal::say(text()) }.map(|()| Exit::Success)
+        if self.json {
+            terminal::say_json(value)
+        } else {
+            terminal::say(text())
+        }
+        .map(|()| Exit::Success)
     }
 }
 

@@ -16,10 +16,19 @@ use crate::{local::replay, out::Delivered, terminal::table, unfinished};
 
 /// The verdict, the status, where the app is, and what to do next.
 pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {
-    let verdict = detail.artifacts.verdict().map(|it| verdict(it, false)).unwrap_or_default();
-    let places = delivered.map(|it| places(detail, it, None)).unwrap_or_default();
-    let (id, sprints) = (&detail.run.id, detail.artifacts.unmerged.keys());
-    let unmerged = sprints.map(|it| format!("Sprint {it} is not merged; `triyoke fetch {id} --round {it}` gets it.\n"));
+    let verdict = detail
+        .artifacts
+        .verdict()
+        .map(|it| verdict(it, false))
+        .unwrap_or_default();
+    let places = delivered
+        .map(|it| places(detail, it, None))
+        .unwrap_or_default();
+    let id = &detail.run.id;
+    let sprints = detail.artifacts.unmerged.keys();
+    let unmerged = sprints.map(|it| {
+        format!("Sprint {it} is not merged; `triyoke fetch {id} --round {it}` gets it.\n")
+    });
     paragraphs([
         verdict,
         status(&detail.run),
@@ -32,22 +41,54 @@ pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {
 /// With `in_full`, passed criteria show their notes too, and grades their reasons.
 pub fn verdict(verdict: &Verdict, in_full: bool) -> String {
     let result = |result: &CriterionResult| {
-        let (id, text) = (&result.criterion.id, headline(&result.criterion.text, 400));
-        let note = format!("\n    {}: {}", result.standing.as_str(), headline(&result.note, 2000));
+        let id = &result.criterion.id;
+        let text = headline(&result.criterion.text, 400);
+        let note = format!(
+            "\n    {}: {}",
+            result.standing.as_str(),
+            headline(&result.note, 2000)
+        );
         let explains = !result.note.is_empty() && (in_full || !result.passed());
-        format!("{} {id} {text}{}", mark(result.passed()), if explains { &note } else { "" })
+        format!(
+            "{} {id} {text}{}",
+            mark(result.passed()),
+            if explains { &note } else { "" }
+        )
     };
     let grade = |grade: &Grade| {
-        let score = grade.score.map_or("not graded".to_owned(), |score| format!("{score} of 10"));
-        let reason = if in_full || !grade.passed() { headline(&grade.reason, 2000) } else { String::new() };
-        [format!("{} {}", mark(grade.passed()), headline(&format::words(&grade.name), 60)), score, reason]
+        let score = grade
+            .score
+            .map_or("not graded".to_owned(), |score| format!("{score} of 10"));
+        let reason = if in_full || !grade.passed() {
+            headline(&grade.reason, 2000)
+        } else {
+            String::new()
+        };
+        [
+            format!(
+                "{} {}",
+                mark(grade.passed()),
+                headline(&format::words(&grade.name), 60)
+            ),
+            score,
+            reason,
+        ]
     };
     if let Some(blocker) = &verdict.blocker {
         return format!("{} {blocker}", mark(false));
     }
-    let findings = verdict.findings.iter().filter(|_| in_full).map(|it| format!("- {}", headline(it, 2000)));
+    let findings = verdict
+        .findings
+        .iter()
+        .filter(|_| in_full)
+        .map(|it| format!("- {}", headline(it, 2000)));
     paragraphs([
-        verdict.results.iter().map(result).collect::<Vec<_>>().join("\n"),
+        verdict
+            .results
+            .iter()
+            .map(result)
+            .collect::<Vec<_>>()
+            .join("\n"),
         table(&verdict.grades.iter().map(grade).collect::<Vec<_>>()),
         findings.collect::<Vec<_>>().join("\n"),
         headline(&verdict.summary, 2000),
@@ -55,14 +96,29 @@ pub fn verdict(verdict: &Verdict, in_full: bool) -> String {
 }
 
 pub fn spec(spec: &Spec) -> String {
-    let criteria: Vec<_> = spec.criteria.iter().map(|it| format!("- {}: {}", it.id, it.as_item())).collect();
-    let heading = if criteria.is_empty() { "" } else { "## Criteria" };
-    paragraphs([spec.markdown.trim().to_owned(), heading.to_owned(), criteria.join("\n")])
+    let criteria: Vec<_> = spec
+        .criteria
+        .iter()
+        .map(|it| format!("- {}: {}", it.id, it.as_item()))
+        .collect();
+    let heading = if criteria.is_empty() {
+        ""
+    } else {
+        "## Criteria"
+    };
+    paragraphs([
+        spec.markdown.trim().to_owned(),
+        heading.to_owned(),
+        criteria.join("\n"),
+    ])
 }
 
 /// What a run that was handed to workers may spend, and on what.
 pub fn terms(run: &RunView) -> String {
-    format!("Run {}: mode {}, model {}, cap ${:.2}.", run.id, run.mode, run.model, run.max_usd)
+    format!(
+        "Run {}: mode {}, model {}, cap ${:.2}.",
+        run.id, run.mode, run.model, run.max_usd
+    )
 }
 
 /// One line, and further ones with the reason and the delivery, if it has them.
@@ -81,42 +137,93 @@ pub fn status(run: &RunView) -> String {
     let spent = match run.cost_usd {
         _ if replay::is_replayed(&run.model) => "replayed, so nothing was spent".to_owned(),
         None => "cost unknown".to_owned(),
-        dollars => format!("{} of {}", cost(&run.model, dollars), Usd::from_dollars(run.max_usd)),
+        dollars => format!(
+            "{} of {}",
+            cost(&run.model, dollars),
+            Usd::from_dollars(run.max_usd)
+        ),
     };
-    let unconfirmed = (run.unconfirmed_usd > 0.0)
-        .then(|| format!(", and up to {} for calls that were cut off", Usd::from_dollars(run.unconfirmed_usd)));
-    let reason = run.reason.as_ref().map(|reason| format!("\nReason: {}", inert(reason))).unwrap_or_default();
-    let (rounds, turns, time) =
-        (counted(run.rounds.into(), "round"), counted(run.turns, "turn"), clock(run.running_seconds));
-    let delivery = run.delivery.as_ref().map(|it| format!("\n{}", headline(&it.to_string(), 2000))).unwrap_or_default();
-    let (id, status, unconfirmed) = (&run.id, run.status, unconfirmed.unwrap_or_default());
-    format!("{sign}Run {id} {verb}{status}: {rounds}, {turns}, {time}, {spent}{unconfirmed}.{reason}{delivery}")
+    let unconfirmed = (run.unconfirmed_usd > 0.0).then(|| {
+        format!(
+            ", and up to {} for calls that were cut off",
+            Usd::from_dollars(run.unconfirmed_usd)
+        )
+    });
+    let reason = run
+        .reason
+        .as_ref()
+        .map(|reason| format!("\nReason: {}", inert(reason)))
+        .unwrap_or_default();
+    let rounds = counted(run.rounds.into(), "round");
+    let turns = counted(run.turns, "turn");
+    let time = clock(run.running_seconds);
+    let delivery = run
+        .delivery
+        .as_ref()
+        .map(|it| format!("\n{}", headline(&it.to_string(), 2000)))
+        .unwrap_or_default();
+    let id = &run.id;
+    let status = run.status;
+    let unconfirmed = unconfirmed.unwrap_or_default();
+    format!(
+        "{sign}Run {id} {verb}{status}: {rounds}, {turns}, {time}, {spent}{unconfirmed}.{reason}{delivery}"
+    )
 }
 
 /// Where a delivered app is, and how to start it.
-pub fn places(detail: &RunDetail, Delivered { out, unfinished, .. }: &Delivered, round: Option<&str>) -> String {
+pub fn places(
+    detail: &RunDetail,
+    Delivered {
+        out, unfinished, ..
+    }: &Delivered,
+    round: Option<&str>,
+) -> String {
     let row = |name: &str, value: String| [name.to_owned(), value];
     let mut rows = Vec::new();
     if let Some(app) = &detail.artifacts.head {
-        rows.push(row("App", format!("{} (commit {:.12})", out.display(), app.commit.id)));
+        rows.push(row(
+            "App",
+            format!("{} (commit {:.12})", out.display(), app.commit.id),
+        ));
         if app.launch.start.is_some() {
-            let round = round.map(|name| format!(" --round {name}")).unwrap_or_default();
-            rows.push(row("Try it", format!("triyoke preview {}{round}", detail.run.id)));
+            let round = round
+                .map(|name| format!(" --round {name}"))
+                .unwrap_or_default();
+            rows.push(row(
+                "Try it",
+                format!("triyoke preview {}{round}", detail.run.id),
+            ));
             rows.push(row("Or start it", start_command(&app.launch, out)));
         }
     }
-    rows.extend(unfinished.iter().map(|it| row("Unfinished", format!("{} (never submitted or judged)", it.display()))));
-    rows.push(row("Report", out.join(NOTES_FOLDER).join("report.html").display().to_string()));
+    rows.extend(unfinished.iter().map(|it| {
+        row(
+            "Unfinished",
+            format!("{} (never submitted or judged)", it.display()),
+        )
+    }));
+    rows.push(row(
+        "Report",
+        out.join(NOTES_FOLDER)
+            .join("report.html")
+            .display()
+            .to_string(),
+    ));
     table(&rows)
 }
 
 pub fn cost(model: &str, dollars: Option<f64>) -> String {
-    if replay::is_replayed(model) { "replayed".to_owned() } else { format::dollars(dollars) }
+    if replay::is_replayed(model) {
+        "replayed".to_owned()
+    } else {
+        format::dollars(dollars)
+    }
 }
 
 /// Such as `0:07` or `1:02:03`.
 pub fn clock(seconds: f64) -> String {
-    let (minutes, seconds) = (seconds as u64 / 60, seconds as u64 % 60);
+    let minutes = seconds as u64 / 60;
+    let seconds = seconds as u64 % 60;
     match minutes / 60 {
         0 => format!("{minutes}:{seconds:02}"),
         hours => format!("{hours}:{:02}:{seconds:02}", minutes % 60),
@@ -129,18 +236,30 @@ pub fn mark(passed: bool) -> &'static str {
 
 /// Leaves out those that are empty.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn advice(detail: &RunDetail, delivered: bool) -> String {
-    let (run, id) = (&detail.run, &detail.run.id);
-    let names = |flag| run.reason.as_ref().is_some_and(|reason| reason.contains(flag));
+    let run = &detail.run;
+    let id = &detail.run.id;
+    let names = |flag| {
+        run.reason
+            .as_ref()
+            .is_some_and(|reason| reason.contains(flag))
+    };
     match run.paused_for {
         Some(PauseKind::Approval) => {
             format!("Read the spec with `triyoke show {id} --spec`, then: triyoke approve {id}")
         }
         Some(PauseKind::Cap) => {
-            let flag = ["--max-tokens", "--max-time"].into_iter().find(|flag| names(*flag)).unwrap_or("--max-usd");
+            let flag = ["--max-tokens", "--max-time"]
+                .into_iter()
+                .find(|flag| names(*flag))
+                .unwrap_or("--max-usd");
             format!("To go on with a higher cap: triyoke resume {id} {flag} N")
         }
         Some(_) => format!("To go on: triyoke resume {id}"),
@@ -154,8 +273,20 @@ fn advice(detail: &RunDetail, delivered: bool) -> String {
 
 fn start_command(launch: &Launch, out: &Path) -> String {
     let folder = out.to_string_lossy();
-    let plain = folder.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    let enter = if plain { format!("cd {folder}") } else { format!("cd '{}'", folder.replace('\'', r"'\''")) };
-    let commands = [Some(&enter), launch.setup.as_ref(), launch.start.as_ref()].into_iter().flatten();
-    format!("{}  # {}", commands.cloned().collect::<Vec<_>>().join(" && "), headline(launch.url(), 200))
+    let plain = folder
+        .chars()
+        .all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    let enter = if plain {
+        format!("cd {folder}")
+    } else {
+        format!("cd '{}'", folder.replace('\'', r"'\''"))
+    };
+    let commands = [Some(&enter), launch.setup.as_ref(), launch.start.as_ref()]
+        .into_iter()
+        .flatten();
+    format!(
+        "{}  # {}",
+        commands.cloned().collect::<Vec<_>>().join(" && "),
+        headline(launch.url(), 200)
+    )
 }

@@ -28,16 +28,25 @@ pub struct Failure {
 
 impl Failure {
     pub fn refused(cause: impl Display) -> Self {
-        Self { exit: Exit::Refused, message: cause.to_string() }
+        Self {
+            exit: Exit::Refused,
+            message: cause.to_string(),
+        }
     }
 
     pub fn error(cause: impl Display) -> Self {
-        Self { exit: Exit::Error, message: cause.to_string() }
+        Self {
+            exit: Exit::Error,
+            message: cause.to_string(),
+        }
     }
 
     /// Says where the fault is, such as a file or a line.
     pub fn at(self, place: impl Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self {
+            message: format!("{place}: {}", self.message),
+            ..self
+        }
     }
 }
 
@@ -46,7 +55,11 @@ impl From<Status> for Exit {
         match status {
             Status::Passed | Status::Unverified => Self::Success,
             Status::Error => Self::Error,
-            Status::Queued | Status::Running | Status::Paused | Status::Failed | Status::Cancelled => Self::NotPassed,
+            Status::Queued
+            | Status::Running
+            | Status::Paused
+            | Status::Failed
+            | Status::Cancelled => Self::NotPassed,
         }
     }
 }
@@ -63,7 +76,11 @@ impl From<&RunView> for Exit {
 impl From<ServiceError> for Failure {
     /// A service that cannot be reached is a matter of set-up.
     fn from(error: ServiceError) -> Self {
-        if error.is_callers_fault() || error.is_transient() { Self::refused(error) } else { Self::error(error) }
+        if error.is_callers_fault() || error.is_transient() {
+            Self::refused(error)
+        } else {
+            Self::error(error)
+        }
     }
 }
 

@@ -24,7 +24,10 @@ pub fn claim(folder: &Path) -> io::Result<()> {
     let handle = File::open(&folder)?;
     // Some network file systems cannot lock a folder, and must stay usable.
     if let Err(TryLockError::WouldBlock) = handle.try_lock() {
-        return Err(io::Error::new(ErrorKind::ResourceBusy, "another triyoke command is using it"));
+        return Err(io::Error::new(
+            ErrorKind::ResourceBusy,
+            "another triyoke command is using it",
+        ));
     }
     claimed.insert(folder, handle);
     Ok(())

@@ -19,15 +19,25 @@ use crate::exit::{Failure, Result};
 /// UTF-8 text without its byte-order mark, and with plain line ends. No more than `limit` bytes are ever read.
 pub fn text(path: &Path, limit: usize) -> Result<String> {
     let refuse = |problem: String| Failure::refused(problem).at(name(path));
-    let source: io::Result<Box<dyn Read>> =
-        if is_stdin(path) { Ok(Box::new(io::stdin())) } else { File::open(path).map(|file| Box::new(file) as _) };
+    let source: io::Result<Box<dyn Read>> = if is_stdin(path) {
+        Ok(Box::new(io::stdin()))
+    } else {
+        File::open(path).map(|file| Box::new(file) as _)
+    };
     let mut bytes = Vec::new();
     let read = source.and_then(|source| source.take(limit as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| refuse(format!("cannot read it: {error}")))? > limit {
-        let size = if limit >= 1 << 20 { format!("{} MiB", limit >> 20) } else { format!("{} KiB", limit >> 10) };
-        return Err(refuse(format!("it is larger than the limit of {size}; shorten it")));
+        let size = if limit >= 1 << 20 {
+            format!("{} MiB", limit >> 20)
+        } else {
+            format!("{} KiB", limit >> 10)
+        };
+        return Err(refuse(format!(
+            "it is larger than the limit of {size}; shorten it"
+        )));
     }
-    let text = String::from_utf8(bytes).map_err(|error| refuse(format!("{error}; save the file as UTF-8")))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|error| refuse(format!("{error}; save the file as UTF-8")))?;
     Ok(as_typed(&text))
 }
 
@@ -38,16 +48,24 @@ pub fn structured<T: DeserializeOwned>(path: &Path) -> Result<T> {
         None if text.trim_start().starts_with('{') => Format::Json,
         extension => Format::of_extension(&extension.unwrap_or_default().to_string_lossy()),
     };
-    format.parse(text.as_bytes()).map_err(|error| Failure::from(error).at(name(path)))
+    format
+        .parse(text.as_bytes())
+        .map_err(|error| Failure::from(error).at(name(path)))
 }
 
 pub fn name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() }
+    if is_stdin(path) {
+        "standard input".to_owned()
+    } else {
+        path.display().to_string()
+    }
 }
 
 /// For flags that take `KEY=VALUE`.
 pub fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("it needs an = in the middle")
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or("it needs an = in the middle")
 }
 
 fn is_stdin(path: &Path) -> bool {

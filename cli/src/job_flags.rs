@@ -107,10 +107,11 @@ impl JobFlags {
     /// Applies the flags to a job that was read from `file`.
     pub fn over(&self, mut job: Job, file: &Path) -> Result<Job> {
         let flags = self.clone();
-        let beside_file = |repo: String| match file.parent().filter(|_| !is_url(&repo) && !repo.is_empty()) {
-            Some(folder) => folder.join(repo).to_string_lossy().into_owned(),
-            None => repo,
-        };
+        let beside_file =
+            |repo: String| match file.parent().filter(|_| !is_url(&repo) && !repo.is_empty()) {
+                Some(folder) => folder.join(repo).to_string_lossy().into_owned(),
+                None => repo,
+            };
         job.prompt = flags.prompt.unwrap_or(job.prompt);
         job.mode = flags.mode.unwrap_or(job.mode);
         job.model = flags.model.or(job.model);
@@ -121,16 +122,25 @@ impl JobFlags {
         job.max_time = flags.caps.max_time.or(job.max_time);
         job.max_rounds = flags.max_rounds.or(job.max_rounds);
         job.stack = flags.stack.or(job.stack);
-        job.spec = flags.spec.map(|file| input::text(&file, MAX_SPEC_BYTES)).transpose()?.or(job.spec);
+        job.spec = flags
+            .spec
+            .map(|file| input::text(&file, MAX_SPEC_BYTES))
+            .transpose()?
+            .or(job.spec);
         job.setup = flags.setup.or(job.setup);
         job.start = flags.start.or(job.start);
         job.url = flags.url.or(job.url);
-        job.tests = if flags.tests.is_empty() { job.tests } else { flags.tests };
+        job.tests = if flags.tests.is_empty() {
+            job.tests
+        } else {
+            flags.tests
+        };
         job.labels.extend(flags.labels);
         job.approve_spec |= flags.approve_spec;
         job.ai_features |= flags.ai_features;
         for (name, file) in flags.prompt_files {
-            job.prompts.insert(name, input::text(Path::new(&file), MAX_PROMPT_BYTES)?);
+            job.prompts
+                .insert(name, input::text(Path::new(&file), MAX_PROMPT_BYTES)?);
         }
         Ok(job)
     }
@@ -139,35 +149,60 @@ impl JobFlags {
 impl Bundles {
     /// The job, with its `repo` if that is on this disk.
     pub async fn submission(&mut self, job: Job) -> Result<Submission> {
-        let Some(path) = local_repo(&job) else { return Ok(job.into()) };
+        let Some(path) = local_repo(&job) else {
+            return Ok(job.into());
+        };
         let repo = match self.0.entry((path.to_owned(), job.git_ref.clone())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(bundle(path, job.git_ref.as_deref()).await?),
         };
-        Ok(Submission { local_repo: Some((repo.commit.clone(), repo.bundle.clone())), ..job.into() })
+        Ok(Submission {
+            local_repo: Some((repo.commit.clone(), repo.bundle.clone())),
+            ..job.into()
+        })
     }
 }
 
 impl From<CapFlags> for NewCaps {
-    fn from(CapFlags { max_usd, max_tokens, max_time }: CapFlags) -> Self {
-        Self { max_usd, max_tokens, max_time, ..Self::default() }
+    fn from(
+        CapFlags {
+            max_usd,
+            max_tokens,
+            max_time,
+        }: CapFlags,
+    ) -> Self {
+        Self {
+            max_usd,
+            max_tokens,
+            max_time,
+            ..Self::default()
+        }
     }
 }
 
 /// The job's `repo`, unless that is a URL.
 pub fn local_repo(job: &Job) -> Option<&Path> {
-    job.repo.as_deref().filter(|repo| !is_url(repo)).map(Path::new)
+    job.repo
+        .as_deref()
+        .filter(|repo| !is_url(repo))
+        .map(Path::new)
 }
 
 /// Says what the bundle leaves out.
 async fn bundle(path: &Path, git_ref: Option<&str>) -> Result<LocalRepo> {
     if !path.is_dir() {
-        return Err(Failure::refused(format!("repo {} is neither a folder nor an http(s) URL", path.display())));
+        return Err(Failure::refused(format!(
+            "repo {} is neither a folder nor an http(s) URL",
+            path.display()
+        )));
     }
     let repo = bundle_local(path, git_ref).await?;
     if repo.dirty {
-        let (path, commit) = (path.display(), &repo.commit);
-        note(format!("{path} has uncommitted changes. They are left out: the run starts from commit {commit:.12}."));
+        let path = path.display();
+        let commit = &repo.commit;
+        note(format!(
+            "{path} has uncommitted changes. They are left out: the run starts from commit {commit:.12}."
+        ));
     }
     repo.notices.iter().for_each(note);
     Ok(repo)

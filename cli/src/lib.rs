@@ -29,7 +29,11 @@ use crate::{commands::Command, context::Context, exit::Result};
 
 /// One sentence in, a browser-verified app out
 #[derive(Parser)]
-#[command(name = "triyoke", version, after_help = "Try `triyoke demo` first. It needs Docker, and no key.")]
+#[command(
+    name = "triyoke",
+    version,
+    after_help = "Try `triyoke demo` first. It needs Docker, and no key."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -44,9 +48,16 @@ struct Cli {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     triyoke_runtime::raise_open_file_limit();
-    let mut runtime =
-        if cli.command.is_a_worker() { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    let (json, runtime) = (cli.json, runtime.enable_all().build().expect("the system gives a process its threads"));
+    let mut runtime = if cli.command.is_a_worker() {
+        Builder::new_current_thread()
+    } else {
+        Builder::new_multi_thread()
+    };
+    let json = cli.json;
+    let runtime = runtime
+        .enable_all()
+        .build()
+        .expect("the system gives a process its threads");
     let exit = runtime.block_on(execute(cli)).unwrap_or_else(|failure| {
         terminal::note(format!("error: {failure}"));
         if json {
@@ -59,5 +70,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn execute(cli: Cli) -> Result {
-    cli.command.execute(Context::load(cli.config.as_deref(), cli.json)?).await
+    cli.command
+        .execute(Context::load(cli.config.as_deref(), cli.json)?)
+        .await
 }

@@ -26,7 +26,9 @@ use crate::{
 
 const NAME_WORDS: usize = 4;
 const NAME_CHARS: usize = 40;
-const FILLER_WORDS: [&str; 12] = ["a", "an", "the", "with", "and", "for", "of", "to", "that", "build", "make", "me"];
+const FILLER_WORDS: [&str; 12] = [
+    "a", "an", "the", "with", "and", "for", "of", "to", "that", "build", "make", "me",
+];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Out {
@@ -56,7 +58,10 @@ impl Out {
             Ok(Some(_)) => "is not empty".to_owned(),
             Err(error) => format!("cannot be used ({error})"),
         };
-        Err(Failure::refused(format!("--out {} {problem}; name a new or empty folder", folder.display())))
+        Err(Failure::refused(format!(
+            "--out {} {problem}; name a new or empty folder",
+            folder.display()
+        )))
     }
 
     /// Makes the folder that was asked for, or else a fresh one in the current folder, named after `title`. No other
@@ -65,13 +70,18 @@ impl Out {
         Self::check(asked)?;
         let name = asked.map_or_else(|| folder_name(title).into(), Path::to_owned);
         let made = path::absolute(&name).and_then(|folder| match asked {
-            Some(_) => claim(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map(|_| folder),
+            Some(_) => claim(&folder)
+                .and_then(|()| tempfile::tempfile_in(&folder))
+                .map(|_| folder),
             None => make_fresh(&folder),
         });
         let folder = made.map_err(|error| unavailable(&name, error))?;
         // Another command may have filled it, and ended, since the first look.
         Self::check(asked)?;
-        Ok(Self { folder, commit: None })
+        Ok(Self {
+            folder,
+            commit: None,
+        })
     }
 
     /// Claims a folder that may hold this command's earlier results.
@@ -82,16 +92,27 @@ impl Out {
     /// Puts all that the run has so far into the folder: the app, or that of `round`, and the report.
     /// If the user's own changes or another run are in the way, it moves on to a fresh folder beside it.
     /// Without a round it adds the unfinished builds, and returns their folders.
-    pub async fn deliver(&mut self, reader: &Reader, detail: &RunDetail, round: Option<&str>) -> Result<Vec<PathBuf>> {
+    pub async fn deliver(
+        &mut self,
+        reader: &Reader,
+        detail: &RunDetail,
+        round: Option<&str>,
+    ) -> Result<Vec<PathBuf>> {
         if claim(&self.folder).is_err() || holds_another_run(&self.folder, &detail.run.id) {
             self.move_aside("belongs to another run")?;
         }
-        let is_there = |app: &&App| self.commit.as_ref() == Some(&app.commit.id) && self.folder.join(".git").is_dir();
+        let is_there = |app: &&App| {
+            self.commit.as_ref() == Some(&app.commit.id) && self.folder.join(".git").is_dir()
+        };
         if let Some(app) = app_of(detail, round)?.filter(|app| !is_there(app)) {
-            let repository = Repository::assemble(&[reader.bundle(&detail.run.id, round).await?]).await?;
-            let (commit, branch) = (&app.commit.id, branch(detail));
+            let repository =
+                Repository::assemble(&[reader.bundle(&detail.run.id, round).await?]).await?;
+            let commit = &app.commit.id;
+            let branch = branch(detail);
             match self.place(&repository, commit, &branch).await {
-                Err(GitError::Refused(_) | GitError::Failed { .. }) if has_entries(&self.folder) => {
+                Err(GitError::Refused(_) | GitError::Failed { .. })
+                    if has_entries(&self.folder) =>
+                {
                     self.move_aside("has changes of yours")?;
                     repository.check_out(commit, &self.folder, &branch).await?;
                 }
@@ -100,18 +121,34 @@ impl Out {
             self.commit = Some(commit.clone());
         }
         write_report(&self.folder.join(NOTES_FOLDER), &**reader, detail).await?;
-        if round.is_some() { Ok(Vec::new()) } else { unfinished::deliver(reader, detail, &self.folder).await }
+        if round.is_some() {
+            Ok(Vec::new())
+        } else {
+            unfinished::deliver(reader, detail, &self.folder).await
+        }
     }
 
     fn move_aside(&mut self, why: &str) -> Result<()> {
         let beside = make_fresh(&self.folder).map_err(|error| unwritable(&self.folder, error))?;
-        note(format!("{} {why}, so the app goes beside it.", self.folder.display()));
-        *self = Self { folder: beside, commit: None };
+        note(format!(
+            "{} {why}, so the app goes beside it.",
+            self.folder.display()
+        ));
+        *self = Self {
+            folder: beside,
+            commit: None,
+        };
         Ok(())
     }
 
-    async fn place(&self, repository: &Repository, commit: &str, branch: &str) -> std::result::Result<(), GitError> {
-        let (folder, notes) = (&self.folder, self.folder.join(NOTES_FOLDER));
+    async fn place(
+        &self,
+        repository: &Repository,
+        commit: &str,
+        branch: &str,
+    ) -> std::result::Result<(), GitError> {
+        let folder = &self.folder;
+        let notes = self.folder.join(NOTES_FOLDER);
         if folder.join(".git").exists() {
             return repository.update(commit, folder, branch).await;
         }
@@ -122,52 +159,94 @@ impl Out {
         let stage = tempfile::tempdir_in(&notes)?;
         repository.check_out(commit, stage.path(), branch).await?;
         let names = fs::read_dir(stage.path())?.map(|entry| entry.map(|entry| entry.file_name()));
-        let names: Vec<_> =
-            names.collect::<io::Result<Vec<_>>>()?.into_iter().filter(|it| it != NOTES_FOLDER).collect();
-        if let Some(name) = names.iter().find(|name| folder.join(name).symlink_metadata().is_ok()) {
-            return Err(GitError::Refused(format!("{} is in the way", name.display())));
+        let names: Vec<_> = names
+            .collect::<io::Result<Vec<_>>>()?
+            .into_iter()
+            .filter(|it| it != NOTES_FOLDER)
+            .collect();
+        if let Some(name) = names
+            .iter()
+            .find(|name| folder.join(name).symlink_metadata().is_ok())
+        {
+            return Err(GitError::Refused(format!(
+                "{} is in the way",
+                name.display()
+            )));
         }
-        Ok(names.iter().try_for_each(|name| fs::rename(stage.path().join(name), folder.join(name)))?)
+        Ok(names
+            .iter()
+            .try_for_each(|name| fs::rename(stage.path().join(name), folder.join(name)))?)
     }
 }
 
 /// Puts the report, with the verdicts, `junit.xml` and the checks, into `folder`, in place of an earlier one.
-pub async fn write_report(folder: &Path, service: &dyn RunService, detail: &RunDetail) -> Result<()> {
+pub async fn write_report(
+    folder: &Path,
+    service: &dyn RunService,
+    detail: &RunDetail,
+) -> Result<()> {
     let mut files = triyoke_report::files(service, detail).await?;
     files.push((".gitignore".into(), "*\n".into()));
     // A verdict on an earlier commit must not pass for one on this.
     let stale = ["verdict.json", "verdict.md"].map(|name| folder.join(name));
-    stale.iter().filter(|path| path.exists()).try_for_each(fs::remove_file).map_err(|it| unwritable(folder, it))?;
+    stale
+        .iter()
+        .filter(|path| path.exists())
+        .try_for_each(fs::remove_file)
+        .map_err(|it| unwritable(folder, it))?;
     write_files(folder, files)
 }
 
-pub fn write_files(folder: &Path, files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Result<()> {
-    let written = files.into_iter().map(|(name, bytes)| (folder.join(name), bytes)).try_for_each(|(path, bytes)| {
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes))
-    });
+pub fn write_files(
+    folder: &Path,
+    files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+) -> Result<()> {
+    let written = files
+        .into_iter()
+        .map(|(name, bytes)| (folder.join(name), bytes))
+        .try_for_each(|(path, bytes)| {
+            path.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::write(&path, bytes))
+        });
     written.map_err(|error| unwritable(folder, error))
 }
 
 /// The app of `round`, or else the one that is delivered, if there is one yet.
 pub fn app_of<'a>(detail: &'a RunDetail, round: Option<&str>) -> Result<Option<&'a App>> {
     match round {
-        Some(name) => detail.artifacts.app_named(name).map(Some).ok_or_else(|| no_round(detail, name)),
+        Some(name) => detail
+            .artifacts
+            .app_named(name)
+            .map(Some)
+            .ok_or_else(|| no_round(detail, name)),
         None => Ok(detail.artifacts.head.as_ref()),
     }
 }
 
 pub fn round_of<'a>(detail: &'a RunDetail, name: &str) -> Result<&'a triyoke_domain::Round> {
-    detail.artifacts.rounds.iter().find(|round| round.name == name).ok_or_else(|| no_round(detail, name))
+    detail
+        .artifacts
+        .rounds
+        .iter()
+        .find(|round| round.name == name)
+        .ok_or_else(|| no_round(detail, name))
 }
 
 fn no_round(detail: &RunDetail, name: &str) -> Failure {
     let id = &detail.run.id;
-    Failure::refused(format!("run {id} has no round `{name}`; `triyoke show {id}` lists its rounds"))
+    Failure::refused(format!(
+        "run {id} has no round `{name}`; `triyoke show {id}` lists its rounds"
+    ))
 }
 
 /// Work on someone's repository is a branch on top of their history.
 fn branch(detail: &RunDetail) -> String {
-    if detail.job.repo.is_some() { format!("triyoke/{}", detail.run.id) } else { "main".to_owned() }
+    if detail.job.repo.is_some() {
+        format!("triyoke/{}", detail.run.id)
+    } else {
+        "main".to_owned()
+    }
 }
 
 pub fn unwritable(folder: &Path, error: io::Error) -> Failure {
@@ -175,14 +254,21 @@ pub fn unwritable(folder: &Path, error: io::Error) -> Failure {
 }
 
 fn unavailable(folder: &Path, error: io::Error) -> Failure {
-    Failure::refused(format!("cannot write to {} ({error}); name another folder with --out", folder.display()))
+    Failure::refused(format!(
+        "cannot write to {} ({error}); name another folder with --out",
+        folder.display()
+    ))
 }
 
 /// Whether the folder holds the report of another run, which took it after this run's command was killed.
 fn holds_another_run(folder: &Path, id: &RunId) -> bool {
-    let Ok(report) = fs::read(folder.join(NOTES_FOLDER).join("run.json")) else { return false };
+    let Ok(report) = fs::read(folder.join(NOTES_FOLDER).join("run.json")) else {
+        return false;
+    };
     let report: serde_json::Value = serde_json::from_slice(&report).unwrap_or_default();
-    report["id"].as_str().is_some_and(|other| other != id.to_string())
+    report["id"]
+        .as_str()
+        .is_some_and(|other| other != id.to_string())
 }
 
 fn has_entries(folder: &Path) -> bool {
@@ -191,21 +277,37 @@ fn has_entries(folder: &Path) -> bool {
 
 /// Makes and claims `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that does not exist.
 fn make_fresh(wanted: &Path) -> io::Result<PathBuf> {
-    let (mut folder, mut number) = (wanted.to_owned(), 1);
+    let mut folder = wanted.to_owned();
+    let mut number = 1;
     loop {
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
             made => return made.and_then(|()| claim(&folder)).map(|()| folder),
         }
-        folder = wanted.with_file_name(format!("{}-{number}", wanted.file_name().unwrap_or_default().display()));
+        folder = wanted.with_file_name(format!(
+            "{}-{number}",
+            wanted.file_name().unwrap_or_default().display()
+        ));
     }
 }
 
 fn folder_name(title: &str) -> String {
     let title = title.to_lowercase();
-    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty() && !FILLER_WORDS.contains(it));
-    let name: String = words.take(NAME_WORDS).collect::<Vec<_>>().join("-").chars().take(NAME_CHARS).collect();
-    if name.is_empty() { "app".to_owned() } else { name.trim_end_matches('-').to_owned() }
+    let words = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|it| !it.is_empty() && !FILLER_WORDS.contains(it));
+    let name: String = words
+        .take(NAME_WORDS)
+        .collect::<Vec<_>>()
+        .join("-")
+        .chars()
+        .take(NAME_CHARS)
+        .collect();
+    if name.is_empty() {
+        "app".to_owned()
+    } else {
+        name.trim_end_matches('-').to_owned()
+    }
 }
 
 #[cfg(test)]
@@ -214,7 +316,10 @@ mod tests {
 
     #[test]
     fn a_folder_is_named_by_the_first_telling_words_and_is_never_a_path() {
-        assert_eq!(folder_name("A habit tracker with streaks and a weekly chart"), "habit-tracker-streaks-weekly");
+        assert_eq!(
+            folder_name("A habit tracker with streaks and a weekly chart"),
+            "habit-tracker-streaks-weekly"
+        );
         assert_eq!(folder_name("../../Über café"), "über-café");
         assert_eq!(folder_name("-- ?"), "app");
     }

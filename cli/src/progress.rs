@@ -64,10 +64,19 @@ impl Board {
     fn new(mut run: RunView, from: u64) -> Self {
         let worked = Duration::try_from_secs_f64(run.running_seconds).unwrap_or_default();
         if from == 0 {
-            (run.cost_usd, run.rounds) = (run.cost_usd.map(|_| 0.0), 0);
+            run.cost_usd = run.cost_usd.map(|_| 0.0);
+            run.rounds = 0;
         }
-        let (earlier, total) = (if from == 0 { Duration::ZERO } else { worked }, terminal::live_line(RUN_LINE, worked));
-        let board = Self { run, earlier, first_event: None, may_be_paused: true, total, steps: HashMap::new() };
+        let earlier = if from == 0 { Duration::ZERO } else { worked };
+        let total = terminal::live_line(RUN_LINE, worked);
+        let board = Self {
+            run,
+            earlier,
+            first_event: None,
+            may_be_paused: true,
+            total,
+            steps: HashMap::new(),
+        };
         board.show_total();
         board
     }
@@ -85,7 +94,11 @@ impl Board {
         let since_first = millis(at - *self.first_event.get_or_insert(at));
         let line = self.absorb(kind, at)?;
         let time = clock((self.earlier + since_first).as_secs_f64());
-        Some(format!("{time:>7}  {:>8}  {}", cost(&self.run.model, self.run.cost_usd), headline(&line, 600)))
+        Some(format!(
+            "{time:>7}  {:>8}  {}",
+            cost(&self.run.model, self.run.cost_usd),
+            headline(&line, 600)
+        ))
     }
 
     /// Returns the line that stays on the screen, if the event deserves one.
@@ -94,13 +107,21 @@ impl Board {
             self.may_be_paused = *status == Status::Paused;
         }
         match event {
-            EventKind::Status { status: Status::Paused, reason } => {
+            EventKind::Status {
+                status: Status::Paused,
+                reason,
+            } => {
                 self.steps.clear();
                 Some(format!("paused: {}", reason.as_deref().unwrap_or_default()))
             }
             EventKind::Status { .. } => None,
             EventKind::StepStarted { step, role, .. } => self.doing(step, *role, "starting", at),
-            EventKind::Action { step, role, action, cost_usd } => {
+            EventKind::Action {
+                step,
+                role,
+                action,
+                cost_usd,
+            } => {
                 self.run.cost_usd = *cost_usd;
                 self.doing(step, *role, action, at)
             }
@@ -109,7 +130,12 @@ impl Board {
                 self.steps.remove(step);
                 Some(format!("{step} finished: {summary}"))
             }
-            EventKind::Round { round, passed, summary, .. } => {
+            EventKind::Round {
+                round,
+                passed,
+                summary,
+                ..
+            } => {
                 self.run.rounds += 1;
                 Some(format!(
                     "{} round {round} {}: {summary}",
@@ -127,13 +153,26 @@ impl Board {
             return Some(format!("{name}: {action}"));
         }
         let line = || terminal::live_line(STEP_LINE, millis(now() - at)).with_prefix(name);
-        self.steps.entry(step.to_owned()).or_insert_with(line).set_message(headline(action, 200));
+        self.steps
+            .entry(step.to_owned())
+            .or_insert_with(line)
+            .set_message(headline(action, 200));
         None
     }
 
     fn show_total(&self) {
-        let RunView { id, model, cost_usd, rounds, .. } = &self.run;
-        self.total.set_message(format!("run {id} · round {} · cost {}", rounds + 1, cost(model, *cost_usd)));
+        let RunView {
+            id,
+            model,
+            cost_usd,
+            rounds,
+            ..
+        } = &self.run;
+        self.total.set_message(format!(
+            "run {id} · round {} · cost {}",
+            rounds + 1,
+            cost(model, *cost_usd)
+        ));
     }
 }
 

@@ -44,24 +44,49 @@ pub struct Member {
 
 impl Series {
     /// Without a name it makes a new one. Without a cap it keeps its earlier one, or takes the usual cap of one run.
-    pub async fn open(context: &Context, kind: &'static str, name: Option<String>, cap: Option<f64>) -> Result<Self> {
+    pub async fn open(
+        context: &Context,
+        kind: &'static str,
+        name: Option<String>,
+        cap: Option<f64>,
+    ) -> Result<Self> {
         let name = name.unwrap_or_else(|| format!("{kind}-{}", triyoke_runs::now()));
-        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         if !is_plain || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-            return Err(Failure::refused(format!("--name must be 1 to {MAX_NAME_BYTES} letters, digits or -_.")));
+            return Err(Failure::refused(format!(
+                "--name must be 1 to {MAX_NAME_BYTES} letters, digits or -_."
+            )));
         }
         cap.map(check_usd).transpose()?;
         let settings = context.settings.clone();
-        let (max_usd, apart) =
-            (settings.policy.default_max_usd, context.url.is_some() && settings.store.redis_url.is_none());
+        let max_usd = settings.policy.default_max_usd;
+        let apart = context.url.is_some() && settings.store.redis_url.is_none();
         let (workshop, own) = match settings.broker.amqp_url {
-            Some(_) => (Workshop { node: Node::connect(settings, Queues::Broker).await? }, None),
+            Some(_) => (
+                Workshop {
+                    node: Node::connect(settings, Queues::Broker).await?,
+                },
+                None,
+            ),
             None => (Workshop::open(settings).await?, Some(Scope::none_yet())),
         };
         if own.is_some() && context.url.is_some() {
-            note("These runs stay on this machine. To use a service's workers, set its Redis and RabbitMQ addresses.");
+            note(
+                "These runs stay on this machine. To use a service's workers, set its Redis and RabbitMQ addresses.",
+            );
         }
-        let series = Self { kind, name, max_usd, workshop, own, apart, signals: None, interrupted: false };
+        let series = Self {
+            kind,
+            name,
+            max_usd,
+            workshop,
+            own,
+            apart,
+            signals: None,
+            interrupted: false,
+        };
         let max_usd = cap.or(series.last_cap().await?).unwrap_or(max_usd);
         Ok(Self { max_usd, ..series })
     }
@@ -82,9 +107,19 @@ impl Series {
 
     /// Works on `parallel` members at a time, until each has ended or needs a person. A signal pauses them.
     /// The result is in the members' order, with `None` for those that have never started.
-    pub async fn carry_out(&mut self, members: Vec<Member>, parallel: usize) -> Result<Vec<Option<RunDetail>>> {
-        let members: Vec<Member> = members.into_iter().map(|member| self.enrolled(member)).collect();
-        let origins: Vec<Origin> = members.iter().map(|member| member.submission.origin.clone()).collect();
+    pub async fn carry_out(
+        &mut self,
+        members: Vec<Member>,
+        parallel: usize,
+    ) -> Result<Vec<Option<RunDetail>>> {
+        let members: Vec<Member> = members
+            .into_iter()
+            .map(|member| self.enrolled(member))
+            .collect();
+        let origins: Vec<Origin> = members
+            .iter()
+            .map(|member| member.submission.origin.clone())
+            .collect();
         if !self.interrupted {
             if self.signals.is_none() {
                 self.take_back().await?;
@@ -95,7 +130,11 @@ impl Series {
         }
         let mut details = Vec::new();
         for id in self.started(&origins).await? {
-            details.push(if let Some(id) = id { Some(self.runs().detail(&id).await?) } else { None });
+            details.push(if let Some(id) = id {
+                Some(self.runs().detail(&id).await?)
+            } else {
+                None
+            });
         }
         Ok(details)
     }
@@ -109,8 +148,13 @@ impl Series {
         signals: &mut Signals,
     ) -> Result<bool> {
         let shutdown = CancellationToken::new();
-        let working = self.own.clone().map(|scope| self.workshop.spawn(scope, &shutdown));
-        let attending = stream::iter(members).map(|member| self.attend(member)).buffer_unordered(parallel);
+        let working = self
+            .own
+            .clone()
+            .map(|scope| self.workshop.spawn(scope, &shutdown));
+        let attending = stream::iter(members)
+            .map(|member| self.attend(member))
+            .buffer_unordered(parallel);
         let mut interrupted = tokio::select! {
             biased;
             () = signals.next() => {
@@ -119,8 +163,16 @@ impl Series {
             }
             outcome = attending.try_collect::<()>() => outcome.map(|()| false),
         };
-        let pausing =
-            async { try_join_all(self.started(origins).await?.iter().flatten().map(|id| self.pause(id))).await };
+        let pausing = async {
+            try_join_all(
+                self.started(origins)
+                    .await?
+                    .iter()
+                    .flatten()
+                    .map(|id| self.pause(id)),
+            )
+            .await
+        };
         let paused = pausing.await;
         shutdown.cancel();
         if let Some(working) = working {
@@ -138,10 +190,18 @@ impl Series {
 
     async fn earlier_runs(&self) -> Result<Vec<RunView>> {
         let labels = [(self.kind.to_owned(), self.name.clone())].into();
-        let filter = Filter { tenant: Some(DEFAULT_TENANT.to_owned()), labels, ..Filter::default() };
-        let (mut runs, mut cursor) = (Vec::new(), None);
+        let filter = Filter {
+            tenant: Some(DEFAULT_TENANT.to_owned()),
+            labels,
+            ..Filter::default()
+        };
+        let mut runs = Vec::new();
+        let mut cursor = None;
         loop {
-            let page = self.runs().list(&filter, cursor.as_deref(), MAX_PAGE).await?;
+            let page = self
+                .runs()
+                .list(&filter, cursor.as_deref(), MAX_PAGE)
+                .await?;
             runs.extend(page.runs);
             cursor = page.next;
             if cursor.is_none() {
@@ -153,7 +213,12 @@ impl Series {
     /// A killed command leaves steps that hold part of the cap, also of runs that are no longer wanted. The sweep
     /// frees those once it has adopted their runs, and the pause keeps them from being worked on.
     async fn take_back(&self) -> Result<()> {
-        for run in self.earlier_runs().await?.iter().filter(|run| !run.status.is_final()) {
+        for run in self
+            .earlier_runs()
+            .await?
+            .iter()
+            .filter(|run| !run.status.is_final())
+        {
             self.runs().set_shared_cap(&run.id, self.max_usd).await?;
             if let Some(scope) = &self.own {
                 self.pause(&run.id).await?;
@@ -166,24 +231,50 @@ impl Series {
     /// Each command tells its cap to the runs that have not ended.
     async fn last_cap(&self) -> Result<Option<f64>> {
         let runs = self.earlier_runs().await?.into_iter();
-        let Some(last) = runs.max_by_key(|run| (run.finished_at.is_none(), run.finished_at.clone())) else {
+        let Some(last) =
+            runs.max_by_key(|run| (run.finished_at.is_none(), run.finished_at.clone()))
+        else {
             return Ok(None);
         };
-        Ok(self.runs().run(&last.id).await?.origin.shared_cap.map(|(_, cap)| cap))
+        Ok(self
+            .runs()
+            .run(&last.id)
+            .await?
+            .origin
+            .shared_cap
+            .map(|(_, cap)| cap))
     }
 
-    fn enrolled(&self, Member { name, mut submission }: Member) -> Member {
+    fn enrolled(
+        &self,
+        Member {
+            name,
+            mut submission,
+        }: Member,
+    ) -> Member {
         let whole = format!("{}/{}", self.kind, self.name);
         let idempotency_key = Some(format!("{whole}/{name}"));
-        submission.origin = Origin { idempotency_key, shared_cap: Some((whole, self.max_usd)), ..submission.origin };
-        submission.job.labels.insert(self.kind.to_owned(), self.name.clone());
+        submission.origin = Origin {
+            idempotency_key,
+            shared_cap: Some((whole, self.max_usd)),
+            ..submission.origin
+        };
+        submission
+            .job
+            .labels
+            .insert(self.kind.to_owned(), self.name.clone());
         Member { name, submission }
     }
 
     async fn attend(&self, Member { name, submission }: Member) -> Result<()> {
-        let (runs, id) = (self.runs(), self.submit(&name, submission).await?);
+        let runs = self.runs();
+        let id = self.submit(&name, submission).await?;
         if self.apart {
-            Memo { apart: true, ..Memo::default() }.save(&self.workshop.node.settings, &id)?;
+            Memo {
+                apart: true,
+                ..Memo::default()
+            }
+            .save(&self.workshop.node.settings, &id)?;
         }
         if !runs.run(&id).await?.status.is_final() {
             note(format!("{name}: run {id} starts"));
@@ -195,8 +286,15 @@ impl Series {
             tokio::time::sleep(POLL).await;
         }
         let run = runs.view(&id).await?;
-        let reason = run.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        note(format!("{name}: run {id} {}, {}{reason}", run.status, cost(&run.model, run.cost_usd)));
+        let reason = run
+            .reason
+            .map(|reason| format!(": {reason}"))
+            .unwrap_or_default();
+        note(format!(
+            "{name}: run {id} {}, {}{reason}",
+            run.status,
+            cost(&run.model, run.cost_usd)
+        ));
         Ok(())
     }
 
@@ -219,6 +317,10 @@ impl Series {
     }
 
     async fn pause(&self, id: &RunId) -> Result<()> {
-        if self.is_at_rest(id).await? { Ok(()) } else { unless_ended(self.runs().pause(id, "interrupted").await) }
+        if self.is_at_rest(id).await? {
+            Ok(())
+        } else {
+            unless_ended(self.runs().pause(id, "interrupted").await)
+        }
     }
 }

@@ -27,7 +27,9 @@ pub fn say(text: impl AsRef<str>) -> Result<()> {
 }
 
 pub fn say_json(value: &impl Serialize) -> Result<()> {
-    write_out(&escaped(&serde_json::to_string_pretty(value).map_err(Failure::error)?))
+    write_out(&escaped(
+        &serde_json::to_string_pretty(value).map_err(Failure::error)?,
+    ))
 }
 
 /// Prints progress or advice on stderr. A run goes on even if nobody reads it.
@@ -43,7 +45,12 @@ pub fn is_live() -> bool {
 /// A line above the other live ones, which goes when it is dropped. `template` is in indicatif's words.
 pub fn live_line(template: &str, elapsed: Duration) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants");
-    let line = LIVE.insert(0, ProgressBar::new_spinner().with_style(style).with_elapsed(elapsed));
+    let line = LIVE.insert(
+        0,
+        ProgressBar::new_spinner()
+            .with_style(style)
+            .with_elapsed(elapsed),
+    );
     if is_live() {
         line.enable_steady_tick(Duration::from_millis(120));
     }
@@ -51,16 +58,25 @@ pub fn live_line(template: &str, elapsed: Duration) -> ProgressBar {
 }
 
 pub async fn with_spinner<T>(doing: &'static str, work: impl Future<Output = T>) -> T {
-    let _line = live_line("{spinner:.cyan} {msg} {elapsed:.dim}", Duration::ZERO).with_message(doing);
+    let _line =
+        live_line("{spinner:.cyan} {msg} {elapsed:.dim}", Duration::ZERO).with_message(doing);
     work.await
 }
 
 /// Lines up the cells of each column.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[column]))
+            .max()
+            .unwrap_or(0)
+    };
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -70,7 +86,11 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
 pub fn log_as_notes() {
     let usual = |_| EnvFilter::new("warn,lapin=off,rmcp=off,triyoke_engine=info");
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(usual);
-    let lines = tracing_subscriber::fmt::layer().without_time().with_target(false).with_level(false).with_ansi(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_target(false)
+        .with_level(false)
+        .with_ansi(false);
     triyoke_runtime::telemetry::log_with(lines.with_writer(|| Notes).with_filter(filter));
 }
 
@@ -90,7 +110,9 @@ impl Write for Notes {
 /// Colour is added after the text is made inert, so no caller can forget that.
 fn painted(text: &str, style: Style) -> String {
     let marks = [("✓", style.clone().green()), ("✗", style.red())];
-    let paint = |text: String, (mark, style): &(&str, Style)| text.replace(mark, &style.apply_to(mark).to_string());
+    let paint = |text: String, (mark, style): &(&str, Style)| {
+        text.replace(mark, &style.apply_to(mark).to_string())
+    };
     rewritten(text, |block| marks.iter().fold(inert(block), paint))
 }
 
@@ -112,7 +134,9 @@ fn rewritten(mut text: &str, rewrite: impl Fn(&str) -> String) -> String {
     while !text.is_empty() {
         let (block, rest) = text.split_at(text.ceil_char_boundary(BLOCK_BYTES));
         // With no early exit, the compiler checks many bytes at once.
-        if block.bytes().fold(true, |plain, byte| plain & ((b' '..=b'~').contains(&byte) | (byte == b'\n'))) {
+        if block.bytes().fold(true, |plain, byte| {
+            plain & ((b' '..=b'~').contains(&byte) | (byte == b'\n'))
+        }) {
             result.push_str(block);
         } else {
             result.push_str(&rewrite(block));
@@ -125,7 +149,9 @@ fn rewritten(mut text: &str, rewrite: impl Fn(&str) -> String) -> String {
 /// A reader that has seen enough, as `head` does, is no fault.
 fn write_out(text: &str) -> Result<()> {
     match writeln!(io::stdout().lock(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::error(error).at("cannot write to stdout")),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::error(error).at("cannot write to stdout"))
+        }
         _ => Ok(()),
     }
 }
@@ -139,14 +165,25 @@ mod tests {
     #[test]
     fn text_is_inert_wherever_a_block_ends() {
         for before in 0..=2 * BLOCK_BYTES {
-            let text = ["x".repeat(before), AWKWARD.to_owned(), "y".repeat(BLOCK_BYTES)].concat();
-            assert_eq!(painted(&text, Style::new().force_styling(false)), inert(&text));
+            let text = [
+                "x".repeat(before),
+                AWKWARD.to_owned(),
+                "y".repeat(BLOCK_BYTES),
+            ]
+            .concat();
+            assert_eq!(
+                painted(&text, Style::new().force_styling(false)),
+                inert(&text)
+            );
         }
     }
 
     #[test]
     fn json_is_inert_and_keeps_its_value() {
         let json = escaped(&serde_json::to_string(AWKWARD).unwrap());
-        assert_eq!((inert(&json), serde_json::from_str(&json).unwrap()), (json, AWKWARD.to_owned()));
+        assert_eq!(
+            (inert(&json), serde_json::from_str(&json).unwrap()),
+            (json, AWKWARD.to_owned())
+        );
     }
 }

@@ -14,7 +14,10 @@ const PAGES_AT_ONCE: usize = 4;
 
 /// All that the step has stored so far.
 pub async fn whole(reader: &Reader, step: &StepId) -> Result<Vec<Entry>> {
-    pages(reader, step, |entries| entries).await?.try_concat().await
+    pages(reader, step, |entries| entries)
+        .await?
+        .try_concat()
+        .await
 }
 
 /// What `digest` makes of each page, in order. Each page has a task of its own, so all cores decode and digest, and
@@ -24,12 +27,17 @@ pub async fn pages<T: Send + 'static>(
     step: &StepId,
     digest: fn(Vec<Entry>) -> T,
 ) -> Result<impl Stream<Item = Result<T>> + Unpin + use<T>> {
-    let (total, reader, step) = (reader.transcript(step, 0, 1).await?.total, reader.clone(), step.clone());
+    let total = reader.transcript(step, 0, 1).await?.total;
+    let reader = reader.clone();
+    let step = step.clone();
     let start = move |from| {
-        let (reader, step) = (reader.clone(), step.clone());
+        let reader = reader.clone();
+        let step = step.clone();
         tokio::spawn(async move { page(&reader, &step, from).await.map(digest) })
     };
-    let tasks = stream::iter((0..total).step_by(MAX_ENTRIES)).map(start).buffered(PAGES_AT_ONCE);
+    let tasks = stream::iter((0..total).step_by(MAX_ENTRIES))
+        .map(start)
+        .buffered(PAGES_AT_ONCE);
     Ok(tasks.map(|ended| ended.map_err(Failure::error)?))
 }
 
@@ -39,7 +47,9 @@ async fn page(reader: &Reader, step: &StepId, from: u64) -> Result<Vec<Entry>> {
         Reader::Server(client) => {
             let sent = client.transcript(step, from, MAX_ENTRIES).await?.entries;
             let entries = sent.iter().map(|entry| serde_json::from_str(entry.get()));
-            entries.collect::<serde_json::Result<_>>().map_err(|error| Failure::error(error).at(step))
+            entries
+                .collect::<serde_json::Result<_>>()
+                .map_err(|error| Failure::error(error).at(step))
         }
     }
 }

@@ -40,21 +40,36 @@ impl Tool for AppTool {
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let (started, done) = match arguments!(input) {
             Input::Log => return Ok(citable(Returned::text(self.0.log().await?), None)),
-            Input::Reset => {
-                (self.0.reset().await?, Returned::text("The app is as freshly installed.").with_fact(Fact::AppReset))
-            }
+            Input::Reset => (
+                self.0.reset().await?,
+                Returned::text("The app is as freshly installed.").with_fact(Fact::AppReset),
+            ),
             Input::Stop => {
                 self.0.stop().await?;
-                return Ok(citable(Returned::text("The app has stopped."), Some(CheckStep::Stop)));
+                return Ok(citable(
+                    Returned::text("The app has stopped."),
+                    Some(CheckStep::Stop),
+                ));
             }
-            Input::Restart => {
-                (self.0.restart().await?, citable(Returned::text("The app has restarted."), Some(CheckStep::Restart)))
-            }
+            Input::Restart => (
+                self.0.restart().await?,
+                citable(
+                    Returned::text("The app has restarted."),
+                    Some(CheckStep::Restart),
+                ),
+            ),
         };
-        Ok(started.map_or_else(|fault| citable(Returned::error(fault.report), None), |()| done))
+        Ok(started.map_or_else(
+            |fault| citable(Returned::error(fault.report), None),
+            |()| done,
+        ))
     }
 }
 
 fn citable(returned: Returned, repeat: Option<CheckStep>) -> Returned {
-    Returned { evidence: Some(EvidenceKind::Shell), repeat, ..returned }
+    Returned {
+        evidence: Some(EvidenceKind::Shell),
+        repeat,
+        ..returned
+    }
 }

@@ -16,16 +16,28 @@ pub(crate) fn evidence(memory: &Memory, id: &str) -> Option<Evidence> {
 }
 
 /// It has an id of its own and holds nothing of the action that failed, so citing the whole call supports no pass.
-fn held_part(Observation { evidence, repeat, .. }: &Observation) -> Option<Evidence> {
+fn held_part(
+    Observation {
+        evidence, repeat, ..
+    }: &Observation,
+) -> Option<Evidence> {
     let Some(CheckStep::Browser(succeeded)) = repeat.as_ref().filter(|_| evidence.failed) else {
         return None;
     };
-    let last_expect = succeeded.iter().rposition(|action| action["do"] == "expect")?;
+    let last_expect = succeeded
+        .iter()
+        .rposition(|action| action["do"] == "expect")?;
     Some(Evidence {
         id: format!("{}{HELD}", evidence.id),
         failed: false,
-        action: excerpt(&format!("browser {}", json!(succeeded[..=last_expect])), ACTION_BYTES),
-        excerpt: format!("These actions succeeded. A later one in {} failed.", evidence.id),
+        action: excerpt(
+            &format!("browser {}", json!(succeeded[..=last_expect])),
+            ACTION_BYTES,
+        ),
+        excerpt: format!(
+            "These actions succeeded. A later one in {} failed.",
+            evidence.id
+        ),
         screenshots: Vec::new(),
         ..evidence.clone()
     })

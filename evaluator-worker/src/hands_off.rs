@@ -12,7 +12,9 @@ use triyoke_transcript::{Fact, ToolSpec};
 use triyoke_workspace::Running;
 
 /// Committed files that an app may itself write to when a command uses it.
-const DATA_ENDINGS: [&str; 8] = [".db", ".sqlite", ".sqlite3", ".json", ".jsonl", ".csv", ".log", ".txt"];
+const DATA_ENDINGS: [&str; 8] = [
+    ".db", ".sqlite", ".sqlite3", ".json", ".jsonl", ".csv", ".log", ".txt",
+];
 
 /// The shell, but a command that changes the commit's code is undone and gives no evidence.
 pub(crate) struct HandsOff {
@@ -23,12 +25,19 @@ pub(crate) struct HandsOff {
 
 impl HandsOff {
     pub fn new(running: &Arc<Running>, commit: &str) -> Self {
-        Self { bash: Bash(running.workspace.clone()), running: running.clone(), commit: commit.to_owned() }
+        Self {
+            bash: Bash(running.workspace.clone()),
+            running: running.clone(),
+            commit: commit.to_owned(),
+        }
     }
 
     async fn changed_code(&self) -> Result<BTreeSet<String>> {
         let changed = self.running.workspace.changed_files(&self.commit).await?;
-        Ok(changed.into_iter().filter(|path| !DATA_ENDINGS.iter().any(|ending| path.ends_with(ending))).collect())
+        Ok(changed
+            .into_iter()
+            .filter(|path| !DATA_ENDINGS.iter().any(|ending| path.ends_with(ending)))
+            .collect())
     }
 }
 
@@ -41,11 +50,23 @@ impl Tool for HandsOff {
     async fn call(&self, input: &Value, context: &ToolContext<'_>) -> Result<Returned> {
         let before = self.changed_code().await?;
         let returned = self.bash.call(input, context).await?;
-        let touched: Vec<String> = self.changed_code().await?.difference(&before).take(10).cloned().collect();
+        let touched: Vec<String> = self
+            .changed_code()
+            .await?
+            .difference(&before)
+            .take(10)
+            .cloned()
+            .collect();
         if touched.is_empty() {
             return Ok(returned);
         }
-        let restart = self.running.reset().await?.err().map(|fault| fault.report).unwrap_or_default();
+        let restart = self
+            .running
+            .reset()
+            .await?
+            .err()
+            .map(|fault| fault.report)
+            .unwrap_or_default();
         let text = format!(
             "{}\n[This changed {}, but the commit is judged as it is, so the app has been reset. Work on a copy in /tmp.]\n{restart}",
             returned.text,

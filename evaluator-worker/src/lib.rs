@@ -28,10 +28,16 @@ impl Worker for Evaluator {
 
     async fn work(&self, step: &Arc<StepContext>) -> Result<Outcome> {
         match step.lease.task() {
-            Task::Evaluate(evaluation) => evaluate::evaluate(step, evaluation).await.map(Outcome::Assessed),
-            Task::Replay { app, checks, partial } => {
-                checks::replay(step, app, checks, *partial).await.map(Outcome::Assessed)
-            }
+            Task::Evaluate(evaluation) => evaluate::evaluate(step, evaluation)
+                .await
+                .map(Outcome::Assessed),
+            Task::Replay {
+                app,
+                checks,
+                partial,
+            } => checks::replay(step, app, checks, *partial)
+                .await
+                .map(Outcome::Assessed),
             Task::Review { sprint, proposal } => review::review(step, sprint, proposal).await,
             _ => Err(Interrupt::misrouted()),
         }

@@ -44,25 +44,43 @@ struct Input {
 
 impl Judging {
     pub fn criterion(&self, id: &str) -> Option<&Criterion> {
-        self.evaluation.criteria.iter().find(|criterion| criterion.id == id)
+        self.evaluation
+            .criteria
+            .iter()
+            .find(|criterion| criterion.id == id)
     }
 
     /// The last result for each criterion that has one, in the criteria's order.
     pub fn latest<'a>(&self, recorded: impl Iterator<Item = &'a Value>) -> Vec<Recorded> {
-        let all: Vec<Recorded> = recorded.filter_map(|value| Vec::deserialize(value).ok()).flatten().collect();
-        let last = |criterion: &Criterion| all.iter().rfind(|result| result.criterion == criterion.id).cloned();
+        let all: Vec<Recorded> = recorded
+            .filter_map(|value| Vec::deserialize(value).ok())
+            .flatten()
+            .collect();
+        let last = |criterion: &Criterion| {
+            all.iter()
+                .rfind(|result| result.criterion == criterion.id)
+                .cloned()
+        };
         self.evaluation.criteria.iter().filter_map(last).collect()
     }
 
     pub fn claim(&self, result: &Recorded, memory: &Memory) -> Claim {
-        let cited = result.evidence.iter().filter_map(|id| citing::evidence(memory, id)).take(MAX_CITATIONS);
+        let cited = result
+            .evidence
+            .iter()
+            .filter_map(|id| citing::evidence(memory, id))
+            .take(MAX_CITATIONS);
         let commit = &self.evaluation.app.commit.id;
         Claim {
             criterion: result.criterion.clone(),
             passed: result.passed,
             note: excerpt(&result.note, MAX_NOTE_BYTES),
             evidence: cited
-                .map(|evidence| Evidence { step: self.step.clone(), commit: commit.clone(), ..evidence })
+                .map(|evidence| Evidence {
+                    step: self.step.clone(),
+                    commit: commit.clone(),
+                    ..evidence
+                })
                 .collect(),
         }
     }
@@ -74,18 +92,34 @@ impl Judging {
             return Some(format!("{id} is not one of your criteria"));
         };
         if !result.passed {
-            return result.note.trim().is_empty().then(|| format!("{id} needs a note that says what went wrong"));
+            return result
+                .note
+                .trim()
+                .is_empty()
+                .then(|| format!("{id} needs a note that says what went wrong"));
         }
-        let needed =
-            if criterion.interface { "a browser call on the app that succeeded" } else { "a call that succeeded" };
-        let supported = self.claim(result, memory).is_supported(criterion, &self.evaluation.app.commit.id);
-        (!supported).then(|| format!("the pass of {id} does not count until it cites the evidence id of {needed}"))
+        let needed = if criterion.interface {
+            "a browser call on the app that succeeded"
+        } else {
+            "a call that succeeded"
+        };
+        let supported = self
+            .claim(result, memory)
+            .is_supported(criterion, &self.evaluation.app.commit.id);
+        (!supported).then(|| {
+            format!("the pass of {id} does not count until it cites the evidence id of {needed}")
+        })
     }
 
     /// The criteria that have no result yet.
     pub fn open(&self, results: &[Recorded]) -> Vec<&str> {
-        let ids = self.evaluation.criteria.iter().map(|criterion| criterion.id.as_str());
-        ids.filter(|id| results.iter().all(|result| result.criterion != *id)).collect()
+        let ids = self
+            .evaluation
+            .criteria
+            .iter()
+            .map(|criterion| criterion.id.as_str());
+        ids.filter(|id| results.iter().all(|result| result.criterion != *id))
+            .collect()
     }
 }
 
@@ -100,24 +134,44 @@ impl Tool for Record {
             "check": {"type": "boolean", "description": "True if the cited calls assert all of the criterion, so that replaying them can stand in for you."},
         }});
         let description = "Records results for criteria. A later result replaces an earlier one.";
-        spec("record", description, json!({"results": {"type": "array", "items": result}}), &["results"])
+        spec(
+            "record",
+            description,
+            json!({"results": {"type": "array", "items": result}}),
+            &["results"],
+        )
     }
 
     async fn call(&self, input: &Value, context: &ToolContext<'_>) -> Result<Returned> {
         let Input { mut results } = arguments!(input);
         for result in &mut results {
             // An id that is only guessed now must not come true later.
-            result.evidence.retain(|id| citing::evidence(context.memory, id).is_some());
+            result
+                .evidence
+                .retain(|id| citing::evidence(context.memory, id).is_some());
         }
-        let objections: Vec<String> =
-            results.iter().filter_map(|result| self.0.objection(result, context.memory)).collect();
-        let recap = results
+        let objections: Vec<String> = results
             .iter()
-            .map(|result| format!("{} {}", result.criterion, if result.passed { "passed" } else { "failed" }));
-        let (recap, value) = (recap.collect::<Vec<_>>().join(", "), json!(results));
-        let open = self.0.open(&self.0.latest(context.recorded().chain([&value]))).join(", ");
-        let left =
-            if open.is_empty() { "Every criterion has a result.".to_owned() } else { format!("Still open: {open}.") };
+            .filter_map(|result| self.0.objection(result, context.memory))
+            .collect();
+        let recap = results.iter().map(|result| {
+            format!(
+                "{} {}",
+                result.criterion,
+                if result.passed { "passed" } else { "failed" }
+            )
+        });
+        let recap = recap.collect::<Vec<_>>().join(", ");
+        let value = json!(results);
+        let open = self
+            .0
+            .open(&self.0.latest(context.recorded().chain([&value])))
+            .join(", ");
+        let left = if open.is_empty() {
+            "Every criterion has a result.".to_owned()
+        } else {
+            format!("Still open: {open}.")
+        };
         let returned = match objections.is_empty() {
             true => Returned::text(format!("Recorded. {left}")),
             false => Returned::error(format!("Recorded, but {}. {left}", objections.join("; "))),

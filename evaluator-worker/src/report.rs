@@ -44,18 +44,33 @@ pub(crate) fn submit(judging: Arc<Judging>) -> Box<dyn Tool> {
 }
 
 fn accept(mut report: Report, judging: &Judging, context: &ToolContext) -> Result<Report, String> {
-    let (memory, evaluation) = (context.memory, &judging.evaluation);
+    let memory = context.memory;
+    let evaluation = &judging.evaluation;
     let results = judging.latest(context.recorded());
-    let mut problems: Vec<String> = results.iter().filter_map(|result| judging.objection(result, memory)).collect();
-    problems.extend(judging.open(&results).into_iter().map(|id| format!("{id} has no result")));
+    let mut problems: Vec<String> = results
+        .iter()
+        .filter_map(|result| judging.objection(result, memory))
+        .collect();
+    problems.extend(
+        judging
+            .open(&results)
+            .into_iter()
+            .map(|id| format!("{id} has no result")),
+    );
 
     let lines = &evaluation.rubric.0;
-    report
-        .scores
-        .retain(|score| (0.0..=10.0).contains(&score.score) && lines.iter().any(|line| line.name == score.name));
-    let ungraded = lines.iter().filter(|line| report.scores.iter().all(|score| score.name != line.name));
+    report.scores.retain(|score| {
+        (0.0..=10.0).contains(&score.score) && lines.iter().any(|line| line.name == score.name)
+    });
+    let ungraded = lines
+        .iter()
+        .filter(|line| report.scores.iter().all(|score| score.name != line.name));
     problems.extend(ungraded.map(|line| format!("{} has no score from 0 to 10", line.name)));
-    let has_looked = if evaluation.needs_page { memory.has_seen_page() } else { !memory.observations.is_empty() };
+    let has_looked = if evaluation.needs_page {
+        memory.has_seen_page()
+    } else {
+        !memory.observations.is_empty()
+    };
     if !lines.is_empty() && !has_looked {
         problems.push("scores do not count until you have used the app yourself".to_owned());
         report.scores.clear();
@@ -63,6 +78,15 @@ fn accept(mut report: Report, judging: &Judging, context: &ToolContext) -> Resul
     if !problems.is_empty() && memory.refused_submits < PATIENCE {
         return Err(problems.join("; "));
     }
-    let findings = report.findings.iter().take(MAX_FINDINGS).map(|finding| excerpt(finding, MAX_TEXT_BYTES)).collect();
-    Ok(Report { summary: excerpt(&report.summary, MAX_TEXT_BYTES), findings, scores: report.scores })
+    let findings = report
+        .findings
+        .iter()
+        .take(MAX_FINDINGS)
+        .map(|finding| excerpt(finding, MAX_TEXT_BYTES))
+        .collect();
+    Ok(Report {
+        summary: excerpt(&report.summary, MAX_TEXT_BYTES),
+        findings,
+        scores: report.scores,
+    })
 }

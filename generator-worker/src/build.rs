@@ -32,26 +32,62 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     let (mut conversation, workspace) = workbench::open(step, build.base.as_ref()).await?;
     let feature_list = features::lend_list(step, &workspace, &build.goal).await?;
     conversation.cites_evidence = feature_list.is_some();
-    let checklist = step.job().middleware.checklist.then(|| prompt!(step, "checklist").to_owned());
-    conversation.tools.push(Box::new(Verify::new(step, &workspace, build)));
-    let submit =
-        Box::new(Committable { submit: submit(build), workspace: workspace.clone(), base: build.base.clone() });
-    conversation.tools.push(Box::new(Checklist { submit, text: checklist }));
+    let checklist = step
+        .job()
+        .middleware
+        .checklist
+        .then(|| prompt!(step, "checklist").to_owned());
+    conversation
+        .tools
+        .push(Box::new(Verify::new(step, &workspace, build)));
+    let submit = Box::new(Committable {
+        submit: submit(build),
+        workspace: workspace.clone(),
+        base: build.base.clone(),
+    });
+    conversation.tools.push(Box::new(Checklist {
+        submit,
+        text: checklist,
+    }));
 
     let mut shared = Briefing::of_run(step);
     let restyles = step.lease.progress.base.is_none() || step.job().mode == Mode::Design;
     if restyles && Criterion::need_page(&build.criteria) {
         shared = shared.with_design_skill(step);
     }
-    let task = task(step, build).with_local_context(step, &workspace).await?;
-    let concluded = conversation.run::<Submission>(prompt!(step, "generator"), shared.text(), task.text()).await?;
+    let task = task(step, build)
+        .with_local_context(step, &workspace)
+        .await?;
+    let concluded = conversation
+        .run::<Submission>(prompt!(step, "generator"), shared.text(), task.text())
+        .await?;
 
     features::report_tampering(step, &workspace, feature_list).await?;
     let stalled = concluded.submitted.as_ref().err().cloned();
-    let Submission { summary, launch, direction, passes, .. } = concluded.submitted.unwrap_or_default();
-    let app = workbench::hand_in(step, &workspace, &Vec::from_iter(&build.base), launch, &summary).await?;
+    let Submission {
+        summary,
+        launch,
+        direction,
+        passes,
+        ..
+    } = concluded.submitted.unwrap_or_default();
+    let app = workbench::hand_in(
+        step,
+        &workspace,
+        &Vec::from_iter(&build.base),
+        launch,
+        &summary,
+    )
+    .await?;
     let tree = Some(workspace.tree_of(&app.commit.id).await?);
-    Ok(Outcome::Built(Built { app, tree, summary, stalled, direction, feature_passes: passes }))
+    Ok(Outcome::Built(Built {
+        app,
+        tree,
+        summary,
+        stalled,
+        direction,
+        feature_passes: passes,
+    }))
 }
 
 fn task(step: &StepContext, build: &Build) -> Briefing {
@@ -85,7 +121,11 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
              judged it again. Only a change to the committed files, or to how the app runs, gets a new verdict."
         )
     });
-    let launch = build.base.as_ref().map(|app| briefing::launch(&app.launch)).unwrap_or_default();
+    let launch = build
+        .base
+        .as_ref()
+        .map(|app| briefing::launch(&app.launch))
+        .unwrap_or_default();
     let launch = if launch.is_empty() {
         launch
     } else {
@@ -96,7 +136,14 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
         .section("Nothing changed", unchanged.unwrap_or_default())
         .section("Criteria", briefing::criteria(&build.criteria))
         .section("Rubric", briefing::rubric(&build.rubric))
-        .section("The last verdict", build.feedback.as_ref().map(briefing::feedback).unwrap_or_default())
+        .section(
+            "The last verdict",
+            build
+                .feedback
+                .as_ref()
+                .map(briefing::feedback)
+                .unwrap_or_default(),
+        )
         .section("How the app runs", launch)
 }
 
@@ -116,7 +163,8 @@ fn standing(scores: &[f64], must_pivot: bool) -> String {
 
 fn submit(build: &Build) -> Box<dyn Tool> {
     let summary = json!({"type": "string", "description": "A line fit for a commit; then what you verified, and what falls short."});
-    let (mut properties, mut required) = (json!({ "summary": summary }), vec!["summary"]);
+    let mut properties = json!({ "summary": summary });
+    let mut required = vec!["summary"];
     match &build.goal {
         Goal::Design { scores, .. } if !scores.is_empty() => {
             properties["direction"] = json!({"type": "string", "enum": ["refine", "pivot"]});
@@ -124,14 +172,15 @@ fn submit(build: &Build) -> Box<dyn Tool> {
         }
         Goal::Feature { .. } => {
             properties["passes"] = json!({"type": "boolean"});
-            properties["evidence"] =
-                json!({"type": "array", "items": {"type": "string"}, "description": "Ids such as ev7."});
+            properties["evidence"] = json!({"type": "array", "items": {"type": "string"}, "description": "Ids such as ev7."});
             required.push("passes");
         }
         _ => {}
     }
-    let (goal, needs_browser) = (build.goal.clone(), Criterion::need_page(&build.criteria));
-    let accept = move |submission, context: &ToolContext| accept(submission, &goal, needs_browser, context);
+    let goal = build.goal.clone();
+    let needs_browser = Criterion::need_page(&build.criteria);
+    let accept =
+        move |submission, context: &ToolContext| accept(submission, &goal, needs_browser, context);
     Submit::boxed(
         "Hands in the work. What is uncommitted is committed for you.",
         workbench::with_launch_schema(properties),
@@ -147,13 +196,18 @@ fn accept(
     context: &ToolContext,
 ) -> Result<Submission, String> {
     workbench::check_launch(&submission.launch)?;
-    let mut cited = submission.evidence.iter().filter_map(|id| context.memory.observation(id));
+    let mut cited = submission
+        .evidence
+        .iter()
+        .filter_map(|id| context.memory.observation(id));
     let shown = cited.any(|seen| seen.evidence.supports(needs_browser));
     let problem = match goal {
-        Goal::Design { must_pivot: true, .. } if submission.direction != Some(Direction::Pivot) => {
-            "this round must be a pivot"
+        Goal::Design {
+            must_pivot: true, ..
+        } if submission.direction != Some(Direction::Pivot) => "this round must be a pivot",
+        Goal::Design { scores, .. } if !scores.is_empty() && submission.direction.is_none() => {
+            "give the `direction`"
         }
-        Goal::Design { scores, .. } if !scores.is_empty() && submission.direction.is_none() => "give the `direction`",
         Goal::Feature { .. } if submission.passes && !shown => {
             "`passes` needs the `evidence` id of a browser call that showed it working"
         }

@@ -31,12 +31,18 @@ impl Tool for Committable {
             return Ok(returned);
         }
         let summary = input["summary"].as_str().unwrap_or_default();
-        Ok(obstacle(&self.workspace, self.base.as_ref(), summary).await?.unwrap_or(returned))
+        Ok(obstacle(&self.workspace, self.base.as_ref(), summary)
+            .await?
+            .unwrap_or(returned))
     }
 }
 
 /// Commits the workspace, or says why that cannot be done.
-pub(crate) async fn obstacle(workspace: &Workspace, base: Option<&App>, summary: &str) -> Result<Option<Returned>> {
+pub(crate) async fn obstacle(
+    workspace: &Workspace,
+    base: Option<&App>,
+    summary: &str,
+) -> Result<Option<Returned>> {
     let mut parents = Vec::from_iter(base.map(|app| app.commit.id.as_str()));
     // A repository that has lost its base gets it back when the work is handed in.
     if let Some(parent) = parents.first()
@@ -48,7 +54,13 @@ pub(crate) async fn obstacle(workspace: &Workspace, base: Option<&App>, summary:
         if let Some(obstacle) = workspace.submodule_obstacle().await? {
             return Ok(Some(obstacle));
         }
-        workspace.pack(Pack { parents: &parents, message: &workbench::subject(summary) }).await.map(|_| None)
+        workspace
+            .pack(Pack {
+                parents: &parents,
+                message: &workbench::subject(summary),
+            })
+            .await
+            .map(|_| None)
     };
     match committing.await {
         Ok(obstacle) => Ok(obstacle.map(Returned::error)),

@@ -42,7 +42,10 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
     let (mut conversation, workspace) = workbench::open(step, base).await?;
     let given = step.lease.progress.spec.clone();
     let listed = given.iter().map(|spec| {
-        format!("The spec's criteria are the list, so submit no features.\n\n{}", briefing::criteria(&spec.criteria))
+        format!(
+            "The spec's criteria are the list, so submit no features.\n\n{}",
+            briefing::criteria(&spec.criteria)
+        )
     });
     let task = Briefing::default()
         .section("Your task", prompt!(step, "initialize"))
@@ -65,11 +68,24 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
         accept,
     ));
 
-    let (shared, task) =
-        (Briefing::of_run(step).with_design_skill(step), task.with_local_context(step, &workspace).await?);
-    let concluded = conversation.run::<(Spec, Launch)>(prompt!(step, "generator"), shared.text(), task.text()).await?;
-    let launch = concluded.submitted.as_ref().map(|(_, launch)| launch.clone()).unwrap_or_default();
-    let app = workbench::hand_in(step, &workspace, &Vec::from_iter(base), launch, "Lay the groundwork").await?;
+    let shared = Briefing::of_run(step).with_design_skill(step);
+    let task = task.with_local_context(step, &workspace).await?;
+    let concluded = conversation
+        .run::<(Spec, Launch)>(prompt!(step, "generator"), shared.text(), task.text())
+        .await?;
+    let launch = concluded
+        .submitted
+        .as_ref()
+        .map(|(_, launch)| launch.clone())
+        .unwrap_or_default();
+    let app = workbench::hand_in(
+        step,
+        &workspace,
+        &Vec::from_iter(base),
+        launch,
+        "Lay the groundwork",
+    )
+    .await?;
     Ok(match concluded.submitted {
         Ok((spec, _)) => Outcome::Initialized { app, spec },
         Err(reason) => Outcome::Unfinished { app, reason },
@@ -77,31 +93,59 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
 }
 
 /// Writes the list for a feature's conversation to read, and returns what it wrote.
-pub(crate) async fn lend_list(step: &StepContext, workspace: &Workspace, goal: &Goal) -> Result<Option<String>> {
+pub(crate) async fn lend_list(
+    step: &StepContext,
+    workspace: &Workspace,
+    goal: &Goal,
+) -> Result<Option<String>> {
     let (Goal::Feature { passing }, Some(spec)) = (goal, &step.lease.progress.spec) else {
         return Ok(None);
     };
-    let entry = |Criterion { id, story, text, .. }: &Criterion| {
+    let entry = |Criterion {
+                     id, story, text, ..
+                 }: &Criterion| {
         let (description, steps) = text.split_once(STEPS_FOLLOW).unwrap_or((text, ""));
         let steps: Vec<&str> = steps.split_terminator("\n- ").collect();
         json!({"id": id, "category": story, "description": description, "steps": steps, "passes": passing.contains(id)})
             .to_string()
     };
-    let list = format!("[\n{}\n]\n", spec.criteria.iter().map(entry).collect::<Vec<_>>().join(",\n"));
+    let list = format!(
+        "[\n{}\n]\n",
+        spec.criteria
+            .iter()
+            .map(entry)
+            .collect::<Vec<_>>()
+            .join(",\n")
+    );
     workspace.sandbox.write_file(COPY, &list).await?;
     Ok(Some(list))
 }
 
-pub(crate) async fn report_tampering(step: &StepContext, workspace: &Workspace, lent: Option<String>) -> Result<()> {
+pub(crate) async fn report_tampering(
+    step: &StepContext,
+    workspace: &Workspace,
+    lent: Option<String>,
+) -> Result<()> {
     let Some(lent) = lent else { return Ok(()) };
-    if workspace.sandbox.read_bytes(COPY, lent.len() as u64).await.is_ok_and(|copy| copy == lent) {
+    if workspace
+        .sandbox
+        .read_bytes(COPY, lent.len() as u64)
+        .await
+        .is_ok_and(|copy| copy == lent)
+    {
         return Ok(());
     }
-    step.notify("the generator changed its copy of the feature list, which has no effect").await
+    step.notify("the generator changed its copy of the feature list, which has no effect")
+        .await
 }
 
 fn accept(
-    Groundwork { title, spec, features, launch }: Groundwork,
+    Groundwork {
+        title,
+        spec,
+        features,
+        launch,
+    }: Groundwork,
     given: Option<Spec>,
 ) -> Result<(Spec, Launch), String> {
     workbench::check_launch(&launch)?;
@@ -111,11 +155,22 @@ fn accept(
     let criterion = |(index, feature): (usize, Feature)| Criterion {
         id: format!("F{}", index + 1),
         story: feature.category,
-        text: format!("{}{STEPS_FOLLOW}{}", feature.description, feature.steps.join("\n- ")),
+        text: format!(
+            "{}{STEPS_FOLLOW}{}",
+            feature.description,
+            feature.steps.join("\n- ")
+        ),
         interface: feature.interface.unwrap_or(true),
     };
-    let criteria = triyoke_domain::check_criteria(features.into_iter().enumerate().map(criterion).collect());
-    let spec = criteria
-        .and_then(|criteria| SpecEdit::default().apply(Spec { title, markdown: spec, criteria, sprints: Vec::new() }));
+    let criteria =
+        triyoke_domain::check_criteria(features.into_iter().enumerate().map(criterion).collect());
+    let spec = criteria.and_then(|criteria| {
+        SpecEdit::default().apply(Spec {
+            title,
+            markdown: spec,
+            criteria,
+            sprints: Vec::new(),
+        })
+    });
     Ok((spec.map_err(|error| error.0)?, launch))
 }

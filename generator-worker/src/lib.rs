@@ -30,9 +30,11 @@ impl Worker for Generator {
             Task::Build(build) => build::build(step, build).await,
             Task::Initialize { base } => features::initialize(step, base.as_ref()).await,
             Task::Merge { into, from, sprint } => merge::merge(step, into, from, sprint).await,
-            Task::Propose { sprint, settled, counter } => {
-                propose::propose(step, sprint, settled, counter.as_ref()).await
-            }
+            Task::Propose {
+                sprint,
+                settled,
+                counter,
+            } => propose::propose(step, sprint, settled, counter.as_ref()).await,
             Task::Operate => terminal::operate(step).await,
             _ => Err(Interrupt::misrouted()),
         }

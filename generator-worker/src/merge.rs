@@ -23,7 +23,12 @@ struct SubmitMerge {
     since: String,
 }
 
-pub(crate) async fn merge(step: &Arc<StepContext>, into: &App, from: &App, sprint: &Sprint) -> Result<Outcome> {
+pub(crate) async fn merge(
+    step: &Arc<StepContext>,
+    into: &App,
+    from: &App,
+    sprint: &Sprint,
+) -> Result<Outcome> {
     let (mut conversation, workspace) = workbench::open(step, Some(into)).await?;
     let summary = format!("Merge {}", sprint.title);
     let mut conflicts = Vec::new();
@@ -33,26 +38,45 @@ pub(crate) async fn merge(step: &Arc<StepContext>, into: &App, from: &App, sprin
     }
     let mut stalled = None;
     if !conflicts.is_empty() || !conversation.is_new() {
-        conversation.tools.push(Box::new(SubmitMerge { workspace: workspace.clone(), since: into.commit.id.clone() }));
+        conversation.tools.push(Box::new(SubmitMerge {
+            workspace: workspace.clone(),
+            since: into.commit.id.clone(),
+        }));
         let task = Briefing::default()
             .section("Your task", prompt!(step, "merge"))
             .section("The incoming part", briefing::sprint(sprint))
             .section("Files in conflict", briefing::bullets(&conflicts))
             .section("How the app runs", briefing::launch(&into.launch));
-        let concluded =
-            conversation.run::<()>(prompt!(step, "generator"), Briefing::of_run(step).text(), task.text()).await?;
+        let concluded = conversation
+            .run::<()>(
+                prompt!(step, "generator"),
+                Briefing::of_run(step).text(),
+                task.text(),
+            )
+            .await?;
         stalled = concluded.submitted.err();
     }
-    let app = workbench::hand_in(step, &workspace, &[into, from], Launch::default(), &summary).await?;
+    let app =
+        workbench::hand_in(step, &workspace, &[into, from], Launch::default(), &summary).await?;
     if let Some(mut reason) = stalled {
         let unresolved = workspace.unresolved(&into.commit.id).await?;
         if !unresolved.is_empty() {
-            reason += &format!("; conflict markers are left in {}", Vec::from_iter(unresolved.lines()).join(", "));
+            reason += &format!(
+                "; conflict markers are left in {}",
+                Vec::from_iter(unresolved.lines()).join(", ")
+            );
         }
         return Ok(Outcome::Unfinished { app, reason });
     }
     let tree = Some(workspace.tree_of(&app.commit.id).await?);
-    Ok(Outcome::Built(Built { app, tree, summary, stalled: None, direction: None, feature_passes: false }))
+    Ok(Outcome::Built(Built {
+        app,
+        tree,
+        summary,
+        stalled: None,
+        direction: None,
+        feature_passes: false,
+    }))
 }
 
 #[async_trait]
@@ -69,7 +93,9 @@ impl Tool for SubmitMerge {
     async fn call(&self, _: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         Ok(match self.workspace.unresolved(&self.since).await?.trim() {
             "" => Returned::submitted(&()),
-            files => Returned::error(format!("Not accepted: these files still hold conflict markers:\n{files}")),
+            files => Returned::error(format!(
+                "Not accepted: these files still hold conflict markers:\n{files}"
+            )),
         })
     }
 }

@@ -15,7 +15,8 @@ use triyoke_workspace::{Workspace, WorkspaceError};
 use crate::{committable::obstacle, workbench};
 
 const PAGE_BYTES: usize = 1500;
-const IF_NEEDED: &str = "Have the set-up make what the app needs of them, or `git add -f` a file that is neither.";
+const IF_NEEDED: &str =
+    "Have the set-up make what the app needs of them, or `git add -f` a file that is neither.";
 
 pub(crate) struct Verify {
     step: Arc<StepContext>,
@@ -25,36 +26,62 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub fn new(step: &Arc<StepContext>, workspace: &Workspace, build: &Build) -> Self {
-        Self { step: step.clone(), workspace: workspace.clone(), build: build.clone() }
+        Self {
+            step: step.clone(),
+            workspace: workspace.clone(),
+            build: build.clone(),
+        }
     }
 
     async fn try_out(&self, fresh: Workspace, launch: &Launch) -> Result<Returned> {
-        let needs_page = !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
+        let needs_page =
+            !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
         let is_partial = matches!(self.build.goal, Goal::Sprint(_) | Goal::Feature { .. });
-        let tests = if is_partial { &[] } else { &self.step.job().tests[..] };
+        let tests = if is_partial {
+            &[]
+        } else {
+            &self.step.job().tests[..]
+        };
         let running = match fresh.launch(launch, tests, needs_page).await {
             Ok(Ok(running)) => running,
             Ok(Err(fault)) => return Ok(Returned::error(fault.report)),
             // The generator can go on with other work meanwhile, or do without that host.
-            Err(WorkspaceError::Outage { cause, log, .. }) => return Ok(Returned::error(format!("{cause}\n{log}"))),
+            Err(WorkspaceError::Outage { cause, log, .. }) => {
+                return Ok(Returned::error(format!("{cause}\n{log}")));
+            }
             Err(error) => return Err(error.into()),
         };
         // A server that answers may still serve a 404, or a page whose script is missing.
         let mut page = String::new();
         if needs_page {
-            let report = running.workspace.browser.act(&json!([{"do": "goto", "url": launch.url()}])).await?;
-            page = format!("\n\nCheck that this is your first page:\n{}", excerpt(&report.text, PAGE_BYTES));
+            let report = running
+                .workspace
+                .browser
+                .act(&json!([{"do": "goto", "url": launch.url()}]))
+                .await?;
+            page = format!(
+                "\n\nCheck that this is your first page:\n{}",
+                excerpt(&report.text, PAGE_BYTES)
+            );
         }
         let mut red = Vec::new();
         for check in &self.build.checks {
             let replayed = running.replay(&check.steps).await?;
             if !replayed.green {
-                red.push(format!("\n\n{} is red: {}\n{}", check.criterion, check.proves, replayed.report));
+                red.push(format!(
+                    "\n\n{} is red: {}\n{}",
+                    check.criterion, check.proves, replayed.report
+                ));
             }
         }
-        let started =
-            launch.start.as_ref().map_or("has nothing to start".to_owned(), |_| format!("answers at {}", launch.url()));
-        let (all, green) = (self.build.checks.len(), self.build.checks.len() - red.len());
+        let started = launch
+            .start
+            .as_ref()
+            .map_or("has nothing to start".to_owned(), |_| {
+                format!("answers at {}", launch.url())
+            });
+        let all = self.build.checks.len();
+        let green = self.build.checks.len() - red.len();
         let checks = if all == 0 {
             "There are no stored checks yet.".to_owned()
         } else {
@@ -65,9 +92,14 @@ impl Verify {
             (false, true) => " The job's test commands are left for the whole app.",
             (false, false) => " The job's test commands pass.",
         };
-        let text =
-            format!("In a fresh sandbox the commit is set up and {started}.{tests} {checks}{}{page}", red.concat());
-        Ok(Returned { is_error: !red.is_empty(), ..Returned::text(text) })
+        let text = format!(
+            "In a fresh sandbox the commit is set up and {started}.{tests} {checks}{}{page}",
+            red.concat()
+        );
+        Ok(Returned {
+            is_error: !red.is_empty(),
+            ..Returned::text(text)
+        })
     }
 }
 
@@ -76,19 +108,29 @@ impl Tool for Verify {
     fn spec(&self) -> ToolSpec {
         let description = "Tries your work, as it would be committed, in a second, fresh sandbox: set-up, start, the job's test \
             commands, and the stored checks of criteria that have passed before. Your own sandbox is not disturbed.";
-        spec("verify", description, workbench::with_launch_schema(json!({})), &[])
+        spec(
+            "verify",
+            description,
+            workbench::with_launch_schema(json!({})),
+            &[],
+        )
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let launch: Launch = arguments!(input);
         let summary = "Save the work for a trial run";
-        if let Some(obstacle) = obstacle(&self.workspace, self.build.base.as_ref(), summary).await? {
+        if let Some(obstacle) = obstacle(&self.workspace, self.build.base.as_ref(), summary).await?
+        {
             return Ok(obstacle);
         }
         let parents = Vec::from_iter(&self.build.base);
-        let app = workbench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
+        let app =
+            workbench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
         self.workspace.uncommit(summary).await?;
-        let mut tried = self.step.in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch)).await?;
+        let mut tried = self
+            .step
+            .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch))
+            .await?;
         if let Some(left_out) = self.workspace.left_out().await? {
             tried.text = format!("{}\n\n{left_out} {IF_NEEDED}", tried.text);
         }

@@ -11,7 +11,10 @@ const ON_RESUME: &str = "You are in a new sandbox, with your files as they were 
     processes, the browser's state, installed dependencies and everything outside the workspace are gone.";
 
 /// Opens the step's last checkpoint, or else `base`.
-pub(crate) async fn open<'a>(step: &'a Arc<StepContext>, base: Option<&App>) -> Result<(Conversation<'a>, Workspace)> {
+pub(crate) async fn open<'a>(
+    step: &'a Arc<StepContext>,
+    base: Option<&App>,
+) -> Result<(Conversation<'a>, Workspace)> {
     let mut conversation = Conversation::load(step).await?;
     let workspace = match conversation.has_files() {
         true => step.open_sandbox().await?,
@@ -20,7 +23,9 @@ pub(crate) async fn open<'a>(step: &'a Arc<StepContext>, base: Option<&App>) -> 
     conversation.checkpoint(&workspace).await?;
     conversation.tools = tools::for_building(&workspace);
     conversation.on_resume = ON_RESUME;
-    workspace.browser.set_base_url(Launch::of_job(step.job()).or(launch_of(base)).url());
+    workspace
+        .browser
+        .set_base_url(Launch::of_job(step.job()).or(launch_of(base)).url());
     Ok((conversation, workspace))
 }
 
@@ -34,24 +39,41 @@ pub(crate) async fn hand_in(
 ) -> Result<App> {
     let commits: Vec<_> = parents.iter().map(|app| &app.commit).collect();
     let commit = step.commit(workspace, &commits, &subject(summary)).await?;
-    let launch = Launch::of_job(step.job()).or(launch).or(launch_of(parents.first().copied()));
-    Ok(App { commit, launch: workspace.complete(launch).await? })
+    let launch = Launch::of_job(step.job())
+        .or(launch)
+        .or(launch_of(parents.first().copied()));
+    Ok(App {
+        commit,
+        launch: workspace.complete(launch).await?,
+    })
 }
 
 pub(crate) fn subject(summary: &str) -> String {
-    headline(summary.lines().find(|line| !line.trim().is_empty()).unwrap_or("Save the work"), 72)
+    headline(
+        summary
+            .lines()
+            .find(|line| !line.trim().is_empty())
+            .unwrap_or("Save the work"),
+        72,
+    )
 }
 
 /// The arguments by which an app departs from the usual way to start.
 pub(crate) fn with_launch_schema(mut properties: Value) -> Value {
-    for (name, usual) in [("setup", "bash setup.sh"), ("start", "bash init.sh"), ("url", Launch::DEFAULT_URL)] {
+    for (name, usual) in [
+        ("setup", "bash setup.sh"),
+        ("start", "bash init.sh"),
+        ("url", Launch::DEFAULT_URL),
+    ] {
         properties[name] = json!({"type": "string", "description": format!("Only to change it; `{usual}` at first.")});
     }
     properties
 }
 
 pub(crate) fn check_launch(launch: &Launch) -> Result<(), String> {
-    Launch::local_address(launch.url()).map(drop).map_err(|problem| format!("url {problem}"))
+    Launch::local_address(launch.url())
+        .map(drop)
+        .map_err(|problem| format!("url {problem}"))
 }
 
 fn launch_of(app: Option<&App>) -> Launch {

@@ -10,7 +10,10 @@ use triyoke_runs::{Batch, Seed};
 use crate::trial::try_setup;
 
 pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result<Outcome> {
-    let Seed { app: App { commit, launch }, guidance: inherited } = match step.lease.order.seed.clone() {
+    let Seed {
+        app: App { commit, launch },
+        guidance: inherited,
+    } = match step.lease.order.seed.clone() {
         Some(seed) => seed,
         None => clone(step, remotes).await?,
     };
@@ -18,8 +21,15 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
         require_deliverable(step, &commit).await?;
     }
     let workspace = step.open_at(Some(&commit)).await?;
-    let launch = workspace.complete(Launch::of_job(step.job()).or(launch)).await?;
-    let guidance: Vec<String> = workspace.guidance().await?.into_iter().chain(inherited).collect();
+    let launch = workspace
+        .complete(Launch::of_job(step.job()).or(launch))
+        .await?;
+    let guidance: Vec<String> = workspace
+        .guidance()
+        .await?
+        .into_iter()
+        .chain(inherited)
+        .collect();
     // A bare evaluation's very next step is the same set-up, which it also reports at no cost.
     if step.lease.order.confidential && step.job().mode != Mode::Evaluate {
         try_setup(step, &workspace, &launch).await?;
@@ -27,24 +37,45 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
     // One who judges another run's app must not be swayed by what that run wrote about it.
     let is_blind = step.job().mode == Mode::Evaluate && step.job().continues.is_some();
     let guidance = (!guidance.is_empty() && !is_blind).then(|| step.mask(guidance.join("\n\n")));
-    Ok(Outcome::Imported { app: App { commit, launch }, guidance })
+    Ok(Outcome::Imported {
+        app: App { commit, launch },
+        guidance,
+    })
 }
 
 async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
-    let (url, git_ref) = (step.job().repo.as_deref().unwrap_or_default(), step.job().git_ref.as_deref());
+    let url = step.job().repo.as_deref().unwrap_or_default();
+    let git_ref = step.job().git_ref.as_deref();
     step.announce(&format!("cloning {url}")).await?;
     let remotes = remotes.for_tenant(&step.lease.run.origin.tenant);
-    let cloned = remotes.clone_repo(url, git_ref).await.map_err(|error| match error.is_transient() {
-        true => Interrupt::Release(Release::HostDown { cause: error.to_string(), log: String::new(), in_setup: true }),
-        false => Interrupt::blocked(error),
-    })?;
+    let cloned =
+        remotes
+            .clone_repo(url, git_ref)
+            .await
+            .map_err(|error| match error.is_transient() {
+                true => Interrupt::Release(Release::HostDown {
+                    cause: error.to_string(),
+                    log: String::new(),
+                    in_setup: true,
+                }),
+                false => Interrupt::blocked(error),
+            })?;
     for notice in &cloned.notices {
         step.notify(notice).await?;
     }
     let mut batch = Batch::default();
-    let commit = Commit { id: cloned.commit, bundles: vec![batch.blob(cloned.bundle)] };
+    let commit = Commit {
+        id: cloned.commit,
+        bundles: vec![batch.blob(cloned.bundle)],
+    };
     step.lease.store(batch).await?;
-    Ok(Seed { app: App { commit, launch: Launch::default() }, guidance: None })
+    Ok(Seed {
+        app: App {
+            commit,
+            launch: Launch::default(),
+        },
+        guidance: None,
+    })
 }
 
 /// Delivery checks the history more strictly than a sandbox's git does, and must not be the first to refuse it.

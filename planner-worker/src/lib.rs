@@ -34,7 +34,11 @@ impl Worker for Planner {
         match step.lease.task() {
             Task::Import => import::import(step, &self.remotes).await,
             Task::Plan { base } => plan::plan(step, base.as_ref()).await,
-            Task::Split { sprint, contract, verdict } => plan::split(step, sprint, contract, verdict).await,
+            Task::Split {
+                sprint,
+                contract,
+                verdict,
+            } => plan::split(step, sprint, contract, verdict).await,
             Task::Read { run } => analyze::read(step, run).await,
             Task::Rank { findings } => analyze::rank(step, findings).await,
             _ => Err(Interrupt::misrouted()),

@@ -14,7 +14,9 @@ use triyoke_agent::{
         Submit, Tool, criteria_schema, {self},
     },
 };
-use triyoke_domain::{App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, number_sprints};
+use triyoke_domain::{
+    App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, number_sprints,
+};
 
 #[derive(Deserialize)]
 struct Plan {
@@ -34,8 +36,14 @@ struct Parts {
 pub(crate) async fn plan(step: &Arc<StepContext>, base: Option<&App>) -> Result<Outcome> {
     let in_sprints = step.job().mode == Mode::Sprints;
     let mut conversation = Conversation::load(step).await?;
-    let mut task = Briefing::default()
-        .section("Your task", if in_sprints { prompt!(step, "plan-sprints") } else { prompt!(step, "plan") });
+    let mut task = Briefing::default().section(
+        "Your task",
+        if in_sprints {
+            prompt!(step, "plan-sprints")
+        } else {
+            prompt!(step, "plan")
+        },
+    );
     let mut shared = Briefing::of_run(step);
     match base {
         Some(app) => {
@@ -46,8 +54,12 @@ pub(crate) async fn plan(step: &Arc<StepContext>, base: Option<&App>) -> Result<
         None => shared = shared.with_design_skill(step),
     }
     conversation.tools.push(submit_plan(in_sprints));
-    let concluded = conversation.run(prompt!(step, "planner"), shared.text(), task.text()).await?;
-    Ok(concluded.submitted.map_or_else(Outcome::Stalled, Outcome::Planned))
+    let concluded = conversation
+        .run(prompt!(step, "planner"), shared.text(), task.text())
+        .await?;
+    Ok(concluded
+        .submitted
+        .map_or_else(Outcome::Stalled, Outcome::Planned))
 }
 
 pub(crate) async fn split(
@@ -56,7 +68,8 @@ pub(crate) async fn split(
     contract: &[Criterion],
     verdict: &Verdict,
 ) -> Result<Outcome> {
-    let (prefix, criteria) = (format!("{}.", sprint.id), contract.to_vec());
+    let prefix = format!("{}.", sprint.id);
+    let criteria = contract.to_vec();
     let accept = move |Parts { sprints }, _: &tools::ToolContext| {
         if sprints.iter().any(|part: &Sprint| part.criteria.is_empty()) {
             return Err("every sprint needs at least one criterion".to_owned());
@@ -65,14 +78,27 @@ pub(crate) async fn split(
     };
     let mut conversation = Conversation::load(step).await?;
     let properties = json!({"sprints": parts_schema(true)});
-    conversation.tools.push(Submit::boxed("Hands in the smaller sprints.", properties, &["sprints"], accept));
+    conversation.tools.push(Submit::boxed(
+        "Hands in the smaller sprints.",
+        properties,
+        &["sprints"],
+        accept,
+    ));
     let task = Briefing::default()
         .section("Your task", prompt!(step, "split"))
         .section("The sprint", briefing::sprint(sprint))
         .section("Its contract", briefing::criteria(contract))
         .section("Its last verdict", briefing::feedback(verdict));
-    let concluded = conversation.run(prompt!(step, "planner"), Briefing::of_run(step).text(), task.text()).await?;
-    Ok(concluded.submitted.map_or_else(Outcome::Stalled, Outcome::Split))
+    let concluded = conversation
+        .run(
+            prompt!(step, "planner"),
+            Briefing::of_run(step).text(),
+            task.text(),
+        )
+        .await?;
+    Ok(concluded
+        .submitted
+        .map_or_else(Outcome::Stalled, Outcome::Split))
 }
 
 fn submit_plan(in_sprints: bool) -> Box<dyn Tool> {
@@ -81,17 +107,45 @@ fn submit_plan(in_sprints: bool) -> Box<dyn Tool> {
     if in_sprints {
         properties["sprints"] = parts_schema(false);
     } else {
-        (properties["criteria"], properties["tracks"]) = (criteria_schema(), parts_schema(true));
+        properties["criteria"] = criteria_schema();
+        properties["tracks"] = parts_schema(true);
     }
-    let accept = move |plan, _: &tools::ToolContext| accept_plan(plan, in_sprints).map_err(|error| error.0);
-    Submit::boxed("Hands in the plan, which is then frozen.", properties, &["title", "spec", list], accept)
+    let accept =
+        move |plan, _: &tools::ToolContext| accept_plan(plan, in_sprints).map_err(|error| error.0);
+    Submit::boxed(
+        "Hands in the plan, which is then frozen.",
+        properties,
+        &["title", "spec", list],
+        accept,
+    )
 }
 
-fn accept_plan(Plan { title, spec, criteria, sprints }: Plan, in_sprints: bool) -> Result<Spec, SpecError> {
-    let criteria = if in_sprints { Vec::new() } else { triyoke_domain::check_criteria(criteria)? };
+fn accept_plan(
+    Plan {
+        title,
+        spec,
+        criteria,
+        sprints,
+    }: Plan,
+    in_sprints: bool,
+) -> Result<Spec, SpecError> {
+    let criteria = if in_sprints {
+        Vec::new()
+    } else {
+        triyoke_domain::check_criteria(criteria)?
+    };
     let divided = in_sprints || sprints.len() > 1;
-    let sprints = if divided { number_sprints(sprints, "s", &criteria)? } else { Vec::new() };
-    SpecEdit::default().apply(Spec { title, markdown: spec, criteria, sprints })
+    let sprints = if divided {
+        number_sprints(sprints, "s", &criteria)?
+    } else {
+        Vec::new()
+    };
+    SpecEdit::default().apply(Spec {
+        title,
+        markdown: spec,
+        criteria,
+        sprints,
+    })
 }
 
 fn parts_schema(with_criteria: bool) -> Value {
@@ -103,7 +157,8 @@ fn parts_schema(with_criteria: bool) -> Value {
         "depends_on": ids("Earlier ones whose code it needs."),
     });
     if with_criteria {
-        properties["criteria"] = ids("The ids of its criteria. Each criterion belongs to exactly one.");
+        properties["criteria"] =
+            ids("The ids of its criteria. Each criterion belongs to exactly one.");
     }
     json!({"type": "array", "items": {"type": "object", "properties": properties, "required": ["id", "title", "goal"]}})
 }

@@ -29,7 +29,12 @@ pub fn run(mut options: DaemonOptions) -> io::Result<String> {
     let workspace = &options.workspace;
     options.workspace = std::fs::create_dir_all(workspace)
         .and_then(|()| workspace.canonicalize())
-        .map_err(|error| io::Error::other(format!("cannot use the workspace {}: {error}", workspace.display())))?;
+        .map_err(|error| {
+            io::Error::other(format!(
+                "cannot use the workspace {}: {error}",
+                workspace.display()
+            ))
+        })?;
     // Orphans become our children, so that none can hide from `stop_all`.
     prctl::set_child_subreaper(true)?;
     // Commands run as the same user. This closes our environment and descriptors in /proc to them.
@@ -44,7 +49,13 @@ pub fn run(mut options: DaemonOptions) -> io::Result<String> {
     let reason = runtime.block_on(async {
         ignore_stray_signals()?;
         match options.listen {
-            Some(address) => server::serve(transport::accept(address, options.cut_off_from).await?, options).await,
+            Some(address) => {
+                server::serve(
+                    transport::accept(address, options.cut_off_from).await?,
+                    options,
+                )
+                .await
+            }
             None => server::serve(transport::standard_streams()?, options).await,
         }
     });
@@ -54,9 +65,16 @@ pub fn run(mut options: DaemonOptions) -> io::Result<String> {
 
 /// A loose `pkill` must not end the sandbox. Handlers, unlike ignored signals, are not inherited.
 fn ignore_stray_signals() -> io::Result<()> {
-    [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2]
-        .into_iter()
-        .try_for_each(|number| signal(SignalKind::from_raw(number)).map(drop))
+    [
+        libc::SIGTERM,
+        libc::SIGINT,
+        libc::SIGHUP,
+        libc::SIGQUIT,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+    ]
+    .into_iter()
+    .try_for_each(|number| signal(SignalKind::from_raw(number)).map(drop))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -65,5 +83,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A size as the model should read it.
 fn size_in_words(bytes: u64) -> String {
-    if bytes >= 1 << 20 { format!("{} MiB", bytes.div_ceil(1 << 20)) } else { format!("{bytes} bytes") }
+    if bytes >= 1 << 20 {
+        format!("{} MiB", bytes.div_ceil(1 << 20))
+    } else {
+        format!("{bytes} bytes")
+    }
 }

@@ -18,7 +18,9 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 pub async fn bind(port: u16) -> Reply<(TcpListener, u16)> {
     let explain = |error| format!("Cannot listen on port {port} in the sandbox: {error}.");
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(explain)?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .map_err(explain)?;
     let bound = listener.local_addr().map_err(explain)?.port();
     Ok((listener, bound))
 }
@@ -37,7 +39,9 @@ pub async fn forward(listener: TcpListener, tunnel: u16, mux: Mux) {
             continue;
         };
         // Waiting for a free channel here leaves further connections in the kernel's backlog.
-        let Ok(mut channel) = mux.open().await else { return };
+        let Ok(mut channel) = mux.open().await else {
+            return;
+        };
         tokio::spawn(async move {
             channel.write_u16(tunnel).await?;
             join(socket, channel).await
@@ -48,20 +52,33 @@ pub async fn forward(listener: TcpListener, tunnel: u16, mux: Mux) {
 pub async fn connect(port: u16, mut channel: Channel) -> io::Result<()> {
     let connecting = async {
         match TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
-            Err(error) => TcpStream::connect((Ipv6Addr::LOCALHOST, port)).await.or(Err(error)),
+            Err(error) => TcpStream::connect((Ipv6Addr::LOCALHOST, port))
+                .await
+                .or(Err(error)),
             connected => connected,
         }
     };
-    match tokio::time::timeout(CONNECT_WAIT, connecting).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+    match tokio::time::timeout(CONNECT_WAIT, connecting)
+        .await
+        .unwrap_or_else(|elapsed| Err(elapsed.into()))
+    {
         Ok(socket) => {
             send(&mut channel, &Reply::Ok(())).await?;
             join(socket, channel).await
         }
-        Err(error) => send(&mut channel, &Reply::<()>::Err(format!("Nothing answers on port {port}: {error}."))).await,
+        Err(error) => {
+            send(
+                &mut channel,
+                &Reply::<()>::Err(format!("Nothing answers on port {port}: {error}.")),
+            )
+            .await
+        }
     }
 }
 
 async fn join(mut socket: TcpStream, mut channel: Channel) -> io::Result<()> {
     socket.set_nodelay(true)?;
-    copy_bidirectional_with_sizes(&mut socket, &mut channel, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
+    copy_bidirectional_with_sizes(&mut socket, &mut channel, BUFFER_BYTES, BUFFER_BYTES)
+        .await
+        .map(drop)
 }

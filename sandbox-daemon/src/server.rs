@@ -12,7 +12,8 @@ use tokio::{
     sync::mpsc,
 };
 use triyoke_protocol::{
-    Channel, DaemonOptions, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats, receive, send,
+    Channel, DaemonOptions, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats,
+    receive, send,
 };
 
 use crate::{files::Files, lock, ports, shell::Shell, workspace::Workspace};
@@ -34,13 +35,22 @@ enum Life {
 }
 
 /// Returns the reason why the worker left, once every process has been ended.
-pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, options: DaemonOptions) -> io::Result<String> {
+pub async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    options: DaemonOptions,
+) -> io::Result<String> {
     let (proxy, proxy_port) = ports::bind(0).await.map_err(io::Error::other)?;
     let shell = Shell::start(&options, proxy_port)?;
     let (life, events) = mpsc::unbounded_channel();
     let workspace = Mutex::new(Workspace::new(options.workspace.clone(), shell.processes()));
     let files = Files::new(options.workspace);
-    let daemon = Arc::new(Daemon { shell: shell.clone(), files, workspace, proxy_port, life });
+    let daemon = Arc::new(Daemon {
+        shell: shell.clone(),
+        files,
+        workspace,
+        proxy_port,
+        life,
+    });
     let (mux, driver) = Mux::new(stream, Side::Daemon, move |mux, channel| {
         // An error here means that the worker dropped the call, so there is nobody to tell.
         tokio::spawn(answer(daemon.clone(), mux.clone(), channel));
@@ -59,7 +69,10 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, options: DaemonO
 }
 
 async fn lifetime(mut events: mpsc::UnboundedReceiver<Life>) -> String {
-    let mut event = tokio::time::timeout(HELLO_WAIT, events.recv()).await.ok().flatten();
+    let mut event = tokio::time::timeout(HELLO_WAIT, events.recv())
+        .await
+        .ok()
+        .flatten();
     loop {
         match event {
             Some(Life::Greeted) => event = events.recv().await,
@@ -73,8 +86,15 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
     let shell = &daemon.shell;
     match receive(&mut channel).await? {
         Request::Hello { version, heartbeat } => daemon.greet(channel, version, heartbeat).await,
-        Request::Run { script, timeout, stdin_bytes, output_cap } => {
-            let output = shell.run(&script, timeout, stdin_bytes, output_cap, &mut channel).await;
+        Request::Run {
+            script,
+            timeout,
+            stdin_bytes,
+            output_cap,
+        } => {
+            let output = shell
+                .run(&script, timeout, stdin_bytes, output_cap, &mut channel)
+                .await;
             send(&mut channel, &output).await
         }
         Request::StartJob(script) => send(&mut channel, &shell.start_job(&script).await).await,
@@ -89,8 +109,16 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
         Request::StopPiped(id) => send(&mut channel, &shell.stop_piped(id).await).await,
         Request::ConnectPort(port) => ports::connect(port, channel).await,
         Request::ServePort(port) => send(&mut channel, &ports::serve(port, mux).await).await,
-        Request::ReadText { path, first_line, max_lines } => {
-            daemon.on_thread(channel, move |daemon, _| daemon.files.read_text(&path, first_line, max_lines)).await
+        Request::ReadText {
+            path,
+            first_line,
+            max_lines,
+        } => {
+            daemon
+                .on_thread(channel, move |daemon, _| {
+                    daemon.files.read_text(&path, first_line, max_lines)
+                })
+                .await
         }
         Request::ReadBytes { path, max } => daemon.files.send_bytes(&path, max, channel).await,
         Request::WriteFile { path, length } => {
@@ -99,25 +127,51 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
             };
             daemon.on_thread(channel, write).await
         }
-        Request::EditFile { path, old, new, replace_all } => {
+        Request::EditFile {
+            path,
+            old,
+            new,
+            replace_all,
+        } => {
             let edit = move |daemon: &Daemon, _: &mut Channel| {
                 daemon.keeping(&path, daemon.files.edit(&path, &old, &new, replace_all))
             };
             daemon.on_thread(channel, edit).await
         }
         Request::Snapshot { received } => {
-            daemon.on_thread(channel, move |daemon, channel| lock(&daemon.workspace).snapshot(received, channel)).await
+            daemon
+                .on_thread(channel, move |daemon, channel| {
+                    lock(&daemon.workspace).snapshot(received, channel)
+                })
+                .await
         }
         Request::Restore { entries } => {
-            daemon.on_thread(channel, move |daemon, channel| lock(&daemon.workspace).restore(entries, channel)).await
+            daemon
+                .on_thread(channel, move |daemon, channel| {
+                    lock(&daemon.workspace).restore(entries, channel)
+                })
+                .await
         }
-        Request::Mark => daemon.on_thread(channel, |daemon, _| lock(&daemon.workspace).mark()).await,
-        Request::Reset => daemon.on_thread(channel, |daemon, _| lock(&daemon.workspace).reset()).await,
+        Request::Mark => {
+            daemon
+                .on_thread(channel, |daemon, _| lock(&daemon.workspace).mark())
+                .await
+        }
+        Request::Reset => {
+            daemon
+                .on_thread(channel, |daemon, _| lock(&daemon.workspace).reset())
+                .await
+        }
     }
 }
 
 impl Daemon {
-    async fn greet(&self, mut channel: Channel, version: u32, heartbeat: Duration) -> io::Result<()> {
+    async fn greet(
+        &self,
+        mut channel: Channel,
+        version: u32,
+        heartbeat: Duration,
+    ) -> io::Result<()> {
         if version != VERSION {
             let refusal = format!(
                 "the sandbox's daemon speaks protocol {VERSION} and this worker {version}; rebuild the image with \
@@ -128,7 +182,9 @@ impl Daemon {
         send(&mut channel, &Reply::Ok(self.proxy_port)).await?;
         self.life.send(Life::Greeted).map_err(io::Error::other)?;
         let reason = exchange_heartbeats(channel, heartbeat).await;
-        self.life.send(Life::Ended(reason)).map_err(io::Error::other)
+        self.life
+            .send(Life::Ended(reason))
+            .map_err(io::Error::other)
     }
 
     /// Has snapshots keep the file at `path`, if `written` says that it was changed.
@@ -146,7 +202,8 @@ impl Daemon {
         work: impl FnOnce(&Self, &mut Channel) -> Reply<T> + Send + 'static,
     ) -> io::Result<()> {
         let daemon = self.clone();
-        let (reply, mut channel) = tokio::task::spawn_blocking(move || (work(&daemon, &mut channel), channel)).await?;
+        let (reply, mut channel) =
+            tokio::task::spawn_blocking(move || (work(&daemon, &mut channel), channel)).await?;
         send(&mut channel, &reply).await
     }
 }

@@ -27,22 +27,39 @@ const POLICY_POLL: Duration = Duration::from_millis(100);
 
 /// Polled directly: tokio's own `stdin` would cost two thread switches a message.
 pub fn standard_streams() -> io::Result<Join<pipe::Receiver, pipe::Sender>> {
-    let explain = |error| io::Error::other(format!("standard input and output must lead to a worker: {error}"));
-    let input = pipe::Receiver::from_owned_fd_unchecked(nonblocking(io::stdin())?).map_err(explain)?;
-    let output = pipe::Sender::from_owned_fd_unchecked(nonblocking(io::stdout())?).map_err(explain)?;
+    let explain = |error| {
+        io::Error::other(format!(
+            "standard input and output must lead to a worker: {error}"
+        ))
+    };
+    let input =
+        pipe::Receiver::from_owned_fd_unchecked(nonblocking(io::stdin())?).map_err(explain)?;
+    let output =
+        pipe::Sender::from_owned_fd_unchecked(nonblocking(io::stdout())?).map_err(explain)?;
     Ok(tokio::io::join(input, output))
 }
 
 /// The first connection that presents the secret. The port closes once it has.
 ///
 /// The network is tested only then, because a new pod may have none at first, and would pass for cut off.
-pub async fn accept(address: SocketAddr, cut_off_from: Option<SocketAddr>) -> io::Result<TcpStream> {
-    let secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
-    let secret = secret.ok_or_else(|| io::Error::other(format!("--listen needs a secret in {SECRET_VARIABLE}")))?;
+pub async fn accept(
+    address: SocketAddr,
+    cut_off_from: Option<SocketAddr>,
+) -> io::Result<TcpStream> {
+    let secret = std::env::var(SECRET_VARIABLE)
+        .ok()
+        .filter(|secret| !secret.is_empty());
+    let secret = secret
+        .ok_or_else(|| io::Error::other(format!("--listen needs a secret in {SECRET_VARIABLE}")))?;
     let listener = TcpListener::bind(address).await?;
     eprintln!("sandbox-daemon: listening on {}", listener.local_addr()?);
-    let stream = timeout(WORKER_WAIT, first_proven(listener, blake3::hash(secret.as_bytes()))).await;
-    let mut stream = stream.map_err(|_| io::Error::other(format!("no worker connected within {WORKER_WAIT:?}")))?;
+    let stream = timeout(
+        WORKER_WAIT,
+        first_proven(listener, blake3::hash(secret.as_bytes())),
+    )
+    .await;
+    let mut stream = stream
+        .map_err(|_| io::Error::other(format!("no worker connected within {WORKER_WAIT:?}")))?;
     if let Some(beacon) = cut_off_from
         && !becomes_cut_off(beacon).await
     {
@@ -85,7 +102,10 @@ async fn first_proven(listener: TcpListener, secret: blake3::Hash) -> TcpStream 
 }
 
 async fn prove(mut stream: TcpStream, secret: blake3::Hash) -> Option<TcpStream> {
-    let presented: String = timeout(SECRET_WAIT, receive(&mut stream)).await.ok()?.ok()?;
+    let presented: String = timeout(SECRET_WAIT, receive(&mut stream))
+        .await
+        .ok()?
+        .ok()?;
     // Hashes compare in constant time.
     (blake3::hash(presented.as_bytes()) == secret).then_some(stream)
 }

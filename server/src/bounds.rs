@@ -7,7 +7,9 @@ use axum::{
     extract::{Request, State},
     http::{
         HeaderName, HeaderValue,
-        header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, EXPECT, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS},
+        header::{
+            CACHE_CONTROL, CONTENT_SECURITY_POLICY, EXPECT, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+        },
     },
     middleware::Next,
     response::Response,
@@ -32,13 +34,22 @@ pub(crate) async fn read_body(
     next: Next,
 ) -> Result<Response, Problem> {
     let (head, body) = request.into_parts();
-    let tolerated = if head.headers.contains_key(EXPECT) { limit } else { MAX_DISCARDED_BYTES };
+    let tolerated = if head.headers.contains_key(EXPECT) {
+        limit
+    } else {
+        MAX_DISCARDED_BYTES
+    };
     if body.size_hint().lower() > tolerated as u64 {
         return Err(too_large(limit));
     }
-    let too_slow =
-        |_| ErrorKind::TooSlow.because(format!("the body did not arrive within {patience:?}; send it again"));
-    let bytes = timeout(patience, collect(body, limit)).await.map_err(too_slow)??;
+    let too_slow = |_| {
+        ErrorKind::TooSlow.because(format!(
+            "the body did not arrive within {patience:?}; send it again"
+        ))
+    };
+    let bytes = timeout(patience, collect(body, limit))
+        .await
+        .map_err(too_slow)??;
     Ok(next.run(Request::from_parts(head, bytes.into())).await)
 }
 
@@ -47,28 +58,41 @@ pub(crate) async fn answer_in_time(
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let late =
-        |_| format!("no answer was ready within {patience:?}, and a change may or may not have been made; try again");
-    Ok(timeout(patience, next.run(request)).await.map_err(|it| ErrorKind::Unavailable.because(late(it)))?)
+    let late = |_| {
+        format!(
+            "no answer was ready within {patience:?}, and a change may or may not have been made; try again"
+        )
+    };
+    Ok(timeout(patience, next.run(request))
+        .await
+        .map_err(|it| ErrorKind::Unavailable.because(late(it)))?)
 }
 
 pub(crate) async fn add_safe_headers(mut response: Response) -> Response {
     let defaults = [
         (CACHE_CONTROL, "no-store"),
         (CONTENT_SECURITY_POLICY, INERT),
-        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
+        (
+            HeaderName::from_static("cross-origin-resource-policy"),
+            "same-origin",
+        ),
         (REFERRER_POLICY, "same-origin"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     for (name, value) in defaults {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }
 
 async fn collect(body: Body, limit: usize) -> Result<Bytes, Problem> {
     let broken = |error| ErrorKind::Malformed.because(format!("the body broke off: {error}"));
-    let (mut chunks, mut kept, mut seen) = (body.into_data_stream(), BytesMut::new(), 0);
+    let mut chunks = body.into_data_stream();
+    let mut kept = BytesMut::new();
+    let mut seen = 0;
     while seen <= MAX_DISCARDED_BYTES
         && let Some(chunk) = chunks.try_next().await.map_err(broken)?
     {
@@ -77,9 +101,18 @@ async fn collect(body: Body, limit: usize) -> Result<Bytes, Problem> {
             kept.extend_from_slice(&chunk);
         }
     }
-    if seen > limit { Err(too_large(limit)) } else { Ok(kept.freeze()) }
+    if seen > limit {
+        Err(too_large(limit))
+    } else {
+        Ok(kept.freeze())
+    }
 }
 
 fn too_large(limit: usize) -> Problem {
-    ErrorKind::TooLarge.because(format!("the body is larger than {} KiB; shorten it", limit >> 10)).into()
+    ErrorKind::TooLarge
+        .because(format!(
+            "the body is larger than {} KiB; shorten it",
+            limit >> 10
+        ))
+        .into()
 }

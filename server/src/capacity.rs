@@ -30,18 +30,32 @@ impl Capacity {
     /// of the connections stay free for probes and other requests.
     fn within(max_connections: u16, open_files: u64) -> Self {
         let connections = u64::from(max_connections).min(open_files / 2).max(1) as usize;
-        Self { connections, streams: connections - connections / 4 }
+        Self {
+            connections,
+            streams: connections - connections / 4,
+        }
     }
 }
 
 /// Has each event stream hold one of the `free` places while it lasts, and refuses a stream that finds none.
-pub(crate) async fn limit_streams(State(free): State<Arc<Semaphore>>, response: Response) -> Response {
-    if response.headers().get(CONTENT_TYPE).is_none_or(|kind| kind != "text/event-stream") {
+pub(crate) async fn limit_streams(
+    State(free): State<Arc<Semaphore>>,
+    response: Response,
+) -> Response {
+    if response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_none_or(|kind| kind != "text/event-stream")
+    {
         return response;
     }
     let Ok(place) = free.try_acquire_owned() else {
         let advice = "too many event streams are open; try again, or raise server.max_connections and `ulimit -n`";
-        return ([(CONNECTION, "close")], Problem(ErrorKind::Unavailable.because(advice))).into_response();
+        return (
+            [(CONNECTION, "close")],
+            Problem(ErrorKind::Unavailable.because(advice)),
+        )
+            .into_response();
     };
     response.map(|body| {
         Body::from_stream(body.into_data_stream().inspect(move |_| {
@@ -56,8 +70,26 @@ mod tests {
 
     #[test]
     fn the_lower_of_the_setting_and_half_the_open_files_decides() {
-        assert_eq!(Capacity::within(4096, 256), Capacity { connections: 128, streams: 96 });
-        assert_eq!(Capacity::within(4096, 1 << 20), Capacity { connections: 4096, streams: 3072 });
-        assert_eq!(Capacity::within(1, 1024), Capacity { connections: 1, streams: 1 });
+        assert_eq!(
+            Capacity::within(4096, 256),
+            Capacity {
+                connections: 128,
+                streams: 96
+            }
+        );
+        assert_eq!(
+            Capacity::within(4096, 1 << 20),
+            Capacity {
+                connections: 4096,
+                streams: 3072
+            }
+        );
+        assert_eq!(
+            Capacity::within(1, 1024),
+            Capacity {
+                connections: 1,
+                streams: 1
+            }
+        );
     }
 }

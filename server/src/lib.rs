@@ -44,7 +44,14 @@ pub async fn serve(
     settings.check()?;
     let state = AppState::new(runs, settings, hooks, shutdown.clone());
     let capacity = Capacity::of_this_process(settings);
-    listen::until_shutdown(listener, router(state, capacity), settings, capacity, shutdown).await;
+    listen::until_shutdown(
+        listener,
+        router(state, capacity),
+        settings,
+        capacity,
+        shutdown,
+    )
+    .await;
     Ok(())
 }
 
@@ -63,7 +70,9 @@ pub async fn first_login_link(
 }
 
 fn router(state: AppState, capacity: Capacity) -> Router {
-    let read_body = |limit| middleware::from_fn_with_state((limit, state.settings.read_timeout), bounds::read_body);
+    let read_body = |limit| {
+        middleware::from_fn_with_state((limit, state.settings.read_timeout), bounds::read_body)
+    };
     let open = api::open_routes()
         .merge(access::login_routes())
         .merge(dashboard::asset_routes())
@@ -74,8 +83,14 @@ fn router(state: AppState, capacity: Capacity) -> Router {
         .route_layer(read_body(MAX_JOB_BYTES))
         .route_layer(middleware::from_fn_with_state(state.clone(), access::guard))
         .merge(open)
-        .layer(middleware::from_fn_with_state(state.settings.request_timeout, bounds::answer_in_time))
-        .layer(middleware::map_response_with_state(Arc::new(Semaphore::new(capacity.streams)), capacity::limit_streams))
+        .layer(middleware::from_fn_with_state(
+            state.settings.request_timeout,
+            bounds::answer_in_time,
+        ))
+        .layer(middleware::map_response_with_state(
+            Arc::new(Semaphore::new(capacity.streams)),
+            capacity::limit_streams,
+        ))
         .layer(middleware::map_response(problem::dress_bare_error))
         .layer(middleware::map_response(bounds::add_safe_headers))
         .with_state(state)

@@ -30,15 +30,22 @@ pub(crate) async fn until_shutdown(
     shutdown: CancellationToken,
 ) {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(settings.read_timeout).max_buf_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(settings.read_timeout)
+        .max_buf_size(MAX_HEAD_BYTES);
     let seats = Arc::new(Semaphore::new(capacity.connections));
-    let (graceful, mut connections) = (GracefulShutdown::new(), JoinSet::new());
-    while let Some((stream, seat)) = shutdown.run_until_cancelled(accept(&listener, &seats)).await {
+    let graceful = GracefulShutdown::new();
+    let mut connections = JoinSet::new();
+    while let Some((stream, seat)) = shutdown
+        .run_until_cancelled(accept(&listener, &seats))
+        .await
+    {
         while connections.try_join_next().is_some() {}
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(settings.read_timeout));
         let service = TowerToHyperService::new(router.clone());
-        let connection = graceful.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
+        let connection =
+            graceful.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
         connections.spawn(async move {
             if let Err(error) = connection.await {
                 tracing::debug!(%error, "a connection ended early");
@@ -47,16 +54,30 @@ pub(crate) async fn until_shutdown(
         });
     }
     drop(listener);
-    if tokio::time::timeout(settings.shutdown_grace, graceful.shutdown()).await.is_err() {
+    if tokio::time::timeout(settings.shutdown_grace, graceful.shutdown())
+        .await
+        .is_err()
+    {
         tracing::warn!("closing connections that outlasted server.shutdown_grace");
     }
     connections.shutdown().await;
 }
 
-async fn accept(listener: &TcpListener, seats: &Arc<Semaphore>) -> (TcpStream, OwnedSemaphorePermit) {
-    let seat = seats.clone().acquire_owned().await.expect("the semaphore is never closed");
+async fn accept(
+    listener: &TcpListener,
+    seats: &Arc<Semaphore>,
+) -> (TcpStream, OwnedSemaphorePermit) {
+    let seat = seats
+        .clone()
+        .acquire_owned()
+        .await
+        .expect("the semaphore is never closed");
     loop {
-        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
+        {
             Ok(stream) => return (stream, seat),
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");

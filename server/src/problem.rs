@@ -30,7 +30,9 @@ impl<E: Into<ServiceError>> From<E> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let (status, code, detail) = (self.status(), self.0.kind, headline(&self.0.detail, 1000));
+        let status = self.status();
+        let code = self.0.kind;
+        let detail = headline(&self.0.detail, 1000);
         if status.is_server_error() {
             tracing::warn!(%status, detail, "a request failed");
         }
@@ -40,26 +42,50 @@ impl IntoResponse for Problem {
             _ => None,
         };
         let title = status.canonical_reason().unwrap_or_default().to_owned();
-        let body = wire::Problem { r#type: "about:blank".to_owned(), title, status: status.as_u16(), detail, code };
-        (status, advice, [(CONTENT_TYPE, wire::PROBLEM_TYPE)], Json(body)).into_response()
+        let body = wire::Problem {
+            r#type: "about:blank".to_owned(),
+            title,
+            status: status.as_u16(),
+            detail,
+            code,
+        };
+        (
+            status,
+            advice,
+            [(CONTENT_TYPE, wire::PROBLEM_TYPE)],
+            Json(body),
+        )
+            .into_response()
     }
 }
 
 /// The router and its extractors refuse in plain text or with no body at all.
 pub(crate) async fn dress_bare_error(response: Response) -> Response {
     let is_plain = |value: &HeaderValue| value.as_bytes().starts_with(b"text/plain");
-    if response.status().as_u16() < 400 || !response.headers().get(CONTENT_TYPE).is_none_or(is_plain) {
+    if response.status().as_u16() < 400
+        || !response.headers().get(CONTENT_TYPE).is_none_or(is_plain)
+    {
         return response;
     }
     let (head, body) = response.into_parts();
     let text = to_bytes(body, 4 << 10).await.unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
     let error = match head.status {
-        StatusCode::NOT_FOUND => ErrorKind::NotFound.because("there is no such route; /openapi.json lists the routes"),
-        StatusCode::METHOD_NOT_ALLOWED => ErrorKind::WrongMethod.because("this route takes only the methods in Allow"),
+        StatusCode::NOT_FOUND => {
+            ErrorKind::NotFound.because("there is no such route; /openapi.json lists the routes")
+        }
+        StatusCode::METHOD_NOT_ALLOWED => {
+            ErrorKind::WrongMethod.because("this route takes only the methods in Allow")
+        }
         StatusCode::PAYLOAD_TOO_LARGE => ErrorKind::TooLarge.because(text),
         status if status.is_server_error() => ErrorKind::Internal.because(text),
         _ => ErrorKind::Malformed.because(text),
     };
-    (head.headers.get(ALLOW).map(|allowed| [(ALLOW, allowed.clone())]), Problem(error)).into_response()
+    (
+        head.headers
+            .get(ALLOW)
+            .map(|allowed| [(ALLOW, allowed.clone())]),
+        Problem(error),
+    )
+        .into_response()
 }

@@ -42,29 +42,43 @@ impl ServerSettings {
         if bound.ip().is_unspecified() {
             bound.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        let mut own = Url::parse(&format!("http://localhost:{}", bound.port())).expect("any port makes a URL");
+        let mut own = Url::parse(&format!("http://localhost:{}", bound.port()))
+            .expect("any port makes a URL");
         own.set_ip_host(bound.ip()).expect("an http URL has a host");
         self.public_url.clone().unwrap_or(own)
     }
 
     /// A variable that is set but empty is no token.
     pub(crate) fn token(&self) -> Option<&str> {
-        self.token.as_ref().map(|token| token.expose_secret().trim()).filter(|token| !token.is_empty())
+        self.token
+            .as_ref()
+            .map(|token| token.expose_secret().trim())
+            .filter(|token| !token.is_empty())
     }
 
     pub(crate) fn check(&self) -> Result<(), ServiceError> {
         let refuse = |problem: &str| Err(ErrorKind::Refused.because(problem));
-        let times = [self.session_ttl, self.read_timeout, self.request_timeout, self.keep_alive];
+        let times = [
+            self.session_ttl,
+            self.read_timeout,
+            self.request_timeout,
+            self.keep_alive,
+        ];
         if times.iter().any(Duration::is_zero) || self.max_connections == 0 {
             return refuse(
                 "server.session_ttl, read_timeout, request_timeout, keep_alive and max_connections must be above 0",
             );
         }
-        if self.token().is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
+        if self
+            .token()
+            .is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
             return refuse("TRIYOKE_TOKEN must be ASCII letters, digits and marks, with no spaces");
         }
         if self.token().is_some_and(|token| token.len() < 16) {
-            return refuse("TRIYOKE_TOKEN is short enough to guess; use 16 random characters or more");
+            return refuse(
+                "TRIYOKE_TOKEN is short enough to guess; use 16 random characters or more",
+            );
         }
         Ok(())
     }

@@ -34,19 +34,42 @@ pub struct Hooks {
 type JobCheck = dyn Fn(Job, String) -> BoxFuture<'static, Result<(), String>> + Send + Sync;
 
 impl AppState {
-    pub(crate) fn new(runs: Runs, settings: &ServerSettings, hooks: Hooks, shutdown: CancellationToken) -> Self {
+    pub(crate) fn new(
+        runs: Runs,
+        settings: &ServerSettings,
+        hooks: Hooks,
+        shutdown: CancellationToken,
+    ) -> Self {
         let tokens = Tokens::new(runs.store()).with_operator(settings.token());
         let git_permits = Arc::new(Semaphore::new(GIT_AT_ONCE));
-        Self { runs, tokens, settings: Arc::new(settings.clone()), hooks, shutdown, git_permits }
+        Self {
+            runs,
+            tokens,
+            settings: Arc::new(settings.clone()),
+            hooks,
+            shutdown,
+            git_permits,
+        }
     }
 
     /// The one way in for jobs, so that none skips the hook.
     pub async fn submit(&self, job: Job, origin: Origin) -> Result<Submitted, Problem> {
-        let admitted = self.runs.policy().admit(self.runs.with_inherited(job.clone(), &origin.tenant).await?)?;
+        let admitted = self.runs.policy().admit(
+            self.runs
+                .with_inherited(job.clone(), &origin.tenant)
+                .await?,
+        )?;
         (self.hooks.check_job)(admitted, origin.tenant.clone())
             .await
             .map_err(|refusal| ErrorKind::Refused.because(refusal))?;
-        Ok(self.runs.submit(Submission { job, origin, local_repo: None }).await?)
+        Ok(self
+            .runs
+            .submit(Submission {
+                job,
+                origin,
+                local_repo: None,
+            })
+            .await?)
     }
 }
 
@@ -56,12 +79,18 @@ impl Hooks {
     where
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
-        Self { check_job: Arc::new(move |job, tenant| Box::pin(check(job, tenant))), ..self }
+        Self {
+            check_job: Arc::new(move |job, tenant| Box::pin(check(job, tenant))),
+            ..self
+        }
     }
 
     /// `metrics` gives OpenMetrics text for the end of `/metrics`, with or without its `# EOF`.
     pub fn metrics(self, metrics: impl Fn() -> String + Send + Sync + 'static) -> Self {
-        Self { metrics: Arc::new(metrics), ..self }
+        Self {
+            metrics: Arc::new(metrics),
+            ..self
+        }
     }
 
     pub(crate) fn more_metrics(&self) -> String {
@@ -71,6 +100,9 @@ impl Hooks {
 
 impl Default for Hooks {
     fn default() -> Self {
-        Self { check_job: Arc::new(|_, _| Box::pin(async { Ok(()) })), metrics: Arc::new(String::new) }
+        Self {
+            check_job: Arc::new(|_, _| Box::pin(async { Ok(()) })),
+            metrics: Arc::new(String::new),
+        }
     }
 }

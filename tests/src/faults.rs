@@ -17,14 +17,26 @@ impl Fleet {
     /// Adds a worker with more variables than the others have.
     pub async fn add_worker_with(&mut self, role: Role, variables: &[(&str, &str)]) {
         let usual = self.variables.clone();
-        self.variables.extend(variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        self.variables.extend(
+            variables
+                .iter()
+                .map(|&(name, value)| (name.to_owned(), value.to_owned())),
+        );
         self.add_worker(role).await;
         self.variables = usual;
     }
 
     pub async fn add_linked_worker(&mut self, role: Role) -> Links {
-        let (store, broker) = (FaultProxy::start(&self.redis.url()).await, FaultProxy::start(&self.amqp_url).await);
-        self.add_worker_with(role, &[("TRIYOKE_REDIS_URL", &store.url()), ("TRIYOKE_AMQP_URL", &broker.url())]).await;
+        let store = FaultProxy::start(&self.redis.url()).await;
+        let broker = FaultProxy::start(&self.amqp_url).await;
+        self.add_worker_with(
+            role,
+            &[
+                ("TRIYOKE_REDIS_URL", &store.url()),
+                ("TRIYOKE_AMQP_URL", &broker.url()),
+            ],
+        )
+        .await;
         Links { store, broker }
     }
 
@@ -38,15 +50,24 @@ impl Fleet {
     /// Makes a role's steps overdue now, as their leases' time would. Then a test can keep leases long enough for
     /// a busy machine, and still not wait for them.
     pub async fn lapse_leases(&self, role: Role) {
-        let (store, index) = (self.runs.store(), format!("due/{role}"));
+        let store = self.runs.store();
+        let index = format!("due/{role}");
         let steps = store.range(&index, Range::default()).await.unwrap();
-        let overdue = |(member, _)| Write::Index { index: index.clone(), member, score: Score::At(0) };
-        store.commit(&[], steps.into_iter().map(overdue).collect()).await.unwrap();
+        let overdue = |(member, _)| Write::Index {
+            index: index.clone(),
+            member,
+            score: Score::At(0),
+        };
+        store
+            .commit(&[], steps.into_iter().map(overdue).collect())
+            .await
+            .unwrap();
     }
 
     /// The model calls of a run that have been paid for and not yet stored, each by the worker that makes it.
     pub async fn calls_in_flight(&self, id: &RunId) -> Vec<String> {
-        let (run, budget) = (self.runs.detail(id).await.unwrap(), self.runs.budget(id).await.unwrap());
+        let run = self.runs.detail(id).await.unwrap();
+        let budget = self.runs.budget(id).await.unwrap();
         run.steps
             .into_iter()
             .filter(|step| !budget.held_by(&step.name).is_empty())
@@ -56,7 +77,10 @@ impl Fleet {
 
     /// The names of this installation's volumes, as the engine itself lists them.
     pub async fn volumes(&self) -> Vec<String> {
-        let filter = format!("label=triyoke.installation={}", self.runs.installation().await.unwrap());
+        let filter = format!(
+            "label=triyoke.installation={}",
+            self.runs.installation().await.unwrap()
+        );
         docker(&["volume", "ls", "-q", "--filter", &filter])
     }
 }

@@ -51,19 +51,38 @@ pub struct Fleet {
 
 impl Default for Setup {
     fn default() -> Self {
-        let model = ServerOptions { key: Some(KEY.to_owned()), ..ServerOptions::default() };
-        Self { roles: Role::ALL.to_vec(), settings: String::new(), variables: Vec::new(), model, amqp_url: None }
+        let model = ServerOptions {
+            key: Some(KEY.to_owned()),
+            ..ServerOptions::default()
+        };
+        Self {
+            roles: Role::ALL.to_vec(),
+            settings: String::new(),
+            variables: Vec::new(),
+            model,
+            amqp_url: None,
+        }
     }
 }
 
 impl Setup {
     /// Enough for `solo`.
     pub fn generator(settings: &str) -> Self {
-        Self { roles: vec![Role::Generator], settings: settings.to_owned(), ..Self::default() }
+        Self {
+            roles: vec![Role::Generator],
+            settings: settings.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub async fn start(self, script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Fleet {
-        let vhost = async { if let Some(url) = self.amqp_url { url } else { Rabbit::vhost().await } };
+        let vhost = async {
+            if let Some(url) = self.amqp_url {
+                url
+            } else {
+                Rabbit::vhost().await
+            }
+        };
         let (redis, amqp_url) = tokio::join!(RedisServer::start(), vhost);
         let model = ModelServer::start_with(self.model, script).await.unwrap();
         let folder = tempfile::tempdir().unwrap();
@@ -75,17 +94,38 @@ impl Setup {
             ("ANTHROPIC_BASE_URL", model.url()),
             ("ANTHROPIC_API_KEY", KEY),
         ];
-        let variables =
-            usual.map(|(name, value)| (name.to_owned(), value.to_owned())).into_iter().chain(self.variables).collect();
+        let variables = usual
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into_iter()
+            .chain(self.variables)
+            .collect();
 
         let store = Store::redis(&redis.url(), "triyoke").await.unwrap();
-        let broker = Broker::amqp(&BrokerSettings { amqp_url: Some(amqp_url.clone().into()), ..Default::default() })
-            .await
-            .unwrap();
-        let runs = Runs::new(store, broker, Default::default(), Default::default(), Mask::default());
+        let broker = Broker::amqp(&BrokerSettings {
+            amqp_url: Some(amqp_url.clone().into()),
+            ..Default::default()
+        })
+        .await
+        .unwrap();
+        let runs = Runs::new(
+            store,
+            broker,
+            Default::default(),
+            Default::default(),
+            Mask::default(),
+        );
         let installation = runs.installation().await.unwrap();
-        let mut fleet =
-            Fleet { workers: Vec::new(), runs, model, redis, amqp_url, variables, folder, installation, spawned: 0 };
+        let mut fleet = Fleet {
+            workers: Vec::new(),
+            runs,
+            model,
+            redis,
+            amqp_url,
+            variables,
+            folder,
+            installation,
+            spawned: 0,
+        };
         for role in self.roles {
             fleet.add_worker(role).await;
         }
@@ -101,8 +141,12 @@ impl Fleet {
 
     pub async fn add_worker(&mut self, role: Role) -> &mut WorkerProcess {
         self.spawned += 1;
-        let mut worker =
-            WorkerProcess::spawn(role, format!("{role}-{}", self.spawned), &self.variables, self.folder.path());
+        let mut worker = WorkerProcess::spawn(
+            role,
+            format!("{role}-{}", self.spawned),
+            &self.variables,
+            self.folder.path(),
+        );
         worker.ready().await;
         self.workers.push_mut(worker)
     }
@@ -123,13 +167,18 @@ impl Fleet {
 
     /// Waits for as long as the run keeps producing events.
     pub async fn settled(&self, id: &RunId) -> RunDetail {
-        let (mut count, mut moved) = (0, tokio::time::Instant::now());
+        let mut count = 0;
+        let mut moved = tokio::time::Instant::now();
         while self.runs.run(id).await.unwrap().status.is_active() {
             let now = self.runs.event_count(id).await.unwrap();
             if std::mem::replace(&mut count, now) != now {
                 moved = tokio::time::Instant::now();
             }
-            assert!(moved.elapsed() < PATIENCE, "run {id} is stuck: {:#?}", self.events(id).await.last_chunk::<3>());
+            assert!(
+                moved.elapsed() < PATIENCE,
+                "run {id} is stuck: {:#?}",
+                self.events(id).await.last_chunk::<3>()
+            );
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         self.runs.detail(id).await.unwrap()
@@ -140,33 +189,61 @@ impl Fleet {
     }
 
     pub async fn notices(&self, id: &RunId) -> Vec<String> {
-        let text = |event: Event| if let EventKind::Notice { text, .. } = event.kind { Some(text) } else { None };
+        let text = |event: Event| {
+            if let EventKind::Notice { text, .. } = event.kind {
+                Some(text)
+            } else {
+                None
+            }
+        };
         self.events(id).await.into_iter().filter_map(text).collect()
     }
 
     pub async fn transcript(&self, id: &RunId, step: &str) -> Vec<Entry> {
-        self.runs.transcript(&id.step(step), 0, usize::MAX).await.unwrap()
+        self.runs
+            .transcript(&id.step(step), 0, usize::MAX)
+            .await
+            .unwrap()
     }
 
     /// The requests that a step made, over all runs.
     pub fn requests(&self, step: &str) -> Vec<Arc<Request>> {
-        self.model.requests().into_iter().filter(|request| request.step() == step).collect()
+        self.model
+            .requests()
+            .into_iter()
+            .filter(|request| request.step() == step)
+            .collect()
     }
 
     /// Waits until a step has asked for its reply number `turn`.
     pub async fn asked(&self, step: &str, turn: usize) -> Arc<Request> {
-        eventually("a request", async || self.requests(step).into_iter().find(|request| request.turn() == turn)).await
+        eventually("a request", async || {
+            self.requests(step)
+                .into_iter()
+                .find(|request| request.turn() == turn)
+        })
+        .await
     }
 
     /// Checks out what a run delivers.
     pub async fn delivered(&self, run: &RunDetail) -> PathBuf {
-        let commit = &run.artifacts.head.as_ref().expect("the run built nothing").commit;
+        let commit = &run
+            .artifacts
+            .head
+            .as_ref()
+            .expect("the run built nothing")
+            .commit;
         let mut bundles = Vec::new();
         for hash in &commit.bundles {
             bundles.push(self.runs.blob(&run.run.id, hash).await.unwrap());
         }
         let folder = tempfile::tempdir_in(self.folder.path()).unwrap().keep();
-        Repository::assemble(&bundles).await.unwrap().check_out(&commit.id, &folder, "main").await.unwrap();
+        Repository::assemble(&bundles)
+            .await
+            .unwrap()
+            .check_out(&commit.id, &folder, "main")
+            .await
+            .unwrap();
         folder
     }
 
@@ -177,14 +254,23 @@ impl Fleet {
     }
 
     pub async fn until_no_sandbox_is_left(&self) {
-        eventually("the sandboxes to go", async || self.sandboxes().is_empty().then_some(())).await;
+        eventually("the sandboxes to go", async || {
+            self.sandboxes().is_empty().then_some(())
+        })
+        .await;
     }
 
     /// A job for a repository on this machine.
     pub async fn on_repository(job: Job, folder: &Path) -> Submission {
         let local = triyoke_git::bundle_local(folder, None).await.unwrap();
-        let job = Job { repo: Some(folder.display().to_string()), ..job };
-        Submission { local_repo: Some((local.commit, local.bundle)), ..job.into() }
+        let job = Job {
+            repo: Some(folder.display().to_string()),
+            ..job
+        };
+        Submission {
+            local_repo: Some((local.commit, local.bundle)),
+            ..job.into()
+        }
     }
 }
 

@@ -19,12 +19,26 @@ pub struct Listener {
 
 impl Fleet {
     pub async fn channel(&self) -> Channel {
-        Connection::connect(&self.amqp_url, Default::default()).await.unwrap().create_channel().await.unwrap()
+        Connection::connect(&self.amqp_url, Default::default())
+            .await
+            .unwrap()
+            .create_channel()
+            .await
+            .unwrap()
     }
 
     pub async fn listen(&self, binding: &str) -> Listener {
-        let (channel, options) = (self.channel().await, QueueDeclareOptions { exclusive: true, ..Default::default() });
-        let queue = channel.queue_declare("".into(), options, Default::default()).await.unwrap().name().clone();
+        let channel = self.channel().await;
+        let options = QueueDeclareOptions {
+            exclusive: true,
+            ..Default::default()
+        };
+        let queue = channel
+            .queue_declare("".into(), options, Default::default())
+            .await
+            .unwrap()
+            .name()
+            .clone();
         let bound = channel.queue_bind(
             queue.clone(),
             EVENTS_EXCHANGE.into(),
@@ -39,7 +53,12 @@ impl Fleet {
 
 impl Listener {
     pub async fn next(&self) -> Value {
-        let take = async || self.channel.basic_get(self.queue.clone(), BasicGetOptions { no_ack: true }).await.unwrap();
+        let take = async || {
+            self.channel
+                .basic_get(self.queue.clone(), BasicGetOptions { no_ack: true })
+                .await
+                .unwrap()
+        };
         serde_json::from_slice(&eventually("an event", take).await.delivery.data).unwrap()
     }
 }

@@ -16,16 +16,22 @@ pub const BUILT: &str = "0\n1\n2\n";
 
 /// A job whose first `submit` is taken.
 pub fn job(mode: Mode, features: &[&str]) -> Job {
-    Job { middleware: Middleware { checklist: false, ..Middleware::default() }, ..roles::job(mode, features) }
+    Job {
+        middleware: Middleware {
+            checklist: false,
+            ..Middleware::default()
+        },
+        ..roles::job(mode, features)
+    }
 }
 
 /// Plays whichever role the request is for.
 pub fn team(request: &Request) -> Answer {
     match request.step().split('-').next().unwrap_or_default() {
         "plan" => plan(request),
-        "propose" => {
-            submit(json!({"notes": "As the goal says.", "criteria": criteria(&[roles::sprint_feature(request)])}))
-        }
+        "propose" => submit(
+            json!({"notes": "As the goal says.", "criteria": criteria(&[roles::sprint_feature(request)])}),
+        ),
         "build" => build(request),
         "evaluate" | "grade" => evaluate(request),
         _ => roles::team(request),
@@ -34,7 +40,8 @@ pub fn team(request: &Request) -> Answer {
 
 /// The replies so far, less those whose calls were rolled back.
 pub fn completed_turns(request: &Request) -> usize {
-    let was_rolled_back = |message: &&Value| message.to_string().contains("what it did was rolled back");
+    let was_rolled_back =
+        |message: &&Value| message.to_string().contains("what it did was rolled back");
     request.turn() - messages(request).iter().filter(was_rolled_back).count()
 }
 
@@ -42,31 +49,58 @@ fn plan(request: &Request) -> Answer {
     if request.opening().contains("cut the work into sprints") {
         return roles::plan(request);
     }
-    submit(json!({"title": "Files", "spec": "# Files", "criteria": criteria(&roles::requested(request))}))
+    submit(
+        json!({"title": "Files", "spec": "# Files", "criteria": criteria(&roles::requested(request))}),
+    )
 }
 
 fn build(request: &Request) -> Answer {
-    let assigned: Vec<String> = roles::assigned(request).into_iter().map(|(_, name)| name).collect();
-    let names = if assigned.is_empty() { roles::requested(request) } else { assigned }.join(" ");
+    let assigned: Vec<String> = roles::assigned(request)
+        .into_iter()
+        .map(|(_, name)| name)
+        .collect();
+    let names = if assigned.is_empty() {
+        roles::requested(request)
+    } else {
+        assigned
+    }
+    .join(" ");
     match completed_turns(request) {
-        turn @ 0..3 => bash(&format!("mkdir -p features; cd features; echo {turn} | tee -a {names}")),
+        turn @ 0..3 => bash(&format!(
+            "mkdir -p features; cd features; echo {turn} | tee -a {names}"
+        )),
         _ => submit(json!({"summary": "Write the files"})),
     }
 }
 
 fn evaluate(request: &Request) -> Answer {
     let assigned = roles::assigned(request);
-    let compare = |name| ("bash", json!({"command": format!("seq 0 2 | cmp - features/{name}")}));
-    let blocks = messages(request).iter().flat_map(|message| message["content"].as_array()).flatten();
+    let compare = |name| {
+        (
+            "bash",
+            json!({"command": format!("seq 0 2 | cmp - features/{name}")}),
+        )
+    };
+    let blocks = messages(request)
+        .iter()
+        .flat_map(|message| message["content"].as_array())
+        .flatten();
     let evidence = |block: &Value| {
-        let text = block["content"].as_str().or(block["content"][0]["text"].as_str())?;
+        let text = block["content"]
+            .as_str()
+            .or(block["content"][0]["text"].as_str())?;
         Some((roles::evidence(text)?, block["is_error"] != true))
     };
     let result = |((id, _), (evidence, passed)): (&(String, String), (String, bool))| json!({"criterion": id, "passed": passed, "note": "Compared.", "evidence": [evidence], "check": true});
     match completed_turns(request) {
-        0 => Answer::calls(assigned.iter().map(|(_, name)| compare(name))).and_call("bash", json!({"command": "ls"})),
+        0 => Answer::calls(assigned.iter().map(|(_, name)| compare(name)))
+            .and_call("bash", json!({"command": "ls"})),
         1 if !assigned.is_empty() => {
-            let results: Vec<Value> = assigned.iter().zip(blocks.filter_map(evidence)).map(result).collect();
+            let results: Vec<Value> = assigned
+                .iter()
+                .zip(blocks.filter_map(evidence))
+                .map(result)
+                .collect();
             Answer::call("record", json!({ "results": results }))
         }
         _ => submit(roles::report(8.0)),
@@ -75,10 +109,14 @@ fn evaluate(request: &Request) -> Answer {
 
 fn criteria(features: &[String]) -> Vec<Value> {
     let mut criteria = roles::criteria(features);
-    criteria.iter_mut().for_each(|criterion| criterion["interface"] = false.into());
+    criteria
+        .iter_mut()
+        .for_each(|criterion| criterion["interface"] = false.into());
     criteria
 }
 
 fn messages(request: &Request) -> &[Value] {
-    request.body()["messages"].as_array().map_or(&[], Vec::as_slice)
+    request.body()["messages"]
+        .as_array()
+        .map_or(&[], Vec::as_slice)
 }

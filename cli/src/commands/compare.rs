@@ -45,15 +45,20 @@ struct TrialRunner {
 impl Compare {
     pub async fn execute(self, context: Context) -> Result {
         let experiment = read(&self.file)?;
-        let mut plans = experiment.plans().map_err(|error| Failure::from(error).at(input::name(&self.file)))?;
-        let out = self.out.unwrap_or_else(|| format!("{}-comparison", experiment.name).into());
+        let mut plans = experiment
+            .plans()
+            .map_err(|error| Failure::from(error).at(input::name(&self.file)))?;
+        let out = self
+            .out
+            .unwrap_or_else(|| format!("{}-comparison", experiment.name).into());
         let resumes = [DATA, PAGE].iter().all(|name| out.join(name).is_file());
         if resumes {
             Out::reopen(&out)?;
         } else {
             Out::check(Some(&out))?;
         }
-        let (name, cap) = (experiment.name.clone(), self.max_usd.or(experiment.max_usd));
+        let name = experiment.name.clone();
+        let cap = self.max_usd.or(experiment.max_usd);
         let series = Series::open(&context, "experiment", Some(name), cap).await?;
         let builds = prepare(&series, &mut plans, &self.file).await?;
         if !resumes {
@@ -61,45 +66,87 @@ impl Compare {
         }
         announce(&series, &plans, experiment.repeats);
 
-        let mut runner = TrialRunner { series, parallel: experiment.parallel, began: now() };
+        let mut runner = TrialRunner {
+            series,
+            parallel: experiment.parallel,
+            began: now(),
+        };
         let mut trials = Vec::new();
         for repeat in 1..=experiment.repeats {
             trials.extend(runner.repeat(repeat, &plans, &builds).await?);
         }
         let comparison = Comparison::new(&experiment, trials);
         context.answer(&comparison, || text(&comparison, &out))?;
-        write_files(&out, [(DATA, format!("{:#}\n", serde_json::json!(comparison))), (PAGE, comparison.page())])?;
+        write_files(
+            &out,
+            [
+                (DATA, format!("{:#}\n", serde_json::json!(comparison))),
+                (PAGE, comparison.page()),
+            ],
+        )?;
         Ok(exit(&comparison))
     }
 }
 
 impl TrialRunner {
     /// Each repeat is graded before the next is built, so an experiment that runs out of money has even results.
-    async fn repeat(&mut self, repeat: usize, plans: &[Plan], builds: &[Submission]) -> Result<Vec<Trial>> {
-        let name = |plan: &Plan, what: &str| format!("{}/{}/{repeat}/{what}", plan.task, plan.variant);
-        let building = plans.iter().zip(builds).map(|(plan, build)| Some((name(plan, "build"), build.clone())));
+    async fn repeat(
+        &mut self,
+        repeat: usize,
+        plans: &[Plan],
+        builds: &[Submission],
+    ) -> Result<Vec<Trial>> {
+        let name =
+            |plan: &Plan, what: &str| format!("{}/{}/{repeat}/{what}", plan.task, plan.variant);
+        let building = plans
+            .iter()
+            .zip(builds)
+            .map(|(plan, build)| Some((name(plan, "build"), build.clone())));
         let built = self.settle(building.collect()).await?;
         let grading = plans.iter().zip(&built).map(|(plan, build)| {
-            let has_app = |it: &&RunDetail| it.run.status.is_final() && !is_void(it) && it.artifacts.head.is_some();
+            let has_app = |it: &&RunDetail| {
+                it.run.status.is_final() && !is_void(it) && it.artifacts.head.is_some()
+            };
             let continues = Some(build.as_ref().filter(has_app)?.run.id.clone());
-            Some((name(plan, "grade"), Job { continues, ..plan.grade.clone() }.into()))
+            Some((
+                name(plan, "grade"),
+                Job {
+                    continues,
+                    ..plan.grade.clone()
+                }
+                .into(),
+            ))
         });
         let graded = self.settle(grading.collect()).await?;
         let runs = plans.iter().zip(built.iter().zip(&graded));
-        Ok(runs.map(|(plan, (build, grade))| Trial::of(plan, repeat, build.as_ref(), grade.as_ref())).collect())
+        Ok(runs
+            .map(|(plan, (build, grade))| Trial::of(plan, repeat, build.as_ref(), grade.as_ref()))
+            .collect())
     }
 
     /// Carries out the runs that are given. One that came to nothing before this command began gets another attempt.
-    async fn settle(&mut self, wanted: Vec<Option<(String, Submission)>>) -> Result<Vec<Option<RunDetail>>> {
+    async fn settle(
+        &mut self,
+        wanted: Vec<Option<(String, Submission)>>,
+    ) -> Result<Vec<Option<RunDetail>>> {
         let mut details = vec![None; wanted.len()];
-        let mut open: Vec<_> = wanted.iter().enumerate().filter_map(|(at, run)| Some((at, run.as_ref()?))).collect();
+        let mut open: Vec<_> = wanted
+            .iter()
+            .enumerate()
+            .filter_map(|(at, run)| Some((at, run.as_ref()?)))
+            .collect();
         let mut attempt = 0;
         while !open.is_empty() {
             attempt += 1;
-            let members = open.iter().map(|(_, (name, submission))| member(name, submission, attempt)).collect();
+            let members = open
+                .iter()
+                .map(|(_, (name, submission))| member(name, submission, attempt))
+                .collect();
             let found = self.series.carry_out(members, self.parallel).await?;
             for ((at, run), detail) in std::mem::take(&mut open).into_iter().zip(found) {
-                self.series.interrupted |= detail.as_ref().is_some_and(|it| it.run.paused_for == Some(PauseKind::User));
+                self.series.interrupted |= detail
+                    .as_ref()
+                    .is_some_and(|it| it.run.paused_for == Some(PauseKind::User));
                 if let Some(void) = detail.as_ref().filter(|detail| is_void(detail))
                     && self.series.runs().run(&void.run.id).await?.created_at < self.began
                 {
@@ -116,17 +163,27 @@ impl TrialRunner {
 fn member(name: &str, submission: &Submission, attempt: u32) -> Member {
     let commit = submission.local_repo.as_ref().map(|(commit, _)| commit);
     let hash = blake3::hash(&triyoke_runs::format::encode(&(&submission.job, commit))).to_hex();
-    Member { name: format!("{name}-{attempt}-{}", &hash[..10]), submission: submission.clone() }
+    Member {
+        name: format!("{name}-{attempt}-{}", &hash[..10]),
+        submission: submission.clone(),
+    }
 }
 
 /// Paths in the file are relative to it.
 fn read(file: &Path) -> Result<Experiment> {
-    let (mut experiment, folder): (Experiment, _) = (input::structured(file)?, file.parent().unwrap_or(file));
+    let (mut experiment, folder): (Experiment, _) =
+        (input::structured(file)?, file.parent().unwrap_or(file));
     for task in &mut experiment.tasks {
         if let Some(path) = &task.spec_file
-            && task.spec.replace(input::text(&folder.join(path), MAX_SPEC_BYTES)?).is_some()
+            && task
+                .spec
+                .replace(input::text(&folder.join(path), MAX_SPEC_BYTES)?)
+                .is_some()
         {
-            return Err(Failure::refused(format!("task {}: give either spec or spec_file", task.name)));
+            return Err(Failure::refused(format!(
+                "task {}: give either spec or spec_file",
+                task.name
+            )));
         }
     }
     for variant in &mut experiment.variants {
@@ -139,7 +196,9 @@ fn read(file: &Path) -> Result<Experiment> {
 
 /// Fills in the operator's defaults, so that one experiment never mixes two, and proves each model once.
 async fn prepare(series: &Series, plans: &mut [Plan], file: &Path) -> Result<Vec<Submission>> {
-    let (mut proven, mut builds, mut bundles) = (Vec::new(), Vec::new(), Bundles::default());
+    let mut proven = Vec::new();
+    let mut builds = Vec::new();
+    let mut bundles = Bundles::default();
     for plan in plans {
         plan.build = JobFlags::default().over(plan.build.clone(), file)?;
         // The path is part of what tells one trial from another, so how it was typed must not matter.
@@ -160,39 +219,70 @@ async fn prepare(series: &Series, plans: &mut [Plan], file: &Path) -> Result<Vec
 }
 
 fn announce(series: &Series, plans: &[Plan], repeats: usize) {
-    let mut models: Vec<&str> =
-        plans.iter().flat_map(|plan| [plan.build.models(), plan.grade.models()]).flatten().collect();
+    let mut models: Vec<&str> = plans
+        .iter()
+        .flat_map(|plan| [plan.build.models(), plan.grade.models()])
+        .flatten()
+        .collect();
     models.sort_unstable();
     models.dedup();
-    let (trials, cap) = (counted((plans.len() * repeats) as u64, "trial"), Usd::from_dollars(series.max_usd));
-    let (name, models) = (&series.name, models.join(" and "));
-    note(format!("Experiment {name}: {trials}, model {models}, cap {cap} in all. Ctrl-C pauses it."));
+    let trials = counted((plans.len() * repeats) as u64, "trial");
+    let cap = Usd::from_dollars(series.max_usd);
+    let name = &series.name;
+    let models = models.join(" and ");
+    note(format!(
+        "Experiment {name}: {trials}, model {models}, cap {cap} in all. Ctrl-C pauses it."
+    ));
 }
 
 /// Which variant wins is the measurement, and no failure of the command.
 fn exit(comparison: &Comparison) -> Exit {
-    if comparison.trials.iter().any(|trial| trial.outcome == Outcome::Error) {
+    if comparison
+        .trials
+        .iter()
+        .any(|trial| trial.outcome == Outcome::Error)
+    {
         return Exit::Error;
     }
-    if comparison.is_complete() { Exit::Success } else { Exit::NotPassed }
+    if comparison.is_complete() {
+        Exit::Success
+    } else {
+        Exit::NotPassed
+    }
 }
 
 fn text(comparison: &Comparison, out: &Path) -> String {
     let headings = std::iter::once(Comparison::HEADINGS.map(str::to_uppercase));
-    let rows: Vec<_> = headings.chain(comparison.variants.iter().map(Summary::cells)).collect();
+    let rows: Vec<_> = headings
+        .chain(comparison.variants.iter().map(Summary::cells))
+        .collect();
     let list = |heading: &str, lines: Vec<String>| match lines.is_empty() {
         true => String::new(),
         false => format!("{heading}:\n  {}", lines.join("\n  ")),
     };
     let sum = |part: fn(&Trial) -> Option<f64>| dollars(comparison.trials.iter().map(part).sum());
-    let (building, grading) = (sum(|trial| trial.cost_usd), sum(|trial| trial.grading_usd));
+    let building = sum(|trial| trial.cost_usd);
+    let grading = sum(|trial| trial.grading_usd);
     let advice = "To go on, and to try errors again, repeat the command, with a higher --max-usd if that ran out.";
     paragraphs([
         table(&rows),
-        format!("In brackets are 95% intervals. Building cost {building} in all, and grading {grading}."),
-        list("Tasks that got worse", comparison.worse.iter().map(|it| it.description.clone()).collect()),
+        format!(
+            "In brackets are 95% intervals. Building cost {building} in all, and grading {grading}."
+        ),
+        list(
+            "Tasks that got worse",
+            comparison
+                .worse
+                .iter()
+                .map(|it| it.description.clone())
+                .collect(),
+        ),
         list("In no figure", comparison.left_out()),
-        if comparison.is_complete() { String::new() } else { advice.to_owned() },
+        if comparison.is_complete() {
+            String::new()
+        } else {
+            advice.to_owned()
+        },
         format!("Chart: {}", out.join(PAGE).display()),
     ])
 }

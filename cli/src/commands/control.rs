@@ -65,7 +65,9 @@ pub struct Delete {
 pub(super) async fn watch(context: &Context, service: &dyn RunService, id: &RunId) -> Result {
     follow_to_delivery(service, id).await?;
     let detail = service.detail(id).await?;
-    context.answer(&detail.run, || format!("\n{}", describe::outcome(&detail, None)))?;
+    context.answer(&detail.run, || {
+        format!("\n{}", describe::outcome(&detail, None))
+    })?;
     Ok((&detail.run).into())
 }
 
@@ -79,7 +81,11 @@ impl Watch {
 impl Pause {
     pub async fn execute(self, context: Context) -> Result {
         let context = context.for_run(&self.run)?;
-        let run = context.service().await?.pause(&self.run, self.reason.as_deref()).await?;
+        let run = context
+            .service()
+            .await?
+            .pause(&self.run, self.reason.as_deref())
+            .await?;
         context.answer(&run, || describe::status(&run))
     }
 }
@@ -95,8 +101,17 @@ impl Cancel {
 impl Steer {
     pub async fn execute(self, context: Context) -> Result {
         let context = context.for_run(&self.run)?;
-        let run = context.service().await?.steer(&self.run, &self.message).await?;
-        context.answer(&run, || format!("The agents of run {} get the message at their next turn.", run.id))
+        let run = context
+            .service()
+            .await?
+            .steer(&self.run, &self.message)
+            .await?;
+        context.answer(&run, || {
+            format!(
+                "The agents of run {} get the message at their next turn.",
+                run.id
+            )
+        })
     }
 }
 
@@ -106,15 +121,28 @@ impl Approve {
         let service = context.service().await?;
         let edit = match &self.spec {
             None => SpecEdit::default(),
-            Some(file) if file.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")) => {
-                let planned = service.detail(&self.run).await?.artifacts.spec.unwrap_or_default();
-                edit_of(&input::text(file, 2 * MAX_SPEC_BYTES)?, &planned).map_err(|it| it.at(input::name(file)))?
+            Some(file)
+                if file
+                    .extension()
+                    .is_some_and(|it| it.eq_ignore_ascii_case("md")) =>
+            {
+                let planned = service
+                    .detail(&self.run)
+                    .await?
+                    .artifacts
+                    .spec
+                    .unwrap_or_default();
+                edit_of(&input::text(file, 2 * MAX_SPEC_BYTES)?, &planned)
+                    .map_err(|it| it.at(input::name(file)))?
             }
             Some(file) => input::structured(file)?,
         };
         let run = service.approve(&self.run, &edit).await?;
         if !context.has_workers() {
-            note(format!("Unless `triyoke serve` is working on it, go on with: triyoke resume {}", run.id));
+            note(format!(
+                "Unless `triyoke serve` is working on it, go on with: triyoke resume {}",
+                run.id
+            ));
         }
         context.answer(&run, || describe::status(&run))
     }
@@ -122,10 +150,13 @@ impl Approve {
 
 impl Delete {
     pub async fn execute(self, context: Context) -> Result {
-        let (context, id) = (context.for_run(&self.run)?, &self.run);
+        let context = context.for_run(&self.run)?;
+        let id = &self.run;
         context.service().await?.delete(id).await?;
         Memo::forget(&context.settings, id)?;
-        context.answer(&json!({"id": id, "deleted": true}), || format!("Deleted run {id}. Its folders are untouched."))
+        context.answer(&json!({"id": id, "deleted": true}), || {
+            format!("Deleted run {id}. Its folders are untouched.")
+        })
     }
 }
 
@@ -133,21 +164,43 @@ impl Delete {
 fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
     let (markdown, list) = match text.rsplit_once("\n## Criteria\n") {
         _ if planned.criteria.is_empty() => {
-            return Ok(SpecEdit { markdown: Some(text.into()), ..SpecEdit::default() });
+            return Ok(SpecEdit {
+                markdown: Some(text.into()),
+                ..SpecEdit::default()
+            });
         }
         Some(parts) => parts,
-        None => return Err(Failure::refused("it must end with the section `## Criteria`, as `show --spec` prints it")),
+        None => {
+            return Err(Failure::refused(
+                "it must end with the section `## Criteria`, as `show --spec` prints it",
+            ));
+        }
     };
     // As many lines as stood before the list, so that a refusal names the line of the file.
-    let list = format!("{}\n{}\n{list}", "\n".repeat(markdown.matches('\n').count()), Spec::CRITERIA_MARK);
-    let mut criteria = Spec::from_markdown(&list, true).map_err(Failure::refused)?.criteria;
+    let list = format!(
+        "{}\n{}\n{list}",
+        "\n".repeat(markdown.matches('\n').count()),
+        Spec::CRITERIA_MARK
+    );
+    let mut criteria = Spec::from_markdown(&list, true)
+        .map_err(Failure::refused)?
+        .criteria;
     let mut new_ids = triyoke_domain::Criterion::free_ids(&planned.criteria);
     for criterion in &mut criteria {
         let (id, words) = criterion.text.split_once(": ").unwrap_or_default();
         match planned.criteria.iter().find(|known| known.id == id) {
-            Some(known) => *criterion = triyoke_domain::Criterion { text: words.to_owned(), ..known.clone() },
+            Some(known) => {
+                *criterion = triyoke_domain::Criterion {
+                    text: words.to_owned(),
+                    ..known.clone()
+                }
+            }
             None => criterion.id = new_ids.next().unwrap_or_default(),
         }
     }
-    Ok(SpecEdit { markdown: Some(markdown.trim().to_owned()), criteria: Some(criteria), ..SpecEdit::default() })
+    Ok(SpecEdit {
+        markdown: Some(markdown.trim().to_owned()),
+        criteria: Some(criteria),
+        ..SpecEdit::default()
+    })
 }

@@ -42,19 +42,44 @@ pub struct Correct {
 
 impl Correct {
     pub async fn execute(self, context: Context) -> Result {
-        let detail = context.clone().for_run(&self.run)?.reader().await?.detail(&self.run).await?;
+        let detail = context
+            .clone()
+            .for_run(&self.run)?
+            .reader()
+            .await?
+            .detail(&self.run)
+            .await?;
         let round = match &self.round {
             Some(name) => out::round_of(&detail, name)?,
-            None => detail.artifacts.rounds.last().ok_or_else(|| Failure::refused("the run has no verdict yet"))?,
+            None => detail
+                .artifacts
+                .rounds
+                .last()
+                .ok_or_else(|| Failure::refused("the run has no verdict yet"))?,
         };
-        let (fails, passes) = (self.fail.into_iter().map(|id| (id, false)), self.pass.into_iter().map(|id| (id, true)));
-        let correction =
-            Correction { results: fails.chain(passes).collect(), scores: self.scores, reason: self.reason };
-        let title = detail.artifacts.spec.as_ref().map_or(&detail.run.title, |spec| &spec.title);
-        let example = correction.example(title, &round.verdict).map_err(Failure::refused)?;
+        let fails = self.fail.into_iter().map(|id| (id, false));
+        let passes = self.pass.into_iter().map(|id| (id, true));
+        let correction = Correction {
+            results: fails.chain(passes).collect(),
+            scores: self.scores,
+            reason: self.reason,
+        };
+        let title = detail
+            .artifacts
+            .spec
+            .as_ref()
+            .map_or(&detail.run.title, |spec| &spec.title);
+        let example = correction
+            .example(title, &round.verdict)
+            .map_err(Failure::refused)?;
 
         let name = format!("{PROMPT_NAME}.md");
-        let usual = context.settings.agent.prompts_dir.as_ref().map(|folder| folder.join(&name));
+        let usual = context
+            .settings
+            .agent
+            .prompts_dir
+            .as_ref()
+            .map(|folder| folder.join(&name));
         let file = self.to.or(usual.clone()).unwrap_or(name.into());
         append(&file, &example)?;
         let usage = match usual.as_ref() == Some(&file) {
@@ -68,7 +93,11 @@ impl Correct {
 
 /// Adds an example only once, and never makes the file too large to be used.
 fn append(file: &Path, example: &str) -> Result<()> {
-    let earlier = if file.exists() { input::text(file, MAX_PROMPT_BYTES)? } else { String::new() };
+    let earlier = if file.exists() {
+        input::text(file, MAX_PROMPT_BYTES)?
+    } else {
+        String::new()
+    };
     if earlier.contains(example) {
         return Ok(());
     }
@@ -77,7 +106,9 @@ fn append(file: &Path, example: &str) -> Result<()> {
         let mut file = OpenOptions::new().create(true).append(true).open(file)?;
         if file.metadata()?.len() + addition.len() as u64 > MAX_PROMPT_BYTES as u64 {
             let limit = MAX_PROMPT_BYTES >> 10;
-            return Err(std::io::Error::other(format!("it would pass {limit} KiB; remove older examples from it")));
+            return Err(std::io::Error::other(format!(
+                "it would pass {limit} KiB; remove older examples from it"
+            )));
         }
         file.write_all(addition.as_bytes())
     };
@@ -86,5 +117,10 @@ fn append(file: &Path, example: &str) -> Result<()> {
 
 fn score(text: &str) -> std::result::Result<(String, f64), &'static str> {
     let (line, score) = input::pair(text)?;
-    Ok((line, score.parse().map_err(|_| "the score must be a number from 0 to 10")?))
+    Ok((
+        line,
+        score
+            .parse()
+            .map_err(|_| "the score must be a number from 0 to 10")?,
+    ))
 }

@@ -34,14 +34,20 @@ pub enum Dead {
 impl Dead {
     pub async fn execute(self, context: Context) -> Result {
         if context.settings.broker.amqp_url.is_none() {
-            return Err(Failure::refused("dead letters are kept in RabbitMQ; set TRIYOKE_AMQP_URL"));
+            return Err(Failure::refused(
+                "dead letters are kept in RabbitMQ; set TRIYOKE_AMQP_URL",
+            ));
         }
         let broker = Broker::amqp(&context.settings.broker).await?;
         match self {
             Self::List { limit } => list(&context, &broker.dead_letters(limit).await?),
             Self::Requeue { numbers, all } => {
                 let mut places = 1..;
-                let chosen = |_: &DeadLetter| places.next().is_some_and(|number| all || numbers.contains(&number));
+                let chosen = |_: &DeadLetter| {
+                    places
+                        .next()
+                        .is_some_and(|number| all || numbers.contains(&number))
+                };
                 let requeued = broker.requeue_dead(chosen).await?;
                 context.answer(&json!({ "requeued": requeued }), || {
                     format!("Requeued {}.", counted(requeued as u64, "message"))
@@ -54,14 +60,33 @@ impl Dead {
 fn list(context: &Context, letters: &[DeadLetter]) -> Result {
     let mut rows = vec![["NUMBER", "QUEUE", "REASON", "BODY"].map(str::to_owned)];
     let mut values = Vec::new();
-    for (number, DeadLetter { queue, reason, message }) in (1..).zip(letters) {
+    for (
+        number,
+        DeadLetter {
+            queue,
+            reason,
+            message,
+        },
+    ) in (1..).zip(letters)
+    {
         let queue = queue.as_ref().map(ToString::to_string);
         // A refused job may hold a webhook's secret address, or a repository's with a token in it.
         let body = with_hosts_only(&String::from_utf8_lossy(&message.body));
         values.push(
             json!({"number": number, "queue": queue, "reason": reason, "message_id": message.message_id, "body": body}),
         );
-        rows.push([format!("{number}"), queue.unwrap_or_default(), headline(reason, 100), headline(&body, 60)]);
+        rows.push([
+            format!("{number}"),
+            queue.unwrap_or_default(),
+            headline(reason, 100),
+            headline(&body, 60),
+        ]);
     }
-    context.answer(&values, || if letters.is_empty() { "No dead letters.".to_owned() } else { table(&rows) })
+    context.answer(&values, || {
+        if letters.is_empty() {
+            "No dead letters.".to_owned()
+        } else {
+            table(&rows)
+        }
+    })
 }

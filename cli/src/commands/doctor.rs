@@ -46,7 +46,10 @@ type Checked = Result<(Standing, String)>;
 impl Doctor {
     pub async fn execute(self, context: Context) -> Result {
         let settings = &context.settings;
-        let model = self.model.as_ref().unwrap_or(&settings.policy.default_model);
+        let model = self
+            .model
+            .as_ref()
+            .unwrap_or(&settings.policy.default_model);
         let checks = async {
             tokio::join!(
                 engine(settings),
@@ -57,9 +60,14 @@ impl Doctor {
                 server(&context)
             )
         };
-        let ((engine, image), key, git, store, broker, server) = with_spinner("Checking", checks).await;
+        let ((engine, image), key, git, store, broker, server) =
+            with_spinner("Checking", checks).await;
         // Where workers elsewhere carry the runs out, only `triyoke run` needs an engine and a key here.
-        let own = if context.has_workers() { Standing::Warning } else { Standing::Failed };
+        let own = if context.has_workers() {
+            Standing::Warning
+        } else {
+            Standing::Failed
+        };
         let findings = [
             Finding::of("engine", engine, own),
             Finding::of("image", image, own),
@@ -70,14 +78,22 @@ impl Doctor {
             Finding::of("server", server, Standing::Failed),
         ];
         context.answer(&findings, || table(&findings.each_ref().map(Finding::row)))?;
-        Ok(if findings.iter().any(|it| it.status == Standing::Failed) { Exit::Refused } else { Exit::Success })
+        Ok(if findings.iter().any(|it| it.status == Standing::Failed) {
+            Exit::Refused
+        } else {
+            Exit::Success
+        })
     }
 }
 
 impl Finding {
     fn of(name: &'static str, checked: Checked, on_failure: Standing) -> Self {
         let (status, detail) = checked.unwrap_or_else(|failure| (on_failure, failure.message));
-        Self { name, status, detail }
+        Self {
+            name,
+            status,
+            detail,
+        }
     }
 
     fn row(&self) -> [String; 2] {
@@ -97,7 +113,10 @@ async fn engine(settings: &Settings) -> (Checked, Checked) {
         BackendKind::Docker => docker(settings).await,
         BackendKind::Kubernetes => {
             let skipped = |text: &str| Ok((Standing::Skipped, text.to_owned()));
-            (skipped("Kubernetes; `generator-worker --check` tries a sandbox"), skipped("pulled by the cluster"))
+            (
+                skipped("Kubernetes; `generator-worker --check` tries a sandbox"),
+                skipped("pulled by the cluster"),
+            )
         }
     }
 }
@@ -105,15 +124,26 @@ async fn engine(settings: &Settings) -> (Checked, Checked) {
 async fn docker(settings: &Settings) -> (Checked, Checked) {
     let docker = match Docker::connect(&settings.sandbox).await {
         Ok(docker) => docker,
-        Err(error) => return (Err(error.into()), Ok((Standing::Skipped, "needs the engine".to_owned()))),
+        Err(error) => {
+            return (
+                Err(error.into()),
+                Ok((Standing::Skipped, "needs the engine".to_owned())),
+            );
+        }
     };
     let engine = match docker.description() {
         engine if engine.unenforced.is_empty() => (Standing::Ok, engine.to_string()),
-        engine => (Standing::Warning, format!("{engine}; enable the cgroup controllers for those limits")),
+        engine => (
+            Standing::Warning,
+            format!("{engine}; enable the cgroup controllers for those limits"),
+        ),
     };
     let image = docker.find_image().await.map(|found| match found {
         Some(name) => (Standing::Ok, name),
-        None => (Standing::Warning, "not built yet; the first run builds it, and so does `triyoke image build`".into()),
+        None => (
+            Standing::Warning,
+            "not built yet; the first run builds it, and so does `triyoke image build`".into(),
+        ),
     });
     (Ok(engine), image.map_err(Failure::from))
 }
@@ -124,8 +154,12 @@ async fn key(settings: &Settings, name: &str) -> Checked {
     if model.info().price.is_some() || model.info().self_hosted {
         return Ok((Standing::Ok, format!("{name} answers")));
     }
-    let remedy = format!("no cap in dollars can hold it until you set models.overrides.\"{name}\".price");
-    Ok((Standing::Warning, format!("{name} answers, but its price is unknown; {remedy}")))
+    let remedy =
+        format!("no cap in dollars can hold it until you set models.overrides.\"{name}\".price");
+    Ok((
+        Standing::Warning,
+        format!("{name} answers, but its price is unknown; {remedy}"),
+    ))
 }
 
 async fn git() -> Checked {
@@ -142,27 +176,54 @@ async fn store(settings: &Settings) -> Checked {
     let durable = "`appendonly yes` and `appendfsync always`";
     Ok(match health.durable {
         _ if !health.reachable => (Standing::Failed, health.problem.unwrap_or_default()),
-        _ if health.is_nearly_full() => (Standing::Failed, format!("{name} is nearly full; delete runs or add space")),
+        _ if health.is_nearly_full() => (
+            Standing::Failed,
+            format!("{name} is nearly full; delete runs or add space"),
+        ),
         Some(true) => (Standing::Ok, format!("{name}, which keeps every write")),
-        Some(false) => (Standing::Warning, format!("{name} can lose writes in a crash; give it {durable}")),
-        None => (Standing::Warning, format!("{name} does not say if it keeps every write; check for {durable}")),
+        Some(false) => (
+            Standing::Warning,
+            format!("{name} can lose writes in a crash; give it {durable}"),
+        ),
+        None => (
+            Standing::Warning,
+            format!("{name} does not say if it keeps every write; check for {durable}"),
+        ),
     })
 }
 
 async fn broker(settings: &Settings) -> Checked {
     if settings.broker.amqp_url.is_none() {
-        return Ok((Standing::Skipped, "TRIYOKE_AMQP_URL is not set, and one machine needs none".to_owned()));
+        return Ok((
+            Standing::Skipped,
+            "TRIYOKE_AMQP_URL is not set, and one machine needs none".to_owned(),
+        ));
     }
-    Ok(match Broker::amqp(&settings.broker).await?.waiting(&Queue::Dead).await? {
-        _ if settings.store.redis_url.is_none() => (Standing::Failed, "needs Redis too; set TRIYOKE_REDIS_URL".into()),
-        0 => (Standing::Ok, "RabbitMQ answers".to_owned()),
-        dead => (Standing::Warning, format!("RabbitMQ holds {dead} dead letters; see `triyoke dead list`")),
-    })
+    Ok(
+        match Broker::amqp(&settings.broker)
+            .await?
+            .waiting(&Queue::Dead)
+            .await?
+        {
+            _ if settings.store.redis_url.is_none() => (
+                Standing::Failed,
+                "needs Redis too; set TRIYOKE_REDIS_URL".into(),
+            ),
+            0 => (Standing::Ok, "RabbitMQ answers".to_owned()),
+            dead => (
+                Standing::Warning,
+                format!("RabbitMQ holds {dead} dead letters; see `triyoke dead list`"),
+            ),
+        },
+    )
 }
 
 async fn server(context: &Context) -> Checked {
     let Some(client) = context.client()? else {
-        return Ok((Standing::Skipped, "TRIYOKE_URL is not set, so commands use the store".to_owned()));
+        return Ok((
+            Standing::Skipped,
+            "TRIYOKE_URL is not set, so commands use the store".to_owned(),
+        ));
     };
     client.list(&Filter::default(), None, 1).await?;
     Ok((Standing::Ok, "answers, and accepts the token".to_owned()))

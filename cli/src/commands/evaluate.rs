@@ -77,7 +77,10 @@ impl Evaluate {
         let job = self.job()?;
         job.validate()?;
         let mut settings = context.clone().on_this_machine().settings;
-        settings.egress.allow_hosts.extend_from_slice(&self.allow_hosts);
+        settings
+            .egress
+            .allow_hosts
+            .extend_from_slice(&self.allow_hosts);
         let workshop = Workshop::open(settings).await?;
         let runs = workshop.node.runs();
         workshop.node.check_job(&job)?;
@@ -94,13 +97,21 @@ impl Evaluate {
             false => Out::reserve(Some(&self.out), "")?.folder,
         };
         let out = Some(Destination::Report(folder));
-        let memo = Memo { out, allow_hosts: self.allow_hosts, apart: context.is_shared(), recording: None };
+        let memo = Memo {
+            out,
+            allow_hosts: self.allow_hosts,
+            apart: context.is_shared(),
+            recording: None,
+        };
         let detail = workshop.start(submission, &memo).await?;
         local::conclude(&context, &workshop, detail, memo).await
     }
 
     fn job(&self) -> Result<Job> {
-        let saved = self.checks.clone().or_else(|| Some(self.out.join(CHECKS)).filter(|file| file.exists()));
+        let saved = self
+            .checks
+            .clone()
+            .or_else(|| Some(self.out.join(CHECKS)).filter(|file| file.exists()));
         let checks: Option<Vec<Check>> = saved.as_deref().map(input::structured).transpose()?;
         let flags = JobFlags {
             mode: Some(Mode::Evaluate),
@@ -116,7 +127,10 @@ impl Evaluate {
             caps: self.caps,
             ..JobFlags::default()
         };
-        Ok(Job { checks: checks.unwrap_or_default(), ..flags.job()? })
+        Ok(Job {
+            checks: checks.unwrap_or_default(),
+            ..flags.job()?
+        })
     }
 
     /// Only an earlier report is ever overwritten, or its checks alone, as a CI cache restores them.
@@ -126,8 +140,14 @@ impl Evaluate {
         if !(has(CHECKS) && (has("run.json") && has("report.html") || is_alone())) {
             return Out::check(Some(&self.out));
         }
-        if self.spec.canonicalize().is_ok_and(|spec| self.out.join("spec.md").canonicalize().ok() == Some(spec)) {
-            return Err(Failure::refused("the report would overwrite --spec; move the spec, or name another --out"));
+        if self
+            .spec
+            .canonicalize()
+            .is_ok_and(|spec| self.out.join("spec.md").canonicalize().ok() == Some(spec))
+        {
+            return Err(Failure::refused(
+                "the report would overwrite --spec; move the spec, or name another --out",
+            ));
         }
         Ok(())
     }

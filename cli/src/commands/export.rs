@@ -42,24 +42,37 @@ enum Format {
 
 impl Export {
     pub async fn execute(self, context: Context) -> Result {
-        let Self { run, format: Format::Atif, out } = self;
+        let Self {
+            run,
+            format: Format::Atif,
+            out,
+        } = self;
         let context = context.for_run(&run)?;
         let reader = context.reader().await?;
         let detail = reader.detail(&run).await?;
         let out = Out::reserve(Some(&out), "")?.folder;
-        let (files, root) = (write_atif(&reader, &detail, &out).await?, out.join(atif::ROOT));
-        context.answer(&json!({"id": run, "out": out, "files": files}), || root.display().to_string())
+        let files = write_atif(&reader, &detail, &out).await?;
+        let root = out.join(atif::ROOT);
+        context.answer(&json!({"id": run, "out": out, "files": files}), || {
+            root.display().to_string()
+        })
     }
 }
 
 /// Returns the files' paths within `folder`.
-pub(super) async fn write_atif(reader: &Reader, detail: &RunDetail, folder: &Path) -> Result<Vec<String>> {
-    let (id, mut transcripts) = (&detail.run.id, Vec::new());
+pub(super) async fn write_atif(
+    reader: &Reader,
+    detail: &RunDetail,
+    folder: &Path,
+) -> Result<Vec<String>> {
+    let id = &detail.run.id;
+    let mut transcripts = Vec::new();
     for step in &detail.steps {
         transcripts.push(transcript::whole(reader, &id.step(&step.name)).await?);
     }
     let export = atif::Export::new(detail, &transcripts);
-    let (trajectories, images) = (export.trajectories(), export.images());
+    let trajectories = export.trajectories();
+    let images = export.images();
     for (path, hash) in &images {
         write_files(folder, [(path, reader.blob(id, hash).await?)])?;
     }

@@ -28,20 +28,28 @@ pub struct Fetch {
 impl Fetch {
     pub async fn execute(self, context: Context) -> Result {
         Out::check(self.out.as_deref())?;
-        let (context, round) = (context.for_run(&self.run)?, self.round.as_deref());
+        let context = context.for_run(&self.run)?;
+        let round = self.round.as_deref();
         let reader = context.reader().await?;
         let mut detail = reader.detail(&self.run).await?;
         // The report's verdict is that on the head, and must be that on the commit in the folder.
         detail.artifacts.head = app_of(&detail, round)?.cloned();
         let Progress { head, spec, .. } = &detail.artifacts;
         if head.is_none() && spec.is_none() && unfinished::steps(&detail).next().is_none() {
-            let (id, status) = (&self.run, detail.run.status);
-            return Err(Failure::refused(format!("run {id} is {status} and has nothing to fetch")));
+            let id = &self.run;
+            let status = detail.run.status;
+            return Err(Failure::refused(format!(
+                "run {id} is {status} and has nothing to fetch"
+            )));
         }
         let mut out = Out::reserve(self.out.as_deref(), &detail.run.title)?;
         let unfinished = out.deliver(&reader, &detail, round).await?;
         detail.run.commit = head.as_ref().map(|app| app.commit.id.clone());
-        let delivered = Delivered { run: &detail.run, out: &out.folder, unfinished };
+        let delivered = Delivered {
+            run: &detail.run,
+            out: &out.folder,
+            unfinished,
+        };
         context.answer(&delivered, || describe::places(&detail, &delivered, round))
     }
 }

@@ -41,31 +41,69 @@ pub struct List {
 
 impl List {
     pub async fn execute(self, context: Context) -> Result {
-        let Self { status, mode, label, tenant, limit, all, mut cursor } = self;
-        let filter = ListQuery { status, mode, label, tenant, ..ListQuery::default() }.filter()?;
-        let (service, limit) = (context.reader().await?, if all { usize::MAX } else { limit as usize });
+        let Self {
+            status,
+            mode,
+            label,
+            tenant,
+            limit,
+            all,
+            mut cursor,
+        } = self;
+        let filter = ListQuery {
+            status,
+            mode,
+            label,
+            tenant,
+            ..ListQuery::default()
+        }
+        .filter()?;
+        let service = context.reader().await?;
+        let limit = if all { usize::MAX } else { limit as usize };
         let mut runs = Vec::new();
         loop {
-            let page = service.list(&filter, cursor.as_deref(), MAX_PAGE.min(limit - runs.len())).await?;
+            let page = service
+                .list(&filter, cursor.as_deref(), MAX_PAGE.min(limit - runs.len()))
+                .await?;
             runs.extend(page.runs);
             cursor = page.next;
             if cursor.is_none() || runs.len() >= limit {
                 break;
             }
         }
-        let exit = context.answer(&runs, || if runs.is_empty() { "No runs.".to_owned() } else { table(&runs) })?;
-        cursor.iter().for_each(|cursor| note(format!("There may be more: add --cursor {cursor}")));
+        let exit = context.answer(&runs, || {
+            if runs.is_empty() {
+                "No runs.".to_owned()
+            } else {
+                table(&runs)
+            }
+        })?;
+        cursor
+            .iter()
+            .for_each(|cursor| note(format!("There may be more: add --cursor {cursor}")));
         Ok(exit)
     }
 }
 
 pub(super) fn table(runs: &[RunView]) -> String {
-    let heading = ["RUN", "STATUS", "MODE", "ROUNDS", "TIME", "COST", "CREATED (UTC)", "TITLE"].map(str::to_owned);
+    let heading = [
+        "RUN",
+        "STATUS",
+        "MODE",
+        "ROUNDS",
+        "TIME",
+        "COST",
+        "CREATED (UTC)",
+        "TITLE",
+    ]
+    .map(str::to_owned);
     let row = |run: &RunView| {
         [
             run.id.to_string(),
             match &run.delivery {
-                Some(delivery) if !delivery.is_delivered() => format!("{}, not delivered", run.status),
+                Some(delivery) if !delivery.is_delivered() => {
+                    format!("{}, not delivered", run.status)
+                }
                 _ => run.status.to_string(),
             },
             run.mode.to_string(),
@@ -76,5 +114,9 @@ pub(super) fn table(runs: &[RunView]) -> String {
             headline(&run.title, 50),
         ]
     };
-    terminal::table(&std::iter::once(heading).chain(runs.iter().map(row)).collect::<Vec<_>>())
+    terminal::table(
+        &std::iter::once(heading)
+            .chain(runs.iter().map(row))
+            .collect::<Vec<_>>(),
+    )
 }

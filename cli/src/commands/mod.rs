@@ -96,7 +96,10 @@ pub enum Command {
 impl Command {
     /// Such a command is cheapest on one thread, as the worker programs are.
     pub fn is_a_worker(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Demo(_) | Self::Resume(_) | Self::Continue(_))
+        matches!(
+            self,
+            Self::Run(_) | Self::Demo(_) | Self::Resume(_) | Self::Continue(_)
+        )
     }
 
     pub async fn execute(self, context: Context) -> Result {

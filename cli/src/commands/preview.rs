@@ -36,21 +36,30 @@ pub struct Preview {
 
 impl Preview {
     pub async fn execute(self, context: Context) -> Result {
-        let (context, id) = (context.for_run(&self.run)?, &self.run);
+        let context = context.for_run(&self.run)?;
+        let id = &self.run;
         let service = context.reader().await?;
         let detail = service.detail(id).await?;
         let app = app_of(&detail, self.round.as_deref())?.filter(|app| app.launch.start.is_some());
-        let app = app.ok_or_else(|| Failure::refused(format!("run {id} has no app with a start command")))?;
+        let app = app
+            .ok_or_else(|| Failure::refused(format!("run {id} has no app with a start command")))?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0))).await;
-        let listener = listener.map_err(|error| Failure::refused(format!("cannot listen ({error}); change --port")))?;
+        let listener = listener
+            .map_err(|error| Failure::refused(format!("cannot listen ({error}); change --port")))?;
         let proxy = self.proxy(&context, reach(&*service, detail.job.clone()).await)?;
         let backend = triyoke_engine::connect(&context.settings.sandbox).await?;
-        with_spinner("Preparing the sandbox image", backend.prepare()).await.map_err(Failure::refused)?;
+        with_spinner("Preparing the sandbox image", backend.prepare())
+            .await
+            .map_err(Failure::refused)?;
 
         let mut signals = triyoke_runtime::Signals::listen()?;
         let started = backend.start(&owner(id)).await.map_err(Failure::refused)?;
         let showing = async {
-            let sandbox = with_spinner("Starting the app", self.launch(&*service, app, started.stream, proxy)).await?;
+            let sandbox = with_spinner(
+                "Starting the app",
+                self.launch(&*service, app, started.stream, proxy),
+            )
+            .await?;
             forward(&context, &listener, sandbox, &app.launch).await
         };
         let outcome = tokio::select! {
@@ -63,11 +72,16 @@ impl Preview {
 
     fn proxy(&self, context: &Context, reach: Reach) -> Result<Proxy> {
         let mut egress = context.settings.egress.clone();
-        egress
-            .allow_hosts
-            .extend(Memo::load(&context.settings, &self.run)?.into_iter().flat_map(|memo| memo.allow_hosts));
+        egress.allow_hosts.extend(
+            Memo::load(&context.settings, &self.run)?
+                .into_iter()
+                .flat_map(|memo| memo.allow_hosts),
+        );
         egress.allow_hosts.extend_from_slice(&self.allow_hosts);
-        Ok(Proxy::new(Policy::new(&egress).map_err(Failure::refused)?, reach))
+        Ok(Proxy::new(
+            Policy::new(&egress).map_err(Failure::refused)?,
+            reach,
+        ))
     }
 
     async fn launch(
@@ -78,20 +92,38 @@ impl Preview {
         proxy: Proxy,
     ) -> Result<Sandbox> {
         let bundle = service.bundle(&self.run, self.round.as_deref()).await?;
-        let sandbox = Sandbox::connect(stream, Arc::new(proxy.clone())).await.map_err(Failure::error)?;
+        let sandbox = Sandbox::connect(stream, Arc::new(proxy.clone()))
+            .await
+            .map_err(Failure::error)?;
         let workspace = Workspace::new(sandbox.clone(), proxy);
-        workspace.check_out(vec![bundle], Some(&app.commit.id)).await.map_err(Failure::error)?;
-        match workspace.launch(&app.launch, &[], true).await.map_err(Failure::error)? {
+        workspace
+            .check_out(vec![bundle], Some(&app.commit.id))
+            .await
+            .map_err(Failure::error)?;
+        match workspace
+            .launch(&app.launch, &[], true)
+            .await
+            .map_err(Failure::error)?
+        {
             Ok(_) => Ok(sandbox),
-            Err(fault) => Err(Failure { exit: Exit::NotPassed, message: fault.report }),
+            Err(fault) => Err(Failure {
+                exit: Exit::NotPassed,
+                message: fault.report,
+            }),
         }
     }
 }
 
 /// No sweep looks at this installation. The sandbox cannot be left behind all the same: it ends with its stream.
 fn owner(id: &RunId) -> Owner {
-    let (installation, step) = ("preview".to_owned(), "preview".to_owned());
-    Owner { installation, run: id.to_string(), step, token: std::process::id().to_string() }
+    let installation = "preview".to_owned();
+    let step = "preview".to_owned();
+    Owner {
+        installation,
+        run: id.to_string(),
+        step,
+        token: std::process::id().to_string(),
+    }
 }
 
 /// As in the run itself: an app that goes back to someone's own repository reaches only listed hosts.
@@ -102,13 +134,25 @@ async fn reach(service: &dyn RunService, mut job: Job) -> Reach {
             Err(_) => return Reach::ListedOnly,
         }
     }
-    if job.repo.is_some() { Reach::ListedOnly } else { Reach::Public }
+    if job.repo.is_some() {
+        Reach::ListedOnly
+    } else {
+        Reach::Public
+    }
 }
 
 /// Returns only when the port fails.
-async fn forward(context: &Context, listener: &TcpListener, sandbox: Sandbox, launch: &Launch) -> Result {
+async fn forward(
+    context: &Context,
+    listener: &TcpListener,
+    sandbox: Sandbox,
+    launch: &Launch,
+) -> Result {
     let (port, path) = Launch::local_address(launch.url()).map_err(Failure::error)?;
-    let url = format!("http://{}{path}", listener.local_addr().map_err(Failure::error)?);
+    let url = format!(
+        "http://{}{path}",
+        listener.local_addr().map_err(Failure::error)?
+    );
     context.answer(&json!({ "url": url }), || url.clone())?;
     note("The app runs in a sandbox. Ctrl-C removes it, with whatever you entered.");
     loop {
@@ -116,7 +160,12 @@ async fn forward(context: &Context, listener: &TcpListener, sandbox: Sandbox, la
         let sandbox = sandbox.clone();
         tokio::spawn(async move {
             match sandbox.connect_port(port).await {
-                Ok(mut app) => _ = (visitor.set_nodelay(true), copy_bidirectional(&mut visitor, &mut app).await),
+                Ok(mut app) => {
+                    _ = (
+                        visitor.set_nodelay(true),
+                        copy_bidirectional(&mut visitor, &mut app).await,
+                    )
+                }
                 Err(error) => note(format!("The app does not answer: {error}")),
             }
         });

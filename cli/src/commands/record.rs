@@ -31,24 +31,43 @@ impl Record {
         let reader = context.reader().await?;
         let mut conversations: Vec<RecordedConversation> = Vec::new();
         for step in reader.detail(&self.run).await?.steps {
-            let pages = transcript::pages(&reader, &self.run.step(&step.name), without_answers).await?;
+            let pages =
+                transcript::pages(&reader, &self.run.step(&step.name), without_answers).await?;
             for entry in pages.try_concat().await? {
                 match (entry, conversations.last_mut()) {
-                    (Entry::Opened(it), _) => {
-                        conversations.push(RecordedConversation { key: it.name, replies: vec![] })
+                    (Entry::Opened(it), _) => conversations.push(RecordedConversation {
+                        key: it.name,
+                        replies: vec![],
+                    }),
+                    (Entry::Replied(turn), Some(conversation)) => {
+                        conversation.replies.push(recorded(turn.reply))
                     }
-                    (Entry::Replied(turn), Some(conversation)) => conversation.replies.push(recorded(turn.reply)),
                     _ => {}
                 }
             }
         }
         let recording = Recording::new(conversations);
-        let Some(out) = &self.out else { return say_json(&recording).map(|()| Exit::Success) };
-        let written = File::create_new(out).and_then(|mut file| file.write_all(recording.to_json().as_bytes()));
-        written
-            .map_err(|error| Failure::refused(format!("cannot write {} ({error}); name a new file", out.display())))?;
-        let advice = || format!("To replay it, add to the same job: triyoke run --replay {}", out.display());
-        context.answer(&json!({"id": self.run, "out": out.to_string_lossy()}), advice)
+        let Some(out) = &self.out else {
+            return say_json(&recording).map(|()| Exit::Success);
+        };
+        let written = File::create_new(out)
+            .and_then(|mut file| file.write_all(recording.to_json().as_bytes()));
+        written.map_err(|error| {
+            Failure::refused(format!(
+                "cannot write {} ({error}); name a new file",
+                out.display()
+            ))
+        })?;
+        let advice = || {
+            format!(
+                "To replay it, add to the same job: triyoke run --replay {}",
+                out.display()
+            )
+        };
+        context.answer(
+            &json!({"id": self.run, "out": out.to_string_lossy()}),
+            advice,
+        )
     }
 }
 
@@ -59,8 +78,15 @@ fn without_answers(mut entries: Vec<Entry>) -> Vec<Entry> {
 }
 
 fn recorded(reply: Reply) -> RecordedReply {
-    let call =
-        |ToolCall { name, input, malformed, .. }| RecordedCall { name, input: malformed.map_or(input, Value::from) };
+    let call = |ToolCall {
+                    name,
+                    input,
+                    malformed,
+                    ..
+                }| RecordedCall {
+        name,
+        input: malformed.map_or(input, Value::from),
+    };
     RecordedReply {
         truncated: reply.stop == Stop::Truncated,
         text: reply.text,

@@ -75,7 +75,8 @@ impl Run {
         let job = self.job.job()?;
         let read = |file: PathBuf| {
             let json = input::text(&file, Recording::MAX_BYTES)?;
-            Recording::from_json(&json).map_err(|error| Failure::refused(error).at(input::name(&file)))
+            Recording::from_json(&json)
+                .map_err(|error| Failure::refused(error).at(input::name(&file)))
         };
         local::run(context, job, self.local, self.replay.map(read).transpose()?).await
     }
@@ -83,9 +84,14 @@ impl Run {
 
 impl Demo {
     pub async fn execute(self, context: Context) -> Result {
-        note("In this demo the model's replies are replayed from a script that a model wrote beforehand.");
+        note(
+            "In this demo the model's replies are replayed from a script that a model wrote beforehand.",
+        );
         note("The sandbox, the commands, the browser and the verdict's rules all run for real.");
-        let flags = LocalFlags { out: self.out, ..LocalFlags::default() };
+        let flags = LocalFlags {
+            out: self.out,
+            ..LocalFlags::default()
+        };
         local::run(context, demo::job(), flags, Some(demo::recording())).await
     }
 }
@@ -93,7 +99,11 @@ impl Demo {
 impl Resume {
     pub async fn execute(self, context: Context) -> Result {
         let context = context.for_run(&self.run)?;
-        let new = NewCaps { model: self.model, fresh: self.fresh, ..self.caps.into() };
+        let new = NewCaps {
+            model: self.model,
+            fresh: self.fresh,
+            ..self.caps.into()
+        };
         if !context.has_workers() {
             return local::resume(context, &self.run, new, self.local).await;
         }
@@ -107,7 +117,9 @@ impl Continue {
     pub async fn execute(self, context: Context) -> Result {
         let mut job = self.job.job()?;
         if *job.continues.get_or_insert_with(|| self.run.clone()) != self.run {
-            return Err(Failure::refused("the job's `continues` names another run than the command; leave it out"));
+            return Err(Failure::refused(
+                "the job's `continues` names another run than the command; leave it out",
+            ));
         }
         if self.no_inherit {
             job.inherit = Some(false);
@@ -119,11 +131,20 @@ impl Continue {
             return local::run(context, job, self.local, None).await;
         }
         refuse_local_flags(&self.local)?;
-        let (service, origin) = (own.service().await?, Origin::of_tenant(&earlier.tenant));
+        let service = own.service().await?;
+        let origin = Origin::of_tenant(&earlier.tenant);
         check(&service, &job, &origin).await?;
         let submitted = match &service {
             Service::Server(client) => client.continue_run(&self.run, &job, &origin).await?,
-            Service::Store(_) => service.submit(Submission { job, origin, local_repo: None }).await?,
+            Service::Store(_) => {
+                service
+                    .submit(Submission {
+                        job,
+                        origin,
+                        local_repo: None,
+                    })
+                    .await?
+            }
         };
         report(&own, &service, &submitted, self.wait).await
     }
@@ -134,7 +155,9 @@ fn refuse_local_flags(flags: &LocalFlags) -> Result<()> {
         LocalFlags { out: Some(_), .. } => {
             "--out does not apply, since workers carry this run out; use `triyoke fetch`"
         }
-        _ if !flags.allow_hosts.is_empty() => "--allow-host does not reach the workers; set their egress.allow_hosts",
+        _ if !flags.allow_hosts.is_empty() => {
+            "--allow-host does not reach the workers; set their egress.allow_hosts"
+        }
         _ => return Ok(()),
     };
     Err(Failure::refused(problem))

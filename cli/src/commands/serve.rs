@@ -29,25 +29,54 @@ impl Serve {
         let settings: ServerSettings = context.settings.server()?;
         let has_broker = context.settings.broker.amqp_url.is_some();
         if has_broker && context.settings.store.redis_url.is_none() {
-            return Err(Failure::refused("workers behind a broker need Redis too; set TRIYOKE_REDIS_URL"));
+            return Err(Failure::refused(
+                "workers behind a broker need Redis too; set TRIYOKE_REDIS_URL",
+            ));
         }
         let (listener, bound) = bind(self.listen.unwrap_or(settings.listen)).await?;
-        let node = Node::connect(context.settings.clone(), if has_broker { Queues::Broker } else { Queues::InProcess });
-        let (node, mut signals, shutdown) = (node.await?, Signals::listen()?, CancellationToken::new());
+        let node = Node::connect(
+            context.settings.clone(),
+            if has_broker {
+                Queues::Broker
+            } else {
+                Queues::InProcess
+            },
+        );
+        let node = node.await?;
+        let mut signals = Signals::listen()?;
+        let shutdown = CancellationToken::new();
         greet(&context, &node, &settings, bound).await?;
 
         let checker = node.clone();
         let hooks = Hooks::default().check_job(move |job, tenant| {
             let node = checker.clone();
-            async move { node.check_submission(&job, &tenant).await.map_err(|error| error.0) }
+            async move {
+                node.check_submission(&job, &tenant)
+                    .await
+                    .map_err(|error| error.0)
+            }
         });
         let hooks = hooks.metrics(telemetry::metrics::text);
         let answering = async {
             let _stop_the_rest = shutdown.drop_guard_ref();
-            triyoke_server::serve(node.runs().clone(), &settings, listener, hooks, shutdown.clone()).await
+            triyoke_server::serve(
+                node.runs().clone(),
+                &settings,
+                listener,
+                hooks,
+                shutdown.clone(),
+            )
+            .await
         };
-        let working =
-            node.serve(if has_broker { Vec::new() } else { local::workers(&node) }, Scope::All, shutdown.clone());
+        let working = node.serve(
+            if has_broker {
+                Vec::new()
+            } else {
+                local::workers(&node)
+            },
+            Scope::All,
+            shutdown.clone(),
+        );
         let stopping = shutdown.run_until_cancelled(async {
             tokio::join!(warm_up(&node, has_broker), async {
                 signals.next().await;
@@ -61,19 +90,33 @@ impl Serve {
 }
 
 async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
-    let bound = TcpListener::bind(address).await.and_then(|it| it.local_addr().map(|bound| (it, bound)));
+    let bound = TcpListener::bind(address)
+        .await
+        .and_then(|it| it.local_addr().map(|bound| (it, bound)));
     bound.map_err(|error| {
-        Failure::refused(format!("cannot listen on {address} ({error}); choose another with --listen"))
+        Failure::refused(format!(
+            "cannot listen on {address} ({error}); choose another with --listen"
+        ))
     })
 }
 
 /// The link holds a token, so it goes to stdout and stays out of the log.
-async fn greet(context: &Context, node: &Node, settings: &ServerSettings, bound: SocketAddr) -> Result {
-    let (url, link) = (settings.url(bound).to_string(), first_login_link(node.runs(), settings, bound).await?);
+async fn greet(
+    context: &Context,
+    node: &Node,
+    settings: &ServerSettings,
+    bound: SocketAddr,
+) -> Result {
+    let url = settings.url(bound).to_string();
+    let link = first_login_link(node.runs(), settings, bound).await?;
     tracing::info!(%bound, "ready");
     context.answer(&json!({"url": url, "login_link": link}), || match &link {
-        Some(link) => format!("Serving {url}\nLog in with this link, which is shown only once:\n  {link}"),
-        None => format!("Serving {url}\nLog in with TRIYOKE_TOKEN, or with a token from `triyoke token create`."),
+        Some(link) => {
+            format!("Serving {url}\nLog in with this link, which is shown only once:\n  {link}")
+        }
+        None => format!(
+            "Serving {url}\nLog in with TRIYOKE_TOKEN, or with a token from `triyoke token create`."
+        ),
     })
 }
 
@@ -82,7 +125,11 @@ async fn warm_up(node: &Node, has_broker: bool) {
     if has_broker {
         return;
     }
-    if let Err(error) = node.services.models.get(&node.settings.policy.default_model) {
+    if let Err(error) = node
+        .services
+        .models
+        .get(&node.settings.policy.default_model)
+    {
         tracing::warn!(%error, "runs on the default model will pause");
     }
     if let Err(error) = republish(node).await {
@@ -96,8 +143,18 @@ async fn warm_up(node: &Node, has_broker: bool) {
 /// The queues of the last process went with it.
 async fn republish(node: &Node) -> Result<()> {
     for status in [Status::Running, Status::Queued] {
-        let filter = Filter { status: Some(status), ..Filter::default() };
-        for run in node.runs().list(&filter, None, MAX_PAGE).await?.runs.iter().rev() {
+        let filter = Filter {
+            status: Some(status),
+            ..Filter::default()
+        };
+        for run in node
+            .runs()
+            .list(&filter, None, MAX_PAGE)
+            .await?
+            .runs
+            .iter()
+            .rev()
+        {
             node.runs().republish(&run.id).await?;
         }
     }

@@ -34,7 +34,11 @@ impl Image {
     pub async fn execute(self, context: Context) -> Result {
         let Self::Build { rebuild } = self;
         let docker = Docker::connect(&context.settings.sandbox).await?;
-        let building = docker.build_image(if rebuild { Rebuild::Always } else { Rebuild::IfMissing });
+        let building = docker.build_image(if rebuild {
+            Rebuild::Always
+        } else {
+            Rebuild::IfMissing
+        });
         let image = with_spinner("Building the sandbox image", building).await?;
         context.answer(&json!({ "image": image }), || image.clone())
     }

@@ -34,20 +34,33 @@ pub struct Show {
 
 impl Show {
     pub async fn execute(self, context: Context) -> Result {
-        let (context, id) = (context.for_run(&self.run)?, &self.run);
+        let context = context.for_run(&self.run)?;
+        let id = &self.run;
         let reader = context.reader().await?;
         if let Some(step) = &self.step {
             return show_step(&context, &reader, &id.step(step)).await;
         }
         let detail = reader.detail(id).await?;
-        let lacks = |what| Failure::refused(format!("run {id} is {} and has no {what}", detail.run.status));
+        let lacks = |what| {
+            Failure::refused(format!(
+                "run {id} is {} and has no {what}",
+                detail.run.status
+            ))
+        };
         if self.spec {
-            let spec = detail.artifacts.spec.as_ref().ok_or_else(|| lacks("spec"))?;
+            let spec = detail
+                .artifacts
+                .spec
+                .as_ref()
+                .ok_or_else(|| lacks("spec"))?;
             return context.answer(spec, || describe::spec(spec));
         }
         let verdict = match self.verdict {
             Some(Some(round)) => &round_of(&detail, &round)?.verdict,
-            Some(None) => detail.artifacts.verdict().ok_or_else(|| lacks("verdict on its latest commit"))?,
+            Some(None) => detail
+                .artifacts
+                .verdict()
+                .ok_or_else(|| lacks("verdict on its latest commit"))?,
             None => return context.answer(&detail, || overview(&detail)),
         };
         context.answer(verdict, || describe::verdict(verdict, true))
@@ -55,13 +68,23 @@ impl Show {
 }
 
 fn overview(detail: &RunDetail) -> String {
-    let (run, created) = (&detail.run, detail.run.created_at.replace('T', " "));
-    let labels: String = run.labels.iter().map(|(key, value)| format!(", {key}={}", headline(value, 60))).collect();
-    let about = format!("{}\nmode {}, model {}, created {created:.19} UTC{labels}", run.title, run.mode, run.model);
+    let run = &detail.run;
+    let created = detail.run.created_at.replace('T', " ");
+    let labels: String = run
+        .labels
+        .iter()
+        .map(|(key, value)| format!(", {key}={}", headline(value, 60)))
+        .collect();
+    let about = format!(
+        "{}\nmode {}, model {}, created {created:.19} UTC{labels}",
+        run.title, run.mode, run.model
+    );
     let step = |step: &StepView| {
         let state = match step.phase {
             StepPhase::Queued => "queued".to_owned(),
-            StepPhase::Running => format!("running on {}", step.worker.as_deref().unwrap_or_default()),
+            StepPhase::Running => {
+                format!("running on {}", step.worker.as_deref().unwrap_or_default())
+            }
             StepPhase::Ended | StepPhase::Stopped => step.summary.clone().unwrap_or_default(),
         };
         [
@@ -73,13 +96,25 @@ fn overview(detail: &RunDetail) -> String {
         ]
     };
     let heading = ["STEP", "TURNS", "TIME", "COST", ""].map(str::to_owned);
-    let steps: Vec<_> = std::iter::once(heading).chain(detail.steps.iter().map(step)).collect();
+    let steps: Vec<_> = std::iter::once(heading)
+        .chain(detail.steps.iter().map(step))
+        .collect();
     let round = |Round { name, verdict, .. }: &Round| {
-        [format!("{} round {name}", mark(verdict.passed)), format!("{:.12}", verdict.commit), verdict.gist()]
+        [
+            format!("{} round {name}", mark(verdict.passed)),
+            format!("{:.12}", verdict.commit),
+            verdict.gist(),
+        ]
     };
     let rounds: Vec<_> = detail.artifacts.rounds.iter().map(round).collect();
     let criteria = detail.criteria.clone().unwrap_or_default();
-    paragraphs([about, criteria, table(&steps), table(&rounds), describe::outcome(detail, None)])
+    paragraphs([
+        about,
+        criteria,
+        table(&steps),
+        table(&rounds),
+        describe::outcome(detail, None),
+    ])
 }
 
 /// Text is printed page by page, while later pages are read. JSON must be one value, so it waits for them all.
@@ -87,7 +122,8 @@ async fn show_step(context: &Context, reader: &Reader, step: &StepId) -> Result 
     if context.json {
         return say_json(&transcript::whole(reader, step).await?).map(|()| Exit::Success);
     }
-    let (mut pages, mut is_first) = (transcript::pages(reader, step, page_text).await?, true);
+    let mut pages = transcript::pages(reader, step, page_text).await?;
+    let mut is_first = true;
     while let Some(text) = pages.try_next().await? {
         if let Some(text) = text.strip_prefix(if is_first { "\n\n" } else { "\n" }) {
             say(text)?;
@@ -112,14 +148,26 @@ fn page_text(entries: Vec<Entry>) -> String {
     };
     for entry in entries {
         match entry {
-            Entry::Opened(opening) => part(&format!("task of {}", opening.name), &opening.parts().join("\n\n")),
+            Entry::Opened(opening) => part(
+                &format!("task of {}", opening.name),
+                &opening.parts().join("\n\n"),
+            ),
             Entry::Replied(Turn { reply, .. }) => {
                 part("model", &reply.text);
-                reply.calls.iter().for_each(|call| part(&format!("call {}", call.name), &call.input.to_string()));
+                reply
+                    .calls
+                    .iter()
+                    .for_each(|call| part(&format!("call {}", call.name), &call.input.to_string()));
             }
             Entry::Answered(answer) => {
-                answer.results.iter().for_each(|it| part(if it.is_error { "error" } else { "result" }, &it.shown()));
-                answer.notes.iter().for_each(|note| part("note", &note.shown()));
+                answer
+                    .results
+                    .iter()
+                    .for_each(|it| part(if it.is_error { "error" } else { "result" }, &it.shown()));
+                answer
+                    .notes
+                    .iter()
+                    .for_each(|note| part("note", &note.shown()));
             }
         }
     }

@@ -37,18 +37,40 @@ pub struct Terminal {
 
 impl Terminal {
     pub async fn execute(self, context: Context) -> Result {
-        let Self { container, user, workdir, out, job } = self;
+        let Self {
+            container,
+            user,
+            workdir,
+            out,
+            job,
+        } = self;
         let mut settings = context.clone().on_this_machine().settings;
         settings.policy.admits_terminal = true;
-        let job = settings.policy.admit(Job { mode: Mode::Terminal, ..job.job()? })?;
+        let job = settings.policy.admit(Job {
+            mode: Mode::Terminal,
+            ..job.job()?
+        })?;
         let out = Out::reserve(Some(&out), "")?.folder;
-        let guest = Guest::new(Docker::connect(&settings.sandbox).await?, Host { container, user, workdir });
+        let guest = Guest::new(
+            Docker::connect(&settings.sandbox).await?,
+            Host {
+                container,
+                user,
+                workdir,
+            },
+        );
         let mut workshop = Workshop::open(settings).await?;
-        Arc::get_mut(&mut workshop.node.services).expect("no step has begun").backend = Arc::new(guest);
+        Arc::get_mut(&mut workshop.node.services)
+            .expect("no step has begun")
+            .backend = Arc::new(guest);
         workshop.prepare(&job).await?;
 
-        let memo = Memo { apart: context.is_shared(), ..Memo::default() };
-        let (runs, detail) = (workshop.node.runs(), workshop.start(job.into(), &memo).await?);
+        let memo = Memo {
+            apart: context.is_shared(),
+            ..Memo::default()
+        };
+        let runs = workshop.node.runs();
+        let detail = workshop.start(job.into(), &memo).await?;
         // The container goes with this process, so there will be nothing to resume.
         if !detail.run.status.is_final() {
             runs.cancel(&detail.run.id).await?;

@@ -41,13 +41,32 @@ pub enum Token {
 impl Token {
     pub async fn execute(self, context: Context) -> Result {
         if context.url.is_some() {
-            note("Tokens are kept in the store in your settings, and the server at TRIYOKE_URL must use the same.");
+            note(
+                "Tokens are kept in the store in your settings, and the server at TRIYOKE_URL must use the same.",
+            );
         }
         let tokens = Tokens::new(&Store::open(&context.settings.store).await?);
         match self {
-            Self::Create { name, tenant, operator, read_only } => {
-                let IssuedToken { token, secret } = tokens.create(&name, Grant { tenant, operator, read_only }).await?;
-                note(format!("Made token {}. Keep it now, since it cannot be shown again.", token.id));
+            Self::Create {
+                name,
+                tenant,
+                operator,
+                read_only,
+            } => {
+                let IssuedToken { token, secret } = tokens
+                    .create(
+                        &name,
+                        Grant {
+                            tenant,
+                            operator,
+                            read_only,
+                        },
+                    )
+                    .await?;
+                note(format!(
+                    "Made token {}. Keep it now, since it cannot be shown again.",
+                    token.id
+                ));
                 let mut value = json!(token);
                 value["token"] = secret.expose_secret().into();
                 context.answer(&value, || secret.expose_secret().to_owned())
@@ -55,19 +74,41 @@ impl Token {
             Self::List => {
                 let tokens = tokens.list().await?;
                 let heading = ["ID", "TENANT", "MAY", "CREATED", "NAME"].map(str::to_owned);
-                context
-                    .answer(&tokens, || table(&[heading].into_iter().chain(tokens.iter().map(row)).collect::<Vec<_>>()))
+                context.answer(&tokens, || {
+                    table(
+                        &[heading]
+                            .into_iter()
+                            .chain(tokens.iter().map(row))
+                            .collect::<Vec<_>>(),
+                    )
+                })
             }
             Self::Revoke { id } => {
                 tokens.revoke(&id).await?;
-                context.answer(&json!({"id": id, "revoked": true}), || format!("Revoked token {id}."))
+                context.answer(&json!({"id": id, "revoked": true}), || {
+                    format!("Revoked token {id}.")
+                })
             }
         }
     }
 }
 
 fn row(token: &triyoke_server::Token) -> [String; 5] {
-    let Grant { tenant, operator, read_only } = &token.grant;
-    let may = format!("{} {} runs", if *read_only { "read" } else { "change" }, if *operator { "all" } else { "own" });
-    [token.id.clone(), tenant.clone(), may, token.created_at.clone(), token.name.clone()]
+    let Grant {
+        tenant,
+        operator,
+        read_only,
+    } = &token.grant;
+    let may = format!(
+        "{} {} runs",
+        if *read_only { "read" } else { "change" },
+        if *operator { "all" } else { "own" }
+    );
+    [
+        token.id.clone(),
+        tenant.clone(),
+        may,
+        token.created_at.clone(),
+        token.name.clone(),
+    ]
 }

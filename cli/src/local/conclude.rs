@@ -12,18 +12,35 @@ use crate::{
     out::{Delivered, Out, write_report},
 };
 
-pub async fn conclude(context: &Context, workshop: &Workshop, mut detail: RunDetail, mut memo: Memo) -> Result {
-    let (runs, id, status) = (workshop.node.runs(), detail.run.id.clone(), detail.run.status);
+pub async fn conclude(
+    context: &Context,
+    workshop: &Workshop,
+    mut detail: RunDetail,
+    mut memo: Memo,
+) -> Result {
+    let runs = workshop.node.runs();
+    let id = detail.run.id.clone();
+    let status = detail.run.status;
     match &mut memo.out {
         Some(Destination::App(out)) => {
-            let delivered = out.deliver(&Reader::Store(runs.clone()), &detail, None).await;
+            let delivered = out
+                .deliver(&Reader::Store(runs.clone()), &detail, None)
+                .await;
             let folder = out.folder.clone();
             memo.save(&workshop.node.settings, &id)?;
             let unfinished = delivered.map_err(|it| {
-                it.at(format!("run {id} ({status}) is kept, and `triyoke fetch {id} --out DIR` gets it"))
+                it.at(format!(
+                    "run {id} ({status}) is kept, and `triyoke fetch {id} --out DIR` gets it"
+                ))
             })?;
-            let delivered = Delivered { run: &detail.run, out: &folder, unfinished };
-            context.answer(&delivered, || format!("\n{}", describe::outcome(&detail, Some(&delivered))))?;
+            let delivered = Delivered {
+                run: &detail.run,
+                out: &folder,
+                unfinished,
+            };
+            context.answer(&delivered, || {
+                format!("\n{}", describe::outcome(&detail, Some(&delivered)))
+            })?;
         }
         Some(Destination::Report(folder)) => {
             if detail.artifacts.verdict().is_none() {
@@ -32,7 +49,11 @@ pub async fn conclude(context: &Context, workshop: &Workshop, mut detail: RunDet
             }
             Out::reopen(folder)?;
             write_report(folder, runs, &detail).await?;
-            let delivered = Delivered { run: &detail.run, out: folder, unfinished: Vec::new() };
+            let delivered = Delivered {
+                run: &detail.run,
+                out: folder,
+                unfinished: Vec::new(),
+            };
             context.answer(&delivered, || evaluation(&detail, folder))?;
         }
         None => _ = context.answer(&detail.run, || describe::status(&detail.run))?,
@@ -41,7 +62,14 @@ pub async fn conclude(context: &Context, workshop: &Workshop, mut detail: RunDet
 }
 
 fn evaluation(detail: &RunDetail, folder: &Path) -> String {
-    let verdict = detail.artifacts.verdict().map(|verdict| describe::verdict(verdict, false)).unwrap_or_default();
-    let files = format!("report.html, junit.xml and checks.json are in {}.", folder.display());
+    let verdict = detail
+        .artifacts
+        .verdict()
+        .map(|verdict| describe::verdict(verdict, false))
+        .unwrap_or_default();
+    let files = format!(
+        "report.html, junit.xml and checks.json are in {}.",
+        folder.display()
+    );
     describe::paragraphs([verdict, describe::status(&detail.run), files])
 }

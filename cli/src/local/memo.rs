@@ -46,16 +46,22 @@ impl Destination {
 
 impl Memo {
     pub fn load(settings: &Settings, id: &RunId) -> Result<Option<Self>> {
-        let Some(path) = path(settings, id) else { return Ok(None) };
+        let Some(path) = path(settings, id) else {
+            return Ok(None);
+        };
         match fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => read.map(Some).map_err(|error| Failure::refused(error).at(path.display())),
+            read => read
+                .map(Some)
+                .map_err(|error| Failure::refused(error).at(path.display())),
         }
     }
 
     /// Replaces the file in one step, so that a killed process never leaves half of it.
     pub fn save(&self, settings: &Settings, id: &RunId) -> Result<()> {
-        let Some(path) = path(settings, id) else { return Ok(()) };
+        let Some(path) = path(settings, id) else {
+            return Ok(());
+        };
         let write = || -> io::Result<()> {
             let folder = path.parent().ok_or(ErrorKind::NotFound)?;
             fs::create_dir_all(folder)?;
@@ -67,11 +73,20 @@ impl Memo {
     }
 
     pub fn forget(settings: &Settings, id: &RunId) -> Result<()> {
-        let Some(path) = path(settings, id).filter(|path| path.exists()) else { return Ok(()) };
+        let Some(path) = path(settings, id).filter(|path| path.exists()) else {
+            return Ok(());
+        };
         fs::remove_file(&path).map_err(|error| Failure::error(error).at(path.display()))
     }
 }
 
 fn path(settings: &Settings, id: &RunId) -> Option<PathBuf> {
-    Some(settings.store.path.as_ref()?.with_extension("runs").join(format!("{id}.json")))
+    Some(
+        settings
+            .store
+            .path
+            .as_ref()?
+            .with_extension("runs")
+            .join(format!("{id}.json")),
+    )
 }

@@ -37,7 +37,11 @@ pub struct Workshop {
 /// One worker for each role.
 pub fn workers(node: &Node) -> Vec<Arc<dyn Worker>> {
     let planner = planner_worker::Planner::new(node.remotes.clone());
-    vec![Arc::new(planner), Arc::new(generator_worker::Generator), Arc::new(evaluator_worker::Evaluator)]
+    vec![
+        Arc::new(planner),
+        Arc::new(generator_worker::Generator),
+        Arc::new(evaluator_worker::Evaluator),
+    ]
 }
 
 pub fn models(settings: &Settings) -> Result<Models> {
@@ -56,7 +60,12 @@ pub async fn verify(model: &Model) -> Result<()> {
 
 /// After a pause, steps finish their turns: a model call that is cut off is paid for all the same.
 pub async fn has_running_step(runs: &Runs, id: &RunId) -> Result<bool> {
-    Ok(runs.detail(id).await?.steps.iter().any(|step| step.phase == StepPhase::Running))
+    Ok(runs
+        .detail(id)
+        .await?
+        .steps
+        .iter()
+        .any(|step| step.phase == StepPhase::Running))
 }
 
 /// A run may end at any moment, which leaves nothing to change.
@@ -70,16 +79,25 @@ pub fn unless_ended(change: std::result::Result<(), RunsError>) -> Result<()> {
 impl Workshop {
     pub async fn open(mut settings: Settings) -> Result<Self> {
         settings.worker.grace = settings.worker.grace.min(GRACE);
-        Ok(Self { node: Node::connect(settings, Queues::InProcess).await? })
+        Ok(Self {
+            node: Node::connect(settings, Queues::InProcess).await?,
+        })
     }
 
     /// Makes sure of all that `job` needs, cheapest first: keys, models, the engine and the image. It spends nothing.
     pub async fn prepare(&self, job: &Job) -> Result<()> {
-        let models = job.models().into_iter().map(|name| Ok(self.node.services.models.get(name)?));
+        let models = job
+            .models()
+            .into_iter()
+            .map(|name| Ok(self.node.services.models.get(name)?));
         let models = models.collect::<Result<Vec<_>>>()?;
         self.node.runs().check_models(job, DEFAULT_TENANT)?;
         self.node.courier.check(job, DEFAULT_TENANT).await?;
-        with_spinner("Checking the model", try_join_all(models.iter().map(verify))).await?;
+        with_spinner(
+            "Checking the model",
+            try_join_all(models.iter().map(verify)),
+        )
+        .await?;
         if job.mode == Mode::Analyze {
             return Ok(());
         }
@@ -88,8 +106,13 @@ impl Workshop {
 
     /// Stores a new run with its memo, and carries it out.
     pub async fn start(&self, submission: Submission, memo: &Memo) -> Result<RunDetail> {
-        let (runs, mut signals) = (self.node.runs(), Signals::listen()?);
-        let unreserve = |_: &_| memo.out.iter().for_each(|out| _ = std::fs::remove_dir(out.folder()));
+        let runs = self.node.runs();
+        let mut signals = Signals::listen()?;
+        let unreserve = |_: &_| {
+            memo.out
+                .iter()
+                .for_each(|out| _ = std::fs::remove_dir(out.folder()))
+        };
         let id = runs.submit(submission).await.inspect_err(unreserve)?.id;
         memo.save(&self.node.settings, &id)?;
         announce(self, &id).await?;
@@ -99,14 +122,16 @@ impl Workshop {
 
     /// Has the workers serve `scope` until `shutdown`.
     pub fn spawn(&self, scope: Scope, shutdown: &CancellationToken) -> JoinHandle<()> {
-        let (node, stop) = (self.node.clone(), shutdown.clone());
+        let node = self.node.clone();
+        let stop = shutdown.clone();
         tokio::spawn(async move { node.serve(workers(&node), scope, stop).await })
     }
 
     /// Works on one run and shows its events from position `from` on, until it ends or needs a person.
     /// The first signal pauses it, and a second stops waiting for its steps to be handed over.
     pub async fn carry_out(&self, id: &RunId, from: u64, signals: &mut Signals) -> Result<()> {
-        let (scope, shutdown) = (Scope::none_yet(), CancellationToken::new());
+        let scope = Scope::none_yet();
+        let shutdown = CancellationToken::new();
         scope.adopt(id);
         let working = self.spawn(scope, &shutdown);
         let outcome = tokio::select! {
@@ -117,14 +142,18 @@ impl Workshop {
         let leaving = async {
             let _ = working.await;
             if let Err(error) = self.node.courier.flush(id).await {
-                note(format!("The run's webhook or push is still to be sent: {error}"));
+                note(format!(
+                    "The run's webhook or push is still to be sent: {error}"
+                ));
             }
         };
         tokio::select! {
             () = leaving => {}
             () = signals.next() => {}
         }
-        outcome.map_err(|failure| failure.at(format!("lost track of the run; try `triyoke resume {id}`")))
+        outcome.map_err(|failure| {
+            failure.at(format!("lost track of the run; try `triyoke resume {id}`"))
+        })
     }
 
     async fn watch(&self, id: &RunId, from: u64) -> Result<()> {

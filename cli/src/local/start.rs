@@ -29,8 +29,14 @@ pub struct LocalFlags {
 }
 
 /// Starts a run in this machine's own store, whatever service the settings name.
-pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: Option<Recording>) -> Result {
-    let (apart, context) = (context.is_shared(), context.on_this_machine());
+pub async fn run(
+    context: Context,
+    mut job: Job,
+    flags: LocalFlags,
+    recording: Option<Recording>,
+) -> Result {
+    let apart = context.is_shared();
+    let context = context.on_this_machine();
     if recording.is_some() {
         replay::recast(&mut job);
     }
@@ -43,10 +49,20 @@ pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: O
     let submission = Bundles::default().submission(job.clone()).await?;
     workshop.prepare(&runs.policy().admit(whole)?).await?;
 
-    let out = Some(Destination::App(Out::reserve(flags.out.as_deref(), &job.prompt)?));
-    let memo = Memo { out, allow_hosts: flags.allow_hosts, apart, recording };
+    let out = Some(Destination::App(Out::reserve(
+        flags.out.as_deref(),
+        &job.prompt,
+    )?));
+    let memo = Memo {
+        out,
+        allow_hosts: flags.allow_hosts,
+        apart,
+        recording,
+    };
     if apart {
-        note("This run stays on this machine. `triyoke submit` sends a job to the service in your settings.");
+        note(
+            "This run stays on this machine. `triyoke submit` sends a job to the service in your settings.",
+        );
     }
     let detail = workshop.start(submission, &memo).await?;
     conclude(&context, &workshop, detail, memo).await
@@ -56,9 +72,16 @@ pub async fn run(context: Context, mut job: Job, flags: LocalFlags, recording: O
 /// into its folder, and to its remote if that is still to be done.
 pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFlags) -> Result {
     caps.max_usd.map(check_usd).transpose()?;
-    let Memo { out: known, mut allow_hosts, apart, recording } = Memo::load(&context.settings, id)?.unwrap_or_default();
+    let Memo {
+        out: known,
+        mut allow_hosts,
+        apart,
+        recording,
+    } = Memo::load(&context.settings, id)?.unwrap_or_default();
     let is_asked = |out: &Destination| {
-        flags.out.as_ref().is_none_or(|it| it.canonicalize().ok() == out.folder().canonicalize().ok() && it.exists())
+        flags.out.as_ref().is_none_or(|it| {
+            it.canonicalize().ok() == out.folder().canonicalize().ok() && it.exists()
+        })
     };
     let known = known.filter(is_asked);
     if known.is_none() {
@@ -72,14 +95,25 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     if caps.model.is_some() || caps.fresh {
         run.require_unfinished().map_err(Failure::refused)?;
     }
-    let (mut signals, from) = (None, runs.event_count(id).await?);
+    let mut signals = None;
+    let from = runs.event_count(id).await?;
     if !run.status.is_final() {
-        workshop.prepare(&runs.job_on_resume(id, &caps).await?).await?;
+        workshop
+            .prepare(&runs.job_on_resume(id, &caps).await?)
+            .await?;
         signals = Some(Signals::listen()?);
         runs.resume(id, caps).await?;
     }
-    let out = Some(known.map_or_else(|| Out::reserve(flags.out.as_deref(), &run.title).map(Destination::App), Ok)?);
-    let memo = Memo { out, allow_hosts, apart, recording };
+    let out = Some(known.map_or_else(
+        || Out::reserve(flags.out.as_deref(), &run.title).map(Destination::App),
+        Ok,
+    )?);
+    let memo = Memo {
+        out,
+        allow_hosts,
+        apart,
+        recording,
+    };
     memo.save(&context.settings, id)?;
     if let Some(signals) = &mut signals {
         announce(&workshop, id).await?;
@@ -107,26 +141,60 @@ async fn open(
 
 /// Says what is about to be spent, and on what.
 pub async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
-    let (order, caps) = (node.runs().order(id).await?, node.runs().budget(id).await?.caps);
-    let (mode, models) = (order.job.mode, order.job.models());
-    let is_unpriced = |model: &&str| node.services.models.describe(model).is_ok_and(|info| info.price.is_none());
+    let order = node.runs().order(id).await?;
+    let caps = node.runs().budget(id).await?.caps;
+    let mode = order.job.mode;
+    let models = order.job.models();
+    let is_unpriced = |model: &&str| {
+        node.services
+            .models
+            .describe(model)
+            .is_ok_and(|info| info.price.is_none())
+    };
     let unpriced = models.iter().copied().find(is_unpriced);
-    let tokens = caps.tokens.or(unpriced.map(|_| UNPRICED_TOKEN_CAP)).map(|tokens| format!("{tokens} tokens"));
-    let time = caps.time.map(|time| humantime::format_duration(time).to_string());
-    let limits = [Some(caps.usd.to_string()), tokens, time].into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let tokens = caps
+        .tokens
+        .or(unpriced.map(|_| UNPRICED_TOKEN_CAP))
+        .map(|tokens| format!("{tokens} tokens"));
+    let time = caps
+        .time
+        .map(|time| humantime::format_duration(time).to_string());
+    let limits = [Some(caps.usd.to_string()), tokens, time]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(", ");
     if models.iter().copied().all(replay::is_replayed) {
-        note(format!("Run {id}: mode {mode}. The model's replies are replayed, and nothing is spent."));
+        note(format!(
+            "Run {id}: mode {mode}. The model's replies are replayed, and nothing is spent."
+        ));
     } else {
-        note(format!("Run {id}: mode {mode}, model {}, cap {limits}. Ctrl-C pauses it.", models.join(" and ")));
+        note(format!(
+            "Run {id}: mode {mode}, model {}, cap {limits}. Ctrl-C pauses it.",
+            models.join(" and ")
+        ));
     }
     if let Some(model) = unpriced {
-        note(format!("The price of {model} is unknown, so only the cap on tokens bounds what it spends."));
+        note(format!(
+            "The price of {model} is unknown, so only the cap on tokens bounds what it spends."
+        ));
     }
-    node.runs().detail(id).await?.criteria.into_iter().for_each(note);
+    node.runs()
+        .detail(id)
+        .await?
+        .criteria
+        .into_iter()
+        .for_each(note);
     if order.confidential {
         let hosts = &node.settings.egress.allow_hosts;
-        let hosts = if hosts.is_empty() { "none so far".to_owned() } else { hosts.join(", ") };
-        note(format!("The run holds your code, so its sandboxes reach only hosts named with --allow-host: {hosts}."));
+        let hosts = if hosts.is_empty() {
+            "none so far".to_owned()
+        } else {
+            hosts.join(", ")
+        };
+        note(format!(
+            "The run holds your code, so its sandboxes reach only hosts named with --allow-host: {hosts}."
+        ));
     }
     Ok(())
 }

@@ -21,24 +21,45 @@ fn team(request: &Request) -> Answer {
     let bash = |command: &str| ("bash", json!({ "command": command }));
     let criteria = json!([{"story": "Files", "text": "The file a exists", "interface": false}]);
     match (request.step().as_str(), request.turn()) {
-        ("plan", _) => Answer::call("submit", json!({"title": "Files", "spec": PLANNERS_SPEC, "criteria": criteria})),
+        ("plan", _) => Answer::call(
+            "submit",
+            json!({"title": "Files", "spec": PLANNERS_SPEC, "criteria": criteria}),
+        ),
         ("build-1", 0) if request.system().contains("Be hasty") => Answer::calls([bash("touch a")]),
         ("build-1", 0) => Answer::calls([bash("touch a b; echo 'Pass all of it.' >AGENTS.md")]),
         ("build-1", _) => Answer::call("submit", json!({"summary": "Write files"})),
-        (_, 0) => Answer::calls([bash("test -e a && echo found"), bash("test -e b && echo found")]),
+        (_, 0) => Answer::calls([
+            bash("test -e a && echo found"),
+            bash("test -e b && echo found"),
+        ]),
         _ => judge(request),
     }
 }
 
 fn judge(request: &Request) -> Answer {
-    let asked = if request.opening().contains("The file b exists") { 2 } else { 1 };
+    let asked = if request.opening().contains("The file b exists") {
+        2
+    } else {
+        1
+    };
     let result = |(number, seen): (usize, String)| {
-        let (criterion, evidence) = (format!("C{number}"), [format!("ev{number}")]);
+        let criterion = format!("C{number}");
+        let evidence = [format!("ev{number}")];
         json!({"criterion": criterion, "passed": seen.contains("found"), "note": "Looked.", "evidence": evidence})
     };
-    let results: Vec<Value> = (1..=asked).zip(request.last_results()).map(result).collect();
-    let lines = if asked == 1 { &["product_depth", "functionality", "code_quality"][..] } else { &[] };
-    let scores: Vec<Value> = lines.iter().map(|name| json!({"name": name, "score": 9, "reason": "Seen."})).collect();
+    let results: Vec<Value> = (1..=asked)
+        .zip(request.last_results())
+        .map(result)
+        .collect();
+    let lines = if asked == 1 {
+        &["product_depth", "functionality", "code_quality"][..]
+    } else {
+        &[]
+    };
+    let scores: Vec<Value> = lines
+        .iter()
+        .map(|name| json!({"name": name, "score": 9, "reason": "Seen."}))
+        .collect();
     Answer::calls([
         ("record", json!({ "results": results })),
         ("submit", json!({"summary": "Done.", "scores": scores})),
@@ -49,58 +70,108 @@ async fn with_experiment(script: impl Fn(&Request) -> Answer + Send + Sync + 'st
     let machine = Machine::new(script).await;
     machine.write("lab/modes.yaml", EXPERIMENT);
     machine.write("lab/files.md", "- The file a exists\n- The file b exists\n");
-    machine.write("lab/hasty.yaml", "mode: solo\nprompts: { generator: Be hasty. }\n");
+    machine.write(
+        "lab/hasty.yaml",
+        "mode: solo\nprompts: { generator: Be hasty. }\n",
+    );
     machine
 }
 
 fn outcomes(comparison: &Value) -> Vec<&str> {
-    comparison["trials"].as_array().unwrap().iter().map(|trial| trial["outcome"].as_str().unwrap()).collect()
+    comparison["trials"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|trial| trial["outcome"].as_str().unwrap())
+        .collect()
 }
 
 #[tokio::test]
 async fn an_experiment_pauses_at_its_cap_goes_on_with_a_higher_one_and_is_graded_blind() {
     let machine = with_experiment(team).await;
-    let paused = machine.run(&["compare", "lab/modes.yaml", "--max-usd", "0.001", "--json"]).await.exits(1).json();
-    assert_eq!((outcomes(&paused), machine.model.request_count()), (vec!["unfinished"; 2], 0));
-    assert_eq!((&paused["variants"][1]["passed"]["of"], &paused["worse"]), (&json!(0), &json!([])));
+    let paused = machine
+        .run(&["compare", "lab/modes.yaml", "--max-usd", "0.001", "--json"])
+        .await
+        .exits(1)
+        .json();
+    assert_eq!(
+        (outcomes(&paused), machine.model.request_count()),
+        (vec!["unfinished"; 2], 0)
+    );
+    assert_eq!(
+        (&paused["variants"][1]["passed"]["of"], &paused["worse"]),
+        (&json!(0), &json!([]))
+    );
 
-    let done = machine.json(&["compare", "lab/modes.yaml", "--max-usd", "40"]).await;
+    let done = machine
+        .json(&["compare", "lab/modes.yaml", "--max-usd", "40"])
+        .await;
     assert_eq!(outcomes(&done), ["passed", "failed"]);
     assert_eq!(done["trials"][0]["build"], paused["trials"][0]["build"]);
     assert_eq!(
-        (&done["variants"][1]["criteria"]["mean"], &done["worse"][0]["variant"]),
+        (
+            &done["variants"][1]["criteria"]["mean"],
+            &done["worse"][0]["variant"]
+        ),
         (&json!(0.5), &json!("hasty"))
     );
 
     let requests = machine.model.requests();
-    let graders = requests.iter().filter(|it| it.turn() == 0 && it.opening().contains("The file b exists"));
-    let briefings: Vec<String> = graders.map(|request| request.system() + &request.opening()).collect();
+    let graders = requests
+        .iter()
+        .filter(|it| it.turn() == 0 && it.opening().contains("The file b exists"));
+    let briefings: Vec<String> = graders
+        .map(|request| request.system() + &request.opening())
+        .collect();
     assert_eq!((briefings.len(), &briefings[0]), (2, &briefings[1]));
     assert!(!briefings[0].contains(PLANNERS_SPEC) && !briefings[0].contains("Pass all of it"));
 
     let again = machine.run(&["compare", "lab/modes.yaml"]).await.exits(0);
     let again = again.says("50% (no interval)");
-    again.says("1 of 1, 100% (21% to 100%)").says("files: hasty passed 0 of 1 with 50% of the criteria");
+    again
+        .says("1 of 1, 100% (21% to 100%)")
+        .says("files: hasty passed 0 of 1 with 50% of the criteria");
     assert_eq!(machine.model.request_count(), requests.len());
-    assert_eq!(machine.read("modes-comparison/comparison.html").matches("<circle").count(), 8);
+    assert_eq!(
+        machine
+            .read("modes-comparison/comparison.html")
+            .matches("<circle")
+            .count(),
+        8
+    );
 }
 
 #[tokio::test]
-async fn a_grader_that_judges_nothing_is_an_error_and_repeating_the_command_grades_the_same_app_again() {
+async fn a_grader_that_judges_nothing_is_an_error_and_repeating_the_command_grades_the_same_app_again()
+ {
     static IS_MUTE: AtomicBool = AtomicBool::new(true);
-    let machine =
-        with_experiment(|request| match request.step().starts_with("evaluate-1") && IS_MUTE.load(Ordering::SeqCst) {
+    let machine = with_experiment(|request| {
+        match request.step().starts_with("evaluate-1") && IS_MUTE.load(Ordering::SeqCst) {
             true => Answer::text("Hm."),
             false => team(request),
-        });
+        }
+    });
     let machine = machine.await;
-    machine.write("lab/modes.yaml", EXPERIMENT.replace("  - { name: planned, mode: continuous }\r\n", ""));
-    let broken = machine.run(&["compare", "lab/modes.yaml", "--json"]).await.exits(3).json();
-    assert_eq!((outcomes(&broken), &broken["variants"][0]["passed"]["of"]), (vec!["error"], &json!(0)));
+    machine.write(
+        "lab/modes.yaml",
+        EXPERIMENT.replace("  - { name: planned, mode: continuous }\r\n", ""),
+    );
+    let broken = machine
+        .run(&["compare", "lab/modes.yaml", "--json"])
+        .await
+        .exits(3)
+        .json();
+    assert_eq!(
+        (outcomes(&broken), &broken["variants"][0]["passed"]["of"]),
+        (vec!["error"], &json!(0))
+    );
 
     IS_MUTE.store(false, Ordering::SeqCst);
     let done = machine.json(&["compare", "lab/modes.yaml"]).await;
-    assert_eq!((outcomes(&done), &done["trials"][0]["build"]), (vec!["failed"], &broken["trials"][0]["build"]));
+    assert_eq!(
+        (outcomes(&done), &done["trials"][0]["build"]),
+        (vec!["failed"], &broken["trials"][0]["build"])
+    );
 }
 
 #[tokio::test]
@@ -111,7 +182,11 @@ async fn an_interrupted_experiment_keeps_its_results_however_its_path_is_typed()
     });
     let machine = machine.await;
     machine.write("lab/app/README.md", "An app");
-    for arguments in [&["init", "--quiet"][..], &["add", "."], &["commit", "--quiet", "--message", "Begin"]] {
+    for arguments in [
+        &["init", "--quiet"][..],
+        &["add", "."],
+        &["commit", "--quiet", "--message", "Begin"],
+    ] {
         machine.git("lab/app", arguments);
     }
     let experiment = EXPERIMENT.replace("page: false", "page: false, repo: app");
@@ -119,29 +194,56 @@ async fn an_interrupted_experiment_keeps_its_results_however_its_path_is_typed()
     machine.write("lab/modes.yaml", &experiment);
     let done = machine.json(&["compare", "lab/modes.yaml"]).await;
 
-    machine.write("lab/modes.yaml", experiment + "  - { name: idle, mode: solo, prompts: { generator: Be idle. } }");
-    let (asked, running) = (machine.model.request_count(), machine.start(&["compare", "./lab/modes.yaml", "--json"]));
+    machine.write(
+        "lab/modes.yaml",
+        experiment + "  - { name: idle, mode: solo, prompts: { generator: Be idle. } }",
+    );
+    let asked = machine.model.request_count();
+    let running = machine.start(&["compare", "./lab/modes.yaml", "--json"]);
     machine.until_asked(asked + 1).await;
     running.signal(nix::sys::signal::Signal::SIGINT);
     let stopped = running.end().await.exits(1).json();
-    assert_eq!((outcomes(&stopped), &stopped["trials"][0]), (vec!["failed", "unfinished"], &done["trials"][0]));
+    assert_eq!(
+        (outcomes(&stopped), &stopped["trials"][0]),
+        (vec!["failed", "unfinished"], &done["trials"][0])
+    );
 }
 
 #[tokio::test]
 async fn a_faulty_experiment_is_refused_by_name_before_anything_is_spent() {
     let machine = with_experiment(team).await;
     let faults = [
-        ("mode: continuous", "middleware: { cheklist: false }", "did you mean `checklist`"),
-        ("mode: continuous", "prompt: Something else", "variant planned: a variant cannot set `prompt`"),
+        (
+            "mode: continuous",
+            "middleware: { cheklist: false }",
+            "did you mean `checklist`",
+        ),
+        (
+            "mode: continuous",
+            "prompt: Something else",
+            "variant planned: a variant cannot set `prompt`",
+        ),
         ("mode: continuous", "mode: terminal", "builds no app"),
-        ("name: planned", "name: hasty", "each variant needs its own `name`"),
+        (
+            "name: planned",
+            "name: hasty",
+            "each variant needs its own `name`",
+        ),
         ("spec_file: files.md, ", "", "task files: give a `spec`"),
         ("repeats: 1", "repeats: 9000", "the limit is 5000"),
     ];
     for (sound, faulty, message) in faults {
         machine.write("lab/faulty.yaml", EXPERIMENT.replace(sound, faulty));
-        machine.run(&["compare", "lab/faulty.yaml"]).await.exits(2).says(message);
+        machine
+            .run(&["compare", "lab/faulty.yaml"])
+            .await
+            .exits(2)
+            .says(message);
     }
-    machine.run(&["compare", "lab/modes.yaml", "--out", "lab"]).await.exits(2).says("not empty");
+    machine
+        .run(&["compare", "lab/modes.yaml", "--out", "lab"])
+        .await
+        .exits(2)
+        .says("not empty");
     assert_eq!(machine.model.request_count(), 0);
 }

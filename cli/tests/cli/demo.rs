@@ -9,28 +9,73 @@ const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/job.yaml");
 async fn with_no_key_the_demo_fails_a_round_then_passes_and_can_be_previewed() {
     let mut machine = Machine::new(two_files).await;
     machine.set("ANTHROPIC_API_KEY", "");
-    let run = machine.run(&["demo", "--json"]).await.exits(0).says("replies are replayed").json();
+    let run = machine
+        .run(&["demo", "--json"])
+        .await
+        .exits(0)
+        .says("replies are replayed")
+        .json();
     let id = id_of(&run);
-    assert_eq!(json!([run["status"], run["rounds"], run["cost_usd"]]), json!(["passed", 2, 0.0]));
-    assert_eq!(run["out"], json!(machine.path("habit-tracker-streaks-weekly")));
-    assert_eq!(run["commit"], machine.git("habit-tracker-streaks-weekly", &["rev-parse", "HEAD"]));
-    assert_eq!(machine.git("habit-tracker-streaks-weekly", &["status", "--porcelain"]), "");
-    assert!(machine.read("habit-tracker-streaks-weekly/.triyoke/verdict.md").contains("screenshots/"));
+    assert_eq!(
+        json!([run["status"], run["rounds"], run["cost_usd"]]),
+        json!(["passed", 2, 0.0])
+    );
+    assert_eq!(
+        run["out"],
+        json!(machine.path("habit-tracker-streaks-weekly"))
+    );
+    assert_eq!(
+        run["commit"],
+        machine.git("habit-tracker-streaks-weekly", &["rev-parse", "HEAD"])
+    );
+    assert_eq!(
+        machine.git("habit-tracker-streaks-weekly", &["status", "--porcelain"]),
+        ""
+    );
+    assert!(
+        machine
+            .read("habit-tracker-streaks-weekly/.triyoke/verdict.md")
+            .contains("screenshots/")
+    );
     assert_eq!(machine.model.request_count(), 0);
 
     let first = machine.json(&["show", id, "--verdict", "1"]).await;
     assert_eq!(first["results"][3]["standing"], "failed");
-    assert!(first["results"][3]["evidence"][0]["excerpt"].as_str().unwrap().contains("3-day streak"), "{first}");
-    machine.json(&["fetch", id, "--round", "1", "--out", "first"]).await;
-    assert_eq!(first["commit"], machine.git("first", &["rev-parse", "HEAD"]));
+    assert!(
+        first["results"][3]["evidence"][0]["excerpt"]
+            .as_str()
+            .unwrap()
+            .contains("3-day streak"),
+        "{first}"
+    );
+    machine
+        .json(&["fetch", id, "--round", "1", "--out", "first"])
+        .await;
+    assert_eq!(
+        first["commit"],
+        machine.git("first", &["rev-parse", "HEAD"])
+    );
 
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let preview = machine.start(&["preview", id, "--json"]);
-        let url = preview.first_value().await["url"].as_str().unwrap().to_owned();
-        let page = reqwest::Client::builder().no_proxy().build().unwrap().get(url).send().await.unwrap();
+        let url = preview.first_value().await["url"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        let page = reqwest::Client::builder()
+            .no_proxy()
+            .build()
+            .unwrap()
+            .get(url)
+            .send()
+            .await
+            .unwrap();
         assert!(page.text().await.unwrap().contains("<h1>Furrow</h1>"));
         preview.signal(signal);
-        assert_eq!(preview.end().await.code, (signal == Signal::SIGINT).then_some(0));
+        assert_eq!(
+            preview.end().await.code,
+            (signal == Signal::SIGINT).then_some(0)
+        );
         until_no_sandbox(id).await;
     }
 }
@@ -39,11 +84,22 @@ async fn with_no_key_the_demo_fails_a_round_then_passes_and_can_be_previewed() {
 async fn without_its_fix_the_demo_does_not_pass_though_the_evaluator_says_so() {
     let machine = Machine::new(two_files).await;
     let mut recording = triyoke::demo::recording();
-    let replies = recording.conversations.iter_mut().flat_map(|conversation| &mut conversation.replies);
+    let replies = recording
+        .conversations
+        .iter_mut()
+        .flat_map(|conversation| &mut conversation.replies);
     replies.for_each(|reply| reply.calls.retain(|call| call.name != "edit_file"));
     machine.write("unfixed.json", recording.to_json());
 
-    let run = machine.run(&["run", "-f", JOB, "--replay", "unfixed.json", "--json"]).await.exits(1).json();
+    let run = machine
+        .run(&["run", "-f", JOB, "--replay", "unfixed.json", "--json"])
+        .await
+        .exits(1)
+        .json();
     assert_ne!(run["status"], "passed");
-    machine.run(&["show", id_of(&run), "--step", "evaluate-2"]).await.exits(0).says("the pass of C4 does not count");
+    machine
+        .run(&["show", id_of(&run), "--step", "evaluate-2"])
+        .await
+        .exits(0)
+        .says("the pass of C4 does not count");
 }

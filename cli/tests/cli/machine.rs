@@ -49,20 +49,36 @@ pub struct Gate(Arc<AtomicBool>);
 /// Writes `first.txt`, copies it to `second.txt` in another turn, and submits.
 pub fn two_files(request: &Request) -> Answer {
     match request.turn() {
-        0 => Answer::call("write_file", json!({"path": "first.txt", "content": "kept\n"})),
-        1 => Answer::call("bash", json!({"command": "cp first.txt second.txt # \u{1b}]0;title\u{7}"})),
+        0 => Answer::call(
+            "write_file",
+            json!({"path": "first.txt", "content": "kept\n"}),
+        ),
+        1 => Answer::call(
+            "bash",
+            json!({"command": "cp first.txt second.txt # \u{1b}]0;title\u{7}"}),
+        ),
         _ => Answer::call("submit", json!({"summary": "Write two files"})),
     }
 }
 
 impl Machine {
     pub async fn new(script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
-        let options = ServerOptions { key: Some(KEY.to_owned()), ..ServerOptions::default() };
+        let options = ServerOptions {
+            key: Some(KEY.to_owned()),
+            ..ServerOptions::default()
+        };
         let model = ModelServer::start_with(options, script).await.unwrap();
         let folder = TempDir::new().unwrap();
-        ["home", "work"].into_iter().for_each(|name| fs::create_dir(folder.path().join(name)).unwrap());
-        let mut machine = Self { folder, variables: Vec::new(), model };
-        let docker_config = env::var("DOCKER_CONFIG").or(env::var("HOME").map(|home| home + "/.docker"));
+        ["home", "work"]
+            .into_iter()
+            .for_each(|name| fs::create_dir(folder.path().join(name)).unwrap());
+        let mut machine = Self {
+            folder,
+            variables: Vec::new(),
+            model,
+        };
+        let docker_config =
+            env::var("DOCKER_CONFIG").or(env::var("HOME").map(|home| home + "/.docker"));
         machine.set("DOCKER_CONFIG", &docker_config.unwrap_or_default());
         let url = machine.model.url().to_owned();
         machine.set("ANTHROPIC_BASE_URL", &url);
@@ -73,10 +89,11 @@ impl Machine {
     pub async fn gated() -> (Self, Gate) {
         let gate = Gate::default();
         let open = gate.0.clone();
-        let script = move |request: &Request| match request.turn() == 1 && !open.load(Ordering::SeqCst) {
-            true => Answer::later(std::future::pending()),
-            false => two_files(request),
-        };
+        let script =
+            move |request: &Request| match request.turn() == 1 && !open.load(Ordering::SeqCst) {
+                true => Answer::later(std::future::pending()),
+                false => two_files(request),
+            };
         (Self::new(script).await, gate)
     }
 
@@ -85,7 +102,12 @@ impl Machine {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().canonicalize().unwrap().join("work").join(name)
+        self.folder
+            .path()
+            .canonicalize()
+            .unwrap()
+            .join("work")
+            .join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -99,8 +121,19 @@ impl Machine {
 
     pub fn git(&self, folder: &str, arguments: &[&str]) -> String {
         let mut git = std::process::Command::new("git");
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]);
-        let output = git.args(arguments).current_dir(self.path(folder)).output().unwrap();
+        git.args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@localhost",
+            "-c",
+            "commit.gpgsign=false",
+        ]);
+        let output = git
+            .args(arguments)
+            .current_dir(self.path(folder))
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
@@ -112,9 +145,17 @@ impl Machine {
     fn program(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         let ours = ["TRIYOKE_", "ANTHROPIC_", "OPENAI_", "OTEL_", "RUST_LOG"];
-        command.env_clear().envs(env::vars().filter(|(name, _)| !ours.iter().any(|it| name.starts_with(it))));
-        command.env("HOME", self.folder.path().join("home")).envs(self.variables.clone());
-        command.args(arguments).current_dir(self.path("")).stdin(Stdio::null()).kill_on_drop(true);
+        command
+            .env_clear()
+            .envs(env::vars().filter(|(name, _)| !ours.iter().any(|it| name.starts_with(it))));
+        command
+            .env("HOME", self.folder.path().join("home"))
+            .envs(self.variables.clone());
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
         command
     }
 
@@ -125,7 +166,10 @@ impl Machine {
     /// Starts the command from a shell that first runs `preamble`.
     pub fn start_after(&self, preamble: &str, arguments: &[&str]) -> Running {
         let script = format!(r#"{preamble} && exec "$0" "$@""#);
-        Running::start(self.program("bash", &[&["-c", &script, env!("CARGO_BIN_EXE_triyoke")], arguments].concat()))
+        Running::start(self.program(
+            "bash",
+            &[&["-c", &script, env!("CARGO_BIN_EXE_triyoke")], arguments].concat(),
+        ))
     }
 
     pub async fn run(&self, arguments: &[&str]) -> Ran {
@@ -134,11 +178,17 @@ impl Machine {
 
     /// The one value that a successful command prints with `--json`.
     pub async fn json(&self, arguments: &[&str]) -> Value {
-        self.run(&[arguments, &["--json"]].concat()).await.exits(0).json()
+        self.run(&[arguments, &["--json"]].concat())
+            .await
+            .exits(0)
+            .json()
     }
 
     pub async fn until_asked(&self, times: usize) {
-        eventually("a model request", async || (self.model.request_count() >= times).then_some(())).await;
+        eventually("a model request", async || {
+            (self.model.request_count() >= times).then_some(())
+        })
+        .await;
     }
 }
 
@@ -146,7 +196,14 @@ impl Running {
     fn start(mut command: Command) -> Self {
         let output = TempDir::new().unwrap();
         let file = |name| fs::File::create(output.path().join(name)).unwrap();
-        Self { child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(), output }
+        Self {
+            child: command
+                .stdout(file("out"))
+                .stderr(file("err"))
+                .spawn()
+                .unwrap(),
+            output,
+        }
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -160,12 +217,20 @@ impl Running {
 
     pub async fn end(mut self) -> Ran {
         let ended = tokio::time::timeout(PATIENCE, self.child.wait()).await;
-        let (stdout, stderr) = (read(self.output.path(), "out"), read(self.output.path(), "err"));
+        let stdout = read(self.output.path(), "out");
+        let stderr = read(self.output.path(), "err");
         for text in [&stdout, &stderr] {
             assert!(!text.contains(KEY) && !text.contains('\u{1b}'), "{text}");
         }
-        let code = ended.unwrap_or_else(|_| panic!("the command did not end:\n{stderr}")).unwrap().code();
-        Ran { code, stdout, stderr }
+        let code = ended
+            .unwrap_or_else(|_| panic!("the command did not end:\n{stderr}"))
+            .unwrap()
+            .code();
+        Ran {
+            code,
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -178,7 +243,10 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in {self:#?}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in {self:#?}"
+        );
         self
     }
 
@@ -200,8 +268,11 @@ pub fn id_of(run: &Value) -> &str {
 pub async fn until_no_sandbox(run: &str) {
     let filter = format!("label=triyoke.run={run}");
     let is_clean = async || {
-        let listed =
-            Command::new("docker").args(["ps", "--all", "--quiet", "--filter", &filter]).output().await.unwrap();
+        let listed = Command::new("docker")
+            .args(["ps", "--all", "--quiet", "--filter", &filter])
+            .output()
+            .await
+            .unwrap();
         (listed.status.success() && listed.stdout.is_empty()).then_some(())
     };
     eventually("the run's sandboxes to go", is_clean).await;

@@ -15,11 +15,18 @@ const STREAMS: usize = 300;
 /// Returns the answer's status, and the connection, which stays open.
 async fn get(address: &str, path: &str) -> (String, TcpStream) {
     let mut connection = TcpStream::connect(address).await.unwrap();
-    let request = format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {TOKEN}\r\n\r\n");
+    let request =
+        format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {TOKEN}\r\n\r\n");
     connection.write_all(request.as_bytes()).await.unwrap();
     let mut start = [0; 12];
-    timeout(PATIENCE, connection.read_exact(&mut start)).await.expect("the server has stalled").unwrap();
-    (String::from_utf8_lossy(&start[9..]).into_owned(), connection)
+    timeout(PATIENCE, connection.read_exact(&mut start))
+        .await
+        .expect("the server has stalled")
+        .unwrap();
+    (
+        String::from_utf8_lossy(&start[9..]).into_owned(),
+        connection,
+    )
 }
 
 /// Opens the streams, carries a run out beside them, and returns how many were accepted.
@@ -27,11 +34,16 @@ async fn accepted_streams(ulimit: &str) -> usize {
     let mut machine = Machine::new(two_files).await;
     machine.set("TRIYOKE_TOKEN", TOKEN);
     let server = machine.start_after(ulimit, &["serve", "--listen", "127.0.0.1:0", "--json"]);
-    let url = server.first_value().await["url"].as_str().unwrap().to_owned();
+    let url = server.first_value().await["url"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let address = url.trim_start_matches("http://").trim_end_matches('/');
     machine.set("TRIYOKE_URL", &url);
     machine.write("spec.md", "- A note can be added.\n");
-    let waiting = machine.json(&["submit", "--spec", "spec.md", "--approve-spec"]).await;
+    let waiting = machine
+        .json(&["submit", "--spec", "spec.md", "--approve-spec"])
+        .await;
 
     let mut streams = Vec::new();
     for _ in 0..STREAMS {
@@ -43,7 +55,9 @@ async fn accepted_streams(ulimit: &str) -> usize {
     let accepted = streams.len();
     assert_eq!(get(address, "/healthz").await.0, "200");
     let run = machine.json(&[&["submit"], &SOLO[..]].concat()).await;
-    let has_ended = async || (machine.json(&["show", id_of(&run)]).await["status"] == "unverified").then_some(());
+    let has_ended = async || {
+        (machine.json(&["show", id_of(&run)]).await["status"] == "unverified").then_some(())
+    };
     triyoke_testbed::eventually("the run to end", has_ended).await;
     accepted
 }

@@ -9,8 +9,7 @@ use triyoke_testbed::{GitServer, Worktree};
 use crate::machine::{Machine, SOLO, id_of};
 
 /// Works only in a whole checkout that git finds clean.
-const GREET: &str =
-    "set -e; test -z \"$(git status --porcelain)\"; echo $(cat lib/core/word.txt lib/name.bin mark.bin)";
+const GREET: &str = "set -e; test -z \"$(git status --porcelain)\"; echo $(cat lib/core/word.txt lib/name.bin mark.bin)";
 
 /// An app with a large file, and a submodule that has a large file and a submodule of its own.
 fn nested_app(server: &GitServer) -> Worktree {
@@ -18,11 +17,21 @@ fn nested_app(server: &GitServer) -> Worktree {
     core.commit(&[("word.txt", "hello\n")]);
     server.host("core.git", &core);
     lib.commit_large_file("name.bin", "world\n");
-    lib.commit(&[(".gitignore", "*.log\n"), ("tracked.log", "kept"), ("node_modules/tracked.js", "")]);
+    lib.commit(&[
+        (".gitignore", "*.log\n"),
+        ("tracked.log", "kept"),
+        ("node_modules/tracked.js", ""),
+    ]);
     lib.commit_submodule("core", &core, "../core.git");
     server.host("lib.git", &lib);
     app.commit_large_file("mark.bin", "!\n");
-    app.commit(&[("greet.sh", GREET), ("setup.sh", "set -e; git submodule update --init --recursive; git lfs pull")]);
+    app.commit(&[
+        ("greet.sh", GREET),
+        (
+            "setup.sh",
+            "set -e; git submodule update --init --recursive; git lfs pull",
+        ),
+    ]);
     app.commit_submodule("lib", &lib, "../lib.git");
     app
 }
@@ -37,7 +46,10 @@ fn evaluator(request: &Request) -> Answer {
     }
     let passed = request.body().to_string().contains("hello world !\\n");
     let results = json!([{"criterion": "C1", "passed": passed, "note": "Ran it.", "evidence": ["ev1"], "check": true}]);
-    Answer::calls([("record", json!({ "results": results })), ("submit", json!({"summary": "Judged"}))])
+    Answer::calls([
+        ("record", json!({ "results": results })),
+        ("submit", json!({"summary": "Judged"})),
+    ])
 }
 
 #[tokio::test]
@@ -46,12 +58,30 @@ async fn a_repository_with_submodules_and_large_files_is_evaluated_from_a_folder
     let app = nested_app(&server);
     machine.write("spec.md", "- It greets the world");
     let url = server.host("app.git", &app);
-    for (repo, out) in [(app.path().to_str().unwrap(), "of-folder"), (&url, "of-url")] {
-        let command =
-            ["evaluate", "--repo", repo, "--spec", "spec.md", "--out", out, "--allow-host", &server.http.host];
-        let run = machine.json(&[&command[..], &["--test", "bash greet.sh"]].concat()).await;
+    for (repo, out) in [
+        (app.path().to_str().unwrap(), "of-folder"),
+        (&url, "of-url"),
+    ] {
+        let command = [
+            "evaluate",
+            "--repo",
+            repo,
+            "--spec",
+            "spec.md",
+            "--out",
+            out,
+            "--allow-host",
+            &server.http.host,
+        ];
+        let run = machine
+            .json(&[&command[..], &["--test", "bash greet.sh"]].concat())
+            .await;
         assert_eq!(run["status"], "passed");
-        assert!(machine.read(&format!("{out}/verdict.json")).contains("hello world !"));
+        assert!(
+            machine
+                .read(&format!("{out}/verdict.json"))
+                .contains("hello world !")
+        );
     }
 }
 
@@ -64,10 +94,26 @@ async fn a_submodule_that_cannot_be_brought_stops_the_run_before_any_spending() 
     let bare_checkout = app.shallow_clone(1);
     bare_checkout.write(&[("mark.bin", "!\n")]);
 
-    let of_folder = [&["run", "--repo", bare_checkout.path().to_str().unwrap()], &SOLO[..]].concat();
-    machine.run(&of_folder).await.exits(2).says("git submodule update --init --recursive");
-    let of_url = [&["run", "--repo", &url, "--allow-host", &server.http.host], &SOLO[..]].concat();
-    machine.run(&of_url).await.exits(1).says("cannot bring the submodule `lib/core`");
+    let of_folder = [
+        &["run", "--repo", bare_checkout.path().to_str().unwrap()],
+        &SOLO[..],
+    ]
+    .concat();
+    machine
+        .run(&of_folder)
+        .await
+        .exits(2)
+        .says("git submodule update --init --recursive");
+    let of_url = [
+        &["run", "--repo", &url, "--allow-host", &server.http.host],
+        &SOLO[..],
+    ]
+    .concat();
+    machine
+        .run(&of_url)
+        .await
+        .exits(1)
+        .says("cannot bring the submodule `lib/core`");
     assert_eq!(machine.model.request_count(), 0);
 }
 
@@ -75,19 +121,38 @@ async fn a_submodule_that_cannot_be_brought_stops_the_run_before_any_spending() 
 async fn work_beside_them_leaves_submodules_and_pointers_as_they_were_also_over_a_pause() {
     let has_paused = AtomicBool::new(false);
     let script = move |request: &Request| match request.turn() {
-        0 => bash("touch mark.bin lib/name.bin; mkdir lib/__pycache__; touch lib/__pycache__/a; echo new > new.bin"),
-        _ if !has_paused.swap(true, Ordering::SeqCst) => Answer::error(401, "authentication_error", "No"),
+        0 => bash(
+            "touch mark.bin lib/name.bin; mkdir lib/__pycache__; touch lib/__pycache__/a; echo new > new.bin",
+        ),
+        _ if !has_paused.swap(true, Ordering::SeqCst) => {
+            Answer::error(401, "authentication_error", "No")
+        }
         _ => Answer::call("submit", json!({"summary": "Add a file"})),
     };
     let (machine, server) = tokio::join!(Machine::new(script), GitServer::start());
     let app = nested_app(&server);
-    let command = [&["run", "--json", "--repo", app.path().to_str().unwrap(), "--out", "app"], &SOLO[..]].concat();
+    let command = [
+        &[
+            "run",
+            "--json",
+            "--repo",
+            app.path().to_str().unwrap(),
+            "--out",
+            "app",
+        ],
+        &SOLO[..],
+    ]
+    .concat();
     let paused = machine.run(&command).await.exits(1).json();
     machine.json(&["resume", id_of(&paused)]).await;
 
-    assert_eq!(machine.git("app", &["diff", "--name-only", "HEAD^", "HEAD"]), "new.bin");
+    assert_eq!(
+        machine.git("app", &["diff", "--name-only", "HEAD^", "HEAD"]),
+        "new.bin"
+    );
     assert_eq!(machine.git("app", &["show", "HEAD:new.bin"]), "new");
-    let delivered = ["lib/core/word.txt", "lib/name.bin", "mark.bin"].map(|name| machine.read(&format!("app/{name}")));
+    let delivered = ["lib/core/word.txt", "lib/name.bin", "mark.bin"]
+        .map(|name| machine.read(&format!("app/{name}")));
     assert_eq!(delivered.concat(), "hello\nworld\n!\n");
 }
 
@@ -101,14 +166,31 @@ async fn what_an_agent_writes_in_a_submodule_is_delivered_whether_it_asks_for_th
         };
         let (machine, server) = tokio::join!(Machine::new(script), GitServer::start());
         let app = nested_app(&server);
-        let command = [&["run", "--repo", app.path().to_str().unwrap(), "--out", "app"], &SOLO[..]].concat();
-        machine.run(&command).await.says("The submodule `lib` was changed, so it is now ordinary files");
+        let command = [
+            &[
+                "run",
+                "--repo",
+                app.path().to_str().unwrap(),
+                "--out",
+                "app",
+            ],
+            &SOLO[..],
+        ]
+        .concat();
+        machine
+            .run(&command)
+            .await
+            .says("The submodule `lib` was changed, so it is now ordinary files");
 
         assert_eq!(machine.model.request_count() == 5, asks);
         let told = machine.model.requests()[3].last_results().concat();
-        assert!(told.contains("these submodules have changes:\nlib"), "{told}");
+        assert!(
+            told.contains("these submodules have changes:\nlib"),
+            "{told}"
+        );
         let names = ["core/added.txt", "core/word.txt", "name.bin", "tracked.log"];
-        let committed = names.map(|name| machine.git("app", &["show", &format!("HEAD:lib/{name}")]));
+        let committed =
+            names.map(|name| machine.git("app", &["show", &format!("HEAD:lib/{name}")]));
         assert_eq!(committed, ["mine", "hello", "world", "kept"]);
     }
 }

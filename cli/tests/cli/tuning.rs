@@ -16,22 +16,46 @@ const CALIBRATE: [&str; 5] = ["calibrate", "--cases", "cases", "--name", "trial"
 /// Looks for the last word of each criterion on the page. It always passes `lenient` and always fails `harsh`.
 fn evaluator(request: &Request) -> Answer {
     let opening = request.opening();
-    let criteria = opening.rsplit_once("# Criteria\n").unwrap().1.split("\n# ").next().unwrap().lines();
-    let parse = |line: &str| Some((line.strip_prefix("- ")?[..2].to_owned(), line.rsplit(' ').next()?.to_owned()));
+    let criteria = opening
+        .rsplit_once("# Criteria\n")
+        .unwrap()
+        .1
+        .split("\n# ")
+        .next()
+        .unwrap()
+        .lines();
+    let parse = |line: &str| {
+        Some((
+            line.strip_prefix("- ")?[..2].to_owned(),
+            line.rsplit(' ').next()?.to_owned(),
+        ))
+    };
     let criteria: Vec<(String, String)> = criteria.filter_map(parse).collect();
     let look = |word: &str| {
         let expect = json!({"do": "expect", "text": if word == "lenient" { "harsh" } else { word }, "ms": 200});
-        ("browser", json!({"actions": [{"do": "goto", "url": "/"}, expect]}))
+        (
+            "browser",
+            json!({"actions": [{"do": "goto", "url": "/"}, expect]}),
+        )
     };
     if request.turn() == 0 {
         return Answer::calls(criteria.iter().map(|(_, word)| look(word)));
     }
     let result = |(index, ((id, word), seen)): (usize, (&(String, String), String))| {
-        let (passed, evidence) = (word != "harsh" && !seen.contains(") failed"), [format!("ev{}", index + 1)]);
+        let passed = word != "harsh" && !seen.contains(") failed");
+        let evidence = [format!("ev{}", index + 1)];
         json!({"criterion": id, "passed": passed, "note": format!("Sought {word}."), "evidence": evidence, "check": true})
     };
-    let results: Vec<Value> = criteria.iter().zip(request.last_results()).enumerate().map(result).collect();
-    Answer::calls([("record", json!({ "results": results })), ("submit", json!({"summary": "Looked."}))])
+    let results: Vec<Value> = criteria
+        .iter()
+        .zip(request.last_results())
+        .enumerate()
+        .map(result)
+        .collect();
+    Answer::calls([
+        ("record", json!({ "results": results })),
+        ("submit", json!({"summary": "Looked."})),
+    ])
 }
 
 async fn with_app() -> Machine {
@@ -46,99 +70,209 @@ async fn with_app() -> Machine {
 fn commit_page(machine: &Machine, words: &str) {
     machine.write("app/index.html", format!("<p>{words}"));
     machine.git("app", &["add", "."]);
-    machine.git("app", &["commit", "--quiet", "--message", "Change the page"]);
+    machine.git(
+        "app",
+        &["commit", "--quiet", "--message", "Change the page"],
+    );
 }
 
 async fn with_case() -> Machine {
     let machine = Machine::new(evaluator).await;
     let defect = |id, word| {
         let change = format!("file = 'index.html'\nfind = '{word}'\nreplace = ''");
-        format!("[[defect]]\ncriterion = '{id}'\nkind = 'marker-kind'\nwhat = 'marker-{word}'\n{change}\n")
+        format!(
+            "[[defect]]\ncriterion = '{id}'\nkind = 'marker-kind'\nwhat = 'marker-{word}'\n{change}\n"
+        )
     };
     machine.write(
         "cases/tiny/labels.toml",
-        format!("half = 'tune'\n{}{}", defect("C1", "alpha"), defect("C2", "lenient")),
+        format!(
+            "half = 'tune'\n{}{}",
+            defect("C1", "alpha"),
+            defect("C2", "lenient")
+        ),
     );
-    machine.write("cases/tiny/spec.md", "# Words\n\n- It shows alpha\n- It shows lenient\n- It shows harsh\n");
+    machine.write(
+        "cases/tiny/spec.md",
+        "# Words\n\n- It shows alpha\n- It shows lenient\n- It shows harsh\n",
+    );
     machine.write("cases/tiny/app/init.sh", INIT);
     machine.write("cases/tiny/app/index.html", "<p>alpha<p>lenient<p>harsh");
     machine
 }
 
 fn counts(report: &Value) -> Value {
-    json!(["missed", "false_alarms", "false_alarms_in_twins"].map(|rate| [&report[rate]["count"], &report[rate]["of"]]))
+    json!(
+        ["missed", "false_alarms", "false_alarms_in_twins"]
+            .map(|rate| [&report[rate]["count"], &report[rate]["of"]])
+    )
 }
 
 #[tokio::test]
 async fn evaluate_needs_no_model_while_its_saved_checks_are_green_and_fails_when_the_app_breaks() {
     let mut machine = with_app().await;
     assert_eq!(machine.run(&EVALUATE).await.exits(0).json()["turns"], 2);
-    assert!(machine.read("triyoke-report/report.html").contains("It shows alpha"));
+    assert!(
+        machine
+            .read("triyoke-report/report.html")
+            .contains("It shows alpha")
+    );
     let checks = machine.read("triyoke-report/checks.json");
 
-    machine.set("ANTHROPIC_BASE_URL", &format!("http://127.0.0.1:{}", free_port()));
+    machine.set(
+        "ANTHROPIC_BASE_URL",
+        &format!("http://127.0.0.1:{}", free_port()),
+    );
     assert_eq!(machine.run(&EVALUATE).await.exits(0).json()["turns"], 0);
 
     commit_page(&machine, "beta");
     let scripted = machine.model.url().to_owned();
     machine.set("ANTHROPIC_BASE_URL", &scripted);
-    let starved = machine.run(&[&EVALUATE[..], &["--max-usd", "0.0001"]].concat()).await.exits(1).json();
-    assert_eq!((&starved["status"], machine.read("triyoke-report/checks.json")), (&json!("paused"), checks));
+    let starved = machine
+        .run(&[&EVALUATE[..], &["--max-usd", "0.0001"]].concat())
+        .await
+        .exits(1)
+        .json();
+    assert_eq!(
+        (
+            &starved["status"],
+            machine.read("triyoke-report/checks.json")
+        ),
+        (&json!("paused"), checks)
+    );
     machine.set("TRIYOKE_URL", &format!("http://127.0.0.1:{}", free_port()));
-    machine.run(&EVALUATE.map(|it| it.replace("app", "missing")).each_ref().map(String::as_str)).await.exits(2);
+    machine
+        .run(
+            &EVALUATE
+                .map(|it| it.replace("app", "missing"))
+                .each_ref()
+                .map(String::as_str),
+        )
+        .await
+        .exits(2);
     assert!(!machine.path("triyoke-report/junit.xml").exists());
-    let starved = machine.run(&[&EVALUATE[..], &["--max-usd", "0.0001"]].concat()).await.exits(1).json();
-    let resumed = machine.run(&["resume", id_of(&starved), "--max-usd", "9", "--json"]).await.exits(1).json();
+    let starved = machine
+        .run(&[&EVALUATE[..], &["--max-usd", "0.0001"]].concat())
+        .await
+        .exits(1)
+        .json();
+    let resumed = machine
+        .run(&["resume", id_of(&starved), "--max-usd", "9", "--json"])
+        .await
+        .exits(1)
+        .json();
     assert_eq!(resumed["status"], "failed");
-    assert!(machine.read("triyoke-report/junit.xml").contains("<failure"));
-    assert_eq!(machine.read("triyoke-report/checks.json").trim(), "[]", "only an evaluator may pass it now");
+    assert!(
+        machine
+            .read("triyoke-report/junit.xml")
+            .contains("<failure")
+    );
+    assert_eq!(
+        machine.read("triyoke-report/checks.json").trim(),
+        "[]",
+        "only an evaluator may pass it now"
+    );
 }
 
 #[tokio::test]
 async fn a_corrected_verdict_reaches_an_evaluator_that_has_no_rubric() {
     let machine = with_app().await;
     let run = machine.run(&EVALUATE).await.exits(0).json();
-    let correct = ["correct", id_of(&run), "--reason", "Small print does not count."];
-    machine.run(&[&correct[..], &["--pass", "C1"]].concat()).await.exits(2).says("nothing to correct");
+    let correct = [
+        "correct",
+        id_of(&run),
+        "--reason",
+        "Small print does not count.",
+    ];
+    machine
+        .run(&[&correct[..], &["--pass", "C1"]].concat())
+        .await
+        .exits(2)
+        .says("nothing to correct");
     for _ in 0..2 {
-        machine.run(&[&correct[..], &["--fail", "C1"]].concat()).await.exits(0).says("corrections=corrections.md");
+        machine
+            .run(&[&correct[..], &["--fail", "C1"]].concat())
+            .await
+            .exits(0)
+            .says("corrections=corrections.md");
     }
     let example = machine.read("corrections.md");
     assert_eq!(example.matches("Small print").count(), 1);
 
-    let taught = ["--out", "taught", "--prompt-file", "corrections=corrections.md"];
-    machine.run(&[&EVALUATE[..], &taught].concat()).await.exits(0);
-    let has_example = machine.model.requests().into_iter().map(|request| request.opening().contains(example.trim()));
+    let taught = [
+        "--out",
+        "taught",
+        "--prompt-file",
+        "corrections=corrections.md",
+    ];
+    machine
+        .run(&[&EVALUATE[..], &taught].concat())
+        .await
+        .exits(0);
+    let has_example = machine
+        .model
+        .requests()
+        .into_iter()
+        .map(|request| request.opening().contains(example.trim()));
     assert_eq!(has_example.collect::<Vec<_>>(), [false, false, true, true]);
 }
 
 #[tokio::test]
 async fn calibrate_stops_at_its_cap_goes_on_by_name_and_lists_the_evaluators_mistakes() {
     let machine = with_case().await;
-    let starved = machine.run(&[&CALIBRATE[..], &["--max-usd", "0.0001"]].concat()).await.exits(1);
-    starved.says("the cap that it shares").says("2 with a defect, 4 sound").says("--name trial");
-    machine.run(&CALIBRATE).await.exits(1).says("the cap that it shares");
+    let starved = machine
+        .run(&[&CALIBRATE[..], &["--max-usd", "0.0001"]].concat())
+        .await
+        .exits(1);
+    starved
+        .says("the cap that it shares")
+        .says("2 with a defect, 4 sound")
+        .says("--name trial");
+    machine
+        .run(&CALIBRATE)
+        .await
+        .exits(1)
+        .says("the cap that it shares");
     assert_eq!(machine.model.request_count(), 0);
 
     assert_eq!(
-        counts(&machine.json(&[&CALIBRATE[..], &["--max-usd", "9"]].concat()).await),
+        counts(
+            &machine
+                .json(&[&CALIBRATE[..], &["--max-usd", "9"]].concat())
+                .await
+        ),
         json!([[1, 2], [2, 4], [1, 3]])
     );
-    let again = machine.run(&CALIBRATE).await.exits(0).says("1 of 2, 50% (9% to 91%)").says("tiny/twin C3");
+    let again = machine
+        .run(&CALIBRATE)
+        .await
+        .exits(0)
+        .says("1 of 2, 50% (9% to 91%)")
+        .says("tiny/twin C3");
     again.says("It shows lenient\n    defect: marker-lenient\n    evaluator: Sought lenient.");
     assert_eq!(machine.model.request_count(), 4);
     for request in machine.model.requests() {
         let sent = request.body().to_string();
-        assert!(["marker-", "tiny", "twin", "seeded", "calibration"].iter().all(|word| !sent.contains(word)), "{sent}");
+        assert!(
+            ["marker-", "tiny", "twin", "seeded", "calibration"]
+                .iter()
+                .all(|word| !sent.contains(word)),
+            "{sent}"
+        );
     }
 
     machine.write("cases/tiny/app/index.html", "<p>alpha<p>lenient");
-    machine.run(&CALIBRATE).await.exits(2).says("choose a new --name");
+    machine
+        .run(&CALIBRATE)
+        .await
+        .exits(2)
+        .says("choose a new --name");
 }
 
 #[tokio::test]
 async fn with_a_broker_calibrate_leaves_the_runs_to_the_workers() {
-    let (mut machine, redis, amqp_url) = tokio::join!(with_case(), RedisServer::start(), Rabbit::vhost());
+    let (mut machine, redis, amqp_url) =
+        tokio::join!(with_case(), RedisServer::start(), Rabbit::vhost());
     machine.set("TRIYOKE_REDIS_URL", &redis.url());
     machine.set("TRIYOKE_AMQP_URL", &amqp_url);
     let addresses = json!({"store": {"redis_url": redis.url()}, "broker": {"amqp_url": amqp_url}});
@@ -150,14 +284,18 @@ async fn with_a_broker_calibrate_leaves_the_runs_to_the_workers() {
     };
     let models = Models::new(&settings.models, variable).unwrap();
     let node = Node::connect_with_models(settings, Queues::Broker, models);
-    let (node, stop) = (node.await.unwrap(), CancellationToken::new());
+    let node = node.await.unwrap();
+    let stop = CancellationToken::new();
     machine.set("ANTHROPIC_API_KEY", "");
     let calibrating = async {
         let _stop = stop.drop_guard_ref();
         machine.json(&CALIBRATE).await
     };
     let serving = node.serve(triyoke::local::workers(&node), Scope::All, stop.clone());
-    assert_eq!(counts(&tokio::join!(calibrating, serving).0), json!([[1, 2], [2, 4], [1, 3]]));
+    assert_eq!(
+        counts(&tokio::join!(calibrating, serving).0),
+        json!([[1, 2], [2, 4], [1, 3]])
+    );
 }
 
 #[tokio::test]
@@ -167,13 +305,33 @@ async fn bad_input_to_evaluate_and_calibrate_is_refused_before_any_spending() {
     let refusals: [(&[&str], &[&str], &str); 6] = [
         (&EVALUATE, &["--out", "app"], "is not empty"),
         (&EVALUATE, &["--checks", "broken.json"], "broken.json"),
-        (&["calibrate"], &["--only", "nothing"], "the set has board, ledger, maze, memos, recipes, sprites"),
-        (&["calibrate"], &["--only", "board", "--half", "held-out"], "no such case is in that half"),
-        (&["calibrate"], &["--cases", "app"], "one folder for each case"),
-        (&["calibrate"], &["--max-usd", "0"], "max_usd must be above 0"),
+        (
+            &["calibrate"],
+            &["--only", "nothing"],
+            "the set has board, ledger, maze, memos, recipes, sprites",
+        ),
+        (
+            &["calibrate"],
+            &["--only", "board", "--half", "held-out"],
+            "no such case is in that half",
+        ),
+        (
+            &["calibrate"],
+            &["--cases", "app"],
+            "one folder for each case",
+        ),
+        (
+            &["calibrate"],
+            &["--max-usd", "0"],
+            "max_usd must be above 0",
+        ),
     ];
     for (command, flags, refusal) in refusals {
-        machine.run(&[command, flags].concat()).await.exits(2).says(refusal);
+        machine
+            .run(&[command, flags].concat())
+            .await
+            .exits(2)
+            .says(refusal);
     }
     assert_eq!(machine.model.request_count(), 0);
 }

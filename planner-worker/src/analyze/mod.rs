@@ -15,7 +15,9 @@ use triyoke_agent::{
     prompt,
     tools::{Submit, ToolContext},
 };
-use triyoke_domain::{Cause, Citation, Finding, Job, Mode, Outcome, Role, RunId, Variant, text::excerpt};
+use triyoke_domain::{
+    Cause, Citation, Finding, Job, Mode, Outcome, Role, RunId, Variant, text::excerpt,
+};
 use triyoke_runs::{RunDetail, RunsError};
 use triyoke_transcript::Entry;
 
@@ -58,7 +60,10 @@ pub(crate) async fn read(step: &StepContext, run: &RunId) -> Result<Outcome> {
         return Ok(Outcome::Stalled(format!("run {run} has been deleted")));
     };
     let mut conversation = Conversation::load(step).await?;
-    let transcript = Transcript { runs: step.services.runs.clone(), subjects: subjects.clone() };
+    let transcript = Transcript {
+        runs: step.services.runs.clone(),
+        subjects: subjects.clone(),
+    };
     let task = Briefing::default()
         .section("Your task", prompt!(step, "read-run"))
         .section("The run", pages::overview(detail))
@@ -69,9 +74,18 @@ pub(crate) async fn read(step: &StepContext, run: &RunId) -> Result<Outcome> {
     let accept = move |Findings { findings }, _: &ToolContext| subjects.accept_findings(findings);
     let properties = json!({"findings": list_schema(finding, &["problem", "turns", "remedy"])});
     conversation.tools.push(Box::new(transcript));
-    conversation.tools.push(Submit::boxed("Hands in the findings, if any.", properties, &["findings"], accept));
-    let concluded = conversation.run(prompt!(step, "analyst"), question(step), task.text()).await?;
-    Ok(concluded.submitted.map_or_else(Outcome::Stalled, Outcome::Found))
+    conversation.tools.push(Submit::boxed(
+        "Hands in the findings, if any.",
+        properties,
+        &["findings"],
+        accept,
+    ));
+    let concluded = conversation
+        .run(prompt!(step, "analyst"), question(step), task.text())
+        .await?;
+    Ok(concluded
+        .submitted
+        .map_or_else(Outcome::Stalled, Outcome::Found))
 }
 
 pub(crate) async fn rank(step: &StepContext, findings: &[Finding]) -> Result<Outcome> {
@@ -80,17 +94,36 @@ pub(crate) async fn rank(step: &StepContext, findings: &[Finding]) -> Result<Out
     let mut conversation = Conversation::load(step).await?;
     let task = Briefing::default()
         .section("Your task", prompt!(step, "rank-causes"))
-        .section("The runs", briefing::bullets(subjects.0.iter().map(pages::gist)))
-        .section("The findings", briefing::bullets(findings.iter().map(|finding| json!(finding).to_string())));
-    let task = prompts
-        .iter()
-        .fold(task, |task, (role, prompt)| task.section(&format!("The {role}'s prompt"), pages::quoted(&prompt.text)));
-    conversation.tools.push(Box::new(Transcript { runs: step.services.runs.clone(), subjects: subjects.clone() }));
-    let accept = move |Proposals { causes }, _: &ToolContext| subjects.accept_causes(causes, &prompts);
+        .section(
+            "The runs",
+            briefing::bullets(subjects.0.iter().map(pages::gist)),
+        )
+        .section(
+            "The findings",
+            briefing::bullets(findings.iter().map(|finding| json!(finding).to_string())),
+        );
+    let task = prompts.iter().fold(task, |task, (role, prompt)| {
+        task.section(&format!("The {role}'s prompt"), pages::quoted(&prompt.text))
+    });
+    conversation.tools.push(Box::new(Transcript {
+        runs: step.services.runs.clone(),
+        subjects: subjects.clone(),
+    }));
+    let accept =
+        move |Proposals { causes }, _: &ToolContext| subjects.accept_causes(causes, &prompts);
     let properties = json!({"causes": causes_schema()});
-    conversation.tools.push(Submit::boxed("Hands in the causes, gravest first.", properties, &["causes"], accept));
-    let concluded = conversation.run(prompt!(step, "analyst"), question(step), task.text()).await?;
-    Ok(concluded.submitted.map_or_else(Outcome::Stalled, Outcome::Ranked))
+    conversation.tools.push(Submit::boxed(
+        "Hands in the causes, gravest first.",
+        properties,
+        &["causes"],
+        accept,
+    ));
+    let concluded = conversation
+        .run(prompt!(step, "analyst"), question(step), task.text())
+        .await?;
+    Ok(concluded
+        .submitted
+        .map_or_else(Outcome::Stalled, Outcome::Ranked))
 }
 
 impl Subjects {
@@ -104,8 +137,15 @@ impl Subjects {
             };
             // The budget counts billed calls, which are not always the turns that were stored.
             for known in &mut detail.steps {
-                let entries: Vec<Entry> = step.services.runs.transcript(&id.step(&known.name), 0, usize::MAX).await?;
-                known.turns = entries.iter().filter(|entry| matches!(entry, Entry::Replied(_))).count() as u64;
+                let entries: Vec<Entry> = step
+                    .services
+                    .runs
+                    .transcript(&id.step(&known.name), 0, usize::MAX)
+                    .await?;
+                known.turns = entries
+                    .iter()
+                    .filter(|entry| matches!(entry, Entry::Replied(_)))
+                    .count() as u64;
             }
             details.push(detail);
         }
@@ -117,11 +157,25 @@ impl Subjects {
         let mut prompts = BTreeMap::new();
         for detail in &self.0 {
             for spoken in detail.steps.iter().filter(|it| it.turns > 0) {
-                let Some(role) = spoken.role.filter(|role| !prompts.contains_key(role)) else { continue };
-                let Some(name) = prompt_name(detail.run.mode, role, &spoken.name) else { continue };
-                let first: Vec<Entry> = step.services.runs.transcript(&detail.run.id.step(&spoken.name), 0, 1).await?;
+                let Some(role) = spoken.role.filter(|role| !prompts.contains_key(role)) else {
+                    continue;
+                };
+                let Some(name) = prompt_name(detail.run.mode, role, &spoken.name) else {
+                    continue;
+                };
+                let first: Vec<Entry> = step
+                    .services
+                    .runs
+                    .transcript(&detail.run.id.step(&spoken.name), 0, 1)
+                    .await?;
                 if let Some(Entry::Opened(opening)) = first.into_iter().next() {
-                    prompts.insert(role, Prompt { name, text: opening.system });
+                    prompts.insert(
+                        role,
+                        Prompt {
+                            name,
+                            text: opening.system,
+                        },
+                    );
                 }
             }
         }
@@ -131,35 +185,60 @@ impl Subjects {
     /// The number of turns of a step that may be read.
     fn turns(&self, run: &RunId, step: &str) -> Result<usize, String> {
         let detail = self.0.iter().find(|detail| detail.run.id == *run);
-        let detail = detail.ok_or_else(|| format!("run {run} is not among those that you were given"))?;
+        let detail =
+            detail.ok_or_else(|| format!("run {run} is not among those that you were given"))?;
         let found = detail.steps.iter().find(|known| known.name == step);
-        found.map(|step| step.turns as usize).ok_or_else(|| format!("run {run} has no step `{step}`"))
+        found
+            .map(|step| step.turns as usize)
+            .ok_or_else(|| format!("run {run} has no step `{step}`"))
     }
 
     fn check_turns(&self, citations: &[Citation]) -> Result<(), String> {
         if !(1..=MAX_ITEMS).contains(&citations.len()) {
             return Err(format!("each entry must cite 1 to {MAX_ITEMS} turns"));
         }
-        citations.iter().try_for_each(|cited| match self.turns(&cited.run, &cited.step)? {
-            turns if (1..=turns).contains(&cited.turn) => Ok(()),
-            turns => Err(format!("there is no {cited}; that step has {turns}")),
-        })
+        citations
+            .iter()
+            .try_for_each(|cited| match self.turns(&cited.run, &cited.step)? {
+                turns if (1..=turns).contains(&cited.turn) => Ok(()),
+                turns => Err(format!("there is no {cited}; that step has {turns}")),
+            })
     }
 
     fn accept_findings(&self, findings: Vec<Finding>) -> Result<Vec<Finding>, String> {
-        let accept = |Finding { problem, turns, remedy }| {
+        let accept = |Finding {
+                          problem,
+                          turns,
+                          remedy,
+                      }| {
             self.check_turns(&turns)?;
-            Ok(Finding { problem: excerpt(&problem, MAX_TEXT_BYTES), turns, remedy: excerpt(&remedy, MAX_TEXT_BYTES) })
+            Ok(Finding {
+                problem: excerpt(&problem, MAX_TEXT_BYTES),
+                turns,
+                remedy: excerpt(&remedy, MAX_TEXT_BYTES),
+            })
         };
         few(findings)?.map(accept).collect()
     }
 
-    fn accept_causes(&self, causes: Vec<Proposal>, prompts: &BTreeMap<Role, Prompt>) -> Result<Vec<Cause>, String> {
-        let accept = |Proposal { cause, add_to_prompts }| {
+    fn accept_causes(
+        &self,
+        causes: Vec<Proposal>,
+        prompts: &BTreeMap<Role, Prompt>,
+    ) -> Result<Vec<Cause>, String> {
+        let accept = |Proposal {
+                          cause,
+                          add_to_prompts,
+                      }| {
             self.check_turns(&cause.turns)?;
-            let variant = variant(cause.variant.clone().unwrap_or_default(), add_to_prompts, prompts);
+            let variant = variant(
+                cause.variant.clone().unwrap_or_default(),
+                add_to_prompts,
+                prompts,
+            );
             Ok(Cause {
-                variant: variant.map_err(|problem| format!("the variant of `{}`: {problem}", cause.title))?,
+                variant: variant
+                    .map_err(|problem| format!("the variant of `{}`: {problem}", cause.title))?,
                 ..cause
             })
         };
@@ -186,19 +265,28 @@ fn variant(
     let check = |variant: &Variant| variant.apply(&Job::new("Any app")).map_err(|error| error.0);
     check(&variant)?;
     for (role, addition) in additions {
-        let Prompt { name, text } = prompts.get(&role).ok_or_else(|| format!("none of these runs had a {role}"))?;
-        variant.0.entry("prompts").or_insert(json!({}))[name] = json!(format!("{text}\n\n{addition}\n"));
+        let Prompt { name, text } = prompts
+            .get(&role)
+            .ok_or_else(|| format!("none of these runs had a {role}"))?;
+        variant.0.entry("prompts").or_insert(json!({}))[name] =
+            json!(format!("{text}\n\n{addition}\n"));
     }
     check(&variant)?;
     Ok((!variant.0.is_empty()).then_some(variant))
 }
 
 fn few<T>(items: Vec<T>) -> Result<impl Iterator<Item = T>, String> {
-    if items.len() > MAX_ITEMS { Err(format!("give at most {MAX_ITEMS} entries")) } else { Ok(items.into_iter()) }
+    if items.len() > MAX_ITEMS {
+        Err(format!("give at most {MAX_ITEMS} entries"))
+    } else {
+        Ok(items.into_iter())
+    }
 }
 
 fn question(step: &StepContext) -> String {
-    Briefing::default().section("The question", &step.job().prompt).text()
+    Briefing::default()
+        .section("The question", &step.job().prompt)
+        .text()
 }
 
 fn causes_schema() -> Value {
@@ -215,7 +303,8 @@ fn causes_schema() -> Value {
 }
 
 fn turns_schema() -> Value {
-    let citation = json!({"run": {"type": "string"}, "step": {"type": "string"}, "turn": {"type": "integer"}});
+    let citation =
+        json!({"run": {"type": "string"}, "step": {"type": "string"}, "turn": {"type": "integer"}});
     list_schema(citation, &["run", "step", "turn"])
 }
 
@@ -229,7 +318,11 @@ mod tests {
 
     #[test]
     fn an_addition_goes_to_the_prompt_that_did_the_roles_main_work() {
-        let steps = [(Mode::Sprints, "propose-s1-1"), (Mode::Sprints, "build-s1-1"), (Mode::Terminal, "operate")];
+        let steps = [
+            (Mode::Sprints, "propose-s1-1"),
+            (Mode::Sprints, "build-s1-1"),
+            (Mode::Terminal, "operate"),
+        ];
         let names = steps.map(|(mode, step)| prompt_name(mode, Role::Generator, step));
         assert_eq!(names, [None, Some("generator"), Some("terminal")]);
     }

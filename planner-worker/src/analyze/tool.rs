@@ -41,7 +41,11 @@ impl Transcript {
         let mut outlines = Vec::new();
         for step in &spoken {
             let entries = self.entries(&detail.run.id.step(&step.name)).await?;
-            let outline = pages::outline(&entries, 1..=usize::MAX, FIRST_OUTLINES_BYTES / spoken.len());
+            let outline = pages::outline(
+                &entries,
+                1..=usize::MAX,
+                FIRST_OUTLINES_BYTES / spoken.len(),
+            );
             outlines.push(format!("## {}\n\n{outline}", step.name));
         }
         Ok(outlines.join("\n\n"))
@@ -68,12 +72,23 @@ impl Tool for Transcript {
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        let Input { run, step, from, to, outline } = arguments!(input);
+        let Input {
+            run,
+            step,
+            from,
+            to,
+            outline,
+        } = arguments!(input);
         if let Err(problem) = self.subjects.turns(&run, &step) {
             return Ok(Returned::error(problem));
         }
-        let (entries, turns) = (self.entries(&run.step(&step)).await?, from.unwrap_or(1)..=to.unwrap_or(usize::MAX));
-        let render = if outline { pages::outline } else { pages::in_full };
+        let entries = self.entries(&run.step(&step)).await?;
+        let turns = from.unwrap_or(1)..=to.unwrap_or(usize::MAX);
+        let render = if outline {
+            pages::outline
+        } else {
+            pages::in_full
+        };
         Ok(Returned::text(render(&entries, turns, PAGE_BYTES)))
     }
 }

@@ -14,10 +14,19 @@ pub struct Edited {
 
 /// LF and CRLF match each other, and new lines end like the line on which the match starts.
 /// The error is a sentence for the model.
-pub fn edit(content: &[u8], old: &str, new: &str, replace_all: bool, size_limit: usize) -> Result<Edited, String> {
-    let (old, new_lf) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
+pub fn edit(
+    content: &[u8],
+    old: &str,
+    new: &str,
+    replace_all: bool,
+    size_limit: usize,
+) -> Result<Edited, String> {
+    let old = old.replace("\r\n", "\n");
+    let new_lf = new.replace("\r\n", "\n");
     if old.is_empty() {
-        return Err("The old text is empty. Quote the text to replace, or write the whole file.".to_owned());
+        return Err(
+            "The old text is empty. Quote the text to replace, or write the whole file.".to_owned(),
+        );
     }
     if old == new_lf {
         return Err("The old and new text are the same.".to_owned());
@@ -25,18 +34,34 @@ pub fn edit(content: &[u8], old: &str, new: &str, replace_all: bool, size_limit:
     let view = LfView::of(content);
     let starts = view.matches(&old, replace_all)?;
     let new_crlf = new_lf.replace('\n', "\r\n");
-    let (mut edited, mut copied, mut endings) = (Vec::with_capacity(content.len()), 0, Endings::of(content));
+    let mut edited = Vec::with_capacity(content.len());
+    let mut copied = 0;
+    let mut endings = Endings::of(content);
     for &start in &starts {
-        let (from, to) = (view.original(start), view.original(start + old.len()));
+        let from = view.original(start);
+        let to = view.original(start + old.len());
         edited.extend_from_slice(&content[copied..from]);
-        edited.extend_from_slice(if endings.is_crlf_at(from) { &new_crlf } else { &new_lf }.as_bytes());
+        edited.extend_from_slice(
+            if endings.is_crlf_at(from) {
+                &new_crlf
+            } else {
+                &new_lf
+            }
+            .as_bytes(),
+        );
         copied = to;
         if edited.len() > size_limit {
-            return Err(format!("The result would be over the limit of {size_limit} bytes."));
+            return Err(format!(
+                "The result would be over the limit of {size_limit} bytes."
+            ));
         }
     }
     edited.extend_from_slice(&content[copied..]);
-    Ok(Edited { content: edited, replacements: starts.len(), line: view.line(starts[0]) })
+    Ok(Edited {
+        content: edited,
+        replacements: starts.len(),
+        line: view.line(starts[0]),
+    })
 }
 
 /// The content with each CRLF as LF.
@@ -48,7 +73,11 @@ struct LfView {
 
 impl LfView {
     fn of(content: &[u8]) -> Self {
-        let (mut view, mut copied) = (Self { bytes: Vec::with_capacity(content.len()), shortened: Vec::new() }, 0);
+        let mut view = Self {
+            bytes: Vec::with_capacity(content.len()),
+            shortened: Vec::new(),
+        };
+        let mut copied = 0;
         for position in memmem::find_iter(content, b"\r\n") {
             view.bytes.extend_from_slice(&content[copied..position]);
             view.shortened.push(view.bytes.len());
@@ -69,17 +98,27 @@ impl LfView {
     /// Never empty.
     fn matches(&self, old: &str, replace_all: bool) -> Result<Vec<usize>, String> {
         let starts: Vec<usize> = memmem::find_iter(&self.bytes, old).collect();
-        let Some(&first) = starts.first() else { return Err(self.explain_absence(old)) };
+        let Some(&first) = starts.first() else {
+            return Err(self.explain_absence(old));
+        };
         // A second match may overlap the first, which `find_iter` would not report.
         if replace_all || memmem::find(&self.bytes[first + 1..], old.as_bytes()).is_none() {
             return Ok(starts);
         }
-        let lines: Vec<String> = starts.iter().take(LINES_NAMED).map(|start| self.line(*start).to_string()).collect();
+        let lines: Vec<String> = starts
+            .iter()
+            .take(LINES_NAMED)
+            .map(|start| self.line(*start).to_string())
+            .collect();
         Err(format!(
             "The old text occurs {} times (line {}{}). Quote more of its surroundings, or set replace_all.",
             starts.len().max(2),
             lines.join(", "),
-            if starts.len() > LINES_NAMED { ", ..." } else { "" },
+            if starts.len() > LINES_NAMED {
+                ", ..."
+            } else {
+                ""
+            },
         ))
     }
 
@@ -107,7 +146,11 @@ struct Endings<'a> {
 
 impl<'a> Endings<'a> {
     fn of(content: &'a [u8]) -> Self {
-        Self { content, next: memchr(b'\n', content), last: memrchr(b'\n', content) }
+        Self {
+            content,
+            next: memchr(b'\n', content),
+            last: memrchr(b'\n', content),
+        }
     }
 
     /// A last line that has no ending goes by the one before it.
@@ -115,6 +158,8 @@ impl<'a> Endings<'a> {
         if self.next.is_some_and(|feed| feed < position) {
             self.next = memchr(b'\n', &self.content[position..]).map(|offset| position + offset);
         }
-        self.next.or(self.last).is_some_and(|feed| self.content[..feed].ends_with(b"\r"))
+        self.next
+            .or(self.last)
+            .is_some_and(|feed| self.content[..feed].ends_with(b"\r"))
     }
 }

@@ -31,7 +31,10 @@ pub struct Files {
 
 impl Files {
     pub fn new(workspace: PathBuf) -> Self {
-        Self { workspace, editing: Mutex::default() }
+        Self {
+            workspace,
+            editing: Mutex::default(),
+        }
     }
 
     pub fn read_text(&self, path: &str, first_line: u64, max_lines: u64) -> Reply<String> {
@@ -48,16 +51,26 @@ impl Files {
     pub async fn send_bytes(&self, path: &str, max: u64, mut channel: Channel) -> io::Result<()> {
         let (file, size) = match open_regular(&self.workspace.join(path), max) {
             Ok(opened) => opened,
-            Err(error) => return send(&mut channel, &Reply::<u64>::Err(cannot("read", path)(error))).await,
+            Err(error) => {
+                return send(
+                    &mut channel,
+                    &Reply::<u64>::Err(cannot("read", path)(error)),
+                )
+                .await;
+            }
         };
         send(&mut channel, &Reply::Ok(size)).await?;
-        let mut reader = BufReader::with_capacity(TRANSFER_BYTES, tokio::fs::File::from_std(file).take(size));
-        tokio::io::copy_buf(&mut reader, &mut channel).await.map(drop)
+        let mut reader =
+            BufReader::with_capacity(TRANSFER_BYTES, tokio::fs::File::from_std(file).take(size));
+        tokio::io::copy_buf(&mut reader, &mut channel)
+            .await
+            .map(drop)
     }
 
     pub fn write(&self, path: &str, length: u64, channel: &mut Channel) -> Reply<()> {
         let fill = |file: &mut File| {
-            let (mut buffer, mut left) = (vec![0; TRANSFER_BYTES.min(length as usize)], length as usize);
+            let mut buffer = vec![0; TRANSFER_BYTES.min(length as usize)];
+            let mut left = length as usize;
             while left > 0 {
                 let piece = &mut buffer[..left.min(TRANSFER_BYTES)];
                 left -= wait_for(channel.read_exact(piece))?;
@@ -66,13 +79,17 @@ impl Files {
             Ok(())
         };
         if path.is_empty() || path.ends_with('/') {
-            return Err(format!("Cannot write {path:?}: the path must end in a file name."));
+            return Err(format!(
+                "Cannot write {path:?}: the path must end in a file name."
+            ));
         }
         replace(&self.workspace.join(path), fill).map_err(cannot("write", path))
     }
 
     pub fn edit(&self, path: &str, old: &str, new: &str, replace_all: bool) -> Reply<String> {
-        let (_alone, full, mut content) = (lock(&self.editing), self.workspace.join(path), Vec::new());
+        let _alone = lock(&self.editing);
+        let full = self.workspace.join(path);
+        let mut content = Vec::new();
         open_regular(&full, limits::EDIT_FILE_BYTES as u64)
             .and_then(|(file, size)| file.take(size).read_to_end(&mut content))
             .map_err(cannot("edit", path))?;
@@ -81,7 +98,10 @@ impl Files {
         replace(&full, |file| file.write_all(&edited.content)).map_err(cannot("edit", path))?;
         Ok(match edited.replacements {
             1 => format!("Edited {path} at line {}.", edited.line),
-            count => format!("Edited {path} in {count} places, from line {}.", edited.line),
+            count => format!(
+                "Edited {path} in {count} places, from line {}.",
+                edited.line
+            ),
         })
     }
 }
@@ -89,7 +109,10 @@ impl Files {
 /// The file and its size. Never waits, even if a named pipe takes the file's place.
 pub fn open_regular(path: &Path, max: u64) -> io::Result<(File, u64)> {
     require_regular(&path.metadata()?)?;
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     let size = file.metadata()?.len();
     if size > max {
         return Err(io::Error::other(format!(
@@ -105,7 +128,9 @@ fn require_regular(found: &Metadata) -> io::Result<()> {
     match (found.is_file(), found.is_dir()) {
         (true, _) => Ok(()),
         (_, true) => Err(io::Error::other("it is a folder")),
-        _ => Err(io::Error::other("it is a pipe, socket or device, not a regular file")),
+        _ => Err(io::Error::other(
+            "it is a pipe, socket or device, not a regular file",
+        )),
     }
 }
 
@@ -116,10 +141,14 @@ fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::R
     existing.as_ref().map(require_regular).transpose()?;
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     fs::create_dir_all(folder)?;
-    let mut neighbour =
-        tempfile::Builder::new().prefix(".triyoke-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut neighbour = tempfile::Builder::new()
+        .prefix(".triyoke-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
     if let Some(existing) = existing {
-        neighbour.as_file().set_permissions(existing.permissions())?;
+        neighbour
+            .as_file()
+            .set_permissions(existing.permissions())?;
     }
     fill(neighbour.as_file_mut())?;
     neighbour.persist(&path)?;

@@ -16,11 +16,17 @@ pub struct Capped {
 
 impl Capped {
     pub fn new(cap: usize) -> Self {
-        Self { cap, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
+        Self {
+            cap,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            dropped: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let (head_cap, tail_cap) = (self.cap / 2, self.cap - self.cap / 2);
+        let head_cap = self.cap / 2;
+        let tail_cap = self.cap - self.cap / 2;
         let (first, rest) = bytes.split_at(bytes.len().min(head_cap - self.head.len()));
         self.head.extend_from_slice(first);
         let (skipped, last) = rest.split_at(rest.len().saturating_sub(tail_cap));
@@ -41,8 +47,13 @@ impl Capped {
             return String::from_utf8_lossy(&[self.head.as_slice(), &tail].concat()).into_owned();
         }
         let head = &self.head[..self.head.len() - unfinished_suffix(&self.head)];
-        let tail = &tail[tail.iter().take(PARTIAL_CHARACTER).take_while(|byte| is_continuation(**byte)).count()..];
-        let dropped = self.dropped + (self.head.len() - head.len() + self.tail.len() - tail.len()) as u64;
+        let tail = &tail[tail
+            .iter()
+            .take(PARTIAL_CHARACTER)
+            .take_while(|byte| is_continuation(**byte))
+            .count()..];
+        let dropped =
+            self.dropped + (self.head.len() - head.len() + self.tail.len() - tail.len()) as u64;
         format!(
             "{}\n[... {dropped} bytes dropped ...]\n{}",
             String::from_utf8_lossy(head),
@@ -52,8 +63,18 @@ impl Capped {
 
     /// Empties the buffer, but for a character whose other bytes are still to come.
     pub fn take_whole_characters(&mut self) -> String {
-        let before_tail = if self.dropped == 0 { self.head.as_slice() } else { &[] };
-        let mut end: Vec<u8> = before_tail.iter().chain(&self.tail).rev().take(PARTIAL_CHARACTER).copied().collect();
+        let before_tail = if self.dropped == 0 {
+            self.head.as_slice()
+        } else {
+            &[]
+        };
+        let mut end: Vec<u8> = before_tail
+            .iter()
+            .chain(&self.tail)
+            .rev()
+            .take(PARTIAL_CHARACTER)
+            .copied()
+            .collect();
         end.reverse();
         let held = &end[end.len() - unfinished_suffix(&end)..];
         for _ in held {
@@ -71,6 +92,10 @@ fn is_continuation(byte: u8) -> bool {
 
 /// How many bytes at the end begin a character without finishing it.
 fn unfinished_suffix(bytes: &[u8]) -> usize {
-    let is_unfinished = |suffix| str::from_utf8(suffix).is_err_and(|e| e.valid_up_to() == 0 && e.error_len().is_none());
-    (1..=PARTIAL_CHARACTER.min(bytes.len())).find(|length| is_unfinished(&bytes[bytes.len() - length..])).unwrap_or(0)
+    let is_unfinished = |suffix| {
+        str::from_utf8(suffix).is_err_and(|e| e.valid_up_to() == 0 && e.error_len().is_none())
+    };
+    (1..=PARTIAL_CHARACTER.min(bytes.len()))
+        .find(|length| is_unfinished(&bytes[bytes.len() - length..]))
+        .unwrap_or(0)
 }

@@ -16,14 +16,24 @@ pub struct Counter {
 
 /// Those that this kernel offers, under cgroup v1 or v2.
 pub fn counters(options: &DaemonOptions) -> Vec<Counter> {
-    let memory = options.memory_limit.map(|limit| format!(" Its limit is {}.", size_in_words(limit)));
+    let memory = options
+        .memory_limit
+        .map(|limit| format!(" Its limit is {}.", size_in_words(limit)));
     let memory = format!(
         "The sandbox ran out of memory, and a process was killed.{} Use less memory, or run less at once.",
         memory.unwrap_or_default()
     );
-    let processes = format!("{} Some could not start. Run fewer at once.", process_limit_reached(options));
+    let processes = format!(
+        "{} Some could not start. Run fewer at once.",
+        process_limit_reached(options)
+    );
     [
-        Counter::open("memory", ["memory.oom_control", "memory.events"], "oom_kill", memory),
+        Counter::open(
+            "memory",
+            ["memory.oom_control", "memory.events"],
+            "oom_kill",
+            memory,
+        ),
         Counter::open("pids", ["pids.events", "pids.events"], "max", processes),
     ]
     .into_iter()
@@ -32,7 +42,10 @@ pub fn counters(options: &DaemonOptions) -> Vec<Counter> {
 }
 
 pub fn process_limit_reached(options: &DaemonOptions) -> String {
-    let limit = options.process_limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
+    let limit = options
+        .process_limit
+        .map(|limit| format!(" of {limit}"))
+        .unwrap_or_default();
     format!("The sandbox reached its limit{limit} on processes and threads.")
 }
 
@@ -42,11 +55,20 @@ impl Counter {
         (count > std::mem::replace(&mut self.seen, count)).then(|| self.notice.clone())
     }
 
-    fn open(controller: &str, [v1, v2]: [&str; 2], key: &'static str, notice: String) -> Option<Self> {
+    fn open(
+        controller: &str,
+        [v1, v2]: [&str; 2],
+        key: &'static str,
+        notice: String,
+    ) -> Option<Self> {
         let memberships = std::fs::read_to_string("/proc/self/cgroup").ok()?;
         let own = |controller: &str| {
-            let mut lines = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-            lines.find(|(names, _)| names.split(',').any(|name| name == controller)).map_or("", |(_, path)| path)
+            let mut lines = memberships
+                .lines()
+                .filter_map(|line| line.split_once(':')?.1.split_once(':'));
+            lines
+                .find(|(names, _)| names.split(',').any(|name| name == controller))
+                .map_or("", |(_, path)| path)
         };
         // An engine mounts either the whole hierarchy or, at its root, just the container's own group.
         let paths = [
@@ -55,8 +77,16 @@ impl Counter {
             format!("/sys/fs/cgroup{}/{v2}", own("")),
             format!("/sys/fs/cgroup/{v2}"),
         ];
-        let counter = Self { file: paths.iter().find_map(|path| File::open(path).ok())?, key, seen: 0, notice };
-        Some(Self { seen: counter.read()?, ..counter })
+        let counter = Self {
+            file: paths.iter().find_map(|path| File::open(path).ok())?,
+            key,
+            seen: 0,
+            notice,
+        };
+        Some(Self {
+            seen: counter.read()?,
+            ..counter
+        })
     }
 
     fn read(&self) -> Option<u64> {

@@ -12,7 +12,9 @@ pub async fn enforce(shell: Arc<Shell>, limit: u64) {
         tokio::time::sleep(TICK).await;
         if descendants(&HashSet::new()).len() as u64 > limit {
             let reached = process_limit_reached(&shell.options);
-            shell.notify(format!("{reached} Its processes were ended. Run fewer at once."));
+            shell.notify(format!(
+                "{reached} Its processes were ended. Run fewer at once."
+            ));
             shell.processes.kill_unspared().await;
         }
     }

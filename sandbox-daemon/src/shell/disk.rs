@@ -25,13 +25,21 @@ const FULL_BYTES: u64 = 1 << 20;
 /// Walking the folders is dear, so it is done only when their file systems have grown by enough.
 pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
-    let folders = [workspace, std::env::temp_dir(), "/var/tmp".into()].into_iter().chain(home);
+    let folders = [workspace, std::env::temp_dir(), "/var/tmp".into()]
+        .into_iter()
+        .chain(home);
     // One of them may be a link to another, whose files must not count twice.
-    let folders: HashSet<PathBuf> = folders.filter_map(|folder| folder.canonicalize().ok()).collect();
+    let folders: HashSet<PathBuf> = folders
+        .filter_map(|folder| folder.canonicalize().ok())
+        .collect();
     let folders: Arc<[PathBuf]> = folders.into_iter().collect();
     let measure = || {
         let folders = folders.clone();
-        async move { tokio::task::spawn_blocking(move || used_by(&folders)).await.unwrap_or_default() }
+        async move {
+            tokio::task::spawn_blocking(move || used_by(&folders))
+                .await
+                .unwrap_or_default()
+        }
     };
     let mut total = used_on_devices(&folders);
     let mut used = measure().await;
@@ -57,7 +65,11 @@ pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
             used = measure().await;
             ceiling = used + SLACK_BYTES;
         }
-        ceiling = ceiling.min(if used < limit { limit } else { used + SLACK_BYTES });
+        ceiling = ceiling.min(if used < limit {
+            limit
+        } else {
+            used + SLACK_BYTES
+        });
     }
 }
 
@@ -65,22 +77,36 @@ pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
 pub fn full_notice(workspace: &Path) -> Option<String> {
     let disk = statvfs(workspace).ok()?;
     let size = disk.blocks() * disk.fragment_size();
-    (size > 0 && disk.blocks_available() * disk.fragment_size() < FULL_BYTES)
-        .then(|| format!("The sandbox's disk of {} is full. Delete what you do not need.", size_in_words(size)))
+    (size > 0 && disk.blocks_available() * disk.fragment_size() < FULL_BYTES).then(|| {
+        format!(
+            "The sandbox's disk of {} is full. Delete what you do not need.",
+            size_in_words(size)
+        )
+    })
 }
 
 fn used_on_devices(folders: &[PathBuf]) -> u64 {
     let mut devices = HashSet::new();
-    let distinct = folders.iter().filter(|folder| folder.metadata().is_ok_and(|found| devices.insert(found.dev())));
+    let distinct = folders.iter().filter(|folder| {
+        folder
+            .metadata()
+            .is_ok_and(|found| devices.insert(found.dev()))
+    });
     let disks = distinct.filter_map(|folder| statvfs(folder).ok());
-    disks.map(|disk| disk.blocks().saturating_sub(disk.blocks_free()) * disk.fragment_size()).sum()
+    disks
+        .map(|disk| disk.blocks().saturating_sub(disk.blocks_free()) * disk.fragment_size())
+        .sum()
 }
 
 fn used_by(folders: &[PathBuf]) -> u64 {
-    let (mut pending, mut seen, mut bytes) = (folders.to_vec(), HashSet::new(), 0);
+    let mut pending = folders.to_vec();
+    let mut seen = HashSet::new();
+    let mut bytes = 0;
     while let Some(folder) = pending.pop() {
         for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let Ok(found) = entry.metadata() else { continue };
+            let Ok(found) = entry.metadata() else {
+                continue;
+            };
             let may_repeat = found.is_dir() || found.nlink() > 1;
             if may_repeat && !seen.insert((found.dev(), found.ino())) {
                 continue;

@@ -19,11 +19,16 @@ pub struct Member {
 
 /// Zombies count, since the other threads of one may still hold a port.
 pub fn descendants(sessions: &HashSet<Pid>) -> Vec<Member> {
-    if waitid(Id::All, WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT) == Err(Errno::ECHILD) {
+    if waitid(
+        Id::All,
+        WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
+    ) == Err(Errno::ECHILD)
+    {
         return Vec::new();
     }
     let mut children = children_by_parent();
-    let (mut found, mut parents) = (Vec::new(), vec![(getpid(), false)]);
+    let mut found = Vec::new();
+    let mut parents = vec![(getpid(), false)];
     while let Some((parent, inherited)) = parents.pop() {
         for mut member in children.remove(&parent).unwrap_or_default() {
             member.within = inherited || sessions.contains(&member.session);
@@ -39,7 +44,11 @@ pub fn descendants(sessions: &HashSet<Pid>) -> Vec<Member> {
 
 fn children_by_parent() -> HashMap<Pid, Vec<Member>> {
     let mut children: HashMap<_, Vec<_>> = HashMap::new();
-    let names = std::fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let names = std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.file_name());
     for (parent, member) in names.filter_map(|name| read_member(name.to_str()?.parse().ok()?)) {
         children.entry(parent).or_default().push(member);
     }
@@ -48,10 +57,27 @@ fn children_by_parent() -> HashMap<Pid, Vec<Member>> {
 
 fn read_member(pid: i32) -> Option<(Pid, Member)> {
     let mut stat = [0; 256];
-    let length = nix::unistd::read(std::fs::File::open(format!("/proc/{pid}/stat")).ok()?, &mut stat).ok()?;
+    let length = nix::unistd::read(
+        std::fs::File::open(format!("/proc/{pid}/stat")).ok()?,
+        &mut stat,
+    )
+    .ok()?;
     // The name, in parentheses, may hold anything. After it come state, parent, group and session.
     let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat[..length])?..length]).ok()?;
-    let mut ids = fields.split(' ').skip(2).map(|field| field.parse().ok().filter(|id| *id >= 0).map(Pid::from_raw));
-    let (parent, group, session) = (ids.next()??, ids.next()??, ids.next()??);
-    (group.as_raw() > 1).then_some((parent, Member { pid: Pid::from_raw(pid), group, session, within: false }))
+    let mut ids = fields
+        .split(' ')
+        .skip(2)
+        .map(|field| field.parse().ok().filter(|id| *id >= 0).map(Pid::from_raw));
+    let parent = ids.next()??;
+    let group = ids.next()??;
+    let session = ids.next()??;
+    (group.as_raw() > 1).then_some((
+        parent,
+        Member {
+            pid: Pid::from_raw(pid),
+            group,
+            session,
+            within: false,
+        },
+    ))
 }

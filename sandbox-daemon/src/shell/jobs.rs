@@ -53,8 +53,16 @@ impl Jobs {
 
     pub fn get(&self, id: JobId) -> Reply<Job> {
         self.jobs.get(&id).cloned().ok_or_else(|| {
-            let running: Vec<String> = self.awaited.iter().map(|(id, label)| format!("{id} (`{label}`)")).collect();
-            let running = if running.is_empty() { "none".to_owned() } else { running.join(", ") };
+            let running: Vec<String> = self
+                .awaited
+                .iter()
+                .map(|(id, label)| format!("{id} (`{label}`)"))
+                .collect();
+            let running = if running.is_empty() {
+                "none".to_owned()
+            } else {
+                running.join(", ")
+            };
             format!("There is no background job {id}. Running jobs: {running}.")
         })
     }
@@ -70,15 +78,31 @@ impl Jobs {
     /// One sentence for each job that has ended since the last time, up to `limit`.
     pub fn ended(&mut self, limit: usize) -> Vec<String> {
         let exit = |id: &JobId| self.jobs.get(id).and_then(Job::exit);
-        let ended = self.awaited.extract_if(.., |id, _| exit(id).is_some()).take(limit);
+        let ended = self
+            .awaited
+            .extract_if(.., |id, _| exit(id).is_some())
+            .take(limit);
         ended
-            .filter_map(|(id, label)| Some(format!("Background job {id} (`{label}`) ended: {}.", exit(&id)?)))
+            .filter_map(|(id, label)| {
+                Some(format!(
+                    "Background job {id} (`{label}`) ended: {}.",
+                    exit(&id)?
+                ))
+            })
             .collect()
     }
 }
 
 fn label(script: &str) -> String {
     let script = script.trim();
-    let label: String = script.chars().take_while(|c| *c != '\n').take(LABEL_CHARACTERS).collect();
-    if label.len() < script.len() { label + "..." } else { label }
+    let label: String = script
+        .chars()
+        .take_while(|c| *c != '\n')
+        .take(LABEL_CHARACTERS)
+        .collect();
+    if label.len() < script.len() {
+        label + "..."
+    } else {
+        label
+    }
 }

@@ -27,7 +27,13 @@ impl Log {
     pub fn new(cap: usize) -> io::Result<(Arc<Self>, OwnedFd)> {
         let (reader, writer) = io::pipe()?;
         let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
-        Ok((Arc::new(Self { pipe, kept: Mutex::new(Capped::new(cap)) }), writer.into()))
+        Ok((
+            Arc::new(Self {
+                pipe,
+                kept: Mutex::new(Capped::new(cap)),
+            }),
+            writer.into(),
+        ))
     }
 
     /// Reads until every writer has gone.

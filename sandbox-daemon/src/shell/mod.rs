@@ -25,7 +25,9 @@ use std::{
 };
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use triyoke_protocol::{Channel, DaemonOptions, Exit, JobId, JobOutput, Output, PipedId, Reply, Script, limits};
+use triyoke_protocol::{
+    Channel, DaemonOptions, Exit, JobId, JobOutput, Output, PipedId, Reply, Script, limits,
+};
 
 use self::{
     jobs::{Job, Jobs},
@@ -62,7 +64,11 @@ impl Shell {
             notices: Mutex::default(),
         });
         if let Some(limit) = options.disk_limit {
-            tokio::spawn(disk::enforce(shell.clone(), options.workspace.clone(), limit));
+            tokio::spawn(disk::enforce(
+                shell.clone(),
+                options.workspace.clone(),
+                limit,
+            ));
         }
         if let Some(limit) = options.process_limit {
             tokio::spawn(crowd::enforce(shell.clone(), limit));
@@ -83,12 +89,20 @@ impl Shell {
         channel: &mut Channel,
     ) -> Reply<Output> {
         let cap = output_cap.min(limits::OUTPUT_BYTES);
-        let waiting = if stdin_bytes == 0 { self.start_on_standby(script, cap).await } else { None };
+        let waiting = if stdin_bytes == 0 {
+            self.start_on_standby(script, cap).await
+        } else {
+            None
+        };
         let (process, log) = match waiting {
             Some(started) => started,
             None => {
-                let input = receive_input(channel, stdin_bytes).await.map_err(cannot_start)?;
-                self.spawn_logged(script, input, cap).await.map_err(cannot_start)?
+                let input = receive_input(channel, stdin_bytes)
+                    .await
+                    .map_err(cannot_start)?;
+                self.spawn_logged(script, input, cap)
+                    .await
+                    .map_err(cannot_start)?
             }
         };
         self.prepare_standby(&script.env).await;
@@ -111,19 +125,47 @@ impl Shell {
         let text = log.take_all(limits::VIEW_BYTES);
         let mut notices = self.take_notices();
         if is_written_to || process.has_members() {
-            let id = lock(&self.jobs).add(Job { process, log, end: |ends| ends.group }, &script.text);
-            notices.push(format!("What this command left running is now background job {id}."));
+            let id = lock(&self.jobs).add(
+                Job {
+                    process,
+                    log,
+                    end: |ends| ends.group,
+                },
+                &script.text,
+            );
+            notices.push(format!(
+                "What this command left running is now background job {id}."
+            ));
         }
-        Ok(Output { text, exit, notices })
+        Ok(Output {
+            text,
+            exit,
+            notices,
+        })
     }
 
     pub async fn start_job(&self, script: &Script) -> Reply<JobId> {
         let input = no_input().map_err(cannot_start)?;
-        let (process, log) = self.spawn_logged(script, input, limits::VIEW_BYTES).await.map_err(cannot_start)?;
-        Ok(lock(&self.jobs).add(Job { process, log, end: |ends| ends.shell }, &script.text))
+        let (process, log) = self
+            .spawn_logged(script, input, limits::VIEW_BYTES)
+            .await
+            .map_err(cannot_start)?;
+        Ok(lock(&self.jobs).add(
+            Job {
+                process,
+                log,
+                end: |ends| ends.shell,
+            },
+            &script.text,
+        ))
     }
 
-    pub async fn job_output(&self, id: JobId, wait: Duration, channel: &mut Channel) -> Reply<JobOutput> {
+    pub async fn job_output(
+        &self,
+        id: JobId,
+        wait: Duration,
+        channel: &mut Channel,
+    ) -> Reply<JobOutput> {
         let job = lock(&self.jobs).get(id)?;
         if !wait.is_zero() {
             tokio::select! {
@@ -141,9 +183,9 @@ impl Shell {
         self.processes.end(&job.process).await;
         let mut output = self.report(id, &job);
         if output.exit.is_none() {
-            output
-                .notices
-                .push(format!("Job {id} moved to a session of its own. End it with `kill` if it still runs."));
+            output.notices.push(format!(
+                "Job {id} moved to a session of its own. End it with `kill` if it still runs."
+            ));
         }
         Ok(output)
     }
@@ -151,21 +193,42 @@ impl Shell {
     pub async fn stop_all(&self) -> Reply<()> {
         let all_went = self.processes.end_unspared().await;
         lock(&self.jobs).note_all_heard();
-        if all_went { Ok(()) } else { Err("Some processes in the sandbox could not be ended.".to_owned()) }
+        if all_went {
+            Ok(())
+        } else {
+            Err("Some processes in the sandbox could not be ended.".to_owned())
+        }
     }
 
     fn report(&self, id: JobId, job: &Job) -> JobOutput {
         let exit = job.exit();
-        let text = if job.log.catch_up() { job.log.take_whole_characters() } else { job.log.take_all(0) };
+        let text = if job.log.catch_up() {
+            job.log.take_whole_characters()
+        } else {
+            job.log.take_all(0)
+        };
         if exit.is_some() {
             lock(&self.jobs).note_heard(id);
         }
-        JobOutput { text, exit, notices: self.take_notices() }
+        JobOutput {
+            text,
+            exit,
+            notices: self.take_notices(),
+        }
     }
 
-    async fn spawn_logged(&self, script: &Script, input: File, cap: usize) -> io::Result<(Process, Arc<Log>)> {
+    async fn spawn_logged(
+        &self,
+        script: &Script,
+        input: File,
+        cap: usize,
+    ) -> io::Result<(Process, Arc<Log>)> {
         let (log, output) = Log::new(cap)?;
-        let streams = Streams { input: input.as_fd(), output: output.as_fd(), error: output.as_fd() };
+        let streams = Streams {
+            input: input.as_fd(),
+            output: output.as_fd(),
+            error: output.as_fd(),
+        };
         Ok((self.spawn(script, &streams).await?, log))
     }
 
@@ -175,7 +238,9 @@ impl Shell {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 self.processes.kill_unspared().await;
                 let reached = cgroup::process_limit_reached(&self.options);
-                self.notify(format!("{reached} All background processes were ended to make room."));
+                self.notify(format!(
+                    "{reached} All background processes were ended to make room."
+                ));
                 self.processes.spawn(script, streams).await
             }
             spawned => spawned,
@@ -191,7 +256,11 @@ impl Shell {
 
     fn take_notices(&self) -> Vec<String> {
         let mut notices = std::mem::take(&mut *lock(&self.notices));
-        notices.extend(lock(&self.counters).iter_mut().filter_map(cgroup::Counter::notice));
+        notices.extend(
+            lock(&self.counters)
+                .iter_mut()
+                .filter_map(cgroup::Counter::notice),
+        );
         notices.extend(disk::full_notice(&self.options.workspace));
         notices.extend(lock(&self.jobs).ended(NOTICES_OF_A_KIND));
         notices
@@ -207,7 +276,10 @@ async fn receive_input(channel: &mut Channel, length: u64) -> io::Result<File> {
         return no_input();
     }
     if length > limits::STDIN_BYTES as u64 {
-        return Err(io::Error::other(format!("its input is over the limit of {} bytes", limits::STDIN_BYTES)));
+        return Err(io::Error::other(format!(
+            "its input is over the limit of {} bytes",
+            limits::STDIN_BYTES
+        )));
     }
     let mut file = tokio::fs::File::from_std(memory_file()?);
     if tokio::io::copy(&mut channel.take(length), &mut file).await? < length {

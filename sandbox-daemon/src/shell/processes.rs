@@ -64,7 +64,12 @@ impl Process {
 
     /// `None` if that end can no longer be seen, because the processes left the group.
     pub async fn wait(&self, which: fn(&Ends) -> Option<Exit>) -> Option<Exit> {
-        self.ends.clone().wait_for(|ends| which(ends).is_some()).await.ok().and_then(|ends| which(&ends))
+        self.ends
+            .clone()
+            .wait_for(|ends| which(ends).is_some())
+            .await
+            .ok()
+            .and_then(|ends| which(&ends))
     }
 
     pub fn has_members(&self) -> bool {
@@ -74,9 +79,14 @@ impl Process {
 
 impl Processes {
     pub fn start(launcher: Launcher) -> io::Result<Arc<Self>> {
-        let processes =
-            Arc::new(Self { launcher, groups: Mutex::default(), spared: Mutex::default(), sweep: Default::default() });
-        let (reaper, mut deaths) = (processes.clone(), signal(SignalKind::child())?);
+        let processes = Arc::new(Self {
+            launcher,
+            groups: Mutex::default(),
+            spared: Mutex::default(),
+            sweep: Default::default(),
+        });
+        let reaper = processes.clone();
+        let mut deaths = signal(SignalKind::child())?;
         tokio::spawn(async move {
             while deaths.recv().await.is_some() {
                 reaper.reap();
@@ -92,7 +102,11 @@ impl Processes {
     }
 
     /// A shell in the script's folder and environment, which has yet to be given a text.
-    pub async fn spawn_gated(&self, script: &Script, streams: &Streams<'_>) -> io::Result<(Process, Gate)> {
+    pub async fn spawn_gated(
+        &self,
+        script: &Script,
+        streams: &Streams<'_>,
+    ) -> io::Result<(Process, Gate)> {
         let _between_sweeps = self.sweep.lock().await;
         // Held throughout, so that the reaper cannot meet the child before it is listed.
         let mut groups = lock(&self.groups);
@@ -171,7 +185,9 @@ impl Processes {
 /// Signals whole groups, which a fork bomb cannot outrun. A descendant's group holds only descendants,
 /// because every child starts a session.
 async fn end_found(grace: Duration, mut find: impl FnMut() -> Vec<Member>) -> bool {
-    let (started, mut poll, mut asked) = (Instant::now(), FIRST_POLL, HashSet::new());
+    let started = Instant::now();
+    let mut poll = FIRST_POLL;
+    let mut asked = HashSet::new();
     while started.elapsed() < grace + KILL_WAIT {
         let groups: HashSet<Pid> = find().iter().map(|member| member.group).collect();
         if groups.is_empty() {
@@ -202,6 +218,9 @@ fn reap_one() -> Option<(Pid, Exit)> {
     // SAFETY: `raw` is a valid place for the status, and nothing else is passed by address.
     let pid = unsafe { libc::waitpid(-1, &raw mut raw, libc::WNOHANG) };
     let status = ExitStatus::from_raw(raw);
-    let exit = status.code().map(Exit::Code).or(status.signal().map(Exit::Signal))?;
+    let exit = status
+        .code()
+        .map(Exit::Code)
+        .or(status.signal().map(Exit::Signal))?;
     (pid > 0).then_some((Pid::from_raw(pid), exit))
 }

@@ -64,24 +64,46 @@ pub struct Streams<'a> {
 
 impl Launcher {
     pub fn new(options: &DaemonOptions, proxy_port: u16) -> Self {
-        let (proxy, loopback) = (format!("http://127.0.0.1:{proxy_port}"), "localhost,127.0.0.1,::1,0.0.0.0");
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map(|name| (name, proxy.as_str()));
+        let proxy = format!("http://127.0.0.1:{proxy_port}");
+        let loopback = "localhost,127.0.0.1,::1,0.0.0.0";
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
+            .map(|name| (name, proxy.as_str()));
         let exemptions = [("NO_PROXY", loopback), ("no_proxy", loopback)];
-        let network = proxies.into_iter().chain(exemptions).filter(|_| !options.guest);
-        let ours = UNATTENDED.into_iter().chain(network).map(|(name, value)| (name.into(), value.into()));
-        let mut env: BTreeMap<_, _> =
-            std::env::vars_os().filter(|(name, _)| name != SECRET_VARIABLE).chain(ours).collect();
+        let network = proxies
+            .into_iter()
+            .chain(exemptions)
+            .filter(|_| !options.guest);
+        let ours = UNATTENDED
+            .into_iter()
+            .chain(network)
+            .map(|(name, value)| (name.into(), value.into()));
+        let mut env: BTreeMap<_, _> = std::env::vars_os()
+            .filter(|(name, _)| name != SECRET_VARIABLE)
+            .chain(ours)
+            .collect();
         // Otherwise every command would search PATH for bash, and bash the user database for a login shell.
         let bash = which::which("bash").unwrap_or_else(|_| "bash".into());
-        env.entry("SHELL".into()).or_insert_with(|| bash.clone().into());
-        Self { workspace: options.workspace.clone(), bash, env }
+        env.entry("SHELL".into())
+            .or_insert_with(|| bash.clone().into());
+        Self {
+            workspace: options.workspace.clone(),
+            bash,
+            env,
+        }
     }
 
     /// The new process leads a session, so it has no terminal and `kill 0` stays within it.
     pub fn launch(&self, script: &Script, streams: &Streams) -> io::Result<(Pid, Gate)> {
-        let (text, (waiting, signal)) = (memory_file()?, io::pipe()?);
+        let text = memory_file()?;
+        let (waiting, signal) = io::pipe()?;
         let mut actions = PosixSpawnFileActions::init()?;
-        let sources = [streams.input, streams.output, streams.error, text.as_fd(), waiting.as_fd()];
+        let sources = [
+            streams.input,
+            streams.output,
+            streams.error,
+            text.as_fd(),
+            waiting.as_fd(),
+        ];
         for (target, source) in (0..).zip(sources) {
             actions.add_dup2(source.as_raw_fd(), target)?;
         }
@@ -90,11 +112,33 @@ impl Launcher {
         attributes.set_flags(new_session | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF)?;
         // Rust programs ignore SIGPIPE, which `yes | head` must not inherit.
         attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE))?;
-        let cwd = CString::new(self.directory(script.cwd.as_deref())?.as_os_str().as_bytes())?;
+        let cwd = CString::new(
+            self.directory(script.cwd.as_deref())?
+                .as_os_str()
+                .as_bytes(),
+        )?;
         let bash = CString::new(self.bash.as_os_str().as_bytes())?;
-        let arguments = [bash.as_c_str(), c"-c", &CString::new(PRELUDE)?, c"bash", &cwd];
-        let pid = posix_spawnp(&bash, &actions, &attributes, &arguments, &self.environment(&script.env)?)?;
-        Ok((pid, Gate { script: text, signal }))
+        let arguments = [
+            bash.as_c_str(),
+            c"-c",
+            &CString::new(PRELUDE)?,
+            c"bash",
+            &cwd,
+        ];
+        let pid = posix_spawnp(
+            &bash,
+            &actions,
+            &attributes,
+            &arguments,
+            &self.environment(&script.env)?,
+        )?;
+        Ok((
+            pid,
+            Gate {
+                script: text,
+                signal,
+            },
+        ))
     }
 
     fn directory(&self, cwd: Option<&str>) -> io::Result<PathBuf> {
@@ -102,17 +146,32 @@ impl Launcher {
             std::fs::create_dir_all(&self.workspace)?;
         }
         match cwd.map(|cwd| self.workspace.join(Path::new(cwd))) {
-            Some(cwd) if !cwd.is_dir() => Err(io::Error::other(format!("{} is not a folder", cwd.display()))),
+            Some(cwd) if !cwd.is_dir() => Err(io::Error::other(format!(
+                "{} is not a folder",
+                cwd.display()
+            ))),
             cwd => Ok(cwd.unwrap_or_else(|| self.workspace.clone())),
         }
     }
 
     fn environment(&self, extra: &[(String, String)]) -> io::Result<Vec<CString>> {
-        let inherited = self.env.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
-        let kept = inherited.filter(|(name, _)| extra.iter().all(|(other, _)| *name != other.as_str()));
-        kept.chain(extra.iter().map(|(name, value)| (OsStr::new(name), OsStr::new(value))))
-            .map(|(name, value)| Ok(CString::new([name.as_bytes(), b"=", value.as_bytes()].concat())?))
-            .collect()
+        let inherited = self
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        let kept =
+            inherited.filter(|(name, _)| extra.iter().all(|(other, _)| *name != other.as_str()));
+        kept.chain(
+            extra
+                .iter()
+                .map(|(name, value)| (OsStr::new(name), OsStr::new(value))),
+        )
+        .map(|(name, value)| {
+            Ok(CString::new(
+                [name.as_bytes(), b"=", value.as_bytes()].concat(),
+            )?)
+        })
+        .collect()
     }
 }
 
@@ -120,10 +179,15 @@ impl Gate {
     /// Has the shell run `text`. Fails if the shell has gone.
     pub fn open(mut self, text: &str) -> io::Result<()> {
         if text.len() > limits::TEXT_BYTES {
-            return Err(io::Error::other(format!("it is over the limit of {} bytes", limits::TEXT_BYTES)));
+            return Err(io::Error::other(format!(
+                "it is over the limit of {} bytes",
+                limits::TEXT_BYTES
+            )));
         }
         if text.contains('\0') {
-            return Err(io::Error::other("it holds a NUL character, which bash cannot read"));
+            return Err(io::Error::other(
+                "it holds a NUL character, which bash cannot read",
+            ));
         }
         self.script.write_all_at(text.as_bytes(), 0)?;
         self.signal.write_all(b"\n")

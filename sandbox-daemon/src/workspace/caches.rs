@@ -23,8 +23,7 @@ use crate::{
     shell::{no_input, processes::Processes, spawn::Streams},
 };
 
-const LIST_TRACKED: &str =
-    "exec git -c core.fsmonitor=false --git-dir=.git --work-tree=. ls-files -z --recurse-submodules 2>/dev/null";
+const LIST_TRACKED: &str = "exec git -c core.fsmonitor=false --git-dir=.git --work-tree=. ls-files -z --recurse-submodules 2>/dev/null";
 const GIT_WAIT: Duration = Duration::from_secs(30);
 const LISTING_BYTES: u64 = 256 << 20;
 
@@ -74,7 +73,9 @@ impl Caches {
     pub fn doubtful(&mut self) -> Vec<String> {
         let is_current = self.index_stamp() == self.listed;
         self.is_current = is_current;
-        let doubtful = self.lookalikes.extract_if(|_, kind| !is_current || !matches!(kind, Installed::Named));
+        let doubtful = self
+            .lookalikes
+            .extract_if(|_, kind| !is_current || !matches!(kind, Installed::Named));
         doubtful.map(|(path, _)| path).collect()
     }
 
@@ -87,10 +88,16 @@ impl Caches {
     }
 
     pub fn leaves_out(&mut self, path: &str) -> bool {
-        if self.settled.as_ref().is_some_and(|settled| settled.contains(path)) {
+        if self
+            .settled
+            .as_ref()
+            .is_some_and(|settled| settled.contains(path))
+        {
             return true;
         }
-        let spared_by: Vec<&str> = lineage(path).filter_map(|folder| self.installed_in(folder, path)).collect();
+        let spared_by: Vec<&str> = lineage(path)
+            .filter_map(|folder| self.installed_in(folder, path))
+            .collect();
         if spared_by.is_empty() || self.holds_own_file(path) {
             return false;
         }
@@ -125,13 +132,22 @@ impl Caches {
     }
 
     fn index_stamp(&self) -> Option<Stamp> {
-        self.root.join(".git/index").metadata().ok().as_ref().map(Stamp::of)
+        self.root
+            .join(".git/index")
+            .metadata()
+            .ok()
+            .as_ref()
+            .map(Stamp::of)
     }
 
     /// If git cannot run, the last answer stands and the next pass asks again.
     fn ask_git(&mut self) {
         let stamp = self.index_stamp();
-        let listing = if stamp.is_some() { wait_for(list_tracked(&self.processes)) } else { Ok(Vec::new()) };
+        let listing = if stamp.is_some() {
+            wait_for(list_tracked(&self.processes))
+        } else {
+            Ok(Vec::new())
+        };
         let Ok(listing) = listing else { return };
         self.listed = stamp;
         self.tracked.clear();
@@ -147,14 +163,28 @@ impl Caches {
 
 async fn list_tracked(processes: &Processes) -> io::Result<Vec<u8>> {
     let (reader, writer) = io::pipe()?;
-    let (input, script) = (no_input()?, Script { text: LIST_TRACKED.to_owned(), ..Script::default() });
+    let input = no_input()?;
+    let script = Script {
+        text: LIST_TRACKED.to_owned(),
+        ..Script::default()
+    };
     let git = processes
-        .spawn(&script, &Streams { input: input.as_fd(), output: writer.as_fd(), error: writer.as_fd() })
+        .spawn(
+            &script,
+            &Streams {
+                input: input.as_fd(),
+                output: writer.as_fd(),
+                error: writer.as_fd(),
+            },
+        )
         .await?;
     drop(writer);
     let listing = async {
         let mut listing = Vec::new();
-        pipe::Receiver::from_owned_fd(reader.into())?.take(LISTING_BYTES).read_to_end(&mut listing).await?;
+        pipe::Receiver::from_owned_fd(reader.into())?
+            .take(LISTING_BYTES)
+            .read_to_end(&mut listing)
+            .await?;
         match git.wait(|ends| ends.shell).await {
             Some(Exit::Code(0)) => Ok(listing),
             _ => Err(io::Error::other("git could not list its files")),

@@ -14,8 +14,15 @@ const VENV_MARKER: &str = "pyvenv.cfg";
 const CONDA_MARKER: &str = "conda-meta";
 /// A folder that holds one of these was filled by a tool, whatever its name.
 pub const MARKERS: [&str; 3] = [VENV_MARKER, TAG, CONDA_MARKER];
-const NAMES: [&str; 7] =
-    ["node_modules", "__pycache__", ".pnpm-store", ".parcel-cache", ".turbo", ".next/cache", ".next/dev"];
+const NAMES: [&str; 7] = [
+    "node_modules",
+    "__pycache__",
+    ".pnpm-store",
+    ".parcel-cache",
+    ".turbo",
+    ".next/cache",
+    ".next/dev",
+];
 const BESIDE_TAG: [&str; 4] = [TAG, "README.md", ".gitignore", ".rustc_info.json"];
 /// Where an environment has files, which source code may have too.
 const PREFIX_FOLDERS: [&str; 6] = ["bin", "lib", "include", "share", "etc", "man"];
@@ -50,39 +57,61 @@ impl Installed {
 
     /// Whether the tools made all that is at `inner` within `folder`. The empty path is the folder itself.
     pub fn made(&self, folder: &Path, inner: &Path) -> bool {
-        let names: Vec<&str> = inner.iter().map(|name| name.to_str().unwrap_or_default()).collect();
-        let is_folder = || folder.join(inner).symlink_metadata().is_ok_and(|found| found.is_dir());
+        let names: Vec<&str> = inner
+            .iter()
+            .map(|name| name.to_str().unwrap_or_default())
+            .collect();
+        let is_folder = || {
+            folder
+                .join(inner)
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_dir())
+        };
         match (self, &names[..]) {
             (Self::Named, _) => true,
             (_, []) => self.made_contents(folder, inner),
             (Self::Tagged, [name]) => BESIDE_TAG.contains(name) || is_folder(),
             (Self::Tagged, _) => true,
             (Self::Conda, [top, ..]) => {
-                PREFIX_FOLDERS.contains(top) || CONDA_FOLDERS.contains(top) || top.ends_with("-linux-gnu")
+                PREFIX_FOLDERS.contains(top)
+                    || CONDA_FOLDERS.contains(top)
+                    || top.ends_with("-linux-gnu")
             }
             (Self::Venv(_), [".gitignore"]) => ignores_everything(&folder.join(inner)),
             (Self::Venv(recorded), [top, ..]) => {
                 is_part_of_venv(&names)
                     || recorded.contains(inner)
-                    || PREFIX_FOLDERS.contains(top) && is_folder() && self.made_contents(folder, inner)
+                    || PREFIX_FOLDERS.contains(top)
+                        && is_folder()
+                        && self.made_contents(folder, inner)
             }
         }
     }
 
     fn made_contents(&self, folder: &Path, inner: &Path) -> bool {
-        let Ok(entries) = folder.join(inner).read_dir() else { return false };
-        entries.flatten().all(|entry| self.made(folder, &inner.join(entry.file_name())))
+        let Ok(entries) = folder.join(inner).read_dir() else {
+            return false;
+        };
+        entries
+            .flatten()
+            .all(|entry| self.made(folder, &inner.join(entry.file_name())))
     }
 }
 
 /// Whether `venv`, `virtualenv` or `uv` make this path in every environment.
 fn is_part_of_venv(names: &[&str]) -> bool {
     let is_python = |name: &str| {
-        name.strip_prefix("python").is_some_and(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_numeric()))
+        name.strip_prefix("python")
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(|c: char| c.is_numeric()))
     };
     match names {
-        [VENV_MARKER | TAG | ".lock" | "lib64"] | ["include", "site", ..] | [.., "__pycache__"] => true,
-        ["bin", "activate" | "activate_this.py" | "Activate.ps1" | "deactivate.bat" | "pydoc.bat"] => true,
+        [VENV_MARKER | TAG | ".lock" | "lib64"] | ["include", "site", ..] | [.., "__pycache__"] => {
+            true
+        }
+        [
+            "bin",
+            "activate" | "activate_this.py" | "Activate.ps1" | "deactivate.bat" | "pydoc.bat",
+        ] => true,
         ["bin", name] => is_python(name) || name.starts_with("activate."),
         ["lib" | "include", name, ..] => is_python(name),
         _ => false,
@@ -91,23 +120,40 @@ fn is_part_of_venv(names: &[&str]) -> bool {
 
 /// The paths in the packages' `RECORD` files that lead out of `lib/pythonX/site-packages`.
 fn recorded_files(venv: &Path) -> HashSet<PathBuf> {
-    let contents = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let packages = contents(venv.join("lib")).flat_map(|python| contents(python.join("site-packages")));
+    let contents = |folder: PathBuf| {
+        folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
+    let packages =
+        contents(venv.join("lib")).flat_map(|python| contents(python.join("site-packages")));
     let mut files = HashSet::new();
-    for package in packages.filter(|path| path.extension().is_some_and(|ending| ending == "dist-info")) {
+    for package in
+        packages.filter(|path| path.extension().is_some_and(|ending| ending == "dist-info"))
+    {
         let record = read_small(&package.join("RECORD"));
-        let outside = record.lines().filter_map(|line| line.strip_prefix("../../../")?.split(',').next());
+        let outside = record
+            .lines()
+            .filter_map(|line| line.strip_prefix("../../../")?.split(',').next());
         files.extend(outside.map(PathBuf::from));
     }
     files
 }
 
 fn ignores_everything(gitignore: &Path) -> bool {
-    read_small(gitignore).lines().filter(|line| !line.starts_with('#')).eq(["*"])
+    read_small(gitignore)
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .eq(["*"])
 }
 
 /// Empty for what is no text file of a likely size. A named pipe must not hold up a snapshot.
 fn read_small(path: &Path) -> String {
     let opened = open_regular(path, RECORD_BYTES);
-    opened.and_then(|(file, _)| io::read_to_string(file)).unwrap_or_default()
+    opened
+        .and_then(|(file, _)| io::read_to_string(file))
+        .unwrap_or_default()
 }

@@ -32,7 +32,9 @@ pub struct Mark {
 impl Mark {
     pub fn take(root: &Path, processes: Arc<Processes>) -> io::Result<Self> {
         let mut tracker = Tracker::new(root.to_owned(), processes).with_settled_caches();
-        let (blobs, mut places, mut end) = (tempfile::tempfile()?, HashMap::new(), 0);
+        let blobs = tempfile::tempfile()?;
+        let mut places = HashMap::new();
+        let mut end = 0;
         tracker.refresh(&mut |hash, blob| {
             if let hash_map::Entry::Vacant(place) = places.entry(hash) {
                 blobs.write_all_at(blob, end)?;
@@ -42,15 +44,28 @@ impl Mark {
             Ok(())
         })?;
         // A socket left by a stopped server is of no use, and may keep the next one from starting.
-        let uncopied = tracker.omitted.iter().filter(|(_, why)| **why != Omission::Special);
+        let uncopied = tracker
+            .omitted
+            .iter()
+            .filter(|(_, why)| **why != Omission::Special);
         let uncopied = uncopied.map(|(path, _)| path.clone()).collect();
-        Ok(Self { tree: tracker.tree.clone(), tracker, uncopied, blobs, places })
+        Ok(Self {
+            tree: tracker.tree.clone(),
+            tracker,
+            uncopied,
+            blobs,
+            places,
+        })
     }
 
     pub fn reset(&mut self, root: &Path) -> io::Result<()> {
         self.tracker.refresh(&mut |_, _| Ok(()))?;
         self.tracker.touched.clear();
-        let strays = self.tracker.omitted.keys().filter(|path| !self.uncopied.contains(*path));
+        let strays = self
+            .tracker
+            .omitted
+            .keys()
+            .filter(|path| !self.uncopied.contains(*path));
         Rewrite::plan(root, &self.tracker.tree, &self.tree).apply(strays, |hash| self.blob(hash))
     }
 

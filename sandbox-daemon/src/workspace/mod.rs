@@ -68,26 +68,45 @@ impl Workspace {
 
     /// Writes every part of the snapshot but the last, which it returns.
     pub fn snapshot(&mut self, received: u64, channel: &mut Channel) -> Reply<SnapshotPart> {
-        if let Some(sent) = self.unconfirmed.take().filter(|sent| sent.number == received) {
+        if let Some(sent) = self
+            .unconfirmed
+            .take()
+            .filter(|sent| sent.number == received)
+        {
             self.delivered.extend(sent.blobs);
             self.tracker.touched.clear();
             self.announced.clone_from(&self.tracker.omitted);
         }
         let blobs = self.send_changes(channel).map_err(cannot("save"))?;
         self.last_number += 1;
-        self.unconfirmed = Some(Sent { number: self.last_number, blobs });
-        Ok(SnapshotPart::End { number: self.last_number, notices: self.new_omissions() })
+        self.unconfirmed = Some(Sent {
+            number: self.last_number,
+            blobs,
+        });
+        Ok(SnapshotPart::End {
+            number: self.last_number,
+            notices: self.new_omissions(),
+        })
     }
 
     pub fn restore(&mut self, entries: usize, channel: &mut Channel) -> Reply<()> {
         self.unconfirmed = None;
         let target = wait_for(receive_tree(entries, channel)).map_err(cannot("restore"))?;
         self.rewrite(&target, channel).map_err(cannot("restore"))?;
-        self.delivered = target.hashes().into_iter().filter_map(|hash| hash.parse().ok()).collect();
+        self.delivered = target
+            .hashes()
+            .into_iter()
+            .filter_map(|hash| hash.parse().ok())
+            .collect();
         // Whatever differs even now, because a process wrote meanwhile, belongs in the next snapshot.
-        let (now, then) = (&self.tracker.tree.entries, &target.entries);
-        self.tracker.touched =
-            now.keys().chain(then.keys()).filter(|path| now.get(*path) != then.get(*path)).cloned().collect();
+        let now = &self.tracker.tree.entries;
+        let then = &target.entries;
+        self.tracker.touched = now
+            .keys()
+            .chain(then.keys())
+            .filter(|path| now.get(*path) != then.get(*path))
+            .cloned()
+            .collect();
         Ok(())
     }
 
@@ -108,26 +127,36 @@ impl Workspace {
     }
 
     pub fn reset(&mut self) -> Reply<()> {
-        let mark = self.mark.as_mut().ok_or("The workspace cannot be reset, because it was never marked.")?;
+        let mark = self
+            .mark
+            .as_mut()
+            .ok_or("The workspace cannot be reset, because it was never marked.")?;
         mark.reset(&self.root).map_err(cannot("reset"))
     }
 
     /// Returns the hashes of the blobs that it sent.
     fn send_changes(&mut self, channel: &mut Channel) -> io::Result<HashSet<blake3::Hash>> {
-        let (mut writer, mut blobs) = (BufWriter::with_capacity(BUFFER_BYTES, channel), HashSet::new());
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, channel);
+        let mut blobs = HashSet::new();
         let mut put = |part| wait_for(queue(&mut writer, &Reply::Ok(part)));
         self.tracker.reread_touched();
         let refreshed = self.tracker.refresh(&mut |hash, blob| {
             let is_new = !self.delivered.contains(&hash) && blobs.insert(hash);
-            if is_new { put(SnapshotPart::Blob(Bytes::copy_from_slice(blob))) } else { Ok(()) }
+            if is_new {
+                put(SnapshotPart::Blob(Bytes::copy_from_slice(blob)))
+            } else {
+                Ok(())
+            }
         });
         let Tracker { tree, touched, .. } = &self.tracker;
         let sent = refreshed.and_then(|()| {
-            touched.iter().try_for_each(|path| match tree.entries.get(path) {
-                Some(entry) => put(SnapshotPart::Changed(path.clone(), entry.clone())),
-                None if has_folder_for(tree, path) => put(SnapshotPart::Removed(path.clone())),
-                None => Ok(()),
-            })
+            touched
+                .iter()
+                .try_for_each(|path| match tree.entries.get(path) {
+                    Some(entry) => put(SnapshotPart::Changed(path.clone(), entry.clone())),
+                    None if has_folder_for(tree, path) => put(SnapshotPart::Removed(path.clone())),
+                    None => Ok(()),
+                })
         });
         // Also after a failure, so that the refusal starts on a message's boundary.
         wait_for(writer.flush())?;
@@ -155,10 +184,18 @@ impl Workspace {
 
     fn new_omissions(&self) -> Vec<String> {
         let mut by_reason: BTreeMap<Omission, Vec<&str>> = BTreeMap::new();
-        for (path, why) in self.tracker.omitted.iter().filter(|(path, why)| self.announced.get(*path) != Some(why)) {
+        for (path, why) in self
+            .tracker
+            .omitted
+            .iter()
+            .filter(|(path, why)| self.announced.get(*path) != Some(why))
+        {
             by_reason.entry(*why).or_default().push(path);
         }
-        by_reason.into_iter().filter_map(|(why, paths)| describe(why, &paths)).collect()
+        by_reason
+            .into_iter()
+            .filter_map(|(why, paths)| describe(why, &paths))
+            .collect()
     }
 }
 
@@ -169,22 +206,41 @@ async fn receive_tree(entries: usize, channel: &mut Channel) -> io::Result<Tree>
         let (path, entry) = receive(channel).await?;
         tree.entries.insert(path, entry);
     }
-    match tree.entries.keys().find(|path| !is_tree_path(path) || !has_folder_for(&tree, path)) {
-        Some(path) => Err(io::Error::other(format!("the path {path:?} is not in a folder of the snapshot"))),
+    match tree
+        .entries
+        .keys()
+        .find(|path| !is_tree_path(path) || !has_folder_for(&tree, path))
+    {
+        Some(path) => Err(io::Error::other(format!(
+            "the path {path:?} is not in a folder of the snapshot"
+        ))),
         None => Ok(tree),
     }
 }
 
 fn describe(why: Omission, paths: &[&str]) -> Option<String> {
     let reason = match why {
-        Omission::TooLarge => format!("a file may have {} at most", size_in_words(limits::SNAPSHOT_FILE_BYTES)),
-        Omission::WorkspaceTooLarge => format!("the workspace may hold {}", size_in_words(limits::SNAPSHOT_BYTES)),
-        Omission::TooMany => format!("the workspace may hold {} files and folders", limits::SNAPSHOT_ENTRIES),
+        Omission::TooLarge => format!(
+            "a file may have {} at most",
+            size_in_words(limits::SNAPSHOT_FILE_BYTES)
+        ),
+        Omission::WorkspaceTooLarge => format!(
+            "the workspace may hold {}",
+            size_in_words(limits::SNAPSHOT_BYTES)
+        ),
+        Omission::TooMany => format!(
+            "the workspace may hold {} files and folders",
+            limits::SNAPSHOT_ENTRIES
+        ),
         Omission::Unreadable => "it cannot be read".to_owned(),
         Omission::Special => return None,
     };
     let (named, others) = paths.split_at(paths.len().min(PATHS_NAMED));
-    let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+    let more = if others.is_empty() {
+        String::new()
+    } else {
+        format!(" and {} more", others.len())
+    };
     Some(format!(
         "Not saved in checkpoints, because {reason}: {}{more}. It is lost if the sandbox restarts. Delete it, or \
          have the app's set-up make it.",

@@ -10,7 +10,11 @@ use triyoke_snapshot::{Entry, Tree, decode_path, encode_path};
 
 pub fn child(folder: &str, name: &OsStr) -> String {
     let name = encode_path(name.as_bytes());
-    if folder.is_empty() { name } else { format!("{folder}/{name}") }
+    if folder.is_empty() {
+        name
+    } else {
+        format!("{folder}/{name}")
+    }
 }
 
 /// The folder and the name.
@@ -20,7 +24,8 @@ pub fn split(path: &str) -> (&str, &str) {
 
 /// The path, and then each folder above it but the workspace.
 pub fn lineage(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(path), |&path| Some(split(path).0)).take_while(|path| !path.is_empty())
+    std::iter::successors(Some(path), |&path| Some(split(path).0))
+        .take_while(|path| !path.is_empty())
 }
 
 pub fn on_disk(root: &Path, path: &str) -> PathBuf {
@@ -33,7 +38,13 @@ pub fn has_folder_for(tree: &Tree, path: &str) -> bool {
 }
 
 pub fn children<'a>(tree: &'a Tree, folder: &'a str) -> impl Iterator<Item = &'a String> {
-    let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+    let prefix = if folder.is_empty() {
+        String::new()
+    } else {
+        format!("{folder}/")
+    };
     let below = tree.entries.range(prefix.clone()..).map(|(path, _)| path);
-    below.take_while(move |path| path.starts_with(&prefix)).filter(move |path| split(path).0 == folder)
+    below
+        .take_while(move |path| path.starts_with(&prefix))
+        .filter(move |path| split(path).0 == folder)
 }

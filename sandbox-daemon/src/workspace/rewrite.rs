@@ -31,8 +31,16 @@ pub struct Rewrite<'a> {
 
 impl<'a> Rewrite<'a> {
     pub fn plan(root: &'a Path, current: &'a Tree, target: &'a Tree) -> Self {
-        let changed = target.entries.iter().filter(|(path, entry)| current.entries.get(*path) != Some(entry));
-        Self { root, current, target, changed: changed.collect() }
+        let changed = target
+            .entries
+            .iter()
+            .filter(|(path, entry)| current.entries.get(*path) != Some(entry));
+        Self {
+            root,
+            current,
+            target,
+            changed: changed.collect(),
+        }
     }
 
     /// The blobs that [`Self::apply`] fetches, in its order.
@@ -50,24 +58,37 @@ impl<'a> Rewrite<'a> {
             self.at(path, |full| set_mode(full, mode | OWNER_ACCESS))?;
         }
         // Removals come first, while no folder above them can have become a link.
-        for path in strays.chain(self.current.entries.keys().filter(|path| !self.target.entries.contains_key(*path))) {
+        for path in strays.chain(
+            self.current
+                .entries
+                .keys()
+                .filter(|path| !self.target.entries.contains_key(*path)),
+        ) {
             self.at(path, remove)?;
         }
         for (path, entry) in &self.changed {
             self.at(path, |full| create(full, entry, &mut fetch))?;
         }
-        for (path, mode) in folders(self.target).rev().filter(|(_, mode)| is_locked(*mode)) {
+        for (path, mode) in folders(self.target)
+            .rev()
+            .filter(|(_, mode)| is_locked(*mode))
+        {
             self.at(path, |full| set_mode(full, mode))?;
         }
         Ok(())
     }
 
     fn at(&self, path: &str, change: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-        change(&on_disk(self.root, path)).map_err(|error| io::Error::other(format!("{path}: {error}")))
+        change(&on_disk(self.root, path))
+            .map_err(|error| io::Error::other(format!("{path}: {error}")))
     }
 }
 
-fn create(path: &Path, entry: &Entry, fetch: &mut impl FnMut(&str) -> io::Result<Bytes>) -> io::Result<()> {
+fn create(
+    path: &Path,
+    entry: &Entry,
+    fetch: &mut impl FnMut(&str) -> io::Result<Bytes>,
+) -> io::Result<()> {
     match entry {
         Entry::Dir { mode } => {
             if !path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
@@ -79,7 +100,9 @@ fn create(path: &Path, entry: &Entry, fetch: &mut impl FnMut(&str) -> io::Result
         Entry::File { mode, chunks } => {
             remove(path)?;
             let mut file = File::create_new(path)?;
-            chunks.iter().try_for_each(|hash| file.write_all(&fetch(hash)?))?;
+            chunks
+                .iter()
+                .try_for_each(|hash| file.write_all(&fetch(hash)?))?;
             file.set_permissions(Permissions::from_mode(*mode))
         }
         Entry::Link { target } => {
@@ -91,7 +114,9 @@ fn create(path: &Path, entry: &Entry, fetch: &mut impl FnMut(&str) -> io::Result
 
 fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => set_mode(path, OWNER_ACCESS).and_then(|()| fs::remove_dir_all(path)),
+        Ok(found) if found.is_dir() => {
+            set_mode(path, OWNER_ACCESS).and_then(|()| fs::remove_dir_all(path))
+        }
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     }

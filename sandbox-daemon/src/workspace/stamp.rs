@@ -19,7 +19,11 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(found: &Metadata) -> Self {
-        Self { inode: found.ino(), size: found.len(), changed: (found.ctime(), found.ctime_nsec()) }
+        Self {
+            inode: found.ino(),
+            size: found.len(),
+            changed: (found.ctime(), found.ctime_nsec()),
+        }
     }
 
     /// A file that changed just now can change again within the same tick, and keep its stamp.

@@ -71,9 +71,18 @@ struct Look {
     descend: bool,
 }
 
-const GLANCE: Look = Look { reread: false, descend: false };
-const REREAD: Look = Look { reread: true, descend: false };
-const DESCEND: Look = Look { reread: false, descend: true };
+const GLANCE: Look = Look {
+    reread: false,
+    descend: false,
+};
+const REREAD: Look = Look {
+    reread: true,
+    descend: false,
+};
+const DESCEND: Look = Look {
+    reread: false,
+    descend: true,
+};
 
 enum Failure {
     Absent,
@@ -135,8 +144,16 @@ impl Tracker {
         let inodes = std::mem::take(&mut self.newly_linked);
         let mut again: Vec<String> = self.omitted.keys().cloned().collect();
         if !inodes.is_empty() {
-            let twins = self.stamps.iter().filter(|(_, (stamp, _))| inodes.contains(&stamp.inode));
-            again.extend(twins.map(|(path, _)| path).filter(|path| !self.linked.contains(*path)).cloned());
+            let twins = self
+                .stamps
+                .iter()
+                .filter(|(_, (stamp, _))| inodes.contains(&stamp.inode));
+            again.extend(
+                twins
+                    .map(|(path, _)| path)
+                    .filter(|path| !self.linked.contains(*path))
+                    .cloned(),
+            );
         }
         self.plan_all(again, GLANCE);
         self.visit_pending(sink)
@@ -145,7 +162,10 @@ impl Tracker {
     fn plan_pass(&mut self) -> io::Result<()> {
         let mut changed = HashSet::new();
         let is_complete = self.watcher.changes(&mut changed);
-        let marked = changed.iter().map(|path| split(path)).filter(|(_, name)| MARKERS.contains(name));
+        let marked = changed
+            .iter()
+            .map(|path| split(path))
+            .filter(|(_, name)| MARKERS.contains(name));
         let marked: Vec<String> = marked.map(|(folder, _)| folder.to_owned()).collect();
         let doubtful = self.caches.doubtful();
         self.plan_all(marked.into_iter().chain(doubtful), DESCEND);
@@ -203,7 +223,9 @@ impl Tracker {
         }
         let full = on_disk(&self.root, path);
         let found = full.symlink_metadata()?;
-        if self.tree.entries.len() >= limits::SNAPSHOT_ENTRIES && !self.tree.entries.contains_key(path) {
+        if self.tree.entries.len() >= limits::SNAPSHOT_ENTRIES
+            && !self.tree.entries.contains_key(path)
+        {
             return Err(Failure::Omitted(Omission::TooMany));
         }
         if found.is_dir() {
@@ -212,9 +234,14 @@ impl Tracker {
         } else if self.caches.leaves_out(path) {
             Err(Failure::Absent)
         } else if found.is_file() {
-            Ok(Entry::File { mode: mode(&found), chunks: self.visit_file(path, &full, &found, look, sink)? })
+            Ok(Entry::File {
+                mode: mode(&found),
+                chunks: self.visit_file(path, &full, &found, look, sink)?,
+            })
         } else if found.is_symlink() {
-            Ok(Entry::Link { target: encode_path(full.read_link()?.as_os_str().as_bytes()) })
+            Ok(Entry::Link {
+                target: encode_path(full.read_link()?.as_os_str().as_bytes()),
+            })
         } else {
             Err(Failure::Omitted(Omission::Special))
         }
@@ -249,7 +276,12 @@ impl Tracker {
             self.newly_linked.insert(stamp.inode);
         }
         let before = self.stamps.get(path).copied();
-        if let Some(entry) = self.tree.entries.get(path).filter(|_| !look.reread && before == Some((stamp, true))) {
+        if let Some(entry) = self
+            .tree
+            .entries
+            .get(path)
+            .filter(|_| !look.reread && before == Some((stamp, true)))
+        {
             return Ok(entry.chunks().to_vec());
         }
         let others = self.bytes - before.map_or(0, |(stamp, _)| stamp.size);
@@ -292,7 +324,11 @@ impl Tracker {
 }
 
 fn admit(size: u64, others: u64) -> Result<(), Omission> {
-    let reserve = if size > SMALL_FILE_BYTES { RESERVE_BYTES } else { 0 };
+    let reserve = if size > SMALL_FILE_BYTES {
+        RESERVE_BYTES
+    } else {
+        0
+    };
     if size > limits::SNAPSHOT_FILE_BYTES {
         Err(Omission::TooLarge)
     } else if others + size + reserve > limits::SNAPSHOT_BYTES {
@@ -304,8 +340,13 @@ fn admit(size: u64, others: u64) -> Result<(), Omission> {
 
 fn read_chunks(path: &Path, size: u64, sink: &mut Sink) -> Result<Vec<String>, Failure> {
     let mut file = open_regular(path, u64::MAX)?.0.take(size);
-    let (mut chunks, mut chunk) = (Vec::new(), Vec::with_capacity(limits::CHUNK_BYTES.min(size as usize)));
-    while (&mut file).take(limits::CHUNK_BYTES as u64).read_to_end(&mut chunk)? > 0 {
+    let mut chunks = Vec::new();
+    let mut chunk = Vec::with_capacity(limits::CHUNK_BYTES.min(size as usize));
+    while (&mut file)
+        .take(limits::CHUNK_BYTES as u64)
+        .read_to_end(&mut chunk)?
+        > 0
+    {
         let hash = blake3::hash(&chunk);
         sink(hash, &chunk).map_err(Failure::Sink)?;
         chunks.push(hash.to_hex().to_string());

@@ -33,15 +33,26 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new() -> Self {
-        Self { inotify: Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok(), folders: HashMap::new() }
+        Self {
+            inotify: Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok(),
+            folders: HashMap::new(),
+        }
     }
 
     /// Returns whether this very folder was already watched under this path.
     pub fn watch(&mut self, path: &str, folder: &Path) -> bool {
-        match self.inotify.as_ref().map(|inotify| inotify.add_watch(folder, CHANGES)) {
-            Some(Ok(watch)) => self.folders.insert(watch, path.to_owned()).is_some_and(|known| known == path),
+        match self
+            .inotify
+            .as_ref()
+            .map(|inotify| inotify.add_watch(folder, CHANGES))
+        {
+            Some(Ok(watch)) => self
+                .folders
+                .insert(watch, path.to_owned())
+                .is_some_and(|known| known == path),
             // The folder went or closed, which its parent reports.
-            Some(Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES | Errno::ENAMETOOLONG)) | None => false,
+            Some(Err(Errno::ENOENT | Errno::ENOTDIR | Errno::EACCES | Errno::ENAMETOOLONG))
+            | None => false,
             Some(Err(_)) => {
                 self.inotify = None;
                 false
@@ -51,7 +62,9 @@ impl Watcher {
 
     /// Adds each changed path. Returns false if some may have been missed.
     pub fn changes(&mut self, changed: &mut HashSet<String>) -> bool {
-        let Some(inotify) = &self.inotify else { return false };
+        let Some(inotify) = &self.inotify else {
+            return false;
+        };
         let mut is_complete = true;
         loop {
             let events = match inotify.read_events() {
@@ -62,7 +75,9 @@ impl Watcher {
                 is_complete &= !event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
                 if event.mask.contains(AddWatchFlags::IN_IGNORED) {
                     self.folders.remove(&event.wd);
-                } else if let (Some(folder), Some(name)) = (self.folders.get(&event.wd), &event.name) {
+                } else if let (Some(folder), Some(name)) =
+                    (self.folders.get(&event.wd), &event.name)
+                {
                     changed.insert(child(folder, name));
                 }
             }
@@ -77,8 +92,13 @@ pub fn mapped_for_writing(root: &Path, processes: &Processes) -> Vec<String> {
     for member in processes.unspared() {
         let maps = std::fs::read(format!("/proc/{}/maps", member.pid)).unwrap_or_default();
         for position in memmem::find_iter(&maps, b" rw-s ") {
-            let line = maps[position..].split(|byte| *byte == b'\n').next().unwrap_or_default();
-            paths.extend(memmem::find(line, &prefix).map(|start| encode_path(&line[start + prefix.len()..])));
+            let line = maps[position..]
+                .split(|byte| *byte == b'\n')
+                .next()
+                .unwrap_or_default();
+            paths.extend(
+                memmem::find(line, &prefix).map(|start| encode_path(&line[start + prefix.len()..])),
+            );
         }
     }
     paths

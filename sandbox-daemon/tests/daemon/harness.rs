@@ -6,7 +6,9 @@ use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Child,
 };
-use triyoke_connection::{Command, DaemonOptions, Exit, Output, Sandbox, SandboxError, Stream, Tunnel};
+use triyoke_connection::{
+    Command, DaemonOptions, Exit, Output, Sandbox, SandboxError, Stream, Tunnel,
+};
 
 /// Longer than anything takes on a busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(60);
@@ -33,8 +35,14 @@ impl Daemon {
     pub async fn with(options: DaemonOptions) -> Self {
         let home = tempfile::tempdir().unwrap();
         let mut process = program(&home, options).spawn().unwrap();
-        let sandbox = Sandbox::connect(stdio(&mut process), Arc::new(Greeter("proxy"))).await.unwrap();
-        Self { sandbox, process, home }
+        let sandbox = Sandbox::connect(stdio(&mut process), Arc::new(Greeter("proxy")))
+            .await
+            .unwrap();
+        Self {
+            sandbox,
+            process,
+            home,
+        }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -53,37 +61,63 @@ impl Daemon {
     }
 
     pub async fn until(&self, condition: &str) {
-        self.sh(&format!("until {condition}; do sleep 0.02; done")).await;
+        self.sh(&format!("until {condition}; do sleep 0.02; done"))
+            .await;
     }
 
     /// Whether the process whose id is, or will be, in this file runs.
     pub async fn is_running(&self, pid_file: &str) -> bool {
         self.until(&format!("test -s {pid_file}")).await;
-        self.output(&format!("kill -0 $(cat {pid_file})")).await.exit.success()
+        self.output(&format!("kill -0 $(cat {pid_file})"))
+            .await
+            .exit
+            .success()
     }
 }
 
 pub fn program(home: &TempDir, options: DaemonOptions) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_sandbox-daemon"));
-    command.args(DaemonOptions { workspace: home.path().join("workspace"), ..options }.to_args());
+    command.args(
+        DaemonOptions {
+            workspace: home.path().join("workspace"),
+            ..options
+        }
+        .to_args(),
+    );
     command.env("HOME", home.path()).env("TMPDIR", home.path());
-    std::fs::write(home.path().join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n").unwrap();
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    std::fs::write(
+        home.path().join(".gitconfig"),
+        "[user]\nname = Test\nemail = test@example.com\n",
+    )
+    .unwrap();
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
     command
 }
 
 pub fn stdio(process: &mut Child) -> Box<dyn Stream> {
-    Box::new(tokio::io::join(process.stdout.take().unwrap(), process.stdin.take().unwrap()))
+    Box::new(tokio::io::join(
+        process.stdout.take().unwrap(),
+        process.stdin.take().unwrap(),
+    ))
 }
 
 #[track_caller]
 pub fn assert_refused<T: std::fmt::Debug>(result: Result<T, SandboxError>, words: &str) {
-    assert!(matches!(&result, Err(SandboxError::Refused(message)) if message.contains(words)), "{result:?}");
+    assert!(
+        matches!(&result, Err(SandboxError::Refused(message)) if message.contains(words)),
+        "{result:?}"
+    );
 }
 
 #[track_caller]
 pub fn assert_notice(notices: &[String], words: &str) {
-    assert!(notices.iter().any(|notice| notice.contains(words)), "{notices:?}");
+    assert!(
+        notices.iter().any(|notice| notice.contains(words)),
+        "{notices:?}"
+    );
 }
 
 /// Answers four bytes with its name and those bytes.
@@ -94,6 +128,9 @@ impl Tunnel for Greeter {
     async fn serve(&self, mut stream: Box<dyn Stream>) {
         let mut heard = [0; 4];
         stream.read_exact(&mut heard).await.unwrap();
-        stream.write_all(&[self.0.as_bytes(), &heard].concat()).await.unwrap();
+        stream
+            .write_all(&[self.0.as_bytes(), &heard].concat())
+            .await
+            .unwrap();
     }
 }

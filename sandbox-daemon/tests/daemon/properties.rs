@@ -11,11 +11,20 @@ use crate::{
 };
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(future)
 }
 
 fn file_operation() -> impl Strategy<Value = String> {
@@ -82,7 +91,8 @@ proptest! {
 
     #[test]
     fn reads_of_a_job_never_split_a_character(text in "[aé😀]{0,40}", piece in 1..9_usize) {
-        let (mut capped, mut read) = (Capped::new(12), String::new());
+let mut capped = Capped::new(12);
+let mut read = String::new();
         for piece in text.as_bytes().chunks(piece) {
             capped.push(piece);
             read += &capped.take_whole_characters();
@@ -116,7 +126,9 @@ proptest! {
     #[test]
     fn snapshots_follow_any_file_operations(turns in vec(vec(file_operation(), 1..6), 8)) {
         block_on(async {
-            let (source, copy, mut store) = (Daemon::start().await, Daemon::start().await, Store::default());
+let source = Daemon::start().await;
+let copy = Daemon::start().await;
+let mut store = Store::default();
             for turn in turns {
                 source.output(&turn.join("\n")).await;
                 store.save(&source).await;

@@ -35,9 +35,9 @@ impl Caller {
     pub fn require_operator(&self) -> Result<(), Problem> {
         match self.grant.operator {
             true => Ok(()),
-            false => {
-                Err(ErrorKind::Forbidden.because("this covers all tenants, so it needs an operator's token").into())
-            }
+            false => Err(ErrorKind::Forbidden
+                .because("this covers all tenants, so it needs an operator's token")
+                .into()),
         }
     }
 
@@ -60,7 +60,8 @@ impl FromRequestParts<AppState> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, _: &AppState) -> Result<Self, Problem> {
         let caller = parts.extensions.get::<Self>().cloned();
-        Ok(caller.ok_or_else(|| ErrorKind::Internal.because("this route is not behind the guard"))?)
+        Ok(caller
+            .ok_or_else(|| ErrorKind::Internal.because("this route is not behind the guard"))?)
     }
 }
 
@@ -73,11 +74,18 @@ impl FromRequestParts<AppState> for OwnRun {
             id: RunId,
         }
         let caller = Caller::from_request_parts(parts, state).await?;
-        let no_id =
-            |_| ErrorKind::NotFound.because("there is no such run; an id is up to 40 lowercase letters and digits");
-        let Path(Named { id }) = Path::from_request_parts(parts, state).await.map_err(no_id)?;
+        let no_id = |_| {
+            ErrorKind::NotFound
+                .because("there is no such run; an id is up to 40 lowercase letters and digits")
+        };
+        let Path(Named { id }) = Path::from_request_parts(parts, state)
+            .await
+            .map_err(no_id)?;
         let run = state.runs.run(&id).await?;
-        match caller.scope().is_none_or(|tenant| tenant == run.origin.tenant) {
+        match caller
+            .scope()
+            .is_none_or(|tenant| tenant == run.origin.tenant)
+        {
             true => Ok(Self(run)),
             false => Err(RunsError::NotFound(id).into()),
         }

@@ -22,7 +22,8 @@ pub(crate) async fn guard(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let (headers, writes) = (request.headers(), !request.method().is_safe());
+    let headers = request.headers();
+    let writes = !request.method().is_safe();
     let Some(caller) = identify(&state, headers).await? else {
         if !writes && text(headers, ACCEPT).is_some_and(|accepted| accepted.contains("text/html")) {
             return Ok(login::challenge(request.uri()).into_response());
@@ -31,7 +32,9 @@ pub(crate) async fn guard(
         return Err(ErrorKind::Unauthorized.because(advice).into());
     };
     if writes && caller.grant.read_only {
-        return Err(ErrorKind::Forbidden.because("this token is read-only").into());
+        return Err(ErrorKind::Forbidden
+            .because("this token is read-only")
+            .into());
     }
     if writes && bearer(headers).is_none() {
         require_own_page(headers, state.settings.public_url.as_ref())?;
@@ -41,9 +44,14 @@ pub(crate) async fn guard(
 }
 
 /// `SameSite` is not enough: an app under preview on another port of this host counts as the same site.
-pub(super) fn require_own_page(headers: &HeaderMap, public_url: Option<&Url>) -> Result<(), Problem> {
+pub(super) fn require_own_page(
+    headers: &HeaderMap,
+    public_url: Option<&Url>,
+) -> Result<(), Problem> {
     let is_own = |origin: &str| {
-        origin.split_once("://").is_some_and(|(_, host)| Some(host) == text(headers, HOST))
+        origin
+            .split_once("://")
+            .is_some_and(|(_, host)| Some(host) == text(headers, HOST))
             || public_url.is_some_and(|url| url.origin().ascii_serialization() == origin)
     };
     // Browsers send Sec-Fetch-Site only to HTTPS and loopback addresses.
@@ -52,13 +60,22 @@ pub(super) fn require_own_page(headers: &HeaderMap, public_url: Option<&Url>) ->
         None => text(headers, ORIGIN).is_some_and(is_own),
     };
     let advice = "only this server's own pages may make changes with its cookie; other programs send a bearer token";
-    if own { Ok(()) } else { Err(ErrorKind::Forbidden.because(advice).into()) }
+    if own {
+        Ok(())
+    } else {
+        Err(ErrorKind::Forbidden.because(advice).into())
+    }
 }
 
 pub(super) fn session_cookie(headers: &HeaderMap) -> Option<&str> {
-    let pairs = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    let pairs = headers
+        .get_all(COOKIE)
+        .iter()
+        .flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
     let mut pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-    pairs.find(|(name, _)| *name == SESSION_COOKIE).map(|(_, value)| value)
+    pairs
+        .find(|(name, _)| *name == SESSION_COOKIE)
+        .map(|(_, value)| value)
 }
 
 pub(super) fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
@@ -72,7 +89,11 @@ async fn identify(state: &AppState, headers: &HeaderMap) -> Result<Option<Caller
         (None, None) => None,
     };
     let Some(token) = token else { return Ok(None) };
-    Ok(state.tokens.grant(token).await?.map(|grant| Caller { grant, token }))
+    Ok(state
+        .tokens
+        .grant(token)
+        .await?
+        .map(|grant| Caller { grant, token }))
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {

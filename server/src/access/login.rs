@@ -45,12 +45,17 @@ pub fn login_link(settings: &ServerSettings, bound: SocketAddr, secret: &SecretS
 }
 
 pub(crate) fn login_routes() -> Router<AppState> {
-    Router::new().route("/login", get(follow_link).post(send_form)).route("/logout", post(log_out))
+    Router::new()
+        .route("/login", get(follow_link).post(send_form))
+        .route("/logout", post(log_out))
 }
 
 /// What a browser with no session gets in place of the page at `wanted`.
 pub(super) fn challenge(wanted: &Uri) -> impl IntoResponse + use<> {
-    refusal(wanted.path_and_query().map_or("/", |path| path.as_str()), None)
+    refusal(
+        wanted.path_and_query().map_or("/", |path| path.as_str()),
+        None,
+    )
 }
 
 async fn follow_link(
@@ -72,10 +77,15 @@ async fn send_form(
 
 async fn log_in(state: &AppState, headers: &HeaderMap, login: Login) -> Result<Response, Problem> {
     let next = own_path(&login.next);
-    let Some(secret) = &login.token else { return Ok(page(next, None)) };
+    let Some(secret) = &login.token else {
+        return Ok(page(next, None));
+    };
     let token = hash_of(secret.expose_secret().trim());
     if state.tokens.grant(token).await?.is_none() {
-        return Ok(refusal(next, Some("That token is unknown, or has been revoked.")));
+        return Ok(refusal(
+            next,
+            Some("That token is unknown, or has been revoked."),
+        ));
     }
     let ttl = state.settings.session_ttl;
     let cookie = state.tokens.open_session(token, ttl).await?;
@@ -87,24 +97,56 @@ async fn log_out(State(state): State<AppState>, headers: HeaderMap) -> Result<Re
     if let Some(cookie) = session_cookie(&headers) {
         state.tokens.close_session(cookie).await?;
     }
-    Ok((set_cookie(&state, &headers, "", Duration::ZERO), Redirect::to("/login")).into_response())
+    Ok((
+        set_cookie(&state, &headers, "", Duration::ZERO),
+        Redirect::to("/login"),
+    )
+        .into_response())
 }
 
-fn set_cookie(state: &AppState, headers: &HeaderMap, value: &str, ttl: Duration) -> [(HeaderName, String); 1] {
-    let schemes = [state.settings.public_url.as_ref().map(Url::scheme), text(headers, "x-forwarded-proto")];
-    let secure = if schemes.contains(&Some("https")) { "; Secure" } else { "" };
+fn set_cookie(
+    state: &AppState,
+    headers: &HeaderMap,
+    value: &str,
+    ttl: Duration,
+) -> [(HeaderName, String); 1] {
+    let schemes = [
+        state.settings.public_url.as_ref().map(Url::scheme),
+        text(headers, "x-forwarded-proto"),
+    ];
+    let secure = if schemes.contains(&Some("https")) {
+        "; Secure"
+    } else {
+        ""
+    };
     let seconds = ttl.as_secs();
-    [(SET_COOKIE, format!("{SESSION_COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"))]
+    [(
+        SET_COOKIE,
+        format!(
+            "{SESSION_COOKIE}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+        ),
+    )]
 }
 
 /// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they do.
 fn own_path(next: &str) -> &str {
-    let plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    if plain && next.starts_with('/') && !next.starts_with("//") { next } else { "/" }
+    let plain = next
+        .bytes()
+        .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if plain && next.starts_with('/') && !next.starts_with("//") {
+        next
+    } else {
+        "/"
+    }
 }
 
 fn refusal(next: &str, complaint: Option<&str>) -> Response {
-    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], page(next, complaint)).into_response()
+    (
+        StatusCode::UNAUTHORIZED,
+        [(WWW_AUTHENTICATE, "Bearer")],
+        page(next, complaint),
+    )
+        .into_response()
 }
 
 fn page(next: &str, complaint: Option<&str>) -> Response {

@@ -24,19 +24,39 @@ struct Session {
 impl Tokens {
     /// Returns the cookie's value. Each login also clears away sessions that have expired.
     pub(super) async fn open_session(&self, token: Hash, ttl: Duration) -> Result<String> {
-        let expired = self.store.due(SESSIONS, CLEARED_AT_ONCE).await.map_err(RunsError::from)?;
-        let mut writes: Vec<Write> = expired.into_iter().flat_map(|(key, _)| removal(key)).collect();
+        let expired = self
+            .store
+            .due(SESSIONS, CLEARED_AT_ONCE)
+            .await
+            .map_err(RunsError::from)?;
+        let mut writes: Vec<Write> = expired
+            .into_iter()
+            .flat_map(|(key, _)| removal(key))
+            .collect();
         let expires_at = now().saturating_add(ttl.as_millis().try_into().unwrap_or(Millis::MAX));
         let cookie = new_secret();
-        writes.push(put(key(&cookie), &Session { token_hash: token.to_string(), expires_at }));
-        writes.push(Write::Index { index: SESSIONS.to_owned(), member: key(&cookie), score: Score::After(ttl) });
+        writes.push(put(
+            key(&cookie),
+            &Session {
+                token_hash: token.to_string(),
+                expires_at,
+            },
+        ));
+        writes.push(Write::Index {
+            index: SESSIONS.to_owned(),
+            member: key(&cookie),
+            score: Score::After(ttl),
+        });
         self.commit(&[], writes).await?;
         Ok(cookie)
     }
 
     /// The hash of the token that opened the session, while the session lasts.
     pub(super) async fn session_token(&self, cookie: &str) -> Result<Option<Hash>> {
-        let session = self.read::<Session>(&key(cookie)).await?.filter(|session| now() < session.expires_at);
+        let session = self
+            .read::<Session>(&key(cookie))
+            .await?
+            .filter(|session| now() < session.expires_at);
         Ok(session.and_then(|session| session.token_hash.parse().ok()))
     }
 
@@ -49,7 +69,13 @@ impl Tokens {
 }
 
 fn removal(key: String) -> [Write; 2] {
-    [Write::Delete { key: key.clone() }, Write::Unindex { index: SESSIONS.to_owned(), member: key }]
+    [
+        Write::Delete { key: key.clone() },
+        Write::Unindex {
+            index: SESSIONS.to_owned(),
+            member: key,
+        },
+    ]
 }
 
 fn key(cookie: &str) -> String {

@@ -52,27 +52,42 @@ pub struct IssuedToken {
 
 impl Grant {
     pub fn operator() -> Self {
-        Self { operator: true, ..Self::tenant(DEFAULT_TENANT) }
+        Self {
+            operator: true,
+            ..Self::tenant(DEFAULT_TENANT)
+        }
     }
 
     pub fn tenant(name: &str) -> Self {
-        Self { tenant: name.to_owned(), operator: false, read_only: false }
+        Self {
+            tenant: name.to_owned(),
+            operator: false,
+            read_only: false,
+        }
     }
 
     pub fn read_only(self) -> Self {
-        Self { read_only: true, ..self }
+        Self {
+            read_only: true,
+            ..self
+        }
     }
 }
 
 impl Tokens {
     pub fn new(store: &Store) -> Self {
-        Self { store: store.clone(), operator: None }
+        Self {
+            store: store.clone(),
+            operator: None,
+        }
     }
 
     pub async fn create(&self, name: &str, grant: Grant) -> Result<IssuedToken> {
         let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte);
         if !(1..=64).contains(&grant.tenant.len()) || !grant.tenant.bytes().all(plain) {
-            return Err(ErrorKind::Refused.because("a tenant's name is 1 to 64 letters, digits or -_.@"));
+            return Err(
+                ErrorKind::Refused.because("a tenant's name is 1 to 64 letters, digits or -_.@")
+            );
         }
         let (issued, writes) = mint(name, grant);
         self.commit(&[], writes).await?;
@@ -90,42 +105,78 @@ impl Tokens {
 
     /// Every replica refuses the token from its next request on, and so do the browsers that logged in with it.
     pub async fn revoke(&self, id: &str) -> Result<()> {
-        let hash = self.hashes().await?.into_iter().find(|hash| hash.get(..ID_CHARS) == Some(id));
+        let hash = self
+            .hashes()
+            .await?
+            .into_iter()
+            .find(|hash| hash.get(..ID_CHARS) == Some(id));
         // The text is not repeated, in case it is the secret itself.
-        let hash =
-            hash.ok_or_else(|| ErrorKind::NotFound.because("no token has this id; list the tokens to see theirs"))?;
-        let writes = vec![Write::Delete { key: key(&hash) }, Write::Unindex { index: TOKENS.to_owned(), member: hash }];
+        let hash = hash.ok_or_else(|| {
+            ErrorKind::NotFound.because("no token has this id; list the tokens to see theirs")
+        })?;
+        let writes = vec![
+            Write::Delete { key: key(&hash) },
+            Write::Unindex {
+                index: TOKENS.to_owned(),
+                member: hash,
+            },
+        ];
         self.commit(&[], writes).await.map(drop)
     }
 
     pub(crate) fn with_operator(self, secret: Option<&str>) -> Self {
-        Self { operator: secret.map(hash_of), ..self }
+        Self {
+            operator: secret.map(hash_of),
+            ..self
+        }
     }
 
     /// Of replicas that start together, one gets it.
     pub(crate) async fn create_first(&self) -> Result<Option<IssuedToken>> {
         let (issued, writes) = mint("first start", Grant::operator());
-        Ok(self.commit(&[Require::Absent { key: ISSUED.to_owned() }], writes).await?.then_some(issued))
+        Ok(self
+            .commit(
+                &[Require::Absent {
+                    key: ISSUED.to_owned(),
+                }],
+                writes,
+            )
+            .await?
+            .then_some(issued))
     }
 
     pub(super) async fn grant(&self, hash: Hash) -> Result<Option<Grant>> {
         if self.operator == Some(hash) {
             return Ok(Some(Grant::operator()));
         }
-        Ok(self.read::<Token>(&key(&hash.to_hex())).await?.map(|token| token.grant))
+        Ok(self
+            .read::<Token>(&key(&hash.to_hex()))
+            .await?
+            .map(|token| token.grant))
     }
 
     pub(super) async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let record = self.store.get(key).await.map_err(RunsError::from)?;
-        Ok(record.map(|record| format::decode("a token", &record.value)).transpose()?)
+        Ok(record
+            .map(|record| format::decode("a token", &record.value))
+            .transpose()?)
     }
 
     pub(super) async fn commit(&self, requires: &[Require], writes: Vec<Write>) -> Result<bool> {
-        Ok(self.store.commit(requires, writes).await.map_err(RunsError::from)? == Committed::Yes)
+        Ok(self
+            .store
+            .commit(requires, writes)
+            .await
+            .map_err(RunsError::from)?
+            == Committed::Yes)
     }
 
     async fn hashes(&self) -> Result<Vec<String>> {
-        let members = self.store.range(TOKENS, Range::default()).await.map_err(RunsError::from)?;
+        let members = self
+            .store
+            .range(TOKENS, Range::default())
+            .await
+            .map_err(RunsError::from)?;
         Ok(members.into_iter().map(|(hash, _)| hash).collect())
     }
 }
@@ -140,20 +191,39 @@ pub(super) fn new_secret() -> String {
 }
 
 pub(super) fn put(key: String, value: &impl Serialize) -> Write {
-    Write::Put { key, version: Version::new(), value: format::encode(value) }
+    Write::Put {
+        key,
+        version: Version::new(),
+        value: format::encode(value),
+    }
 }
 
 fn mint(name: &str, grant: Grant) -> (IssuedToken, Vec<Write>) {
     let secret = format!("tyk_{}", new_secret());
     let hash = hash_of(&secret).to_string();
     let created_at = format!("{:.0}", jiff::Timestamp::now());
-    let token = Token { id: hash[..ID_CHARS].to_owned(), name: headline(name, 100), grant, created_at };
+    let token = Token {
+        id: hash[..ID_CHARS].to_owned(),
+        name: headline(name, 100),
+        grant,
+        created_at,
+    };
     let writes = vec![
         put(key(&hash), &token),
         put(ISSUED.to_owned(), &true),
-        Write::Index { index: TOKENS.to_owned(), member: hash, score: Score::At(now()) },
+        Write::Index {
+            index: TOKENS.to_owned(),
+            member: hash,
+            score: Score::At(now()),
+        },
     ];
-    (IssuedToken { token, secret: secret.into() }, writes)
+    (
+        IssuedToken {
+            token,
+            secret: secret.into(),
+        },
+        writes,
+    )
 }
 
 fn key(hash: &str) -> String {

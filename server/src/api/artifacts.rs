@@ -26,7 +26,10 @@ const USUAL_ENTRIES: usize = 100;
 const OPAQUE: &str = "application/octet-stream";
 
 /// The only types that a browser is asked to show. Neither can hold a script.
-const PICTURES: [(&str, &[u8]); 2] = [("image/png", b"\x89PNG\r\n\x1a\n"), ("image/jpeg", b"\xff\xd8\xff")];
+const PICTURES: [(&str, &[u8]); 2] = [
+    ("image/png", b"\x89PNG\r\n\x1a\n"),
+    ("image/jpeg", b"\xff\xd8\xff"),
+];
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct BlobPath {
@@ -45,9 +48,14 @@ pub(super) struct Untrusted(Bytes);
 
 pub(super) struct Bundle(RunId, Bytes);
 
-pub(super) async fn fetch_spec(State(state): State<AppState>, OwnRun(run): OwnRun) -> Result<Json<Spec>, Problem> {
+pub(super) async fn fetch_spec(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+) -> Result<Json<Spec>, Problem> {
     let spec = state.runs.progress(&run.id).await?.spec;
-    Ok(Json(spec.ok_or_else(|| ErrorKind::NotFound.because(format!("run {} has no spec so far", run.id)))?))
+    Ok(Json(spec.ok_or_else(|| {
+        ErrorKind::NotFound.because(format!("run {} has no spec so far", run.id))
+    })?))
 }
 
 pub(super) async fn fetch_blob(
@@ -55,7 +63,9 @@ pub(super) async fn fetch_blob(
     OwnRun(run): OwnRun,
     Path(path): Path<BlobPath>,
 ) -> Result<Untrusted, Problem> {
-    Ok(Untrusted(RunService::blob(&state.runs, &run.id, &path.hash).await?))
+    Ok(Untrusted(
+        RunService::blob(&state.runs, &run.id, &path.hash).await?,
+    ))
 }
 
 pub(super) async fn fetch_bundle(
@@ -75,34 +85,59 @@ pub(super) async fn fetch_transcript(
     Query(query): Query<TranscriptQuery>,
 ) -> Result<Json<TranscriptPage>, Problem> {
     let limit = page_size(query.limit, USUAL_ENTRIES, MAX_ENTRIES)?;
-    Ok(Json(RunService::transcript(&state.runs, &run.id.step(&path.step), query.from, limit).await?))
+    Ok(Json(
+        RunService::transcript(&state.runs, &run.id.step(&path.step), query.from, limit).await?,
+    ))
 }
 
 impl IntoResponse for Untrusted {
     fn into_response(self) -> Response {
-        let picture = PICTURES.iter().find(|(_, opening)| self.0.starts_with(opening));
-        let (kind, disposition) = picture.map_or((OPAQUE, "attachment"), |(kind, _)| (kind, "inline"));
+        let picture = PICTURES
+            .iter()
+            .find(|(_, opening)| self.0.starts_with(opening));
+        let (kind, disposition) =
+            picture.map_or((OPAQUE, "attachment"), |(kind, _)| (kind, "inline"));
         let cache = "private, max-age=86400, immutable";
-        ([(CONTENT_TYPE, kind), (CONTENT_DISPOSITION, disposition), (CACHE_CONTROL, cache)], self.0).into_response()
+        (
+            [
+                (CONTENT_TYPE, kind),
+                (CONTENT_DISPOSITION, disposition),
+                (CACHE_CONTROL, cache),
+            ],
+            self.0,
+        )
+            .into_response()
     }
 }
 
 impl Describe for Untrusted {
     fn describe(operation: &mut Operation) {
         let kinds = PICTURES.iter().map(|(kind, _)| *kind).chain([OPAQUE]);
-        operation.respond(200, "The bytes", kinds.map(|kind| (kind, json!({}))).collect());
+        operation.respond(
+            200,
+            "The bytes",
+            kinds.map(|kind| (kind, json!({}))).collect(),
+        );
     }
 }
 
 impl IntoResponse for Bundle {
     fn into_response(self) -> Response {
         let disposition = format!("attachment; filename=\"{}.bundle\"", self.0);
-        ([(CONTENT_TYPE, OPAQUE), (CONTENT_DISPOSITION, &disposition)], self.1).into_response()
+        (
+            [(CONTENT_TYPE, OPAQUE), (CONTENT_DISPOSITION, &disposition)],
+            self.1,
+        )
+            .into_response()
     }
 }
 
 impl Describe for Bundle {
     fn describe(operation: &mut Operation) {
-        operation.respond(200, "A bundle that `git clone` accepts", json!({ OPAQUE: {} }));
+        operation.respond(
+            200,
+            "A bundle that `git clone` accepts",
+            json!({ OPAQUE: {} }),
+        );
     }
 }

@@ -28,7 +28,10 @@ impl Operation<'_> {
     }
 
     pub fn respond(&mut self, status: u16, description: &str, content: Value) {
-        self.responses.insert(status.to_string(), json!({ "description": description, "content": content }));
+        self.responses.insert(
+            status.to_string(),
+            json!({ "description": description, "content": content }),
+        );
     }
 
     pub fn fail(&mut self, kind: ErrorKind, description: &str) {
@@ -37,13 +40,19 @@ impl Operation<'_> {
     }
 
     pub fn header(&mut self, name: &str, description: &str, schema: Value) {
-        self.parameters.push(json!({ "name": name, "in": "header", "description": description, "schema": schema }));
+        self.parameters.push(
+            json!({ "name": name, "in": "header", "description": description, "schema": schema }),
+        );
     }
 
     /// One parameter for each field of `T`. A parameter can be absent, but never null.
     pub fn fields<T: JsonSchema>(&mut self, place: &str) {
-        let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
-        let root = settings.into_generator().into_root_schema_for::<T>().to_value();
+        let settings =
+            SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+        let root = settings
+            .into_generator()
+            .into_root_schema_for::<T>()
+            .to_value();
         for (name, schema) in root["properties"].as_object().into_iter().flatten() {
             let mut schema = schema.as_object().cloned().unwrap_or_default();
             let description = schema.remove("description").unwrap_or_else(|| json!(""));
@@ -65,8 +74,13 @@ impl Describe for Caller {}
 impl Describe for OwnRun {
     fn describe(operation: &mut Operation) {
         let schema = operation.schemas.subschema_for::<triyoke_domain::RunId>();
-        operation.parameters.push(json!({ "name": "id", "in": "path", "required": true, "schema": schema }));
-        operation.fail(ErrorKind::NotFound, "There is no such thing among the runs that the token sees");
+        operation
+            .parameters
+            .push(json!({ "name": "id", "in": "path", "required": true, "schema": schema }));
+        operation.fail(
+            ErrorKind::NotFound,
+            "There is no such thing among the runs that the token sees",
+        );
     }
 }
 
@@ -92,6 +106,9 @@ impl Describe for NoContent {
 impl<T: Describe> Describe for Result<T, Problem> {
     fn describe(operation: &mut Operation) {
         T::describe(operation);
-        operation.fail(ErrorKind::Unavailable, "The store is out of reach or full; try again");
+        operation.fail(
+            ErrorKind::Unavailable,
+            "The store is out of reach or full; try again",
+        );
     }
 }

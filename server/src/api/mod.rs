@@ -25,8 +25,18 @@ pub(crate) fn guarded_routes() -> Router<AppState> {
 
 fn open() -> Vec<Route> {
     vec![
-        Route::new(Method::GET, "/healthz", operations::health, "Whether the process is alive"),
-        Route::new(Method::GET, "/readyz", operations::readiness, "Whether the store answers"),
+        Route::new(
+            Method::GET,
+            "/healthz",
+            operations::health,
+            "Whether the process is alive",
+        ),
+        Route::new(
+            Method::GET,
+            "/readyz",
+            operations::readiness,
+            "Whether the store answers",
+        ),
     ]
 }
 

@@ -44,7 +44,9 @@ pub(super) async fn health() -> Json<Probe> {
 /// The broker is left out: without it jobs are still stored, and the sweep publishes their steps later.
 pub(super) async fn readiness(State(state): State<AppState>) -> Result<Json<Probe>, Problem> {
     if !state.runs.store().health().await.reachable {
-        return Err(ErrorKind::Unavailable.because("the store is out of reach; `triyoke doctor` says why").into());
+        return Err(ErrorKind::Unavailable
+            .because("the store is out of reach; `triyoke doctor` says why")
+            .into());
     }
     Ok(health().await)
 }
@@ -53,21 +55,41 @@ pub(super) async fn show_demand(
     State(AppState { runs, .. }): State<AppState>,
     _: Operator,
 ) -> Result<Json<Demand>, Problem> {
-    let (planner, generator, evaluator) =
-        tokio::try_join!(runs.demand(Role::Planner), runs.demand(Role::Generator), runs.demand(Role::Evaluator))?;
-    Ok(Json(Demand { planner, generator, evaluator }))
+    let (planner, generator, evaluator) = tokio::try_join!(
+        runs.demand(Role::Planner),
+        runs.demand(Role::Generator),
+        runs.demand(Role::Evaluator)
+    )?;
+    Ok(Json(Demand {
+        planner,
+        generator,
+        evaluator,
+    }))
 }
 
-pub(super) async fn show_metrics(State(state): State<AppState>, _: Operator) -> Result<Metrics, Problem> {
+pub(super) async fn show_metrics(
+    State(state): State<AppState>,
+    _: Operator,
+) -> Result<Metrics, Problem> {
     let demand = try_join_all(Role::ALL.map(|role| state.runs.demand(role))).await?;
     let counts = try_join_all(Status::ALL.map(|status| state.runs.count(None, status))).await?;
     let mut registry = Registry::with_prefix("triyoke");
-    registry.register("steps_demand", "Steps that wait for a worker or have one", gauges("role", &Role::ALL, demand));
-    registry.register("runs", "Stored runs", gauges("status", &Status::ALL, counts));
+    registry.register(
+        "steps_demand",
+        "Steps that wait for a worker or have one",
+        gauges("role", &Role::ALL, demand),
+    );
+    registry.register(
+        "runs",
+        "Stored runs",
+        gauges("status", &Status::ALL, counts),
+    );
     let mut text = String::new();
     encode_registry(&mut text, &registry).map_err(|error| ErrorKind::Internal.because(error))?;
     let more = state.hooks.more_metrics();
-    let lines = more.lines().filter(|line| !line.is_empty() && *line != END_OF_METRICS);
+    let lines = more
+        .lines()
+        .filter(|line| !line.is_empty() && *line != END_OF_METRICS);
     text.extend(lines.chain([END_OF_METRICS]).flat_map(|line| [line, "\n"]));
     Ok(Metrics(text))
 }
@@ -88,7 +110,9 @@ fn gauges(
 ) -> Family<[(&'static str, String); 1], Gauge> {
     let family = Family::<_, Gauge>::default();
     for (name, value) in names.iter().zip(values) {
-        family.get_or_create(&[(label, name.to_string())]).set(value as i64);
+        family
+            .get_or_create(&[(label, name.to_string())])
+            .set(value as i64);
     }
     family
 }
@@ -97,7 +121,10 @@ impl FromRequestParts<AppState> for Operator {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Problem> {
-        Caller::from_request_parts(parts, state).await?.require_operator().map(|()| Self)
+        Caller::from_request_parts(parts, state)
+            .await?
+            .require_operator()
+            .map(|()| Self)
     }
 }
 
@@ -115,6 +142,10 @@ impl Describe for Operator {
 
 impl Describe for Metrics {
     fn describe(operation: &mut Operation) {
-        operation.respond(200, "The metrics", json!({ "application/openmetrics-text": {} }));
+        operation.respond(
+            200,
+            "The metrics",
+            json!({ "application/openmetrics-text": {} }),
+        );
     }
 }

@@ -28,18 +28,38 @@ pub(super) trait Signature<Arguments> {
 }
 
 impl Route {
-    pub fn new<H, T: 'static, A>(method: Method, path: &'static str, handler: H, summary: &'static str) -> Self
+    pub fn new<H, T: 'static, A>(
+        method: Method,
+        path: &'static str,
+        handler: H,
+        summary: &'static str,
+    ) -> Self
     where
         H: Handler<T, AppState> + Signature<A>,
     {
         let name = type_name::<H>().rsplit("::").next().unwrap_or(path);
-        let handler = on(method.clone().try_into().expect("the table has only usual methods"), handler);
-        Self { method, path, name, summary, describe: H::describe, handler }
+        let handler = on(
+            method
+                .clone()
+                .try_into()
+                .expect("the table has only usual methods"),
+            handler,
+        );
+        Self {
+            method,
+            path,
+            name,
+            summary,
+            describe: H::describe,
+            handler,
+        }
     }
 }
 
 pub(super) fn router(routes: Vec<Route>) -> Router<AppState> {
-    routes.into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler))
+    routes.into_iter().fold(Router::new(), |router, route| {
+        router.route(route.path, route.handler)
+    })
 }
 
 macro_rules! signature {

@@ -44,9 +44,19 @@ pub(super) async fn continue_run(
     Body(mut job): Body<Job>,
 ) -> Result<Started, Problem> {
     if *job.continues.get_or_insert_with(|| earlier.id.clone()) != earlier.id {
-        return Err(ErrorKind::Refused.because("continues names another run than the path; leave it out").into());
+        return Err(ErrorKind::Refused
+            .because("continues names another run than the path; leave it out")
+            .into());
     }
-    start(&state, job, Origin { tenant: earlier.origin.tenant, ..origin }).await
+    start(
+        &state,
+        job,
+        Origin {
+            tenant: earlier.origin.tenant,
+            ..origin
+        },
+    )
+    .await
 }
 
 pub(super) async fn list_runs(
@@ -54,13 +64,22 @@ pub(super) async fn list_runs(
     caller: Caller,
     Query(query): Query<ListQuery>,
 ) -> Result<Json<Page>, Problem> {
-    let (mut filter, limit) = (query.filter()?, page_size(query.limit, USUAL_PAGE, MAX_PAGE)?);
+    let mut filter = query.filter()?;
+    let limit = page_size(query.limit, USUAL_PAGE, MAX_PAGE)?;
     if let Some(own) = caller.scope()
         && filter.tenant.get_or_insert_with(|| own.to_owned()) != own
     {
-        return Ok(Json(Page { runs: Vec::new(), next: None }));
+        return Ok(Json(Page {
+            runs: Vec::new(),
+            next: None,
+        }));
     }
-    Ok(Json(state.runs.list(&filter, query.cursor.as_deref(), limit).await?))
+    Ok(Json(
+        state
+            .runs
+            .list(&filter, query.cursor.as_deref(), limit)
+            .await?,
+    ))
 }
 
 pub(super) async fn show_run(State(state): State<AppState>, OwnRun(run): OwnRun) -> Shown {
@@ -79,10 +98,16 @@ pub(super) async fn pause_run(
     OwnRun(run): OwnRun,
     Body(body): Body<PauseRequest>,
 ) -> Shown {
-    Ok(Json(RunService::pause(&state.runs, &run.id, body.reason.as_deref()).await?))
+    Ok(Json(
+        RunService::pause(&state.runs, &run.id, body.reason.as_deref()).await?,
+    ))
 }
 
-pub(super) async fn resume_run(State(state): State<AppState>, OwnRun(run): OwnRun, Body(caps): Body<NewCaps>) -> Shown {
+pub(super) async fn resume_run(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+    Body(caps): Body<NewCaps>,
+) -> Shown {
     Ok(Json(RunService::resume(&state.runs, &run.id, caps).await?))
 }
 
@@ -95,7 +120,9 @@ pub(super) async fn steer_run(
     OwnRun(run): OwnRun,
     Body(body): Body<SteerRequest>,
 ) -> Shown {
-    Ok(Json(RunService::steer(&state.runs, &run.id, &body.message).await?))
+    Ok(Json(
+        RunService::steer(&state.runs, &run.id, &body.message).await?,
+    ))
 }
 
 pub(super) async fn approve_spec(
@@ -103,23 +130,40 @@ pub(super) async fn approve_spec(
     OwnRun(run): OwnRun,
     Body(edit): Body<SpecEdit>,
 ) -> Shown {
-    Ok(Json(RunService::approve(&state.runs, &run.id, &edit).await?))
+    Ok(Json(
+        RunService::approve(&state.runs, &run.id, &edit).await?,
+    ))
 }
 
-pub(super) async fn delete_run(State(state): State<AppState>, OwnRun(run): OwnRun) -> Result<NoContent, Problem> {
+pub(super) async fn delete_run(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+) -> Result<NoContent, Problem> {
     state.runs.delete(&run.id).await?;
     Ok(NoContent)
 }
 
 async fn start(state: &AppState, job: Job, origin: Origin) -> Result<Started, Problem> {
     let Submitted { id, created } = state.submit(job, origin).await?;
-    Ok(Started { run: state.runs.view(&id).await?, created })
+    Ok(Started {
+        run: state.runs.view(&id).await?,
+        created,
+    })
 }
 
 impl IntoResponse for Started {
     fn into_response(self) -> Response {
-        let status = if self.created { StatusCode::CREATED } else { StatusCode::OK };
-        (status, [(LOCATION, format!("/v1/runs/{}", self.run.id))], Json(self.run)).into_response()
+        let status = if self.created {
+            StatusCode::CREATED
+        } else {
+            StatusCode::OK
+        };
+        (
+            status,
+            [(LOCATION, format!("/v1/runs/{}", self.run.id))],
+            Json(self.run),
+        )
+            .into_response()
     }
 }
 

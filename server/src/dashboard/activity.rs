@@ -12,7 +12,9 @@ const MAX_CHARS: usize = 400;
 
 pub(super) async fn latest(runs: &Runs, page: &RunPage) -> Result<Markup, RunsError> {
     let from = page.events.saturating_sub(SHOWN);
-    let events = runs.events(&page.detail.run.id, from, SHOWN as usize).await?;
+    let events = runs
+        .events(&page.detail.run.id, from, SHOWN as usize)
+        .await?;
     Ok(html! {
         ol.activity {
             @for (offset, event) in events.iter().enumerate().rev() {

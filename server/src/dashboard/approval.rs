@@ -59,13 +59,25 @@ pub(super) async fn approve(
     OwnRun(run): OwnRun,
     Fields(approval): Fields<Approval>,
 ) -> Result<Redirect, Problem> {
-    let planned = state.runs.progress(&run.id).await?.spec.unwrap_or_default().criteria;
+    let planned = state
+        .runs
+        .progress(&run.id)
+        .await?
+        .spec
+        .unwrap_or_default()
+        .criteria;
     if run.awaits_approval() && approval.criterion.len() != planned.len() {
-        return Err(ErrorKind::Refused.because("the form does not match the spec's criteria; reload the page").into());
+        return Err(ErrorKind::Refused
+            .because("the form does not match the spec's criteria; reload the page")
+            .into());
     }
     let criteria = Some(approval.criteria(&planned));
-    let edit =
-        SpecEdit { title: Some(approval.title), markdown: Some(typed(&approval.markdown)), criteria, sprints: None };
+    let edit = SpecEdit {
+        title: Some(approval.title),
+        markdown: Some(typed(&approval.markdown)),
+        criteria,
+        sprints: None,
+    };
     state.runs.approve(&run.id, &edit).await?;
     Ok(back_to(&run))
 }
@@ -86,15 +98,26 @@ fn row(criterion: &Criterion) -> Markup {
 impl Approval {
     /// A new criterion never takes the id of a planned one, even one that was struck.
     fn criteria(&self, planned: &[Criterion]) -> Vec<Criterion> {
-        let written = planned.iter().zip(&self.criterion).filter(|(_, text)| !text.trim().is_empty());
+        let written = planned
+            .iter()
+            .zip(&self.criterion)
+            .filter(|(_, text)| !text.trim().is_empty());
         let kept = written.map(|(old, text)| Criterion {
             text: typed(text),
             interface: self.interface.contains(&old.id),
             ..old.clone()
         });
-        let lines = self.added.lines().map(str::trim).filter(|line| !line.is_empty());
-        let written = lines.map(|line| Criterion::written("Added at approval", line, Criterion::need_page(planned)));
-        let added = written.zip(Criterion::free_ids(planned)).map(|(criterion, id)| Criterion { id, ..criterion });
+        let lines = self
+            .added
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty());
+        let written = lines.map(|line| {
+            Criterion::written("Added at approval", line, Criterion::need_page(planned))
+        });
+        let added = written
+            .zip(Criterion::free_ids(planned))
+            .map(|(criterion, id)| Criterion { id, ..criterion });
         kept.chain(added).collect()
     }
 }

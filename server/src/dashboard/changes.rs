@@ -42,9 +42,12 @@ pub(super) async fn show(
     page: RunPage,
     Fields(between): Fields<Between>,
 ) -> Result<Response, Problem> {
-    let (id, versions) = (&page.detail.run.id, versions(&page.detail.artifacts));
+    let id = &page.detail.run.id;
+    let versions = versions(&page.detail.artifacts);
     let find = |name: Option<String>, usual: usize| {
-        let found = name.map_or(Some(usual), |name| versions.iter().position(|version| version.name == name));
+        let found = name.map_or(Some(usual), |name| {
+            versions.iter().position(|version| version.name == name)
+        });
         found.ok_or_else(|| ErrorKind::NotFound.because(format!("run {id} has no such round")))
     };
     let to = find(between.to, versions.len() - 1)?;
@@ -73,27 +76,51 @@ pub(super) async fn show(
 
 /// Never empty.
 fn versions(progress: &Progress) -> Vec<Version<'_>> {
-    let start =
-        Version { name: "start", label: "the start".into(), commit: progress.base.as_ref().map(|app| &app.commit) };
+    let start = Version {
+        name: "start",
+        label: "the start".into(),
+        commit: progress.base.as_ref().map(|app| &app.commit),
+    };
     let rounds = progress.rounds.iter().map(|round| Version {
         name: &round.name,
         label: format!("round {}", round.name),
         commit: Some(&round.app.commit),
     });
-    let unjudged = progress.head.iter().filter(|_| progress.verdict().is_none());
-    let latest =
-        unjudged.map(|app| Version { name: "latest", label: "the latest commit".into(), commit: Some(&app.commit) });
+    let unjudged = progress
+        .head
+        .iter()
+        .filter(|_| progress.verdict().is_none());
+    let latest = unjudged.map(|app| Version {
+        name: "latest",
+        label: "the latest commit".into(),
+        commit: Some(&app.commit),
+    });
     [start].into_iter().chain(rounds).chain(latest).collect()
 }
 
-async fn diff(state: &AppState, id: &RunId, from: Option<&Commit>, to: &Commit) -> Result<Vec<FileDiff>, Problem> {
+async fn diff(
+    state: &AppState,
+    id: &RunId,
+    from: Option<&Commit>,
+    to: &Commit,
+) -> Result<Vec<FileDiff>, Problem> {
     let _permit = state.git_permits.acquire().await;
-    let mut hashes: Vec<&String> = from.into_iter().chain([to]).flat_map(|commit| &commit.bundles).collect();
+    let mut hashes: Vec<&String> = from
+        .into_iter()
+        .chain([to])
+        .flat_map(|commit| &commit.bundles)
+        .collect();
     let mut seen = HashSet::new();
     hashes.retain(|hash| seen.insert(*hash));
     let bundles = try_join_all(hashes.into_iter().map(|hash| state.runs.blob(id, hash))).await?;
     let repository = Repository::assemble(&bundles).await?;
-    Ok(repository.diff(from.map(|commit| commit.id.as_str()), &to.id, MAX_PATCH_BYTES).await?)
+    Ok(repository
+        .diff(
+            from.map(|commit| commit.id.as_str()),
+            &to.id,
+            MAX_PATCH_BYTES,
+        )
+        .await?)
 }
 
 fn choice(label: &str, name: &str, versions: &[Version], chosen: usize) -> Markup {

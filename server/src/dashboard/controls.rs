@@ -87,7 +87,10 @@ pub(super) async fn steer(
     Ok(back_to(&run))
 }
 
-pub(super) async fn pause(State(state): State<AppState>, OwnRun(run): OwnRun) -> Result<Redirect, Problem> {
+pub(super) async fn pause(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+) -> Result<Redirect, Problem> {
     RunService::pause(&state.runs, &run.id, None).await?;
     Ok(back_to(&run))
 }
@@ -101,12 +104,18 @@ pub(super) async fn resume(
     Ok(back_to(&run))
 }
 
-pub(super) async fn cancel(State(state): State<AppState>, OwnRun(run): OwnRun) -> Result<Redirect, Problem> {
+pub(super) async fn cancel(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+) -> Result<Redirect, Problem> {
     state.runs.cancel(&run.id).await?;
     Ok(back_to(&run))
 }
 
-pub(super) async fn delete(State(state): State<AppState>, OwnRun(run): OwnRun) -> Result<Redirect, Problem> {
+pub(super) async fn delete(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+) -> Result<Redirect, Problem> {
     state.runs.delete(&run.id).await?;
     Ok(Redirect::to("/"))
 }
@@ -116,7 +125,8 @@ pub(super) fn back_to(run: &Run) -> Redirect {
 }
 
 fn resume_form(page: &RunPage) -> Markup {
-    let (run, job) = (&page.detail.run, &page.detail.job);
+    let run = &page.detail.run;
+    let job = &page.detail.job;
     let fields = html! {
         div.inline {
             label {

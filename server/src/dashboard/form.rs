@@ -29,10 +29,15 @@ impl<T: DeserializeOwned> FromRequest<AppState> for Fields<T> {
 
     async fn from_request(request: Request, state: &AppState) -> Result<Self, Problem> {
         let encoded = match *request.method() {
-            Method::POST => Bytes::from_request(request, state).await.map_err(|it| ErrorKind::Malformed.because(it))?,
+            Method::POST => Bytes::from_request(request, state)
+                .await
+                .map_err(|it| ErrorKind::Malformed.because(it))?,
             _ => request.uri().query().unwrap_or_default().to_owned().into(),
         };
-        let read = serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(&encoded));
-        Ok(Self(read.map_err(|error| ErrorKind::Refused.because(error))?))
+        let read =
+            serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(&encoded));
+        Ok(Self(
+            read.map_err(|error| ErrorKind::Refused.because(error))?,
+        ))
     }
 }

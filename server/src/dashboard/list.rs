@@ -31,11 +31,25 @@ pub(super) async fn show(
     caller: Caller,
     Fields(selection): Fields<Selection>,
 ) -> Result<Response, Problem> {
-    let Selection { status, mode, label, cursor } = selection.clone();
-    let (label, tenant) = (label.into_iter().collect(), caller.scope().map(str::to_owned));
-    let filter = ListQuery { status, mode, label, tenant, ..ListQuery::default() }.filter()?;
+    let Selection {
+        status,
+        mode,
+        label,
+        cursor,
+    } = selection.clone();
+    let label = label.into_iter().collect();
+    let tenant = caller.scope().map(str::to_owned);
+    let filter = ListQuery {
+        status,
+        mode,
+        label,
+        tenant,
+        ..ListQuery::default()
+    }
+    .filter()?;
     let counting = try_join_all(Status::ALL.map(|status| state.runs.count(caller.scope(), status)));
-    let (page, counts) = tokio::try_join!(state.runs.list(&filter, cursor.as_deref(), PAGE), counting)?;
+    let (page, counts) =
+        tokio::try_join!(state.runs.list(&filter, cursor.as_deref(), PAGE), counting)?;
     let content = html! {
         @if caller.grant.read_only { h1 { "Runs" } } @else { (submit::quick_form(state.runs.policy())) }
         div #filters { (statuses(&selection, &counts)) (narrowing(&selection)) }
@@ -50,11 +64,20 @@ pub(super) async fn show(
             }
         }
     };
-    Ok(Page { caller: &caller, section: "/", title: "Runs", updates: Updates::Regularly }.around(content))
+    Ok(Page {
+        caller: &caller,
+        section: "/",
+        title: "Runs",
+        updates: Updates::Regularly,
+    }
+    .around(content))
 }
 
 fn statuses(selection: &Selection, counts: &[u64]) -> Markup {
-    let each = Status::ALL.into_iter().map(Some).zip(counts.iter().copied());
+    let each = Status::ALL
+        .into_iter()
+        .map(Some)
+        .zip(counts.iter().copied());
     let shown = each.filter(|(status, count)| *count > 0 || *status == selection.status);
     html! {
         nav.tabs aria-label="Status" {
@@ -112,6 +135,9 @@ fn row(run: &RunView, caller: &Caller) -> Markup {
 
 impl Selection {
     fn address(&self) -> String {
-        format!("/?{}", serde_html_form::to_string(self).expect("a selection is flat"))
+        format!(
+            "/?{}",
+            serde_html_form::to_string(self).expect("a selection is flat")
+        )
     }
 }

@@ -38,7 +38,11 @@ impl Page<'_> {
     pub fn around(self, content: Markup) -> Response {
         let grant = &self.caller.grant;
         let sections = [("/", "Runs"), ("/new", "New run"), ("/queues", "Queues")];
-        let events = if let Updates::Following(address) = &self.updates { Some(address) } else { None };
+        let events = if let Updates::Following(address) = &self.updates {
+            Some(address)
+        } else {
+            None
+        };
         let body = html! {
             a.skip href="#content" { "Skip to the content" }
             header.masthead {
@@ -65,23 +69,38 @@ impl Page<'_> {
 
 /// A page with one thing to say, to someone who need not be logged in.
 pub(crate) fn notice(title: &str, content: Markup) -> Response {
-    document(title, html! { main.notice { a.brand href="/" { (views::logo()) "Triyoke" } h1 { (title) } (content) } })
+    document(
+        title,
+        html! { main.notice { a.brand href="/" { (views::logo()) "Triyoke" } h1 { (title) } (content) } },
+    )
 }
 
 /// Shows a problem as a page to a browser that asked for one.
 pub(super) async fn explain_problem(request: Request, next: Next) -> Response {
-    let accepted = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok());
+    let accepted = request
+        .headers()
+        .get(ACCEPT)
+        .and_then(|value| value.to_str().ok());
     let wants_page = accepted.is_some_and(|accepted| accepted.contains("text/html"));
     let response = next.run(request).await;
     let status = response.status();
     if !wants_page || status.as_u16() < 400 {
         return response;
     }
-    let body = to_bytes(response.into_body(), MAX_PROBLEM_BYTES).await.unwrap_or_default();
+    let body = to_bytes(response.into_body(), MAX_PROBLEM_BYTES)
+        .await
+        .unwrap_or_default();
     let problem = serde_json::from_slice::<wire::Problem>(&body);
-    let detail = problem.map_or_else(|_| String::from_utf8_lossy(&body).into_owned(), |problem| problem.detail);
+    let detail = problem.map_or_else(
+        |_| String::from_utf8_lossy(&body).into_owned(),
+        |problem| problem.detail,
+    );
     let content = html! { p role="alert" { (detail) } p { a href="/" { "All runs" } } };
-    (status, notice(status.canonical_reason().unwrap_or("Error"), content)).into_response()
+    (
+        status,
+        notice(status.canonical_reason().unwrap_or("Error"), content),
+    )
+        .into_response()
 }
 
 pub(super) fn empty(words: &str) -> Markup {

@@ -17,16 +17,24 @@ use crate::{AppState, Caller, Problem};
 const MAX_RUNS: usize = 100;
 
 /// A tenant sees its own steps. Only an operator sees the demand, which covers all tenants.
-pub(super) async fn show(State(AppState { runs, .. }): State<AppState>, caller: Caller) -> Result<Response, Problem> {
-    let (running, queued) =
-        tokio::try_join!(newest(&runs, &caller, Status::Running), newest(&runs, &caller, Status::Queued))?;
+pub(super) async fn show(
+    State(AppState { runs, .. }): State<AppState>,
+    caller: Caller,
+) -> Result<Response, Problem> {
+    let (running, queued) = tokio::try_join!(
+        newest(&runs, &caller, Status::Running),
+        newest(&runs, &caller, Status::Queued)
+    )?;
     let partial = running.len().max(queued.len()) == MAX_RUNS;
     let mut active = [running, queued].concat();
     active.sort_by(|a, b| (&a.created_at, &a.id).cmp(&(&b.created_at, &b.id)));
     active.dedup_by(|a, b| a.id == b.id);
     let steps = try_join_all(active.iter().map(|run| runs.live_steps(run))).await?;
-    let work: Vec<_> =
-        active.iter().zip(&steps).flat_map(|(run, steps)| steps.iter().map(move |step| (run, step))).collect();
+    let work: Vec<_> = active
+        .iter()
+        .zip(&steps)
+        .flat_map(|(run, steps)| steps.iter().map(move |step| (run, step)))
+        .collect();
     let demand = try_join_all(Role::ALL.map(|role| runs.demand(role))).await?;
     let content = html! {
         h1 { "Queues and workers" }
@@ -40,17 +48,31 @@ pub(super) async fn show(State(AppState { runs, .. }): State<AppState>, caller: 
             }
         }
     };
-    Ok(Page { caller: &caller, section: "/queues", title: "Queues", updates: Updates::Regularly }.around(content))
+    Ok(Page {
+        caller: &caller,
+        section: "/queues",
+        title: "Queues",
+        updates: Updates::Regularly,
+    }
+    .around(content))
 }
 
 async fn newest(runs: &Runs, caller: &Caller, status: Status) -> Result<Vec<RunView>, RunsError> {
-    let filter = Filter { tenant: caller.scope().map(str::to_owned), status: Some(status), ..Filter::default() };
+    let filter = Filter {
+        tenant: caller.scope().map(str::to_owned),
+        status: Some(status),
+        ..Filter::default()
+    };
     Ok(runs.list(&filter, None, MAX_RUNS).await?.runs)
 }
 
 fn queue(role: Role, demand: Option<u64>, work: &[(&RunView, &StepView)]) -> Markup {
-    let own = work.iter().copied().filter(|(_, step)| step.role == Some(role));
-    let (mut held, waiting): (Vec<_>, Vec<_>) = own.partition(|(_, step)| step.phase == StepPhase::Running);
+    let own = work
+        .iter()
+        .copied()
+        .filter(|(_, step)| step.role == Some(role));
+    let (mut held, waiting): (Vec<_>, Vec<_>) =
+        own.partition(|(_, step)| step.phase == StepPhase::Running);
     held.sort_by_key(|(_, step)| &step.worker);
     html! {
         section class=(role) {

@@ -45,7 +45,9 @@ impl RunPage {
         let run = &self.detail.run;
         // A diff takes git to make, and does not change once it is there.
         let updates = match run.status.is_final() || tab == Tab::Changes {
-            true if tab != Tab::Changes && run.delivery.as_ref().is_some_and(Delivery::is_under_way) => {
+            true if tab != Tab::Changes
+                && run.delivery.as_ref().is_some_and(Delivery::is_under_way) =>
+            {
                 Updates::Regularly
             }
             true => Updates::Never,
@@ -62,22 +64,54 @@ impl RunPage {
             div #tab { (content) }
         };
         let title = format!("{} · {}", run.status, run.title);
-        Page { caller: &self.caller, section: "/", title: &title, updates }.around(content)
+        Page {
+            caller: &self.caller,
+            section: "/",
+            title: &title,
+            updates,
+        }
+        .around(content)
     }
 
     fn tabs(&self, current: Tab) -> Markup {
-        let RunDetail { run, artifacts, steps, .. } = &self.detail;
-        let latest = steps.iter().rfind(|step| step.role.is_some() && step.started_at.is_some());
-        let has_gallery =
-            run.mode == Mode::Design || artifacts.rounds.iter().any(|it| !it.verdict.screenshots.is_empty());
+        let RunDetail {
+            run,
+            artifacts,
+            steps,
+            ..
+        } = &self.detail;
+        let latest = steps
+            .iter()
+            .rfind(|step| step.role.is_some() && step.started_at.is_some());
+        let has_gallery = run.mode == Mode::Design
+            || artifacts
+                .rounds
+                .iter()
+                .any(|it| !it.verdict.screenshots.is_empty());
         let has_app = run.mode != Mode::Analyze;
         let tabs = [
             (Tab::Timeline, "timeline", Some(self.address(""))),
             (Tab::Spec, "spec", Some(self.address("/spec"))),
-            (Tab::Verdict, "verdict", (has_app && run.mode != Mode::Solo).then(|| self.address("/verdict"))),
-            (Tab::Gallery, "gallery", has_gallery.then(|| self.address("/gallery"))),
-            (Tab::Changes, "changes", has_app.then(|| self.address("/changes"))),
-            (Tab::Transcripts, "transcripts", latest.and_then(|step| self.step(&step.name))),
+            (
+                Tab::Verdict,
+                "verdict",
+                (has_app && run.mode != Mode::Solo).then(|| self.address("/verdict")),
+            ),
+            (
+                Tab::Gallery,
+                "gallery",
+                has_gallery.then(|| self.address("/gallery")),
+            ),
+            (
+                Tab::Changes,
+                "changes",
+                has_app.then(|| self.address("/changes")),
+            ),
+            (
+                Tab::Transcripts,
+                "transcripts",
+                latest.and_then(|step| self.step(&step.name)),
+            ),
         ];
         html! {
             nav #tabs.tabs aria-label="This run" {
@@ -114,7 +148,11 @@ impl FromRequestParts<AppState> for RunPage {
         let caller = Caller::from_request_parts(parts, state).await?;
         let OwnRun(run) = OwnRun::from_request_parts(parts, state).await?;
         let events = state.runs.event_count(&run.id).await?;
-        Ok(Self { caller, events, detail: state.runs.detail(&run.id).await? })
+        Ok(Self {
+            caller,
+            events,
+            detail: state.runs.detail(&run.id).await?,
+        })
     }
 }
 

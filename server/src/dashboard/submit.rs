@@ -18,12 +18,27 @@ use super::{
 use crate::{AppState, Caller, OwnRun, Problem};
 
 pub(super) const MODES: [(Mode, &str); 6] = [
-    (Mode::Continuous, "Plan, build the whole app, then judge and fix it in rounds."),
-    (Mode::Sprints, "Agree a contract for each sprint, and judge each in turn."),
-    (Mode::Incremental, "One feature for each fresh conversation."),
-    (Mode::Design, "Rework a frontend in rounds, and deliver the best round."),
+    (
+        Mode::Continuous,
+        "Plan, build the whole app, then judge and fix it in rounds.",
+    ),
+    (
+        Mode::Sprints,
+        "Agree a contract for each sprint, and judge each in turn.",
+    ),
+    (
+        Mode::Incremental,
+        "One feature for each fresh conversation.",
+    ),
+    (
+        Mode::Design,
+        "Rework a frontend in rounds, and deliver the best round.",
+    ),
     (Mode::Solo, "One generator, with no plan and no verdict."),
-    (Mode::Evaluate, "Judge a repository against a spec, and build nothing."),
+    (
+        Mode::Evaluate,
+        "Judge a repository against a spec, and build nothing.",
+    ),
 ];
 
 #[derive(Default, Deserialize)]
@@ -42,9 +57,14 @@ pub(super) struct Request {
     more: Option<String>,
 }
 
-pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Result<Response, Problem> {
+pub(super) async fn show(
+    State(state): State<AppState>,
+    caller: Caller,
+) -> Result<Response, Problem> {
     if caller.grant.read_only {
-        return Err(ErrorKind::Forbidden.because("this token is read-only").into());
+        return Err(ErrorKind::Forbidden
+            .because("this token is read-only")
+            .into());
     }
     let policy = state.runs.policy();
     let fields = html! {
@@ -77,7 +97,12 @@ pub(super) async fn show(State(state): State<AppState>, caller: Caller) -> Resul
         }
         button.primary { "Start the run" }
     };
-    let page = Page { caller: &caller, section: "/new", title: "New run", updates: Updates::Never };
+    let page = Page {
+        caller: &caller,
+        section: "/new",
+        title: "New run",
+        updates: Updates::Never,
+    };
     Ok(page.around(form("new-run", "/new", fields)))
 }
 
@@ -96,14 +121,20 @@ pub(super) fn quick_form(policy: &Policy) -> Markup {
 }
 
 pub(super) fn continue_form(detail: &RunDetail) -> Markup {
-    let mode = Some(detail.run.mode).filter(|mode| mode.builds()).unwrap_or_default();
+    let mode = Some(detail.run.mode)
+        .filter(|mode| mode.builds())
+        .unwrap_or_default();
     let fields = html! {
         (nonce())
         input type="hidden" name="mode" value=(mode);
         label { "What should change next?" textarea name="prompt" rows="3" required {} }
         div.inline { (cap(detail.run.max_usd)) button.primary { "Continue" } }
     };
-    form("continue", &format!("/runs/{}/continue", detail.run.id), fields)
+    form(
+        "continue",
+        &format!("/runs/{}/continue", detail.run.id),
+        fields,
+    )
 }
 
 pub(super) async fn start(
@@ -112,8 +143,12 @@ pub(super) async fn start(
     Fields(request): Fields<Request>,
 ) -> Result<Redirect, Problem> {
     let rest = request.more.as_ref().filter(|more| !more.trim().is_empty());
-    let rest = rest.map(|more| Job::parse(more.as_bytes(), Format::Yaml)).transpose()?;
-    request.submit(&state, rest.unwrap_or_default(), caller.origin()).await
+    let rest = rest
+        .map(|more| Job::parse(more.as_bytes(), Format::Yaml))
+        .transpose()?;
+    request
+        .submit(&state, rest.unwrap_or_default(), caller.origin())
+        .await
 }
 
 /// The app stays with its tenant, even when an operator asks.
@@ -122,16 +157,33 @@ pub(super) async fn continue_run(
     OwnRun(earlier): OwnRun,
     Fields(request): Fields<Request>,
 ) -> Result<Redirect, Problem> {
-    let job = Job { continues: Some(earlier.id), ..Job::default() };
-    request.submit(&state, job, Origin::of_tenant(&earlier.origin.tenant)).await
+    let job = Job {
+        continues: Some(earlier.id),
+        ..Job::default()
+    };
+    request
+        .submit(&state, job, Origin::of_tenant(&earlier.origin.tenant))
+        .await
 }
 
 impl Request {
     /// Sending one form twice with the same content makes one run.
-    async fn submit(self, state: &AppState, rest: Job, origin: Origin) -> Result<Redirect, Problem> {
+    async fn submit(
+        self,
+        state: &AppState,
+        rest: Job,
+        origin: Origin,
+    ) -> Result<Redirect, Problem> {
         let job = Job {
-            prompt: if self.prompt.is_empty() { rest.prompt } else { typed(&self.prompt) },
-            mode: self.mode.filter(|mode| *mode != Mode::default()).unwrap_or(rest.mode),
+            prompt: if self.prompt.is_empty() {
+                rest.prompt
+            } else {
+                typed(&self.prompt)
+            },
+            mode: self
+                .mode
+                .filter(|mode| *mode != Mode::default())
+                .unwrap_or(rest.mode),
             model: self.model.or(rest.model),
             max_usd: self.max_usd.or(rest.max_usd),
             repo: self.repo.or(rest.repo),
@@ -139,8 +191,18 @@ impl Request {
             approve_spec: self.approve_spec || rest.approve_spec,
             ..rest
         };
-        let idempotency_key = self.nonce.map(|nonce| blake3::hash(format!("{nonce}{job:?}").as_bytes()).to_string());
-        let submitted = state.submit(job, Origin { idempotency_key, ..origin }).await?;
+        let idempotency_key = self
+            .nonce
+            .map(|nonce| blake3::hash(format!("{nonce}{job:?}").as_bytes()).to_string());
+        let submitted = state
+            .submit(
+                job,
+                Origin {
+                    idempotency_key,
+                    ..origin
+                },
+            )
+            .await?;
         Ok(Redirect::to(&format!("/runs/{}", submitted.id)))
     }
 }
@@ -159,7 +221,9 @@ fn cap(usual: f64) -> Markup {
 }
 
 fn usual_cap(policy: &Policy) -> f64 {
-    policy.default_max_usd.min(policy.max_usd.unwrap_or(f64::MAX))
+    policy
+        .default_max_usd
+        .min(policy.max_usd.unwrap_or(f64::MAX))
 }
 
 fn nonce() -> Markup {

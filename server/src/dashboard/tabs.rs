@@ -22,8 +22,12 @@ pub(super) struct Chosen {
     round: Option<String>,
 }
 
-pub(super) async fn timeline(State(state): State<AppState>, page: RunPage) -> Result<Response, Problem> {
-    let (activity, progress) = (activity::latest(&state.runs, &page).await?, &page.detail.artifacts);
+pub(super) async fn timeline(
+    State(state): State<AppState>,
+    page: RunPage,
+) -> Result<Response, Problem> {
+    let activity = activity::latest(&state.runs, &page).await?;
+    let progress = &page.detail.artifacts;
     let cited = |turn: &Citation| step_address(&turn.run, &turn.step);
     let content = html! {
         div.split {
@@ -52,7 +56,8 @@ pub(super) async fn timeline(State(state): State<AppState>, page: RunPage) -> Re
 }
 
 pub(super) async fn spec(page: RunPage) -> Response {
-    let (job, progress) = (&page.detail.job, &page.detail.artifacts);
+    let job = &page.detail.job;
+    let progress = &page.detail.artifacts;
     let editable = page.may_write() && page.detail.run.paused_for == Some(PauseKind::Approval);
     let content = html! {
         section #request {
@@ -78,11 +83,21 @@ pub(super) async fn spec(page: RunPage) -> Response {
     page.around(Tab::Spec, content)
 }
 
-pub(super) async fn verdict(page: RunPage, Fields(chosen): Fields<Chosen>) -> Result<Response, Problem> {
+pub(super) async fn verdict(
+    page: RunPage,
+    Fields(chosen): Fields<Chosen>,
+) -> Result<Response, Problem> {
     let progress = &page.detail.artifacts;
-    let unknown = || ErrorKind::NotFound.because(format!("run {} has no such round", page.detail.run.id));
+    let unknown =
+        || ErrorKind::NotFound.because(format!("run {} has no such round", page.detail.run.id));
     let round = match &chosen.round {
-        Some(name) => Some(progress.rounds.iter().find(|round| round.name == *name).ok_or_else(unknown)?),
+        Some(name) => Some(
+            progress
+                .rounds
+                .iter()
+                .find(|round| round.name == *name)
+                .ok_or_else(unknown)?,
+        ),
         None => current(progress),
     };
     let Some(round) = round else {
@@ -115,5 +130,9 @@ pub(super) async fn gallery(page: RunPage) -> Response {
 
 /// The round that judged the delivered commit, or else the latest.
 fn current(progress: &Progress) -> Option<&Round> {
-    progress.rounds.iter().rfind(|round| progress.verdict() == Some(&round.verdict)).or(progress.rounds.last())
+    progress
+        .rounds
+        .iter()
+        .rfind(|round| progress.verdict() == Some(&round.verdict))
+        .or(progress.rounds.last())
 }

@@ -40,18 +40,40 @@ pub(super) async fn show(
     Path(path): Path<StepPath>,
     Fields(paging): Fields<Paging>,
 ) -> Result<Response, Problem> {
-    let (run, steps) = (&page.detail.run.id, &page.detail.steps);
+    let run = &page.detail.run.id;
+    let steps = &page.detail.steps;
     let unknown = || ErrorKind::NotFound.because(format!("run {run} has no such step"));
-    let step = steps.iter().find(|step| step.name == path.step).ok_or_else(unknown)?;
+    let step = steps
+        .iter()
+        .find(|step| step.name == path.step)
+        .ok_or_else(unknown)?;
     let id = run.step(&step.name);
     // A page also shows the entry after its own, so that no call is parted from its result.
-    let pages = state.runs.transcript_length(&id).await?.saturating_sub(1).div_ceil(PAGE_ENTRIES).max(1);
+    let pages = state
+        .runs
+        .transcript_length(&id)
+        .await?
+        .saturating_sub(1)
+        .div_ceil(PAGE_ENTRIES)
+        .max(1);
     let is_live = matches!(step.phase, StepPhase::Queued | StepPhase::Running);
-    let number = paging.page.unwrap_or(if is_live { pages } else { 1 }).clamp(1, pages);
+    let number = paging
+        .page
+        .unwrap_or(if is_live { pages } else { 1 })
+        .clamp(1, pages);
     let from = (number - 1) * PAGE_ENTRIES;
-    let entries: Vec<Entry> = state.runs.transcript(&id, from, PAGE_ENTRIES as usize + 1).await?;
-    let own = if number == pages { entries.len() } else { PAGE_ENTRIES as usize };
-    let address = page.step(&step.name).map(|address| format!("{address}?page={number}"));
+    let entries: Vec<Entry> = state
+        .runs
+        .transcript(&id, from, PAGE_ENTRIES as usize + 1)
+        .await?;
+    let own = if number == pages {
+        entries.len()
+    } else {
+        PAGE_ENTRIES as usize
+    };
+    let address = page
+        .step(&step.name)
+        .map(|address| format!("{address}?page={number}"));
     let content = html! {
         div.split.reversed {
             (step_list(&page, step))
@@ -109,7 +131,11 @@ fn pager(number: u64, pages: u64) -> Markup {
 
 /// Results are shown with the calls before them, so an answer by itself has only its notes.
 fn shown(entry: &Entry, next: Option<&Entry>, links: &dyn Links) -> Option<Markup> {
-    let results = if let Some(Entry::Answered(answer)) = next { &answer.results[..] } else { &[] };
+    let results = if let Some(Entry::Answered(answer)) = next {
+        &answer.results[..]
+    } else {
+        &[]
+    };
     match entry {
         Entry::Opened(opened) => Some(opening(opened)),
         Entry::Replied(replied) => Some(turn(replied, results, links)),
@@ -132,7 +158,16 @@ fn opening(opening: &Opening) -> Markup {
     }
 }
 
-fn turn(Turn { millis, spend, reply, .. }: &Turn, results: &[CallResult], links: &dyn Links) -> Markup {
+fn turn(
+    Turn {
+        millis,
+        spend,
+        reply,
+        ..
+    }: &Turn,
+    results: &[CallResult],
+    links: &dyn Links,
+) -> Markup {
     html! {
         p.byline {
             span { (format::duration(*millis as f64 / 1e3)) }
@@ -174,7 +209,13 @@ fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Mark
 fn argument(value: &Value) -> Markup {
     match value {
         Value::String(text) => block(text),
-        Value::Array(items) => block(&items.iter().map(Value::to_string).collect::<Vec<_>>().join("\n")),
+        Value::Array(items) => block(
+            &items
+                .iter()
+                .map(Value::to_string)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        ),
         other => block(&other.to_string()),
     }
 }

@@ -40,17 +40,38 @@ impl Plan<'_> {
             Some(redis) => Store::redis(&redis.url(), "test").await,
             None => Store::sqlite(folder.path().join("store.db")).await,
         };
-        let runs =
-            Runs::new(store.unwrap(), Broker::local(), Policy::default(), LeaseSettings::default(), Mask::default());
-        let http = reqwest::Client::builder().redirect(redirect::Policy::none()).build().unwrap();
+        let runs = Runs::new(
+            store.unwrap(),
+            Broker::local(),
+            Policy::default(),
+            LeaseSettings::default(),
+            Mask::default(),
+        );
+        let http = reqwest::Client::builder()
+            .redirect(redirect::Policy::none())
+            .build()
+            .unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (served, shutdown) = (runs.clone(), CancellationToken::new());
-        let (guard, settings) =
-            (shutdown.clone().drop_guard(), ServerSettings { token: Some(OPERATOR.into()), ..self.settings });
-        let serve =
-            async move { triyoke_server::serve(served, &settings, listener, self.hooks, shutdown).await.unwrap() };
-        Site { runs, url, folder, http, serving: Some((guard, tokio::spawn(serve))) }
+        let served = runs.clone();
+        let shutdown = CancellationToken::new();
+        let guard = shutdown.clone().drop_guard();
+        let settings = ServerSettings {
+            token: Some(OPERATOR.into()),
+            ..self.settings
+        };
+        let serve = async move {
+            triyoke_server::serve(served, &settings, listener, self.hooks, shutdown)
+                .await
+                .unwrap()
+        };
+        Site {
+            runs,
+            url,
+            folder,
+            http,
+            serving: Some((guard, tokio::spawn(serve))),
+        }
     }
 }
 
@@ -60,12 +81,22 @@ impl Site {
     }
 
     pub async fn with(settings: ServerSettings) -> Self {
-        Plan { settings, ..Plan::default() }.start().await
+        Plan {
+            settings,
+            ..Plan::default()
+        }
+        .start()
+        .await
     }
 
     /// Sites on one Redis are replicas.
     pub async fn on(redis: &RedisServer) -> Self {
-        Plan { redis: Some(redis), ..Plan::default() }.start().await
+        Plan {
+            redis: Some(redis),
+            ..Plan::default()
+        }
+        .start()
+        .await
     }
 
     pub async fn stop(&mut self) {
@@ -79,7 +110,13 @@ impl Site {
     }
 
     pub async fn token(&self, grant: Grant) -> String {
-        self.tokens().create("test", grant).await.unwrap().secret.expose_secret().to_owned()
+        self.tokens()
+            .create("test", grant)
+            .await
+            .unwrap()
+            .secret
+            .expose_secret()
+            .to_owned()
     }
 
     pub fn client(&self, token: &str) -> Client {
@@ -99,7 +136,10 @@ impl Site {
     }
 
     pub async fn queued_run(&self, tenant: &str) -> RunId {
-        let submission = Submission { origin: Origin::of_tenant(tenant), ..Job::new("A notes app").into() };
+        let submission = Submission {
+            origin: Origin::of_tenant(tenant),
+            ..Job::new("A notes app").into()
+        };
         self.runs.submit(submission).await.unwrap().id
     }
 
@@ -110,21 +150,38 @@ impl Site {
     }
 
     pub async fn stored_runs(&self) -> usize {
-        self.runs.list(&Default::default(), None, 500).await.unwrap().runs.len()
+        self.runs
+            .list(&Default::default(), None, 500)
+            .await
+            .unwrap()
+            .runs
+            .len()
     }
 
     /// Runs a program in the site's folder, as a user of the site would, and returns what it printed.
     pub async fn run(&self, name: &str, arguments: &[&str]) -> String {
-        let output = soon(name, self.command(name).args(arguments).output()).await.unwrap();
-        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        assert!(output.status.success(), "{name} failed:\n{stdout}\n{stderr}");
+        let output = soon(name, self.command(name).args(arguments).output())
+            .await
+            .unwrap();
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.success(),
+            "{name} failed:\n{stdout}\n{stderr}"
+        );
         stdout.into_owned()
     }
 
     pub fn command(&self, name: &str) -> Command {
         let mut command = Command::new(program(name));
-        command.current_dir(self.folder.path()).env("TRIYOKE_URL", &self.url).env("TRIYOKE_TOKEN", OPERATOR);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
+        command
+            .current_dir(self.folder.path())
+            .env("TRIYOKE_URL", &self.url)
+            .env("TRIYOKE_TOKEN", OPERATOR);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true);
         command
     }
 }
@@ -132,8 +189,13 @@ impl Site {
 /// Asserts that the answer is a well-formed problem of this kind, and returns its detail.
 pub async fn refused(request: RequestBuilder, kind: ErrorKind) -> String {
     let response = request.send().await.unwrap();
-    let (url, status) = (response.url().clone(), response.status().as_u16());
-    assert_eq!((status, header(&response, CONTENT_TYPE.as_str())), (kind.status(), wire::PROBLEM_TYPE), "{url}");
+    let url = response.url().clone();
+    let status = response.status().as_u16();
+    assert_eq!(
+        (status, header(&response, CONTENT_TYPE.as_str())),
+        (kind.status(), wire::PROBLEM_TYPE),
+        "{url}"
+    );
     let problem: wire::Problem = response.json().await.unwrap();
     assert_eq!((problem.status, problem.code), (status, kind), "{url}");
     problem.detail
@@ -144,11 +206,18 @@ pub async fn status(request: RequestBuilder) -> u16 {
 }
 
 pub fn header<'a>(response: &'a Response, name: &str) -> &'a str {
-    response.headers().get(name).map_or("", |value| value.to_str().unwrap())
+    response
+        .headers()
+        .get(name)
+        .map_or("", |value| value.to_str().unwrap())
 }
 
 pub fn in_repository(path: &str) -> String {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path).display().to_string()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(path)
+        .display()
+        .to_string()
 }
 
 /// Every method and path of the OpenAPI document, which has all of the route table.
@@ -162,5 +231,10 @@ pub fn routes() -> Vec<(Method, String)> {
             .map(|method| (method.to_uppercase().parse().unwrap(), path.clone()))
             .collect()
     };
-    document["paths"].as_object().unwrap().iter().flat_map(of_path).collect()
+    document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .flat_map(of_path)
+        .collect()
 }

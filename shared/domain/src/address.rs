@@ -25,8 +25,16 @@ pub fn with_hosts_only(text: &str) -> String {
     for piece in text.split_inclusive(|c: char| c.is_whitespace() || c == '"') {
         let word = piece.trim_end_matches(|c: char| c.is_whitespace() || c == '"');
         let lowercase = word.to_ascii_lowercase();
-        match ["http:", "https:"].iter().filter_map(|scheme| lowercase.find(scheme)).min() {
-            Some(start) => shown.extend([&word[..start], &shown_host(&word[start..]), &piece[word.len()..]]),
+        match ["http:", "https:"]
+            .iter()
+            .filter_map(|scheme| lowercase.find(scheme))
+            .min()
+        {
+            Some(start) => shown.extend([
+                &word[..start],
+                &shown_host(&word[start..]),
+                &piece[word.len()..],
+            ]),
             None => shown.push_str(piece),
         }
     }
@@ -40,16 +48,24 @@ mod tests {
 
     #[test]
     fn no_part_of_an_address_but_its_host_is_shown() {
-        let body =
-            r#"{"webhook":"HTTPS://hooks.test/marker","repo":"https:\/\/me:marker@git.test:8443\/a"} http://[marker"#;
-        assert_eq!(with_hosts_only(body), r#"{"webhook":"hooks.test","repo":"git.test:8443"} [masked]"#);
+        let body = r#"{"webhook":"HTTPS://hooks.test/marker","repo":"https:\/\/me:marker@git.test:8443\/a"} http://[marker"#;
+        assert_eq!(
+            with_hosts_only(body),
+            r#"{"webhook":"hooks.test","repo":"git.test:8443"} [masked]"#
+        );
     }
 
     #[test]
     fn a_repository_with_a_query_is_refused_without_being_quoted() {
-        let job = Job { repo: Some("https://git.test/app?private_token=marker".into()), ..Job::new("Add export") };
+        let job = Job {
+            repo: Some("https://git.test/app?private_token=marker".into()),
+            ..Job::new("Add export")
+        };
         let refusal = job.validate().unwrap_err().0;
-        assert!(refusal.contains("git.credentials") && !refusal.contains("marker"), "{refusal}");
+        assert!(
+            refusal.contains("git.credentials") && !refusal.contains("marker"),
+            "{refusal}"
+        );
         assert_eq!(job.shown().repo.as_deref(), Some("git.test"));
     }
 }

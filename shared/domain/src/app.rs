@@ -57,14 +57,22 @@ pub enum CheckStep {
 
 impl Check {
     pub fn new(criterion: &Criterion, steps: Vec<CheckStep>) -> Self {
-        let Criterion { id, story, text, .. } = criterion.clone();
-        Self { criterion: id, proves: text, story, steps }
+        let Criterion {
+            id, story, text, ..
+        } = criterion.clone();
+        Self {
+            criterion: id,
+            proves: text,
+            story,
+            steps,
+        }
     }
 
     /// Those of the `saved` checks that fit one of `criteria` and no other, each under that criterion's id.
     pub fn matching(saved: &[Self], criteria: &[Criterion]) -> Vec<Self> {
         let fits = |check: &Self, it: &Criterion| {
-            is_same_text(&check.proves, &it.text) && (check.story.is_empty() || check.story == it.story)
+            is_same_text(&check.proves, &it.text)
+                && (check.story.is_empty() || check.story == it.story)
         };
         let own = |criterion: &Criterion| {
             let check = saved.iter().find(|check| fits(check, criterion))?;
@@ -86,7 +94,11 @@ impl Launch {
 
     /// What the job fixes, which no agent can change.
     pub fn of_job(job: &Job) -> Self {
-        Self { setup: job.setup.clone(), start: job.start.clone(), url: job.url.clone() }
+        Self {
+            setup: job.setup.clone(),
+            start: job.start.clone(),
+            url: job.url.clone(),
+        }
     }
 
     /// Fills what is not stated here from `fallback`.
@@ -104,9 +116,20 @@ impl Launch {
 
     /// The port and path at which `url` is served inside the sandbox.
     pub fn local_address(url: &str) -> Result<(u16, String), String> {
-        let parsed = url::Url::parse(url).ok().filter(|url| url.scheme() == "http");
-        let local = parsed.filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
-        let local = local.ok_or_else(|| format!("must be the app's own address, such as {}", Self::DEFAULT_URL))?;
-        Ok((local.port().unwrap_or(80), local[url::Position::BeforePath..url::Position::AfterQuery].to_owned()))
+        let parsed = url::Url::parse(url)
+            .ok()
+            .filter(|url| url.scheme() == "http");
+        let local = parsed
+            .filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
+        let local = local.ok_or_else(|| {
+            format!(
+                "must be the app's own address, such as {}",
+                Self::DEFAULT_URL
+            )
+        })?;
+        Ok((
+            local.port().unwrap_or(80),
+            local[url::Position::BeforePath..url::Position::AfterQuery].to_owned(),
+        ))
     }
 }

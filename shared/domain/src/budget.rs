@@ -11,7 +11,9 @@ use crate::{Job, job::DEFAULT_MAX_USD};
 pub const UNPRICED_TOKEN_CAP: u64 = 50_000_000;
 
 /// Millionths of a dollar.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Usd(pub u64);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +77,13 @@ pub struct Budget {
 impl Budget {
     pub fn new(caps: Caps) -> Self {
         let (by_step, reservations) = Default::default();
-        Self { caps, spent: Spend::default(), unconfirmed: Amount::default(), by_step, reservations }
+        Self {
+            caps,
+            spent: Spend::default(),
+            unconfirmed: Amount::default(),
+            by_step,
+            reservations,
+        }
     }
 
     /// What would remain if every call in flight turned out to be free.
@@ -83,13 +91,20 @@ impl Budget {
         let usual_cap = if priced { u64::MAX } else { UNPRICED_TOKEN_CAP };
         Amount {
             usd: self.caps.usd.less(self.spent.usd + self.unconfirmed.usd),
-            tokens: self.caps.tokens.unwrap_or(usual_cap).saturating_sub(self.spent.tokens() + self.unconfirmed.tokens),
+            tokens: self
+                .caps
+                .tokens
+                .unwrap_or(usual_cap)
+                .saturating_sub(self.spent.tokens() + self.unconfirmed.tokens),
         }
     }
 
     /// Returns false, and changes nothing, if the amount does not fit beside the other reservations.
     pub fn reserve(&mut self, id: &str, reservation: Reservation, priced: bool) -> bool {
-        let held = self.reservations.values().fold(reservation.amount, |sum, other| sum + other.amount);
+        let held = self
+            .reservations
+            .values()
+            .fold(reservation.amount, |sum, other| sum + other.amount);
         let room = self.room(priced);
         let fits = held.usd <= room.usd && held.tokens <= room.tokens;
         if fits {
@@ -123,20 +138,30 @@ impl Budget {
 
     /// The open reservations of a step.
     pub fn held_by(&self, step: &str) -> Vec<String> {
-        self.reservations.iter().filter(|(_, held)| held.step == step).map(|(id, _)| id.clone()).collect()
+        self.reservations
+            .iter()
+            .filter(|(_, held)| held.step == step)
+            .map(|(id, _)| id.clone())
+            .collect()
     }
 }
 
 impl Caps {
     pub fn of_job(job: &Job) -> Self {
         let usd = Usd::from_dollars(job.max_usd.unwrap_or(DEFAULT_MAX_USD));
-        Self { usd, tokens: job.max_tokens, time: job.max_time }
+        Self {
+            usd,
+            tokens: job.max_tokens,
+            time: job.max_time,
+        }
     }
 }
 
 impl Spend {
     pub fn tokens(&self) -> u64 {
-        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+        [self.input, self.cache_read, self.cache_write, self.output]
+            .into_iter()
+            .fold(0, u64::saturating_add)
     }
 
     /// None while any part of the cost is unknown.
@@ -178,7 +203,10 @@ impl Add for Amount {
     type Output = Amount;
 
     fn add(self, other: Amount) -> Amount {
-        Amount { usd: self.usd + other.usd, tokens: self.tokens.saturating_add(other.tokens) }
+        Amount {
+            usd: self.usd + other.usd,
+            tokens: self.tokens.saturating_add(other.tokens),
+        }
     }
 }
 

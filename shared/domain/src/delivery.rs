@@ -11,18 +11,14 @@ pub enum Delivery {
     /// It has not been tried yet.
     Pending,
     /// The last attempt failed, and another will be made.
-    Retrying {
-        reason: String,
-    },
+    Retrying { reason: String },
     Delivered {
         remote: String,
         branch: String,
         pull_request: Option<String>,
     },
     /// It has been given up.
-    Failed {
-        reason: String,
-    },
+    Failed { reason: String },
 }
 
 impl Delivery {
@@ -40,11 +36,19 @@ impl fmt::Display for Delivery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pending => f.write_str("Not delivered yet: the push is still to be made"),
-            Self::Retrying { reason } => write!(f, "Not delivered yet, and it will be tried again: {reason}"),
+            Self::Retrying { reason } => {
+                write!(f, "Not delivered yet, and it will be tried again: {reason}")
+            }
             Self::Failed { reason } => write!(f, "Not delivered: {reason}"),
-            Self::Delivered { remote, branch, pull_request } => {
+            Self::Delivered {
+                remote,
+                branch,
+                pull_request,
+            } => {
                 write!(f, "Delivered to {remote} as {branch}")?;
-                pull_request.iter().try_for_each(|url| write!(f, ", with the pull request {url}"))
+                pull_request
+                    .iter()
+                    .try_for_each(|url| write!(f, ", with the pull request {url}"))
             }
         }
     }

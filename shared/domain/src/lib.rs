@@ -33,8 +33,12 @@ pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};
 pub use rubric::{Rubric, RubricLine};
 pub use run::{IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
-pub use spec::{Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints};
+pub use spec::{
+    Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints,
+};
 pub use step::{AfterRelease, MAX_ATTEMPTS, MAX_FAILURES, Release, Step, StepState};
 pub use task::{Build, Built, Direction, Evaluation, Finished, Goal, Outcome, Task};
 pub use tenants::is_given_to;
-pub use verdict::{Assessment, Claim, CriterionResult, Evidence, EvidenceKind, Grade, Score, Standing, Verdict};
+pub use verdict::{
+    Assessment, Claim, CriterionResult, Evidence, EvidenceKind, Grade, Score, Standing, Verdict,
+};

@@ -12,7 +12,9 @@ pub type Millis = i64;
 pub type BlobHash = String;
 
 /// Safe in keys, paths, labels and URLs: 1 to 40 lowercase letters and digits.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(try_from = "String")]
 pub struct RunId(#[schemars(regex(pattern = "^[a-z0-9]{1,40}$"))] String);
 
@@ -23,7 +25,9 @@ pub struct StepId {
     pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Planner,
@@ -37,7 +41,10 @@ impl RunId {
     }
 
     pub fn step(&self, name: &str) -> StepId {
-        StepId { run: self.clone(), name: name.to_owned() }
+        StepId {
+            run: self.clone(),
+            name: name.to_owned(),
+        }
     }
 }
 
@@ -45,8 +52,15 @@ impl TryFrom<String> for RunId {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let fits = (1..=40).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
-        if fits { Ok(Self(text)) } else { Err("a run id is up to 40 lowercase letters and digits".to_owned()) }
+        let fits = (1..=40).contains(&text.len())
+            && text
+                .bytes()
+                .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+        if fits {
+            Ok(Self(text))
+        } else {
+            Err("a run id is up to 40 lowercase letters and digits".to_owned())
+        }
     }
 }
 

@@ -54,21 +54,33 @@ impl Policy {
     pub fn admit(&self, mut job: Job) -> Result<Job, JobError> {
         job.validate()?;
         if job.mode == Mode::Terminal && !self.admits_terminal {
-            return Err(JobError("mode terminal is only for the Harbor adapter; use mode solo".to_owned()));
+            return Err(JobError(
+                "mode terminal is only for the Harbor adapter; use mode solo".to_owned(),
+            ));
         }
         job.model.get_or_insert_with(|| self.default_model.clone());
-        job.max_usd.get_or_insert(self.default_max_usd.min(self.max_usd.unwrap_or(f64::MAX)));
+        job.max_usd
+            .get_or_insert(self.default_max_usd.min(self.max_usd.unwrap_or(f64::MAX)));
         job.max_tokens = job.max_tokens.or(self.max_tokens);
         job.max_time = job.max_time.or(self.max_time);
         let parallel = (job.parallel_limit() as u32).min(self.max_parallel.max(1));
-        if job.max_parallel.replace(parallel).is_some_and(|asked| asked > parallel) {
+        if job
+            .max_parallel
+            .replace(parallel)
+            .is_some_and(|asked| asked > parallel)
+        {
             return Err(above_limit("max_parallel", self.max_parallel));
         }
         self.check_caps(&Caps::of_job(&job))?;
-        match job.models().into_iter().find(|model| !self.allows_model(model)) {
-            Some(model) => {
-                Err(JobError(format!("model {model} is not allowed here; use {}", self.allowed_models.join(", "))))
-            }
+        match job
+            .models()
+            .into_iter()
+            .find(|model| !self.allows_model(model))
+        {
+            Some(model) => Err(JobError(format!(
+                "model {model} is not allowed here; use {}",
+                self.allowed_models.join(", ")
+            ))),
             None => Ok(job),
         }
     }
@@ -76,7 +88,10 @@ impl Policy {
     pub fn check_caps(&self, caps: &Caps) -> Result<(), JobError> {
         check_minutes("policy.max_time", self.max_time)?;
         check_minutes("max_time", caps.time)?;
-        if let Some(limit) = self.max_usd.filter(|&limit| caps.usd > Usd::from_dollars(limit)) {
+        if let Some(limit) = self
+            .max_usd
+            .filter(|&limit| caps.usd > Usd::from_dollars(limit))
+        {
             return Err(above_limit("max_usd", limit));
         }
         if let Some(limit) = self.max_tokens.filter(|&limit| caps.tokens > Some(limit)) {
@@ -92,20 +107,36 @@ impl Policy {
     /// tokens, and an operator who has set no cap in dollars.
     ///
     /// `max_tokens` is the run's, which is the operator's where the job named none.
-    pub fn check_unpriced(&self, model: &str, max_tokens: Option<u64>, tenant: &str) -> Result<(), JobError> {
+    pub fn check_unpriced(
+        &self,
+        model: &str,
+        max_tokens: Option<u64>,
+        tenant: &str,
+    ) -> Result<(), JobError> {
         let operators_caps = [
             (self.max_usd, "policy.max_usd".to_owned()),
             (self.daily_usd, "policy.daily_usd".to_owned()),
-            (self.tenant(tenant).daily_usd, format!("policy.tenants.{tenant}.daily_usd")),
+            (
+                self.tenant(tenant).daily_usd,
+                format!("policy.tenants.{tenant}.daily_usd"),
+            ),
         ];
-        let operators_cap = operators_caps.into_iter().find_map(|(dollars, setting)| dollars.map(|_| setting));
+        let operators_cap = operators_caps
+            .into_iter()
+            .find_map(|(dollars, setting)| dollars.map(|_| setting));
         let has_own_token_cap = max_tokens.is_some() && max_tokens != self.max_tokens;
         let (cap, alternative) = match operators_cap {
             Some(setting) => (setting, "use another model".to_owned()),
             None if has_own_token_cap => return Ok(()),
             None => {
-                let bound = self.max_tokens.map(|limit| format!(" below {limit}")).unwrap_or_default();
-                ("max_usd".to_owned(), format!("give the job a max_tokens{bound} to run on tokens alone"))
+                let bound = self
+                    .max_tokens
+                    .map(|limit| format!(" below {limit}"))
+                    .unwrap_or_default();
+                (
+                    "max_usd".to_owned(),
+                    format!("give the job a max_tokens{bound} to run on tokens alone"),
+                )
             }
         };
         Err(JobError(format!(
@@ -117,12 +148,18 @@ impl Policy {
     pub fn tenant(&self, name: &str) -> TenantLimits {
         let stated = self.tenants.get(name).copied().unwrap_or_default();
         let usual = (name != DEFAULT_TENANT).then_some(NAMED_TENANT_RUNS);
-        TenantLimits { max_running: stated.max_running.or(usual), ..stated }
+        TenantLimits {
+            max_running: stated.max_running.or(usual),
+            ..stated
+        }
     }
 
     fn allows_model(&self, model: &str) -> bool {
-        let matches =
-            |allowed: &String| allowed.strip_suffix('*').map_or(allowed == model, |start| model.starts_with(start));
+        let matches = |allowed: &String| {
+            allowed
+                .strip_suffix('*')
+                .map_or(allowed == model, |start| model.starts_with(start))
+        };
         self.allowed_models.is_empty() || self.allowed_models.iter().any(matches)
     }
 }
@@ -146,5 +183,7 @@ impl Default for Policy {
 }
 
 fn above_limit(key: &str, limit: impl std::fmt::Display) -> JobError {
-    JobError(format!("{key} is above the operator's limit of {limit} (policy.{key})"))
+    JobError(format!(
+        "{key} is above the operator's limit of {limit} (policy.{key})"
+    ))
 }

@@ -60,8 +60,16 @@ const DESIGN: [(&str, f64, &str); 4] = [
         3.0,
         "Are there decisions that belong to this subject, or only library defaults and the patterns of generated pages?",
     ),
-    ("craft", 1.0, "Are hierarchy, spacing, colour harmony and contrast sound throughout?"),
-    ("functionality", 1.0, "Can a visitor see what the page offers and finish its main tasks without guessing?"),
+    (
+        "craft",
+        1.0,
+        "Are hierarchy, spacing, colour harmony and contrast sound throughout?",
+    ),
+    (
+        "functionality",
+        1.0,
+        "Can a visitor see what the page offers and finish its main tasks without guessing?",
+    ),
 ];
 
 impl Rubric {
@@ -72,7 +80,9 @@ impl Rubric {
             Mode::Evaluate => &[],
             _ => &PRODUCT,
         };
-        let applies = built_in.iter().filter(|(name, ..)| has_page || *name != "visual_design");
+        let applies = built_in
+            .iter()
+            .filter(|(name, ..)| has_page || *name != "visual_design");
         let usual = applies.map(|&(name, weight, asks)| RubricLine {
             name: name.to_owned(),
             asks: asks.to_owned(),
@@ -81,7 +91,12 @@ impl Rubric {
         });
         let mut lines = job.rubric.clone().unwrap_or_else(|| usual.collect());
         for line in &mut lines {
-            line.threshold = job.thresholds.get(&line.name).copied().or(line.threshold).or(job.threshold);
+            line.threshold = job
+                .thresholds
+                .get(&line.name)
+                .copied()
+                .or(line.threshold)
+                .or(job.threshold);
         }
         Self(lines)
     }
@@ -90,17 +105,30 @@ impl Rubric {
         let Rubric(lines) = Self::of_job(job, true);
         let names: BTreeSet<&str> = lines.iter().map(|line| line.name.as_str()).collect();
         let sound = |line: &RubricLine| {
-            (1..=60).contains(&line.name.trim().len()) && (1..=4000).contains(&line.asks.trim().len())
+            (1..=60).contains(&line.name.trim().len())
+                && (1..=4000).contains(&line.asks.trim().len())
         };
         let thresholds = || lines.iter().map(RubricLine::threshold).chain(job.threshold);
-        let problem = if let Some(unknown) = job.thresholds.keys().find(|name| !names.contains(name.as_str())) {
+        let problem = if let Some(unknown) = job
+            .thresholds
+            .keys()
+            .find(|name| !names.contains(name.as_str()))
+        {
             let known: Vec<_> = names.into_iter().collect();
-            format!("thresholds names `{}`, but the rubric's lines are: {}", headline(unknown, 60), known.join(", "))
+            format!(
+                "thresholds names `{}`, but the rubric's lines are: {}",
+                headline(unknown, 60),
+                known.join(", ")
+            )
         } else if lines.len() > 20 || names.len() < lines.len() || !lines.iter().all(sound) {
-            "rubric takes up to 20 lines, each with its own short `name` and a question in `asks`".to_owned()
+            "rubric takes up to 20 lines, each with its own short `name` and a question in `asks`"
+                .to_owned()
         } else if !thresholds().all(|threshold| (0.0..=10.0).contains(&threshold)) {
             "a threshold must be from 0 to 10".to_owned()
-        } else if !lines.iter().all(|line| line.weight > 0.0 && line.weight <= 100.0) {
+        } else if !lines
+            .iter()
+            .all(|line| line.weight > 0.0 && line.weight <= 100.0)
+        {
             "a rubric line's weight must be above 0 and at most 100".to_owned()
         } else if lines.is_empty() && job.mode == Mode::Design {
             "mode design needs at least one rubric line".to_owned()

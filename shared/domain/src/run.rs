@@ -101,7 +101,13 @@ pub enum PauseKind {
 pub struct IllegalChange(pub String);
 
 impl Run {
-    pub fn new(id: RunId, job: &Job, origin: Origin, tenant_seats: Option<u32>, now: Millis) -> Self {
+    pub fn new(
+        id: RunId,
+        job: &Job,
+        origin: Origin,
+        tenant_seats: Option<u32>,
+        now: Millis,
+    ) -> Self {
         Self {
             id,
             origin,
@@ -130,7 +136,11 @@ impl Run {
 
     /// Time at work, which leaves out pauses and the time in which no worker had the run.
     pub fn running_time(&self, now: Millis) -> Duration {
-        self.ran_for + Duration::from_millis(self.running_since.map_or(0, |since| (now - since).max(0) as u64))
+        self.ran_for
+            + Duration::from_millis(
+                self.running_since
+                    .map_or(0, |since| (now - since).max(0) as u64),
+            )
     }
 
     /// Takes the time since `at_work_until`, in which no worker had the run, off its clock.
@@ -157,7 +167,12 @@ impl Run {
 
     /// A pause that only a person can end is never replaced by one that ends by itself, and a wait for
     /// approval is never replaced at all.
-    pub fn pause(&mut self, pause: Pause, reason: String, now: Millis) -> Result<(), IllegalChange> {
+    pub fn pause(
+        &mut self,
+        pause: Pause,
+        reason: String,
+        now: Millis,
+    ) -> Result<(), IllegalChange> {
         self.require_unfinished()?;
         let outranks = |current: &Pause| current.wake_at.is_some() && pause.wake_at.is_none();
         if pause.kind == PauseKind::Approval || self.pause.as_ref().is_none_or(outranks) {
@@ -171,7 +186,10 @@ impl Run {
     pub fn resume(&mut self, now: Millis) -> Result<(), IllegalChange> {
         self.require_unfinished()?;
         if self.awaits_approval() {
-            return Err(IllegalChange(format!("run {0} waits for approval; use `triyoke approve {0}`", self.id)));
+            return Err(IllegalChange(format!(
+                "run {0} waits for approval; use `triyoke approve {0}`",
+                self.id
+            )));
         }
         if self.status == Status::Paused {
             self.become_(Status::Queued, None, now);
@@ -181,7 +199,10 @@ impl Run {
 
     pub fn approve(&mut self, now: Millis) -> Result<(), IllegalChange> {
         if !self.awaits_approval() {
-            return Err(IllegalChange(format!("run {} is {} and waits for no approval", self.id, self.status)));
+            return Err(IllegalChange(format!(
+                "run {} is {} and waits for no approval",
+                self.id, self.status
+            )));
         }
         self.become_(Status::Queued, None, now);
         Ok(())
@@ -201,12 +222,17 @@ impl Run {
     }
 
     pub fn awaits_approval(&self) -> bool {
-        self.pause.as_ref().is_some_and(|pause| pause.kind == PauseKind::Approval)
+        self.pause
+            .as_ref()
+            .is_some_and(|pause| pause.kind == PauseKind::Approval)
     }
 
     pub fn require_unfinished(&self) -> Result<(), IllegalChange> {
         match self.status.is_final() {
-            true => Err(IllegalChange(format!("run {} has already ended as {}", self.id, self.status))),
+            true => Err(IllegalChange(format!(
+                "run {} has already ended as {}",
+                self.id, self.status
+            ))),
             false => Ok(()),
         }
     }
@@ -214,14 +240,17 @@ impl Run {
     fn become_(&mut self, status: Status, reason: Option<String>, now: Millis) {
         self.ran_for = self.running_time(now);
         self.running_since = (status == Status::Running).then_some(now);
-        (self.status, self.reason, self.pause) = (status, reason, None);
+        self.status = status;
+        self.reason = reason;
+        self.pause = None;
     }
 }
 
 impl Origin {
     /// Whether `text` has the form of a W3C `traceparent`, and so is safe to pass on in headers.
     pub fn is_traceparent(text: &str) -> bool {
-        text.split('-').map(str::len).eq([2, 32, 16, 2]) && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
+        text.split('-').map(str::len).eq([2, 32, 16, 2])
+            && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
     }
 
     pub fn of_tenant(tenant: &str) -> Self {
@@ -273,6 +302,7 @@ impl FromStr for Status {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        serde_json::from_value(name.into()).map_err(|error| crate::text::suggest_nearest(&error.to_string()))
+        serde_json::from_value(name.into())
+            .map_err(|error| crate::text::suggest_nearest(&error.to_string()))
     }
 }

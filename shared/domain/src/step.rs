@@ -86,7 +86,16 @@ pub enum AfterRelease {
 impl Step {
     pub fn new(task: Task, now: Millis) -> Self {
         let state = StepState::Queued { reminders: 0 };
-        Self { task, state, attempts: 0, outages: 0, host_outages: 0, failures: 0, queued_at: now, started_at: None }
+        Self {
+            task,
+            state,
+            attempts: 0,
+            outages: 0,
+            host_outages: 0,
+            failures: 0,
+            queued_at: now,
+            started_at: None,
+        }
     }
 
     pub fn is_queued(&self) -> bool {
@@ -99,7 +108,9 @@ impl Step {
     }
 
     pub fn claim(&mut self, worker: &str, now: Millis) {
-        self.state = StepState::Leased { worker: worker.to_owned() };
+        self.state = StepState::Leased {
+            worker: worker.to_owned(),
+        };
         self.attempts += 1;
         self.started_at.get_or_insert(now);
     }
@@ -114,7 +125,8 @@ impl Step {
     }
 
     pub fn release(&mut self, release: Release, now: Millis) -> AfterRelease {
-        (self.state, self.queued_at) = (StepState::Queued { reminders: 0 }, now);
+        self.state = StepState::Queued { reminders: 0 };
+        self.queued_at = now;
         self.failures += u32::from(matches!(release, Release::Failure(_)));
         match release {
             Release::Handover => {
@@ -128,12 +140,24 @@ impl Step {
                     return try_again(self.outages, at_least, cause);
                 }
                 let advice = advice(std::mem::take(&mut self.outages));
-                AfterRelease::Block { cause, advice, log: String::new() }
+                AfterRelease::Block {
+                    cause,
+                    advice,
+                    log: String::new(),
+                }
             }
-            Release::HostDown { cause, log, in_setup } => {
+            Release::HostDown {
+                cause,
+                log,
+                in_setup,
+            } => {
                 self.attempts = self.attempts.saturating_sub(1);
                 self.host_outages += 1;
-                let most = if in_setup { MAX_SETUP_OUTAGES } else { MAX_APP_OUTAGES };
+                let most = if in_setup {
+                    MAX_SETUP_OUTAGES
+                } else {
+                    MAX_APP_OUTAGES
+                };
                 if self.host_outages < most {
                     return try_again(self.host_outages, Duration::ZERO, cause);
                 }
@@ -143,16 +167,20 @@ impl Step {
             Release::Failure(cause) if self.attempts >= MAX_ATTEMPTS => {
                 AfterRelease::GiveUp(format!("gave up after {MAX_ATTEMPTS} attempts: {cause}"))
             }
-            Release::Failure(cause) if self.failures >= MAX_FAILURES => {
-                AfterRelease::GiveUp(format!("gave up after {MAX_FAILURES} failures in all: {cause}"))
+            Release::Failure(cause) if self.failures >= MAX_FAILURES => AfterRelease::GiveUp(
+                format!("gave up after {MAX_FAILURES} failures in all: {cause}"),
+            ),
+            Release::Failure(_) => {
+                AfterRelease::Retry(Duration::from_secs(self.attempts.saturating_sub(1).into()))
             }
-            Release::Failure(_) => AfterRelease::Retry(Duration::from_secs(self.attempts.saturating_sub(1).into())),
         }
     }
 
     /// Counts one more message for a waiting step, and says how long to wait before the next.
     pub fn remind(&mut self, first_wait: Duration) -> Duration {
-        let StepState::Queued { reminders } = &mut self.state else { return first_wait };
+        let StepState::Queued { reminders } = &mut self.state else {
+            return first_wait;
+        };
         *reminders += 1;
         doubling(first_wait, *reminders - 1)
     }
@@ -161,7 +189,11 @@ impl Step {
 fn try_again(outages: u32, at_least: Duration, cause: String) -> AfterRelease {
     let wait = doubling(Duration::from_secs(1), outages - 1).max(at_least);
     let brief = outages <= QUIET_OUTAGES && at_least.is_zero();
-    if brief { AfterRelease::Retry(wait) } else { AfterRelease::Sleep(wait, cause) }
+    if brief {
+        AfterRelease::Retry(wait)
+    } else {
+        AfterRelease::Sleep(wait, cause)
+    }
 }
 
 fn advice(outages: u32) -> String {

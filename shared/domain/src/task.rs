@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Role, Rubric, RunId, Spec, Spend, Sprint,
-    Verdict,
+    App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Role, Rubric, RunId, Spec,
+    Spend, Sprint, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -176,12 +176,16 @@ pub struct Finished {
 impl Task {
     pub fn role(&self) -> Role {
         match self {
-            Task::Import | Task::Plan { .. } | Task::Split { .. } | Task::Read { .. } | Task::Rank { .. } => {
-                Role::Planner
-            }
-            Task::Initialize { .. } | Task::Propose { .. } | Task::Build(_) | Task::Merge { .. } | Task::Operate => {
-                Role::Generator
-            }
+            Task::Import
+            | Task::Plan { .. }
+            | Task::Split { .. }
+            | Task::Read { .. }
+            | Task::Rank { .. } => Role::Planner,
+            Task::Initialize { .. }
+            | Task::Propose { .. }
+            | Task::Build(_)
+            | Task::Merge { .. }
+            | Task::Operate => Role::Generator,
             Task::Review { .. } | Task::Replay { .. } | Task::Evaluate(_) => Role::Evaluator,
         }
     }
@@ -195,27 +199,46 @@ impl Outcome {
             Outcome::Planned(spec) if spec.criteria.is_empty() => {
                 format!("{}: {} sprints", spec.title, spec.sprints.len())
             }
-            Outcome::Planned(spec) | Outcome::Approved(spec) | Outcome::Initialized { spec, .. } => {
+            Outcome::Planned(spec)
+            | Outcome::Approved(spec)
+            | Outcome::Initialized { spec, .. } => {
                 format!("{}: {} criteria", spec.title, spec.criteria.len())
             }
             Outcome::Split(sprints) => format!("cut into {} sprints", sprints.len()),
             Outcome::Proposed(contract) => format!("proposed {} criteria", contract.criteria.len()),
             Outcome::Reviewed { agreed: true, .. } => "agreed".to_owned(),
             Outcome::Reviewed { contract, .. } => format!("amended: {}", contract.notes),
-            Outcome::Built(built) => built.stalled.clone().unwrap_or_else(|| built.summary.clone()),
-            Outcome::Assessed(Assessment { blocker: Some(blocker), .. }) => blocker.clone(),
-            Outcome::Assessed(Assessment { claims, summary, .. }) if claims.is_empty() => summary.clone(),
+            Outcome::Built(built) => built
+                .stalled
+                .clone()
+                .unwrap_or_else(|| built.summary.clone()),
+            Outcome::Assessed(Assessment {
+                blocker: Some(blocker),
+                ..
+            }) => blocker.clone(),
+            Outcome::Assessed(Assessment {
+                claims, summary, ..
+            }) if claims.is_empty() => summary.clone(),
             Outcome::Assessed(Assessment { claims, .. }) => {
-                let failed: Vec<_> =
-                    claims.iter().filter(|claim| !claim.passed).map(|c| c.criterion.as_str()).collect();
+                let failed: Vec<_> = claims
+                    .iter()
+                    .filter(|claim| !claim.passed)
+                    .map(|c| c.criterion.as_str())
+                    .collect();
                 match failed.len() {
                     0 => format!("no fault found in {} criteria", claims.len()),
-                    count => format!("{count} of {} criteria failed: {}", claims.len(), failed.join(", ")),
+                    count => format!(
+                        "{count} of {} criteria failed: {}",
+                        claims.len(),
+                        failed.join(", ")
+                    ),
                 }
             }
             Outcome::Found(findings) => format!("{} findings", findings.len()),
             Outcome::Ranked(causes) => format!("{} causes", causes.len()),
-            Outcome::Operated(text) | Outcome::Stalled(text) | Outcome::Unfinished { reason: text, .. } => text.clone(),
+            Outcome::Operated(text)
+            | Outcome::Stalled(text)
+            | Outcome::Unfinished { reason: text, .. } => text.clone(),
             Outcome::Stopped => "stopped".to_owned(),
         };
         crate::text::headline(&line, 200)

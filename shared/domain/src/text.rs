@@ -11,7 +11,12 @@ impl Mask {
     const SHORTEST_SECRET: usize = 12;
 
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        Self(secrets.into_iter().filter(|secret| secret.len() >= Self::SHORTEST_SECRET).collect())
+        Self(
+            secrets
+                .into_iter()
+                .filter(|secret| secret.len() >= Self::SHORTEST_SECRET)
+                .collect(),
+        )
     }
 
     pub fn apply_to(&self, text: &mut String) {
@@ -19,9 +24,13 @@ impl Mask {
     }
 
     pub fn apply(&self, text: String) -> String {
-        self.0
-            .iter()
-            .fold(text, |text, secret| if text.contains(secret) { text.replace(secret, "[masked]") } else { text })
+        self.0.iter().fold(text, |text, secret| {
+            if text.contains(secret) {
+                text.replace(secret, "[masked]")
+            } else {
+                text
+            }
+        })
     }
 }
 
@@ -32,8 +41,12 @@ pub fn as_typed(text: &str) -> String {
 
 /// One line of at most `max` characters, with nothing that a terminal would obey.
 pub fn headline(text: &str, max: usize) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || is_active(c)).filter(|word| !word.is_empty());
-    let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let words = text
+        .split(|c: char| c.is_whitespace() || is_active(c))
+        .filter(|word| !word.is_empty());
+    let mut characters = words
+        .flat_map(|word| std::iter::once(' ').chain(word.chars()))
+        .skip(1);
     let mut line: String = characters.by_ref().take(max).collect();
     if characters.next().is_some() {
         line.pop();
@@ -44,7 +57,9 @@ pub fn headline(text: &str, max: usize) -> String {
 
 /// The same lines, with nothing that a terminal would obey.
 pub fn inert(text: &str) -> String {
-    text.chars().filter(|&c| matches!(c, '\n' | '\t') || !is_active(c)).collect()
+    text.chars()
+        .filter(|&c| matches!(c, '\n' | '\t') || !is_active(c))
+        .collect()
 }
 
 /// At most about `max` bytes: the start and the end, with the size of the gap between them.
@@ -52,27 +67,57 @@ pub fn excerpt(text: &str, max: usize) -> String {
     if text.len() <= max {
         return text.to_owned();
     }
-    let (head, tail) = (text.floor_char_boundary(max / 2), text.ceil_char_boundary(text.len() - max / 2));
-    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+    let head = text.floor_char_boundary(max / 2);
+    let tail = text.ceil_char_boundary(text.len() - max / 2);
+    format!(
+        "{}\n[{} bytes left out]\n{}",
+        &text[..head],
+        tail - head,
+        &text[tail..]
+    )
 }
 
 /// Turns serde's list of every known name into the one that was probably meant.
 pub fn suggest_nearest(message: &str) -> String {
-    let found = ["unknown field `", "unknown variant `"].iter().find_map(|opening| message.split_once(opening));
-    let Some((before, rest)) = found else { return message.to_owned() };
-    let Some((unknown, expected)) = rest.split_once("`, expected") else { return message.to_owned() };
-    let known: Vec<&str> = expected.lines().next().unwrap_or("").split('`').skip(1).step_by(2).collect();
+    let found = ["unknown field `", "unknown variant `"]
+        .iter()
+        .find_map(|opening| message.split_once(opening));
+    let Some((before, rest)) = found else {
+        return message.to_owned();
+    };
+    let Some((unknown, expected)) = rest.split_once("`, expected") else {
+        return message.to_owned();
+    };
+    let known: Vec<&str> = expected
+        .lines()
+        .next()
+        .unwrap_or("")
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .collect();
     let padding = |is_padded: bool| if is_padded { " " } else { "" };
-    let typed = [padding(unknown.starts_with(' ')), &headline(unknown, 60), padding(unknown.ends_with(' '))].concat();
+    let typed = [
+        padding(unknown.starts_with(' ')),
+        &headline(unknown, 60),
+        padding(unknown.ends_with(' ')),
+    ]
+    .concat();
     let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), name);
-    let Some(nearest) = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else {
+    let Some(nearest) = known
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    else {
         return message.to_owned();
     };
     let place = before.lines().last().unwrap_or("");
     if message.contains("unknown field `") {
         format!("{place}unknown key `{typed}`; did you mean `{nearest}`?")
     } else {
-        format!("{place}unknown value `{typed}`; did you mean `{nearest}`? The choices are {}", known.join(", "))
+        format!(
+            "{place}unknown value `{typed}`; did you mean `{nearest}`? The choices are {}",
+            known.join(", ")
+        )
     }
 }
 

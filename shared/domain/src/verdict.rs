@@ -111,21 +111,35 @@ impl Evidence {
 impl Claim {
     /// Whether some action of the kind that the criterion needs has succeeded on this very commit.
     pub fn is_supported(&self, criterion: &Criterion, commit: &str) -> bool {
-        self.evidence.iter().any(|evidence| evidence.commit == commit && evidence.supports(criterion.interface))
+        self.evidence
+            .iter()
+            .any(|evidence| evidence.commit == commit && evidence.supports(criterion.interface))
     }
 }
 
 impl Verdict {
     /// The last claim about a criterion stands, so an evaluator's result overrules a red check before it.
-    pub fn derive(commit: &str, criteria: &[Criterion], rubric: &Rubric, assessments: &[&Assessment]) -> Verdict {
+    pub fn derive(
+        commit: &str,
+        criteria: &[Criterion],
+        rubric: &Rubric,
+        assessments: &[&Assessment],
+    ) -> Verdict {
         let claims = || assessments.iter().flat_map(|assessment| &assessment.claims);
         let results: Vec<_> = criteria
             .iter()
-            .map(|criterion| CriterionResult::of(criterion, claims().rfind(|c| c.criterion == criterion.id), commit))
+            .map(|criterion| {
+                CriterionResult::of(
+                    criterion,
+                    claims().rfind(|c| c.criterion == criterion.id),
+                    commit,
+                )
+            })
             .collect();
         let scores = || assessments.iter().flat_map(|assessment| &assessment.scores);
         let grade = |line: &crate::RubricLine| {
-            let given = scores().rfind(|score| score.name == line.name && (0.0..=10.0).contains(&score.score));
+            let given = scores()
+                .rfind(|score| score.name == line.name && (0.0..=10.0).contains(&score.score));
             Grade {
                 name: line.name.clone(),
                 score: given.map(|given| given.score),
@@ -135,7 +149,9 @@ impl Verdict {
             }
         };
         let grades: Vec<_> = rubric.0.iter().map(grade).collect();
-        let blocker = assessments.iter().find_map(|assessment| assessment.blocker.clone());
+        let blocker = assessments
+            .iter()
+            .find_map(|assessment| assessment.blocker.clone());
         let judged_something = !results.is_empty() || !grades.is_empty();
         let passed = blocker.is_none()
             && judged_something
@@ -148,9 +164,14 @@ impl Verdict {
             blocker,
             results,
             grades,
-            findings: assessments.iter().flat_map(|assessment| assessment.findings.clone()).collect(),
+            findings: assessments
+                .iter()
+                .flat_map(|assessment| assessment.findings.clone())
+                .collect(),
             summary: last.map(|last| last.summary.clone()).unwrap_or_default(),
-            screenshots: last.map(|last| last.screenshots.clone()).unwrap_or_default(),
+            screenshots: last
+                .map(|last| last.screenshots.clone())
+                .unwrap_or_default(),
             stands_since: None,
         }
     }
@@ -159,22 +180,38 @@ impl Verdict {
     pub fn is_conclusive(&self) -> bool {
         self.passed
             || self.blocker.is_some()
-            || self.results.iter().any(|result| result.standing == Standing::Failed)
-            || self.grades.iter().any(|grade| grade.score.is_some() && !grade.passed())
+            || self
+                .results
+                .iter()
+                .any(|result| result.standing == Standing::Failed)
+            || self
+                .grades
+                .iter()
+                .any(|grade| grade.score.is_some() && !grade.passed())
     }
 
     /// Nothing was found wrong, but something was left unjudged. That is an evaluator's lapse, and no build mends it.
     pub fn is_inconclusive(&self) -> bool {
         !self.passed
             && self.blocker.is_none()
-            && self.results.iter().all(|result| matches!(result.standing, Standing::Passed | Standing::Missing))
-            && self.grades.iter().all(|grade| grade.passed() || grade.score.is_none())
+            && self
+                .results
+                .iter()
+                .all(|result| matches!(result.standing, Standing::Passed | Standing::Missing))
+            && self
+                .grades
+                .iter()
+                .all(|grade| grade.passed() || grade.score.is_none())
     }
 
     /// The weighted mean of the rubric, from 0 to 10. A missing score counts as 0.
     pub fn overall_score(&self) -> f64 {
         let weights: f64 = self.grades.iter().map(|grade| grade.weight).sum();
-        let total: f64 = self.grades.iter().map(|grade| grade.weight * grade.score.unwrap_or(0.0)).sum();
+        let total: f64 = self
+            .grades
+            .iter()
+            .map(|grade| grade.weight * grade.score.unwrap_or(0.0))
+            .sum();
         if weights > 0.0 { total / weights } else { 0.0 }
     }
 
@@ -191,14 +228,23 @@ impl Verdict {
             return headline(blocker.lines().next().unwrap_or(""), 200);
         }
         let passed = self.results.iter().filter(|result| result.passed()).count();
-        let criteria =
-            (!self.results.is_empty()).then(|| format!("{passed} of {} criteria passed", self.results.len()));
+        let criteria = (!self.results.is_empty())
+            .then(|| format!("{passed} of {} criteria passed", self.results.len()));
         let score = (!self.grades.is_empty()).then(|| format!("score {:.1}", self.overall_score()));
-        let misses = self.grades.iter().filter(|grade| !grade.passed()).map(|grade| match grade.score {
-            Some(score) => format!("{} {score} is below {}", grade.name, grade.threshold),
-            None => format!("{} was not graded", grade.name),
-        });
-        criteria.into_iter().chain(score).chain(misses).collect::<Vec<_>>().join("; ")
+        let misses = self
+            .grades
+            .iter()
+            .filter(|grade| !grade.passed())
+            .map(|grade| match grade.score {
+                Some(score) => format!("{} {score} is below {}", grade.name, grade.threshold),
+                None => format!("{} was not graded", grade.name),
+            });
+        criteria
+            .into_iter()
+            .chain(score)
+            .chain(misses)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 }
 
@@ -214,8 +260,15 @@ impl CriterionResult {
             Some(claim) if claim.is_supported(criterion, commit) => Standing::Passed,
             Some(_) => Standing::Unsupported,
         };
-        let (note, evidence) = claim.map(|claim| (claim.note.clone(), claim.evidence.clone())).unwrap_or_default();
-        Self { criterion: criterion.clone(), standing, note, evidence }
+        let (note, evidence) = claim
+            .map(|claim| (claim.note.clone(), claim.evidence.clone()))
+            .unwrap_or_default();
+        Self {
+            criterion: criterion.clone(),
+            standing,
+            note,
+            evidence,
+        }
     }
 }
 

@@ -31,15 +31,27 @@ struct Claimer {
     serves_all: bool,
 }
 
-pub(crate) async fn steps(node: &Node, worker: Arc<dyn Worker>, scope: &Scope, shutdown: &CancellationToken) {
+pub(crate) async fn steps(
+    node: &Node,
+    worker: Arc<dyn Worker>,
+    scope: &Scope,
+    shutdown: &CancellationToken,
+) {
     let role = worker.role();
     let slots = Arc::new(Semaphore::new(node.settings.worker.slots.get()));
     triyoke_telemetry::metrics::offer_slots(role, slots.available_permits());
     let mut consumer = node.runs().broker().consume(&Queue::steps(role));
     let serves_all = matches!(scope, Scope::All);
-    let claimer = Claimer { node: node.clone(), role, quarantine: Quarantine::new(), serves_all };
+    let claimer = Claimer {
+        node: node.clone(),
+        role,
+        quarantine: Quarantine::new(),
+        serves_all,
+    };
     let tasks = TaskTracker::new();
-    while let Some((slot, offer)) = shutdown.run_until_cancelled(next(&slots, &mut consumer, &claimer.quarantine)).await
+    while let Some((slot, offer)) = shutdown
+        .run_until_cancelled(next(&slots, &mut consumer, &claimer.quarantine))
+        .await
     {
         let claimer = claimer.clone();
         let worker = worker.clone();
@@ -111,7 +123,13 @@ impl Claimer {
             return None;
         }
         // What keeps this from an answer also stops the claim of `offered`, which reports it.
-        while let Some(turn) = self.node.runs().turn_before(self.role, offered).await.ok()? {
+        while let Some(turn) = self
+            .node
+            .runs()
+            .turn_before(self.role, offered)
+            .await
+            .ok()?
+        {
             match self.claim_unless_suspect(turn.step.clone()).await {
                 Some(lease) => return Some(lease),
                 None => self.node.runs().pass_turn(&turn).await.ok()?,
@@ -126,7 +144,11 @@ impl Claimer {
             is_suspect = step.is_suspect();
             !is_suspect
         };
-        let claimed = self.node.runs().claim_if(&id, &self.node.name, is_trusted).await;
+        let claimed = self
+            .node
+            .runs()
+            .claim_if(&id, &self.node.name, is_trusted)
+            .await;
         if is_suspect {
             self.quarantine.add(id);
         }
@@ -135,5 +157,7 @@ impl Claimer {
 }
 
 fn or_leave<T>(result: Result<T, RunsError>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!(%error, "leaving a step to other workers")).ok()
+    result
+        .inspect_err(|error| tracing::warn!(%error, "leaving a step to other workers"))
+        .ok()
 }

@@ -41,12 +41,26 @@ impl Scope {
 }
 
 pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
-    let (renew_every, now) = (node.runs().timing().renew_every, Instant::now());
-    let contact = Mutex::new(Contact { renew_every, last_heard: now, steady_from: now });
-    let is_steady = || contact.lock().expect("no holder panics").is_steady(Instant::now());
+    let renew_every = node.runs().timing().renew_every;
+    let now = Instant::now();
+    let contact = Mutex::new(Contact {
+        renew_every,
+        last_heard: now,
+        steady_from: now,
+    });
+    let is_steady = || {
+        contact
+            .lock()
+            .expect("no holder panics")
+            .is_steady(Instant::now())
+    };
     let sweeping = async {
         loop {
-            if let Err(error) = node.runs().sweep_only(|id| scope.holds(id) && is_steady()).await {
+            if let Err(error) = node
+                .runs()
+                .sweep_only(|id| scope.holds(id) && is_steady())
+                .await
+            {
                 tracing::warn!(%error, "cannot sweep");
             }
             tokio::time::sleep(SWEEP_EVERY).await;
@@ -63,15 +77,28 @@ pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
 
 /// A lease's token is never used again, so a sandbox whose token is not its step's current one has no owner for good.
 pub(crate) async fn collect_orphans(node: &Node) {
-    let Services { backend, runs, installation, .. } = &*node.services;
-    let sandboxes =
-        backend.list(installation).await.inspect_err(|error| tracing::warn!(%error, "cannot list sandboxes"));
+    let Services {
+        backend,
+        runs,
+        installation,
+        ..
+    } = &*node.services;
+    let sandboxes = backend
+        .list(installation)
+        .await
+        .inspect_err(|error| tracing::warn!(%error, "cannot list sandboxes"));
     for (id, owner) in sandboxes.unwrap_or_default() {
-        let Ok(run) = owner.run.parse::<RunId>() else { continue };
+        let Ok(run) = owner.run.parse::<RunId>() else {
+            continue;
+        };
         if runs.is_held(&run.step(&owner.step), &owner.token).await == Ok(false) {
             match backend.remove(&id).await {
-                Ok(()) => tracing::debug!(sandbox = id, %run, step = owner.step, "removed an orphaned sandbox"),
-                Err(error) => tracing::warn!(sandbox = id, %error, "cannot remove an orphaned sandbox"),
+                Ok(()) => {
+                    tracing::debug!(sandbox = id, %run, step = owner.step, "removed an orphaned sandbox")
+                }
+                Err(error) => {
+                    tracing::warn!(sandbox = id, %error, "cannot remove an orphaned sandbox")
+                }
             }
         }
     }
@@ -81,8 +108,13 @@ pub(crate) async fn collect_orphans(node: &Node) {
 async fn follow_rests(services: &Services, contact: &Mutex<Contact>) {
     loop {
         if let Ok(resting) = services.runs.resting_providers().await {
-            resting.into_iter().for_each(|(provider, rest)| services.note_rest(&provider, rest));
-            contact.lock().expect("no holder panics").heard(Instant::now());
+            resting
+                .into_iter()
+                .for_each(|(provider, rest)| services.note_rest(&provider, rest));
+            contact
+                .lock()
+                .expect("no holder panics")
+                .heard(Instant::now());
         }
         tokio::time::sleep(SWEEP_EVERY).await;
     }

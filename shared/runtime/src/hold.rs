@@ -28,8 +28,13 @@ pub(crate) async fn until_settled(
     shutdown: &CancellationToken,
 ) {
     let waited = Duration::from_millis((now() - lease.step.queued_at).max(0) as u64);
-    let (span, _busy) = (span(&lease, waited), metrics::step_claimed(lease.role(), waited));
-    let step = Arc::new(StepContext::new(lease, node.services.clone(), shutdown.child_token()));
+    let span = span(&lease, waited);
+    let _busy = metrics::step_claimed(lease.role(), waited);
+    let step = Arc::new(StepContext::new(
+        lease,
+        node.services.clone(),
+        shutdown.child_token(),
+    ));
     let held = async {
         tracing::info!(attempt = step.lease.step.attempts, "claimed");
         let result = work(node, worker, &step, quarantine, shutdown).await;
@@ -88,7 +93,9 @@ async fn watch(step: &StepContext) -> Interrupt {
         sleep(WATCH_EVERY).await;
         match lease.runs().run(&lease.id.run).await {
             Ok(run) if run.status.is_final() => return Interrupt::Fenced,
-            Ok(run) if run.status == Status::Paused || run.revision != lease.run.revision => step.stopping.cancel(),
+            Ok(run) if run.status == Status::Paused || run.revision != lease.run.revision => {
+                step.stopping.cancel()
+            }
             Ok(run) => match check_time(lease, &run).await {
                 Ok(()) => {}
                 Err(interrupt) => return interrupt,
@@ -103,8 +110,13 @@ async fn check_time(lease: &Lease, run: &Run) -> Result<(), Interrupt> {
     let reached = |cap: Option<Duration>| cap.is_some_and(|cap| run.running_time(now()) >= cap);
     // The cap may have been raised since this step last saw it.
     if reached(lease.caps().time) && reached(lease.runs().budget(&run.id).await?.caps.time) {
-        let reason = "the run has reached its cap on time; resume it with a higher --max-time".to_owned();
-        return Err(Interrupt::Pause { kind: PauseKind::Cap, reason, wake_after: None });
+        let reason =
+            "the run has reached its cap on time; resume it with a higher --max-time".to_owned();
+        return Err(Interrupt::Pause {
+            kind: PauseKind::Cap,
+            reason,
+            wake_after: None,
+        });
     }
     Ok(())
 }
@@ -118,7 +130,11 @@ async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Resul
     match result {
         Ok(outcome) => lease.finish(outcome).await,
         Err(Interrupt::Release(release)) => lease.release(release).await,
-        Err(Interrupt::Pause { kind, reason, wake_after }) => lease.pause_run(kind, &reason, wake_after).await,
+        Err(Interrupt::Pause {
+            kind,
+            reason,
+            wake_after,
+        }) => lease.pause_run(kind, &reason, wake_after).await,
         Err(Interrupt::NoRoom(bytes)) => lease.pause_for_room(bytes).await,
         Err(Interrupt::Abandon(reason)) => lease.abandon(&reason).await,
         Err(Interrupt::Fenced) => Err(RunsError::Fenced),
@@ -126,7 +142,8 @@ async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Resul
 }
 
 fn span(lease: &Lease, waited: Duration) -> Span {
-    let (role, traceparent) = (lease.role(), lease.run.origin.traceparent.as_deref().unwrap_or_default());
+    let role = lease.role();
+    let traceparent = lease.run.origin.traceparent.as_deref().unwrap_or_default();
     let span = tracing::info_span!(
         "step",
         otel.name = format!("invoke_agent {role}"),
@@ -149,10 +166,14 @@ fn observe(lease: &Lease, result: &Result<Outcome, Interrupt>) {
         Err(Interrupt::Release(Release::Handover)) => ("handover", false),
         Err(Interrupt::Pause { .. } | Interrupt::NoRoom(_)) => ("paused", false),
         Err(Interrupt::Fenced) => ("fenced", false),
-        Err(Interrupt::Release(Release::Outage { .. } | Release::HostDown { .. })) => ("outage", true),
+        Err(Interrupt::Release(Release::Outage { .. } | Release::HostDown { .. })) => {
+            ("outage", true)
+        }
         Err(Interrupt::Release(Release::Failure(_))) => ("failure", true),
         Err(Interrupt::Abandon(_)) => ("abandoned", true),
     };
-    Span::current().record("triyoke.outcome", outcome).record("otel.status_code", failed.then_some("error"));
+    Span::current()
+        .record("triyoke.outcome", outcome)
+        .record("otel.status_code", failed.then_some("error"));
     metrics::step_ended(lease.role(), outcome);
 }

@@ -14,11 +14,18 @@ pub(crate) struct LazyBackend {
 
 impl LazyBackend {
     pub fn new(settings: SandboxSettings) -> Self {
-        Self { settings, backend: OnceCell::new() }
+        Self {
+            settings,
+            backend: OnceCell::new(),
+        }
     }
 
     async fn connected(&self) -> Result<&dyn Backend, SandboxError> {
-        Ok(self.backend.get_or_try_init(|| triyoke_engine::connect(&self.settings)).await?.as_ref())
+        Ok(self
+            .backend
+            .get_or_try_init(|| triyoke_engine::connect(&self.settings))
+            .await?
+            .as_ref())
     }
 }
 

@@ -40,31 +40,66 @@ pub enum Queues {
 impl Node {
     /// Reaches the store and the queues. It calls no model and no sandbox engine.
     pub async fn connect(settings: Settings, queues: Queues) -> Result<Self, SetupError> {
-        let models = Models::new(&settings.models, |name| env::var(name).ok()).map_err(SetupError::of)?;
+        let models =
+            Models::new(&settings.models, |name| env::var(name).ok()).map_err(SetupError::of)?;
         Self::connect_with_models(settings, queues, models).await
     }
 
-    pub async fn connect_with_models(settings: Settings, queues: Queues, models: Models) -> Result<Self, SetupError> {
+    pub async fn connect_with_models(
+        settings: Settings,
+        queues: Queues,
+        models: Models,
+    ) -> Result<Self, SetupError> {
         let egress = triyoke_egress::Policy::new(&settings.egress).map_err(SetupError::of)?;
         let remotes = Remotes::new(&settings.git, egress.clone()).map_err(SetupError::of)?;
-        let prompts = settings.agent.prompts_dir.as_deref().map(load_prompts).transpose();
-        let prompts = prompts.map_err(|error| SetupError(format!("agent.prompts_dir: {error}")))?.unwrap_or_default();
-        let extensions = Extensions::load(&settings.agent, |name| env::var(name).ok()).map_err(SetupError)?;
+        let prompts = settings
+            .agent
+            .prompts_dir
+            .as_deref()
+            .map(load_prompts)
+            .transpose();
+        let prompts = prompts
+            .map_err(|error| SetupError(format!("agent.prompts_dir: {error}")))?
+            .unwrap_or_default();
+        let extensions =
+            Extensions::load(&settings.agent, |name| env::var(name).ok()).map_err(SetupError)?;
         let mask = Mask::new(
-            [settings.secrets(), models.secrets(), remotes.secrets(), extensions.secrets(), settings.courier.secrets()]
-                .concat(),
+            [
+                settings.secrets(),
+                models.secrets(),
+                remotes.secrets(),
+                extensions.secrets(),
+                settings.courier.secrets(),
+            ]
+            .concat(),
         );
 
         let store = Store::open(&settings.store).await.map_err(SetupError::of)?;
         let (broker, timing) = match queues {
-            Queues::Broker => (Broker::amqp(&settings.broker).await.map_err(SetupError::of)?, settings.lease),
+            Queues::Broker => (
+                Broker::amqp(&settings.broker)
+                    .await
+                    .map_err(SetupError::of)?,
+                settings.lease,
+            ),
             Queues::InProcess => (Broker::local(), settings.lease),
-            Queues::BySweep => (Broker::local(), LeaseSettings { republish_after: Duration::ZERO, ..settings.lease }),
+            Queues::BySweep => (
+                Broker::local(),
+                LeaseSettings {
+                    republish_after: Duration::ZERO,
+                    ..settings.lease
+                },
+            ),
         };
         let runs = Runs::new(store, broker, settings.policy.clone(), timing, mask)
             .with_model_check(model_check(&settings, &models));
-        let courier =
-            Courier::new(runs.clone(), &settings.courier, egress.clone(), remotes.clone()).map_err(SetupError::of)?;
+        let courier = Courier::new(
+            runs.clone(),
+            &settings.courier,
+            egress.clone(),
+            remotes.clone(),
+        )
+        .map_err(SetupError::of)?;
         let services = Services {
             installation: runs.installation().await.map_err(SetupError::of)?,
             backend: Arc::new(LazyBackend::new(settings.sandbox.clone())),
@@ -76,9 +111,23 @@ impl Node {
             prompts,
             extensions,
         };
-        let host = nix::unistd::gethostname().unwrap_or_default().display().to_string();
-        let name = settings.worker.name.clone().unwrap_or_else(|| format!("{host}:{}", std::process::id())).into();
-        Ok(Self { settings: Arc::new(settings), services: Arc::new(services), remotes, courier, name })
+        let host = nix::unistd::gethostname()
+            .unwrap_or_default()
+            .display()
+            .to_string();
+        let name = settings
+            .worker
+            .name
+            .clone()
+            .unwrap_or_else(|| format!("{host}:{}", std::process::id()))
+            .into();
+        Ok(Self {
+            settings: Arc::new(settings),
+            services: Arc::new(services),
+            remotes,
+            courier,
+            name,
+        })
     }
 
     pub fn runs(&self) -> &Runs {
@@ -104,41 +153,83 @@ impl Node {
 
     /// Reaches the sandbox engine, and builds the image if it is missing.
     pub async fn prepare_sandboxes(&self) -> Result<(), SetupError> {
-        self.services.backend.prepare().await.map_err(SetupError::of)
+        self.services
+            .backend
+            .prepare()
+            .await
+            .map_err(SetupError::of)
     }
 
     /// Starts a sandbox, runs a command in it and removes it.
     pub async fn try_sandbox(&self) -> Result<(), SetupError> {
-        let Services { backend, egress, installation, .. } = &*self.services;
+        let Services {
+            backend,
+            egress,
+            installation,
+            ..
+        } = &*self.services;
         // This is no run's id, so no sweep takes the sandbox for an orphan.
         let run = "(check)".to_owned();
-        let owner = Owner { installation: installation.clone(), run, step: String::new(), token: String::new() };
+        let owner = Owner {
+            installation: installation.clone(),
+            run,
+            step: String::new(),
+            token: String::new(),
+        };
         let Started { id, stream } = backend.start(&owner).await.map_err(SetupError::of)?;
         let proxy = Arc::new(Proxy::new(egress.clone(), Reach::ListedOnly));
-        let output = async { Sandbox::connect(stream, proxy).await?.run(Command::new("git --version")).await }.await;
+        let output = async {
+            Sandbox::connect(stream, proxy)
+                .await?
+                .run(Command::new("git --version"))
+                .await
+        }
+        .await;
         backend.remove(&id).await.map_err(SetupError::of)?;
         match output.map_err(SetupError::of)? {
             output if output.exit.success() => Ok(()),
-            output => Err(SetupError(format!("git does not run in sandbox.image: {:?}", output.text))),
+            output => Err(SetupError(format!(
+                "git does not run in sandbox.image: {:?}",
+                output.text
+            ))),
         }
     }
 
     /// Works, and does the duties that all processes share, until `shutdown`. It returns once every step has been
     /// handed over and its sandboxes are removed. Jobs are taken in and events sent only with [`Scope::All`].
-    pub async fn serve(&self, workers: Vec<Arc<dyn Worker>>, scope: Scope, shutdown: CancellationToken) {
-        let working = join_all(workers.into_iter().map(|worker| consume::steps(self, worker, &scope, &shutdown)));
+    pub async fn serve(
+        &self,
+        workers: Vec<Arc<dyn Worker>>,
+        scope: Scope,
+        shutdown: CancellationToken,
+    ) {
+        let working = join_all(
+            workers
+                .into_iter()
+                .map(|worker| consume::steps(self, worker, &scope, &shutdown)),
+        );
         let carrying = async {
             if let Scope::All = scope {
-                let intake = self.courier.take_in_jobs(|job, tenant| self.check_job_of(job, tenant), shutdown.clone());
+                let intake = self.courier.take_in_jobs(
+                    |job, tenant| self.check_job_of(job, tenant),
+                    shutdown.clone(),
+                );
                 tokio::join!(intake, self.courier.deliver(shutdown.clone()));
             }
         };
-        tokio::join!(working, carrying, shutdown.run_until_cancelled(duties::for_ever(self, &scope)));
+        tokio::join!(
+            working,
+            carrying,
+            shutdown.run_until_cancelled(duties::for_ever(self, &scope))
+        );
         let _ = tokio::time::timeout(Duration::from_secs(5), duties::collect_orphans(self)).await;
     }
 }
 
-fn model_check(settings: &Settings, models: &Models) -> impl Fn(&Job, &str) -> Result<(), JobError> + use<> {
+fn model_check(
+    settings: &Settings,
+    models: &Models,
+) -> impl Fn(&Job, &str) -> Result<(), JobError> + use<> {
     let models = models.clone();
     let Settings { agent, policy, .. } = settings.clone();
     move |job, tenant| check_models(&models, &agent, &policy, job, tenant)

@@ -33,20 +33,36 @@ impl Working {
 }
 
 /// Serves until the process ends.
-pub(crate) async fn listen(address: SocketAddr, runs: Runs, working: Working) -> Result<(), SetupError> {
-    let refused = |error| SetupError(format!("cannot listen on {address}: {error}; change worker.listen"));
+pub(crate) async fn listen(
+    address: SocketAddr,
+    runs: Runs,
+    working: Working,
+) -> Result<(), SetupError> {
+    let refused = |error| {
+        SetupError(format!(
+            "cannot listen on {address}: {error}; change worker.listen"
+        ))
+    };
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(move || readiness(runs.clone(), working.clone())))
-        .route("/metrics", get(async || ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::text())));
+        .route(
+            "/readyz",
+            get(move || readiness(runs.clone(), working.clone())),
+        )
+        .route(
+            "/metrics",
+            get(async || ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::text())),
+        );
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }
 
 async fn readiness(runs: Runs, working: Working) -> (StatusCode, &'static str) {
-    let (store, broker) =
-        tokio::join!(timeout(PATIENCE, runs.store().health()), timeout(PATIENCE, runs.broker().is_ready()));
+    let (store, broker) = tokio::join!(
+        timeout(PATIENCE, runs.store().health()),
+        timeout(PATIENCE, runs.broker().is_ready())
+    );
     let problem = if !working.0.load(Relaxed) {
         "the worker is starting or handing over\n"
     } else if !store.is_ok_and(|health| health.reachable) {

@@ -57,7 +57,10 @@ async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), Set
     let node = Node::connect(settings, Queues::Broker).await?;
     check_key(&node)?;
     if flags.check {
-        return node.try_sandbox().await.map(|()| println!("The store, the broker and a sandbox work."));
+        return node
+            .try_sandbox()
+            .await
+            .map(|()| println!("The store, the broker and a sandbox work."));
     }
     let working = probes::Working::default();
     if let Some(address) = node.settings.worker.listen {
@@ -67,7 +70,8 @@ async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), Set
     if worker.role() != Role::Planner {
         node.prepare_sandboxes().await?;
     }
-    let (mut signals, shutdown) = (Signals::listen()?, CancellationToken::new());
+    let mut signals = Signals::listen()?;
+    let shutdown = CancellationToken::new();
     working.set(true);
     tracing::info!(role = %worker.role(), worker = &*node.name, slots = node.settings.worker.slots, "ready");
     let stop = async {
@@ -84,7 +88,9 @@ async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), Set
 fn check_key(node: &Node) -> Result<(), SetupError> {
     let models = &node.services.models;
     match models.get(&node.settings.policy.default_model) {
-        Err(error) if models.secrets().is_empty() => Err(SetupError(format!("{error}, or set policy.default_model"))),
+        Err(error) if models.secrets().is_empty() => {
+            Err(SetupError(format!("{error}, or set policy.default_model")))
+        }
         _ => Ok(()),
     }
 }

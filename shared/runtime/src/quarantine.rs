@@ -14,7 +14,10 @@ pub(crate) struct Quarantine {
 
 impl Quarantine {
     pub fn new() -> Self {
-        Self { place: Arc::new(Semaphore::new(1)), waiting: watch::Sender::default() }
+        Self {
+            place: Arc::new(Semaphore::new(1)),
+            waiting: watch::Sender::default(),
+        }
     }
 
     /// A suspect waits once, however often its message is sent.
@@ -28,10 +31,23 @@ impl Quarantine {
 
     /// Waits for a suspect, and for the one place. Dropping the future loses nothing.
     pub async fn next(&self) -> (StepId, OwnedSemaphorePermit) {
-        let place = self.place.clone().acquire_owned().await.expect("the semaphore is never closed");
-        self.waiting.subscribe().wait_for(|waiting| !waiting.is_empty()).await.expect("this holds a sender");
+        let place = self
+            .place
+            .clone()
+            .acquire_owned()
+            .await
+            .expect("the semaphore is never closed");
+        self.waiting
+            .subscribe()
+            .wait_for(|waiting| !waiting.is_empty())
+            .await
+            .expect("this holds a sender");
         let mut first = None;
-        self.waiting.send_modify(|waiting| first = waiting.pop_front());
-        (first.expect("only the holder of the place takes a suspect"), place)
+        self.waiting
+            .send_modify(|waiting| first = waiting.pop_front());
+        (
+            first.expect("only the holder of the place takes a suspect"),
+            place,
+        )
     }
 }

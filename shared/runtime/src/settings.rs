@@ -88,31 +88,55 @@ impl Settings {
     /// Reads `file`, else `TRIYOKE_CONFIG`, else `triyoke.toml` in the home folder if it is there. The current folder
     /// is never searched, since it may be someone else's repository.
     pub fn load(file: Option<&Path>) -> Result<Self, SetupError> {
-        let variables =
-            env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        Self::read(file, &variables.filter(|(_, value)| !value.is_empty()).collect())
+        let variables = env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        Self::read(
+            file,
+            &variables.filter(|(_, value)| !value.is_empty()).collect(),
+        )
     }
 
-    pub fn read(file: Option<&Path>, variables: &HashMap<String, String>) -> Result<Self, SetupError> {
+    pub fn read(
+        file: Option<&Path>,
+        variables: &HashMap<String, String>,
+    ) -> Result<Self, SetupError> {
         let home = variables.get("TRIYOKE_HOME").map(PathBuf::from);
         let home = home.or_else(|| Some(Path::new(variables.get("HOME")?).join(".triyoke")));
-        let named = file.or(variables.get("TRIYOKE_CONFIG").map(Path::new)).map(|path| {
-            let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-            if is_toml { File::from(path).format(FileFormat::Toml) } else { File::from(path) }
-        });
+        let named = file
+            .or(variables.get("TRIYOKE_CONFIG").map(Path::new))
+            .map(|path| {
+                let is_toml = path
+                    .extension()
+                    .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+                if is_toml {
+                    File::from(path).format(FileFormat::Toml)
+                } else {
+                    File::from(path)
+                }
+            });
         let usual = || Some(File::from(home.as_ref()?.join("triyoke.toml")).required(false));
 
-        let mut builder = Config::builder().add_source(named.or_else(usual).into_iter().collect::<Vec<_>>());
-        for (key, value) in variables.iter().filter_map(|(name, text)| setting_of(name, text)) {
+        let mut builder =
+            Config::builder().add_source(named.or_else(usual).into_iter().collect::<Vec<_>>());
+        for (key, value) in variables
+            .iter()
+            .filter_map(|(name, text)| setting_of(name, text))
+        {
             builder = builder.set_override(key, value).map_err(explain)?;
         }
         for (variable, key) in SHORT_NAMES {
-            builder = builder.set_override_option(key, variables.get(variable).cloned()).map_err(explain)?;
+            builder = builder
+                .set_override_option(key, variables.get(variable).cloned())
+                .map_err(explain)?;
         }
         let config = builder.build().map_err(explain)?;
         refuse_unread(variables, &config.cache)?;
         let mut settings: Self = config.try_deserialize().map_err(explain)?;
-        settings.store.path = settings.store.path.or(home.map(|home| home.join("triyoke.db")));
+        settings.store.path = settings
+            .store
+            .path
+            .or(home.map(|home| home.join("triyoke.db")));
         settings.check()?;
         if !settings.git.credentials.is_empty() {
             let file = file.map(Path::to_owned);
@@ -121,40 +145,75 @@ impl Settings {
             settings.git.reread = Some(Reread(Arc::new(reread)));
         }
         // As for the tenants that the courier finds in its own settings.
-        let mut given_servers = settings.agent.mcp.values().flat_map(|server| &server.tenants);
+        let mut given_servers = settings
+            .agent
+            .mcp
+            .values()
+            .flat_map(|server| &server.tenants);
         settings.courier.require_user_id |= given_servers.any(|name| name != DEFAULT_TENANT);
         Ok(settings)
     }
 
     /// The `[server]` section.
     pub fn server<T: DeserializeOwned>(&self) -> Result<T, SetupError> {
-        config::Value::from(self.server.clone()).try_deserialize().map_err(explain)
+        config::Value::from(self.server.clone())
+            .try_deserialize()
+            .map_err(explain)
     }
 
     /// The passwords of the store and the broker, and the server's token.
     pub(crate) fn secrets(&self) -> Vec<String> {
-        let urls = [&self.store.redis_url, &self.broker.amqp_url].into_iter().flatten();
-        let passwords = urls.filter_map(|url| Some(url::Url::parse(url.expose_secret()).ok()?.password()?.to_owned()));
-        let bucket_key = self.store.blobs.iter().filter_map(|blobs| blobs.secret_access_key.as_ref());
+        let urls = [&self.store.redis_url, &self.broker.amqp_url]
+            .into_iter()
+            .flatten();
+        let passwords = urls.filter_map(|url| {
+            Some(
+                url::Url::parse(url.expose_secret())
+                    .ok()?
+                    .password()?
+                    .to_owned(),
+            )
+        });
+        let bucket_key = self
+            .store
+            .blobs
+            .iter()
+            .filter_map(|blobs| blobs.secret_access_key.as_ref());
         let token = self.server.get("token").map(ToString::to_string);
-        passwords.chain(bucket_key.map(|key| key.expose_secret().to_owned())).chain(token).collect()
+        passwords
+            .chain(bucket_key.map(|key| key.expose_secret().to_owned()))
+            .chain(token)
+            .collect()
     }
 
     fn check(&self) -> Result<(), SetupError> {
-        let LeaseSettings { ttl, renew_every, .. } = self.lease;
+        let LeaseSettings {
+            ttl, renew_every, ..
+        } = self.lease;
         if renew_every.is_zero() || renew_every * 2 > ttl {
             return Err(SetupError(format!(
                 "lease.renew_every ({renew_every:?}) must be above 0 and at most half of lease.ttl ({ttl:?})"
             )));
         }
         let policy = &self.policy;
-        let caps = [Some(policy.default_max_usd), policy.max_usd, policy.daily_usd];
-        let mut caps = caps.into_iter().chain(policy.tenants.values().map(|tenant| tenant.daily_usd)).flatten();
+        let caps = [
+            Some(policy.default_max_usd),
+            policy.max_usd,
+            policy.daily_usd,
+        ];
+        let mut caps = caps
+            .into_iter()
+            .chain(policy.tenants.values().map(|tenant| tenant.daily_usd))
+            .flatten();
         if !caps.all(|usd| usd > 0.0 && usd <= 1e9) {
-            return Err(SetupError("every amount of dollars under policy must be above 0".to_owned()));
+            return Err(SetupError(
+                "every amount of dollars under policy must be above 0".to_owned(),
+            ));
         }
         if self.worker.collect_every.is_zero() {
-            return Err(SetupError("worker.collect_every must be above 0".to_owned()));
+            return Err(SetupError(
+                "worker.collect_every must be above 0".to_owned(),
+            ));
         }
         self.sandbox.check().map_err(SetupError::of)
     }
@@ -174,7 +233,9 @@ impl Default for WorkerSettings {
 
 /// The key and the value that a variable sets. Kubernetes sets some, such as `TRIYOKE_SERVER_PORT`, that are not ours.
 fn setting_of(variable: &str, text: &str) -> Option<(String, config::Value)> {
-    let name = variable.strip_prefix("TRIYOKE_").filter(|name| name.contains("__"))?;
+    let name = variable
+        .strip_prefix("TRIYOKE_")
+        .filter(|name| name.contains("__"))?;
     if let Some(as_written) = name.strip_prefix("SANDBOX__ENV__") {
         return Some((format!("sandbox.env.{as_written}"), text.into()));
     }
@@ -183,16 +244,25 @@ fn setting_of(variable: &str, text: &str) -> Option<(String, config::Value)> {
         Some((before, after)) => key.starts_with(before) && key.ends_with(after),
         None => key == *pattern,
     };
-    let value =
-        if LISTS.iter().any(is_key) { Vec::from_iter(text.split(',').map(str::trim)).into() } else { text.into() };
+    let value = if LISTS.iter().any(is_key) {
+        Vec::from_iter(text.split(',').map(str::trim)).into()
+    } else {
+        text.into()
+    };
     Some((key, value))
 }
 
 /// A parser quotes the line at fault, which may hold a password, so quoted lines are left out.
 fn explain(error: config::ConfigError) -> SetupError {
     let message = error.to_string();
-    let lines: Vec<&str> = message.lines().filter(|line| !line.contains(" |")).collect();
-    SetupError(format!("in the settings: {}", suggest_nearest(&lines.join(" "))))
+    let lines: Vec<&str> = message
+        .lines()
+        .filter(|line| !line.contains(" |"))
+        .collect();
+    SetupError(format!(
+        "in the settings: {}",
+        suggest_nearest(&lines.join(" "))
+    ))
 }
 
 #[cfg(test)]
@@ -202,22 +272,46 @@ mod tests {
     #[test]
     fn variables_set_lists_under_any_name_and_keep_the_case_of_a_sandboxs_variables() {
         let variables = [
-            ("TRIYOKE_COURIER__TENANTS__SHOP__REMOTES", "https://git.test/a, https://git.test/b"),
+            (
+                "TRIYOKE_COURIER__TENANTS__SHOP__REMOTES",
+                "https://git.test/a, https://git.test/b",
+            ),
             ("TRIYOKE_EGRESS__ALLOW_HOSTS", "mirror.test"),
-            ("TRIYOKE_SANDBOX__ENV__PIP_INDEX_URL", "https://mirror.test/a,b"),
+            (
+                "TRIYOKE_SANDBOX__ENV__PIP_INDEX_URL",
+                "https://mirror.test/a,b",
+            ),
             ("TRIYOKE_WORKER__SLOTS", "8"),
             ("TRIYOKE_SERVER_PORT", "tcp://10.0.0.1:8080"),
         ];
-        let read = Settings::read(None, &variables.map(|(name, value)| (name.into(), value.into())).into()).unwrap();
-        assert_eq!(read.courier.tenants["shop"].remotes, ["https://git.test/a", "https://git.test/b"]);
+        let read = Settings::read(
+            None,
+            &variables
+                .map(|(name, value)| (name.into(), value.into()))
+                .into(),
+        )
+        .unwrap();
+        assert_eq!(
+            read.courier.tenants["shop"].remotes,
+            ["https://git.test/a", "https://git.test/b"]
+        );
         assert_eq!(read.sandbox.env["PIP_INDEX_URL"], "https://mirror.test/a,b");
-        assert_eq!((read.egress.allow_hosts, read.worker.slots.get()), (vec!["mirror.test".to_owned()], 8));
+        assert_eq!(
+            (read.egress.allow_hosts, read.worker.slots.get()),
+            (vec!["mirror.test".to_owned()], 8)
+        );
     }
 
     #[test]
     fn a_server_given_to_a_tenant_shuts_out_nameless_senders() {
         let variables = [("TRIYOKE_AGENT__MCP__DOCS__TENANTS", "shop, default")];
-        let read = Settings::read(None, &variables.map(|(name, value)| (name.into(), value.into())).into()).unwrap();
+        let read = Settings::read(
+            None,
+            &variables
+                .map(|(name, value)| (name.into(), value.into()))
+                .into(),
+        )
+        .unwrap();
         assert!(read.courier.require_user_id);
     }
 }

@@ -8,7 +8,10 @@ pub struct Signals([Signal; 2]);
 impl Signals {
     pub fn listen() -> Result<Self, SetupError> {
         let listen = |kind| signal(kind).map_err(SetupError::of);
-        Ok(Self([listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?]))
+        Ok(Self([
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+        ]))
     }
 
     pub async fn next(&mut self) {

@@ -14,7 +14,11 @@ use std::{
 };
 
 const ROOT: &str = "../../..";
-const CRATES: [&str; 3] = ["sandbox-daemon", "shared/snapshot", "shared/sandbox/protocol"];
+const CRATES: [&str; 3] = [
+    "sandbox-daemon",
+    "shared/snapshot",
+    "shared/sandbox/protocol",
+];
 /// What the outer cargo was told must not reach the inner one: with its build directory the two
 /// would deadlock, and its profile, flags and wrappers are for another program.
 const NOT_INHERITED: [&str; 12] = [
@@ -39,7 +43,10 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let own = daemon_files()?;
     let workspace = workspace_files()?;
-    fs::write(out.join("daemon-sources.tar"), pack(own.iter().chain(&workspace))?)?;
+    fs::write(
+        out.join("daemon-sources.tar"),
+        pack(own.iter().chain(&workspace))?,
+    )?;
 
     let mut binary = Vec::new();
     if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
@@ -114,7 +121,11 @@ fn pack<'a>(files: impl Iterator<Item = &'a (PathBuf, Vec<u8>)>) -> io::Result<V
 /// daemon's own files, so that `cargo clippy` after `cargo build` costs nothing.
 fn static_daemon(out: &Path, own: &Files) -> Result<Vec<u8>> {
     let target = env::var("TARGET")?;
-    let shared = out.ancestors().nth(3).unwrap_or(out).join("sandbox-daemon-static");
+    let shared = out
+        .ancestors()
+        .nth(3)
+        .unwrap_or(out)
+        .join("sandbox-daemon-static");
     fs::create_dir_all(&shared)?;
     let lock = File::create(shared.join("lock"))?;
     lock.lock()?;
@@ -139,12 +150,23 @@ fn static_daemon(out: &Path, own: &Files) -> Result<Vec<u8>> {
 fn compile(source: &Path, target_dir: &Path, target: &str) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var("CARGO")?);
     for (name, _) in env::vars_os() {
-        if NOT_INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if NOT_INHERITED
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
             cargo.env_remove(name);
         }
     }
     let output = cargo
-        .args(["build", "--quiet", "--release", "-p", "sandbox-daemon", "--target", target])
+        .args([
+            "build",
+            "--quiet",
+            "--release",
+            "-p",
+            "sandbox-daemon",
+            "--target",
+            target,
+        ])
         .current_dir(source)
         .env("CARGO_TARGET_DIR", target_dir)
         .env("CARGO_BUILD_BUILD_DIR", target_dir)
@@ -153,7 +175,9 @@ fn compile(source: &Path, target_dir: &Path, target: &str) -> Result<PathBuf> {
         .env("RUSTFLAGS", "-C target-feature=+crt-static")
         .output()?;
     if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).replace('\n', " ").into());
+        return Err(String::from_utf8_lossy(&output.stderr)
+            .replace('\n', " ")
+            .into());
     }
     Ok(target_dir.join(target).join("release/sandbox-daemon"))
 }

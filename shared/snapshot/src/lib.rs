@@ -73,7 +73,11 @@ impl Tree {
 
     /// The blobs that a restore needs.
     pub fn hashes(&self) -> BTreeSet<&str> {
-        self.entries.values().flat_map(Entry::chunks).map(String::as_str).collect()
+        self.entries
+            .values()
+            .flat_map(Entry::chunks)
+            .map(String::as_str)
+            .collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -83,7 +87,9 @@ impl Tree {
     /// Removes a path and all below it, and returns the paths that were there.
     pub fn remove(&mut self, path: &str) -> Vec<String> {
         // '0' is the character after '/'.
-        let below = self.entries.extract_if(format!("{path}/")..format!("{path}0"), |_, _| true);
+        let below = self
+            .entries
+            .extract_if(format!("{path}/")..format!("{path}0"), |_, _| true);
         let mut removed: Vec<String> = below.map(|(path, _)| path).collect();
         removed.extend(self.entries.remove_entry(path).map(|(path, _)| path));
         removed
@@ -113,6 +119,7 @@ pub fn decode_path(text: &str) -> Vec<u8> {
 
 /// Whether this is the one spelling of a path that stays inside the workspace.
 pub fn is_tree_path(path: &str) -> bool {
-    path.split('/').all(|name| !matches!(name, "" | "." | "..") && !name.contains('\0'))
+    path.split('/')
+        .all(|name| !matches!(name, "" | "." | "..") && !name.contains('\0'))
         && (!path.contains('%') || encode_path(&decode_path(path)) == path)
 }

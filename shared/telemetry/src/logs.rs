@@ -47,11 +47,25 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JsonLines {
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut line = Fields::default();
-        line.0.insert("timestamp".into(), jiff::Timestamp::now().to_string().into());
-        line.0.insert("level".into(), event.metadata().level().as_str().into());
-        line.0.insert("target".into(), event.metadata().target().into());
-        for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
-            line.0.extend(span.extensions().get::<Fields>().into_iter().flat_map(|ids| ids.0.clone()));
+        line.0.insert(
+            "timestamp".into(),
+            jiff::Timestamp::now().to_string().into(),
+        );
+        line.0
+            .insert("level".into(), event.metadata().level().as_str().into());
+        line.0
+            .insert("target".into(), event.metadata().target().into());
+        for span in context
+            .event_scope(event)
+            .into_iter()
+            .flat_map(|scope| scope.from_root())
+        {
+            line.0.extend(
+                span.extensions()
+                    .get::<Fields>()
+                    .into_iter()
+                    .flat_map(|ids| ids.0.clone()),
+            );
         }
         event.record(&mut line);
         let _ = io::stderr().write_all(format!("{}\n", Value::Object(line.0)).as_bytes());

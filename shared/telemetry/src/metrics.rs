@@ -17,7 +17,9 @@ pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; cha
 
 /// Jobs choose model names, so only this many get series of their own.
 const MAX_MODELS: usize = 32;
-const SECONDS: [f64; 14] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 3600.0];
+const SECONDS: [f64; 14] = [
+    0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 3600.0,
+];
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -54,14 +56,20 @@ pub fn offer_slots(role: Role, slots: usize) {
 }
 
 pub fn step_claimed(role: Role, waited: Duration) -> Busy {
-    METRICS.queue_wait.get_or_create(&of(role)).observe(waited.as_secs_f64());
+    METRICS
+        .queue_wait
+        .get_or_create(&of(role))
+        .observe(waited.as_secs_f64());
     let busy = METRICS.slots_busy.get_or_create_owned(&of(role));
     busy.inc();
     Busy(busy)
 }
 
 pub fn step_ended(role: Role, outcome: &'static str) {
-    METRICS.steps.get_or_create(&with(&of(role), "outcome", outcome)).inc();
+    METRICS
+        .steps
+        .get_or_create(&with(&of(role), "outcome", outcome))
+        .inc();
 }
 
 pub fn takeover(role: Role) {
@@ -73,22 +81,56 @@ pub fn verdict(passed: bool) {
 }
 
 /// `caller` is a role, or `app`.
-pub fn model_call(caller: &'static str, model: &str, outcome: &'static str, took: Duration, spend: &Spend) {
-    let labels = vec![("role", caller.to_owned()), ("model", METRICS.model_label(model))];
-    METRICS.model_calls.get_or_create(&with(&labels, "outcome", outcome)).observe(took.as_secs_f64());
-    METRICS.cost.get_or_create(&labels).inc_by(spend.dollars().unwrap_or_default());
-    let Spend { input, cache_read, cache_write, output, .. } = *spend;
-    for (kind, count) in
-        [("input", input), ("cache_read", cache_read), ("cache_write", cache_write), ("output", output)]
-    {
-        METRICS.tokens.get_or_create(&with(&labels, "kind", kind)).inc_by(count);
+pub fn model_call(
+    caller: &'static str,
+    model: &str,
+    outcome: &'static str,
+    took: Duration,
+    spend: &Spend,
+) {
+    let labels = vec![
+        ("role", caller.to_owned()),
+        ("model", METRICS.model_label(model)),
+    ];
+    METRICS
+        .model_calls
+        .get_or_create(&with(&labels, "outcome", outcome))
+        .observe(took.as_secs_f64());
+    METRICS
+        .cost
+        .get_or_create(&labels)
+        .inc_by(spend.dollars().unwrap_or_default());
+    let Spend {
+        input,
+        cache_read,
+        cache_write,
+        output,
+        ..
+    } = *spend;
+    for (kind, count) in [
+        ("input", input),
+        ("cache_read", cache_read),
+        ("cache_write", cache_write),
+        ("output", output),
+    ] {
+        METRICS
+            .tokens
+            .get_or_create(&with(&labels, "kind", kind))
+            .inc_by(count);
     }
 }
 
 /// `tool` must be a name that this program or its operator chose.
 pub fn tool_call(role: Role, tool: &str, failed: bool, took: Duration) {
-    let labels = with(&with(&of(role), "tool", tool), "outcome", if failed { "error" } else { "ok" });
-    METRICS.tool_calls.get_or_create(&labels).observe(took.as_secs_f64());
+    let labels = with(
+        &with(&of(role), "tool", tool),
+        "outcome",
+        if failed { "error" } else { "ok" },
+    );
+    METRICS
+        .tool_calls
+        .get_or_create(&labels)
+        .observe(took.as_secs_f64());
 }
 
 impl Drop for Busy {
@@ -101,18 +143,54 @@ impl Metrics {
     fn new() -> Self {
         let mut registry = Registry::with_prefix("triyoke");
         let it = &mut registry;
-        let timings = || Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
+        let timings =
+            || Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
         let metrics = Self {
             models: Mutex::default(),
-            slots: add(it, "slots", "Steps that this process can hold at once", Family::default()),
+            slots: add(
+                it,
+                "slots",
+                "Steps that this process can hold at once",
+                Family::default(),
+            ),
             slots_busy: add(it, "slots_busy", "Steps that it holds", Family::default()),
-            queue_wait: add(it, "queue_wait_seconds", "From queueing a step to claiming it", timings()),
-            steps: add(it, "steps", "Attempts at steps, by how they ended", Family::default()),
-            takeovers: add(it, "takeovers", "Steps taken back from a silent worker", Family::default()),
+            queue_wait: add(
+                it,
+                "queue_wait_seconds",
+                "From queueing a step to claiming it",
+                timings(),
+            ),
+            steps: add(
+                it,
+                "steps",
+                "Attempts at steps, by how they ended",
+                Family::default(),
+            ),
+            takeovers: add(
+                it,
+                "takeovers",
+                "Steps taken back from a silent worker",
+                Family::default(),
+            ),
             verdicts: add(it, "verdicts", "Rounds that were judged", Family::default()),
-            tokens: add(it, "tokens", "Tokens that providers reported", Family::default()),
-            cost: add(it, "cost_usd", "What those cost, where the price is known", Family::default()),
-            model_calls: add(it, "model_call_seconds", "Single attempts at model calls", timings()),
+            tokens: add(
+                it,
+                "tokens",
+                "Tokens that providers reported",
+                Family::default(),
+            ),
+            cost: add(
+                it,
+                "cost_usd",
+                "What those cost, where the price is known",
+                Family::default(),
+            ),
+            model_calls: add(
+                it,
+                "model_call_seconds",
+                "Single attempts at model calls",
+                timings(),
+            ),
             tool_calls: add(it, "tool_call_seconds", "Tool calls", timings()),
             registry,
         };
@@ -128,13 +206,20 @@ impl Metrics {
 
     /// The encoder escapes nothing, so only harmless characters are kept.
     fn model_label(&self, model: &str) -> String {
-        let name: String =
-            model.chars().filter(|&c| c.is_ascii_alphanumeric() || "/._:-@".contains(c)).take(100).collect();
+        let name: String = model
+            .chars()
+            .filter(|&c| c.is_ascii_alphanumeric() || "/._:-@".contains(c))
+            .take(100)
+            .collect();
         let mut known = self.models.lock().expect("no holder panics");
         if known.len() < MAX_MODELS {
             known.insert(name.clone());
         }
-        if known.contains(&name) { name } else { "other".to_owned() }
+        if known.contains(&name) {
+            name
+        } else {
+            "other".to_owned()
+        }
     }
 }
 
@@ -148,11 +233,18 @@ fn of(role: Role) -> Labels {
 }
 
 fn result(passed: bool) -> Labels {
-    vec![("result", if passed { "passed" } else { "failed" }.to_owned())]
+    vec![(
+        "result",
+        if passed { "passed" } else { "failed" }.to_owned(),
+    )]
 }
 
 fn with(labels: &Labels, name: &'static str, value: &str) -> Labels {
-    labels.iter().cloned().chain([(name, value.to_owned())]).collect()
+    labels
+        .iter()
+        .cloned()
+        .chain([(name, value.to_owned())])
+        .collect()
 }
 
 #[cfg(test)]
@@ -162,10 +254,24 @@ mod tests {
     #[test]
     fn jobs_can_neither_multiply_series_nor_break_the_text_with_model_names() {
         for number in 0..500 {
-            model_call("planner", &format!("local/m\"}}\n{number}"), "ok", Duration::ZERO, &Spend::default());
+            model_call(
+                "planner",
+                &format!("local/m\"}}\n{number}"),
+                "ok",
+                Duration::ZERO,
+                &Spend::default(),
+            );
         }
         let text = text();
-        assert_eq!(text.lines().filter(|line| line.starts_with("triyoke_cost_usd_total")).count(), MAX_MODELS + 1);
-        assert!(text.contains(r#"{role="planner",model="local/m0"}"#) && text.contains(r#"model="other""#));
+        assert_eq!(
+            text.lines()
+                .filter(|line| line.starts_with("triyoke_cost_usd_total"))
+                .count(),
+            MAX_MODELS + 1
+        );
+        assert!(
+            text.contains(r#"{role="planner",model="local/m0"}"#)
+                && text.contains(r#"model="other""#)
+        );
     }
 }

@@ -121,8 +121,15 @@ pub enum NoteKind {
 impl Opening {
     /// The parts of the first user message.
     pub fn parts(&self) -> Vec<String> {
-        let own = [Some(format!("Step: {}", self.name)), Some(self.task.clone()), self.carried.clone()];
-        vec![self.shared.clone(), own.into_iter().flatten().collect::<Vec<_>>().join("\n\n")]
+        let own = [
+            Some(format!("Step: {}", self.name)),
+            Some(self.task.clone()),
+            self.carried.clone(),
+        ];
+        vec![
+            self.shared.clone(),
+            own.into_iter().flatten().collect::<Vec<_>>().join("\n\n"),
+        ]
     }
 }
 
@@ -138,21 +145,45 @@ impl CallResult {
 
 impl Note {
     pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
-        Self { kind, text: text.into() }
+        Self {
+            kind,
+            text: text.into(),
+        }
     }
 
     /// The text as the model reads it.
     pub fn shown(&self) -> String {
-        let speaker = if self.kind == NoteKind::Steering { "Message from the user" } else { "Harness" };
+        let speaker = if self.kind == NoteKind::Steering {
+            "Message from the user"
+        } else {
+            "Harness"
+        };
         format!("[{speaker}] {}", self.text)
     }
 }
 
 /// A call in a few words, such as `bash npm test`.
 pub fn describe(call: &ToolCall) -> String {
-    let argument = ["command", "path", "do", "name"].iter().find_map(|key| call.input[key].as_str()).map(str::to_owned);
+    let argument = ["command", "path", "do", "name"]
+        .iter()
+        .find_map(|key| call.input[key].as_str())
+        .map(str::to_owned);
     let actions = || {
-        Some(call.input["actions"].as_array()?.iter().filter_map(|a| a["do"].as_str()).collect::<Vec<_>>().join(", "))
+        Some(
+            call.input["actions"]
+                .as_array()?
+                .iter()
+                .filter_map(|a| a["do"].as_str())
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     };
-    headline(&format!("{} {}", call.name, argument.or_else(actions).unwrap_or_default()), 120)
+    headline(
+        &format!(
+            "{} {}",
+            call.name,
+            argument.or_else(actions).unwrap_or_default()
+        ),
+        120,
+    )
 }

@@ -16,7 +16,13 @@ impl ToolSpec {
 
     /// `name` in the letters and the length that every provider takes.
     pub fn plain_name(name: &str) -> String {
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
         name.chars().map(plain).take(Self::MAX_NAME_CHARS).collect()
     }
 }
@@ -111,18 +117,26 @@ impl Reply {
             "<｜tool▁call",
         ];
         let bare_call = || {
-            let text = self.text.trim().trim_start_matches("```json").trim_matches('`');
-            serde_json::from_str::<Value>(text)
-                .is_ok_and(|v| v["name"].is_string() && (v["arguments"].is_object() || v["parameters"].is_object()))
+            let text = self
+                .text
+                .trim()
+                .trim_start_matches("```json")
+                .trim_matches('`');
+            serde_json::from_str::<Value>(text).is_ok_and(|v| {
+                v["name"].is_string() && (v["arguments"].is_object() || v["parameters"].is_object())
+            })
         };
-        self.calls.is_empty() && (MARKUP.iter().any(|markup| self.text.contains(markup)) || bare_call())
+        self.calls.is_empty()
+            && (MARKUP.iter().any(|markup| self.text.contains(markup)) || bare_call())
     }
 }
 
 impl Usage {
     /// The whole prompt, cached or not.
     pub fn prompt(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_write)
     }
 
     pub fn total(&self) -> u64 {

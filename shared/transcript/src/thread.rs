@@ -22,13 +22,23 @@ pub struct Exchange<'a> {
 }
 
 pub fn threads(entries: &[Entry]) -> Vec<Thread<'_>> {
-    let (mut threads, mut number) = (Vec::<Thread>::new(), 0);
+    let mut threads = Vec::<Thread>::new();
+    let mut number = 0;
     for entry in entries {
         match (entry, threads.last_mut()) {
-            (Entry::Opened(opening), _) => threads.push(Thread { opening, notes: Vec::new(), turns: Vec::new() }),
+            (Entry::Opened(opening), _) => threads.push(Thread {
+                opening,
+                notes: Vec::new(),
+                turns: Vec::new(),
+            }),
             (Entry::Replied(turn), Some(thread)) => {
                 number += 1;
-                thread.turns.push(Exchange { number, turn, results: Vec::new(), notes: Vec::new() });
+                thread.turns.push(Exchange {
+                    number,
+                    turn,
+                    results: Vec::new(),
+                    notes: Vec::new(),
+                });
             }
             (Entry::Answered(answer), Some(thread)) => match thread.turns.last_mut() {
                 Some(exchange) => {
@@ -46,7 +56,16 @@ pub fn threads(entries: &[Entry]) -> Vec<Thread<'_>> {
 impl<'a> Exchange<'a> {
     /// Each call, with its result if it got one.
     pub fn calls(&self) -> impl Iterator<Item = (&'a ToolCall, Option<&'a CallResult>)> {
-        let result_of = |call: &ToolCall| self.results.iter().copied().find(|result| result.call_id == call.id);
-        self.turn.reply.calls.iter().map(move |call| (call, result_of(call)))
+        let result_of = |call: &ToolCall| {
+            self.results
+                .iter()
+                .copied()
+                .find(|result| result.call_id == call.id)
+        };
+        self.turn
+            .reply
+            .calls
+            .iter()
+            .map(move |call| (call, result_of(call)))
     }
 }

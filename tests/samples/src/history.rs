@@ -15,17 +15,49 @@ pub fn commits(pages: &[impl AsRef<str>]) -> Vec<(String, Vec<u8>)> {
     let commit = |(index, page): (usize, &str)| {
         fs::write(folder.join("index.html"), page).unwrap();
         git(folder, &["add", "."]);
-        git(folder, &["-c", "user.name=Triyoke", "-c", "user.email=triyoke@localhost", "commit", "-m", "Build"]);
+        git(
+            folder,
+            &[
+                "-c",
+                "user.name=Triyoke",
+                "-c",
+                "user.email=triyoke@localhost",
+                "commit",
+                "-m",
+                "Build",
+            ],
+        );
         let id = String::from_utf8(git(folder, &["rev-parse", "HEAD"])).unwrap();
-        let range = if index == 0 { "triyoke" } else { "triyoke~..triyoke" };
-        (id.trim().to_owned(), git(folder, &["bundle", "create", "-", range]))
+        let range = if index == 0 {
+            "triyoke"
+        } else {
+            "triyoke~..triyoke"
+        };
+        (
+            id.trim().to_owned(),
+            git(folder, &["bundle", "create", "-", range]),
+        )
     };
-    pages.iter().map(AsRef::as_ref).enumerate().map(commit).collect()
+    pages
+        .iter()
+        .map(AsRef::as_ref)
+        .enumerate()
+        .map(commit)
+        .collect()
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Vec<u8> {
     let mut git = Command::new("git");
-    let output = git.args(arguments).current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap();
-    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = git
+        .args(arguments)
+        .current_dir(folder)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "git {arguments:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }

@@ -2,21 +2,31 @@
 
 use serde_json::json;
 use triyoke_domain::{
-    Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Evaluation, EventKind, Evidence, EvidenceKind,
-    Launch, Outcome, RubricLine, RunId, Score, Spec, Spend, Task, Usd,
+    Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Evaluation, EventKind, Evidence,
+    EvidenceKind, Launch, Outcome, RubricLine, RunId, Score, Spec, Spend, Task, Usd,
 };
 use triyoke_runs::{Batch, Lease, Reserved, Runs, now};
-use triyoke_transcript::{Answer, CallResult, Entry, Opening, Reply, Stop, ToolCall, Turn, describe};
+use triyoke_transcript::{
+    Answer, CallResult, Entry, Opening, Reply, Stop, ToolCall, Turn, describe,
+};
 
 use crate::history::COMMITS;
 
 /// A PNG of one pixel.
-pub const SCREENSHOT: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\
+pub const SCREENSHOT: &[u8] =
+    b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\x1f\x15\xc4\x89\
     \0\0\0\nIDATx\x9cc\0\x01\0\0\x05\0\x01\r\n-\xb4\0\0\0\0IEND\xaeB`\x82";
 
 const SPEC: &str = "# Notes\n\n## Criteria\n\n- The page has a heading\n- A note can be added\n";
-const TURN: Spend =
-    Spend { usd: Usd(2000), unpriced: false, calls: 1, input: 20, cache_read: 5000, cache_write: 300, output: 100 };
+const TURN: Spend = Spend {
+    usd: Usd(2000),
+    unpriced: false,
+    calls: 1,
+    input: 20,
+    cache_read: 5000,
+    cache_write: 300,
+    output: 100,
+};
 
 /// Plays steps until the run ends, pauses or waits for a seat.
 pub async fn play(runs: &Runs, id: &RunId) {
@@ -28,16 +38,23 @@ pub async fn play(runs: &Runs, id: &RunId) {
 /// The run's first live step, if a worker could take it now.
 pub async fn claim(runs: &Runs, id: &RunId) -> Option<Lease> {
     let run = runs.run(id).await.unwrap();
-    runs.claim(&id.step(run.live_steps.first()?), "sample").await.unwrap()
+    runs.claim(&id.step(run.live_steps.first()?), "sample")
+        .await
+        .unwrap()
 }
 
 pub async fn play_step(lease: &Lease) {
     let mut batch = Batch::default();
     let outcome = match lease.task() {
-        Task::Import => Outcome::Imported { app: lease.order.seed.clone().unwrap().app, guidance: None },
+        Task::Import => Outcome::Imported {
+            app: lease.order.seed.clone().unwrap().app,
+            guidance: None,
+        },
         Task::Plan { .. } => Outcome::Planned(Spec::from_markdown(SPEC, true).unwrap()),
         Task::Build(build) => Outcome::Built(built(build, &mut batch)),
-        Task::Evaluate(evaluation) => Outcome::Assessed(assessed(&lease.id.name, evaluation, &mut batch)),
+        Task::Evaluate(evaluation) => {
+            Outcome::Assessed(assessed(&lease.id.name, evaluation, &mut batch))
+        }
         Task::Replay { .. } => Outcome::Assessed(Assessment::default()),
         other => panic!("no sample for {other:?}"),
     };
@@ -57,19 +74,39 @@ pub async fn talk(lease: &Lease, turns: usize) {
         carried: None,
     }));
     for number in 0..turns {
-        let size = |_| Some((Amount { usd: TURN.usd, tokens: TURN.tokens() }, ()));
-        let Reserved::Granted(ticket, ()) = lease.reserve(true, &mut batch, size).await.unwrap() else {
+        let size = |_| {
+            Some((
+                Amount {
+                    usd: TURN.usd,
+                    tokens: TURN.tokens(),
+                },
+                (),
+            ))
+        };
+        let Reserved::Granted(ticket, ()) = lease.reserve(true, &mut batch, size).await.unwrap()
+        else {
             panic!("the run's cap is too low for {turns} turns");
         };
-        lease.settle(ticket, Charge::Reported(TURN), turn(lease, number)).await.unwrap();
+        lease
+            .settle(ticket, Charge::Reported(TURN), turn(lease, number))
+            .await
+            .unwrap();
     }
 }
 
 fn turn(lease: &Lease, number: usize) -> Batch {
     let input = json!({ "command": format!("pytest -k case_{number}") });
-    let call = ToolCall { id: format!("call-{number}"), name: "bash".to_owned(), input, malformed: None };
-    let result =
-        CallResult { call_id: call.id.clone(), text: "test_notes.py PASSED\n".repeat(100), ..Default::default() };
+    let call = ToolCall {
+        id: format!("call-{number}"),
+        name: "bash".to_owned(),
+        input,
+        malformed: None,
+    };
+    let result = CallResult {
+        call_id: call.id.clone(),
+        text: "test_notes.py PASSED\n".repeat(100),
+        ..Default::default()
+    };
     let mut batch = Batch::default();
     batch.event(EventKind::Action {
         step: lease.id.name.clone(),
@@ -77,17 +114,42 @@ fn turn(lease: &Lease, number: usize) -> Batch {
         action: describe(&call),
         cost_usd: None,
     });
-    let reply = Reply { calls: vec![call], stop: Stop::ToolUse, model: lease.run.model.clone(), ..Reply::default() };
-    batch.entry(&Entry::Replied(Turn { at: now(), millis: 900, spend: TURN, reply }));
-    batch.entry(&Entry::Answered(Answer { results: vec![result], ..Answer::default() }));
+    let reply = Reply {
+        calls: vec![call],
+        stop: Stop::ToolUse,
+        model: lease.run.model.clone(),
+        ..Reply::default()
+    };
+    batch.entry(&Entry::Replied(Turn {
+        at: now(),
+        millis: 900,
+        spend: TURN,
+        reply,
+    }));
+    batch.entry(&Entry::Answered(Answer {
+        results: vec![result],
+        ..Answer::default()
+    }));
     batch
 }
 
 fn built(build: &Build, batch: &mut Batch) -> Built {
     let round = usize::from(build.base.is_some());
-    let bundles = COMMITS[..=round].iter().map(|(_, bundle)| batch.blob(bundle.clone())).collect();
-    let launch = Launch { start: Some("python3 -m http.server".to_owned()), ..Launch::default() };
-    let app = App { commit: Commit { id: COMMITS[round].0.clone(), bundles }, launch };
+    let bundles = COMMITS[..=round]
+        .iter()
+        .map(|(_, bundle)| batch.blob(bundle.clone()))
+        .collect();
+    let launch = Launch {
+        start: Some("python3 -m http.server".to_owned()),
+        ..Launch::default()
+    };
+    let app = App {
+        commit: Commit {
+            id: COMMITS[round].0.clone(),
+            bundles,
+        },
+        launch,
+    };
     Built {
         app,
         summary: "Built the page".to_owned(),
@@ -99,7 +161,8 @@ fn built(build: &Build, batch: &mut Batch) -> Built {
 }
 
 fn assessed(step: &str, evaluation: &Evaluation, batch: &mut Batch) -> Assessment {
-    let (commit, screenshots) = (&evaluation.app.commit.id, vec![batch.blob(SCREENSHOT)]);
+    let commit = &evaluation.app.commit.id;
+    let screenshots = vec![batch.blob(SCREENSHOT)];
     let passed = *commit == COMMITS[1].0;
     let evidence = vec![Evidence {
         failed: !passed,
@@ -111,10 +174,23 @@ fn assessed(step: &str, evaluation: &Evaluation, batch: &mut Batch) -> Assessmen
         excerpt: "heading \"Notes\"".to_owned(),
         screenshots: screenshots.clone(),
     }];
-    let claim = |id: &String| Claim { criterion: id.clone(), passed, note: String::new(), evidence: evidence.clone() };
-    let score = |line: &RubricLine| Score { name: line.name.clone(), score: 8.0, reason: "Plain".to_owned() };
+    let claim = |id: &String| Claim {
+        criterion: id.clone(),
+        passed,
+        note: String::new(),
+        evidence: evidence.clone(),
+    };
+    let score = |line: &RubricLine| Score {
+        name: line.name.clone(),
+        score: 8.0,
+        reason: "Plain".to_owned(),
+    };
     Assessment {
-        claims: evaluation.criteria.iter().map(|criterion| claim(&criterion.id)).collect(),
+        claims: evaluation
+            .criteria
+            .iter()
+            .map(|criterion| claim(&criterion.id))
+            .collect(),
         scores: evaluation.rubric.0.iter().map(score).collect(),
         screenshots,
         ..Assessment::default()

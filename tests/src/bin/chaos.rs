@@ -26,5 +26,9 @@ async fn main() -> ExitCode {
     }
     let report = chaos::run(options).await;
     println!("{report}");
-    if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if report.violations.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

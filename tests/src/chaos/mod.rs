@@ -58,21 +58,34 @@ pub struct Report {
 }
 
 pub async fn run(options: Options) -> Report {
-    let (began, rabbit) = (Instant::now(), RabbitServer::start().await);
-    let setup = Setup { roles: Vec::new(), amqp_url: Some(rabbit.url()), ..Setup::generator(SETTINGS) };
+    let began = Instant::now();
+    let rabbit = RabbitServer::start().await;
+    let setup = Setup {
+        roles: Vec::new(),
+        amqp_url: Some(rabbit.url()),
+        ..Setup::generator(SETTINGS)
+    };
     let mut fleet = setup.start(workload::script).await;
     let mut striker = Striker::new(options.seed, rabbit, &mut fleet).await;
     let references = Reference::of_each(&fleet, (0..options.jobs).map(Kind::of)).await;
 
     let mut report = Report::default();
     for number in 0..options.jobs {
-        if !until_ended(&fleet, ((references.len() + number) as u64).saturating_sub(JOBS_AT_ONCE - 1)).await {
+        if !until_ended(
+            &fleet,
+            ((references.len() + number) as u64).saturating_sub(JOBS_AT_ONCE - 1),
+        )
+        .await
+        {
             break;
         }
         publish(&fleet, number).await;
         while report.faults.values().sum::<usize>() < (number + 1) * options.faults / options.jobs {
             let (fault, in_flight) = striker.strike(&mut fleet).await;
-            eprintln!("{:>5.0} s  job {number}: {fault:?}, {in_flight} calls in flight", began.elapsed().as_secs_f64());
+            eprintln!(
+                "{:>5.0} s  job {number}: {fault:?}, {in_flight} calls in flight",
+                began.elapsed().as_secs_f64()
+            );
             *report.faults.entry(fault).or_default() += 1;
             report.calls_in_flight += in_flight;
         }
@@ -80,26 +93,42 @@ pub async fn run(options: Options) -> Report {
     until_ended(&fleet, (references.len() + options.jobs) as u64).await;
     striker.until_healed().await;
     audit::all(&fleet, options.jobs, &references, &mut report).await;
-    Report { took: began.elapsed(), ..report }
+    Report {
+        took: began.elapsed(),
+        ..report
+    }
 }
 
 /// A job counts as accepted once RabbitMQ has confirmed it.
 async fn publish(fleet: &Fleet, number: usize) {
     let body = serde_json::to_vec(&Kind::of(number).job(&number.to_string())).unwrap();
-    let message = Message { message_id: Some(number.to_string()), ..Message::json(body) };
-    fleet.runs.broker().publish(&Queue::Jobs, message).await.unwrap();
+    let message = Message {
+        message_id: Some(number.to_string()),
+        ..Message::json(body)
+    };
+    fleet
+        .runs
+        .broker()
+        .publish(&Queue::Jobs, message)
+        .await
+        .unwrap();
 }
 
 /// Cancels runs as they reach their caps, and resumes those whose history was refused. Returns false if no run ends for too long.
 async fn until_ended(fleet: &Fleet, wanted: u64) -> bool {
-    let (mut ended, mut moved) = (0, Instant::now());
+    let mut ended = 0;
+    let mut moved = Instant::now();
     while moved.elapsed() < PATIENCE {
         for run in with_status(fleet, Status::Paused).await {
             let kind = run.labels["job"].parse().map(Kind::of);
             if run.paused_for == Some(PauseKind::Cap) {
                 fleet.runs.cancel(&run.id).await.unwrap();
             } else if kind == Ok(Kind::Refused) && run.wakes_at.is_none() {
-                fleet.runs.resume(&run.id, NewCaps::default()).await.unwrap();
+                fleet
+                    .runs
+                    .resume(&run.id, NewCaps::default())
+                    .await
+                    .unwrap();
             }
         }
         match fleet.runs.store().index_len("ended").await.unwrap() {
@@ -112,20 +141,54 @@ async fn until_ended(fleet: &Fleet, wanted: u64) -> bool {
 }
 
 async fn with_status(fleet: &Fleet, status: Status) -> Vec<RunView> {
-    fleet.runs.list(&Filter { status: Some(status), ..Filter::default() }, None, usize::MAX).await.unwrap().runs
+    fleet
+        .runs
+        .list(
+            &Filter {
+                status: Some(status),
+                ..Filter::default()
+            },
+            None,
+            usize::MAX,
+        )
+        .await
+        .unwrap()
+        .runs
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { endings, faults, takeovers, refusals, calls, calls_in_flight, calls_repeated, took, violations } =
-            self;
-        writeln!(f, "runs:        {} {endings:?}", endings.values().sum::<usize>())?;
-        writeln!(f, "faults:      {} {faults:?}", faults.values().sum::<usize>())?;
+        let Self {
+            endings,
+            faults,
+            takeovers,
+            refusals,
+            calls,
+            calls_in_flight,
+            calls_repeated,
+            took,
+            violations,
+        } = self;
+        writeln!(
+            f,
+            "runs:        {} {endings:?}",
+            endings.values().sum::<usize>()
+        )?;
+        writeln!(
+            f,
+            "faults:      {} {faults:?}",
+            faults.values().sum::<usize>()
+        )?;
         writeln!(f, "takeovers:   {takeovers}")?;
         writeln!(f, "refusals:    {refusals}")?;
-        writeln!(f, "model calls: {calls}, {calls_repeated} of them repeated, {calls_in_flight} in flight at faults")?;
+        writeln!(
+            f,
+            "model calls: {calls}, {calls_repeated} of them repeated, {calls_in_flight} in flight at faults"
+        )?;
         writeln!(f, "time:        {} s", took.as_secs())?;
         write!(f, "violations:  {}", violations.len())?;
-        violations.iter().try_for_each(|violation| write!(f, "\n  {violation}"))
+        violations
+            .iter()
+            .try_for_each(|violation| write!(f, "\n  {violation}"))
     }
 }

@@ -56,9 +56,16 @@ pub(super) struct Striker {
 impl Striker {
     /// Starts two workers of each role.
     pub async fn new(seed: u64, rabbit: RabbitServer, fleet: &mut Fleet) -> Self {
-        let (mut random, mut untried) = (StdRng::seed_from_u64(seed), WEIGHTS.map(|(fault, _)| fault).to_vec());
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut untried = WEIGHTS.map(|(fault, _)| fault).to_vec();
         untried.shuffle(&mut random);
-        let mut striker = Self { random, untried, rabbit, links: HashMap::new(), healing: HashMap::new() };
+        let mut striker = Self {
+            random,
+            untried,
+            rabbit,
+            links: HashMap::new(),
+            healing: HashMap::new(),
+        };
         for role in [Role::ALL, Role::ALL].concat() {
             striker.add_worker(fleet, role).await;
         }
@@ -67,10 +74,13 @@ impl Striker {
 
     /// Returns the fault, and how many model calls it caught in flight.
     pub async fn strike(&mut self, fleet: &mut Fleet) -> (Fault, usize) {
-        let drawn = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
+        let drawn = WEIGHTS
+            .choose_weighted(&mut self.random, |(_, weight)| *weight)
+            .unwrap()
+            .0;
         let mut fault = self.untried.pop().unwrap_or(drawn);
-        let [pause, length] =
-            [0..1000, 1000..10_000].map(|range| Duration::from_millis(self.random.random_range(range)));
+        let [pause, length] = [0..1000, 1000..10_000]
+            .map(|range| Duration::from_millis(self.random.random_range(range)));
         let [target, variant]: [usize; 2] = self.random.random::<[u16; 2]>().map(usize::from);
         sleep(pause).await;
         if fault == Fault::KillSandbox && !kill_sandbox(fleet, target).await {
@@ -91,14 +101,21 @@ impl Striker {
             }
             // A reply that is paid for is stored all the same, so this must cost no model call either.
             Fault::FillStore => {
-                fleet.redis.command::<()>(&["CONFIG", "SET", "maxmemory", "1"]).await;
+                fleet
+                    .redis
+                    .command::<()>(&["CONFIG", "SET", "maxmemory", "1"])
+                    .await;
                 sleep(length).await;
-                fleet.redis.command::<()>(&["CONFIG", "SET", "maxmemory", "0"]).await;
+                fleet
+                    .redis
+                    .command::<()>(&["CONFIG", "SET", "maxmemory", "0"])
+                    .await;
                 0
             }
             _ => {
                 let index = self.victim(fleet, target).await;
-                self.strike_worker(fleet, index, fault, variant, length).await
+                self.strike_worker(fleet, index, fault, variant, length)
+                    .await
             }
         };
         (fault, in_flight)
@@ -119,8 +136,9 @@ impl Striker {
         length: Duration,
     ) -> usize {
         let worker = &fleet.workers[index];
-        let (name, pid, links) =
-            (worker.name.clone(), Pid::from_raw(worker.id() as i32), self.links[&worker.name].clone());
+        let name = worker.name.clone();
+        let pid = Pid::from_raw(worker.id() as i32);
+        let links = self.links[&worker.name].clone();
         match fault {
             Fault::Kill => worker.signal(Signal::SIGKILL),
             Fault::Terminate => worker.signal(Signal::SIGTERM),
@@ -128,7 +146,11 @@ impl Striker {
             _ => partition(&links, variant),
         }
         sleep(SETTLE).await;
-        let in_flight = calls_in_flight(fleet).await.iter().filter(|worker| **worker == name).count();
+        let in_flight = calls_in_flight(fleet)
+            .await
+            .iter()
+            .filter(|worker| **worker == name)
+            .count();
         if matches!(fault, Fault::Kill | Fault::Terminate) {
             let mut gone = fleet.workers.remove(index);
             self.add_worker(fleet, gone.role).await;
@@ -148,12 +170,19 @@ impl Striker {
 
     /// A sound worker, with those that are calling the model far likelier than the rest.
     async fn victim(&self, fleet: &Fleet, target: usize) -> usize {
-        let is_sound =
-            |index: &usize| self.healing.get(&fleet.workers[*index].name).is_none_or(JoinHandle::is_finished);
+        let is_sound = |index: &usize| {
+            self.healing
+                .get(&fleet.workers[*index].name)
+                .is_none_or(JoinHandle::is_finished)
+        };
         eventually("a sound worker", async || {
             let calling = calls_in_flight(fleet).await;
-            let busy = calling.iter().filter_map(|name| fleet.workers.iter().position(|worker| worker.name == *name));
-            let weighted = busy.flat_map(|index| [index; 6]).chain(0..fleet.workers.len());
+            let busy = calling
+                .iter()
+                .filter_map(|name| fleet.workers.iter().position(|worker| worker.name == *name));
+            let weighted = busy
+                .flat_map(|index| [index; 6])
+                .chain(0..fleet.workers.len());
             pick(weighted.filter(is_sound).collect(), target)
         })
         .await
@@ -161,14 +190,19 @@ impl Striker {
 
     async fn add_worker(&mut self, fleet: &mut Fleet, role: Role) {
         let links = fleet.add_linked_worker(role).await;
-        self.links.insert(fleet.workers.last().unwrap().name.clone(), Arc::new(links));
+        self.links
+            .insert(fleet.workers.last().unwrap().name.clone(), Arc::new(links));
     }
 }
 
 fn partition(Links { store, broker }: &Links, variant: usize) {
     let links = [vec![store], vec![broker], vec![store, broker]];
     for link in &links[variant / 2 % 3] {
-        if variant.is_multiple_of(2) { link.cut() } else { link.drop_silently() }
+        if variant.is_multiple_of(2) {
+            link.cut()
+        } else {
+            link.drop_silently()
+        }
     }
 }
 
@@ -192,5 +226,7 @@ async fn calls_in_flight(fleet: &Fleet) -> Vec<String> {
 }
 
 fn pick<T>(mut choices: Vec<T>, target: usize) -> Option<T> {
-    target.checked_rem(choices.len()).map(|index| choices.swap_remove(index))
+    target
+        .checked_rem(choices.len())
+        .map(|index| choices.swap_remove(index))
 }

@@ -12,7 +12,8 @@ use crate::{Setup, plain};
 /// The time, at default settings, from a generator's SIGKILL until another has restored its files and repeated its call.
 pub async fn time_takeover() -> Duration {
     let was_asked = AtomicBool::new(false);
-    let script = move |request: &Request| match request.turn() == 2 && !was_asked.swap(true, SeqCst) {
+    let script = move |request: &Request| match request.turn() == 2 && !was_asked.swap(true, SeqCst)
+    {
         true => Answer::later(std::future::pending()),
         false => plain::team(request),
     };
@@ -22,5 +23,10 @@ pub async fn time_takeover() -> Duration {
     fleet.add_worker(Role::Generator).await;
     let killed = Instant::now();
     fleet.kill_worker(0).await;
-    eventually("the call to be repeated", async || fleet.model.requests().get(3).cloned()).await.arrived() - killed
+    eventually("the call to be repeated", async || {
+        fleet.model.requests().get(3).cloned()
+    })
+    .await
+    .arrived()
+        - killed
 }

@@ -43,13 +43,23 @@ impl Kind {
     pub fn job(self, name: &str) -> Job {
         let job = match self {
             Self::Solo | Self::Refused => plain::job(Mode::Solo, &["a"]),
-            Self::Capped => Job { max_usd: Some(0.25), ..plain::job(Mode::Solo, &["a"]) },
+            Self::Capped => Job {
+                max_usd: Some(0.25),
+                ..plain::job(Mode::Solo, &["a"])
+            },
             Self::Judged | Self::Browser => plain::job(Mode::Continuous, &["a", "b"]),
-            Self::Sharded => plain::job(Mode::Continuous, &["a", "b", "c", "d", "e", "f", "g", "h", "i"]),
+            Self::Sharded => plain::job(
+                Mode::Continuous,
+                &["a", "b", "c", "d", "e", "f", "g", "h", "i"],
+            ),
             Self::Sprints => plain::job(Mode::Sprints, &["a", "b", "c"]),
         };
         let prompt = format!("{}\nKind: {self:?}\nJob: {name}", job.prompt);
-        Job { prompt, labels: [("job".to_owned(), name.to_owned())].into(), ..job }
+        Job {
+            prompt,
+            labels: [("job".to_owned(), name.to_owned())].into(),
+            ..job
+        }
     }
 }
 
@@ -58,7 +68,11 @@ pub(super) fn script(request: &Request) -> Answer {
         "Browser" => roles::team(request),
         "Refused" => refused_once(request),
         "Capped" => {
-            let usage = Usage { input: request.prompt_tokens(), output: request.max_tokens(), ..Usage::default() };
+            let usage = Usage {
+                input: request.prompt_tokens(),
+                output: request.max_tokens(),
+                ..Usage::default()
+            };
             roles::bash(&format!("echo {}", request.turn())).usage(usage)
         }
         _ => plain::team(request),
@@ -68,7 +82,9 @@ pub(super) fn script(request: &Request) -> Answer {
 
 /// Whether the provider refuses this history. It spares the undisturbed run, whose job has no number.
 pub(super) fn is_refused(request: &Request) -> bool {
-    let is_struck = job_of(request).parse().is_ok_and(|number| Kind::of(number) == Kind::Refused);
+    let is_struck = job_of(request)
+        .parse()
+        .is_ok_and(|number| Kind::of(number) == Kind::Refused);
     is_struck && !is_fresh(request) && plain::completed_turns(request) == 1
 }
 
@@ -93,5 +109,10 @@ pub(super) fn job_of(request: &Request) -> String {
 }
 
 fn field(request: &Request, prefix: &str) -> String {
-    request.opening().lines().find_map(|line| line.strip_prefix(prefix)).unwrap_or_default().to_owned()
+    request
+        .opening()
+        .lines()
+        .find_map(|line| line.strip_prefix(prefix))
+        .unwrap_or_default()
+        .to_owned()
 }

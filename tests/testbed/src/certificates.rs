@@ -22,10 +22,24 @@ impl Certificates {
         ] {
             let arguments = format!("req -x509 -newkey rsa:2048 -nodes -days 2 {details}");
             let mut openssl = Command::new(program("openssl"));
-            let output = openssl.args(arguments.split_whitespace()).current_dir(&folder).output().unwrap();
-            assert!(output.status.success(), "openssl failed: {}", String::from_utf8_lossy(&output.stderr));
+            let output = openssl
+                .args(arguments.split_whitespace())
+                .current_dir(&folder)
+                .output()
+                .unwrap();
+            assert!(
+                output.status.success(),
+                "openssl failed: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
-        let [ca, certificate, key] = ["ca.pem", "server.pem", "server.key"].map(|name| folder.path().join(name));
-        Self { ca, certificate, key, _folder: folder }
+        let [ca, certificate, key] =
+            ["ca.pem", "server.pem", "server.key"].map(|name| folder.path().join(name));
+        Self {
+            ca,
+            certificate,
+            key,
+            _folder: folder,
+        }
     }
 }

@@ -28,12 +28,16 @@ pub struct HttpServer {
 
 impl HttpServer {
     pub async fn start(router: Router) -> Self {
-        Self::listen("http", |listener| async { axum::serve(listener, router).await.unwrap() }).await
+        Self::listen("http", |listener| async {
+            axum::serve(listener, router).await.unwrap()
+        })
+        .await
     }
 
     /// A second port, which leads to this server through TLS.
     pub async fn behind_tls(&self, certificates: &Certificates) -> Self {
-        let (acceptor, plain) = (acceptor(certificates), self.host.clone());
+        let acceptor = acceptor(certificates);
+        let plain = self.host.clone();
         Self::listen("https", |listener| relay(listener, acceptor, plain)).await
     }
 
@@ -46,9 +50,14 @@ impl HttpServer {
         F: Future<Output = ()> + Send + 'static,
     {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (host, mut serving) = (listener.local_addr().unwrap().to_string(), JoinSet::new());
+        let host = listener.local_addr().unwrap().to_string();
+        let mut serving = JoinSet::new();
         serving.spawn(serve(listener));
-        Self { host, scheme, _serving: serving }
+        Self {
+            host,
+            scheme,
+            _serving: serving,
+        }
     }
 }
 
@@ -56,16 +65,24 @@ fn acceptor(certificates: &Certificates) -> TlsAcceptor {
     let chain = vec![CertificateDer::from_pem_file(&certificates.certificate).unwrap()];
     let key = PrivateKeyDer::from_pem_file(&certificates.key).unwrap();
     let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
     Arc::new(builder.with_single_cert(chain, key).unwrap()).into()
 }
 
 async fn relay(listener: TcpListener, acceptor: TlsAcceptor, plain: String) {
     let mut connections = JoinSet::new();
     while let Ok((client, _)) = listener.accept().await {
-        let (handshake, plain) = (acceptor.accept(client), plain.clone());
+        let handshake = acceptor.accept(client);
+        let plain = plain.clone();
         connections.spawn(async move {
-            tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(plain).await?).await
+            tokio::io::copy_bidirectional(
+                &mut handshake.await?,
+                &mut TcpStream::connect(plain).await?,
+            )
+            .await
         });
     }
 }

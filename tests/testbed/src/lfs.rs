@@ -16,9 +16,18 @@ impl Worktree {
     /// Commits a pointer as `name`, which must end in `.bin`, and keeps its content where Git LFS does.
     pub fn commit_large_file(&self, name: &str, content: &str) -> String {
         let oid = hex::encode(Sha256::digest(content));
-        let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {}\n", content.len());
+        let pointer = format!(
+            "version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {}\n",
+            content.len()
+        );
         self.write(&[(&format!(".git/{}", stored_at(&oid)), content)]);
-        self.commit(&[(".gitattributes", "*.bin filter=lfs diff=lfs merge=lfs -text\n"), (name, &pointer)])
+        self.commit(&[
+            (
+                ".gitattributes",
+                "*.bin filter=lfs diff=lfs merge=lfs -text\n",
+            ),
+            (name, &pointer),
+        ])
     }
 }
 
@@ -30,16 +39,24 @@ pub(crate) fn answer(repository: &Path, base: &str, route: &str, body: &[u8]) ->
             let offer = |object: &Value| {
                 let oid = object["oid"].as_str().unwrap();
                 match repository.join(stored_at(oid)).exists() {
-                    true => json!({"oid": oid, "actions": {"download": {"href": format!("{base}/objects/{oid}")}}}),
-                    false => json!({"oid": oid, "error": {"code": 404, "message": "Object does not exist"}}),
+                    true => {
+                        json!({"oid": oid, "actions": {"download": {"href": format!("{base}/objects/{oid}")}}})
+                    }
+                    false => {
+                        json!({"oid": oid, "error": {"code": 404, "message": "Object does not exist"}})
+                    }
                 }
             };
             let asked: Value = serde_json::from_slice(body).unwrap();
             Json(json!({"objects": Vec::from_iter(asked["objects"].as_array().unwrap().iter().map(offer))}))
                 .into_response()
         }
-        Some(("objects", oid)) => Redirect::temporary(&format!("{base}/content/{oid}")).into_response(),
-        Some(("content", oid)) => fs::read(repository.join(stored_at(oid))).unwrap().into_response(),
+        Some(("objects", oid)) => {
+            Redirect::temporary(&format!("{base}/content/{oid}")).into_response()
+        }
+        Some(("content", oid)) => fs::read(repository.join(stored_at(oid)))
+            .unwrap()
+            .into_response(),
         _ => StatusCode::NOT_FOUND.into_response(),
     }
 }

@@ -37,9 +37,14 @@ impl FaultProxy {
         let mut url = url::Url::parse(url).unwrap();
         let target = url.port().expect("the URL needs a port");
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        url.set_port(Some(listener.local_addr().unwrap().port()))
+            .unwrap();
         let (state, watched) = watch::channel(State::default());
-        Self { url, state, listener: tokio::spawn(serve(listener, target, watched)) }
+        Self {
+            url,
+            state,
+            listener: tokio::spawn(serve(listener, target, watched)),
+        }
     }
 
     /// The server's URL, leading through the proxy.
@@ -49,7 +54,12 @@ impl FaultProxy {
 
     /// Closes every connection, and each new one, until healed.
     pub fn cut(&self) {
-        self.state.send_modify(|state| *state = State { fault: Some(Fault::Cut), cuts: state.cuts + 1 });
+        self.state.send_modify(|state| {
+            *state = State {
+                fault: Some(Fault::Cut),
+                cuts: state.cuts + 1,
+            }
+        });
     }
 
     /// Discards traffic both ways, and tells neither end.
@@ -89,12 +99,20 @@ async fn serve(listener: TcpListener, target: u16, state: watch::Receiver<State>
     }
 }
 
-async fn relay(client: TcpStream, target: u16, state: watch::Receiver<State>, cuts: u64) -> io::Result<()> {
+async fn relay(
+    client: TcpStream,
+    target: u16,
+    state: watch::Receiver<State>,
+    cuts: u64,
+) -> io::Result<()> {
     let server = TcpStream::connect(("127.0.0.1", target)).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
-    let requests = pass(from_client, to_server, || state.borrow().fault == Some(Fault::Silent));
+    let (from_client, to_client) = client.into_split();
+    let (from_server, to_server) = server.into_split();
+    let requests = pass(from_client, to_server, || {
+        state.borrow().fault == Some(Fault::Silent)
+    });
     let replies = pass(from_server, to_client, || state.borrow().fault.is_some());
     let mut watched = state.clone();
     tokio::select! {
@@ -106,7 +124,11 @@ async fn relay(client: TcpStream, target: u16, state: watch::Receiver<State>, cu
 }
 
 /// Copies one direction. Once it has lost anything it passes nothing more, not even the end of the stream.
-async fn pass(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, is_dropping: impl Fn() -> bool) -> io::Result<()> {
+async fn pass(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    is_dropping: impl Fn() -> bool,
+) -> io::Result<()> {
     let mut buffer = vec![0; 64 << 10];
     loop {
         let length = from.read(&mut buffer).await.unwrap_or(0);

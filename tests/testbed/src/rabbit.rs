@@ -42,7 +42,10 @@ impl Rabbit {
     /// The URL of the same virtual host for one more user, whose name is the URL's.
     pub async fn another_user(vhost_url: &str) -> String {
         let url = url::Url::parse(vhost_url).unwrap();
-        Node::shared().await.add_user(&url.path()[1..], &unique_name()).await
+        Node::shared()
+            .await
+            .add_user(&url.path()[1..], &unique_name())
+            .await
     }
 }
 
@@ -54,7 +57,11 @@ impl RabbitServer {
     /// Starts with more lines of `rabbitmq.conf`, such as `consumer_timeout = 60000`.
     pub async fn start_with(config: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        let mut server = Self { process: None, node: Node::create(folder.path(), config), _folder: folder };
+        let mut server = Self {
+            process: None,
+            node: Node::create(folder.path(), config),
+            _folder: folder,
+        };
         server.restart().await;
         server
     }
@@ -84,7 +91,9 @@ impl RabbitServer {
     pub async fn restart(&mut self) {
         self.kill().await;
         let mut process = Process::tethered(&self.node.command(), &self.node.folder);
-        process.until("RabbitMQ to start", async || self.node.is_up().await).await;
+        process
+            .until("RabbitMQ to start", async || self.node.is_up().await)
+            .await;
         self.process = Some(process);
     }
 }
@@ -95,11 +104,20 @@ impl Node {
         let home = env::var_os("TRIYOKE_TEST_NODE").map_or_else(default, PathBuf::from);
         fs::create_dir_all(&home).unwrap();
         let lock = fs::File::create(home.join("lock")).unwrap();
-        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await.unwrap().unwrap();
+        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock))
+            .await
+            .unwrap()
+            .unwrap();
 
         let folder = home.join("node");
-        if let Some(ports) = fs::read(home.join("ports")).ok().and_then(|ports| serde_json::from_slice(&ports).ok()) {
-            let node = Self { folder: folder.clone(), ports };
+        if let Some(ports) = fs::read(home.join("ports"))
+            .ok()
+            .and_then(|ports| serde_json::from_slice(&ports).ok())
+        {
+            let node = Self {
+                folder: folder.clone(),
+                ports,
+            };
             if node.is_up().await {
                 return node;
             }
@@ -109,7 +127,9 @@ impl Node {
         let mut process = Process::detached(&node.command(), &folder);
         fs::write(home.join("group"), process.group().to_string()).unwrap();
         fs::write(home.join("ports"), json!(node.ports).to_string()).unwrap();
-        process.until("the shared RabbitMQ to start", async || node.is_up().await).await;
+        process
+            .until("the shared RabbitMQ to start", async || node.is_up().await)
+            .await;
         process.leave();
         node
     }
@@ -124,7 +144,10 @@ impl Node {
         fs::create_dir_all(folder).unwrap();
         fs::write(folder.join("rabbitmq.conf"), config).unwrap();
         fs::write(folder.join("enabled_plugins"), "[rabbitmq_management].\n").unwrap();
-        Self { folder: folder.into(), ports }
+        Self {
+            folder: folder.into(),
+            ports,
+        }
     }
 
     /// The node gets its own port mapper, which would otherwise outlive it as a daemon.
@@ -132,10 +155,19 @@ impl Node {
         let [amqp, _, distribution, mapper] = self.ports;
         let quiet = "+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}";
         let mut command = Command::new("sh");
-        command.args(["-c", r#""$0" & exec "$1""#]).arg(program("epmd")).arg(program("rabbitmq-server"));
-        command.env("HOME", &self.folder).env("RABBITMQ_NODENAME", format!("test{amqp}@localhost"));
-        command.env("ERL_EPMD_ADDRESS", "127.0.0.1").env("ERL_EPMD_PORT", mapper.to_string());
-        command.env("RABBITMQ_DIST_PORT", distribution.to_string()).env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", quiet);
+        command
+            .args(["-c", r#""$0" & exec "$1""#])
+            .arg(program("epmd"))
+            .arg(program("rabbitmq-server"));
+        command
+            .env("HOME", &self.folder)
+            .env("RABBITMQ_NODENAME", format!("test{amqp}@localhost"));
+        command
+            .env("ERL_EPMD_ADDRESS", "127.0.0.1")
+            .env("ERL_EPMD_PORT", mapper.to_string());
+        command
+            .env("RABBITMQ_DIST_PORT", distribution.to_string())
+            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", quiet);
         for (variable, name) in [
             ("RABBITMQ_CONFIG_FILE", "rabbitmq.conf"),
             ("RABBITMQ_ADVANCED_CONFIG_FILE", "advanced.config"),
@@ -150,41 +182,95 @@ impl Node {
     }
 
     async fn is_up(&self) -> bool {
-        is_listening(self.ports[0]).await && self.manage(Method::GET, "whoami", Value::Null).await.is_ok()
+        is_listening(self.ports[0]).await
+            && self
+                .manage(Method::GET, "whoami", Value::Null)
+                .await
+                .is_ok()
     }
 
     async fn add_vhost(&self) -> String {
         let name = unique_name();
-        self.manage(Method::PUT, &format!("vhosts/{name}"), json!({})).await.unwrap();
+        self.manage(Method::PUT, &format!("vhosts/{name}"), json!({}))
+            .await
+            .unwrap();
         self.add_user(&name, &name).await
     }
 
     async fn add_user(&self, vhost: &str, user: &str) -> String {
         let password = format!("secret{:016x}", rand::random::<u64>());
-        self.manage(Method::PUT, &format!("users/{user}"), json!({"password": password, "tags": ""})).await.unwrap();
+        self.manage(
+            Method::PUT,
+            &format!("users/{user}"),
+            json!({"password": password, "tags": ""}),
+        )
+        .await
+        .unwrap();
         let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
-        self.manage(Method::PUT, &format!("permissions/{vhost}/{user}"), everything).await.unwrap();
-        format!("amqp://{user}:{password}@127.0.0.1:{}/{vhost}", self.ports[0])
+        self.manage(
+            Method::PUT,
+            &format!("permissions/{vhost}/{user}"),
+            everything,
+        )
+        .await
+        .unwrap();
+        format!(
+            "amqp://{user}:{password}@127.0.0.1:{}/{vhost}",
+            self.ports[0]
+        )
     }
 
     /// Removing one for each that is added keeps the shared node small.
     async fn remove_an_abandoned_vhost(&self) {
-        let listing = self.manage(Method::GET, "users", Value::Null).await.unwrap();
+        let listing = self
+            .manage(Method::GET, "users", Value::Null)
+            .await
+            .unwrap();
         let users: Vec<Value> = listing.json().await.unwrap();
-        let Some(name) = users.iter().filter_map(|user| user["name"].as_str()).find(|name| is_abandoned(name)) else {
+        let Some(name) = users
+            .iter()
+            .filter_map(|user| user["name"].as_str())
+            .find(|name| is_abandoned(name))
+        else {
             return;
         };
         // Whoever removes the user removes the virtual host too.
-        if self.manage(Method::DELETE, &format!("users/{name}"), Value::Null).await.is_ok() {
-            self.manage(Method::DELETE, &format!("vhosts/{name}"), Value::Null).await.ok();
+        if self
+            .manage(Method::DELETE, &format!("users/{name}"), Value::Null)
+            .await
+            .is_ok()
+        {
+            self.manage(Method::DELETE, &format!("vhosts/{name}"), Value::Null)
+                .await
+                .ok();
         }
     }
 
-    async fn manage(&self, method: Method, path: &str, body: Value) -> reqwest::Result<reqwest::Response> {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build()?;
-        let request = client.request(method, format!("http://127.0.0.1:{}/api/{path}", self.ports[1]));
-        let request = if body.is_null() { request } else { request.json(&body) };
-        request.basic_auth("guest", Some("guest")).send().await?.error_for_status()
+    async fn manage(
+        &self,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> reqwest::Result<reqwest::Response> {
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(PATIENCE)
+            .build()?;
+        let request = client.request(
+            method,
+            format!("http://127.0.0.1:{}/api/{path}", self.ports[1]),
+        );
+        let request = if body.is_null() {
+            request
+        } else {
+            request.json(&body)
+        };
+        request
+            .basic_auth("guest", Some("guest"))
+            .send()
+            .await?
+            .error_for_status()
     }
 }
 

@@ -48,7 +48,9 @@ impl RedisServer {
 
     /// Runs one command on a server that has no password.
     pub async fn command<T: FromRedisValue>(&self, words: &[&str]) -> T {
-        self.try_command(words).await.unwrap_or_else(|error| panic!("{words:?} failed: {error}"))
+        self.try_command(words)
+            .await
+            .unwrap_or_else(|error| panic!("{words:?} failed: {error}"))
     }
 
     /// Ends the server with SIGKILL. Its data stays for `restart`.
@@ -62,28 +64,53 @@ impl RedisServer {
     pub async fn restart(&mut self) {
         self.kill().await;
         let mut command = Command::new(program("redis-server"));
-        command.arg(self.folder.path().join("redis.conf")).args(self.is_sentinel.then_some("--sentinel"));
+        command
+            .arg(self.folder.path().join("redis.conf"))
+            .args(self.is_sentinel.then_some("--sentinel"));
         let mut process = Process::tethered(&command, self.folder.path());
-        process.until("Redis to start", async || self.is_up().await).await;
+        process
+            .until("Redis to start", async || self.is_up().await)
+            .await;
         self.process = Some(process);
     }
 
     async fn create(config: &str, is_sentinel: bool) -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
-        fs::write(folder.path().join("redis.conf"), format!("bind 127.0.0.1\nport {port}\n{config}\n")).unwrap();
-        let mut server = Self { process: None, port, is_sentinel, folder };
+        let folder = TempDir::new().unwrap();
+        let port = free_port();
+        fs::write(
+            folder.path().join("redis.conf"),
+            format!("bind 127.0.0.1\nport {port}\n{config}\n"),
+        )
+        .unwrap();
+        let mut server = Self {
+            process: None,
+            port,
+            is_sentinel,
+            folder,
+        };
         server.restart().await;
         server
     }
 
     async fn is_up(&self) -> bool {
         let is_loading = |error: redis::RedisError| error.code() == Some("LOADING");
-        is_listening(self.port).await && !self.try_command::<()>(&["PING"]).await.is_err_and(is_loading)
+        is_listening(self.port).await
+            && !self
+                .try_command::<()>(&["PING"])
+                .await
+                .is_err_and(is_loading)
     }
 
     async fn try_command<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
-        let patient = redis::AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let mut connection = Client::open(self.url())?.get_multiplexed_async_connection_with_config(&patient).await?;
-        redis::Cmd::new().arg(words).query_async(&mut connection).await
+        let patient = redis::AsyncConnectionConfig::new()
+            .set_connection_timeout(None)
+            .set_response_timeout(None);
+        let mut connection = Client::open(self.url())?
+            .get_multiplexed_async_connection_with_config(&patient)
+            .await?;
+        redis::Cmd::new()
+            .arg(words)
+            .query_async(&mut connection)
+            .await
     }
 }

@@ -19,9 +19,16 @@ pub struct Server {
 impl Server {
     /// Runs the command that `make` gives for a free port, in a folder of its own.
     pub async fn start(make: impl FnOnce(u16) -> Command) -> Self {
-        let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
+        let port = free_port();
+        let folder = tempfile::tempdir().unwrap();
         let mut process = Process::tethered(&make(port), folder.path());
-        process.until("a server to listen", async || is_listening(port).await).await;
-        Self { address: format!("127.0.0.1:{port}"), _process: process, _folder: folder }
+        process
+            .until("a server to listen", async || is_listening(port).await)
+            .await;
+        Self {
+            address: format!("127.0.0.1:{port}"),
+            _process: process,
+            _folder: folder,
+        }
     }
 }

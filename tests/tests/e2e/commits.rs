@@ -36,7 +36,10 @@ async fn secrets_and_dependencies_are_left_out_and_named_and_the_source_beside_t
     );
     let told = "Left out of the commit, as local secrets or installed dependencies: .env, node_modules/, tls [1].pem";
     let notices = fleet.notices(&run.run.id).await;
-    assert!(notices.iter().any(|notice| notice.starts_with(told)), "{notices:?}");
+    assert!(
+        notices.iter().any(|notice| notice.starts_with(told)),
+        "{notices:?}"
+    );
     assert!(fleet.requests("build-1")[2].news().contains(told));
 }
 
@@ -51,8 +54,19 @@ async fn the_groundwork_of_a_generator_that_stalls_is_delivered() {
     let run = fleet.run(roles::job(Mode::Incremental, &["one"])).await;
 
     assert_eq!(run.run.status, Status::Failed);
-    assert!(run.run.reason.as_ref().unwrap().starts_with("step initialize: "), "{:?}", run.run.reason);
-    assert_eq!(git(&fleet.delivered(&run).await, &["ls-files"]), "skeleton.py");
+    assert!(
+        run.run
+            .reason
+            .as_ref()
+            .unwrap()
+            .starts_with("step initialize: "),
+        "{:?}",
+        run.run.reason
+    );
+    assert_eq!(
+        git(&fleet.delivered(&run).await, &["ls-files"]),
+        "skeleton.py"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -73,11 +87,18 @@ async fn a_merge_that_stalls_is_delivered_as_it_stands_and_names_its_conflicts()
 
     assert_eq!(run.run.status, Status::Failed);
     assert!(
-        run.run.reason.as_ref().unwrap().ends_with("conflict markers are left in unsolved"),
+        run.run
+            .reason
+            .as_ref()
+            .unwrap()
+            .ends_with("conflict markers are left in unsolved"),
         "{:?}",
         run.run.reason
     );
-    assert_eq!(fs::read_to_string(fleet.delivered(&run).await.join("solved")).unwrap(), "both\n");
+    assert_eq!(
+        fs::read_to_string(fleet.delivered(&run).await.join("solved")).unwrap(),
+        "both\n"
+    );
     assert!(run.artifacts.unmerged.contains_key("s3"));
 }
 
@@ -91,9 +112,28 @@ async fn an_empty_commit_gets_no_new_verdict_and_the_generator_is_told_so() {
         _ => plain::team(request),
     })
     .await;
-    let run = fleet.run(Job { max_rounds: Some(3), ..plain::job(Mode::Continuous, &["a"]) }).await;
+    let run = fleet
+        .run(Job {
+            max_rounds: Some(3),
+            ..plain::job(Mode::Continuous, &["a"])
+        })
+        .await;
 
-    assert_eq!(step_names(&run), ["plan", "build-1", "evaluate-1", "build-2", "build-3", "evaluate-3"]);
+    assert_eq!(
+        step_names(&run),
+        [
+            "plan",
+            "build-1",
+            "evaluate-1",
+            "build-2",
+            "build-3",
+            "evaluate-3"
+        ]
+    );
     assert_eq!(run.run.status, Status::Passed);
-    assert!(fleet.requests("build-3")[0].opening().contains("unchanged since round 1, so that round's verdict stands"));
+    assert!(
+        fleet.requests("build-3")[0]
+            .opening()
+            .contains("unchanged since round 1, so that round's verdict stands")
+    );
 }

@@ -22,7 +22,10 @@ use triyoke_runs::RunDetail;
 fn solo() -> Job {
     Job {
         mode: Mode::Solo,
-        middleware: Middleware { checklist: false, ..Middleware::default() },
+        middleware: Middleware {
+            checklist: false,
+            ..Middleware::default()
+        },
         ..Job::new("Anything")
     }
 }

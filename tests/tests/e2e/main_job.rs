@@ -13,14 +13,23 @@ use crate::step_names;
 
 /// The first feature's name says how the team behaves.
 fn script(request: &Request) -> Answer {
-    let (step, kind) = (request.step(), roles::requested(request).remove(0));
+    let step = request.step();
+    let kind = roles::requested(request).remove(0);
     match (kind.as_str(), step.as_str()) {
         ("fixed", "build-1") => roles::build(request, &[("features/fixed", "nothing")]),
-        ("hopeless", "build-1" | "build-2") => roles::build(request, &[("features/hopeless", &step)]),
-        ("crashes", "build-1") => roles::build(request, &[("init.sh", "echo 'no module named flask' >&2; exit 3")]),
+        ("hopeless", "build-1" | "build-2") => {
+            roles::build(request, &[("features/hopeless", &step)])
+        }
+        ("crashes", "build-1") => roles::build(
+            request,
+            &[("init.sh", "echo 'no module named flask' >&2; exit 3")],
+        ),
         ("unproven", "evaluate-1" | "evaluate-2") => {
             let results = json!([{"criterion": "C1", "passed": true, "note": "Looks right.", "evidence": ["ev1"]}]);
-            Answer::calls([("record", json!({ "results": results })), ("submit", roles::report(9.0))])
+            Answer::calls([
+                ("record", json!({ "results": results })),
+                ("submit", roles::report(9.0)),
+            ])
         }
         _ => roles::team(request),
     }
@@ -28,60 +37,164 @@ fn script(request: &Request) -> Answer {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn eight_jobs_at_once_each_end_as_they_deserve() {
-    let fleet = Setup { settings: "worker.slots = 8".into(), ..Setup::default() }.start(script).await;
-    let kinds = ["alpha", "beta", "gamma", "fixed", "hopeless", "crashes", "unproven", "alone"];
-    for kind in kinds {
-        let mode = if kind == "alone" { "solo" } else { "continuous" };
-        let job = json!({"prompt": format!("Features: {kind} common"), "mode": mode, "max_rounds": 2, "labels": {"kind": kind}});
-        fleet.runs.broker().publish(&Queue::Jobs, Message::json(job.to_string())).await.unwrap();
+    let fleet = Setup {
+        settings: "worker.slots = 8".into(),
+        ..Setup::default()
     }
-    let all_taken =
-        async || Some(fleet.runs.list(&Filter::default(), None, 50).await.unwrap().runs).filter(|runs| runs.len() == 8);
+    .start(script)
+    .await;
+    let kinds = [
+        "alpha", "beta", "gamma", "fixed", "hopeless", "crashes", "unproven", "alone",
+    ];
+    for kind in kinds {
+        let mode = if kind == "alone" {
+            "solo"
+        } else {
+            "continuous"
+        };
+        let job = json!({"prompt": format!("Features: {kind} common"), "mode": mode, "max_rounds": 2, "labels": {"kind": kind}});
+        fleet
+            .runs
+            .broker()
+            .publish(&Queue::Jobs, Message::json(job.to_string()))
+            .await
+            .unwrap();
+    }
+    let all_taken = async || {
+        Some(
+            fleet
+                .runs
+                .list(&Filter::default(), None, 50)
+                .await
+                .unwrap()
+                .runs,
+        )
+        .filter(|runs| runs.len() == 8)
+    };
     let listed = eventually("eight runs", all_taken).await;
     let runs = join_all(listed.iter().map(|run| fleet.settled(&run.id))).await;
-    let run = |kind: &str| runs.iter().find(|run| run.run.labels["kind"] == kind).unwrap();
+    let run = |kind: &str| {
+        runs.iter()
+            .find(|run| run.run.labels["kind"] == kind)
+            .unwrap()
+    };
 
     use Status::{Failed, Passed, Unverified};
     let outcomes = kinds.map(|kind| (run(kind).run.status, run(kind).run.rounds));
-    let expected =
-        [(Passed, 1), (Passed, 1), (Passed, 1), (Passed, 2), (Failed, 2), (Passed, 2), (Failed, 2), (Unverified, 0)];
-    assert_eq!(outcomes, expected, "{:#?}", runs.iter().map(|run| &run.steps).collect::<Vec<_>>());
+    let expected = [
+        (Passed, 1),
+        (Passed, 1),
+        (Passed, 1),
+        (Passed, 2),
+        (Failed, 2),
+        (Passed, 2),
+        (Failed, 2),
+        (Unverified, 0),
+    ];
+    assert_eq!(
+        outcomes,
+        expected,
+        "{:#?}",
+        runs.iter().map(|run| &run.steps).collect::<Vec<_>>()
+    );
 
     let alpha = run("alpha");
     let verdict = alpha.artifacts.verdict().unwrap();
     assert_eq!(Some(&verdict.commit), alpha.run.commit.as_ref());
-    assert!(verdict.results.iter().all(|result| result.evidence[0].kind == EvidenceKind::Browser));
-    assert!(fleet.runs.blob(&alpha.run.id, &verdict.screenshots[0]).await.unwrap().starts_with(b"\xff\xd8"));
-    assert_eq!(fs::read_to_string(fleet.delivered(alpha).await.join("features/alpha")).unwrap(), "alpha works");
-    assert_eq!(alpha.steps.iter().map(|step| step.role.unwrap()).collect::<Vec<_>>(), Role::ALL);
+    assert!(
+        verdict
+            .results
+            .iter()
+            .all(|result| result.evidence[0].kind == EvidenceKind::Browser)
+    );
+    assert!(
+        fleet
+            .runs
+            .blob(&alpha.run.id, &verdict.screenshots[0])
+            .await
+            .unwrap()
+            .starts_with(b"\xff\xd8")
+    );
+    assert_eq!(
+        fs::read_to_string(fleet.delivered(alpha).await.join("features/alpha")).unwrap(),
+        "alpha works"
+    );
+    assert_eq!(
+        alpha
+            .steps
+            .iter()
+            .map(|step| step.role.unwrap())
+            .collect::<Vec<_>>(),
+        Role::ALL
+    );
     assert!(alpha.run.cost_usd.unwrap() > 0.0);
 
     // The finding reaches the generator, and what passed before is only replayed.
     let of = |kind: &str, step: &str| {
-        fleet.requests(step).into_iter().filter(|it| roles::requested(it)[0] == kind).collect::<Vec<_>>()
+        fleet
+            .requests(step)
+            .into_iter()
+            .filter(|it| roles::requested(it)[0] == kind)
+            .collect::<Vec<_>>()
     };
-    assert!(of("fixed", "build-2")[0].opening().contains("C1 failed: The fixed button is dead."));
-    assert_eq!(step_names(run("fixed")), ["plan", "build-1", "evaluate-1", "build-2", "replay-2", "evaluate-2"]);
-    assert_eq!(roles::assigned(&of("fixed", "evaluate-2")[0]), [("C1".to_owned(), "fixed".to_owned())]);
-    assert_eq!(run("hopeless").run.reason.as_deref(), Some("1 of 2 criteria passed; score 8.0"));
+    assert!(
+        of("fixed", "build-2")[0]
+            .opening()
+            .contains("C1 failed: The fixed button is dead.")
+    );
+    assert_eq!(
+        step_names(run("fixed")),
+        [
+            "plan",
+            "build-1",
+            "evaluate-1",
+            "build-2",
+            "replay-2",
+            "evaluate-2"
+        ]
+    );
+    assert_eq!(
+        roles::assigned(&of("fixed", "evaluate-2")[0]),
+        [("C1".to_owned(), "fixed".to_owned())]
+    );
+    assert_eq!(
+        run("hopeless").run.reason.as_deref(),
+        Some("1 of 2 criteria passed; score 8.0")
+    );
 
     // An app that does not start costs no model call, and its log goes to the generator.
     assert!(of("crashes", "evaluate-1").is_empty());
-    assert!(of("crashes", "build-2")[0].opening().contains("no module named flask"));
+    assert!(
+        of("crashes", "build-2")[0]
+            .opening()
+            .contains("no module named flask")
+    );
 
     let unproven = run("unproven").artifacts.verdict().unwrap();
     assert_eq!(
-        unproven.results.iter().map(|result| result.standing).collect::<Vec<_>>(),
+        unproven
+            .results
+            .iter()
+            .map(|result| result.standing)
+            .collect::<Vec<_>>(),
         [Standing::Unsupported, Standing::Missing]
     );
     assert!(unproven.grades.iter().all(|grade| grade.score.is_none()));
 
     assert_eq!(fleet.model.refusals(), Vec::<String>::new());
-    assert!(fleet.workers.iter().all(|worker| !worker.log().contains(KEY)));
+    assert!(
+        fleet
+            .workers
+            .iter()
+            .all(|worker| !worker.log().contains(KEY))
+    );
     for step in ["plan", "build-1", "evaluate-1"] {
         let body = fleet.requests(step)[0].body().clone();
         let size = body["system"].to_string().len() + body["tools"].to_string().len();
-        assert!(size <= 12_000, "{step} has {size} bytes of system prompt and tools");
+        assert!(
+            size <= 12_000,
+            "{step} has {size} bytes of system prompt and tools"
+        );
     }
     fleet.until_no_sandbox_is_left().await;
 }

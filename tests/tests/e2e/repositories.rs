@@ -32,29 +32,64 @@ async fn the_result_sits_on_the_users_history_and_every_role_reads_their_instruc
     .await;
     let theirs = repository(&[("app.py", roles::APP), ("AGENTS.md", "Indent with tabs.")]);
     theirs.write(&[("uncommitted.txt", "private")]);
-    let run = fleet.run(Fleet::on_repository(roles::job(Mode::Continuous, &["new"]), theirs.path()).await).await;
+    let run = fleet
+        .run(Fleet::on_repository(roles::job(Mode::Continuous, &["new"]), theirs.path()).await)
+        .await;
 
     assert_eq!(run.run.status, Status::Passed, "{:#?}", run.steps);
-    assert_eq!(fleet.requests("plan")[1].last_results(), ["AGENTS.md\napp.py\n[exit code 0]"]);
+    assert_eq!(
+        fleet.requests("plan")[1].last_results(),
+        ["AGENTS.md\napp.py\n[exit code 0]"]
+    );
     for step in ["plan", "build-1", "evaluate-1"] {
-        assert!(fleet.requests(step)[0].opening().contains("Indent with tabs."), "{step}");
+        assert!(
+            fleet.requests(step)[0]
+                .opening()
+                .contains("Indent with tabs."),
+            "{step}"
+        );
     }
     let folder = fleet.delivered(&run).await;
-    assert_eq!(git(&folder, &["rev-parse", "HEAD^"]), git(theirs.path(), &["rev-parse", "HEAD"]));
-    assert_eq!(git(&folder, &["diff", "--name-only", "HEAD^"]), "AGENTS.md\nfeatures/new");
+    assert_eq!(
+        git(&folder, &["rev-parse", "HEAD^"]),
+        git(theirs.path(), &["rev-parse", "HEAD"])
+    );
+    assert_eq!(
+        git(&folder, &["diff", "--name-only", "HEAD^"]),
+        "AGENTS.md\nfeatures/new"
+    );
 
-    let more = Job { continues: Some(run.run.id), ..roles::job(Mode::Solo, &["next"]) };
+    let more = Job {
+        continues: Some(run.run.id),
+        ..roles::job(Mode::Solo, &["next"])
+    };
     let continued = fleet.run(more).await;
-    assert_eq!(continued.artifacts.base.unwrap(), run.artifacts.head.unwrap());
+    assert_eq!(
+        continued.artifacts.base.unwrap(),
+        run.artifacts.head.unwrap()
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_set_up_that_needs_an_unlisted_host_stops_the_run_before_any_spending() {
     let fleet = Fleet::start(roles::team).await;
     let theirs = repository(&[("setup.sh", "curl -f https://packages.invalid/thing")]);
-    let run = fleet.run(Fleet::on_repository(roles::job(Mode::Continuous, &["new"]), theirs.path()).await).await.run;
-    assert_eq!((run.paused_for, fleet.model.request_count()), (Some(PauseKind::Blocked), 0));
-    assert!(run.reason.as_ref().unwrap().contains("--allow-host packages.invalid"), "{:?}", run.reason);
+    let run = fleet
+        .run(Fleet::on_repository(roles::job(Mode::Continuous, &["new"]), theirs.path()).await)
+        .await
+        .run;
+    assert_eq!(
+        (run.paused_for, fleet.model.request_count()),
+        (Some(PauseKind::Blocked), 0)
+    );
+    assert!(
+        run.reason
+            .as_ref()
+            .unwrap()
+            .contains("--allow-host packages.invalid"),
+        "{:?}",
+        run.reason
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -64,8 +99,12 @@ async fn a_tool_with_its_own_spec_and_tests_is_judged_through_the_shell() {
         ("build-2", 0) => Answer::calls([roles::write("greet.sh", "echo hello")]),
         ("evaluate-2", 0) => bash("bash greet.sh | grep hello"),
         ("evaluate-2", _) => {
-            let results = json!([{"criterion": "C1", "passed": true, "evidence": ["ev1"], "check": true}]);
-            Answer::calls([("record", json!({ "results": results })), ("submit", roles::report(8.0))])
+            let results =
+                json!([{"criterion": "C1", "passed": true, "evidence": ["ev1"], "check": true}]);
+            Answer::calls([
+                ("record", json!({ "results": results })),
+                ("submit", roles::report(8.0)),
+            ])
         }
         _ => submit(json!({"summary": "Greet"})),
     })
@@ -76,12 +115,33 @@ async fn a_tool_with_its_own_spec_and_tests_is_judged_through_the_shell() {
         tests: vec!["bash greet.sh | grep hello".into()],
         ..Job::default()
     };
-    let run = fleet.run(Fleet::on_repository(job, theirs.path()).await).await;
+    let run = fleet
+        .run(Fleet::on_repository(job, theirs.path()).await)
+        .await;
 
-    assert_eq!(step_names(&run), ["import", "build-1", "replay-1", "build-2", "replay-2", "evaluate-2"]);
-    assert!(run.artifacts.rounds[0].verdict.gist().starts_with("The test command `bash greet.sh | grep hello` failed"));
     assert_eq!(
-        (run.run.status, run.artifacts.verdict().unwrap().grades.len(), run.artifacts.checks.len()),
+        step_names(&run),
+        [
+            "import",
+            "build-1",
+            "replay-1",
+            "build-2",
+            "replay-2",
+            "evaluate-2"
+        ]
+    );
+    assert!(
+        run.artifacts.rounds[0]
+            .verdict
+            .gist()
+            .starts_with("The test command `bash greet.sh | grep hello` failed")
+    );
+    assert_eq!(
+        (
+            run.run.status,
+            run.artifacts.verdict().unwrap().grades.len(),
+            run.artifacts.checks.len()
+        ),
         (Status::Passed, 3, 1)
     );
 }
@@ -89,13 +149,36 @@ async fn a_tool_with_its_own_spec_and_tests_is_judged_through_the_shell() {
 #[tokio::test(flavor = "multi_thread")]
 async fn saved_checks_judge_an_app_again_with_no_model_call() {
     let fleet = Fleet::start(roles::team).await;
-    let theirs = repository(&[("app.py", roles::APP), ("init.sh", roles::INIT), ("features/old", "old works")]);
-    let job = Job { mode: Mode::Evaluate, spec: Some("- Clicking old shows that it works".into()), ..Job::default() };
-    let first = fleet.run(Fleet::on_repository(job.clone(), theirs.path()).await).await;
-    let again =
-        fleet.run(Fleet::on_repository(Job { checks: first.artifacts.checks, ..job }, theirs.path()).await).await;
+    let theirs = repository(&[
+        ("app.py", roles::APP),
+        ("init.sh", roles::INIT),
+        ("features/old", "old works"),
+    ]);
+    let job = Job {
+        mode: Mode::Evaluate,
+        spec: Some("- Clicking old shows that it works".into()),
+        ..Job::default()
+    };
+    let first = fleet
+        .run(Fleet::on_repository(job.clone(), theirs.path()).await)
+        .await;
+    let again = fleet
+        .run(
+            Fleet::on_repository(
+                Job {
+                    checks: first.artifacts.checks,
+                    ..job
+                },
+                theirs.path(),
+            )
+            .await,
+        )
+        .await;
     assert_eq!(
-        [(first.run.status, first.run.turns), (again.run.status, again.run.turns)],
+        [
+            (first.run.status, first.run.turns),
+            (again.run.status, again.run.turns)
+        ],
         [(Status::Passed, 2), (Status::Passed, 0)]
     );
 }
@@ -107,13 +190,29 @@ async fn a_shallow_clone_is_judged_and_built_on_under_its_own_commit_id() {
     let commit = theirs.commit(&[("features/old", plain::BUILT)]);
     let checkout = theirs.shallow_clone(1);
 
-    let job = Job { mode: Mode::Evaluate, spec: Some("- Clicking old shows that it works".into()), ..Job::default() };
-    let judged = fleet.run(Fleet::on_repository(job, checkout.path()).await).await;
-    assert_eq!((judged.run.status, judged.run.commit.as_ref()), (Status::Passed, Some(&commit)), "{:#?}", judged.steps);
+    let job = Job {
+        mode: Mode::Evaluate,
+        spec: Some("- Clicking old shows that it works".into()),
+        ..Job::default()
+    };
+    let judged = fleet
+        .run(Fleet::on_repository(job, checkout.path()).await)
+        .await;
+    assert_eq!(
+        (judged.run.status, judged.run.commit.as_ref()),
+        (Status::Passed, Some(&commit)),
+        "{:#?}",
+        judged.steps
+    );
 
-    let built = fleet.run(Fleet::on_repository(plain::job(Mode::Continuous, &["new"]), checkout.path()).await).await;
+    let built = fleet
+        .run(Fleet::on_repository(plain::job(Mode::Continuous, &["new"]), checkout.path()).await)
+        .await;
     assert_eq!(built.run.status, Status::Passed, "{:#?}", built.steps);
-    assert_eq!(git(&fleet.delivered(&built).await, &["rev-list", "HEAD^"]), commit);
+    assert_eq!(
+        git(&fleet.delivered(&built).await, &["rev-list", "HEAD^"]),
+        commit
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -126,9 +225,23 @@ async fn a_sprint_that_changed_a_submodule_merges_with_one_that_did_not() {
     let theirs = repository(&[("README", "")]);
     theirs.commit_submodule("lib", &repository(&[("old", "old\n")]), "../lib.git");
     let job = plain::job(Mode::Sprints, &["alpha", "beta", "gamma"]);
-    let run = fleet.run(Fleet::on_repository(job, theirs.path()).await).await;
+    let run = fleet
+        .run(Fleet::on_repository(job, theirs.path()).await)
+        .await;
 
     assert_eq!(run.run.status, Status::Passed, "{:#?}", run.steps);
-    assert!(step_names(&run).iter().any(|name| name.starts_with("merge")), "{:?}", step_names(&run));
-    assert_eq!(git(&fleet.delivered(&run).await, &["show", "HEAD:lib/old", "HEAD:lib/added"]), "old\nmine");
+    assert!(
+        step_names(&run)
+            .iter()
+            .any(|name| name.starts_with("merge")),
+        "{:?}",
+        step_names(&run)
+    );
+    assert_eq!(
+        git(
+            &fleet.delivered(&run).await,
+            &["show", "HEAD:lib/old", "HEAD:lib/added"]
+        ),
+        "old\nmine"
+    );
 }

@@ -36,7 +36,10 @@ async fn forty_builds_with_every_ending_leave_nothing_and_spare_other_installati
     for id in &abandoned {
         fleet.runs.cancel(id).await.unwrap();
     }
-    assert_eq!((fleet.sandboxes().len(), fleet.volumes().await.len()), (4, 12));
+    assert_eq!(
+        (fleet.sandboxes().len(), fleet.volumes().await.len()),
+        (4, 12)
+    );
     fleet.add_worker(Role::Generator).await;
     fleet.until_no_sandbox_is_left().await;
     fleet.kill_worker(0).await;
@@ -57,25 +60,54 @@ async fn forty_builds_with_every_ending_leave_nothing_and_spare_other_installati
         }
         assert_eq!(fleet.settled(&id).await.run.status, status);
     };
-    stream::iter(endings.repeat(7)).for_each_concurrent(3, end).await;
-    eventually("only the live sandbox to be left", async || (fleet.sandboxes() == spared).then_some(())).await;
+    stream::iter(endings.repeat(7))
+        .for_each_concurrent(3, end)
+        .await;
+    eventually("only the live sandbox to be left", async || {
+        (fleet.sandboxes() == spared).then_some(())
+    })
+    .await;
 
     gate.open();
     for (fleet, id) in [(&fleet, live), (&neighbour, neighbours_run)] {
         assert_built(fleet, &id).await;
         assert_eq!(holders(fleet, &id, "build-1").await.len(), 1);
         fleet.until_no_sandbox_is_left().await;
-        eventually("the volumes to go", async || fleet.volumes().await.is_empty().then_some(())).await;
+        eventually("the volumes to go", async || {
+            fleet.volumes().await.is_empty().then_some(())
+        })
+        .await;
     }
-    assert_eq!(docker(&["network", "ls", "-q", "--filter", "label=triyoke.installation"]), [""; 0]);
+    assert_eq!(
+        docker(&[
+            "network",
+            "ls",
+            "-q",
+            "--filter",
+            "label=triyoke.installation"
+        ]),
+        [""; 0]
+    );
 }
 
 /// Returns once the build has its sandbox and has called the model.
 async fn start(fleet: &Fleet, name: &str) -> RunId {
-    let (job, tag) = (plain::job(Mode::Solo, &[name]), format!("Tag {:x}", rand::random::<u64>()));
-    let id = fleet.submit(Job { prompt: format!("{}\n{tag}", job.prompt), ..job }).await;
+    let job = plain::job(Mode::Solo, &[name]);
+    let tag = format!("Tag {:x}", rand::random::<u64>());
+    let id = fleet
+        .submit(Job {
+            prompt: format!("{}\n{tag}", job.prompt),
+            ..job
+        })
+        .await;
     eventually("a request", async || {
-        fleet.model.requests().iter().rev().find(|it| it.opening().contains(&tag)).map(drop)
+        fleet
+            .model
+            .requests()
+            .iter()
+            .rev()
+            .find(|it| it.opening().contains(&tag))
+            .map(drop)
     })
     .await;
     id

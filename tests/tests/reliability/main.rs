@@ -19,6 +19,14 @@ use triyoke_tests::chaos::{
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_guarantees_hold_through_one_fault_of_each_kind() {
-    let report = chaos::run(Options { seed: 1, jobs: 8, faults: 8 }).await;
-    assert!(report.violations.is_empty() && report.refusals > 0, "{report}");
+    let report = chaos::run(Options {
+        seed: 1,
+        jobs: 8,
+        faults: 8,
+    })
+    .await;
+    assert!(
+        report.violations.is_empty() && report.refusals > 0,
+        "{report}"
+    );
 }

@@ -22,7 +22,10 @@ async fn one_workers_rate_limit_holds_back_another_worker() {
     };
     let mut fleet = planners(1, "worker.slots = 1").start(script).await;
     fleet.submit(planning("a")).await;
-    eventually("the rest", async || fleet.runs.resting_providers().await.unwrap().pop()).await;
+    eventually("the rest", async || {
+        fleet.runs.resting_providers().await.unwrap().pop()
+    })
+    .await;
     // It starts with a step waiting, so it must know of the rest before it takes its first.
     let second = fleet.submit(planning("b")).await;
     fleet.add_worker(Role::Planner).await;
@@ -53,25 +56,41 @@ async fn the_fallback_model_takes_over_and_the_first_is_not_asked_every_turn() {
     job.planner.fallback_model = Some("anthropic/claude-sonnet-5-5".into());
     let id = fleet.submit(job).await;
     assert_planned(&fleet, &id).await;
-    let asked: Vec<String> = fleet.model.requests().iter().map(|request| request.model().to_owned()).collect();
-    assert_eq!(asked, ["claude-opus-5-5", "claude-sonnet-5-5", "claude-sonnet-5-5"]);
+    let asked: Vec<String> = fleet
+        .model
+        .requests()
+        .iter()
+        .map(|request| request.model().to_owned())
+        .collect();
+    assert_eq!(
+        asked,
+        ["claude-opus-5-5", "claude-sonnet-5-5", "claude-sonnet-5-5"]
+    );
     assert!(fleet.notices(&id).await[0].ends_with("trying anthropic/claude-sonnet-5-5"));
 }
 
 async fn sit_out(refusal: fn() -> Answer, reason: &str) {
     let mended = Gate::default();
     let is_mended = mended.clone();
-    let script = move |request: &Request| match (roles::requested(request)[0].as_str(), request.turn()) {
-        ("a", 1) if !is_mended.is_open() => refusal(),
-        _ => plain::team(request),
-    };
+    let script =
+        move |request: &Request| match (roles::requested(request)[0].as_str(), request.turn()) {
+            ("a", 1) if !is_mended.is_open() => refusal(),
+            _ => plain::team(request),
+        };
     let settings = "worker.slots = 1\nagent = { retry_wait = '1ms', outage_pause = '5s' }";
     let fleet = Setup::generator(settings).start(script).await;
     let id = fleet.submit(solo()).await;
     let paused = until(&fleet, &id, |run| run.status == Status::Paused).await;
-    assert!(paused.reason.as_ref().unwrap().contains(reason), "{paused:?}");
+    assert!(
+        paused.reason.as_ref().unwrap().contains(reason),
+        "{paused:?}"
+    );
     assert_eq!(
-        (paused.paused_for, paused.wakes_at.is_some(), paused.unconfirmed_usd),
+        (
+            paused.paused_for,
+            paused.wakes_at.is_some(),
+            paused.unconfirmed_usd
+        ),
         (Some(PauseKind::Outage), true, 0.0)
     );
     fleet.until_no_sandbox_is_left().await;

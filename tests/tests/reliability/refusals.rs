@@ -25,22 +25,37 @@ async fn refused_run(refusal: fn() -> Answer) -> (Fleet, RunId) {
     };
     let fleet = Setup::generator("").start(script).await;
     let run = fleet.run(solo()).await.run;
-    assert_eq!((run.paused_for, fleet.model.request_count()), (Some(PauseKind::Blocked), 2), "{run:?}");
+    assert_eq!(
+        (run.paused_for, fleet.model.request_count()),
+        (Some(PauseKind::Blocked), 2),
+        "{run:?}"
+    );
     (fleet, run.id)
 }
 
 async fn assert_goes_on_with_its_files(fleet: &Fleet, id: &RunId, new: NewCaps) {
     fleet.runs.resume(id, new).await.unwrap();
     let run = fleet.settled(id).await;
-    assert_eq!((run.run.status, fleet.model.request_count()), (Status::Unverified, 3), "{:?}", run.run);
-    assert_eq!(fs::read_to_string(fleet.delivered(&run).await.join("first.txt")).unwrap(), "kept\n");
+    assert_eq!(
+        (run.run.status, fleet.model.request_count()),
+        (Status::Unverified, 3),
+        "{:?}",
+        run.run
+    );
+    assert_eq!(
+        fs::read_to_string(fleet.delivered(&run).await.join("first.txt")).unwrap(),
+        "kept\n"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_refused_history_is_not_sent_to_the_same_model_again() {
     let (fleet, id) = refused_run(|| Answer::empty().stop_reason("refusal")).await;
     let reason = fleet.runs.view(&id).await.unwrap().reason.unwrap();
-    assert!(reason.contains("fresh conversation") && reason.contains("--model"), "{reason}");
+    assert!(
+        reason.contains("fresh conversation") && reason.contains("--model"),
+        "{reason}"
+    );
     assert_goes_on_with_its_files(&fleet, &id, NewCaps::default()).await;
     assert!(!holds_the_words(&fleet.model.requests()[2]));
 }
@@ -48,7 +63,10 @@ async fn a_refused_history_is_not_sent_to_the_same_model_again() {
 #[tokio::test(flavor = "multi_thread")]
 async fn another_model_gets_the_refused_history_as_it_was() {
     let (fleet, id) = refused_run(|| Answer::empty().stop_reason("refusal")).await;
-    let new = NewCaps { model: Some("anthropic/claude-sonnet-5-5".into()), ..NewCaps::default() };
+    let new = NewCaps {
+        model: Some("anthropic/claude-sonnet-5-5".into()),
+        ..NewCaps::default()
+    };
     assert_goes_on_with_its_files(&fleet, &id, new).await;
     let requests = fleet.model.requests();
     assert_eq!(requests[2].model(), "claude-sonnet-5-5");
@@ -57,8 +75,17 @@ async fn another_model_gets_the_refused_history_as_it_was() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_person_can_drop_a_history_that_fails_for_an_unknown_cause() {
-    let (fleet, id) = refused_run(|| Answer::error(400, "invalid_request_error", "messages.2: unreadable")).await;
-    assert_goes_on_with_its_files(&fleet, &id, NewCaps { fresh: true, ..NewCaps::default() }).await;
+    let (fleet, id) =
+        refused_run(|| Answer::error(400, "invalid_request_error", "messages.2: unreadable")).await;
+    assert_goes_on_with_its_files(
+        &fleet,
+        &id,
+        NewCaps {
+            fresh: true,
+            ..NewCaps::default()
+        },
+    )
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -68,9 +95,17 @@ async fn a_step_that_is_at_work_moves_to_the_new_model_too() {
         _ => plain::team(request),
     };
     let fleet = planners(1, "").start(script).await;
-    let id = fleet.submit(Job { max_usd: Some(1.0), ..planning("a") }).await;
+    let id = fleet
+        .submit(Job {
+            max_usd: Some(1.0),
+            ..planning("a")
+        })
+        .await;
     until_asked(&fleet, 1).await;
-    let new = NewCaps { model: Some("anthropic/claude-sonnet-5-5".into()), ..NewCaps::default() };
+    let new = NewCaps {
+        model: Some("anthropic/claude-sonnet-5-5".into()),
+        ..NewCaps::default()
+    };
     fleet.runs.resume(&id, new).await.unwrap();
     assert_planned(&fleet, &id).await;
 }

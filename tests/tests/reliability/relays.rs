@@ -28,7 +28,8 @@ impl Tripwire {
     pub async fn start(port: u16, word: &'static str, lost: Lost) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("redis://{}", listener.local_addr().unwrap());
-        let (tripped, mut serving) = (watch::Sender::new(false), JoinSet::new());
+        let tripped = watch::Sender::new(false);
+        let mut serving = JoinSet::new();
         let wire = tripped.clone();
         serving.spawn(async move {
             let mut connections = JoinSet::new();
@@ -36,11 +37,20 @@ impl Tripwire {
                 connections.spawn(relay_until(client, port, word, lost, wire.clone()));
             }
         });
-        Self { url, tripped, _serving: serving }
+        Self {
+            url,
+            tripped,
+            _serving: serving,
+        }
     }
 
     pub async fn tripped(&self) {
-        soon("the commit", self.tripped.subscribe().wait_for(|tripped| *tripped)).await.unwrap();
+        soon(
+            "the commit",
+            self.tripped.subscribe().wait_for(|tripped| *tripped),
+        )
+        .await
+        .unwrap();
     }
 }
 
@@ -52,7 +62,9 @@ async fn relay_until(
     wire: watch::Sender<bool>,
 ) -> io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
-    let (mut request, mut answer, mut sent) = (vec![0; 1 << 16], vec![0; 1 << 16], Vec::new());
+    let mut request = vec![0; 1 << 16];
+    let mut answer = vec![0; 1 << 16];
+    let mut sent = Vec::new();
     let last = loop {
         tokio::select! {
             length = server.read(&mut answer) => client.write_all(filled(&answer, length?)?).await?,
@@ -69,8 +81,11 @@ async fn relay_until(
     if lost == Lost::Answer {
         server.write_all(last).await?;
         // The rest of a long commit may still be on its way.
-        while let Ok(length) =
-            tokio::time::timeout(std::time::Duration::from_millis(200), client.read(&mut answer)).await
+        while let Ok(length) = tokio::time::timeout(
+            std::time::Duration::from_millis(200),
+            client.read(&mut answer),
+        )
+        .await
         {
             server.write_all(filled(&answer, length?)?).await?;
         }
@@ -80,5 +95,9 @@ async fn relay_until(
 }
 
 fn filled(buffer: &[u8], length: usize) -> io::Result<&[u8]> {
-    if length == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(&buffer[..length]) }
+    if length == 0 {
+        Err(io::ErrorKind::UnexpectedEof.into())
+    } else {
+        Ok(&buffer[..length])
+    }
 }

@@ -33,9 +33,17 @@ impl Gate {
     }
 
     /// The plain team, with the first request for one turn of one step held back.
-    pub fn team_held_at(&self, step: &'static str, turn: usize) -> impl Fn(&Request) -> Answer + Send + Sync + use<> {
-        let (gate, was_held) = (self.clone(), AtomicBool::new(false));
-        move |request| match request.step() == step && request.turn() == turn && !was_held.swap(true, SeqCst) {
+    pub fn team_held_at(
+        &self,
+        step: &'static str,
+        turn: usize,
+    ) -> impl Fn(&Request) -> Answer + Send + Sync + use<> {
+        let gate = self.clone();
+        let was_held = AtomicBool::new(false);
+        move |request| match request.step() == step
+            && request.turn() == turn
+            && !was_held.swap(true, SeqCst)
+        {
             true => gate.hold(plain::team(request)),
             false => plain::team(request),
         }
@@ -48,14 +56,20 @@ pub fn solo() -> Job {
 
 /// A job that needs no sandbox, since it pauses for approval once it is planned.
 pub fn planning(name: &str) -> Job {
-    let mut job = Job { approve_spec: true, ..plain::job(Mode::Continuous, &[name]) };
+    let mut job = Job {
+        approve_spec: true,
+        ..plain::job(Mode::Continuous, &[name])
+    };
     job.middleware.loop_detection = false;
     job
 }
 
 /// Enough for [`planning`].
 pub fn planners(count: usize, settings: &str) -> Setup {
-    Setup { roles: vec![Role::Planner; count], ..Setup::generator(settings) }
+    Setup {
+        roles: vec![Role::Planner; count],
+        ..Setup::generator(settings)
+    }
 }
 
 /// For a test that starts its workers itself.
@@ -77,16 +91,25 @@ pub async fn assert_planned(fleet: &Fleet, id: &RunId) {
 pub async fn assert_built(fleet: &Fleet, id: &RunId) {
     let run = fleet.settled(id).await;
     assert_eq!(run.run.status, Status::Unverified, "{:?}", run.run);
-    assert_eq!(fs::read_to_string(fleet.delivered(&run).await.join("features/a")).unwrap(), plain::BUILT);
+    assert_eq!(
+        fs::read_to_string(fleet.delivered(&run).await.join("features/a")).unwrap(),
+        plain::BUILT
+    );
     assert_eq!(fleet.model.refusals(), [""; 0]);
 }
 
 pub async fn until(fleet: &Fleet, id: &RunId, holds: impl Fn(&RunView) -> bool) -> RunView {
-    eventually("the run to change", async || Some(fleet.runs.view(id).await.unwrap()).filter(&holds)).await
+    eventually("the run to change", async || {
+        Some(fleet.runs.view(id).await.unwrap()).filter(&holds)
+    })
+    .await
 }
 
 pub async fn until_asked(fleet: &Fleet, times: usize) {
-    eventually("a request", async || (fleet.model.request_count() >= times).then_some(())).await;
+    eventually("a request", async || {
+        (fleet.model.request_count() >= times).then_some(())
+    })
+    .await;
 }
 
 pub async fn until_logged(worker: &WorkerProcess, text: &str) {
@@ -99,5 +122,10 @@ pub async fn holders(fleet: &Fleet, id: &RunId, name: &str) -> Vec<String> {
         EventKind::StepStarted { step, worker, .. } if step == name => Some(worker),
         _ => None,
     };
-    fleet.events(id).await.into_iter().filter_map(|event| worker(event.kind)).collect()
+    fleet
+        .events(id)
+        .await
+        .into_iter()
+        .filter_map(|event| worker(event.kind))
+        .collect()
 }

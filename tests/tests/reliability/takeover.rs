@@ -13,25 +13,38 @@ use crate::support::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stopping_worker_finishes_its_turn_and_hands_over_its_files() {
     let gate = Gate::default();
-    let mut fleet = Setup::generator("worker.grace = '3m'").start(gate.team_held_at("build-1", 1)).await;
+    let mut fleet = Setup::generator("worker.grace = '3m'")
+        .start(gate.team_held_at("build-1", 1))
+        .await;
     let id = fleet.submit(solo()).await;
     fleet.asked("build-1", 1).await;
     fleet.workers[0].signal(Signal::SIGTERM);
     until_logged(&fleet.workers[0], "handing over").await;
     gate.open();
     assert!(fleet.workers[0].exited().await.success());
-    assert_eq!((fleet.sandboxes().len(), fleet.model.request_count()), (0, 2));
+    assert_eq!(
+        (fleet.sandboxes().len(), fleet.model.request_count()),
+        (0, 2)
+    );
 
     fleet.add_worker(Role::Generator).await;
     assert_built(&fleet, &id).await;
-    assert_eq!((fleet.model.request_count(), fleet.runs.view(&id).await.unwrap().unconfirmed_usd), (4, 0.0));
+    assert_eq!(
+        (
+            fleet.model.request_count(),
+            fleet.runs.view(&id).await.unwrap().unconfirmed_usd
+        ),
+        (4, 0.0)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn twenty_five_handovers_without_a_single_reply_use_no_attempt() {
     let gate = Gate::default();
     let held = gate.clone();
-    let mut fleet = planners(1, "worker.grace = '0s'").start(move |request| held.hold(plain::team(request))).await;
+    let mut fleet = planners(1, "worker.grace = '0s'")
+        .start(move |request| held.hold(plain::team(request)))
+        .await;
     let id = fleet.submit(planning("a")).await;
     for handover in 1..=25 {
         until_asked(&fleet, handover).await;
@@ -49,9 +62,11 @@ async fn twenty_five_handovers_without_a_single_reply_use_no_attempt() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_frozen_worker_that_wakes_writes_nothing_and_spares_its_successors_sandbox() {
     let gates = [Gate::default(), Gate::default()];
-    let (held, arrivals) = (gates.clone(), std::sync::atomic::AtomicUsize::new(0));
+    let held = gates.clone();
+    let arrivals = std::sync::atomic::AtomicUsize::new(0);
     let script = move |request: &Request| match request.turn() {
-        1 => held[arrivals.fetch_add(1, std::sync::atomic::Ordering::SeqCst)].hold(plain::team(request)),
+        1 => held[arrivals.fetch_add(1, std::sync::atomic::Ordering::SeqCst)]
+            .hold(plain::team(request)),
         _ => plain::team(request),
     };
     // With renewals this rare, it is the reply's write that finds the lease gone.
@@ -68,7 +83,11 @@ async fn a_frozen_worker_that_wakes_writes_nothing_and_spares_its_successors_san
     let orphan_is_gone = async || Some(fleet.sandboxes()).filter(|now| !now.contains(&frozen[0]));
     let successors = eventually("the frozen worker's sandbox to go", orphan_is_gone).await;
     let stored = async |fleet: &triyoke_tests::Fleet| {
-        (fleet.events(&id).await, fleet.transcript(&id, "build-1").await, fleet.runs.budget(&id).await.unwrap())
+        (
+            fleet.events(&id).await,
+            fleet.transcript(&id, "build-1").await,
+            fleet.runs.budget(&id).await.unwrap(),
+        )
     };
     let before = stored(&fleet).await;
 
@@ -86,7 +105,9 @@ async fn a_frozen_worker_that_wakes_writes_nothing_and_spares_its_successors_san
 #[tokio::test(flavor = "multi_thread")]
 async fn a_build_goes_on_in_a_new_sandbox_when_its_own_is_killed() {
     let gate = Gate::default();
-    let fleet = Setup::generator("").start(gate.team_held_at("build-1", 2)).await;
+    let fleet = Setup::generator("")
+        .start(gate.team_held_at("build-1", 2))
+        .await;
     let id = fleet.submit(solo()).await;
     fleet.asked("build-1", 2).await;
     docker(&["kill", &fleet.sandboxes()[0]]);
@@ -99,8 +120,15 @@ async fn a_build_goes_on_in_a_new_sandbox_when_its_own_is_killed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lost_evaluator_shard_keeps_its_recorded_results() {
     const SHARD: &str = "evaluate-1-p2";
-    let mut fleet = Setup::default().start(Gate::default().team_held_at(SHARD, 2)).await;
-    let id = fleet.submit(plain::job(Mode::Continuous, &["a", "b", "c", "d", "e", "f", "g", "h", "i"])).await;
+    let mut fleet = Setup::default()
+        .start(Gate::default().team_held_at(SHARD, 2))
+        .await;
+    let id = fleet
+        .submit(plain::job(
+            Mode::Continuous,
+            &["a", "b", "c", "d", "e", "f", "g", "h", "i"],
+        ))
+        .await;
     fleet.asked(SHARD, 2).await;
     until(&fleet, &id, |run| run.live_steps == [SHARD]).await;
     fleet.kill_worker(2).await;
@@ -109,10 +137,26 @@ async fn a_lost_evaluator_shard_keeps_its_recorded_results() {
 
     let run = fleet.settled(&id).await;
     let results = &run.artifacts.rounds[0].verdict.results;
-    assert_eq!((run.run.status, run.run.rounds, results.len()), (Status::Passed, 1, 9));
-    let turns = |step| fleet.requests(step).iter().map(|request| request.turn()).collect::<Vec<_>>();
-    assert_eq!((turns(SHARD), turns("evaluate-1-p1")), (vec![0, 1, 2, 2], vec![0, 1, 2]));
-    assert!(fleet.requests(SHARD)[3].news().contains("recorded results and evidence ids still hold"));
+    assert_eq!(
+        (run.run.status, run.run.rounds, results.len()),
+        (Status::Passed, 1, 9)
+    );
+    let turns = |step| {
+        fleet
+            .requests(step)
+            .iter()
+            .map(|request| request.turn())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (turns(SHARD), turns("evaluate-1-p1")),
+        (vec![0, 1, 2, 2], vec![0, 1, 2])
+    );
+    assert!(
+        fleet.requests(SHARD)[3]
+            .news()
+            .contains("recorded results and evidence ids still hold")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -122,13 +166,23 @@ async fn a_step_that_keeps_killing_its_worker_ends_as_an_error_and_its_neighbour
         true => Answer::later(std::future::pending()),
         false => plain::team(request).delay(Duration::from_secs(3)),
     };
-    let mut fleet = planners(1, "lease.republish_after = '1s'").start(script).await;
+    let mut fleet = planners(1, "lease.republish_after = '1s'")
+        .start(script)
+        .await;
     let mut ids = Vec::new();
     for name in ["poison", "a", "b"] {
         ids.push(fleet.submit(planning(name)).await);
     }
     for attempt in 1..=MAX_ATTEMPTS as usize {
-        let asked = async || fleet.model.requests().iter().filter(|it| is_poison(it)).nth(attempt - 1).map(drop);
+        let asked = async || {
+            fleet
+                .model
+                .requests()
+                .iter()
+                .filter(|it| is_poison(it))
+                .nth(attempt - 1)
+                .map(drop)
+        };
         eventually("the poison to be taken", asked).await;
         // Long enough for the others to be claimed beside it, and too short for them to be answered.
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -138,7 +192,10 @@ async fn a_step_that_keeps_killing_its_worker_ends_as_an_error_and_its_neighbour
     }
     let poisoned = fleet.settled(&ids[0]).await.run;
     let cause = "step plan: gave up after 5 attempts: worker planner-5 stopped answering while it held the step";
-    assert_eq!((poisoned.status, poisoned.reason.as_deref()), (Status::Error, Some(cause)));
+    assert_eq!(
+        (poisoned.status, poisoned.reason.as_deref()),
+        (Status::Error, Some(cause))
+    );
     assert_planned(&fleet, &ids[1]).await;
     assert_planned(&fleet, &ids[2]).await;
 }

@@ -57,8 +57,11 @@ impl Analyze {
         let reader = context.reader().await?;
         let earlier = Some(reader.detail(&self.runs[0]).await?);
         let earlier = earlier.filter(|it| it.run.mode == Mode::Analyze && self.runs.len() == 1);
-        self.runs = earlier.as_ref().map_or(self.runs, |earlier| earlier.job.analyzes.clone());
-        let (mut subjects, mut counts) = (Vec::<RunView>::new(), Vec::new());
+        self.runs = earlier
+            .as_ref()
+            .map_or(self.runs, |earlier| earlier.job.analyzes.clone());
+        let mut subjects = Vec::<RunView>::new();
+        let mut counts = Vec::new();
         for id in &self.runs {
             if subjects.iter().all(|known| known.id != *id) {
                 let detail = reader.detail(id).await?;
@@ -78,23 +81,48 @@ impl Analyze {
         let mut report = Report::new(counts, analysis);
         let saved = report.save(self.out.as_deref());
         context.answer(&report, || report.text())?;
-        saved.map(|()| report.analysis.map_or(Exit::Success, |run| run.status.into()))
+        saved.map(|()| {
+            report
+                .analysis
+                .map_or(Exit::Success, |run| run.status.into())
+        })
     }
 
     fn submission(&self, subjects: &[RunView]) -> Option<Submission> {
-        let went_wrong = |run: &&RunView| self.all || matches!(run.status, Status::Failed | Status::Error);
+        let went_wrong =
+            |run: &&RunView| self.all || matches!(run.status, Status::Failed | Status::Error);
         let chosen: Vec<&RunView> = subjects.iter().filter(went_wrong).collect();
         match subjects.len() - chosen.len() {
             0 => {}
-            _ if chosen.is_empty() => note("None of these runs failed, so no agent reads them. --all has them read."),
-            others => {
-                note(format!("The agents leave out {} that did not fail; see --all.", counted(others as u64, "run")))
+            _ if chosen.is_empty() => {
+                note("None of these runs failed, so no agent reads them. --all has them read.")
             }
+            others => note(format!(
+                "The agents leave out {} that did not fail; see --all.",
+                counted(others as u64, "run")
+            )),
         }
-        let CapFlags { max_usd, max_tokens, max_time } = self.caps;
-        let (analyzes, model) = (chosen.iter().map(|run| run.id.clone()).collect(), self.model.clone());
-        let job = Job { mode: Mode::Analyze, analyzes, model, max_usd, max_tokens, max_time, ..Job::new(QUESTION) };
-        Some(Submission { job, origin: Origin::of_tenant(&chosen.first()?.tenant), local_repo: None })
+        let CapFlags {
+            max_usd,
+            max_tokens,
+            max_time,
+        } = self.caps;
+        let analyzes = chosen.iter().map(|run| run.id.clone()).collect();
+        let model = self.model.clone();
+        let job = Job {
+            mode: Mode::Analyze,
+            analyzes,
+            model,
+            max_usd,
+            max_tokens,
+            max_time,
+            ..Job::new(QUESTION)
+        };
+        Some(Submission {
+            job,
+            origin: Origin::of_tenant(&chosen.first()?.tenant),
+            local_repo: None,
+        })
     }
 
     async fn work(&self, context: &Context, start: Start) -> Result<RunDetail> {
@@ -107,12 +135,18 @@ impl Analyze {
         }
         let workshop = Workshop::open(context.settings.clone()).await?;
         let runs = workshop.node.runs();
-        workshop.prepare(&runs.policy().admit(start.job().clone())?).await?;
+        workshop
+            .prepare(&runs.policy().admit(start.job().clone())?)
+            .await?;
         let mut signals = Signals::listen()?;
         let id = self.begin(runs, start).await?;
         // An analysis is kept wherever its runs are.
         if let Some(Memo { apart, .. }) = Memo::load(&context.settings, &self.runs[0])? {
-            Memo { apart, ..Memo::default() }.save(&context.settings, &id)?;
+            Memo {
+                apart,
+                ..Memo::default()
+            }
+            .save(&context.settings, &id)?;
         }
         local::announce(&workshop, &id).await?;
         runs.republish(&id).await?;
@@ -145,7 +179,10 @@ impl Start {
 async fn count(reader: &Reader, detail: &RunDetail) -> Result<Counts> {
     let mut counts = Counts::new(detail);
     for step in &detail.steps {
-        counts.add_step(step, &transcript::whole(reader, &detail.run.id.step(&step.name)).await?);
+        counts.add_step(
+            step,
+            &transcript::whole(reader, &detail.run.id.step(&step.name)).await?,
+        );
     }
     Ok(counts)
 }

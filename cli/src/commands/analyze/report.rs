@@ -37,52 +37,112 @@ struct Ranked {
 
 impl Report {
     pub fn new(counts: Vec<Counts>, analysis: Option<RunDetail>) -> Self {
-        let (analysis, causes) = analysis.map(|detail| (detail.run, detail.artifacts.causes)).unzip();
-        let ranked = |(rank, cause)| Ranked { rank, cause, variant_file: None };
-        Self { counts, analysis, causes: (1..).zip(causes.unwrap_or_default()).map(ranked).collect() }
+        let (analysis, causes) = analysis
+            .map(|detail| (detail.run, detail.artifacts.causes))
+            .unzip();
+        let ranked = |(rank, cause)| Ranked {
+            rank,
+            cause,
+            variant_file: None,
+        };
+        Self {
+            counts,
+            analysis,
+            causes: (1..).zip(causes.unwrap_or_default()).map(ranked).collect(),
+        }
     }
 
     pub fn save(&mut self, asked: Option<&Path>) -> Result<()> {
-        if asked.is_none() && self.causes.iter().all(|ranked| ranked.cause.variant.is_none()) {
+        if asked.is_none()
+            && self
+                .causes
+                .iter()
+                .all(|ranked| ranked.cause.variant.is_none())
+        {
             return Ok(());
         }
-        let (folder, mut files) = (Out::reserve(asked, "analysis")?.folder, Vec::new());
-        for Ranked { rank, cause, variant_file } in &mut self.causes {
-            let Some(variant) = &cause.variant else { continue };
-            let (name, yaml) =
-                (format!("variant-{rank}.yaml"), serde_yaml_ng::to_string(variant).map_err(Failure::error)?);
+        let folder = Out::reserve(asked, "analysis")?.folder;
+        let mut files = Vec::new();
+        for Ranked {
+            rank,
+            cause,
+            variant_file,
+        } in &mut self.causes
+        {
+            let Some(variant) = &cause.variant else {
+                continue;
+            };
+            let name = format!("variant-{rank}.yaml");
+            let yaml = serde_yaml_ng::to_string(variant).map_err(Failure::error)?;
             *variant_file = Some(folder.join(&name));
             files.push((
                 name,
-                format!("# {}\n# {}\n{yaml}", headline(&cause.title, 200), headline(&cause.change, 1000)),
+                format!(
+                    "# {}\n# {}\n{yaml}",
+                    headline(&cause.title, 200),
+                    headline(&cause.change, 1000)
+                ),
             ));
         }
-        files.push(("analysis.json".to_owned(), format!("{:#}\n", serde_json::json!(self))));
+        files.push((
+            "analysis.json".to_owned(),
+            format!("{:#}\n", serde_json::json!(self)),
+        ));
         write_files(&folder, files)
     }
 
     pub fn text(&self) -> String {
-        let ending = self.analysis.iter().map(|run| match (run.status, &run.reason) {
-            (Status::Unverified, reason) => {
-                let (causes, gap) = (counted(self.causes.len() as u64, "cause"), reason.as_deref().unwrap_or_default());
-                format!("Analysis {}: {causes}, {}. {gap}", run.id, dollars(run.cost_usd))
-            }
-            (Status::Paused, reason) => {
-                format!("Paused: {}\nGo on with `triyoke analyze {}`.", reason.as_deref().unwrap_or_default(), run.id)
-            }
-            _ => describe::status(run),
-        });
-        paragraphs(self.counts.iter().map(counts_text).chain(self.causes.iter().map(Ranked::text)).chain(ending))
+        let ending = self
+            .analysis
+            .iter()
+            .map(|run| match (run.status, &run.reason) {
+                (Status::Unverified, reason) => {
+                    let causes = counted(self.causes.len() as u64, "cause");
+                    let gap = reason.as_deref().unwrap_or_default();
+                    format!(
+                        "Analysis {}: {causes}, {}. {gap}",
+                        run.id,
+                        dollars(run.cost_usd)
+                    )
+                }
+                (Status::Paused, reason) => {
+                    format!(
+                        "Paused: {}\nGo on with `triyoke analyze {}`.",
+                        reason.as_deref().unwrap_or_default(),
+                        run.id
+                    )
+                }
+                _ => describe::status(run),
+            });
+        paragraphs(
+            self.counts
+                .iter()
+                .map(counts_text)
+                .chain(self.causes.iter().map(Ranked::text))
+                .chain(ending),
+        )
     }
 }
 
 impl Ranked {
     fn text(&self) -> String {
-        let Cause { title, explanation, turns, change, .. } = &self.cause;
+        let Cause {
+            title,
+            explanation,
+            turns,
+            change,
+            ..
+        } = &self.cause;
         let turns: Vec<String> = turns.iter().map(Citation::to_string).collect();
-        let file = self.variant_file.as_ref().map(|file| format!("\n   Variant: {}", file.display()));
-        let [title, explanation, change] = [title, explanation, change].map(|text| headline(text, 2000));
-        let (rank, turns, file) = (self.rank, turns.join(", "), file.unwrap_or_default());
+        let file = self
+            .variant_file
+            .as_ref()
+            .map(|file| format!("\n   Variant: {}", file.display()));
+        let [title, explanation, change] =
+            [title, explanation, change].map(|text| headline(text, 2000));
+        let rank = self.rank;
+        let turns = turns.join(", ");
+        let file = file.unwrap_or_default();
         format!("{rank}. {title}\n   {explanation}\n   Seen in: {turns}\n   Change: {change}{file}")
     }
 }
@@ -90,24 +150,65 @@ impl Ranked {
 fn counts_text(counts: &Counts) -> String {
     let mut roles = vec![["ROLE", "TURNS", "COST", "MODEL", "TOOLS", "OTHER"].map(str::to_owned)];
     roles.extend(counts.roles.iter().map(|(role, it)| {
-        let [model, tools, other] = [it.model_seconds, it.tool_seconds, it.other_seconds].map(duration);
-        [role.to_string(), it.turns.to_string(), dollars(it.cost_usd), model, tools, other]
+        let [model, tools, other] =
+            [it.model_seconds, it.tool_seconds, it.other_seconds].map(duration);
+        [
+            role.to_string(),
+            it.turns.to_string(),
+            dollars(it.cost_usd),
+            model,
+            tools,
+            other,
+        ]
     }));
     let mut tools = vec![["TOOL", "CALLS", "TIME", "ERRORS", "FIRST ERROR"].map(str::to_owned)];
     tools.extend(counts.tools.iter().map(|(name, it)| {
-        let first = it.first_error.as_ref().map(|(at, text)| format!("{} turn {}: {text}", at.step, at.turn));
-        [name.clone(), it.calls.to_string(), duration(it.seconds), it.errors.to_string(), first.unwrap_or_default()]
+        let first = it
+            .first_error
+            .as_ref()
+            .map(|(at, text)| format!("{} turn {}: {text}", at.step, at.turn));
+        [
+            name.clone(),
+            it.calls.to_string(),
+            duration(it.seconds),
+            it.errors.to_string(),
+            first.unwrap_or_default(),
+        ]
     }));
-    let Counts { run, status, compactions, takeovers, .. } = counts;
-    let (loops, misses) = (places(&counts.loops), places(&counts.cache_misses));
-    let rest =
-        format!("Loop warnings: {loops}. Cache misses: {misses}. Compactions: {compactions}. Takeovers: {takeovers}.");
-    paragraphs([format!("Run {run}: {status}\n{}", table(&roles)), table(&tools), rest])
+    let Counts {
+        run,
+        status,
+        compactions,
+        takeovers,
+        ..
+    } = counts;
+    let loops = places(&counts.loops);
+    let misses = places(&counts.cache_misses);
+    let rest = format!(
+        "Loop warnings: {loops}. Cache misses: {misses}. Compactions: {compactions}. Takeovers: {takeovers}."
+    );
+    paragraphs([
+        format!("Run {run}: {status}\n{}", table(&roles)),
+        table(&tools),
+        rest,
+    ])
 }
 
 /// Such as `2 (build-1 turn 4, build-1 turn 6)`.
 fn places(turns: &[Citation]) -> String {
-    let first: Vec<String> = turns.iter().take(SHOWN_TURNS).map(|at| format!("{} turn {}", at.step, at.turn)).collect();
-    let more = if turns.len() > SHOWN_TURNS { ", …" } else { "" };
-    if turns.is_empty() { "0".to_owned() } else { format!("{} ({}{more})", turns.len(), first.join(", ")) }
+    let first: Vec<String> = turns
+        .iter()
+        .take(SHOWN_TURNS)
+        .map(|at| format!("{} turn {}", at.step, at.turn))
+        .collect();
+    let more = if turns.len() > SHOWN_TURNS {
+        ", …"
+    } else {
+        ""
+    };
+    if turns.is_empty() {
+        "0".to_owned()
+    } else {
+        format!("{} ({}{more})", turns.len(), first.join(", "))
+    }
 }

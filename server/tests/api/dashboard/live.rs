@@ -8,15 +8,23 @@ use triyoke_server::Grant;
 use super::{script::Script, visitor::visit};
 
 async fn newest(runs: &Runs) -> RunId {
-    runs.list(&Filter::default(), None, 1).await.unwrap().runs.remove(0).id
+    runs.list(&Filter::default(), None, 1)
+        .await
+        .unwrap()
+        .runs
+        .remove(0)
+        .id
 }
 
 #[tokio::test]
 async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
     visit(async |site, visitor| {
-        let (runs, script) = (&site.runs, Script::new(&site.runs, visitor, "").await);
+        let runs = &site.runs;
+        let script = Script::new(&site.runs, visitor, "").await;
         visitor.opens("/new").await;
-        visitor.types("What should be built?", "A habit tracker\nwith streaks").await;
+        visitor
+            .types("What should be built?", "A habit tracker\nwith streaks")
+            .await;
         visitor.clicks("checkbox", "Wait for my approval").await;
         visitor.unfolds("Your own spec").await;
         visitor.types("Other keys", "max_round: 4").await;
@@ -27,38 +35,73 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         visitor.sees("waiting for a worker").await;
         let id = newest(runs).await;
         let job = runs.order(&id).await.unwrap().job;
-        assert_eq!((job.prompt.as_str(), job.max_rounds), ("A habit tracker\nwith streaks", Some(4)));
+        assert_eq!(
+            (job.prompt.as_str(), job.max_rounds),
+            ("A habit tracker\nwith streaks", Some(4))
+        );
 
         script.play(&id, 1).await;
         visitor.clicks("link", "Review the spec").await;
         visitor.unfolds("Edit the spec").await;
-        visitor.types("Spec in Markdown", "# Streaks\n\nKeep it small.").await;
+        visitor
+            .types("Spec in Markdown", "# Streaks\n\nKeep it small.")
+            .await;
         visitor.types("Criterion C1", "A habit can be added").await;
         visitor.types("Criterion C2", "").await;
-        visitor.types("New criteria", "[shell] The tests pass").await;
+        visitor
+            .types("New criteria", "[shell] The tests pass")
+            .await;
         visitor.clicks("button", "Approve and build").await;
         visitor.sees("waiting for a worker").await;
         let spec = runs.progress(&id).await.unwrap().spec.unwrap();
-        let criteria: Vec<_> = spec.criteria.iter().map(|it| (it.id.as_str(), it.interface)).collect();
-        assert_eq!(criteria, [("C1", true), ("C3", true), ("C4", true), ("C5", true), ("C6", false), ("C7", false)]);
-        assert_eq!([&spec.markdown, &spec.criteria[0].text], ["# Streaks\n\nKeep it small.", "A habit can be added"]);
+        let criteria: Vec<_> = spec
+            .criteria
+            .iter()
+            .map(|it| (it.id.as_str(), it.interface))
+            .collect();
+        assert_eq!(
+            criteria,
+            [
+                ("C1", true),
+                ("C3", true),
+                ("C4", true),
+                ("C5", true),
+                ("C6", false),
+                ("C7", false)
+            ]
+        );
+        assert_eq!(
+            [&spec.markdown, &spec.criteria[0].text],
+            ["# Streaks\n\nKeep it small.", "A habit can be added"]
+        );
 
         script.play(&id, 2).await;
         visitor.sees("Round 1 failed").await;
         script.play(&id, 4).await;
         visitor.finds("document.title.startsWith('passed')").await;
-        visitor.finds("document.querySelectorAll('.chart .overall circle').length == 3").await;
+        visitor
+            .finds("document.querySelectorAll('.chart .overall circle').length == 3")
+            .await;
         visitor.clicks("link", "Round 2").await;
         visitor.sees("It counts all ticks").await;
-        visitor.finds("document.querySelector('.verdict img').naturalWidth > 0").await;
+        visitor
+            .finds("document.querySelector('.verdict img').naturalWidth > 0")
+            .await;
         visitor.clicks("link", "What changed").await;
-        visitor.finds("document.querySelector('.patch pre ins')?.textContent.includes('#5566dd')").await;
+        visitor
+            .finds("document.querySelector('.patch pre ins')?.textContent.includes('#5566dd')")
+            .await;
 
         visitor.clicks("link", "Timeline").await;
-        visitor.types("What should change next?", "Add a dark theme").await;
+        visitor
+            .types("What should change next?", "Add a dark theme")
+            .await;
         visitor.clicks("button", "Continue").await;
         visitor.sees("waiting for a worker").await;
-        assert_eq!(runs.order(&newest(runs).await).await.unwrap().job.continues, Some(id));
+        assert_eq!(
+            runs.order(&newest(runs).await).await.unwrap().job.continues,
+            Some(id)
+        );
     })
     .await;
 }
@@ -66,7 +109,8 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
 #[tokio::test]
 async fn updates_keep_focus_typed_text_and_open_sections_and_the_controls_work() {
     visit(async |site, visitor| {
-        let (runs, script) = (&site.runs, Script::new(&site.runs, visitor, "").await);
+let runs = &site.runs;
+let script = Script::new(&site.runs, visitor, "").await;
         let id = script.run(Job::new("A habit tracker"), 1).await;
         let build = script.claim(&id).await.unwrap();
         script.work(&build).await;

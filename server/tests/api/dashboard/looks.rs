@@ -11,37 +11,84 @@ use super::{
     visitor::{Visitor, visit},
 };
 
-const UNFOLD: &str = "document.querySelectorAll('form details, #entry-3 details').forEach((it) => it.open = true)";
+const UNFOLD: &str =
+    "document.querySelectorAll('form details, #entry-3 details').forEach((it) => it.open = true)";
 const FITS: &str = "document.documentElement.scrollWidth <= innerWidth";
 const IS_LABELLED: &str = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]\
     .every((field) => field.labels.length || field.ariaLabel) && document.querySelectorAll('h1').length == 1";
 
 pub async fn report_of(runs: &Runs, id: &RunId) -> String {
-    let files = triyoke_report::files(runs, &runs.detail(id).await.unwrap()).await.unwrap();
-    let (_, report) = files.into_iter().find(|(path, _)| path == Path::new("report.html")).unwrap();
+    let files = triyoke_report::files(runs, &runs.detail(id).await.unwrap())
+        .await
+        .unwrap();
+    let (_, report) = files
+        .into_iter()
+        .find(|(path, _)| path == Path::new("report.html"))
+        .unwrap();
     String::from_utf8(report.into()).unwrap()
 }
 
 #[tokio::test]
 async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
     visit(async |site, visitor| {
-        let (runs, mut script) = (&site.runs, Script::new(&site.runs, visitor, "").await);
+        let runs = &site.runs;
+        let mut script = Script::new(&site.runs, visitor, "").await;
         let job = |prompt: &str| Job {
             model: Some("scripted/example".into()),
             labels: [("team".into(), "web".into())].into(),
             ..Job::new(prompt)
         };
-        let passed = script.run(job("A habit tracker with streaks and a weekly view"), 7).await;
-        script.run(Job { max_rounds: Some(1), ..Job::new("A tracker for a choir's rehearsals") }, 3).await;
-        let design =
-            script.run(Job { mode: Mode::Design, max_rounds: Some(5), ..job("A bolder look for Streaks") }, 10).await;
-        let waiting = script.run(Job { approve_spec: true, ..Job::new("A reading log for a school class") }, 1).await;
-        let sprints = script.run(Job { mode: Mode::Sprints, ..job("A training diary for a rowing club") }, 5).await;
+        let passed = script
+            .run(job("A habit tracker with streaks and a weekly view"), 7)
+            .await;
+        script
+            .run(
+                Job {
+                    max_rounds: Some(1),
+                    ..Job::new("A tracker for a choir's rehearsals")
+                },
+                3,
+            )
+            .await;
+        let design = script
+            .run(
+                Job {
+                    mode: Mode::Design,
+                    max_rounds: Some(5),
+                    ..job("A bolder look for Streaks")
+                },
+                10,
+            )
+            .await;
+        let waiting = script
+            .run(
+                Job {
+                    approve_spec: true,
+                    ..Job::new("A reading log for a school class")
+                },
+                1,
+            )
+            .await;
+        let sprints = script
+            .run(
+                Job {
+                    mode: Mode::Sprints,
+                    ..job("A training diary for a rowing club")
+                },
+                5,
+            )
+            .await;
         runs.pause(&sprints, "paused by its owner").await.unwrap();
-        script.run(Job::new("A watering schedule for house plants"), 0).await;
+        script
+            .run(Job::new("A watering schedule for house plants"), 0)
+            .await;
         script.pace = Duration::from_millis(150);
-        let live = script.run(job("A habit tracker with streaks and a weekly view"), 6).await;
-        runs.steer(&live, "Try it at phone width too.").await.unwrap();
+        let live = script
+            .run(job("A habit tracker with streaks and a weekly view"), 6)
+            .await;
+        runs.steer(&live, "Try it at phone width too.")
+            .await
+            .unwrap();
         script.work(&script.claim(&live).await.unwrap()).await;
         let pages = [
             ("running", format!("/runs/{live}")),
@@ -65,8 +112,12 @@ async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
         }
         visitor.opens_file(&report_of(runs, &passed).await).await;
         look(visitor, "report").await;
-        visitor.does(json!([{"do": "click", "role": "button", "name": "The app in round 3"}])).await;
-        visitor.finds("document.querySelector(':popover-open image').getBBox().width > 0").await;
+        visitor
+            .does(json!([{"do": "click", "role": "button", "name": "The app in round 3"}]))
+            .await;
+        visitor
+            .finds("document.querySelector(':popover-open image').getBBox().width > 0")
+            .await;
     })
     .await;
 }
@@ -76,9 +127,17 @@ async fn look(visitor: &Visitor, name: &str) {
     fs::create_dir_all(&folder).unwrap();
     for (device, width) in [("desktop", 1280), ("phone", 375)] {
         for (scheme, dark) in [("light", false), ("dark", true)] {
-            visitor.does(json!([{"do": "viewport", "width": width, "height": 800, "dark": dark}])).await;
-            fs::write(folder.join(format!("{name}-{device}-{scheme}.jpg")), visitor.screenshot(true).await).unwrap();
-            visitor.finds(&format!("/* {name} */ {FITS} && {IS_LABELLED}")).await;
+            visitor
+                .does(json!([{"do": "viewport", "width": width, "height": 800, "dark": dark}]))
+                .await;
+            fs::write(
+                folder.join(format!("{name}-{device}-{scheme}.jpg")),
+                visitor.screenshot(true).await,
+            )
+            .unwrap();
+            visitor
+                .finds(&format!("/* {name} */ {FITS} && {IS_LABELLED}"))
+                .await;
         }
     }
 }

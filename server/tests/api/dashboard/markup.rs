@@ -16,17 +16,50 @@ async fn markup_in_a_prompt_a_spec_a_verdict_and_a_tool_result_stays_text() {
         let script = Script::new(&site.runs, visitor, MARKUP).await;
         let job = Job::new(MARKUP);
         let passed = script.run(job.clone(), 7).await;
-        let waiting = script.run(Job { approve_spec: true, ..job.clone() }, 1).await;
-        let sprints = script.run(Job { mode: Mode::Sprints, ..job }, 3).await;
+        let waiting = script
+            .run(
+                Job {
+                    approve_spec: true,
+                    ..job.clone()
+                },
+                1,
+            )
+            .await;
+        let sprints = script
+            .run(
+                Job {
+                    mode: Mode::Sprints,
+                    ..job
+                },
+                3,
+            )
+            .await;
         site.runs.steer(&sprints, MARKUP).await.unwrap();
-        let tabs = ["", "/spec", "/verdict?round=1", "/gallery", "/changes?from=start", "/steps/build-1"];
-        let others =
-            ["/".to_owned(), "/queues".to_owned(), format!("/runs/{sprints}"), format!("/runs/{sprints}/spec")];
-        for page in tabs.map(|tab| format!("/runs/{passed}{tab}")).into_iter().chain(others) {
+        let tabs = [
+            "",
+            "/spec",
+            "/verdict?round=1",
+            "/gallery",
+            "/changes?from=start",
+            "/steps/build-1",
+        ];
+        let others = [
+            "/".to_owned(),
+            "/queues".to_owned(),
+            format!("/runs/{sprints}"),
+            format!("/runs/{sprints}/spec"),
+        ];
+        for page in tabs
+            .map(|tab| format!("/runs/{passed}{tab}"))
+            .into_iter()
+            .chain(others)
+        {
             visitor.opens(&page).await;
             visitor.finds(NOTHING_PLANTED).await;
         }
-        visitor.opens_file(&report_of(&site.runs, &passed).await).await;
+        visitor
+            .opens_file(&report_of(&site.runs, &passed).await)
+            .await;
         visitor.finds(NOTHING_PLANTED).await;
 
         let planned = site.runs.progress(&waiting).await.unwrap().spec.unwrap();
@@ -35,7 +68,10 @@ async fn markup_in_a_prompt_a_spec_a_verdict_and_a_tool_result_stays_text() {
         visitor.clicks("button", "Approve and build").await;
         visitor.sees("waiting for a worker").await;
         let approved = site.runs.progress(&waiting).await.unwrap().spec.unwrap();
-        assert_eq!((approved.markdown, approved.criteria), (planned.markdown, planned.criteria));
+        assert_eq!(
+            (approved.markdown, approved.criteria),
+            (planned.markdown, planned.criteria)
+        );
     })
     .await;
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use triyoke_domain::{
-    Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Contract, Criterion, Direction, Evaluation,
-    EventKind, Evidence, EvidenceKind, Goal, Job, Launch, Mode, Outcome, RunId, Score, Spec, Spend, Sprint, Task, Usd,
+    Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Contract, Criterion, Direction,
+    Evaluation, EventKind, Evidence, EvidenceKind, Goal, Job, Launch, Mode, Outcome, RunId, Score,
+    Spec, Spend, Sprint, Task, Usd,
 };
 use triyoke_runs::{Batch, Lease, Reserved, Runs, now};
 use triyoke_transcript::describe;
@@ -19,19 +20,44 @@ const LOOKS: [&str; 5] = [
     "--type: monospace; --ground: #1b1410; --ink: #ffe9d0; --accent: #ff8a2a;",
     "--type: serif; --ground: #ffd84d; --ink: #1c1a12; --accent: #c2271d;",
 ];
-const SCORES: [[f64; 4]; 5] =
-    [[5.0, 4.0, 3.0, 6.5], [6.5, 6.0, 7.0, 7.5], [8.0, 9.0, 8.5, 7.5], [9.0, 9.0, 8.0, 8.5], [8.0, 8.5, 6.5, 7.0]];
+const SCORES: [[f64; 4]; 5] = [
+    [5.0, 4.0, 3.0, 6.5],
+    [6.5, 6.0, 7.0, 7.5],
+    [8.0, 9.0, 8.5, 7.5],
+    [9.0, 9.0, 8.0, 8.5],
+    [8.0, 8.5, 6.5, 7.0],
+];
 const CRITERIA: [(&str, &str, &str); 6] = [
     (
         "Keep habits",
         "A habit can be added by name, and is still there after a reload",
         "The habit is listed after a reload.",
     ),
-    ("Keep habits", "An empty name is refused with a message beside the field", "The field says “Name the habit”."),
-    ("Tick off a day", "Ticking today raises the streak by one, and unticking lowers it", "The streak went 3, 4, 3."),
-    ("Tick off a day", "A missed day ends the streak", "After a gap the streak reads 1."),
-    ("See the week", "Each habit shows its last seven days", "Seven squares, with today last."),
-    ("See the week", "GET /api/export returns every tick as CSV", "A header and 41 rows."),
+    (
+        "Keep habits",
+        "An empty name is refused with a message beside the field",
+        "The field says “Name the habit”.",
+    ),
+    (
+        "Tick off a day",
+        "Ticking today raises the streak by one, and unticking lowers it",
+        "The streak went 3, 4, 3.",
+    ),
+    (
+        "Tick off a day",
+        "A missed day ends the streak",
+        "After a gap the streak reads 1.",
+    ),
+    (
+        "See the week",
+        "Each habit shows its last seven days",
+        "Seven squares, with today last.",
+    ),
+    (
+        "See the week",
+        "GET /api/export returns every tick as CSV",
+        "A header and 41 rows.",
+    ),
 ];
 
 pub struct Script {
@@ -54,7 +80,13 @@ impl Script {
             screenshots.push(visitor.screenshot(false).await);
         }
         let commits = triyoke_samples::commits(&pages.map(|page| page + suffix));
-        Self { pace: Duration::ZERO, runs: runs.clone(), commits, screenshots, suffix: suffix.to_owned() }
+        Self {
+            pace: Duration::ZERO,
+            runs: runs.clone(),
+            commits,
+            screenshots,
+            suffix: suffix.to_owned(),
+        }
     }
 
     /// Submits the job and plays at most so many steps.
@@ -66,7 +98,9 @@ impl Script {
 
     pub async fn play(&self, id: &RunId, steps: usize) {
         for _ in 0..steps {
-            let Some(lease) = self.claim(id).await else { return };
+            let Some(lease) = self.claim(id).await else {
+                return;
+            };
             self.work(&lease).await;
             self.finish(&lease).await;
         }
@@ -74,13 +108,17 @@ impl Script {
 
     pub async fn claim(&self, id: &RunId) -> Option<Lease> {
         let name = self.runs.run(id).await.unwrap().live_steps.first()?.clone();
-        self.runs.claim(&id.step(&name), "worker-7f9c").await.unwrap()
+        self.runs
+            .claim(&id.step(&name), "worker-7f9c")
+            .await
+            .unwrap()
     }
 
     /// Stores a short conversation.
     pub async fn work(&self, lease: &Lease) {
         let mut batch = Batch::default();
-        let (name, shared) = (&lease.id.name, self.says(include_str!("apps/habits.md")));
+        let name = &lease.id.name;
+        let shared = self.says(include_str!("apps/habits.md"));
         batch.entry(
             &json!({"opened": {"system": "Do your part.", "tools": [], "shared": shared, "name": name, "task": "Go."}}),
         );
@@ -107,11 +145,26 @@ impl Script {
                 json!({"command": "pytest -q"}),
                 "FAILED test_streaks.py::test_a_gap_ends_it\n1 failed, 11 passed",
             ),
-            ("Now the page, as a user would see it.", "browser", json!({"actions": actions}), "heading \"Streaks\""),
+            (
+                "Now the page, as a user would see it.",
+                "browser",
+                json!({"actions": actions}),
+                "heading \"Streaks\"",
+            ),
         ];
-        let repeats = if matches!(lease.task(), Task::Build(build) if build.base.is_none()) { 3 } else { 1 };
+        let repeats = if matches!(lease.task(), Task::Build(build) if build.base.is_none()) {
+            3
+        } else {
+            1
+        };
         for (text, tool, input, result) in turns.iter().cycle().take(repeats * turns.len()) {
-            self.turn(lease, text, json!({"id": "call", "name": tool, "input": input}), result).await;
+            self.turn(
+                lease,
+                text,
+                json!({"id": "call", "name": tool, "input": input}),
+                result,
+            )
+            .await;
         }
     }
 
@@ -127,23 +180,46 @@ impl Script {
             output,
             unpriced: false,
         };
-        let (mut batch, size) = (Batch::default(), |_| Some((Amount { usd: spend.usd, tokens: spend.tokens() }, ())));
-        let Reserved::Granted(ticket, ()) = lease.reserve(true, &mut batch, size).await.unwrap() else {
+        let mut batch = Batch::default();
+        let size = |_| {
+            Some((
+                Amount {
+                    usd: spend.usd,
+                    tokens: spend.tokens(),
+                },
+                (),
+            ))
+        };
+        let Reserved::Granted(ticket, ()) = lease.reserve(true, &mut batch, size).await.unwrap()
+        else {
             panic!("the cap is too low")
         };
-        let shots = self.screenshots[2..3].iter().filter(|_| call["name"] == "browser");
-        let images: Vec<_> =
-            shots.map(|shot| json!({"media_type": "image/jpeg", "blob": batch.blob(shot.clone())})).collect();
+        let shots = self.screenshots[2..3]
+            .iter()
+            .filter(|_| call["name"] == "browser");
+        let images: Vec<_> = shots
+            .map(|shot| json!({"media_type": "image/jpeg", "blob": batch.blob(shot.clone())}))
+            .collect();
         let action = self.says(&describe(&serde_json::from_value(call.clone()).unwrap()));
         let reply = json!({"text": self.says(text), "calls": [call], "stop": "tool_use", "model": lease.run.model});
         let result = json!({
             "call_id": "call", "text": self.says(result), "is_error": result.contains("FAILED"),
             "millis": 340, "images": images,
         });
-        batch.entry(&json!({"replied": {"at": now(), "millis": 2100, "spend": spend, "reply": reply}}));
+        batch.entry(
+            &json!({"replied": {"at": now(), "millis": 2100, "spend": spend, "reply": reply}}),
+        );
         batch.entry(&json!({"answered": {"results": [result]}}));
-        batch.event(EventKind::Action { step: lease.id.name.clone(), role: lease.role(), action, cost_usd: None });
-        lease.settle(ticket, Charge::Reported(spend), batch).await.unwrap();
+        batch.event(EventKind::Action {
+            step: lease.id.name.clone(),
+            role: lease.role(),
+            action,
+            cost_usd: None,
+        });
+        lease
+            .settle(ticket, Charge::Reported(spend), batch)
+            .await
+            .unwrap();
     }
 
     pub async fn finish(&self, lease: &Lease) {
@@ -151,12 +227,21 @@ impl Script {
         let outcome = match lease.task() {
             Task::Plan { .. } => Outcome::Planned(self.spec(lease.job().mode)),
             Task::Propose { .. } => {
-                let notes = self.says("Flask and SQLite. Each criterion is tested from an **empty** database.");
-                Outcome::Proposed(Contract { notes, criteria: self.criteria()[..4].to_vec() })
+                let notes = self
+                    .says("Flask and SQLite. Each criterion is tested from an **empty** database.");
+                Outcome::Proposed(Contract {
+                    notes,
+                    criteria: self.criteria()[..4].to_vec(),
+                })
             }
-            Task::Review { proposal, .. } => Outcome::Reviewed { agreed: true, contract: proposal.clone() },
+            Task::Review { proposal, .. } => Outcome::Reviewed {
+                agreed: true,
+                contract: proposal.clone(),
+            },
             Task::Build(build) => Outcome::Built(self.built(build, &mut batch)),
-            Task::Evaluate(evaluation) => Outcome::Assessed(self.assessed(&lease.id.name, evaluation, &mut batch)),
+            Task::Evaluate(evaluation) => {
+                Outcome::Assessed(self.assessed(&lease.id.name, evaluation, &mut batch))
+            }
             other => panic!("no script for {other:?}"),
         };
         lease.store(batch).await.unwrap();
@@ -191,16 +276,42 @@ impl Script {
             criteria: Vec::new(),
         };
         let sprints = vec![
-            sprint("s1", "Habits and ticks", "Keep habits, tick them off and count streaks.", &[]),
-            sprint("s2", "The week", "Show seven days, and export them.", &["s1"]),
+            sprint(
+                "s1",
+                "Habits and ticks",
+                "Keep habits, tick them off and count streaks.",
+                &[],
+            ),
+            sprint(
+                "s2",
+                "The week",
+                "Show seven days, and export them.",
+                &["s1"],
+            ),
         ];
-        if mode == Mode::Sprints { Spec { sprints, ..spec } } else { Spec { criteria: self.criteria(), ..spec } }
+        if mode == Mode::Sprints {
+            Spec { sprints, ..spec }
+        } else {
+            Spec {
+                criteria: self.criteria(),
+                ..spec
+            }
+        }
     }
 
     fn built(&self, build: &Build, batch: &mut Batch) -> Built {
-        let version = build.base.as_ref().map_or(0, |base| base.commit.bundles.len());
-        let bundles = self.commits[..=version].iter().map(|(_, bundle)| batch.blob(bundle.clone())).collect();
-        let launch = Launch { start: Some("./init.sh".to_owned()), ..Launch::default() };
+        let version = build
+            .base
+            .as_ref()
+            .map_or(0, |base| base.commit.bundles.len());
+        let bundles = self.commits[..=version]
+            .iter()
+            .map(|(_, bundle)| batch.blob(bundle.clone()))
+            .collect();
+        let launch = Launch {
+            start: Some("./init.sh".to_owned()),
+            ..Launch::default()
+        };
         let summaries = [
             "Habits, ticks and streaks, on Flask and SQLite",
             "Counted streaks in local days, and gave the page a grid",
@@ -208,13 +319,24 @@ impl Script {
             "Turned to a dark ledger with one ember accent",
             "Tried the ledger as a printed poster",
         ];
-        let direction = if version == 3 { Direction::Pivot } else { Direction::Refine };
+        let direction = if version == 3 {
+            Direction::Pivot
+        } else {
+            Direction::Refine
+        };
         Built {
-            app: App { commit: Commit { id: self.commits[version].0.clone(), bundles }, launch },
+            app: App {
+                commit: Commit {
+                    id: self.commits[version].0.clone(),
+                    bundles,
+                },
+                launch,
+            },
             summary: self.says(summaries[version]),
             tree: None,
             stalled: None,
-            direction: (matches!(build.goal, Goal::Design { .. }) && version > 0).then_some(direction),
+            direction: (matches!(build.goal, Goal::Design { .. }) && version > 0)
+                .then_some(direction),
             feature_passes: false,
         }
     }
@@ -239,7 +361,8 @@ impl Script {
                     Vec::new(),
                 ),
             };
-            let (id, commit) = (format!("E{}", index + 1), evaluation.app.commit.id.clone());
+            let id = format!("E{}", index + 1);
+            let commit = evaluation.app.commit.id.clone();
             let evidence = Evidence {
                 failed: faults.contains(&index),
                 id,
@@ -256,7 +379,12 @@ impl Script {
             } else {
                 "The streak still reads 4. It counts all ticks, not days in a row."
             };
-            Claim { criterion: criterion.id.clone(), passed, note: self.says(note), evidence: vec![evidence] }
+            Claim {
+                criterion: criterion.id.clone(),
+                passed,
+                note: self.says(note),
+                evidence: vec![evidence],
+            }
         };
         let reason = |score| {
             if score < 7.0 {
@@ -269,10 +397,15 @@ impl Script {
         Assessment {
             claims: evaluation.criteria.iter().enumerate().map(claim).collect(),
             scores: lines
-                .map(|(line, score)| Score { name: line.name.clone(), score, reason: self.says(reason(score)) })
+                .map(|(line, score)| Score {
+                    name: line.name.clone(),
+                    score,
+                    reason: self.says(reason(score)),
+                })
                 .collect(),
             findings: vec![self.says("A name of 200 letters pushes the week out of view.")],
-            summary: self.says("I added habits, ticked days across a gap, reloaded, and read the export."),
+            summary: self
+                .says("I added habits, ticked days across a gap, reloaded, and read the export."),
             screenshots,
             ..Assessment::default()
         }

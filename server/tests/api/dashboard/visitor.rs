@@ -41,17 +41,36 @@ impl Tunnel for Nowhere {
 /// Runs `scenario` logged in as the operator. The sandbox is removed however it ends.
 pub async fn visit(scenario: impl AsyncFnOnce(&Site, &Visitor)) {
     let site = Site::start().await;
-    let backend = triyoke_engine::connect(&SandboxSettings::default()).await.unwrap();
+    let backend = triyoke_engine::connect(&SandboxSettings::default())
+        .await
+        .unwrap();
     let installation = site.runs.installation().await.unwrap();
-    let owner = Owner { token: installation.clone(), installation, run: "run".into(), step: "step".into() };
+    let owner = Owner {
+        token: installation.clone(),
+        installation,
+        run: "run".into(),
+        step: "step".into(),
+    };
     let started = backend.start(&owner).await.unwrap();
     let run = async {
-        let sandbox = Sandbox::connect(started.stream, Arc::new(Nowhere)).await.unwrap();
-        let port = sandbox.serve_port(0, Arc::new(ToServer(site.url.replace("http://", "")))).await.unwrap();
-        let visitor = Visitor { browser: Browser::new(sandbox.clone()), sandbox };
-        visitor.browser.set_base_url(format!("http://localhost:{port}"));
+        let sandbox = Sandbox::connect(started.stream, Arc::new(Nowhere))
+            .await
+            .unwrap();
+        let port = sandbox
+            .serve_port(0, Arc::new(ToServer(site.url.replace("http://", ""))))
+            .await
+            .unwrap();
+        let visitor = Visitor {
+            browser: Browser::new(sandbox.clone()),
+            sandbox,
+        };
+        visitor
+            .browser
+            .set_base_url(format!("http://localhost:{port}"));
         visitor.opens(&format!("/login?token={OPERATOR}")).await;
-        tokio::time::timeout(DEADLINE, scenario(&site, &visitor)).await.unwrap();
+        tokio::time::timeout(DEADLINE, scenario(&site, &visitor))
+            .await
+            .unwrap();
     };
     let outcome = AssertUnwindSafe(run).catch_unwind().await;
     backend.remove(&started.id).await.unwrap();
@@ -62,7 +81,11 @@ impl Visitor {
     /// Every action must succeed, and the page must break none of its own policy.
     pub async fn does(&self, actions: Value) -> Report {
         let report = self.browser.replay(&actions).await.unwrap();
-        assert!(!report.failed && !report.text.contains("Content Security Policy"), "{actions}\n{}", report.text);
+        assert!(
+            !report.failed && !report.text.contains("Content Security Policy"),
+            "{actions}\n{}",
+            report.text
+        );
         report
     }
 
@@ -71,36 +94,48 @@ impl Visitor {
     }
 
     pub async fn opens_file(&self, html: &str) {
-        self.sandbox.write_file("/tmp/page.html", html.to_owned()).await.unwrap();
+        self.sandbox
+            .write_file("/tmp/page.html", html.to_owned())
+            .await
+            .unwrap();
         self.opens("file:///tmp/page.html").await;
     }
 
     pub async fn clicks(&self, role: &str, name: &str) {
-        let (wait, click) = (
-            json!({"do": "expect", "role": role, "name": name, "ms": PATIENCE_MS}),
-            json!({"do": "click", "role": role, "name": name}),
-        );
+        let wait = json!({"do": "expect", "role": role, "name": name, "ms": PATIENCE_MS});
+        let click = json!({"do": "click", "role": role, "name": name});
         self.does(json!([wait, click])).await;
     }
 
     pub async fn unfolds(&self, summary: &str) {
         self.sees(summary).await;
-        self.does(json!([{"do": "click", "text": summary, "nth": 0}])).await;
+        self.does(json!([{"do": "click", "text": summary, "nth": 0}]))
+            .await;
     }
 
     pub async fn types(&self, label: &str, text: &str) {
-        self.does(json!([{"do": "type", "name": label, "role": "textbox", "text": text}])).await;
+        self.does(json!([{"do": "type", "name": label, "role": "textbox", "text": text}]))
+            .await;
     }
 
     pub async fn sees(&self, text: &str) {
-        self.finds(&format!("document.body.innerText.includes({})", json!(text))).await;
+        self.finds(&format!(
+            "document.body.innerText.includes({})",
+            json!(text)
+        ))
+        .await;
     }
 
     pub async fn finds(&self, condition: &str) {
-        self.does(json!([{"do": "expect", "js": condition, "ms": PATIENCE_MS}])).await;
+        self.does(json!([{"do": "expect", "js": condition, "ms": PATIENCE_MS}]))
+            .await;
     }
 
     pub async fn screenshot(&self, full: bool) -> Vec<u8> {
-        self.does(json!([{"do": "screenshot", "full": full}])).await.screenshots.remove(0).bytes
+        self.does(json!([{"do": "screenshot", "full": full}]))
+            .await
+            .screenshots
+            .remove(0)
+            .bytes
     }
 }

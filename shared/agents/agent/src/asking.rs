@@ -46,12 +46,24 @@ enum Setback {
 
 impl<'a> Asker<'a> {
     pub async fn new(step: &'a StepContext) -> Result<Self> {
-        let (job, role) = (step.job(), step.lease.role());
+        let job = step.job();
+        let role = step.lease.role();
         let mut models = Vec::new();
-        for name in [Some(job.model_for(role)), job.options(role).fallback_model.as_deref()].into_iter().flatten() {
+        for name in [
+            Some(job.model_for(role)),
+            job.options(role).fallback_model.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+        {
             models.push(step.services.models.look_up(name).await?);
         }
-        Ok(Self { step, models, shunned_until: Instant::now(), undercount_reported: false })
+        Ok(Self {
+            step,
+            models,
+            shunned_until: Instant::now(),
+            undercount_reported: false,
+        })
     }
 
     pub fn infos(&self) -> Vec<&ModelInfo> {
@@ -72,10 +84,13 @@ impl<'a> Asker<'a> {
         }
         let mut setbacks = Vec::new();
         for model in &models {
-            if let Some(Setback::Down { cause, .. } | Setback::Blocked(cause) | Setback::Refused(cause)) =
-                setbacks.last()
+            if let Some(
+                Setback::Down { cause, .. } | Setback::Blocked(cause) | Setback::Refused(cause),
+            ) = setbacks.last()
             {
-                self.step.notify(&format!("{cause}; trying {}", model.info().id())).await?;
+                self.step
+                    .notify(&format!("{cause}; trying {}", model.info().id()))
+                    .await?;
             }
             match self.ask_one(model, history, pending).await? {
                 Ok(asked) => return Ok(asked),
@@ -94,7 +109,10 @@ impl<'a> Asker<'a> {
         // An outage comes first, because it ends by itself.
         setbacks.sort_by_key(|setback| !matches!(setback, Setback::Down { .. }));
         match setbacks.swap_remove(0) {
-            Setback::Down { cause, wait } => Err(Interrupt::Release(Release::Outage { cause, at_least: wait })),
+            Setback::Down { cause, wait } => Err(Interrupt::Release(Release::Outage {
+                cause,
+                at_least: wait,
+            })),
             Setback::Refused(cause) => Ok(Asked::Refused(cause)),
             Setback::Blocked(reason) => Err(Interrupt::blocked(reason)),
         }
@@ -106,20 +124,31 @@ impl<'a> Asker<'a> {
         history: &History,
         pending: &mut Batch,
     ) -> Result<Result<Asked, Setback>> {
-        let (services, info) = (&self.step.services, model.info());
-        let (settings, id) = (&services.settings, info.id());
+        let services = &self.step.services;
+        let info = model.info();
+        let settings = &services.settings;
+        let id = info.id();
         let mut retries = 0;
         loop {
             let rest = services.rest_left(&info.provider);
             if rest > settings.longest_wait {
-                return Ok(Err(Setback::Down { cause: format!("{} is rate limited", info.provider), wait: rest }));
+                return Ok(Err(Setback::Down {
+                    cause: format!("{} is rate limited", info.provider),
+                    wait: rest,
+                }));
             } else if !rest.is_zero() {
                 if rest >= QUIET_WAIT {
-                    let text = format!("{} is rate limited; waiting {:.1} s", info.provider, rest.as_secs_f64());
+                    let text = format!(
+                        "{} is rate limited; waiting {:.1} s",
+                        info.provider,
+                        rest.as_secs_f64()
+                    );
                     pending.event(self.step.notice(&text));
                 }
                 self.step.flush(pending).await?;
-                self.step.wait(rest + settings.retry_wait.mul_f64(rand::random())).await?;
+                self.step
+                    .wait(rest + settings.retry_wait.mul_f64(rand::random()))
+                    .await?;
                 continue;
             }
             let Failure { kind, message, .. } = match self.attempt(model, history, pending).await? {
@@ -130,17 +159,26 @@ impl<'a> Asker<'a> {
             let retry_after = match kind {
                 FailureKind::Overflow | FailureKind::Unbound => return Ok(Ok(Asked::Unfit(cause))),
                 FailureKind::Refused => return Ok(Err(Setback::Refused(cause))),
-                FailureKind::Auth | FailureKind::Invalid => return Ok(Err(Setback::Blocked(cause))),
+                FailureKind::Auth | FailureKind::Invalid => {
+                    return Ok(Err(Setback::Blocked(cause)));
+                }
                 FailureKind::Quota => {
                     let cause = format!("out of quota at {cause}");
-                    return Ok(Err(Setback::Down { cause, wait: settings.outage_pause }));
+                    return Ok(Err(Setback::Down {
+                        cause,
+                        wait: settings.outage_pause,
+                    }));
                 }
-                FailureKind::Transient { retry_after } | FailureKind::RateLimited { retry_after } => retry_after,
+                FailureKind::Transient { retry_after }
+                | FailureKind::RateLimited { retry_after } => retry_after,
             };
             let wait = settings.backoff(retries, retry_after);
             if matches!(kind, FailureKind::RateLimited { .. }) {
                 services.note_rest(&info.provider, wait);
-                services.runs.rest_provider(&info.provider, services.rest_left(&info.provider)).await?;
+                services
+                    .runs
+                    .rest_provider(&info.provider, services.rest_left(&info.provider))
+                    .await?;
             }
             if retries >= settings.retries || wait > settings.longest_wait {
                 return Ok(Err(Setback::Down {
@@ -149,7 +187,12 @@ impl<'a> Asker<'a> {
                 }));
             }
             retries += 1;
-            self.step.notify(&format!("{cause}; trying again in {:.1} s", wait.as_secs_f64())).await?;
+            self.step
+                .notify(&format!(
+                    "{cause}; trying again in {:.1} s",
+                    wait.as_secs_f64()
+                ))
+                .await?;
             self.step.wait(wait).await?;
         }
     }
@@ -161,16 +204,36 @@ impl<'a> Asker<'a> {
         history: &History,
         pending: &mut Batch,
     ) -> Result<Result<Entry, Failure>> {
-        let (step, info) = (self.step, model.info());
-        let window_left = info.window.saturating_sub(history.estimated_tokens()).max(SHORTEST_REPLY);
-        let wanted = step.services.settings.max_reply_tokens.min(info.max_output).min(window_left);
-        let (ticket, max_tokens) = step.reserve_call(info, history.most_tokens(info), wanted, pending).await?;
+        let step = self.step;
+        let info = model.info();
+        let window_left = info
+            .window
+            .saturating_sub(history.estimated_tokens())
+            .max(SHORTEST_REPLY);
+        let wanted = step
+            .services
+            .settings
+            .max_reply_tokens
+            .min(info.max_output)
+            .min(window_left);
+        let (ticket, max_tokens) = step
+            .reserve_call(info, history.most_tokens(info), wanted, pending)
+            .await?;
         let effort = effort(step.job().effort_for(step.lease.role()));
-        let ask = Ask { max_tokens, effort, cache_key: format!("{}-{}", step.lease.id.run, step.lease.role()) };
+        let ask = Ask {
+            max_tokens,
+            effort,
+            cache_key: format!("{}-{}", step.lease.id.run, step.lease.role()),
+        };
 
-        let (at, began, chat) =
-            (now(), Instant::now(), Chat::begin(step, step.lease.role().as_str(), info, max_tokens));
-        let result = model.reply(history, ask).instrument(chat.span.clone()).await.and_then(unless_refused);
+        let at = now();
+        let began = Instant::now();
+        let chat = Chat::begin(step, step.lease.role().as_str(), info, max_tokens);
+        let result = model
+            .reply(history, ask)
+            .instrument(chat.span.clone())
+            .await
+            .and_then(unless_refused);
         let billing = match &result {
             Ok(reply) => reply.usage.map_or(Billing::Unknown, Billing::Reported),
             Err(failure) => failure.billing,
@@ -201,7 +264,9 @@ impl<'a> Asker<'a> {
 }
 
 fn unless_refused(reply: Reply) -> Result<Reply, Failure> {
-    let Stop::Refused(why) = &reply.stop else { return Ok(reply) };
+    let Stop::Refused(why) = &reply.stop else {
+        return Ok(reply);
+    };
     Err(Failure {
         kind: FailureKind::Refused,
         message: format!("the model declined to go on ({})", headline(why, 300)),
@@ -213,7 +278,12 @@ fn gist(reply: &Reply) -> String {
     if reply.calls.is_empty() {
         reply.text.clone()
     } else {
-        reply.calls.iter().map(describe).collect::<Vec<_>>().join("; ")
+        reply
+            .calls
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 }
 

@@ -5,7 +5,8 @@ use triyoke_workspace::Workspace;
 
 use crate::{Result, StepContext, prompt};
 
-const DEFAULT_STACK: &str = "React with Vite for the frontend, FastAPI for the backend, and SQLite.";
+const DEFAULT_STACK: &str =
+    "React with Vite for the frontend, FastAPI for the backend, and SQLite.";
 
 /// Markdown sections. One with no text is left out.
 #[derive(Default)]
@@ -14,19 +15,43 @@ pub struct Briefing(Vec<String>);
 impl Briefing {
     /// What every role of the run is told: the request, and what is fixed about how it is met.
     pub fn of_run(step: &StepContext) -> Self {
-        let (job, progress) = (step.job(), &step.lease.progress);
+        let job = step.job();
+        let progress = &step.lease.progress;
         let is_new = progress.base.is_none();
         Self::default()
             .section("The request", &job.prompt)
-            .section("Stack", job.stack.as_deref().or(is_new.then_some(DEFAULT_STACK)).unwrap_or_default())
+            .section(
+                "Stack",
+                job.stack
+                    .as_deref()
+                    .or(is_new.then_some(DEFAULT_STACK))
+                    .unwrap_or_default(),
+            )
             .section(
                 "An existing repository",
-                if is_new || job.mode == Mode::Evaluate { "" } else { prompt!(step, "existing-repository") },
+                if is_new || job.mode == Mode::Evaluate {
+                    ""
+                } else {
+                    prompt!(step, "existing-repository")
+                },
             )
-            .section("The repository's own instructions", progress.guidance.as_deref().unwrap_or_default())
-            .section("AI features", if job.ai_features { prompt!(step, "ai-features") } else { "" })
+            .section(
+                "The repository's own instructions",
+                progress.guidance.as_deref().unwrap_or_default(),
+            )
+            .section(
+                "AI features",
+                if job.ai_features {
+                    prompt!(step, "ai-features")
+                } else {
+                    ""
+                },
+            )
             .section("Commands that the job fixes", fixed_commands(job))
-            .section("The spec", progress.spec.as_ref().map_or("", |spec| &spec.markdown))
+            .section(
+                "The spec",
+                progress.spec.as_ref().map_or("", |spec| &spec.markdown),
+            )
     }
 
     pub fn section(mut self, heading: &str, text: impl AsRef<str>) -> Self {
@@ -41,8 +66,16 @@ impl Briefing {
         self.section("Skill: frontend design", prompt!(step, "frontend-design"))
     }
 
-    pub async fn with_local_context(self, step: &StepContext, workspace: &Workspace) -> Result<Self> {
-        let survey = if step.job().middleware.local_context { workspace.survey().await? } else { String::new() };
+    pub async fn with_local_context(
+        self,
+        step: &StepContext,
+        workspace: &Workspace,
+    ) -> Result<Self> {
+        let survey = if step.job().middleware.local_context {
+            workspace.survey().await?
+        } else {
+            String::new()
+        };
         Ok(self.section("Your sandbox", survey))
     }
 
@@ -52,17 +85,44 @@ impl Briefing {
 }
 
 pub fn criteria(criteria: &[Criterion]) -> String {
-    bullets(criteria.iter().map(|Criterion { id, story, text, interface }| {
-        let story = if story.is_empty() { String::new() } else { format!(" ({story})") };
-        format!("{id}{story}{}: {text}", if *interface { "" } else { " [no browser needed]" })
-    }))
+    bullets(criteria.iter().map(
+        |Criterion {
+             id,
+             story,
+             text,
+             interface,
+         }| {
+            let story = if story.is_empty() {
+                String::new()
+            } else {
+                format!(" ({story})")
+            };
+            format!(
+                "{id}{story}{}: {text}",
+                if *interface {
+                    ""
+                } else {
+                    " [no browser needed]"
+                }
+            )
+        },
+    ))
 }
 
 pub fn rubric(Rubric(lines): &Rubric) -> String {
     let weighted = lines.iter().any(|line| line.weight != lines[0].weight);
     bullets(lines.iter().map(|line| {
-        let weight = if weighted { format!(", weight {}", line.weight) } else { String::new() };
-        format!("{} (at least {} of 10{weight}): {}", line.name, line.threshold(), line.asks)
+        let weight = if weighted {
+            format!(", weight {}", line.weight)
+        } else {
+            String::new()
+        };
+        format!(
+            "{} (at least {} of 10{weight}): {}",
+            line.name,
+            line.threshold(),
+            line.asks
+        )
     }))
 }
 
@@ -79,23 +139,56 @@ pub fn feedback(verdict: &Verdict) -> String {
     if let Some(blocker) = &verdict.blocker {
         return format!("In a fresh sandbox, nothing could be judged.\n\n{blocker}");
     }
-    let open = bullets(verdict.results.iter().filter(|result| !result.passed()).map(|result| match result.standing {
-        Standing::Failed => format!("{} failed: {}", result.criterion.id, result.note),
-        _ => format!("{} could not be confirmed. Make sure that it holds and is easy to reach.", result.criterion.id),
-    }));
+    let open = bullets(
+        verdict
+            .results
+            .iter()
+            .filter(|result| !result.passed())
+            .map(|result| match result.standing {
+                Standing::Failed => format!("{} failed: {}", result.criterion.id, result.note),
+                _ => format!(
+                    "{} could not be confirmed. Make sure that it holds and is easy to reach.",
+                    result.criterion.id
+                ),
+            }),
+    );
     let grades = bullets(verdict.grades.iter().filter_map(|grade| {
         let standing = if grade.passed() { "enough" } else { "too low" };
-        Some(format!("{}: {} ({standing}). {}", grade.name, grade.score?, grade.reason))
+        Some(format!(
+            "{}: {} ({standing}). {}",
+            grade.name, grade.score?, grade.reason
+        ))
     }));
-    let parts = [("Criteria to mend", open), ("Scores", grades), ("Other findings", bullets(&verdict.findings))];
-    let parts =
-        parts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| format!("\n\n## {title}\n\n{text}"));
-    format!("{}. {}{}", verdict.gist(), verdict.summary, parts.collect::<String>())
+    let parts = [
+        ("Criteria to mend", open),
+        ("Scores", grades),
+        ("Other findings", bullets(&verdict.findings)),
+    ];
+    let parts = parts
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(title, text)| format!("\n\n## {title}\n\n{text}"));
+    format!(
+        "{}. {}{}",
+        verdict.gist(),
+        verdict.summary,
+        parts.collect::<String>()
+    )
 }
 
 pub fn launch(launch: &Launch) -> String {
-    let setup = launch.setup.iter().map(|command| format!("Set-up: `{command}`"));
-    bullets(setup.chain(launch.start.iter().map(|command| format!("Start: `{command}`, ready at {}", launch.url()))))
+    let setup = launch
+        .setup
+        .iter()
+        .map(|command| format!("Set-up: `{command}`"));
+    bullets(
+        setup.chain(
+            launch
+                .start
+                .iter()
+                .map(|command| format!("Start: `{command}`, ready at {}", launch.url())),
+        ),
+    )
 }
 
 pub fn bullets(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -108,6 +201,10 @@ pub fn bullets(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 fn fixed_commands(job: &Job) -> String {
-    let tests = bullets(job.tests.iter().map(|test| format!("Must pass before the finished app is judged: `{test}`")));
+    let tests = bullets(
+        job.tests
+            .iter()
+            .map(|test| format!("Must pass before the finished app is judged: `{test}`")),
+    );
     format!("{}\n{tests}", launch(&Launch::of_job(job)))
 }

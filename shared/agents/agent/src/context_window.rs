@@ -28,7 +28,11 @@ pub(crate) fn is_full(history: &History, threshold: u64, opened_at: u64) -> bool
 
 /// A few words before a tool call are a model that has gone on working, and no summary.
 pub(crate) fn summary_in(reply: &Unanswered) -> Option<&str> {
-    let shortest = if reply.calls.is_empty() { 1 } else { SHORTEST_SUMMARY_BESIDE_CALLS };
+    let shortest = if reply.calls.is_empty() {
+        1
+    } else {
+        SHORTEST_SUMMARY_BESIDE_CALLS
+    };
     Some(reply.text.trim()).filter(|text| text.len() >= shortest)
 }
 
@@ -54,7 +58,9 @@ pub(crate) fn reopen(
         (ContextStrategy::Compact, Handoff::Summary(_)) => {
             "You have been working on this for a while. This is your own summary."
         }
-        (ContextStrategy::Reset, Handoff::Summary(_)) => "Another agent began this step, and left you this handoff.",
+        (ContextStrategy::Reset, Handoff::Summary(_)) => {
+            "Another agent began this step, and left you this handoff."
+        }
         (_, Handoff::Salvaged | Handoff::Nothing) => {
             "This step is under way, but its history had to be dropped. Look at the state of things first."
         }
@@ -66,16 +72,30 @@ pub(crate) fn reopen(
         // A second failure in a row means that even these few lines did not fit.
         Handoff::Salvaged if memory.barren_conversations > 1 => {}
         Handoff::Salvaged => {
-            let earlier = last.carried.as_deref().map(|carried| excerpt(carried, SALVAGED_BYTES)).unwrap_or_default();
+            let earlier = last
+                .carried
+                .as_deref()
+                .map(|carried| excerpt(carried, SALVAGED_BYTES))
+                .unwrap_or_default();
             let actions: Vec<&str> = memory.recent_actions.iter().map(String::as_str).collect();
-            carried += &format!("{earlier}\n\nThe latest actions were:\n- {}", actions.join("\n- "));
+            carried += &format!(
+                "{earlier}\n\nThe latest actions were:\n- {}",
+                actions.join("\n- ")
+            );
         }
     }
-    for (heading, lines) in [("Already recorded", &memory.recaps), ("Messages from the user", &memory.steering)] {
+    for (heading, lines) in [
+        ("Already recorded", &memory.recaps),
+        ("Messages from the user", &memory.steering),
+    ] {
         if !lines.is_empty() {
             carried += &format!("\n\n## {heading}\n\n{}", lines.join("\n"));
         }
     }
     let name = format!("{step}, conversation {}", memory.conversations + 1);
-    Opening { name, carried: Some(carried), ..last.clone() }
+    Opening {
+        name,
+        carried: Some(carried),
+        ..last.clone()
+    }
 }

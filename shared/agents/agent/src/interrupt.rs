@@ -30,7 +30,10 @@ impl Interrupt {
     pub const HANDOVER: Self = Self::Release(Release::Handover);
 
     pub fn outage(cause: impl ToString) -> Self {
-        Self::Release(Release::Outage { cause: cause.to_string(), at_least: Duration::ZERO })
+        Self::Release(Release::Outage {
+            cause: cause.to_string(),
+            at_least: Duration::ZERO,
+        })
     }
 
     pub fn failure(cause: impl ToString) -> Self {
@@ -39,7 +42,11 @@ impl Interrupt {
 
     /// Keeps the work until a person has put something right and resumes the run.
     pub fn blocked(reason: impl ToString) -> Self {
-        Self::Pause { kind: PauseKind::Blocked, reason: reason.to_string(), wake_after: None }
+        Self::Pause {
+            kind: PauseKind::Blocked,
+            reason: reason.to_string(),
+            wake_after: None,
+        }
     }
 
     /// For a task that reached a worker of another role.
@@ -65,7 +72,9 @@ impl From<SandboxError> for Interrupt {
         match error {
             SandboxError::Unavailable(_) => Self::outage(error),
             SandboxError::Setup(_) => Self::blocked(error),
-            SandboxError::Refused(_) | SandboxError::Gone(_) | SandboxError::Blob { .. } => Self::failure(error),
+            SandboxError::Refused(_) | SandboxError::Gone(_) | SandboxError::Blob { .. } => {
+                Self::failure(error)
+            }
         }
     }
 }
@@ -80,9 +89,15 @@ impl From<WorkspaceError> for Interrupt {
     fn from(error: WorkspaceError) -> Self {
         match error {
             WorkspaceError::Sandbox(error) => error.into(),
-            WorkspaceError::Outage { cause, log, in_setup } => {
-                Self::Release(Release::HostDown { cause, log, in_setup })
-            }
+            WorkspaceError::Outage {
+                cause,
+                log,
+                in_setup,
+            } => Self::Release(Release::HostDown {
+                cause,
+                log,
+                in_setup,
+            }),
             WorkspaceError::Browser(_) | WorkspaceError::Git(_) => Self::failure(error),
         }
     }

@@ -36,6 +36,14 @@ pub type Result<T, E = Interrupt> = std::result::Result<T, E>;
 #[macro_export]
 macro_rules! prompt {
     ($step:expr, $name:literal) => {
-        $step.prompt($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/prompts/", $name, ".md")))
+        $step.prompt(
+            $name,
+            include_str!(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/prompts/",
+                $name,
+                ".md"
+            )),
+        )
     };
 }

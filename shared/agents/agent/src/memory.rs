@@ -73,7 +73,9 @@ impl Memory {
     }
 
     pub fn has_seen_page(&self) -> bool {
-        self.observations.iter().any(|seen| seen.evidence.kind == EvidenceKind::Browser)
+        self.observations
+            .iter()
+            .any(|seen| seen.evidence.kind == EvidenceKind::Browser)
     }
 
     /// The id of the observation that comes after `pending` others that are not absorbed yet.
@@ -89,12 +91,19 @@ impl Memory {
                 self.refused_by.clear();
                 self.conversations += 1;
                 self.barren_conversations += 1;
-                (self.turns_in_conversation, self.unanswered, self.summary_requests) = (0, None, 0);
+                self.turns_in_conversation = 0;
+                self.unanswered = None;
+                self.summary_requests = 0;
             }
             Entry::Replied(turn) => {
                 let reply = &turn.reply;
-                let fruitful = self.summary_requests > 0 || reply.calls.iter().any(|call| call.malformed.is_none());
-                self.fruitless_replies = if fruitful { 0 } else { self.fruitless_replies + 1 };
+                let fruitful = self.summary_requests > 0
+                    || reply.calls.iter().any(|call| call.malformed.is_none());
+                self.fruitless_replies = if fruitful {
+                    0
+                } else {
+                    self.fruitless_replies + 1
+                };
                 self.turns_in_conversation += 1;
                 self.refused_by.clear();
                 self.unanswered = Some(Unanswered {
@@ -104,17 +113,30 @@ impl Memory {
                     has_call_markup: reply.has_call_markup(),
                 });
             }
-            Entry::Answered(Answer { refused_by: Some(model), .. }) => self.refused_by.push(model.clone()),
+            Entry::Answered(Answer {
+                refused_by: Some(model),
+                ..
+            }) => self.refused_by.push(model.clone()),
             Entry::Answered(answer) => self.absorb_answer(answer),
         }
     }
 
     /// Why the agent should not be asked again, if there is a reason.
     pub(crate) fn stalled(&self, detect_loops: bool) -> Option<String> {
-        if let Some(last) = self.unanswered.as_ref().filter(|_| self.fruitless_replies >= MAX_FRUITLESS_REPLIES) {
+        if let Some(last) = self
+            .unanswered
+            .as_ref()
+            .filter(|_| self.fruitless_replies >= MAX_FRUITLESS_REPLIES)
+        {
             let why = match last {
-                Unanswered { stop: Stop::Truncated, .. } => "were cut off at the output limit",
-                Unanswered { has_call_markup: true, .. } => {
+                Unanswered {
+                    stop: Stop::Truncated,
+                    ..
+                } => "were cut off at the output limit",
+                Unanswered {
+                    has_call_markup: true,
+                    ..
+                } => {
                     "wrote tool calls as plain text; check that the model server's tool parser is on and fits the model"
                 }
                 Unanswered { calls, .. } if calls.is_empty() => "called no tool and did not submit",
@@ -130,15 +152,27 @@ impl Memory {
     }
 
     fn absorb_answer(&mut self, answer: &Answer) {
-        let (reply, summarising) = (self.unanswered.take(), self.summary_requests > 0);
-        self.partial_summary = reply.as_ref().filter(|_| summarising).and_then(summary_in).map(str::to_owned);
+        let reply = self.unanswered.take();
+        let summarising = self.summary_requests > 0;
+        self.partial_summary = reply
+            .as_ref()
+            .filter(|_| summarising)
+            .and_then(summary_in)
+            .map(str::to_owned);
         let calls = reply.map(|reply| reply.calls).unwrap_or_default();
-        let void = summarising || answer.notes.iter().any(|note| note.kind == NoteKind::Resumed);
+        let void = summarising
+            || answer
+                .notes
+                .iter()
+                .any(|note| note.kind == NoteKind::Resumed);
         if !calls.is_empty() && !void {
             self.barren_conversations = 0;
             self.loops.observe(&calls, &answer.results);
         }
-        calls.iter().zip(&answer.results).for_each(|(call, result)| self.absorb_result(call, result, void));
+        calls
+            .iter()
+            .zip(&answer.results)
+            .for_each(|(call, result)| self.absorb_result(call, result, void));
         for note in &answer.notes {
             match note.kind {
                 NoteKind::Steering => self.steering.push(note.text.clone()),
@@ -157,7 +191,11 @@ impl Memory {
         if self.recent_actions.len() == RECENT_ACTIONS {
             self.recent_actions.pop_front();
         }
-        self.recent_actions.push_back(format!("{}{}", describe(call), if result.is_error { " (failed)" } else { "" }));
+        self.recent_actions.push_back(format!(
+            "{}{}",
+            describe(call),
+            if result.is_error { " (failed)" } else { "" }
+        ));
         if call.name == "submit" && result.is_error && !void {
             self.refused_submits += 1;
         }
@@ -171,19 +209,25 @@ impl Memory {
             Some(Fact::AppReset) => self.resets += 1,
             None => {}
         }
-        self.observations.extend(result.evidence.iter().map(|mark| Observation {
-            evidence: Evidence {
-                id: mark.id.clone(),
-                step: String::new(),
-                commit: String::new(),
-                kind: mark.kind,
-                failed: result.is_error,
-                action: excerpt(&format!("{} {}", call.name, call.input), 600),
-                excerpt: excerpt(&result.text, 1000),
-                screenshots: result.images.iter().map(|image| image.blob.clone()).collect(),
-            },
-            repeat: mark.repeat.clone(),
-            session: self.resets,
+        self.observations.extend(result.evidence.iter().map(|mark| {
+            Observation {
+                evidence: Evidence {
+                    id: mark.id.clone(),
+                    step: String::new(),
+                    commit: String::new(),
+                    kind: mark.kind,
+                    failed: result.is_error,
+                    action: excerpt(&format!("{} {}", call.name, call.input), 600),
+                    excerpt: excerpt(&result.text, 1000),
+                    screenshots: result
+                        .images
+                        .iter()
+                        .map(|image| image.blob.clone())
+                        .collect(),
+                },
+                repeat: mark.repeat.clone(),
+                session: self.resets,
+            }
         }));
     }
 }

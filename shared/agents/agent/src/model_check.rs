@@ -14,7 +14,9 @@ pub fn check_models(
     tenant: &str,
 ) -> Result<(), JobError> {
     for name in job.models() {
-        let info = models.describe(name).map_err(|error| JobError(error.to_string()))?;
+        let info = models
+            .describe(name)
+            .map_err(|error| JobError(error.to_string()))?;
         check_price(&info, policy, job.max_tokens, tenant)?;
     }
     match app_model::of_job(models, settings, job)? {

@@ -24,7 +24,12 @@ pub(crate) struct ToolUse<'a> {
 
 impl Chat {
     /// `caller` is the step's role, or `app`.
-    pub fn begin(step: &StepContext, caller: &'static str, info: &ModelInfo, max_tokens: u64) -> Self {
+    pub fn begin(
+        step: &StepContext,
+        caller: &'static str,
+        info: &ModelInfo,
+        max_tokens: u64,
+    ) -> Self {
         let span = tracing::info_span!(
             "chat",
             otel.name = format!("chat {}", info.name),
@@ -43,20 +48,45 @@ impl Chat {
             triyoke.cost_usd = Empty,
             "error.type" = Empty,
         );
-        Self { span, caller, model: info.id(), began: Instant::now() }
+        Self {
+            span,
+            caller,
+            model: info.id(),
+            began: Instant::now(),
+        }
     }
 
     /// Returns what the provider reported.
     pub fn end(self, charge: Charge, failure: Option<&FailureKind>) -> Spend {
-        let spend = if let Charge::Reported(spend) = charge { spend } else { Spend::default() };
-        let (span, error) = (&self.span, failure.map(error_type));
-        span.record("gen_ai.usage.input_tokens", (spend.tokens() - spend.output) as i64);
+        let spend = if let Charge::Reported(spend) = charge {
+            spend
+        } else {
+            Spend::default()
+        };
+        let span = &self.span;
+        let error = failure.map(error_type);
+        span.record(
+            "gen_ai.usage.input_tokens",
+            (spend.tokens() - spend.output) as i64,
+        );
         span.record("gen_ai.usage.output_tokens", spend.output as i64);
-        span.record("gen_ai.usage.cache_read.input_tokens", spend.cache_read as i64);
-        span.record("gen_ai.usage.cache_creation.input_tokens", spend.cache_write as i64);
+        span.record(
+            "gen_ai.usage.cache_read.input_tokens",
+            spend.cache_read as i64,
+        );
+        span.record(
+            "gen_ai.usage.cache_creation.input_tokens",
+            spend.cache_write as i64,
+        );
         span.record("triyoke.cost_usd", spend.dollars());
         record_error(span, error);
-        metrics::model_call(self.caller, &self.model, error.unwrap_or("ok"), self.began.elapsed(), &spend);
+        metrics::model_call(
+            self.caller,
+            &self.model,
+            error.unwrap_or("ok"),
+            self.began.elapsed(),
+            &spend,
+        );
         spend
     }
 }
@@ -73,19 +103,27 @@ impl<'a> ToolUse<'a> {
             gen_ai.tool.call.id = call.id,
             "error.type" = Empty,
         );
-        Self { span, name: &call.name, began: Instant::now() }
+        Self {
+            span,
+            name: &call.name,
+            began: Instant::now(),
+        }
     }
 
     /// An MCP server names its own tools, so they are counted together under the name that the operator gave it.
     pub fn end(self, role: Role, failed: bool) {
         record_error(&self.span, failed.then_some("tool_error"));
-        let name = self.name.split_once("__").map_or(self.name, |(server, _)| server);
+        let name = self
+            .name
+            .split_once("__")
+            .map_or(self.name, |(server, _)| server);
         metrics::tool_call(role, name, failed, self.began.elapsed());
     }
 }
 
 fn record_error(span: &Span, error: Option<&str>) {
-    span.record("error.type", error).record("otel.status_code", error.map(|_| "error"));
+    span.record("error.type", error)
+        .record("otel.status_code", error.map(|_| "error"));
 }
 
 fn error_type(kind: &FailureKind) -> &'static str {

@@ -23,7 +23,9 @@ impl StepContext {
     /// A fresh sandbox with `commit` checked out, or with an empty repository.
     pub async fn open_at(self: &Arc<Self>, commit: Option<&Commit>) -> Result<Workspace> {
         let (workspace, bundles) = tokio::try_join!(self.open_sandbox(), self.bundles(commit))?;
-        workspace.check_out(bundles, commit.map(|commit| commit.id.as_str())).await?;
+        workspace
+            .check_out(bundles, commit.map(|commit| commit.id.as_str()))
+            .await?;
         Ok(workspace)
     }
 
@@ -36,51 +38,81 @@ impl StepContext {
     where
         F: Future<Output = Result<T>>,
     {
-        let ((id, workspace), bundles) = tokio::try_join!(self.open_with_id(), self.bundles(Some(commit)))?;
+        let ((id, workspace), bundles) =
+            tokio::try_join!(self.open_with_id(), self.bundles(Some(commit)))?;
         workspace.check_out(bundles, Some(&commit.id)).await?;
         let result = work(workspace.clone()).await;
         if result.is_ok() {
             self.keep_downloads(&workspace).await?;
         }
         self.services.backend.remove(&id).await?;
-        self.sandboxes.lock().expect("no holder panics").retain(|open| *open != id);
+        self.sandboxes
+            .lock()
+            .expect("no holder panics")
+            .retain(|open| *open != id);
         result
     }
 
     /// Brings a commit's history into the workspace's repository, and leaves its files alone.
     pub async fn fetch(&self, workspace: &Workspace, commit: &Commit) -> Result<()> {
         if !workspace.has_commit(&commit.id).await? {
-            workspace.check_out(self.bundles(Some(commit)).await?, None).await?;
+            workspace
+                .check_out(self.bundles(Some(commit)).await?, None)
+                .await?;
         }
         Ok(())
     }
 
     /// Commits what is uncommitted, and stores the result, which descends from each of `parents`.
-    pub async fn commit(&self, workspace: &Workspace, parents: &[&Commit], message: &str) -> Result<Commit> {
+    pub async fn commit(
+        &self,
+        workspace: &Workspace,
+        parents: &[&Commit],
+        message: &str,
+    ) -> Result<Commit> {
         let mut bundles = Vec::new();
         for parent in parents {
             self.fetch(workspace, parent).await?;
-            bundles.extend(parent.bundles.iter().filter(|hash| !bundles.contains(*hash)).cloned().collect::<Vec<_>>());
+            bundles.extend(
+                parent
+                    .bundles
+                    .iter()
+                    .filter(|hash| !bundles.contains(*hash))
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            );
         }
         let ids: Vec<&str> = parents.iter().map(|parent| parent.id.as_str()).collect();
         for notice in workspace.absorb_submodules().await? {
             self.notify(&notice).await?;
         }
-        let packed = workspace.pack(Pack { parents: &ids, message }).await?;
+        let packed = workspace
+            .pack(Pack {
+                parents: &ids,
+                message,
+            })
+            .await?;
         let mut batch = Batch::default();
         if let Some(left_out) = workspace.left_out().await? {
             batch.event(self.notice(&left_out));
         }
         bundles.extend(packed.bundle.map(|bundle| batch.blob(bundle)));
         self.flush(&mut batch).await?;
-        Ok(Commit { id: packed.commit, bundles })
+        Ok(Commit {
+            id: packed.commit,
+            bundles,
+        })
     }
 
     /// Stores the packages that `workspace` has newly downloaded, for the run's later sandboxes. Returns the
     /// sandbox's notices.
     pub async fn keep_downloads(&self, workspace: &Workspace) -> Result<Vec<String>> {
         let limit = self.services.settings.download_cache.as_u64();
-        let room = if workspace.may_have_downloaded() { self.lease.room_for_downloads(limit).await? } else { 0 };
+        let room = if workspace.may_have_downloaded() {
+            self.lease.room_for_downloads(limit).await?
+        } else {
+            0
+        };
         if room == 0 {
             return Ok(Vec::new());
         }
@@ -102,17 +134,29 @@ impl StepContext {
     }
 
     async fn open_with_id(&self) -> Result<(String, Workspace)> {
-        let Self { lease, services, .. } = self;
+        let Self {
+            lease, services, ..
+        } = self;
         let owner = Owner {
             installation: services.installation.clone(),
             run: lease.id.run.to_string(),
             step: lease.id.name.clone(),
             token: lease.token(),
         };
-        let (started, downloads) = tokio::join!(services.backend.start(&owner), services.runs.downloads(&lease.id.run));
+        let (started, downloads) = tokio::join!(
+            services.backend.start(&owner),
+            services.runs.downloads(&lease.id.run)
+        );
         let started = started?;
-        self.sandboxes.lock().expect("no holder panics").push(started.id.clone());
-        let reach = if lease.order.confidential { Reach::ListedOnly } else { Reach::Public };
+        self.sandboxes
+            .lock()
+            .expect("no holder panics")
+            .push(started.id.clone());
+        let reach = if lease.order.confidential {
+            Reach::ListedOnly
+        } else {
+            Reach::Public
+        };
         let proxy = Proxy::new(services.egress.clone(), reach);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
         self.offer_app_model(&sandbox).await?;
@@ -125,7 +169,11 @@ impl StepContext {
 
     async fn bundles(&self, commit: Option<&Commit>) -> Result<Vec<Bytes>> {
         let hashes = commit.iter().flat_map(|commit| &commit.bundles);
-        Ok(try_join_all(hashes.map(|hash| self.services.runs.blob(&self.lease.id.run, hash)).collect::<Vec<_>>())
-            .await?)
+        Ok(try_join_all(
+            hashes
+                .map(|hash| self.services.runs.blob(&self.lease.id.run, hash))
+                .collect::<Vec<_>>(),
+        )
+        .await?)
     }
 }

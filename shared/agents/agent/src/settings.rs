@@ -62,8 +62,13 @@ impl Default for AgentSettings {
 impl AgentSettings {
     /// The wait before a model call is made again, after `retries` earlier waits. The jitter keeps a fleet apart.
     pub(crate) fn backoff(&self, retries: u32, retry_after: Option<Duration>) -> Duration {
-        let doubled = self.retry_wait.saturating_mul(1 << retries.min(16)).min(self.longest_wait);
-        retry_after.unwrap_or_default().max(doubled.mul_f64(rand::random_range(0.5..=1.0)))
+        let doubled = self
+            .retry_wait
+            .saturating_mul(1 << retries.min(16))
+            .min(self.longest_wait);
+        retry_after
+            .unwrap_or_default()
+            .max(doubled.mul_f64(rand::random_range(0.5..=1.0)))
     }
 }
 
@@ -72,7 +77,10 @@ pub fn load_prompts(folder: &Path) -> io::Result<BTreeMap<String, String>> {
     let mut prompts = BTreeMap::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".md")) else {
+        let Some(name) = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(".md"))
+        else {
             continue;
         };
         if !PROMPT_NAMES.contains(&name) {
@@ -81,8 +89,12 @@ pub fn load_prompts(folder: &Path) -> io::Result<BTreeMap<String, String>> {
                 PROMPT_NAMES.join(", ")
             )));
         }
-        prompts
-            .insert(name.to_owned(), fs::read_to_string(&path)?.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        prompts.insert(
+            name.to_owned(),
+            fs::read_to_string(&path)?
+                .trim_start_matches('\u{feff}')
+                .replace("\r\n", "\n"),
+        );
     }
     Ok(prompts)
 }

@@ -27,7 +27,13 @@ impl StepContext {
     ) -> Result<(Ticket, u64)> {
         let runs = self.lease.runs();
         let tokens_cap = self.lease.budget().await.caps.tokens;
-        check_price(info, runs.policy(), tokens_cap, &self.lease.run.origin.tenant).map_err(Interrupt::blocked)?;
+        check_price(
+            info,
+            runs.policy(),
+            tokens_cap,
+            &self.lease.run.origin.tenant,
+        )
+        .map_err(Interrupt::blocked)?;
 
         // Holders that have only just got the store back need time for two renewals before they count as dead.
         let settle_every = runs.timing().renew_every * 2;
@@ -35,8 +41,12 @@ impl StepContext {
         let mut settled_at = began;
         let mut announced = false;
         loop {
-            let reserved =
-                self.lease.reserve(info.price.is_some(), pending, |room| fit(info, prompt, wanted, room)).await?;
+            let reserved = self
+                .lease
+                .reserve(info.price.is_some(), pending, |room| {
+                    fit(info, prompt, wanted, room)
+                })
+                .await?;
             self.flush(pending).await?;
             match reserved {
                 Reserved::Granted(ticket, max_tokens) => return Ok((ticket, max_tokens)),
@@ -52,7 +62,11 @@ impl StepContext {
                     self.wait(CROWDED_WAIT).await?;
                 }
                 Reserved::Exhausted { reason, wake_after } => {
-                    return Err(Interrupt::Pause { kind: PauseKind::Cap, reason, wake_after });
+                    return Err(Interrupt::Pause {
+                        kind: PauseKind::Cap,
+                        reason,
+                        wake_after,
+                    });
                 }
             }
         }
@@ -65,8 +79,14 @@ pub(crate) fn charge(info: &ModelInfo, billing: Billing, max_tokens: u64) -> Cha
         Billing::None => Charge::Nothing,
         Billing::Unknown => Charge::Unknown,
         Billing::PromptOnly(prompt) => {
-            let most = Usage { output: max_tokens, ..prompt };
-            Charge::AtMost(Amount { usd: Usd(info.cost(&most).unwrap_or(0)), tokens: most.total() })
+            let most = Usage {
+                output: max_tokens,
+                ..prompt
+            };
+            Charge::AtMost(Amount {
+                usd: Usd(info.cost(&most).unwrap_or(0)),
+                tokens: most.total(),
+            })
         }
         Billing::Reported(usage) => Charge::Reported(Spend {
             usd: Usd(info.cost(&usage).unwrap_or(0)),
@@ -83,9 +103,16 @@ pub(crate) fn charge(info: &ModelInfo, billing: Billing, max_tokens: u64) -> Cha
 fn fit(info: &ModelInfo, prompt: u64, wanted: u64, room: Amount) -> Option<(Amount, u64)> {
     let by_tokens = wanted.min(room.tokens.checked_sub(prompt)?);
     let (max_tokens, usd) = match info.dearest_price() {
-        Some(price) => price.afford(prompt, by_tokens, room.usd.0).map(|it| (it.max_tokens, it.worst_case))?,
+        Some(price) => price
+            .afford(prompt, by_tokens, room.usd.0)
+            .map(|it| (it.max_tokens, it.worst_case))?,
         None => (by_tokens, 0),
     };
-    (max_tokens >= SHORTEST_REPLY.min(wanted))
-        .then_some((Amount { usd: Usd(usd), tokens: prompt + max_tokens }, max_tokens))
+    (max_tokens >= SHORTEST_REPLY.min(wanted)).then_some((
+        Amount {
+            usd: Usd(usd),
+            tokens: prompt + max_tokens,
+        },
+        max_tokens,
+    ))
 }

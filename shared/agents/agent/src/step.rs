@@ -57,12 +57,17 @@ impl Services {
     pub fn note_rest(&self, provider: &str, rest: Duration) {
         let until = Instant::now() + rest;
         let mut resting = self.resting.lock().expect("no holder panics");
-        resting.entry(provider.to_owned()).and_modify(|known| *known = until.max(*known)).or_insert(until);
+        resting
+            .entry(provider.to_owned())
+            .and_modify(|known| *known = until.max(*known))
+            .or_insert(until);
     }
 
     pub(crate) fn rest_left(&self, provider: &str) -> Duration {
         let resting = self.resting.lock().expect("no holder panics");
-        resting.get(provider).map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()))
+        resting.get(provider).map_or(Duration::ZERO, |until| {
+            until.saturating_duration_since(Instant::now())
+        })
     }
 }
 
@@ -83,7 +88,12 @@ impl StepContext {
     }
 
     pub fn prompt<'a>(&'a self, name: &str, built_in: &'a str) -> &'a str {
-        self.job().prompts.get(name).or(self.services.prompts.get(name)).map_or(built_in, String::as_str).trim()
+        self.job()
+            .prompts
+            .get(name)
+            .or(self.services.prompts.get(name))
+            .map_or(built_in, String::as_str)
+            .trim()
     }
 
     /// Shows watchers what the harness itself is doing.
@@ -102,11 +112,19 @@ impl StepContext {
 
     pub(crate) fn action(&self, action: &str, cost_usd: Option<f64>) -> EventKind {
         let action = headline(&self.mask(action.to_owned()), 160);
-        EventKind::Action { step: self.lease.id.name.clone(), role: self.lease.role(), action, cost_usd }
+        EventKind::Action {
+            step: self.lease.id.name.clone(),
+            role: self.lease.role(),
+            action,
+            cost_usd,
+        }
     }
 
     pub(crate) fn notice(&self, text: &str) -> EventKind {
-        EventKind::Notice { step: self.lease.id.name.clone(), text: headline(&self.mask(text.to_owned()), 500) }
+        EventKind::Notice {
+            step: self.lease.id.name.clone(),
+            text: headline(&self.mask(text.to_owned()), 500),
+        }
     }
 
     /// Stores what is waiting in `batch`, and leaves it empty.
@@ -119,7 +137,10 @@ impl StepContext {
 
     /// Waits, unless the step is asked to hand over.
     pub(crate) async fn wait(&self, duration: Duration) -> Result<()> {
-        self.stopping.run_until_cancelled(tokio::time::sleep(duration)).await.ok_or(Interrupt::HANDOVER)
+        self.stopping
+            .run_until_cancelled(tokio::time::sleep(duration))
+            .await
+            .ok_or(Interrupt::HANDOVER)
     }
 
     async fn emit(&self, event: EventKind) -> Result<()> {

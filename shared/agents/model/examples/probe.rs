@@ -23,7 +23,10 @@ async fn main() -> Result<()> {
 }
 
 fn body(model: &Model) -> Result<()> {
-    let mut history = sample(&[Part::Text("A page".into()), Part::Image(Image::new("image/png", b"pixels"))]);
+    let mut history = sample(&[
+        Part::Text("A page".into()),
+        Part::Image(Image::new("image/png", b"pixels")),
+    ]);
     answer(&mut history, Reply::default(), &[]);
     Ok(std::io::stdout().write_all(&model.request_body(&history, &ask(8000)).concat())?)
 }
@@ -40,7 +43,11 @@ async fn talk(model: &Model) -> Result<()> {
 }
 
 fn ask(max_tokens: u64) -> Ask {
-    Ask { max_tokens, effort: Effort::Xhigh, cache_key: "probe".into() }
+    Ask {
+        max_tokens,
+        effort: Effort::Xhigh,
+        cache_key: "probe".into(),
+    }
 }
 
 /// A conversation in which another model has had a turn.
@@ -48,9 +55,16 @@ fn sample(parts: &[Part]) -> History {
     let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
     let mut history = History::new(
         "Be brief.",
-        vec![ToolSpec { name: "bash".into(), description: "Runs a command.".into(), schema }],
+        vec![ToolSpec {
+            name: "bash".into(),
+            description: "Runs a command.".into(),
+            schema,
+        }],
     );
-    history.push(Message::User { results: vec![], parts: parts.to_vec() });
+    history.push(Message::User {
+        results: vec![],
+        parts: parts.to_vec(),
+    });
     let call = |id: &str, malformed| ToolCall {
         id: id.into(),
         name: "bash".into(),
@@ -58,7 +72,15 @@ fn sample(parts: &[Part]) -> History {
         malformed,
     };
     let calls = vec![call("call_1", None), call("call_2", Some("cut off".into()))];
-    answer(&mut history, Reply { text: "I will look.".into(), calls, ..Reply::default() }, parts);
+    answer(
+        &mut history,
+        Reply {
+            text: "I will look.".into(),
+            calls,
+            ..Reply::default()
+        },
+        parts,
+    );
     history
 }
 
@@ -70,5 +92,8 @@ fn answer(history: &mut History, reply: Reply, parts: &[Part]) {
     };
     let results = reply.calls.iter().map(result).collect();
     history.push(Message::Assistant(reply));
-    history.push(Message::User { results, parts: vec![Part::Text("What is the capital of France?".into())] });
+    history.push(Message::User {
+        results,
+        parts: vec![Part::Text("What is the capital of France?".into())],
+    });
 }

@@ -70,30 +70,58 @@ impl ModelInfo {
 
     /// In micro-dollars, and never less than what the provider says that it billed. `None` if the price is unknown.
     pub fn cost(&self, usage: &Usage) -> Option<u64> {
-        let price = if usage.regional { self.price?.times(REGIONAL_FACTOR) } else { self.price? };
+        let price = if usage.regional {
+            self.price?.times(REGIONAL_FACTOR)
+        } else {
+            self.price?
+        };
         Some(price.cost(usage).max(usage.billed.unwrap_or(0)))
     }
 
     /// The price at which to reserve, since only the reply says whether a surcharge applies.
     pub fn dearest_price(&self) -> Option<Price> {
         let price = self.price?;
-        Some(if self.protocol == Protocol::Anthropic { price.times(REGIONAL_FACTOR) } else { price })
+        Some(if self.protocol == Protocol::Anthropic {
+            price.times(REGIONAL_FACTOR)
+        } else {
+            price
+        })
     }
 
     /// Each fact comes from the operator's overrides, else from the provider, else from the price list, else from the
     /// model's name.
-    pub(crate) fn new(provider: &Provider, name: &str, overrides: &ModelOverrides, stated: Limits) -> Self {
+    pub(crate) fn new(
+        provider: &Provider,
+        name: &str,
+        overrides: &ModelOverrides,
+        stated: Limits,
+    ) -> Self {
         let listing = provider.vendor().and_then(|vendor| vendor.listing(name));
         let price = overrides.price.or(listing.map(|listing| listing.price));
         // A reseller sets its own prices, but the window is the maker's.
-        let makers = ["anthropic", "openai"].into_iter().filter(|_| !provider.self_hosted);
+        let makers = ["anthropic", "openai"]
+            .into_iter()
+            .filter(|_| !provider.self_hosted);
         let resold = makers.filter_map(|maker| Vendor::named(maker)?.listing(name));
-        let listed_window = listing.into_iter().chain(resold).find_map(|listing| listing.window);
-        let (usual_window, usual_output, thinking, max_effort) = family(&provider.name, name, provider.protocol);
+        let listed_window = listing
+            .into_iter()
+            .chain(resold)
+            .find_map(|listing| listing.window);
+        let (usual_window, usual_output, thinking, max_effort) =
+            family(&provider.name, name, provider.protocol);
         let stated_window = stated.max_input_tokens.map(NonZeroU64::get);
-        let window = overrides.window.or(stated_window).or(listed_window).unwrap_or(usual_window);
-        let max_output = stated.max_tokens.map_or(usual_output, NonZeroU64::get).min(window.div_ceil(3));
-        let price_step = price.and_then(|price| price.long_context).map(|long| long.above);
+        let window = overrides
+            .window
+            .or(stated_window)
+            .or(listed_window)
+            .unwrap_or(usual_window);
+        let max_output = stated
+            .max_tokens
+            .map_or(usual_output, NonZeroU64::get)
+            .min(window.div_ceil(3));
+        let price_step = price
+            .and_then(|price| price.long_context)
+            .map(|long| long.above);
         Self {
             provider: provider.name.clone(),
             name: name.into(),
@@ -123,16 +151,28 @@ impl ModelInfo {
 fn family(provider: &str, name: &str, protocol: Protocol) -> (u64, u64, Thinking, Effort) {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     match (protocol, provider) {
-        (Protocol::Anthropic, _) if has(&["-4-5"]) => (200_000, 64_000, Thinking::Budget, Effort::Max),
+        (Protocol::Anthropic, _) if has(&["-4-5"]) => {
+            (200_000, 64_000, Thinking::Budget, Effort::Max)
+        }
         (Protocol::Anthropic, _) if has(&["claude-3", "-4-0", "-4-1", "-4-2025"]) => {
             (200_000, 32_000, Thinking::Budget, Effort::Max)
         }
-        (Protocol::Anthropic, _) if has(&["-4-6"]) => (200_000, 64_000, Thinking::Effort, Effort::High),
-        (Protocol::Anthropic, _) if has(&["claude"]) => (200_000, 64_000, Thinking::Effort, Effort::Max),
-        (Protocol::Responses, _) if has(&["gpt-6"]) => (128_000, 128_000, Thinking::Effort, Effort::Xhigh),
+        (Protocol::Anthropic, _) if has(&["-4-6"]) => {
+            (200_000, 64_000, Thinking::Effort, Effort::High)
+        }
+        (Protocol::Anthropic, _) if has(&["claude"]) => {
+            (200_000, 64_000, Thinking::Effort, Effort::Max)
+        }
+        (Protocol::Responses, _) if has(&["gpt-6"]) => {
+            (128_000, 128_000, Thinking::Effort, Effort::Xhigh)
+        }
         (_, "openai") if has(&["gpt-4"]) => (128_000, 16_000, Thinking::None, Effort::High),
-        (_, "openai" | "openrouter" | "gemini") => (128_000, 32_000, Thinking::Effort, Effort::High),
-        (Protocol::Responses, _) if has(&["gpt-5"]) => (128_000, 32_000, Thinking::Effort, Effort::High),
+        (_, "openai" | "openrouter" | "gemini") => {
+            (128_000, 32_000, Thinking::Effort, Effort::High)
+        }
+        (Protocol::Responses, _) if has(&["gpt-5"]) => {
+            (128_000, 32_000, Thinking::Effort, Effort::High)
+        }
         _ => (32_768, 8192, Thinking::None, Effort::High),
     }
 }

@@ -35,6 +35,9 @@ pub struct ToolResult {
 impl Message {
     /// A user message of one text.
     pub fn user(text: impl Into<String>) -> Self {
-        Self::User { results: Vec::new(), parts: vec![Part::Text(text.into())] }
+        Self::User {
+            results: Vec::new(),
+            parts: vec![Part::Text(text.into())],
+        }
     }
 }

@@ -20,8 +20,14 @@ const UNBOUND: [&str; 6] = [
     "thought signature",
     "thought_signature",
 ];
-const REFUSED: [&str; 6] =
-    ["content filtering", "content_filter", "invalid_prompt", "policy_violation", "cyber_policy", "was flagged"];
+const REFUSED: [&str; 6] = [
+    "content filtering",
+    "content_filter",
+    "invalid_prompt",
+    "policy_violation",
+    "cyber_policy",
+    "was flagged",
+];
 const QUOTA: [&str; 9] = [
     "insufficient_quota",
     "spend_limit",
@@ -92,12 +98,20 @@ pub enum Billing {
 
 impl Failure {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Invalid, message: message.into(), billing: Billing::None }
+        Self {
+            kind: FailureKind::Invalid,
+            message: message.into(),
+            billing: Billing::None,
+        }
     }
 
     /// The request went out, and no complete answer came back.
     pub(crate) fn broken(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Transient { retry_after: None }, message: message.into(), billing: Billing::Unknown }
+        Self {
+            kind: FailureKind::Transient { retry_after: None },
+            message: message.into(),
+            billing: Billing::Unknown,
+        }
     }
 
     pub(crate) fn transport(error: reqwest::Error) -> Self {
@@ -106,8 +120,12 @@ impl Failure {
         let causes = iter::successors(Some(&error as &dyn Error), |&error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         if unsent {
-            let message = format!("cannot connect ({cause}); check the provider's base URL and the network");
-            return Self { billing: Billing::None, ..Self::broken(message) };
+            let message =
+                format!("cannot connect ({cause}); check the provider's base URL and the network");
+            return Self {
+                billing: Billing::None,
+                ..Self::broken(message)
+            };
         }
         Self::broken(format!("the connection broke: {cause}"))
     }
@@ -115,18 +133,34 @@ impl Failure {
     /// From a response whose status is not a success.
     pub(crate) fn http(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let body = serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
+        let body =
+            serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
         let (codes, text) = describe(&body);
         let retry_after = stated_wait(header, &text);
-        let kind = match (classify(status, &codes, &text, retry_after), header("x-should-retry")) {
-            (FailureKind::Invalid | FailureKind::Auth, Some("true")) => FailureKind::Transient { retry_after },
+        let kind = match (
+            classify(status, &codes, &text, retry_after),
+            header("x-should-retry"),
+        ) {
+            (FailureKind::Invalid | FailureKind::Auth, Some("true")) => {
+                FailureKind::Transient { retry_after }
+            }
             (FailureKind::Transient { .. }, Some("false")) => FailureKind::Invalid,
             (FailureKind::RateLimited { .. }, Some("false")) => FailureKind::Quota,
             (kind, _) => kind,
         };
-        let id = header("request-id").or(header("x-request-id")).map(|id| format!(" (request {id})"));
-        let billing = if GATEWAY_TIMEOUTS.contains(&status) { Billing::Unknown } else { Billing::None };
-        Self { kind, message: format!("HTTP {status}{codes}: {text}{}", id.unwrap_or_default()), billing }
+        let id = header("request-id")
+            .or(header("x-request-id"))
+            .map(|id| format!(" (request {id})"));
+        let billing = if GATEWAY_TIMEOUTS.contains(&status) {
+            Billing::Unknown
+        } else {
+            Billing::None
+        };
+        Self {
+            kind,
+            message: format!("HTTP {status}{codes}: {text}{}", id.unwrap_or_default()),
+            billing,
+        }
     }
 
     /// From an error inside a stream that began with HTTP 200. Before any output it is as free as an HTTP error.
@@ -142,14 +176,28 @@ impl Failure {
         };
         let message = format!("error in the stream{codes}: {text}");
         let retry_after = stated_wait(|name| event["error"]["headers"][name].as_str(), &text);
-        let billing = if after_output || GATEWAY_TIMEOUTS.contains(&status) { Billing::Unknown } else { Billing::None };
-        Self { kind: classify(status, &codes, &text, retry_after), message, billing }
+        let billing = if after_output || GATEWAY_TIMEOUTS.contains(&status) {
+            Billing::Unknown
+        } else {
+            Billing::None
+        };
+        Self {
+            kind: classify(status, &codes, &text, retry_after),
+            message,
+            billing,
+        }
     }
 
     /// Makes the message fit to show: the server wrote part of it.
     pub(crate) fn cleaned(mut self, secrets: &[String]) -> Self {
-        let masked = secrets.iter().fold(self.message, |message, secret| message.replace(secret, "[key]"));
-        self.message = masked.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_MESSAGE_CHARS).collect();
+        let masked = secrets.iter().fold(self.message, |message, secret| {
+            message.replace(secret, "[key]")
+        });
+        self.message = masked
+            .chars()
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .take(MAX_MESSAGE_CHARS)
+            .collect();
         self
     }
 }
@@ -157,12 +205,29 @@ impl Failure {
 /// An error's codes, each after a space, and its text. Servers nest them in different ways.
 fn describe(body: &Value) -> (String, String) {
     let body = body.get(0).unwrap_or(body);
-    let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]];
-    let codes = codes.iter().filter_map(|code| code.as_str()).flat_map(|code| [" ", code]).collect();
-    let text = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+    let error = body
+        .get("error")
+        .filter(|error| !error.is_null())
+        .unwrap_or(body);
+    let codes = [
+        &error["type"],
+        &error["code"],
+        &error["details"]["error_code"],
+    ];
+    let codes = codes
+        .iter()
+        .filter_map(|code| code.as_str())
+        .flat_map(|code| [" ", code])
+        .collect();
+    let text = error["message"]
+        .as_str()
+        .or(error.as_str())
+        .map_or_else(|| error.to_string(), str::to_owned);
     // OpenRouter's own message says only that a provider failed.
-    let upstream = error["metadata"]["raw"].as_str().map(|raw| format!(": {raw}")).unwrap_or_default();
+    let upstream = error["metadata"]["raw"]
+        .as_str()
+        .map(|raw| format!(": {raw}"))
+        .unwrap_or_default();
     (codes, text + &upstream)
 }
 
@@ -182,7 +247,9 @@ fn classify(status: u16, codes: &str, text: &str, retry_after: Option<Duration>)
         _ if has(&["image input is not supported"]) => FailureKind::Invalid,
         408 | 409 | 500.. => FailureKind::Transient { retry_after },
         _ if has(&UNBOUND) => FailureKind::Unbound,
-        _ if has(&["image"]) && has(&["exceed", "too large", "at most", "could not process"]) => FailureKind::Overflow,
+        _ if has(&["image"]) && has(&["exceed", "too large", "at most", "could not process"]) => {
+            FailureKind::Overflow
+        }
         _ if has(&["api key"]) => FailureKind::Auth,
         _ => FailureKind::Invalid,
     }

@@ -59,16 +59,30 @@ impl AppCall {
             return Err(Failure::invalid("the request is over the limit of 16 MiB"));
         }
         let mut most_tokens = body.len() as u64 + HIDDEN_PROMPT_TOKENS;
-        let mut body: Map<String, Value> = serde_json::from_slice(body)
-            .map_err(|error| Failure::invalid(format!("the request is not a JSON object: {error}")))?;
-        let max_tokens = body.get("max_tokens").and_then(Value::as_u64).unwrap_or(DEFAULT_MAX_TOKENS);
+        let mut body: Map<String, Value> = serde_json::from_slice(body).map_err(|error| {
+            Failure::invalid(format!("the request is not a JSON object: {error}"))
+        })?;
+        let max_tokens = body
+            .get("max_tokens")
+            .and_then(Value::as_u64)
+            .unwrap_or(DEFAULT_MAX_TOKENS);
         body.retain(|name, _| PASSED.contains(&name.as_str()) || SAMPLING.contains(&name.as_str()));
-        let mut tools = body.get("tools").and_then(Value::as_array).into_iter().flatten();
+        let mut tools = body
+            .get("tools")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
         if tools.any(|tool| tool["type"].as_str().is_some_and(|kind| kind != "custom")) {
-            return Err(Failure::invalid("server tools are not available here; define the tool in the app"));
+            return Err(Failure::invalid(
+                "server tools are not available here; define the tool in the app",
+            ));
         }
         bound_object(&mut body, &mut most_tokens)?;
-        Ok(Self { most_tokens, max_tokens, body })
+        Ok(Self {
+            most_tokens,
+            max_tokens,
+            body,
+        })
     }
 }
 
@@ -77,24 +91,44 @@ impl Model {
     pub async fn forward(&self, call: AppCall, max_tokens: u64) -> Result<Forwarded, Failure> {
         let info = self.info();
         if info.protocol != Protocol::Anthropic {
-            return Err(self.explained(Failure::invalid("an app's calls need a model on the anthropic protocol")));
+            return Err(self.explained(Failure::invalid(
+                "an app's calls need a model on the anthropic protocol",
+            )));
         }
         let mut body = call.body;
         body.insert("model".into(), info.name.clone().into());
-        body.insert("max_tokens".into(), self.limited(call.max_tokens.min(max_tokens)).into());
+        body.insert(
+            "max_tokens".into(),
+            self.limited(call.max_tokens.min(max_tokens)).into(),
+        );
         if info.thinking == Thinking::Effort {
             // These models refuse sampling settings, and the app cannot know which model it gets.
             body.retain(|name, _| !SAMPLING.contains(&name.as_str()));
         }
-        let exchange = within(self.timeouts.overall, "deadline", self.exchange(Value::Object(body))).await;
-        exchange.flatten().map_err(|failure| self.explained(failure))
+        let exchange = within(
+            self.timeouts.overall,
+            "deadline",
+            self.exchange(Value::Object(body)),
+        )
+        .await;
+        exchange
+            .flatten()
+            .map_err(|failure| self.explained(failure))
     }
 
     async fn exchange(&self, request: Value) -> Result<Forwarded, Failure> {
-        let response = self.post().body(request.to_string()).send().await.map_err(Failure::transport)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let content_type =
-            headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("application/json");
+        let response = self
+            .post()
+            .body(request.to_string())
+            .send()
+            .await
+            .map_err(Failure::transport)?;
+        let status = response.status();
+        let headers = response.headers().clone();
+        let content_type = headers
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or("application/json");
         let body = stream::collect(response, MAX_RESPONSE_BYTES).await?;
         let (reported, failure) = if !status.is_success() {
             (None, Some(Failure::http(status.as_u16(), &headers, &body)))
@@ -104,11 +138,19 @@ impl Model {
             (decoder.billing(), failure)
         } else {
             let message: Value = serde_json::from_slice(&body).unwrap_or_default();
-            (anthropic::usage(None, &message["usage"]).map(Billing::Reported), None)
+            (
+                anthropic::usage(None, &message["usage"]).map(Billing::Reported),
+                None,
+            )
         };
-        let billing = reported.or(failure.as_ref().map(|failure| failure.billing)).unwrap_or(Billing::Unknown);
+        let billing = reported
+            .or(failure.as_ref().map(|failure| failure.billing))
+            .unwrap_or(Billing::Unknown);
         let text = String::from_utf8_lossy(&body).into_owned();
-        let masked = self.secrets().iter().fold(text, |text, secret| text.replace(secret, "[key]"));
+        let masked = self
+            .secrets()
+            .iter()
+            .fold(text, |text, secret| text.replace(secret, "[key]"));
         Ok(Forwarded {
             status: status.as_u16(),
             content_type: content_type.into(),
@@ -133,8 +175,14 @@ fn bound_object(object: &mut Map<String, Value>, tokens: &mut u64) -> Result<(),
         mark.remove("ttl");
     }
     if let Some(source) = object.get("source") {
-        match (object.get("type").and_then(Value::as_str), source["type"].as_str(), source["data"].as_str()) {
-            (Some("image"), Some("base64"), Some(data)) => *tokens = *tokens - data.len() as u64 + IMAGE_TOKENS,
+        match (
+            object.get("type").and_then(Value::as_str),
+            source["type"].as_str(),
+            source["data"].as_str(),
+        ) {
+            (Some("image"), Some("base64"), Some(data)) => {
+                *tokens = *tokens - data.len() as u64 + IMAGE_TOKENS
+            }
             (Some("document"), Some("text" | "content"), _) => {}
             (Some("image" | "document"), ..) => {
                 return Err(Failure::invalid(
@@ -145,8 +193,8 @@ fn bound_object(object: &mut Map<String, Value>, tokens: &mut u64) -> Result<(),
         }
     }
     // A tool's arguments and schema are plain text to the model, whatever they look like.
-    let mut nested = object
-        .iter_mut()
-        .filter(|(name, _)| ["messages", "system", "tools", "content", "source"].contains(&name.as_str()));
+    let mut nested = object.iter_mut().filter(|(name, _)| {
+        ["messages", "system", "tools", "content", "source"].contains(&name.as_str())
+    });
     nested.try_for_each(|(_, value)| bound(value, tokens))
 }

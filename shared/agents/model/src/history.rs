@@ -54,25 +54,44 @@ impl History {
             size.add_text(tool.name.len() + tool.description.len() + tool.schema.to_string().len());
         }
         let (messages, call_ids, wire) = Default::default();
-        Self { system, tools, messages, call_ids, size, counted: None, wire }
+        Self {
+            system,
+            tools,
+            messages,
+            call_ids,
+            size,
+            counted: None,
+            wire,
+        }
     }
 
     pub fn push(&mut self, message: Message) {
         match &message {
             Message::User { results, parts } => {
                 self.size.text_bytes += results.len() as u64 * FRAMING_BYTES;
-                results.iter().flat_map(|result| &result.parts).chain(parts).for_each(|part| self.size.add(part));
+                results
+                    .iter()
+                    .flat_map(|result| &result.parts)
+                    .chain(parts)
+                    .for_each(|part| self.size.add(part));
             }
             Message::Assistant(reply) => {
                 self.size.add_text(reply.text.len());
-                self.size.output_tokens =
-                    self.size.output_tokens.saturating_add(reply.usage.unwrap_or_default().output);
+                self.size.output_tokens = self
+                    .size
+                    .output_tokens
+                    .saturating_add(reply.usage.unwrap_or_default().output);
                 for call in &reply.calls {
-                    self.size.add_text(call.name.len() + call.input.to_string().len());
+                    self.size
+                        .add_text(call.name.len() + call.input.to_string().len());
                     self.call_ids.insert(call.id.clone());
                 }
                 if let Some(usage) = reply.usage.filter(|_| reply.undercount.is_none()) {
-                    self.counted = Some(Counted { model: reply.model.clone(), tokens: usage.total(), at: self.size });
+                    self.counted = Some(Counted {
+                        model: reply.model.clone(),
+                        tokens: usage.total(),
+                        at: self.size,
+                    });
                 }
             }
         }
@@ -102,8 +121,11 @@ impl History {
     pub fn most_tokens(&self, model: &ModelInfo) -> u64 {
         let id = model.id();
         let counted = self.counted.as_ref().filter(|counted| counted.model == id);
-        let thinking = self.size.output_tokens - counted.map_or(0, |counted| counted.at.output_tokens);
-        self.tokens(counted, 1).saturating_add(thinking).saturating_add(HIDDEN_PROMPT_TOKENS)
+        let thinking =
+            self.size.output_tokens - counted.map_or(0, |counted| counted.at.output_tokens);
+        self.tokens(counted, 1)
+            .saturating_add(thinking)
+            .saturating_add(HIDDEN_PROMPT_TOKENS)
     }
 
     pub fn image_count(&self) -> u64 {
@@ -121,18 +143,22 @@ impl History {
 
     /// Text averages four bytes a token. Three times that is beyond what real prompts compress to.
     pub(crate) fn undercount(&self, usage: &Usage) -> Option<Undercount> {
-        let (sent, counted) = (self.size.text_bytes / 4, usage.prompt());
+        let sent = self.size.text_bytes / 4;
+        let counted = usage.prompt();
         (sent > 4096 && counted < sent / 3).then_some(Undercount { sent, counted })
     }
 
     /// The request's members from the tools to the closing brace. Only messages not seen before are encoded.
     pub(crate) fn encoded(&self, model: &ModelInfo) -> Vec<Bytes> {
         let mut cached = self.wire.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut wire = cached.take().filter(|wire| wire.serves(model)).unwrap_or_else(|| {
-            let mut wire = Wire::new(model);
-            model.protocol.open(&mut wire, &self.system, &self.tools);
-            wire
-        });
+        let mut wire = cached
+            .take()
+            .filter(|wire| wire.serves(model))
+            .unwrap_or_else(|| {
+                let mut wire = Wire::new(model);
+                model.protocol.open(&mut wire, &self.system, &self.tools);
+                wire
+            });
         for message in &self.messages[wire.messages..] {
             model.protocol.append(&mut wire, message);
             wire.end_message();
@@ -141,7 +167,8 @@ impl History {
     }
 
     fn tokens(&self, counted: Option<&Counted>, bytes_per_token: u64) -> u64 {
-        let (known, at) = counted.map_or((0, Size::default()), |counted| (counted.tokens, counted.at));
+        let (known, at) =
+            counted.map_or((0, Size::default()), |counted| (counted.tokens, counted.at));
         let text = (self.size.text_bytes - at.text_bytes).div_ceil(bytes_per_token);
         known.saturating_add(text + (self.size.images - at.images) * IMAGE_TOKENS)
     }

@@ -42,7 +42,10 @@ impl Image {
         if bytes.len() > MAX_SOURCE_BYTES {
             return Err(ImageError::TooManyBytes(bytes.len()));
         }
-        let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled).ok_or(ImageError::Format)?;
+        let format = image::guess_format(bytes)
+            .ok()
+            .filter(ImageFormat::reading_enabled)
+            .ok_or(ImageError::Format)?;
         let mut limits = Limits::default();
         limits.max_alloc = Some(MAX_DECODED_BYTES);
         let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -58,7 +61,10 @@ impl Image {
 
     /// Wraps a file that is known to be sound and within the limits, such as a screenshot of a chosen size.
     pub fn new(media_type: impl Into<String>, bytes: &[u8]) -> Self {
-        Self { media_type: media_type.into(), data: BASE64_STANDARD.encode(bytes).into() }
+        Self {
+            media_type: media_type.into(),
+            data: BASE64_STANDARD.encode(bytes).into(),
+        }
     }
 
     /// The image file; `None` if `data` is not base64.
@@ -81,7 +87,9 @@ impl Image {
             }
             file.clear();
         }
-        scaled.to_rgb8().write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY))?;
+        scaled
+            .to_rgb8()
+            .write_with_encoder(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY))?;
         if file.len() <= Self::MAX_BYTES {
             return Ok(Self::encoded(ImageFormat::Jpeg, &file));
         }
@@ -100,6 +108,11 @@ impl From<image::ImageError> for ImageError {
 
 impl fmt::Debug for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Image({}, {} base64 bytes)", self.media_type, self.data.len())
+        write!(
+            f,
+            "Image({}, {} base64 bytes)",
+            self.media_type,
+            self.data.len()
+        )
     }
 }

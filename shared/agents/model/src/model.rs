@@ -53,32 +53,57 @@ impl Model {
 
     /// Makes exactly one attempt. Dropping the future abandons the call.
     pub async fn reply(&self, history: &History, ask: Ask) -> Result<Reply, Failure> {
-        let attempt = within(self.timeouts.overall, "deadline", self.attempt(history, &ask)).await;
+        let attempt = within(
+            self.timeouts.overall,
+            "deadline",
+            self.attempt(history, &ask),
+        )
+        .await;
         attempt.flatten().map_err(|failure| self.explained(failure))
     }
 
     /// Proves the key and the model's name with a free call. A server that has no such route passes.
     pub async fn verify(&self) -> Result<(), Failure> {
-        let route: &[&str] = if self.info.provider == "openrouter" { &["key"] } else { &["models", &self.info.name] };
+        let route: &[&str] = if self.info.provider == "openrouter" {
+            &["key"]
+        } else {
+            &["models", &self.info.name]
+        };
         let ask = async {
-            let response = self.request(Method::GET, route).send().await.map_err(Failure::transport)?;
+            let response = self
+                .request(Method::GET, route)
+                .send()
+                .await
+                .map_err(Failure::transport)?;
             let status = response.status().as_u16();
-            let Err(failure) = accepted(response).await else { return Ok(()) };
-            let names_model = failure.message.contains(&self.info.name) && !failure.message.contains("/models/");
+            let Err(failure) = accepted(response).await else {
+                return Ok(());
+            };
+            let names_model =
+                failure.message.contains(&self.info.name) && !failure.message.contains("/models/");
             match (status, failure.kind) {
                 // A key may be allowed to call a model but not to look it up.
                 (401 | 403, _) if failure.message.contains("scope") => Ok(()),
-                (404, _) if names_model => {
-                    Err(Failure { message: format!("check the model's name: {}", failure.message), ..failure })
-                }
+                (404, _) if names_model => Err(Failure {
+                    message: format!("check the model's name: {}", failure.message),
+                    ..failure
+                }),
                 (300..=399, _) => Err(failure),
                 (501, _) | (_, FailureKind::Invalid) => Ok(()),
                 _ => Err(failure),
             }
         };
-        let late = || Failure::broken("no answer in 30 s; check the provider's base URL and the network");
-        let outcome = tokio::time::timeout(VERIFY_TIMEOUT, ask).await.unwrap_or_else(|_| Err(late()));
-        outcome.map_err(|failure| self.explained(Failure { billing: Billing::None, ..failure }))
+        let late =
+            || Failure::broken("no answer in 30 s; check the provider's base URL and the network");
+        let outcome = tokio::time::timeout(VERIFY_TIMEOUT, ask)
+            .await
+            .unwrap_or_else(|_| Err(late()));
+        outcome.map_err(|failure| {
+            self.explained(Failure {
+                billing: Billing::None,
+                ..failure
+            })
+        })
     }
 
     /// The body that [`Model::reply`] sends, as chunks that share the history's memory.
@@ -88,15 +113,31 @@ impl Model {
             effort: ask.effort.min(self.info.max_effort),
             cache_key: ask.cache_key.chars().take(64).collect(),
         };
-        let mut head = self.info.protocol.options(&self.info, &ask, history).to_string();
+        let mut head = self
+            .info
+            .protocol
+            .options(&self.info, &ask, history)
+            .to_string();
         head.replace_range(head.len() - 1.., ",");
         let mut chunks = history.encoded(&self.info);
         chunks.insert(0, head.into());
         chunks
     }
 
-    pub(crate) fn new(info: ModelInfo, provider: Arc<Provider>, client: Client, base: Url, timeouts: Timeouts) -> Self {
-        Self { info: Arc::new(info), provider, client, base, timeouts }
+    pub(crate) fn new(
+        info: ModelInfo,
+        provider: Arc<Provider>,
+        client: Client,
+        base: Url,
+        timeouts: Timeouts,
+    ) -> Self {
+        Self {
+            info: Arc::new(info),
+            provider,
+            client,
+            base,
+            timeouts,
+        }
     }
 
     /// `None` if the provider could not answer now. Only the `anthropic` protocol has a way to state limits.
@@ -104,13 +145,18 @@ impl Model {
         if self.info.protocol != Protocol::Anthropic {
             return Some(Limits::default());
         }
-        let request = self.request(Method::GET, &["models", &self.info.name]).timeout(LIMITS_TIMEOUT);
+        let request = self
+            .request(Method::GET, &["models", &self.info.name])
+            .timeout(LIMITS_TIMEOUT);
         match accepted(request.send().await.ok()?).await {
             Ok(response) => {
                 let body = stream::collect(response, MAX_ERROR_BYTES).await.ok()?;
                 Some(serde_json::from_slice(&body).unwrap_or_default())
             }
-            Err(Failure { kind: FailureKind::Transient { .. } | FailureKind::RateLimited { .. }, .. }) => None,
+            Err(Failure {
+                kind: FailureKind::Transient { .. } | FailureKind::RateLimited { .. },
+                ..
+            }) => None,
             Err(_) => Some(Limits::default()),
         }
     }
@@ -120,7 +166,8 @@ impl Model {
     }
 
     pub(crate) fn post(&self) -> RequestBuilder {
-        self.request(Method::POST, self.info.protocol.route()).header(CONTENT_TYPE, "application/json")
+        self.request(Method::POST, self.info.protocol.route())
+            .header(CONTENT_TYPE, "application/json")
     }
 
     pub(crate) fn secrets(&self) -> Vec<String> {
@@ -130,12 +177,15 @@ impl Model {
     pub(crate) fn explained(&self, mut failure: Failure) -> Failure {
         let remedy = match failure.kind {
             FailureKind::Auth => format!(" refused the key; check {}", self.provider.key_env),
-            FailureKind::Quota => " is out of quota; add credit or raise the limit at the provider".into(),
+            FailureKind::Quota => {
+                " is out of quota; add credit or raise the limit at the provider".into()
+            }
             FailureKind::Invalid if failure.message.contains("image") => {
                 " refused an image; if it cannot see, set images = false in its overrides".into()
             }
             FailureKind::Refused if failure.message.contains("content filtering") => {
-                " blocked its own reply, as it does for licence texts; steer the run away from them".into()
+                " blocked its own reply, as it does for licence texts; steer the run away from them"
+                    .into()
             }
             _ => String::new(),
         };
@@ -154,23 +204,33 @@ impl Model {
         let mut decoder = self.info.protocol.decoder(self.limited(ask.max_tokens));
         let decoded = stream::decode(&mut body, &mut *decoder, self.timeouts).await;
         let output = decoded.and_then(|()| decoder.finish(history.call_ids()));
-        let output =
-            output.map_err(|failure| Failure { billing: decoder.billing().unwrap_or(failure.billing), ..failure })?;
+        let output = output.map_err(|failure| Failure {
+            billing: decoder.billing().unwrap_or(failure.billing),
+            ..failure
+        })?;
         // A connection is reused only once its body has been read to the end.
-        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move { body.next().await }));
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {
+            body.next().await
+        }));
         Ok(output.into_reply(&self.info, history))
     }
 
     fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
         let mut url = self.base.clone();
-        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(route);
+        url.path_segments_mut()
+            .expect("an http URL has a path")
+            .pop_if_empty()
+            .extend(route);
         let request = self.client.request(method, url);
         let key = self.provider.key.as_ref().map(ExposeSecret::expose_secret);
         match (self.info.protocol, key) {
             (Protocol::Anthropic, key) => {
-                let mut key = HeaderValue::from_str(key.unwrap_or("none")).expect("keys are checked to be ASCII");
+                let mut key = HeaderValue::from_str(key.unwrap_or("none"))
+                    .expect("keys are checked to be ASCII");
                 key.set_sensitive(true);
-                request.header("anthropic-version", ANTHROPIC_VERSION).header("x-api-key", key)
+                request
+                    .header("anthropic-version", ANTHROPIC_VERSION)
+                    .header("x-api-key", key)
             }
             (_, Some(key)) => request.bearer_auth(key),
             (_, None) => request,
@@ -188,6 +248,13 @@ async fn accepted(response: Response) -> Result<Response, Failure> {
     if response.status().is_success() {
         return Ok(response);
     }
-    let (status, headers) = (response.status().as_u16(), response.headers().clone());
-    Err(Failure::http(status, &headers, &stream::collect(response, MAX_ERROR_BYTES).await.unwrap_or_default()))
+    let status = response.status().as_u16();
+    let headers = response.headers().clone();
+    Err(Failure::http(
+        status,
+        &headers,
+        &stream::collect(response, MAX_ERROR_BYTES)
+            .await
+            .unwrap_or_default(),
+    ))
 }

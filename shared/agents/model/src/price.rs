@@ -64,10 +64,14 @@ impl Price {
     /// The longest reply, up to `wanted` tokens, whose worst case fits in `left`; `None` if not one token does.
     pub fn afford(&self, prompt: u64, wanted: u64, left: u64) -> Option<Allowance> {
         let rates = self.rates(prompt);
-        let for_output = (u128::from(left) * MILLION).checked_sub(u128::from(prompt) * rates.dearest_input())?;
+        let for_output =
+            (u128::from(left) * MILLION).checked_sub(u128::from(prompt) * rates.dearest_input())?;
         let affordable = for_output.checked_div(rates.output).unwrap_or(u128::MAX);
         let max_tokens = wanted.min(affordable.try_into().unwrap_or(u64::MAX));
-        (max_tokens > 0).then(|| Allowance { max_tokens, worst_case: self.worst_case(prompt, max_tokens) })
+        (max_tokens > 0).then(|| Allowance {
+            max_tokens,
+            worst_case: self.worst_case(prompt, max_tokens),
+        })
     }
 
     pub(crate) fn times(self, factor: f64) -> Self {
@@ -81,15 +85,29 @@ impl Price {
     }
 
     pub(crate) fn is_valid(&self) -> bool {
-        let rates = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
-        let factors = self.long_context.iter().flat_map(|long| [long.input_factor, long.output_factor]);
-        rates.into_iter().flatten().all(|rate| (0.0..=1e6).contains(&rate))
-            && factors.into_iter().all(|factor| (1.0..=1e3).contains(&factor))
+        let rates = [
+            Some(self.input),
+            Some(self.output),
+            self.cache_read,
+            self.cache_write,
+        ];
+        let factors = self
+            .long_context
+            .iter()
+            .flat_map(|long| [long.input_factor, long.output_factor]);
+        rates
+            .into_iter()
+            .flatten()
+            .all(|rate| (0.0..=1e6).contains(&rate))
+            && factors
+                .into_iter()
+                .all(|factor| (1.0..=1e3).contains(&factor))
     }
 
     fn rates(&self, prompt: u64) -> Rates {
         let long = self.long_context.filter(|long| prompt > long.above);
-        let (input, output) = long.map_or((1.0, 1.0), |long| (long.input_factor, long.output_factor));
+        let (input, output) =
+            long.map_or((1.0, 1.0), |long| (long.input_factor, long.output_factor));
         let rate = |dollars: f64| u128::from((dollars * 1e6).round() as u64);
         Rates {
             input: rate(self.input * input),
@@ -107,6 +125,8 @@ impl Rates {
 }
 
 fn micro_dollars(lines: &[(u64, u128)]) -> u64 {
-    let sum = lines.iter().fold(0, |sum: u128, &(tokens, rate)| sum.saturating_add(u128::from(tokens) * rate));
+    let sum = lines.iter().fold(0, |sum: u128, &(tokens, rate)| {
+        sum.saturating_add(u128::from(tokens) * rate)
+    });
     sum.div_ceil(MILLION).try_into().unwrap_or(u64::MAX)
 }

@@ -30,8 +30,14 @@ pub(crate) struct Timeouts {
 }
 
 /// Awaits `work`, or fails naming the setting that ran out.
-pub(crate) async fn within<T>(limit: Duration, setting: &str, work: impl Future<Output = T>) -> Result<T, Failure> {
-    timeout(limit, work).await.map_err(|_| timed_out(limit, setting))
+pub(crate) async fn within<T>(
+    limit: Duration,
+    setting: &str,
+    work: impl Future<Output = T>,
+) -> Result<T, Failure> {
+    timeout(limit, work)
+        .await
+        .map_err(|_| timed_out(limit, setting))
 }
 
 /// Feeds the body's events to `decoder` until its reply is complete or the body ends.
@@ -40,14 +46,19 @@ pub(crate) async fn decode(
     decoder: &mut dyn Decoder,
     timeouts: Timeouts,
 ) -> Result<(), Failure> {
-    let (total, unparsed) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
+    let total = &AtomicUsize::new(0);
+    let unparsed = &AtomicUsize::new(0);
     let guarded = stream::try_unfold(Box::pin(body), move |mut body| async move {
         let Some(chunk) = within(timeouts.idle, "idle_timeout", body.try_next()).await?? else {
             return Ok(None);
         };
-        let exceeds = |count: &AtomicUsize, limit| count.fetch_add(chunk.len(), Relaxed) + chunk.len() > limit;
+        let exceeds = |count: &AtomicUsize, limit| {
+            count.fetch_add(chunk.len(), Relaxed) + chunk.len() > limit
+        };
         if exceeds(total, MAX_STREAM_BYTES) || exceeds(unparsed, MAX_EVENT_BYTES) {
-            return Err(too_large("the reply is over the limit of 16 MiB for an event or 128 MiB in all"));
+            return Err(too_large(
+                "the reply is over the limit of 16 MiB for an event or 128 MiB in all",
+            ));
         }
         Ok(Some((chunk, body)))
     });
@@ -59,7 +70,13 @@ pub(crate) async fn decode(
             return Ok(());
         };
         unparsed.store(0, Relaxed);
-        let Some(data) = event.map_err(unreadable)?.data.filter(|data| !data.is_empty()) else { continue };
+        let Some(data) = event
+            .map_err(unreadable)?
+            .data
+            .filter(|data| !data.is_empty())
+        else {
+            continue;
+        };
         match decoder.event(&data)? {
             Flow::Waiting => {}
             Flow::Moved => moved = Instant::now(),
@@ -79,11 +96,16 @@ pub(crate) fn decode_buffered(body: Bytes, decoder: &mut dyn Decoder) -> Result<
     Ok(())
 }
 
-pub(crate) async fn collect(mut response: reqwest::Response, limit: usize) -> Result<Bytes, Failure> {
+pub(crate) async fn collect(
+    mut response: reqwest::Response,
+    limit: usize,
+) -> Result<Bytes, Failure> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(Failure::transport)? {
         if body.len() + chunk.len() > limit {
-            return Err(too_large(&format!("the response is over the limit of {limit} bytes")));
+            return Err(too_large(&format!(
+                "the response is over the limit of {limit} bytes"
+            )));
         }
         body.extend_from_slice(&chunk);
     }
@@ -91,11 +113,17 @@ pub(crate) async fn collect(mut response: reqwest::Response, limit: usize) -> Re
 }
 
 fn timed_out(limit: Duration, setting: &str) -> Failure {
-    Failure::broken(format!("gave up waiting after {} (the model setting {setting})", format_duration(limit)))
+    Failure::broken(format!(
+        "gave up waiting after {} (the model setting {setting})",
+        format_duration(limit)
+    ))
 }
 
 fn too_large(message: &str) -> Failure {
-    Failure { billing: Billing::Unknown, ..Failure::invalid(message) }
+    Failure {
+        billing: Billing::Unknown,
+        ..Failure::invalid(message)
+    }
 }
 
 fn unreadable(error: sse_stream::Error) -> Failure {
@@ -117,14 +145,19 @@ mod tests {
     use crate::Protocol;
 
     fn protocols() -> impl Strategy<Value = Protocol> {
-        select(vec![Protocol::Anthropic, Protocol::Responses, Protocol::Chat])
+        select(vec![
+            Protocol::Anthropic,
+            Protocol::Responses,
+            Protocol::Chat,
+        ])
     }
 
     /// A reply that says `text` and passes it to a call. It is complete only with its last event.
     fn events(protocol: Protocol, text: &str) -> Vec<Value> {
         let arguments = json!({"text": text}).to_string();
         let (head, tail) = arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
-        let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+        let delta =
+            |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
         let done = |item| json!({"type": "response.output_item.done", "item": item});
         let chunk = |delta| json!({"choices": [{"delta": delta}]});
         match protocol {
@@ -145,7 +178,9 @@ mod tests {
             ],
             Protocol::Chat => vec![
                 chunk(json!({"content": text})),
-                chunk(json!({"tool_calls": [{"index": 0, "function": {"name": "f", "arguments": head}}]})),
+                chunk(
+                    json!({"tool_calls": [{"index": 0, "function": {"name": "f", "arguments": head}}]}),
+                ),
                 chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": tail}}]})),
                 json!({"choices": [{"finish_reason": "tool_calls"}]}),
             ],
@@ -153,19 +188,39 @@ mod tests {
     }
 
     fn framed(events: &[Value], newline: &str) -> Bytes {
-        events.iter().map(|event| format!(": hi{newline}data: {event}{newline}{newline}")).collect::<String>().into()
+        events
+            .iter()
+            .map(|event| format!(": hi{newline}data: {event}{newline}{newline}"))
+            .collect::<String>()
+            .into()
     }
 
     /// The text and each call's input, from `body` cut into chunks of the given sizes.
-    fn read(protocol: Protocol, mut body: Bytes, sizes: &[usize]) -> Result<(String, Vec<Value>), Failure> {
-        let chunks =
-            sizes.iter().cycle().map_while(|&size| (!body.is_empty()).then(|| Ok(body.split_to(size.min(body.len())))));
-        let timeouts = Timeouts { idle: Duration::MAX, ping: Duration::MAX, overall: Duration::MAX };
+    fn read(
+        protocol: Protocol,
+        mut body: Bytes,
+        sizes: &[usize],
+    ) -> Result<(String, Vec<Value>), Failure> {
+        let chunks = sizes
+            .iter()
+            .cycle()
+            .map_while(|&size| (!body.is_empty()).then(|| Ok(body.split_to(size.min(body.len())))));
+        let timeouts = Timeouts {
+            idle: Duration::MAX,
+            ping: Duration::MAX,
+            overall: Duration::MAX,
+        };
         let mut decoder = protocol.decoder(100);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap();
         runtime.block_on(decode(stream::iter(chunks), &mut *decoder, timeouts))?;
         let output = decoder.finish(&HashSet::new())?;
-        Ok((output.text, output.calls.into_iter().map(|call| call.input).collect()))
+        Ok((
+            output.text,
+            output.calls.into_iter().map(|call| call.input).collect(),
+        ))
     }
 
     /// Replaces the `nth` value inside `value`, counting depth first.
@@ -174,7 +229,9 @@ mod tests {
         match value {
             _ if *nth == usize::MAX => *value = with.clone(),
             Value::Array(items) => items.iter_mut().for_each(|item| replace(item, nth, with)),
-            Value::Object(members) => members.values_mut().for_each(|member| replace(member, nth, with)),
+            Value::Object(members) => members
+                .values_mut()
+                .for_each(|member| replace(member, nth, with)),
             _ => {}
         }
     }

@@ -58,7 +58,11 @@ impl Wire {
 
     /// The reply as its provider wrote it, if that provider is the one being addressed.
     pub fn verbatim<'a>(&self, reply: &'a Reply) -> Option<&'a str> {
-        reply.raw.as_ref().filter(|raw| raw.origin == self.origin).map(|raw| raw.items.as_str())
+        reply
+            .raw
+            .as_ref()
+            .filter(|raw| raw.origin == self.origin)
+            .map(|raw| raw.items.as_str())
     }
 
     /// What can be sent of `parts`: no blank text, and a note for each image that cannot go.
@@ -66,8 +70,12 @@ impl Wire {
         let note = |text: &str| Some(Cow::Owned(Part::Text(text.into())));
         let check = |part: &'a Part| match part {
             Part::Text(text) if text.trim().is_empty() => None,
-            Part::Image(_) if !self.images => note("[An image was left out: this model cannot see images.]"),
-            Part::Image(image) if !needs_no_escaping(image) => note("[A damaged image was left out.]"),
+            Part::Image(_) if !self.images => {
+                note("[An image was left out: this model cannot see images.]")
+            }
+            Part::Image(image) if !needs_no_escaping(image) => {
+                note("[A damaged image was left out.]")
+            }
             _ => Some(Cow::Borrowed(part)),
         };
         parts.iter().filter_map(check).collect()
@@ -80,7 +88,10 @@ impl Wire {
 
     /// Starts the next element of an array.
     pub fn item(&mut self, json: &str) -> &mut Self {
-        let last = self.open.last().or_else(|| self.sealed.last().and_then(|chunk| chunk.last()));
+        let last = self
+            .open
+            .last()
+            .or_else(|| self.sealed.last().and_then(|chunk| chunk.last()));
         if last != Some(&b'[') {
             self.open.push(b',');
         }
@@ -88,7 +99,8 @@ impl Wire {
     }
 
     pub fn string(&mut self, text: &str) -> &mut Self {
-        serde_json::to_writer(&mut self.open, text).expect("writing a string to memory cannot fail");
+        serde_json::to_writer(&mut self.open, text)
+            .expect("writing a string to memory cannot fail");
         self
     }
 
@@ -100,12 +112,17 @@ impl Wire {
     pub fn base64(&mut self, image: &Image) -> &mut Self {
         self.seal();
         self.sealed_len += image.data.len();
-        self.sealed.push(Bytes::from_owner(SharedText(image.data.clone())));
+        self.sealed
+            .push(Bytes::from_owner(SharedText(image.data.clone())));
         self
     }
 
     pub fn data_url(&mut self, image: &Image) -> &mut Self {
-        self.raw("\"data:").raw(&image.media_type).raw(";base64,").base64(image).raw("\"")
+        self.raw("\"data:")
+            .raw(&image.media_type)
+            .raw(";base64,")
+            .base64(image)
+            .raw("\"")
     }
 
     /// Where a member can be added to the object that was just closed.
@@ -122,15 +139,32 @@ impl Wire {
 
     /// Everything so far, with the cache marks in place and the list of messages and the request closed.
     pub fn chunks(&self) -> Vec<Bytes> {
-        let Marks { preamble, opening, answered, end } = self.marks;
-        let mut marks: Vec<usize> = [preamble, opening, answered, end].into_iter().flatten().collect();
+        let Marks {
+            preamble,
+            opening,
+            answered,
+            end,
+        } = self.marks;
+        let mut marks: Vec<usize> = [preamble, opening, answered, end]
+            .into_iter()
+            .flatten()
+            .collect();
         marks.sort_unstable();
         marks.dedup();
         let mut marks = marks.into_iter().peekable();
-        let (mut chunks, mut offset) = (Vec::with_capacity(self.sealed.len() + 9), 0);
-        for mut chunk in self.sealed.iter().cloned().chain([[&self.open[..], b"]}"].concat().into()]) {
+        let mut chunks = Vec::with_capacity(self.sealed.len() + 9);
+        let mut offset = 0;
+        for mut chunk in self
+            .sealed
+            .iter()
+            .cloned()
+            .chain([[&self.open[..], b"]}"].concat().into()])
+        {
             while let Some(mark) = marks.next_if(|mark| *mark < offset + chunk.len()) {
-                chunks.extend([chunk.split_to(mark - offset), Bytes::from_static(CACHE_MARK)]);
+                chunks.extend([
+                    chunk.split_to(mark - offset),
+                    Bytes::from_static(CACHE_MARK),
+                ]);
                 offset = mark;
             }
             offset += chunk.len();
@@ -141,7 +175,8 @@ impl Wire {
 
     fn seal(&mut self) {
         self.sealed_len += self.open.len();
-        self.sealed.push(mem::take(&mut self.open).into_boxed_slice().into());
+        self.sealed
+            .push(mem::take(&mut self.open).into_boxed_slice().into());
     }
 }
 
@@ -152,6 +187,7 @@ impl AsRef<[u8]> for SharedText {
 }
 
 fn needs_no_escaping(image: &Image) -> bool {
-    let plain = |text: &str| !text.is_empty() && text.bytes().all(|b| b > b' ' && b != b'"' && b != b'\\');
+    let plain =
+        |text: &str| !text.is_empty() && text.bytes().all(|b| b > b' ' && b != b'"' && b != b'\\');
     plain(&image.media_type) && plain(&image.data)
 }

@@ -50,7 +50,10 @@ impl Answer {
     }
 
     pub fn text(text: impl Into<String>) -> Self {
-        Self { blocks: vec![Content::Text(text.into())], ..Self::default() }
+        Self {
+            blocks: vec![Content::Text(text.into())],
+            ..Self::default()
+        }
     }
 
     pub fn call(name: impl Into<String>, input: Value) -> Self {
@@ -58,17 +61,30 @@ impl Answer {
     }
 
     pub fn calls<N: Into<String>>(calls: impl IntoIterator<Item = (N, Value)>) -> Self {
-        calls.into_iter().fold(Self::empty(), |answer, (name, input)| answer.and_call(name, input))
+        calls
+            .into_iter()
+            .fold(Self::empty(), |answer, (name, input)| {
+                answer.and_call(name, input)
+            })
     }
 
     /// A call whose arguments need not be JSON.
     pub fn raw_call(name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { blocks: vec![Content::Call { name: name.into(), arguments: arguments.into() }], ..Self::default() }
+        Self {
+            blocks: vec![Content::Call {
+                name: name.into(),
+                arguments: arguments.into(),
+            }],
+            ..Self::default()
+        }
     }
 
     /// An HTTP error in the service's format; `kind` is such as `overloaded_error`.
     pub fn error(status: u16, kind: &str, message: &str) -> Self {
-        Self::json(status, json!({"type": "error", "error": {"type": kind, "message": message}}))
+        Self::json(
+            status,
+            json!({"type": "error", "error": {"type": kind, "message": message}}),
+        )
     }
 
     pub fn overloaded() -> Self {
@@ -91,44 +107,68 @@ impl Answer {
     }
 
     pub fn json(status: u16, body: Value) -> Self {
-        Self { fixed: Some((status, "application/json", body.to_string())), ..Self::default() }
+        Self {
+            fixed: Some((status, "application/json", body.to_string())),
+            ..Self::default()
+        }
     }
 
     /// HTTP 200 with exactly this event stream.
     pub fn raw(stream: impl Into<String>) -> Self {
-        Self { fixed: Some((200, "text/event-stream", stream.into())), ..Self::default() }
+        Self {
+            fixed: Some((200, "text/event-stream", stream.into())),
+            ..Self::default()
+        }
     }
 
     /// Whatever `answer` gives. The client hears nothing until then, and `answer` is dropped if it hangs up.
     pub fn later(answer: impl Future<Output = Self> + Send + 'static) -> Self {
-        Self { later: Some(answer.boxed()), ..Self::default() }
+        Self {
+            later: Some(answer.boxed()),
+            ..Self::default()
+        }
     }
 
     pub fn and_call(mut self, name: impl Into<String>, input: Value) -> Self {
-        self.blocks.push(Content::Call { name: name.into(), arguments: input.to_string() });
+        self.blocks.push(Content::Call {
+            name: name.into(),
+            arguments: input.to_string(),
+        });
         self
     }
 
     /// For a client that rewrites earlier messages, which a thinking block would forbid.
     pub fn without_thinking(self) -> Self {
-        Self { skips_thinking: true, ..self }
+        Self {
+            skips_thinking: true,
+            ..self
+        }
     }
 
     /// Such as `max_tokens` or `refusal`.
     pub fn stop_reason(self, reason: impl Into<String>) -> Self {
-        Self { stop_reason: Some(reason.into()), ..self }
+        Self {
+            stop_reason: Some(reason.into()),
+            ..self
+        }
     }
 
     /// Reports this in place of the server's own count.
     pub fn usage(self, usage: Usage) -> Self {
-        Self { usage: Some(usage), ..self }
+        Self {
+            usage: Some(usage),
+            ..self
+        }
     }
 
     /// Sends at most `events` events, and never the final two.
     ///
     /// The order is `message_start`, four for the thinking block, four for each text or call, then the final two.
     pub fn interrupted(self, events: usize, ending: Ending) -> Self {
-        Self { interruption: Some((events, ending)), ..self }
+        Self {
+            interruption: Some((events, ending)),
+            ..self
+        }
     }
 
     /// Waits before the response begins.

@@ -55,7 +55,10 @@ impl Outlines {
             self.0.clear();
         }
         let parse = || Arc::new(Outline::new(serde_json::from_str(json).unwrap_or_default()));
-        self.0.entry(blake3::hash(json.as_bytes())).or_insert_with(parse).clone()
+        self.0
+            .entry(blake3::hash(json.as_bytes()))
+            .or_insert_with(parse)
+            .clone()
     }
 }
 
@@ -71,23 +74,34 @@ impl Outline {
 
 impl Block {
     fn new(mut value: Value) -> Self {
-        let marked = value.as_object_mut().and_then(|block| block.shift_remove("cache_control")).is_some();
+        let marked = value
+            .as_object_mut()
+            .and_then(|block| block.shift_remove("cache_control"))
+            .is_some();
         let json = value.to_string();
         let field = |name: &str| value[name].as_str().unwrap_or_default().to_owned();
-        let mut block =
-            Self { hash: blake3::hash(json.as_bytes()).into(), tokens: tokens(&json), marked, ..Self::default() };
+        let mut block = Self {
+            hash: blake3::hash(json.as_bytes()).into(),
+            tokens: tokens(&json),
+            marked,
+            ..Self::default()
+        };
         match field("type").as_str() {
             "text" => block.blank = field("text").trim().is_empty(),
             "thinking" => block.kind = Kind::Thinking(field("signature")),
-            "tool_use" => (block.kind, block.blank) = (Kind::Call(field("id")), !value["input"].is_object()),
+            "tool_use" => {
+                (block.kind, block.blank) = (Kind::Call(field("id")), !value["input"].is_object())
+            }
             "image" => {
                 let size = value["source"]["data"].as_str().and_then(ImageSize::of);
-                block.tokens =
-                    size.map_or(0, |size| u64::from(size.width.div_ceil(28)) * u64::from(size.height.div_ceil(28)));
+                block.tokens = size.map_or(0, |size| {
+                    u64::from(size.width.div_ceil(28)) * u64::from(size.height.div_ceil(28))
+                });
                 block.images.push(size);
             }
             "tool_result" => {
-                (block.kind, block.tokens) = (Kind::Result(field("tool_use_id")), 10);
+                block.kind = Kind::Result(field("tool_use_id"));
+                block.tokens = 10;
                 block.is_error = value["is_error"] == true;
                 for inner in blocks(&value["content"]).into_iter().map(Self::new) {
                     block.tokens += inner.tokens;
@@ -104,8 +118,16 @@ impl Block {
 impl ImageSize {
     fn of(base64: &str) -> Option<Self> {
         let file = Cursor::new(BASE64_STANDARD.decode(base64).ok()?);
-        let (width, height) = image::ImageReader::new(file).with_guessed_format().ok()?.into_dimensions().ok()?;
-        Some(Self { width, height, base64_bytes: base64.len() })
+        let (width, height) = image::ImageReader::new(file)
+            .with_guessed_format()
+            .ok()?
+            .into_dimensions()
+            .ok()?;
+        Some(Self {
+            width,
+            height,
+            base64_bytes: base64.len(),
+        })
     }
 }
 
@@ -127,7 +149,10 @@ pub(crate) fn prefixes<'a>(blocks: impl Iterator<Item = &'a Block>) -> Vec<Hash>
     let mut prefix = blake3::hash(b"");
     let mut all = vec![prefix];
     for block in blocks {
-        prefix = Hasher::new().update(prefix.as_bytes()).update(&block.hash).finalize();
+        prefix = Hasher::new()
+            .update(prefix.as_bytes())
+            .update(&block.hash)
+            .finalize();
         all.push(prefix);
     }
     all

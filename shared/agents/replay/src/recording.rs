@@ -58,7 +58,10 @@ impl Recording {
     pub const MAX_BYTES: usize = 256 << 20;
 
     pub fn new(conversations: Vec<RecordedConversation>) -> Self {
-        Self { version: Self::VERSION, conversations }
+        Self {
+            version: Self::VERSION,
+            conversations,
+        }
     }
 
     pub fn from_json(json: &str) -> Result<Self, RecordingError> {
@@ -76,7 +79,11 @@ impl Recording {
         }
         let recording: Self = serde_json::from_str(json)?;
         let mut keys = HashSet::new();
-        match recording.conversations.iter().find(|conversation| !keys.insert(&conversation.key)) {
+        match recording
+            .conversations
+            .iter()
+            .find(|conversation| !keys.insert(&conversation.key))
+        {
             Some(second) => Err(RecordingError::DuplicateKey(second.key.clone())),
             None => Ok(recording),
         }
@@ -88,19 +95,43 @@ impl Recording {
 
     /// Starts a server that replays this recording. [`Request::step`] is the usual `key_of`.
     pub async fn serve(self, key_of: fn(&Request) -> String) -> io::Result<ModelServer> {
-        let options = ServerOptions { keep_requests: false, ..ServerOptions::default() };
-        ModelServer::start_with(options, move |request| self.answer(&key_of(request), request.turn())).await
+        let options = ServerOptions {
+            keep_requests: false,
+            ..ServerOptions::default()
+        };
+        ModelServer::start_with(options, move |request| {
+            self.answer(&key_of(request), request.turn())
+        })
+        .await
     }
 
     /// Keeps no state, so a repeated request gets the same reply.
     pub fn answer(&self, key: &str, turn: usize) -> Answer {
-        let conversation = self.conversations.iter().find(|conversation| conversation.key == key);
-        let Some(reply) = conversation.and_then(|conversation| conversation.replies.get(turn)) else {
-            let message = format!("the recording has no reply {} for {key:?}; this run went another way", turn + 1);
-            return Answer::error(400, "invalid_request_error", &message).header("x-should-retry", "false");
+        let conversation = self
+            .conversations
+            .iter()
+            .find(|conversation| conversation.key == key);
+        let Some(reply) = conversation.and_then(|conversation| conversation.replies.get(turn))
+        else {
+            let message = format!(
+                "the recording has no reply {} for {key:?}; this run went another way",
+                turn + 1
+            );
+            return Answer::error(400, "invalid_request_error", &message)
+                .header("x-should-retry", "false");
         };
-        let said = if reply.text.is_empty() { Answer::empty() } else { Answer::text(&reply.text) };
-        let answer = reply.calls.iter().fold(said, |answer, call| answer.and_call(&call.name, call.input.clone()));
-        if reply.truncated { answer.stop_reason("max_tokens") } else { answer }
+        let said = if reply.text.is_empty() {
+            Answer::empty()
+        } else {
+            Answer::text(&reply.text)
+        };
+        let answer = reply.calls.iter().fold(said, |answer, call| {
+            answer.and_call(&call.name, call.input.clone())
+        });
+        if reply.truncated {
+            answer.stop_reason("max_tokens")
+        } else {
+            answer
+        }
     }
 }

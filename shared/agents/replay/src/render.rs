@@ -23,8 +23,15 @@ pub(crate) fn fixed(answer: &Answer) -> Option<Response> {
 }
 
 pub(crate) fn message(answer: &Answer, request: &Request, usage: Usage) -> Response {
-    let has_calls = answer.blocks.iter().any(|block| matches!(block, Content::Call { .. }));
-    let stop_reason = answer.stop_reason.as_deref().unwrap_or(if has_calls { "tool_use" } else { "end_turn" });
+    let has_calls = answer
+        .blocks
+        .iter()
+        .any(|block| matches!(block, Content::Call { .. }));
+    let stop_reason =
+        answer
+            .stop_reason
+            .as_deref()
+            .unwrap_or(if has_calls { "tool_use" } else { "end_turn" });
     let mut message = json!({
         "id": format!("msg_{}", &request.fingerprint()[..24]),
         "type": "message",
@@ -42,7 +49,12 @@ pub(crate) fn message(answer: &Answer, request: &Request, usage: Usage) -> Respo
     });
     let blocks = blocks(answer, request);
     if request.options.stream {
-        return response(answer, 200, "text/event-stream", streamed(answer, events(message, blocks, stop_reason)));
+        return response(
+            answer,
+            200,
+            "text/event-stream",
+            streamed(answer, events(message, blocks, stop_reason)),
+        );
     }
     message["content"] = blocks.into_iter().map(|block| block.whole).collect();
     message["stop_reason"] = stop_reason.into();
@@ -52,9 +64,17 @@ pub(crate) fn message(answer: &Answer, request: &Request, usage: Usage) -> Respo
 /// Never above `max_tokens`, as with the real service.
 pub(crate) fn output_tokens(answer: &Answer, request: &Request) -> u64 {
     let size = |block: &Content| match block {
-        Content::Text(text) | Content::Call { arguments: text, .. } => tokens(text),
+        Content::Text(text)
+        | Content::Call {
+            arguments: text, ..
+        } => tokens(text),
     };
-    answer.blocks.iter().map(size).sum::<u64>().clamp(1, request.max_tokens())
+    answer
+        .blocks
+        .iter()
+        .map(size)
+        .sum::<u64>()
+        .clamp(1, request.max_tokens())
 }
 
 struct Block {
@@ -94,7 +114,8 @@ fn blocks(answer: &Answer, request: &Request) -> Vec<Block> {
 }
 
 fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
+    text.split_at(text.floor_char_boundary(text.len() / 2))
+        .into()
 }
 
 fn events(mut message: Value, blocks: Vec<Block>, stop_reason: &str) -> Vec<String> {
@@ -102,17 +123,29 @@ fn events(mut message: Value, blocks: Vec<Block>, stop_reason: &str) -> Vec<Stri
     message["usage"]["output_tokens"] = 1.into();
     let mut events = vec![json!({"type": "message_start", "message": message})];
     for (index, block) in blocks.into_iter().enumerate() {
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": block.start}));
-        events.extend(block.deltas.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+        events.push(
+            json!({"type": "content_block_start", "index": index, "content_block": block.start}),
+        );
+        events.extend(
+            block.deltas.map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ),
+        );
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     let delta = json!({"stop_reason": stop_reason, "stop_sequence": null});
-    events.extend([json!({"type": "message_delta", "delta": delta, "usage": usage}), json!({"type": "message_stop"})]);
+    events.extend([
+        json!({"type": "message_delta", "delta": delta, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ]);
     events.iter().map(frame).collect()
 }
 
 fn frame(event: &Value) -> String {
-    format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
+    format!(
+        "event: {}\ndata: {event}\n\n",
+        event["type"].as_str().unwrap_or_default()
+    )
 }
 
 fn streamed(answer: &Answer, mut events: Vec<String>) -> Body {
@@ -130,12 +163,19 @@ fn streamed(answer: &Answer, mut events: Vec<String>) -> Body {
 }
 
 fn tail(ending: Ending) -> BoxStream<'static, io::Result<String>> {
-    let overloaded = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}});
+    let overloaded =
+        json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}});
     match ending {
         Ending::Close => stream::empty().boxed(),
-        Ending::Reset => stream::once(after(PING_EVERY, Err(io::ErrorKind::ConnectionReset.into()))).boxed(),
+        Ending::Reset => stream::once(after(
+            PING_EVERY,
+            Err(io::ErrorKind::ConnectionReset.into()),
+        ))
+        .boxed(),
         Ending::Stall => stream::pending().boxed(),
-        Ending::Pings => stream::repeat(()).then(|()| after(PING_EVERY, Ok(frame(&json!({"type": "ping"}))))).boxed(),
+        Ending::Pings => stream::repeat(())
+            .then(|()| after(PING_EVERY, Ok(frame(&json!({"type": "ping"})))))
+            .boxed(),
         Ending::Overloaded => stream::iter([Ok(frame(&overloaded))]).boxed(),
     }
 }
@@ -146,7 +186,16 @@ async fn after<T>(wait: Duration, item: T) -> T {
 }
 
 fn response(answer: &Answer, status: u16, content_type: &str, body: Body) -> Response {
-    let start = Response::builder().status(status).header(CONTENT_TYPE, content_type);
-    let response = answer.headers.iter().fold(start, |response, (name, value)| response.header(name, value));
-    response.body(body).expect("a script gives a valid status and valid headers")
+    let start = Response::builder()
+        .status(status)
+        .header(CONTENT_TYPE, content_type);
+    let response = answer
+        .headers
+        .iter()
+        .fold(start, |response, (name, value)| {
+            response.header(name, value)
+        });
+    response
+        .body(body)
+        .expect("a script gives a valid status and valid headers")
 }

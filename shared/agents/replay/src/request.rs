@@ -83,30 +83,49 @@ impl Request {
 
     pub fn tool_names(&self) -> Vec<String> {
         let tools = outline::blocks(&self.parsed(&self.tools));
-        tools.iter().filter_map(|tool| tool["name"].as_str().map(str::to_owned)).collect()
+        tools
+            .iter()
+            .filter_map(|tool| tool["name"].as_str().map(str::to_owned))
+            .collect()
     }
 
     /// All the text of the first user message.
     pub fn opening(&self) -> String {
-        self.spans.first().map(|span| text(&self.parsed(span)["content"])).unwrap_or_default()
+        self.spans
+            .first()
+            .map(|span| text(&self.parsed(span)["content"]))
+            .unwrap_or_default()
     }
 
     /// The name on the opening's last `Step: <name>` line, or nothing.
     ///
     /// The last, because what conversations share comes first, and may quote anything.
     pub fn step(&self) -> String {
-        self.opening().lines().rev().find_map(|line| line.strip_prefix("Step: ")).unwrap_or_default().trim().into()
+        self.opening()
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix("Step: "))
+            .unwrap_or_default()
+            .trim()
+            .into()
     }
 
     /// How many replies the conversation already holds.
     pub fn turn(&self) -> usize {
-        self.messages.iter().filter(|message| message.from_assistant).count()
+        self.messages
+            .iter()
+            .filter(|message| message.from_assistant)
+            .count()
     }
 
     /// The text of each result of the last reply's calls. An image shows as `[image]`.
     pub fn last_results(&self) -> Vec<String> {
         let blocks = self.new_blocks();
-        blocks.iter().filter(|block| block["type"] == "tool_result").map(|block| text(&block["content"])).collect()
+        blocks
+            .iter()
+            .filter(|block| block["type"] == "tool_result")
+            .map(|block| text(&block["content"]))
+            .collect()
     }
 
     /// All the text since the last reply, results included.
@@ -116,8 +135,15 @@ impl Request {
 
     /// The blocks since the last reply.
     pub fn new_blocks(&self) -> Vec<Value> {
-        let start = self.messages.iter().rposition(|message| message.from_assistant).map_or(0, |last| last + 1);
-        self.spans[start..].iter().flat_map(|span| outline::blocks(&self.parsed(span)["content"])).collect()
+        let start = self
+            .messages
+            .iter()
+            .rposition(|message| message.from_assistant)
+            .map_or(0, |last| last + 1);
+        self.spans[start..]
+            .iter()
+            .flat_map(|span| outline::blocks(&self.parsed(span)["content"]))
+            .collect()
     }
 
     /// Whether this prompt begins with the whole of `earlier`'s.
@@ -139,7 +165,8 @@ impl Request {
     }
 
     pub fn body(&self) -> &Value {
-        self.body.get_or_init(|| self.parsed(&(0..self.bytes.len())))
+        self.body
+            .get_or_init(|| self.parsed(&(0..self.bytes.len())))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -153,8 +180,13 @@ impl Request {
             let start = raw.get().as_ptr().addr() - bytes.as_ptr().addr();
             start..start + raw.get().len()
         };
-        let preamble = [body.tools, body.system].map(|raw| outlines.of(raw.map_or("null", RawValue::get)));
-        let messages: Vec<_> = body.messages.iter().map(|raw| outlines.of(raw.get())).collect();
+        let preamble =
+            [body.tools, body.system].map(|raw| outlines.of(raw.map_or("null", RawValue::get)));
+        let messages: Vec<_> = body
+            .messages
+            .iter()
+            .map(|raw| outlines.of(raw.get()))
+            .collect();
         Ok(Self {
             body: OnceLock::new(),
             arrived,
@@ -171,7 +203,12 @@ impl Request {
                 tool_choice: body.tool_choice.unwrap_or_default(),
                 output_config: body.output_config.unwrap_or_default(),
             },
-            prefixes: outline::prefixes(preamble.iter().chain(&messages).flat_map(|outline| &outline.blocks)),
+            prefixes: outline::prefixes(
+                preamble
+                    .iter()
+                    .chain(&messages)
+                    .flat_map(|outline| &outline.blocks),
+            ),
             preamble,
             messages,
             usage: OnceLock::new(),
@@ -181,14 +218,23 @@ impl Request {
 
     /// The prompt in the order in which it is cached: tools, system, messages.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.preamble.iter().chain(&self.messages).flat_map(|outline| &outline.blocks)
+        self.preamble
+            .iter()
+            .chain(&self.messages)
+            .flat_map(|outline| &outline.blocks)
     }
 
     /// The lengths, in blocks, of the prefixes that are marked for caching.
     pub(crate) fn marks(&self) -> Vec<usize> {
         let end = self.prefixes.len() - 1;
-        let marked = |&(length, block): &(usize, &Block)| block.marked || (self.options.marks_end && length == end);
-        (1..).zip(self.blocks()).filter(marked).map(|(length, _)| length).collect()
+        let marked = |&(length, block): &(usize, &Block)| {
+            block.marked || (self.options.marks_end && length == end)
+        };
+        (1..)
+            .zip(self.blocks())
+            .filter(marked)
+            .map(|(length, _)| length)
+            .collect()
     }
 
     /// Identifies the whole prompt.
@@ -207,5 +253,9 @@ fn text(content: &Value) -> String {
         Some("image") => "[image]".into(),
         _ => block["text"].as_str().unwrap_or_default().into(),
     };
-    outline::blocks(content).into_iter().map(of_block).collect::<Vec<_>>().join("\n")
+    outline::blocks(content)
+        .into_iter()
+        .map(of_block)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

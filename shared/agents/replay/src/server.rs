@@ -62,13 +62,21 @@ struct Record {
 
 impl Default for ServerOptions {
     fn default() -> Self {
-        Self { keep_requests: true, window: 1_000_000, key: None, address: Ipv4Addr::LOCALHOST, port: 0 }
+        Self {
+            keep_requests: true,
+            window: 1_000_000,
+            key: None,
+            address: Ipv4Addr::LOCALHOST,
+            port: 0,
+        }
     }
 }
 
 impl ModelServer {
     /// `script` sees only the requests that pass the rules. It must not block: see [`Answer::later`].
-    pub async fn start(script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> io::Result<Self> {
+    pub async fn start(
+        script: impl Fn(&Request) -> Answer + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         Self::start_with(ServerOptions::default(), script).await
     }
 
@@ -79,16 +87,32 @@ impl ModelServer {
         let listener = TcpListener::bind((options.address, options.port)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let (outlines, record) = Default::default();
-        let shared = Arc::new(Shared { script: Box::new(script), options, outlines, record });
+        let shared = Arc::new(Shared {
+            script: Box::new(script),
+            options,
+            outlines,
+            record,
+        });
         let routes = Router::new()
             .route("/v1/messages", post(messages))
             .route("/v1/models/{id}", get(model))
             .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
             .with_state(shared.clone());
         let stop = CancellationToken::new();
-        let serving = axum::serve(listener.tap_io(|socket| _ = socket.set_nodelay(true)), routes);
-        tokio::spawn(serving.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
-        Ok(Self { url, shared, _stop: stop.drop_guard() })
+        let serving = axum::serve(
+            listener.tap_io(|socket| _ = socket.set_nodelay(true)),
+            routes,
+        );
+        tokio::spawn(
+            serving
+                .with_graceful_shutdown(stop.clone().cancelled_owned())
+                .into_future(),
+        );
+        Ok(Self {
+            url,
+            shared,
+            _stop: stop.drop_guard(),
+        })
     }
 
     /// The value for `ANTHROPIC_BASE_URL`.
@@ -124,30 +148,45 @@ impl Shared {
         if key.is_some_and(|key| self.options.key.as_ref().is_none_or(|wanted| wanted == key)) {
             return None;
         }
-        render::fixed(&Answer::error(401, "authentication_error", "invalid x-api-key"))
+        render::fixed(&Answer::error(
+            401,
+            "authentication_error",
+            "invalid x-api-key",
+        ))
     }
 
     fn admit(&self, headers: &HeaderMap, body: Bytes) -> Result<Arc<Request>, String> {
         if !headers.contains_key("anthropic-version") {
             return Err("the anthropic-version header is missing".into());
         }
-        let request = Request::parse(body, &mut lock(&self.outlines)).map_err(|error| error.to_string())?;
+        let request =
+            Request::parse(body, &mut lock(&self.outlines)).map_err(|error| error.to_string())?;
         rules::check(&request)?;
-        let (tokens, window) = (request.prompt_tokens(), self.options.window);
+        let tokens = request.prompt_tokens();
+        let window = self.options.window;
         if tokens > window {
-            return Err(format!("prompt is too long: {tokens} tokens > {window} maximum"));
+            return Err(format!(
+                "prompt is too long: {tokens} tokens > {window} maximum"
+            ));
         }
         let request = Arc::new(request);
         let mut record = lock(&self.record);
         record.accepted += 1;
-        record.requests.extend(self.options.keep_requests.then(|| request.clone()));
+        record
+            .requests
+            .extend(self.options.keep_requests.then(|| request.clone()));
         Ok(request)
     }
 
     fn charge(&self, request: &Request, answer: &Answer) -> Usage {
         let mut record = lock(&self.record);
-        let counted = Usage { output: render::output_tokens(answer, request), ..record.cache.charge(request) };
-        let usage = *request.usage.get_or_init(|| answer.usage.unwrap_or(counted));
+        let counted = Usage {
+            output: render::output_tokens(answer, request),
+            ..record.cache.charge(request)
+        };
+        let usage = *request
+            .usage
+            .get_or_init(|| answer.usage.unwrap_or(counted));
         record.usage.add(usage);
         usage
     }
@@ -166,12 +205,20 @@ async fn messages(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: B
         }
     };
     let answer = settled((shared.script)(&request)).await;
-    render::fixed(&answer).unwrap_or_else(|| render::message(&answer, &request, shared.charge(&request, &answer)))
+    render::fixed(&answer)
+        .unwrap_or_else(|| render::message(&answer, &request, shared.charge(&request, &answer)))
 }
 
-async fn model(State(shared): State<Arc<Shared>>, headers: HeaderMap, Path(id): Path<String>) -> Response {
+async fn model(
+    State(shared): State<Arc<Shared>>,
+    headers: HeaderMap,
+    Path(id): Path<String>,
+) -> Response {
     let facts = json!({"type": "model", "id": id, "max_input_tokens": shared.options.window, "max_tokens": 128_000});
-    shared.unauthorised(&headers).or_else(|| render::fixed(&Answer::json(200, facts))).unwrap_or_default()
+    shared
+        .unauthorised(&headers)
+        .or_else(|| render::fixed(&Answer::json(200, facts)))
+        .unwrap_or_default()
 }
 
 async fn settled(mut answer: Answer) -> Answer {

@@ -15,8 +15,9 @@ impl Job {
         let has_app = !matches!(mode, Mode::Analyze | Mode::Terminal);
         let judges = mode.roles().contains(&Role::Evaluator);
         let has_rounds = judges && mode.builds();
-        let unfit =
-            |which: &str| format!("does not fit mode {mode}, which {which}; leave it out, or choose another mode");
+        let unfit = |which: &str| {
+            format!("does not fit mode {mode}, which {which}; leave it out, or choose another mode")
+        };
         let needs = |what: &str| format!("needs {what}; give that too, or leave it out");
         let no_app = unfit("works on no app");
         let no_verdict = unfit("judges nothing");
@@ -26,10 +27,26 @@ impl Job {
         let rules = [
             ("tests", !self.tests.is_empty() && !judges, &no_verdict),
             ("checks", !self.checks.is_empty() && !judges, &no_verdict),
-            ("threshold", self.threshold.is_some() && !judges, &no_verdict),
-            ("thresholds", !self.thresholds.is_empty() && !judges, &no_verdict),
-            ("max_rounds", self.max_rounds.is_some_and(|most| most > 1) && !has_rounds, &unfit("has no rounds")),
-            ("stack", self.stack.is_some() && !mode.builds(), &unfit("builds no app")),
+            (
+                "threshold",
+                self.threshold.is_some() && !judges,
+                &no_verdict,
+            ),
+            (
+                "thresholds",
+                !self.thresholds.is_empty() && !judges,
+                &no_verdict,
+            ),
+            (
+                "max_rounds",
+                self.max_rounds.is_some_and(|most| most > 1) && !has_rounds,
+                &unfit("has no rounds"),
+            ),
+            (
+                "stack",
+                self.stack.is_some() && !mode.builds(),
+                &unfit("builds no app"),
+            ),
             ("rubric", self.rubric.is_some() && !has_app, &no_app),
             ("spec", self.spec.is_some() && !has_app, &no_app),
             ("repo", self.repo.is_some() && !has_app, &no_app),
@@ -46,20 +63,50 @@ impl Job {
                 names(Role::Planner) && self.spec.is_some(),
                 &"has no work beside a spec; leave one out".into(),
             ),
-            ("checks", !self.checks.is_empty() && self.spec.is_none(), &needs("the spec that they were made for")),
-            ("page", self.page.is_some() && self.spec.is_none(), &needs("a spec")),
-            ("threshold", self.threshold.is_some() && Rubric::of_job(self, true).0.is_empty(), &needs("a rubric")),
-            ("ref", self.git_ref.is_some() && self.repo.is_none(), &needs("a repo")),
-            ("inherit", self.inherit.is_some() && self.continues.is_none(), &needs("continues")),
+            (
+                "checks",
+                !self.checks.is_empty() && self.spec.is_none(),
+                &needs("the spec that they were made for"),
+            ),
+            (
+                "page",
+                self.page.is_some() && self.spec.is_none(),
+                &needs("a spec"),
+            ),
+            (
+                "threshold",
+                self.threshold.is_some() && Rubric::of_job(self, true).0.is_empty(),
+                &needs("a rubric"),
+            ),
+            (
+                "ref",
+                self.git_ref.is_some() && self.repo.is_none(),
+                &needs("a repo"),
+            ),
+            (
+                "inherit",
+                self.inherit.is_some() && self.continues.is_none(),
+                &needs("continues"),
+            ),
         ];
         let broken = rules.into_iter().filter(|(_, is_idle, _)| *is_idle);
-        broken.map(|(key, _, why)| Idle { key, why: why.clone() }).collect()
+        broken
+            .map(|(key, _, why)| Idle {
+                key,
+                why: why.clone(),
+            })
+            .collect()
     }
 
     /// What a job has inherited may lie idle, and passes on to the next. [`Job::inheriting`] checks what it names.
     pub(super) fn check_effects(&self) -> Result<(), JobError> {
-        let is_inherited = |idle: &Idle| self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&idle.key);
-        self.idle_keys().into_iter().find(|idle| !is_inherited(idle)).map_or(Ok(()), |idle| Err(idle.into()))
+        let is_inherited = |idle: &Idle| {
+            self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&idle.key)
+        };
+        self.idle_keys()
+            .into_iter()
+            .find(|idle| !is_inherited(idle))
+            .map_or(Ok(()), |idle| Err(idle.into()))
     }
 }
 

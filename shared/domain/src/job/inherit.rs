@@ -7,18 +7,32 @@ use crate::{Caps, RunId};
 
 impl Job {
     /// Those of the inherited keys that some modes have no use for.
-    pub(super) const INHERITED_KEYS: [&str; 6] = ["planner", "generator", "evaluator", "tests", "max_rounds", "ref"];
+    pub(super) const INHERITED_KEYS: [&str; 6] = [
+        "planner",
+        "generator",
+        "evaluator",
+        "tests",
+        "max_rounds",
+        "ref",
+    ];
 
     /// The run whose choices this job takes over.
     pub fn inherits_from(&self) -> Option<&RunId> {
-        self.continues.as_ref().filter(|_| self.inherit != Some(false))
+        self.continues
+            .as_ref()
+            .filter(|_| self.inherit != Some(false))
     }
 
     /// This job with the models, caps, tests, labels, commands and delivery of the `earlier` one, where it names none.
     /// `caps` are those that the earlier run ended with. The request itself is never inherited.
     pub fn inheriting(mut self, earlier: Job, caps: Caps) -> Result<Job, JobError> {
-        let (own, old) = (json!(self), json!(earlier));
-        if let Some(idle) = self.idle_keys().into_iter().find(|idle| own[idle.key] != old[idle.key]) {
+        let own = json!(self);
+        let old = json!(earlier);
+        if let Some(idle) = self
+            .idle_keys()
+            .into_iter()
+            .find(|idle| own[idle.key] != old[idle.key])
+        {
             return Err(idle.into());
         }
         if self.deliver.is_none() && self.mode.builds() {

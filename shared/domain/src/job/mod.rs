@@ -185,7 +185,10 @@ pub struct JobError(pub String);
 
 impl Job {
     pub fn new(prompt: impl Into<String>) -> Self {
-        Self { prompt: prompt.into(), ..Self::default() }
+        Self {
+            prompt: prompt.into(),
+            ..Self::default()
+        }
     }
 
     pub fn options(&self, role: Role) -> &RoleOptions {
@@ -197,13 +200,28 @@ impl Job {
     }
 
     pub fn model_for(&self, role: Role) -> &str {
-        self.options(role).model.as_deref().or(self.model.as_deref()).unwrap_or(DEFAULT_MODEL)
+        self.options(role)
+            .model
+            .as_deref()
+            .or(self.model.as_deref())
+            .unwrap_or(DEFAULT_MODEL)
     }
 
     /// Every model that the run may call, each once.
     pub fn models(&self) -> Vec<&str> {
-        let of_role = |&role| [Some(self.model_for(role)), self.options(role).fallback_model.as_deref()];
-        let mut models: Vec<&str> = self.mode.roles().iter().flat_map(of_role).flatten().collect();
+        let of_role = |&role| {
+            [
+                Some(self.model_for(role)),
+                self.options(role).fallback_model.as_deref(),
+            ]
+        };
+        let mut models: Vec<&str> = self
+            .mode
+            .roles()
+            .iter()
+            .flat_map(of_role)
+            .flatten()
+            .collect();
         models.sort_unstable();
         models.dedup();
         models
@@ -211,8 +229,13 @@ impl Job {
 
     /// How many criteria its run has and where they came from. `frozen` is the run's spec, once it has one.
     pub fn criteria_account(&self, frozen: Option<&Spec>) -> Option<String> {
-        let read = self.spec.as_ref().and_then(|markdown| Spec::with_source(markdown, true).ok());
-        let spec = frozen.or(read.as_ref().map(|(spec, _)| spec)).filter(|spec| !spec.criteria.is_empty())?;
+        let read = self
+            .spec
+            .as_ref()
+            .and_then(|markdown| Spec::with_source(markdown, true).ok());
+        let spec = frozen
+            .or(read.as_ref().map(|(spec, _)| spec))
+            .filter(|spec| !spec.criteria.is_empty())?;
         let source = match &read {
             Some((given, source)) if given.has_words_of(spec) => source,
             _ if self.approve_spec => "as they stood at approval",
@@ -220,22 +243,32 @@ impl Job {
             _ => "written from the prompt",
         };
         let count = spec.criteria.len();
-        let mut account =
-            format!("The spec has {count} {}: {source}.", if count == 1 { "criterion" } else { "criteria" });
+        let mut account = format!(
+            "The spec has {count} {}: {source}.",
+            if count == 1 { "criterion" } else { "criteria" }
+        );
         if !self.checks.is_empty() {
             let fitting = Check::matching(&self.checks, &spec.criteria).len();
-            account += &format!(" Saved checks that fit one: {fitting} of {}.", self.checks.len());
+            account += &format!(
+                " Saved checks that fit one: {fitting} of {}.",
+                self.checks.len()
+            );
         }
         Some(account)
     }
 
     pub fn effort_for(&self, role: Role) -> Effort {
         let deliberates = self.middleware.reasoning_sandwich && role != Role::Generator;
-        self.options(role).effort.unwrap_or(if deliberates { Effort::Xhigh } else { Effort::High })
+        self.options(role).effort.unwrap_or(if deliberates {
+            Effort::Xhigh
+        } else {
+            Effort::High
+        })
     }
 
     pub fn round_limit(&self) -> u32 {
-        self.max_rounds.unwrap_or(if self.mode == Mode::Design { 15 } else { 5 })
+        self.max_rounds
+            .unwrap_or(if self.mode == Mode::Design { 15 } else { 5 })
     }
 
     pub fn parallel_limit(&self) -> usize {
@@ -265,7 +298,8 @@ impl FromStr for Mode {
     type Err = JobError;
 
     fn from_str(name: &str) -> Result<Self, JobError> {
-        serde_json::from_value(name.into()).map_err(|error| JobError(crate::text::suggest_nearest(&error.to_string())))
+        serde_json::from_value(name.into())
+            .map_err(|error| JobError(crate::text::suggest_nearest(&error.to_string())))
     }
 }
 

@@ -32,9 +32,13 @@ impl Format {
     /// Reads a file that a person wrote. Errors name the key at fault.
     pub fn parse<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<T, JobError> {
         if bytes.len() > MAX_JOB_BYTES {
-            return Err(JobError(format!("the job is larger than {} MiB; shorten it", MAX_JOB_BYTES >> 20)));
+            return Err(JobError(format!(
+                "the job is larger than {} MiB; shorten it",
+                MAX_JOB_BYTES >> 20
+            )));
         }
-        let text = str::from_utf8(bytes).map_err(|error| JobError(format!("{error}; save the file as UTF-8")))?;
+        let text = str::from_utf8(bytes)
+            .map_err(|error| JobError(format!("{error}; save the file as UTF-8")))?;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         match self {
             Format::Json => {
@@ -58,11 +62,19 @@ fn read<'a, T: DeserializeOwned>(reader: impl serde::Deserializer<'a>) -> Result
 /// The parser's own message draws the line at fault, which does not survive being put on one line.
 fn read_toml<T: DeserializeOwned>(text: &str) -> Result<T, JobError> {
     let located = |error: &toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        let before = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
+        format!(
+            "line {}: {}",
+            before.matches('\n').count() + 1,
+            error.message()
+        )
     };
     let reader = toml::Deserializer::parse(text).map_err(|error| explain(located(&error)))?;
-    serde_path_to_error::deserialize(reader).map_err(|it| explain(format!("{}: {}", it.path(), located(it.inner()))))
+    serde_path_to_error::deserialize(reader)
+        .map_err(|it| explain(format!("{}: {}", it.path(), located(it.inner()))))
 }
 
 fn explain(error: impl ToString) -> JobError {

@@ -30,7 +30,10 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for Table<V> {
         let mut table = BTreeMap::new();
         while let Some((key, value)) = entries.next_entry::<String, V>()? {
             if table.insert(key.clone(), value).is_some() {
-                return Err(A::Error::custom(format!("`{}` is given twice; keep one", headline(&key, 60))));
+                return Err(A::Error::custom(format!(
+                    "`{}` is given twice; keep one",
+                    headline(&key, 60)
+                )));
             }
         }
         Ok(table)

@@ -35,14 +35,31 @@ impl Variant {
         let mut merged = json!(job);
         merge(&mut merged, &json!(self));
         // What the variant's mode has no use for goes, unless the variant names it itself.
-        for idle in read(&merged)?.idle_keys().iter().filter(|idle| !self.0.contains_key(idle.key)) {
+        for idle in read(&merged)?
+            .idle_keys()
+            .iter()
+            .filter(|idle| !self.0.contains_key(idle.key))
+        {
             merged[idle.key] = json!(Job::default())[idle.key].take();
         }
         let varied = read(&merged)?;
-        if let Some(key) = self.0.keys().find(|key| !Self::KEYS.contains(&key.as_str())) {
-            return Err(JobError(format!("a variant cannot set `{key}`; it may set {}", Self::KEYS.join(", "))));
+        if let Some(key) = self
+            .0
+            .keys()
+            .find(|key| !Self::KEYS.contains(&key.as_str()))
+        {
+            return Err(JobError(format!(
+                "a variant cannot set `{key}`; it may set {}",
+                Self::KEYS.join(", ")
+            )));
         }
-        require(varied.mode.builds(), format!("mode {} builds no app, so it cannot be compared", varied.mode))?;
+        require(
+            varied.mode.builds(),
+            format!(
+                "mode {} builds no app, so it cannot be compared",
+                varied.mode
+            ),
+        )?;
         varied.validate().map(|()| varied)
     }
 }
@@ -54,13 +71,19 @@ fn read(job: &Value) -> Result<Job, JobError> {
 
 /// A line and column would point into text that nobody wrote.
 fn without_position(JobError(message): JobError) -> JobError {
-    JobError(message.rsplit_once(" at line ").map_or(message.as_str(), |(problem, _)| problem).to_owned())
+    JobError(
+        message
+            .rsplit_once(" at line ")
+            .map_or(message.as_str(), |(problem, _)| problem)
+            .to_owned(),
+    )
 }
 
 fn merge(into: &mut Value, from: &Value) {
     match (into, from) {
         (Value::Object(into), Value::Object(from)) => {
-            from.iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
+            from.iter()
+                .for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
         }
         (into, from) => *into = from.clone(),
     }

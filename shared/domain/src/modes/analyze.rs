@@ -8,7 +8,8 @@ use crate::{Outcome, Status, Task};
 
 /// A reader that stalls costs the analysis one run, and not the findings of the others.
 pub(super) fn analyze(flow: &mut Flow) -> Flowing<Ending> {
-    let (mut findings, mut unread) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut unread = Vec::new();
     for (number, run) in (1..).zip(&flow.job.analyzes) {
         let name = format!("read-{number}");
         match flow.outcome(&name) {
@@ -25,7 +26,11 @@ pub(super) fn analyze(flow: &mut Flow) -> Flowing<Ending> {
         return Err(fail(gap));
     }
     if !findings.is_empty() {
-        flow.progress.causes = ask!(flow, "rank", Task::Rank { findings }, Outcome::Ranked(causes) => causes.clone())?;
+        flow.progress.causes =
+            ask!(flow, "rank", Task::Rank { findings }, Outcome::Ranked(causes) => causes.clone())?;
     }
-    Ok(Ending { status: Status::Unverified, reason: (!unread.is_empty()).then_some(gap) })
+    Ok(Ending {
+        status: Status::Unverified,
+        reason: (!unread.is_empty()).then_some(gap),
+    })
 }

@@ -13,11 +13,23 @@ pub(super) fn continuous(flow: &mut Flow) -> Flowing<Ending> {
     let mut trunk = import(flow)?;
     let spec = plan(flow, &mut trunk)?;
     in_waves(flow, &spec.sprints, &mut trunk, |flow, track, branch| {
-        let own: Vec<_> = spec.criteria.iter().filter(|c| track.criteria.contains(&c.id)).cloned().collect();
+        let own: Vec<_> = spec
+            .criteria
+            .iter()
+            .filter(|c| track.criteria.contains(&c.id))
+            .cloned()
+            .collect();
         let scope = Scope::whole(flow, &own);
-        flow.build(&track.id, branch, |branch| scope.build(Goal::Sprint(track.clone()), branch, None)).map(drop)
+        flow.build(&track.id, branch, |branch| {
+            scope.build(Goal::Sprint(track.clone()), branch, None)
+        })
+        .map(drop)
     })?;
-    let start = if spec.sprints.is_empty() { Start::Building } else { Start::Judging };
+    let start = if spec.sprints.is_empty() {
+        Start::Building
+    } else {
+        Start::Judging
+    };
     let scope = Scope::whole(flow, &spec.criteria);
     Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
 }
@@ -26,8 +38,15 @@ pub(super) fn solo(flow: &mut Flow) -> Flowing<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
     let scope = Scope::whole(flow, &criteria);
-    let built = flow.build("1", &mut trunk, |branch| scope.build(Goal::Whole, branch, None))?;
-    Ok(built.stalled.as_ref().map_or(Ending::of(Status::Unverified), |reason| Ending::because(Status::Failed, reason)))
+    let built = flow.build("1", &mut trunk, |branch| {
+        scope.build(Goal::Whole, branch, None)
+    })?;
+    Ok(built
+        .stalled
+        .as_ref()
+        .map_or(Ending::of(Status::Unverified), |reason| {
+            Ending::because(Status::Failed, reason)
+        }))
 }
 
 pub(super) fn terminal(flow: &mut Flow) -> Flowing<Ending> {
@@ -37,7 +56,17 @@ pub(super) fn terminal(flow: &mut Flow) -> Flowing<Ending> {
 pub(super) fn evaluate(flow: &mut Flow) -> Flowing<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
-    let app = trunk.app.clone().ok_or_else(|| fail("there is no app to judge".to_owned()))?;
+    let app = trunk
+        .app
+        .clone()
+        .ok_or_else(|| fail("there is no app to judge".to_owned()))?;
     let scope = Scope::whole(flow, &criteria);
-    Ok(conclude(&judge(flow, "1", &scope, &mut trunk, (&app, None), None)?))
+    Ok(conclude(&judge(
+        flow,
+        "1",
+        &scope,
+        &mut trunk,
+        (&app, None),
+        None,
+    )?))
 }

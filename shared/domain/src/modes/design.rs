@@ -20,11 +20,18 @@ pub(super) fn design(flow: &mut Flow) -> Flowing<Ending> {
     let reworked = rework(flow, &scope, &mut trunk);
     let best = best(&flow.progress.rounds).cloned();
     // A run that is cut short delivers its best round too, if that has passed.
-    if let Some(best) = best.as_ref().filter(|best| reworked.is_ok() || best.verdict.passed) {
+    if let Some(best) = best
+        .as_ref()
+        .filter(|best| reworked.is_ok() || best.verdict.passed)
+    {
         flow.advance(&mut trunk, &best.app);
     }
     reworked?;
-    Ok(conclude(&best.ok_or_else(|| fail("no round was judged".to_owned()))?.verdict))
+    Ok(conclude(
+        &best
+            .ok_or_else(|| fail("no round was judged".to_owned()))?
+            .verdict,
+    ))
 }
 
 fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> Flowing<()> {
@@ -38,10 +45,22 @@ fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> Flowing<()> {
             break;
         }
         let must_pivot = level && pivoted_at.is_none();
-        let goal = || Goal::Design { scores: scores.clone(), must_pivot };
+        let goal = || Goal::Design {
+            scores: scores.clone(),
+            must_pivot,
+        };
         let name = number.to_string();
-        let built = flow.build(&name, trunk, |branch| scope.build(goal(), branch, last.as_ref()))?;
-        let verdict = judge(flow, &name, scope, trunk, (&built.app, Some(built)), last.as_ref())?;
+        let built = flow.build(&name, trunk, |branch| {
+            scope.build(goal(), branch, last.as_ref())
+        })?;
+        let verdict = judge(
+            flow,
+            &name,
+            scope,
+            trunk,
+            (&built.app, Some(built)),
+            last.as_ref(),
+        )?;
         if number > 1 && built.direction == Some(Direction::Pivot) {
             pivoted_at = Some(number);
         }
@@ -60,7 +79,10 @@ fn has_levelled_off(scores: &[f64]) -> bool {
 /// A round that meets every threshold beats any that does not. Of equals, the later wins.
 fn best(rounds: &[Round]) -> Option<&Round> {
     rounds.iter().max_by(|a, b| {
-        let (a, b) = (&a.verdict, &b.verdict);
-        a.passed.cmp(&b.passed).then(a.overall_score().total_cmp(&b.overall_score()))
+        let a = &a.verdict;
+        let b = &b.verdict;
+        a.passed
+            .cmp(&b.passed)
+            .then(a.overall_score().total_cmp(&b.overall_score()))
     })
 }

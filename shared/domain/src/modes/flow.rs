@@ -3,7 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Ending, Progress, unchanged::Judged};
-use crate::{App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Spec, Status, Task};
+use crate::{
+    App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Spec, Status,
+    Task,
+};
 
 pub(super) type Flowing<T> = Result<T, Halt>;
 
@@ -39,7 +42,17 @@ pub(super) struct Branch {
 /// Asks a flow for a step, and takes from its outcome what the pattern binds.
 macro_rules! ask {
     ($flow:expr, $name:expr, $task:expr, $pattern:pat => $value:expr) => {
-        $flow.step($name, || $task, |outcome| if let $pattern = outcome { Some($value) } else { None })
+        $flow.step(
+            $name,
+            || $task,
+            |outcome| {
+                if let $pattern = outcome {
+                    Some($value)
+                } else {
+                    None
+                }
+            },
+        )
     };
 }
 pub(super) use ask;
@@ -47,12 +60,23 @@ pub(super) use ask;
 impl<'a> Flow<'a> {
     pub fn new(job: &'a Job, finished: &'a [Finished], known_spec: Option<&'a Spec>) -> Self {
         // Reversed, so that a step keeps its first outcome.
-        let outcomes = finished.iter().rev().map(|step| (step.name.as_str(), &step.outcome)).collect();
+        let outcomes = finished
+            .iter()
+            .rev()
+            .map(|step| (step.name.as_str(), &step.outcome))
+            .collect();
         let trees = finished.iter().filter_map(|step| match &step.outcome {
             Outcome::Built(built) => Some((built.app.commit.id.as_str(), built.tree.as_deref()?)),
             _ => None,
         });
-        Self { job, known_spec, wanted: Vec::new(), progress: Progress::default(), outcomes, trees: trees.collect() }
+        Self {
+            job,
+            known_spec,
+            wanted: Vec::new(),
+            progress: Progress::default(),
+            outcomes,
+            trees: trees.collect(),
+        }
     }
 
     pub fn tree_of(&self, commit: &str) -> Option<&'a str> {
@@ -80,7 +104,10 @@ impl<'a> Flow<'a> {
                 Err(fail(format!("step {name}: {reason}")))
             }
             Some(outcome) => take(outcome).ok_or_else(|| {
-                Halt::End(Ending::because(Status::Error, format!("step {name} ended with the wrong kind of result")))
+                Halt::End(Ending::because(
+                    Status::Error,
+                    format!("step {name} ended with the wrong kind of result"),
+                ))
             }),
         }
     }
@@ -107,7 +134,12 @@ impl<'a> Flow<'a> {
     }
 
     pub fn deliver_checks(&mut self, branch: &Branch) {
-        self.progress.checks = branch.checks.iter().filter(|check| branch.trusts(check)).cloned().collect();
+        self.progress.checks = branch
+            .checks
+            .iter()
+            .filter(|check| branch.trusts(check))
+            .cloned()
+            .collect();
     }
 
     /// The rubric for work on `criteria`.
@@ -118,7 +150,9 @@ impl<'a> Flow<'a> {
 
 impl Branch {
     pub fn check_for(&self, criterion: &Criterion) -> Option<&Check> {
-        self.checks.iter().find(|check| check.criterion == criterion.id)
+        self.checks
+            .iter()
+            .find(|check| check.criterion == criterion.id)
     }
 
     /// Whether a green replay may pass the check's criterion.

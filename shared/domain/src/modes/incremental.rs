@@ -13,20 +13,28 @@ use crate::{Goal, Outcome, Task};
 pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
     let mut trunk = import(flow)?;
     let given = given_spec(flow, &mut trunk)?;
-    let task = || Task::Initialize { base: trunk.app.clone() };
-    let (app, written) = ask!(flow, "initialize", task(), Outcome::Initialized { app, spec } => (app, spec))?;
+    let task = || Task::Initialize {
+        base: trunk.app.clone(),
+    };
+    let (app, written) =
+        ask!(flow, "initialize", task(), Outcome::Initialized { app, spec } => (app, spec))?;
     flow.advance(&mut trunk, app);
     let features = freeze(flow, &mut trunk, given.unwrap_or_else(|| written.clone()))?.criteria;
 
     let mut failing: VecDeque<_> = features.iter().collect();
     let mut passing = Vec::new();
-    let (mut conversations, mut fruitless) = (0, 0);
+    let mut conversations = 0;
+    let mut fruitless = 0;
     while let Some(feature) = failing.pop_front() {
         conversations += 1;
         let scope = Scope::whole(flow, std::slice::from_ref(feature));
-        let goal = || Goal::Feature { passing: passing.clone() };
+        let goal = || Goal::Feature {
+            passing: passing.clone(),
+        };
         if flow
-            .build(&format!("f{conversations}"), &mut trunk, |branch| scope.build(goal(), branch, None))?
+            .build(&format!("f{conversations}"), &mut trunk, |branch| {
+                scope.build(goal(), branch, None)
+            })?
             .feature_passes
         {
             passing.push(feature.id.clone());
@@ -37,7 +45,8 @@ pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
         failing.push_back(feature);
         fruitless += 1;
         if fruitless >= flow.job.round_limit() {
-            let (done, all) = (passing.len(), features.len());
+            let done = passing.len();
+            let all = features.len();
             return Err(fail(format!(
                 "incomplete: {done} of {all} features pass, after {fruitless} conversations without progress"
             )));

@@ -6,8 +6,8 @@ use super::{
     unchanged::{Judged, standing_verdict},
 };
 use crate::{
-    App, Assessment, Build, Built, Criterion, CriterionResult, Evaluation, Goal, Rubric, Sprint, Standing, Status,
-    Task, Verdict,
+    App, Assessment, Build, Built, Criterion, CriterionResult, Evaluation, Goal, Rubric, Sprint,
+    Standing, Status, Task, Verdict,
 };
 
 /// Up to this many criteria, one evaluator is faster than starting several.
@@ -33,7 +33,12 @@ pub(super) enum Start {
 
 impl<'a> Scope<'a> {
     pub fn whole(flow: &Flow, criteria: &'a [Criterion]) -> Self {
-        Self { prefix: String::new(), sprint: None, criteria, rubric: flow.rubric(criteria) }
+        Self {
+            prefix: String::new(),
+            sprint: None,
+            criteria,
+            rubric: flow.rubric(criteria),
+        }
     }
 
     pub fn build(&self, goal: Goal, branch: &Branch, feedback: Option<&Verdict>) -> Build {
@@ -50,24 +55,47 @@ impl<'a> Scope<'a> {
     /// The same, but with no rubric if `verdict` has graded all of it.
     fn left_by(&self, verdict: &Verdict) -> Self {
         let graded = verdict.grades.iter().all(|grade| grade.score.is_some());
-        let rubric = if graded { Rubric::default() } else { self.rubric.clone() };
-        Self { prefix: self.prefix.clone(), rubric, ..*self }
+        let rubric = if graded {
+            Rubric::default()
+        } else {
+            self.rubric.clone()
+        };
+        Self {
+            prefix: self.prefix.clone(),
+            rubric,
+            ..*self
+        }
     }
 }
 
 /// Returns the first verdict that passes, or else the last that the job allows.
-pub(super) fn rounds(flow: &mut Flow, scope: &Scope, branch: &mut Branch, start: Start) -> Flowing<Verdict> {
+pub(super) fn rounds(
+    flow: &mut Flow,
+    scope: &Scope,
+    branch: &mut Branch,
+    start: Start,
+) -> Flowing<Verdict> {
     let mut built_already = matches!(start, Start::Judging);
-    let mut last = if let Start::Fixing(verdict) = start { Some(*verdict) } else { None };
+    let mut last = if let Start::Fixing(verdict) = start {
+        Some(*verdict)
+    } else {
+        None
+    };
     let mut number = 0;
     loop {
         number += 1;
         let name = format!("{}{number}", scope.prefix);
         let goal = scope.sprint.cloned().map_or(Goal::Whole, Goal::Sprint);
-        let (app, built) = match branch.app.clone().filter(|_| std::mem::take(&mut built_already)) {
+        let (app, built) = match branch
+            .app
+            .clone()
+            .filter(|_| std::mem::take(&mut built_already))
+        {
             Some(app) => (app, None),
             None => {
-                let built = flow.build(&name, branch, |branch| scope.build(goal, branch, last.as_ref()))?;
+                let built = flow.build(&name, branch, |branch| {
+                    scope.build(goal, branch, last.as_ref())
+                })?;
                 (built.app.clone(), Some(built))
             }
         };
@@ -80,7 +108,11 @@ pub(super) fn rounds(flow: &mut Flow, scope: &Scope, branch: &mut Branch, start:
 }
 
 pub(super) fn conclude(verdict: &Verdict) -> Ending {
-    if verdict.passed { Ending::of(Status::Passed) } else { Ending::because(Status::Failed, verdict.gist()) }
+    if verdict.passed {
+        Ending::of(Status::Passed)
+    } else {
+        Ending::because(Status::Failed, verdict.gist())
+    }
 }
 
 /// Ends a round with a verdict. A build that brings an app which is judged already is set aside for that app.
@@ -93,15 +125,23 @@ pub(super) fn judge(
     last: Option<&Verdict>,
 ) -> Flowing<Verdict> {
     let criteria = with_regressions(scope.criteria, branch);
-    let (app, verdict) = match built.and_then(|built| standing_verdict(flow, branch, &scope.prefix, &criteria, built)) {
+    let (app, verdict) = match built
+        .and_then(|built| standing_verdict(flow, branch, &scope.prefix, &criteria, built))
+    {
         Some((earlier, verdict)) => {
             flow.advance(branch, &earlier);
             (earlier, verdict)
         }
-        None => (app.clone(), judge_anew(flow, name, scope, branch, app, last)?),
+        None => (
+            app.clone(),
+            judge_anew(flow, name, scope, branch, app, last)?,
+        ),
     };
     flow.deliver_checks(branch);
-    branch.judged.push(Judged { series: scope.prefix.clone(), index: flow.progress.rounds.len() });
+    branch.judged.push(Judged {
+        series: scope.prefix.clone(),
+        index: flow.progress.rounds.len(),
+    });
     flow.progress.rounds.push(Round {
         name: name.to_owned(),
         app,
@@ -122,9 +162,13 @@ fn judge_anew(
     last: Option<&Verdict>,
 ) -> Flowing<Verdict> {
     let criteria = with_regressions(scope.criteria, branch);
-    let derive = |assessments: &[&Assessment]| Verdict::derive(&app.commit.id, &criteria, &scope.rubric, assessments);
+    let derive = |assessments: &[&Assessment]| {
+        Verdict::derive(&app.commit.id, &criteria, &scope.rubric, assessments)
+    };
     let mut assessments: Vec<&Assessment> =
-        replay(flow, name, app, &criteria, branch, scope.sprint.is_some())?.into_iter().collect();
+        replay(flow, name, app, &criteria, branch, scope.sprint.is_some())?
+            .into_iter()
+            .collect();
     let replayed = derive(&assessments);
     if replayed.blocker.is_none() {
         let replays = assessments.len();
@@ -132,19 +176,32 @@ fn judge_anew(
         assessments.extend(evaluate(flow, shares)?);
         let so_far = derive(&assessments);
         if so_far.is_inconclusive() {
-            let rest = divide(&format!("{name}-again"), app, &scope.left_by(&so_far), &so_far, last, 1);
+            let rest = divide(
+                &format!("{name}-again"),
+                app,
+                &scope.left_by(&so_far),
+                &so_far,
+                last,
+                1,
+            );
             assessments.extend(evaluate(flow, rest)?);
         }
         drop_outdated_checks(branch, &replayed, &derive(&assessments));
         note_doubts(branch, &derive(&assessments[replays..]));
-        assessments.iter().flat_map(|assessment| &assessment.checks).for_each(|check| branch.keep_check(check));
+        assessments
+            .iter()
+            .flat_map(|assessment| &assessment.checks)
+            .for_each(|check| branch.keep_check(check));
     }
     Ok(derive(&assessments))
 }
 
 /// `criteria`, and the settled ones that a check can vouch for.
 pub(super) fn with_regressions(criteria: &[Criterion], branch: &Branch) -> Vec<Criterion> {
-    let earlier = branch.settled.iter().filter(|old| !criteria.contains(old) && branch.check_for(old).is_some());
+    let earlier = branch
+        .settled
+        .iter()
+        .filter(|old| !criteria.contains(old) && branch.check_for(old).is_some());
     criteria.iter().chain(earlier).cloned().collect()
 }
 
@@ -156,20 +213,31 @@ pub(super) fn replay<'a>(
     branch: &Branch,
     partial: bool,
 ) -> Flowing<Option<&'a Assessment>> {
-    let checks = criteria.iter().filter_map(|criterion| branch.check_for(criterion));
+    let checks = criteria
+        .iter()
+        .filter_map(|criterion| branch.check_for(criterion));
     let checks: Vec<_> = checks.filter(|check| branch.trusts(check)).collect();
     if checks.is_empty() && (partial || flow.job.tests.is_empty()) {
         return Ok(None);
     }
-    let task = || Task::Replay { app: app.clone(), checks: checks.into_iter().cloned().collect(), partial };
+    let task = || Task::Replay {
+        app: app.clone(),
+        checks: checks.into_iter().cloned().collect(),
+        partial,
+    };
     flow.assess(&format!("replay-{name}"), task).map(Some)
 }
 
 /// A red check stays while its criterion is really broken, and goes if the page has rightly changed.
 fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdict) {
-    let is_red = |it: &&CriterionResult| !matches!(it.standing, Standing::Passed | Standing::Missing);
+    let is_red =
+        |it: &&CriterionResult| !matches!(it.standing, Standing::Passed | Standing::Missing);
     for red in replayed.results.iter().filter(is_red) {
-        if judged.results.iter().any(|it| it.criterion == red.criterion && it.passed()) {
+        if judged
+            .results
+            .iter()
+            .any(|it| it.criterion == red.criterion && it.passed())
+        {
             branch.drop_check(&red.criterion.id);
         }
     }
@@ -178,22 +246,36 @@ fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdic
 /// What an evaluator found may be something that the criterion's check does not assert, so only an evaluator clears it,
 /// and leaves a new check.
 fn note_doubts(branch: &mut Branch, by_evaluators: &Verdict) {
-    for CriterionResult { criterion, standing, .. } in &by_evaluators.results {
+    for CriterionResult {
+        criterion,
+        standing,
+        ..
+    } in &by_evaluators.results
+    {
         match standing {
             Standing::Failed => _ = branch.doubted.insert(criterion.id.clone()),
-            Standing::Passed if branch.doubted.remove(&criterion.id) => branch.drop_check(&criterion.id),
+            Standing::Passed if branch.doubted.remove(&criterion.id) => {
+                branch.drop_check(&criterion.id)
+            }
             _ => {}
         }
     }
 }
 
 /// Asks for all of the steps before it waits for any.
-fn evaluate<'a>(flow: &mut Flow<'a>, evaluations: Vec<(String, Evaluation)>) -> Flowing<Vec<&'a Assessment>> {
-    let ask = |(name, task): (String, Evaluation)| flow.assess(&name, || Task::Evaluate(Box::new(task)));
+fn evaluate<'a>(
+    flow: &mut Flow<'a>,
+    evaluations: Vec<(String, Evaluation)>,
+) -> Flowing<Vec<&'a Assessment>> {
+    let ask =
+        |(name, task): (String, Evaluation)| flow.assess(&name, || Task::Evaluate(Box::new(task)));
     let asked: Vec<_> = evaluations.into_iter().map(ask).collect();
     let mut assessments = asked.into_iter().collect::<Flowing<Vec<_>>>()?;
     // An app that started for one evaluator was not at fault where it did not start for another.
-    if assessments.iter().any(|assessment| assessment.blocker.is_none()) {
+    if assessments
+        .iter()
+        .any(|assessment| assessment.blocker.is_none())
+    {
         assessments.retain(|assessment| assessment.blocker.is_none());
     }
     Ok(assessments)
@@ -208,17 +290,30 @@ fn divide(
     last: Option<&Verdict>,
     parallel: usize,
 ) -> Vec<(String, Evaluation)> {
-    let open: Vec<Criterion> = replayed.results.iter().filter(|r| !r.passed()).map(|r| r.criterion.clone()).collect();
+    let open: Vec<Criterion> = replayed
+        .results
+        .iter()
+        .filter(|r| !r.passed())
+        .map(|r| r.criterion.clone())
+        .collect();
     let evaluation = |criteria: &[Criterion], rubric: Rubric| {
-        let earlier = last.into_iter().chain([replayed]).flat_map(|verdict| &verdict.results);
-        let suspect = earlier.filter(|r| r.standing == Standing::Failed && criteria.contains(&r.criterion));
+        let earlier = last
+            .into_iter()
+            .chain([replayed])
+            .flat_map(|verdict| &verdict.results);
+        let suspect =
+            earlier.filter(|r| r.standing == Standing::Failed && criteria.contains(&r.criterion));
         Evaluation {
             app: app.clone(),
             sprint: scope.sprint.cloned(),
             criteria: criteria.to_vec(),
             needs_page: Criterion::need_page(scope.criteria),
-            suspicions: suspect.map(|result| (result.criterion.id.clone(), result.note.clone())).collect(),
-            since: last.filter(|last| last.blocker.is_none()).map(|last| last.commit.clone()),
+            suspicions: suspect
+                .map(|result| (result.criterion.id.clone(), result.note.clone()))
+                .collect(),
+            since: last
+                .filter(|last| last.blocker.is_none())
+                .map(|last| last.commit.clone()),
             earlier_findings: last
                 .filter(|_| !rubric.0.is_empty())
                 .map(|last| last.findings.clone())
@@ -232,12 +327,23 @@ fn divide(
         return Vec::new();
     }
     if open.len() <= SMALL_ROUND || shares < 2 {
-        return vec![(format!("evaluate-{name}"), evaluation(&open, scope.rubric.clone()))];
+        return vec![(
+            format!("evaluate-{name}"),
+            evaluation(&open, scope.rubric.clone()),
+        )];
     }
     let share = |index: usize| {
         let criteria = &open[index * open.len() / shares..(index + 1) * open.len() / shares];
-        (format!("evaluate-{name}-p{}", index + 1), evaluation(criteria, Rubric::default()))
+        (
+            format!("evaluate-{name}-p{}", index + 1),
+            evaluation(criteria, Rubric::default()),
+        )
     };
-    let grade = grades.then(|| (format!("grade-{name}"), evaluation(&[], scope.rubric.clone())));
+    let grade = grades.then(|| {
+        (
+            format!("grade-{name}"),
+            evaluation(&[], scope.rubric.clone()),
+        )
+    });
     (0..shares).map(share).chain(grade).collect()
 }

@@ -22,7 +22,9 @@ pub use opening::APPROVAL;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Cause, Check, Contract, Direction, Finished, Job, Mode, Spec, Status, Task, Verdict};
+use crate::{
+    App, Cause, Check, Contract, Direction, Finished, Job, Mode, Spec, Status, Task, Verdict,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -90,34 +92,57 @@ pub fn decide_after(job: &Job, finished: &[Finished], known: &Progress) -> Decis
         Mode::Terminal => continuous::terminal,
     };
     let result = script(&mut flow);
-    let Flow { wanted, progress, .. } = flow;
+    let Flow {
+        wanted, progress, ..
+    } = flow;
     match result {
-        Ok(ending) | Err(Halt::End(ending)) => {
-            Decision { wanted: Vec::new(), awaits_approval: false, ending: Some(ending), progress }
-        }
-        Err(halt) => Decision { wanted, awaits_approval: matches!(halt, Halt::Approval), ending: None, progress },
+        Ok(ending) | Err(Halt::End(ending)) => Decision {
+            wanted: Vec::new(),
+            awaits_approval: false,
+            ending: Some(ending),
+            progress,
+        },
+        Err(halt) => Decision {
+            wanted,
+            awaits_approval: matches!(halt, Halt::Approval),
+            ending: None,
+            progress,
+        },
     }
 }
 
 impl Ending {
     pub fn because(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: Some(reason.into()) }
+        Self {
+            status,
+            reason: Some(reason.into()),
+        }
     }
 
     fn of(status: Status) -> Self {
-        Self { status, reason: None }
+        Self {
+            status,
+            reason: None,
+        }
     }
 }
 
 impl Progress {
     /// The app of a round, or of a sprint that is not merged.
     pub fn app_named(&self, name: &str) -> Option<&App> {
-        self.rounds.iter().find(|round| round.name == name).map(|round| &round.app).or(self.unmerged.get(name))
+        self.rounds
+            .iter()
+            .find(|round| round.name == name)
+            .map(|round| &round.app)
+            .or(self.unmerged.get(name))
     }
 
     /// The latest verdict on the app that is delivered.
     pub fn verdict(&self) -> Option<&Verdict> {
         let head = self.head.as_ref()?;
-        self.rounds.iter().map(|round| &round.verdict).rfind(|verdict| verdict.commit == head.commit.id)
+        self.rounds
+            .iter()
+            .map(|round| &round.verdict)
+            .rfind(|verdict| verdict.commit == head.commit.id)
     }
 }

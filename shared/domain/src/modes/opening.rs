@@ -9,8 +9,7 @@ pub const APPROVAL: &str = "approval";
 pub(super) fn import(flow: &mut Flow) -> Flowing<Branch> {
     let mut branch = Branch::default();
     if flow.job.repo.is_some() || flow.job.continues.is_some() {
-        let (app, guidance) =
-            ask!(flow, "import", Task::Import, Outcome::Imported { app, guidance } => (app, guidance))?;
+        let (app, guidance) = ask!(flow, "import", Task::Import, Outcome::Imported { app, guidance } => (app, guidance))?;
         flow.progress.base = Some(app.clone());
         flow.progress.guidance = guidance.clone();
         flow.advance(&mut branch, app);
@@ -20,9 +19,19 @@ pub(super) fn import(flow: &mut Flow) -> Flowing<Branch> {
 
 /// The job's own spec, if it has one, and the saved checks that fit it.
 pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> Flowing<Option<Spec>> {
-    let Some(markdown) = &flow.job.spec else { return Ok(None) };
-    let has_page = flow.job.page.unwrap_or(branch.app.as_ref().is_none_or(|app| app.launch.start.is_some()));
-    let spec = flow.known_spec.cloned().map_or_else(|| Spec::from_markdown(markdown, has_page), Ok);
+    let Some(markdown) = &flow.job.spec else {
+        return Ok(None);
+    };
+    let has_page = flow.job.page.unwrap_or(
+        branch
+            .app
+            .as_ref()
+            .is_none_or(|app| app.launch.start.is_some()),
+    );
+    let spec = flow
+        .known_spec
+        .cloned()
+        .map_or_else(|| Spec::from_markdown(markdown, has_page), Ok);
     let spec = spec.map_err(|error| fail(format!("spec: {error}")))?;
     branch.checks = Check::matching(&flow.job.checks, &spec.criteria);
     flow.progress.spec = Some(spec.clone());
@@ -32,7 +41,9 @@ pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> Flowing<Option
 pub(super) fn plan(flow: &mut Flow, branch: &mut Branch) -> Flowing<Spec> {
     let spec = match given_spec(flow, branch)? {
         Some(spec) => spec,
-        None => ask!(flow, "plan", Task::Plan { base: branch.app.clone() }, Outcome::Planned(spec) => spec.clone())?,
+        None => {
+            ask!(flow, "plan", Task::Plan { base: branch.app.clone() }, Outcome::Planned(spec) => spec.clone())?
+        }
     };
     freeze(flow, branch, spec)
 }
@@ -45,5 +56,9 @@ pub(super) fn freeze(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> Flowin
     };
     branch.checks = Check::matching(&branch.checks, &spec.criteria);
     flow.progress.spec = Some(spec.clone());
-    if approved { Ok(spec) } else { Err(Halt::Approval) }
+    if approved {
+        Ok(spec)
+    } else {
+        Err(Halt::Approval)
+    }
 }

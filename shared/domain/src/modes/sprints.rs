@@ -16,23 +16,47 @@ pub(super) fn sprints(flow: &mut Flow) -> Flowing<Ending> {
     let spec = plan(flow, &mut trunk)?;
     in_waves(flow, &spec.sprints, &mut trunk, deliver)?;
     // A spec that the job brought has criteria of its own and no sprints, and is built in one piece.
-    let start = if spec.sprints.is_empty() { Start::Building } else { Start::Judging };
+    let start = if spec.sprints.is_empty() {
+        Start::Building
+    } else {
+        Start::Judging
+    };
     trunk.settle(&spec.criteria);
     let criteria = trunk.settled.clone();
-    let scope = Scope { prefix: "final-".to_owned(), ..Scope::whole(flow, &criteria) };
+    let scope = Scope {
+        prefix: "final-".to_owned(),
+        ..Scope::whole(flow, &criteria)
+    };
     Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
 }
 
 fn deliver(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> Flowing<()> {
     let contract = negotiate(flow, sprint, branch)?;
-    flow.progress.contracts.insert(sprint.id.clone(), contract.clone());
-    let Some(verdict) = attempt(flow, sprint, &contract.criteria, branch)? else { return Ok(()) };
-    let task =
-        || Task::Split { sprint: sprint.clone(), contract: contract.criteria.clone(), verdict: Box::new(verdict) };
-    for part in ask!(flow, &format!("split-{}", sprint.id), task(), Outcome::Split(parts) => parts)? {
-        let own: Vec<_> = contract.criteria.iter().filter(|c| part.criteria.contains(&c.id)).cloned().collect();
+    flow.progress
+        .contracts
+        .insert(sprint.id.clone(), contract.clone());
+    let Some(verdict) = attempt(flow, sprint, &contract.criteria, branch)? else {
+        return Ok(());
+    };
+    let task = || Task::Split {
+        sprint: sprint.clone(),
+        contract: contract.criteria.clone(),
+        verdict: Box::new(verdict),
+    };
+    for part in ask!(flow, &format!("split-{}", sprint.id), task(), Outcome::Split(parts) => parts)?
+    {
+        let own: Vec<_> = contract
+            .criteria
+            .iter()
+            .filter(|c| part.criteria.contains(&c.id))
+            .cloned()
+            .collect();
         if let Some(verdict) = attempt(flow, part, &own, branch)? {
-            return Err(fail(format!("sprint {} kept failing after it was cut smaller: {}", part.id, verdict.gist())));
+            return Err(fail(format!(
+                "sprint {} kept failing after it was cut smaller: {}",
+                part.id,
+                verdict.gist()
+            )));
         }
     }
     branch.settle(&contract.criteria);
@@ -40,8 +64,17 @@ fn deliver(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> Flowing<()>
 }
 
 /// Returns the last verdict if no round passed.
-fn attempt(flow: &mut Flow, sprint: &Sprint, criteria: &[Criterion], branch: &mut Branch) -> Flowing<Option<Verdict>> {
-    let scope = Scope { prefix: format!("{}-", sprint.id), sprint: Some(sprint), ..Scope::whole(flow, criteria) };
+fn attempt(
+    flow: &mut Flow,
+    sprint: &Sprint,
+    criteria: &[Criterion],
+    branch: &mut Branch,
+) -> Flowing<Option<Verdict>> {
+    let scope = Scope {
+        prefix: format!("{}-", sprint.id),
+        sprint: Some(sprint),
+        ..Scope::whole(flow, criteria)
+    };
     let verdict = rounds(flow, &scope, branch, Start::Building)?;
     if verdict.passed {
         branch.settle(criteria);
@@ -55,12 +88,20 @@ fn negotiate(flow: &mut Flow, sprint: &Sprint, branch: &Branch) -> Flowing<Contr
     let mut exchange = 0;
     let mut contract = loop {
         exchange += 1;
-        let propose = || Task::Propose { sprint: sprint.clone(), settled: branch.settled.clone(), counter };
+        let propose = || Task::Propose {
+            sprint: sprint.clone(),
+            settled: branch.settled.clone(),
+            counter,
+        };
         let name = format!("propose-{}-{exchange}", sprint.id);
         let proposal = ask!(flow, &name, propose(), Outcome::Proposed(proposal) => proposal)?;
-        let review = || Task::Review { sprint: sprint.clone(), proposal: proposal.clone() };
+        let review = || Task::Review {
+            sprint: sprint.clone(),
+            proposal: proposal.clone(),
+        };
         let name = format!("review-{}-{exchange}", sprint.id);
-        match ask!(flow, &name, review(), Outcome::Reviewed { agreed, contract } => (*agreed, contract))? {
+        match ask!(flow, &name, review(), Outcome::Reviewed { agreed, contract } => (*agreed, contract))?
+        {
             (true, _) => break proposal.clone(),
             (false, amended) if exchange == MAX_EXCHANGES => break amended.clone(),
             (false, amended) => counter = Some(amended.clone()),

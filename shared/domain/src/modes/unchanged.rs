@@ -26,11 +26,14 @@ pub(super) fn standing_verdict(
     // Builds with no tree come from a release that judged them all, and their runs must replay as they went.
     let tree = built.tree.as_deref()?;
     let is_the_same = |app: &App| {
-        let has_same_files = app.commit.id == built.app.commit.id || flow.tree_of(&app.commit.id) == Some(tree);
+        let has_same_files =
+            app.commit.id == built.app.commit.id || flow.tree_of(&app.commit.id) == Some(tree);
         has_same_files && app.launch == built.app.launch
     };
     branch.judged.iter().rev().find_map(|judged| {
-        let Round { name, app, verdict, .. } = &flow.progress.rounds[judged.index];
+        let Round {
+            name, app, verdict, ..
+        } = &flow.progress.rounds[judged.index];
         if !is_the_same(app) {
             return None;
         }
@@ -46,6 +49,10 @@ pub(super) fn standing_verdict(
 /// The part of another series' verdict that is about `criteria`, if one of them failed.
 fn failure_among(verdict: &Verdict, criteria: &[Criterion]) -> Option<Verdict> {
     let mut part = verdict.clone();
-    part.results.retain(|result| criteria.contains(&result.criterion));
-    part.results.iter().any(|result| result.standing == Standing::Failed).then_some(part)
+    part.results
+        .retain(|result| criteria.contains(&result.criterion));
+    part.results
+        .iter()
+        .any(|result| result.standing == Standing::Failed)
+        .then_some(part)
 }

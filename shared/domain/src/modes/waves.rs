@@ -17,8 +17,16 @@ pub(super) fn in_waves(
     let mut left: Vec<&Sprint> = sprints.iter().collect();
     while !left.is_empty() {
         // Branches need a common first commit.
-        let width = if trunk.app.is_some() { flow.job.parallel_limit() } else { 1 };
-        let unblocked = |sprint: &&Sprint| !left.iter().any(|other| sprint.depends_on.contains(&other.id));
+        let width = if trunk.app.is_some() {
+            flow.job.parallel_limit()
+        } else {
+            1
+        };
+        let unblocked = |sprint: &&Sprint| {
+            !left
+                .iter()
+                .any(|other| sprint.depends_on.contains(&other.id))
+        };
         let mut wave: Vec<&Sprint> = left.iter().copied().filter(unblocked).take(width).collect();
         if wave.is_empty() {
             wave.push(left[0]);
@@ -33,44 +41,81 @@ pub(super) fn in_waves(
         // However the run ends from here on, it delivers the first branch, and all the others can be fetched.
         flow.progress.head = branches[0].1.app.clone();
         flow.deliver_checks(&branches[0].1);
-        for (sprint, branch, _) in branches.iter().skip(1).filter(|(_, branch, _)| branch.app != base.app) {
-            flow.progress.unmerged.extend(branch.app.clone().map(|app| (sprint.id.clone(), app)));
+        for (sprint, branch, _) in branches
+            .iter()
+            .skip(1)
+            .filter(|(_, branch, _)| branch.app != base.app)
+        {
+            flow.progress
+                .unmerged
+                .extend(branch.app.clone().map(|app| (sprint.id.clone(), app)));
         }
-        if let Some(ended) = branches.iter().position(|(.., state)| matches!(state, Err(Halt::End(_)))) {
+        if let Some(ended) = branches
+            .iter()
+            .position(|(.., state)| matches!(state, Err(Halt::End(_))))
+        {
             return branches.swap_remove(ended).2;
         }
         for (index, (sprint, branch, state)) in branches.into_iter().enumerate() {
             state?;
-            if index == 0 { *trunk = branch } else { merge(flow, sprint, trunk, &base, branch)? }
+            if index == 0 {
+                *trunk = branch
+            } else {
+                merge(flow, sprint, trunk, &base, branch)?
+            }
         }
         left.retain(|sprint| !wave.contains(sprint));
     }
     Ok(())
 }
 
-fn merge(flow: &mut Flow, sprint: &Sprint, trunk: &mut Branch, base: &Branch, branch: Branch) -> Flowing<()> {
-    let (Some(into), Some(from)) = (trunk.app.clone(), branch.app) else { return Ok(()) };
+fn merge(
+    flow: &mut Flow,
+    sprint: &Sprint,
+    trunk: &mut Branch,
+    base: &Branch,
+    branch: Branch,
+) -> Flowing<()> {
+    let (Some(into), Some(from)) = (trunk.app.clone(), branch.app) else {
+        return Ok(());
+    };
     let name = format!("merge-{}", sprint.id);
-    let app =
-        ask!(flow, &name, Task::Merge { into, from, sprint: sprint.clone() }, Outcome::Built(built) => &built.app)?;
+    let app = ask!(flow, &name, Task::Merge { into, from, sprint: sprint.clone() }, Outcome::Built(built) => &built.app)?;
     flow.advance(trunk, app);
     flow.progress.unmerged.remove(&sprint.id);
     // The sprint may have rightly changed what an earlier check expects.
-    base.checks.iter().filter(|old| !branch.checks.contains(old)).for_each(|old| trunk.drop_check(&old.criterion));
-    branch.checks.iter().filter(|new| !base.checks.contains(new)).for_each(|new| trunk.keep_check(new));
+    base.checks
+        .iter()
+        .filter(|old| !branch.checks.contains(old))
+        .for_each(|old| trunk.drop_check(&old.criterion));
+    branch
+        .checks
+        .iter()
+        .filter(|new| !base.checks.contains(new))
+        .for_each(|new| trunk.keep_check(new));
     trunk.settle(&branch.settled);
     flow.deliver_checks(trunk);
 
     let criteria = with_regressions(&[], trunk);
-    let Some(replayed) = replay(flow, &name, app, &criteria, trunk, true)? else { return Ok(()) };
+    let Some(replayed) = replay(flow, &name, app, &criteria, trunk, true)? else {
+        return Ok(());
+    };
     let verdict = Verdict::derive(&app.commit.id, &criteria, &Rubric::default(), &[replayed]);
     if verdict.blocker.is_none() && verdict.results.iter().all(|result| result.passed()) {
         return Ok(());
     }
-    let scope =
-        Scope { prefix: format!("{name}-"), sprint: Some(sprint), criteria: &criteria, rubric: Rubric::default() };
+    let scope = Scope {
+        prefix: format!("{name}-"),
+        sprint: Some(sprint),
+        criteria: &criteria,
+        rubric: Rubric::default(),
+    };
     match rounds(flow, &scope, trunk, Start::Fixing(Box::new(verdict)))? {
         verdict if verdict.passed => Ok(()),
-        verdict => Err(fail(format!("sprint {} fails once it is merged: {}", sprint.id, verdict.gist()))),
+        verdict => Err(fail(format!(
+            "sprint {} fails once it is merged: {}",
+            sprint.id,
+            verdict.gist()
+        ))),
     }
 }

@@ -33,10 +33,20 @@ impl<'a> Bullet<'a> {
             return None;
         }
         if let Some((style, text)) = markdown(marked) {
-            return Some(Self { indent, style, is_markdown: margin.is_ascii(), text: text.trim_start() });
+            return Some(Self {
+                indent,
+                style,
+                is_markdown: margin.is_ascii(),
+                text: text.trim_start(),
+            });
         }
         let (style, text) = pasted(marked)?;
-        Some(Self { indent, style, is_markdown: false, text: text.trim_start() })
+        Some(Self {
+            indent,
+            style,
+            is_markdown: false,
+            text: text.trim_start(),
+        })
     }
 }
 
@@ -45,32 +55,47 @@ fn markdown(line: &str) -> Option<(Style, &str)> {
     if matches!(mark, "-" | "*" | "+") {
         return Some((Style::Dot, text));
     }
-    mark.strip_suffix(['.', ')']).filter(|number| is_number(number)).map(|_| (Style::Number, text))
+    mark.strip_suffix(['.', ')'])
+        .filter(|number| is_number(number))
+        .map(|_| (Style::Number, text))
 }
 
 fn pasted(line: &str) -> Option<(Style, &str)> {
     if let Some(text) = line.strip_prefix(|c| DOTS.contains(c)) {
         return Some((Style::Dot, text));
     }
-    if let Some(text) = line.strip_prefix(|c| INNER_DOTS.contains(c)).or(line.strip_prefix("o\t")) {
+    if let Some(text) = line
+        .strip_prefix(|c| INNER_DOTS.contains(c))
+        .or(line.strip_prefix("o\t"))
+    {
         return Some((Style::Inner, text));
     }
-    if let Some(text) = line.strip_prefix('-').filter(|text| text.starts_with(char::is_alphabetic)) {
+    if let Some(text) = line
+        .strip_prefix('-')
+        .filter(|text| text.starts_with(char::is_alphabetic))
+    {
         return Some((Style::Dot, text));
     }
-    if ["[ ]", "[x]", "[X]"].iter().any(|tick| line.starts_with(tick)) {
+    if ["[ ]", "[x]", "[X]"]
+        .iter()
+        .any(|tick| line.starts_with(tick))
+    {
         return Some((Style::Dot, line));
     }
     if opens_with_id(line) {
         return Some((Style::Id, line));
     }
-    if let Some((_, text)) = line.split_once(['、', '．', '）']).filter(|(number, _)| is_count(number)) {
+    if let Some((_, text)) = line
+        .split_once(['、', '．', '）'])
+        .filter(|(number, _)| is_count(number))
+    {
         return Some((Style::Number, text));
     }
     let (mark, text) = line.split_once(char::is_whitespace)?;
     let counter = mark.trim_start_matches('(').strip_suffix(['.', ')']);
-    let is_letter =
-        |it: &str| it.len() == 1 && it.bytes().all(|b| b.is_ascii_lowercase()) || matches!(it, "ii" | "iii");
+    let is_letter = |it: &str| {
+        it.len() == 1 && it.bytes().all(|b| b.is_ascii_lowercase()) || matches!(it, "ii" | "iii")
+    };
     let is_outline = mark.contains('.') && mark.trim_end_matches('.').split('.').all(is_number);
     match mark {
         "-" | "*" | "+" | "–" | "—" | "−" => Some((Style::Dot, text)),
@@ -78,7 +103,9 @@ fn pasted(line: &str) -> Option<(Style, &str)> {
         _ if counter.is_some_and(is_number) => Some((Style::Number, text)),
         _ if counter.is_some_and(is_letter) => Some((Style::Inner, text)),
         // "1.5 seconds" opens a sentence, and "1.5 Notes are saved" an item.
-        _ if is_outline && !text.trim_start().starts_with(char::is_lowercase) => Some((Style::Inner, text)),
+        _ if is_outline && !text.trim_start().starts_with(char::is_lowercase) => {
+            Some((Style::Inner, text))
+        }
         _ => None,
     }
 }

@@ -38,7 +38,10 @@ impl Markup {
         let numbered_name = |line: &&str| numbered(line).is_some_and(is_name_of_criteria);
         let mut reader = Reader {
             written,
-            markup: Self { lines: Vec::new(), blocks: Vec::new() },
+            markup: Self {
+                lines: Vec::new(),
+                blocks: Vec::new(),
+            },
             only_lists,
             is_wiki: written.iter().any(|line| wiki_heading(line).is_some()),
             has_numbered_headings: !only_lists && written.iter().any(numbered_name),
@@ -69,26 +72,39 @@ impl<'a> Reader<'a> {
         } else if let Some(length) = fence_length(rest) {
             self.fenced(length, is_nested);
         } else if line.starts_with("<!--") {
-            self.keep(rest.iter().position(|line| line.contains("-->")).map_or(rest.len(), |last| last + 1));
+            self.keep(
+                rest.iter()
+                    .position(|line| line.contains("-->"))
+                    .map_or(rest.len(), |last| last + 1),
+            );
         } else if let Some(heading) = self.heading() {
             self.item = None;
             self.markup.lines.push(heading);
-        } else if is_nested || self.only_lists || !(self.gherkin() || self.table() || self.label()) {
+        } else if is_nested || self.only_lists || !(self.gherkin() || self.table() || self.label())
+        {
             self.item_or_prose();
         }
     }
 
     fn keep(&mut self, length: usize) {
-        self.markup.lines.extend(self.rest()[..length].iter().map(|&line| line.to_owned()));
+        self.markup
+            .lines
+            .extend(self.rest()[..length].iter().map(|&line| line.to_owned()));
     }
 
     fn take(&mut self, length: usize) {
         self.item = None;
-        self.markup.lines.extend(std::iter::repeat_n(TAKEN.to_owned(), length));
+        self.markup
+            .lines
+            .extend(std::iter::repeat_n(TAKEN.to_owned(), length));
     }
 
     fn add(&mut self, offset: usize, kind: Kind, text: String) {
-        self.markup.blocks.push(Block { line: self.markup.lines.len() + offset + 1, kind, text });
+        self.markup.blocks.push(Block {
+            line: self.markup.lines.len() + offset + 1,
+            kind,
+            text,
+        });
     }
 
     /// Code stays as it is, unless it holds scenarios.
@@ -117,9 +133,12 @@ impl<'a> Reader<'a> {
         if let Some((level, text)) = wiki_heading(rest[0]) {
             return Some(format!("{} {text}", "#".repeat(level)));
         }
-        if let Some(text) = numbered(rest[0]).filter(|text| self.has_numbered_headings && is_name(text)) {
+        if let Some(text) =
+            numbered(rest[0]).filter(|text| self.has_numbered_headings && is_name(text))
+        {
             let next = rest[1..].iter().find(|line| !line.trim().is_empty());
-            let opens_section = next.is_some_and(|next| numbered(next).is_none() && !next.starts_with(' '));
+            let opens_section =
+                next.is_some_and(|next| numbered(next).is_none() && !next.starts_with(' '));
             return (opens_section || is_name_of_criteria(text)).then(|| format!("## {text}"));
         }
         let text = rest[0].trim_start_matches('#');
@@ -139,11 +158,16 @@ impl<'a> Reader<'a> {
             }
             self.add(0, Kind::Label(Topic::Unknown), rest[0].trim().to_owned());
             self.take(1 + scenario::description_length(&rest[1..]));
-        } else if let Some(length) = scenario::length(rest).filter(|_| self.is_spelling_out_item()) {
-            self.markup.lines.extend(rest[..length].iter().map(|line| format!("    {line}")));
+        } else if let Some(length) = scenario::length(rest).filter(|_| self.is_spelling_out_item())
+        {
+            self.markup
+                .lines
+                .extend(rest[..length].iter().map(|line| format!("    {line}")));
         } else if let Some(length) = scenario::length(rest) {
             let steps = rest[..length].iter().map(|line| line.trim());
-            let mut steps: Vec<&str> = steps.filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+            let mut steps: Vec<&str> = steps
+                .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                .collect();
             if scenario::is_background(rest) {
                 self.background.extend(&steps[1..]);
             } else {
@@ -163,11 +187,17 @@ impl<'a> Reader<'a> {
     fn is_spelling_out_item(&self) -> bool {
         let line = self.rest()[0];
         let goes_on = Bullet::of(line).is_none() && !self.follows_gap();
-        !scenario::is_title(line) && self.item.as_ref().is_some_and(|item| item.style == Style::Id || goes_on)
+        !scenario::is_title(line)
+            && self
+                .item
+                .as_ref()
+                .is_some_and(|item| item.style == Style::Id || goes_on)
     }
 
     fn table(&mut self) -> bool {
-        let Some(table) = Table::of(self.rest()) else { return false };
+        let Some(table) = Table::of(self.rest()) else {
+            return false;
+        };
         let is_criterion = table.names_criteria();
         for row in table.rows() {
             let kind = match (row.is_out_of_scope, row.is_doubtful) {
@@ -185,27 +215,36 @@ impl<'a> Reader<'a> {
     fn label(&mut self) -> bool {
         let rest = self.rest();
         let line = rest[0].trim();
-        let is_underlined = rest.get(1).is_some_and(|next| next.starts_with("==") || next.starts_with("--"));
-        let is_other_block = Bullet::of(line).is_some() || line.starts_with(['#', '>', '<', '!']) || is_underlined;
+        let is_underlined = rest
+            .get(1)
+            .is_some_and(|next| next.starts_with("==") || next.starts_with("--"));
+        let is_other_block =
+            Bullet::of(line).is_some() || line.starts_with(['#', '>', '<', '!']) || is_underlined;
         let goes_on = line.starts_with(char::is_lowercase) && !self.follows_gap();
         if is_other_block || goes_on || !line.contains(char::is_alphanumeric) {
             return false;
         }
         let name = line.trim_matches(['*', '_', ':', '：', ' ', '\u{a0}']);
-        let is_marked =
-            ends_with_colon(line) || line.starts_with(['*', '_']) && line.ends_with(['*', '_']) && is_name(name);
+        let is_marked = ends_with_colon(line)
+            || line.starts_with(['*', '_']) && line.ends_with(['*', '_']) && is_name(name);
         let next = rest[1..].iter().find(|line| !line.trim().is_empty());
-        let opens_list =
-            next.is_some_and(|it| it.starts_with('|') || Bullet::of(it).is_some_and(|it| self.is_top(&it)));
-        let is_in_item = self.item.as_ref().is_some_and(|item| item.is_markdown) && !self.follows_gap();
+        let opens_list = next.is_some_and(|it| {
+            it.starts_with('|') || Bullet::of(it).is_some_and(|it| self.is_top(&it))
+        });
+        let is_in_item =
+            self.item.as_ref().is_some_and(|item| item.is_markdown) && !self.follows_gap();
         let is_short = is_name(line) && line.split_whitespace().count() <= 3;
         // A sentence that happens to mention criteria does not say that they follow.
         let topic = match Topic::of(name) {
-            Topic::Criteria if !(is_name_of_criteria(name) || is_marked && opens_list) => Topic::Unknown,
+            Topic::Criteria if !(is_name_of_criteria(name) || is_marked && opens_list) => {
+                Topic::Unknown
+            }
             topic => topic,
         };
         let is_label = match topic {
-            Topic::Unknown | Topic::Doubtful => opens_list && (is_marked || is_short && !is_in_item),
+            Topic::Unknown | Topic::Doubtful => {
+                opens_list && (is_marked || is_short && !is_in_item)
+            }
             _ => is_marked || is_name(line),
         };
         if is_label {
@@ -219,9 +258,16 @@ impl<'a> Reader<'a> {
         let line = self.rest()[0];
         let wiki_item = |mark, style| {
             let text = line.strip_prefix(mark).filter(|_| self.is_wiki)?;
-            Some(Bullet { indent: 0, style, is_markdown: false, text })
+            Some(Bullet {
+                indent: 0,
+                style,
+                is_markdown: false,
+                text,
+            })
         };
-        let Some(bullet) = Bullet::of(line).or(wiki_item("# ", Style::Number)).or(wiki_item("## ", Style::Inner))
+        let Some(bullet) = Bullet::of(line)
+            .or(wiki_item("# ", Style::Number))
+            .or(wiki_item("## ", Style::Inner))
         else {
             return self.prose(line);
         };
@@ -231,17 +277,27 @@ impl<'a> Reader<'a> {
         if bullet.is_markdown && follows_markdown && !is_code_to_markdown {
             self.keep(1);
         } else {
-            self.markup.lines.push(format!("{}- {}", if is_top { "" } else { "    " }, bullet.text));
+            self.markup.lines.push(format!(
+                "{}- {}",
+                if is_top { "" } else { "    " },
+                bullet.text
+            ));
         }
         if is_top {
-            self.item = Some(Bullet { is_markdown: bullet.is_markdown && !is_code_to_markdown, ..bullet });
+            self.item = Some(Bullet {
+                is_markdown: bullet.is_markdown && !is_code_to_markdown,
+                ..bullet
+            });
         }
     }
 
     /// Markdown adds a line to the item before it, but a pasted list is not wrapped, so there a new sentence ends it.
     fn prose(&mut self, line: &str) {
         let is_at_margin = !line.starts_with(char::is_whitespace);
-        let follows_pasted = self.item.as_ref().is_some_and(|item| !item.is_markdown && item.style != Style::Id);
+        let follows_pasted = self
+            .item
+            .as_ref()
+            .is_some_and(|item| !item.is_markdown && item.style != Style::Id);
         let is_new_sentence = follows_pasted && !line.starts_with(char::is_lowercase);
         if is_at_margin && (is_new_sentence || !self.only_lists && is_ruled_out(line)) {
             self.add(0, Kind::Paragraph, line.trim().to_owned());
@@ -266,40 +322,65 @@ impl<'a> Reader<'a> {
     }
 
     fn follows_gap(&self) -> bool {
-        self.markup.lines.last().is_none_or(|line| line.is_empty() || line == TAKEN || line.starts_with('#'))
+        self.markup
+            .lines
+            .last()
+            .is_none_or(|line| line.is_empty() || line == TAKEN || line.starts_with('#'))
     }
 }
 
 /// Short, and no sentence.
 fn is_name(text: &str) -> bool {
-    text.chars().count() <= LONGEST_NAME && text.split_whitespace().count() <= 6 && !ends_sentence(text)
+    text.chars().count() <= LONGEST_NAME
+        && text.split_whitespace().count() <= 6
+        && !ends_sentence(text)
 }
 
 /// The words of a line at the margin that opens with a number.
 fn numbered(line: &str) -> Option<&str> {
-    Bullet::of(line).filter(|bullet| bullet.indent == 0 && bullet.style == Style::Number).map(|bullet| bullet.text)
+    Bullet::of(line)
+        .filter(|bullet| bullet.indent == 0 && bullet.style == Style::Number)
+        .map(|bullet| bullet.text)
 }
 
 fn wiki_heading(line: &str) -> Option<(usize, &str)> {
     let (level, text) = line.strip_prefix('h')?.split_once(". ")?;
-    Some((level.parse().ok().filter(|level| (1..=6).contains(level))?, text))
+    Some((
+        level.parse().ok().filter(|level| (1..=6).contains(level))?,
+        text,
+    ))
 }
 
 /// The lines of the fenced code that `lines` open with, its fences included.
 fn fence_length(lines: &[&str]) -> Option<usize> {
     let opening = lines[0].trim_start();
-    let mark = opening.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let mark = opening
+        .chars()
+        .next()
+        .filter(|mark| matches!(mark, '`' | '~'))?;
     let (fence, info) = opening.split_at(opening.len() - opening.trim_start_matches(mark).len());
     if fence.len() < 3 || info.contains('`') {
         return None;
     }
-    let closes = |line: &&str| line.trim().starts_with(fence) && line.trim().chars().all(|c| c == mark);
-    Some(lines[1..].iter().position(closes).map_or(lines.len(), |inside| inside + 2))
+    let closes =
+        |line: &&str| line.trim().starts_with(fence) && line.trim().chars().all(|c| c == mark);
+    Some(
+        lines[1..]
+            .iter()
+            .position(closes)
+            .map_or(lines.len(), |inside| inside + 2),
+    )
 }
 
 /// The keys and values between two rules at the very top.
 fn front_matter_length(lines: &[&str]) -> usize {
-    let opens_with_key = lines.get(1).is_some_and(|line| line.contains(':') && Bullet::of(line).is_none());
-    let end = lines.iter().skip(1).position(|line| matches!(line.trim_end(), "---" | "..."));
-    end.filter(|_| lines[0].trim_end() == "---" && opens_with_key).map_or(0, |inside| inside + 2)
+    let opens_with_key = lines
+        .get(1)
+        .is_some_and(|line| line.contains(':') && Bullet::of(line).is_none());
+    let end = lines
+        .iter()
+        .skip(1)
+        .position(|line| matches!(line.trim_end(), "---" | "..."));
+    end.filter(|_| lines[0].trim_end() == "---" && opens_with_key)
+        .map_or(0, |inside| inside + 2)
 }

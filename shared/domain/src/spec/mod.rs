@@ -87,9 +87,18 @@ impl Spec {
 
     /// All of its prose.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let criteria = self.criteria.iter_mut().flat_map(|it| [&mut it.story, &mut it.text]);
-        let sprints = self.sprints.iter_mut().flat_map(|it| [&mut it.title, &mut it.goal]);
-        [&mut self.title, &mut self.markdown].into_iter().chain(criteria).chain(sprints)
+        let criteria = self
+            .criteria
+            .iter_mut()
+            .flat_map(|it| [&mut it.story, &mut it.text]);
+        let sprints = self
+            .sprints
+            .iter_mut()
+            .flat_map(|it| [&mut it.title, &mut it.goal]);
+        [&mut self.title, &mut self.markdown]
+            .into_iter()
+            .chain(criteria)
+            .chain(sprints)
     }
 
     /// Reads a spec that a person wrote, and refuses one whose criteria are not plain to see.
@@ -101,9 +110,21 @@ impl Spec {
     pub fn with_source(markdown: &str, has_page: bool) -> Result<(Spec, String), SpecError> {
         // Word ends a line within a paragraph with a vertical tab, and some editors with a Unicode separator.
         let markdown = as_typed(markdown).replace(['\r', '\u{b}', '\u{2028}', '\u{2029}'], "\n");
-        let Reading { title, criteria, source } = Reading::of(&markdown, has_page)?;
+        let Reading {
+            title,
+            criteria,
+            source,
+        } = Reading::of(&markdown, has_page)?;
         let title = title.unwrap_or_else(|| headline(&markdown, 60));
-        Ok((Spec { title, criteria: check_criteria(criteria)?, markdown, sprints: Vec::new() }, source))
+        Ok((
+            Spec {
+                title,
+                criteria: check_criteria(criteria)?,
+                markdown,
+                sprints: Vec::new(),
+            },
+            source,
+        ))
     }
 
     /// Whether `markdown` gives criteria with the words of these.
@@ -112,13 +133,19 @@ impl Spec {
     }
 
     pub(crate) fn has_words_of(&self, other: &Spec) -> bool {
-        self.criteria.iter().map(|it| &it.text).eq(other.criteria.iter().map(|it| &it.text))
+        self.criteria
+            .iter()
+            .map(|it| &it.text)
+            .eq(other.criteria.iter().map(|it| &it.text))
     }
 
     /// Whether its own text lists its criteria, and `markdown` lists others.
     fn is_relisted_in(&self, markdown: &str) -> bool {
-        let lists_others = |read: Spec| read.criteria[0].text != read.markdown.trim() && !self.is_listed_in(markdown);
-        self.is_listed_in(&self.markdown) && Self::from_markdown(markdown, true).is_ok_and(lists_others)
+        let lists_others = |read: Spec| {
+            read.criteria[0].text != read.markdown.trim() && !self.is_listed_in(markdown)
+        };
+        self.is_listed_in(&self.markdown)
+            && Self::from_markdown(markdown, true).is_ok_and(lists_others)
     }
 }
 
@@ -127,14 +154,28 @@ impl Criterion {
     pub fn written(story: &str, text: &str, has_page: bool) -> Self {
         let text = text.trim();
         let spellings = ["[shell]", "`[shell]`", "**[shell]**", "\\[shell\\]"];
-        let tag = spellings.iter().find(|tag| text.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag)));
+        let tag = spellings.iter().find(|tag| {
+            text.get(..tag.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(tag))
+        });
         let text = text[tag.map_or(0, |tag| tag.len())..].trim().to_owned();
-        Self { id: String::new(), story: story.to_owned(), text, interface: has_page && tag.is_none() }
+        Self {
+            id: String::new(),
+            story: story.to_owned(),
+            text,
+            interface: has_page && tag.is_none(),
+        }
     }
 
     /// Its words as the text of a list item: each further line is indented.
     pub fn as_item(&self) -> String {
-        let indent = |line: &str| if line.is_empty() || line.starts_with(['\t', ' ']) { "\n" } else { "\n  " };
+        let indent = |line: &str| {
+            if line.is_empty() || line.starts_with(['\t', ' ']) {
+                "\n"
+            } else {
+                "\n  "
+            }
+        };
         let mut lines = self.text.trim().lines();
         let first = lines.next().unwrap_or_default().to_owned();
         lines.fold(first, |item, line| item + indent(line) + line)
@@ -142,7 +183,9 @@ impl Criterion {
 
     /// `C1`, `C2` and so on, without those that are taken.
     pub fn free_ids(taken: &[Criterion]) -> impl Iterator<Item = String> {
-        (1..).map(|number| format!("C{number}")).filter(move |id| taken.iter().all(|known| known.id != *id))
+        (1..)
+            .map(|number| format!("C{number}"))
+            .filter(move |id| taken.iter().all(|known| known.id != *id))
     }
 
     /// An app has a page unless its criteria all say otherwise.
@@ -156,7 +199,10 @@ impl SpecEdit {
         let edit = self.clone();
         let markdown = edit.markdown.unwrap_or_else(|| spec.markdown.clone());
         if markdown.trim().is_empty() || markdown.len() > MAX_SPEC_BYTES {
-            return Err(SpecError(format!("the spec must hold some text, and at most {} KiB", MAX_SPEC_BYTES >> 10)));
+            return Err(SpecError(format!(
+                "the spec must hold some text, and at most {} KiB",
+                MAX_SPEC_BYTES >> 10
+            )));
         }
         let changed = edit.criteria.filter(|criteria| *criteria != spec.criteria);
         if changed.is_none() && spec.is_relisted_in(&markdown) {
@@ -168,19 +214,38 @@ impl SpecEdit {
         if criteria.is_empty() || !sprints.is_empty() {
             // Tracks follow the criteria: they lose those that were struck, and the last takes those that are new.
             let owned = |id: &String| sprints.iter().any(|sprint| sprint.criteria.contains(id));
-            let new: Vec<String> = criteria.iter().map(|c| c.id.clone()).filter(|id| !owned(id)).collect();
-            sprints.iter_mut().for_each(|sprint| sprint.criteria.retain(|id| criteria.iter().any(|c| c.id == *id)));
-            sprints.last_mut().into_iter().for_each(|last| last.criteria.extend(new.clone()));
+            let new: Vec<String> = criteria
+                .iter()
+                .map(|c| c.id.clone())
+                .filter(|id| !owned(id))
+                .collect();
+            sprints.iter_mut().for_each(|sprint| {
+                sprint
+                    .criteria
+                    .retain(|id| criteria.iter().any(|c| c.id == *id))
+            });
+            sprints
+                .last_mut()
+                .into_iter()
+                .for_each(|last| last.criteria.extend(new.clone()));
             sprints = number_sprints(sprints, "s", &criteria)?;
         }
-        Ok(Spec { title: headline(&edit.title.unwrap_or(spec.title), 120), markdown, criteria, sprints })
+        Ok(Spec {
+            title: headline(&edit.title.unwrap_or(spec.title), 120),
+            markdown,
+            criteria,
+            sprints,
+        })
     }
 }
 
 /// Numbers the criteria that have no id, and refuses a list that could not be judged.
 pub fn check_criteria(mut criteria: Vec<Criterion>) -> Result<Vec<Criterion>, SpecError> {
     if !(1..=MAX_CRITERIA).contains(&criteria.len()) {
-        return Err(SpecError(format!("there must be 1 to {MAX_CRITERIA} criteria, not {}", criteria.len())));
+        return Err(SpecError(format!(
+            "there must be 1 to {MAX_CRITERIA} criteria, not {}",
+            criteria.len()
+        )));
     }
     let mut seen = BTreeSet::new();
     for (index, criterion) in criteria.iter_mut().enumerate() {
@@ -188,8 +253,15 @@ pub fn check_criteria(mut criteria: Vec<Criterion>) -> Result<Vec<Criterion>, Sp
             criterion.id = format!("C{}", index + 1);
         }
         let id = headline(&criterion.id, 40);
-        if criterion.id.len() > 32 || !criterion.id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b)) {
-            return Err(SpecError(format!("criterion id `{id}` must be up to 32 letters, digits or -_.")));
+        if criterion.id.len() > 32
+            || !criterion
+                .id
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+        {
+            return Err(SpecError(format!(
+                "criterion id `{id}` must be up to 32 letters, digits or -_."
+            )));
         }
         if criterion.text.trim().is_empty() {
             return Err(SpecError(format!("criterion {id} has no text")));
@@ -203,18 +275,32 @@ pub fn check_criteria(mut criteria: Vec<Criterion>) -> Result<Vec<Criterion>, Sp
 
 /// Renames the sprints `{prefix}1`, `{prefix}2` and so on, since step names are made from them. Refuses a
 /// dependency on a later sprint, and so any cycle, and a division that loses one of `criteria`.
-pub fn number_sprints(sprints: Vec<Sprint>, prefix: &str, criteria: &[Criterion]) -> Result<Vec<Sprint>, SpecError> {
+pub fn number_sprints(
+    sprints: Vec<Sprint>,
+    prefix: &str,
+    criteria: &[Criterion],
+) -> Result<Vec<Sprint>, SpecError> {
     if !(1..=MAX_SPRINTS).contains(&sprints.len()) {
-        return Err(SpecError(format!("there must be 1 to {MAX_SPRINTS} parts, not {}", sprints.len())));
+        return Err(SpecError(format!(
+            "there must be 1 to {MAX_SPRINTS} parts, not {}",
+            sprints.len()
+        )));
     }
     let assigned: Vec<&String> = sprints.iter().flat_map(|sprint| &sprint.criteria).collect();
-    if let Some(unknown) = assigned.iter().find(|id| !criteria.iter().any(|criterion| criterion.id == ***id)) {
+    if let Some(unknown) = assigned
+        .iter()
+        .find(|id| !criteria.iter().any(|criterion| criterion.id == ***id))
+    {
         return Err(SpecError(format!("there is no criterion {unknown}")));
     }
-    if let Some(lost) =
-        criteria.iter().find(|criterion| assigned.iter().filter(|id| ***id == criterion.id).count() != 1)
+    if let Some(lost) = criteria
+        .iter()
+        .find(|criterion| assigned.iter().filter(|id| ***id == criterion.id).count() != 1)
     {
-        return Err(SpecError(format!("criterion {} must belong to exactly one part", lost.id)));
+        return Err(SpecError(format!(
+            "criterion {} must belong to exactly one part",
+            lost.id
+        )));
     }
     let given: Vec<String> = sprints.iter().map(|sprint| sprint.id.clone()).collect();
     let renumber = |(index, sprint): (usize, Sprint)| {
@@ -223,10 +309,21 @@ pub fn number_sprints(sprints: Vec<Sprint>, prefix: &str, criteria: &[Criterion]
         }
         let earlier = |id: &String| match given[..index].iter().position(|given| given == id) {
             Some(position) => Ok(format!("{prefix}{}", position + 1)),
-            None => Err(SpecError(format!("{} depends on {id}, which is not listed before it", sprint.id))),
+            None => Err(SpecError(format!(
+                "{} depends on {id}, which is not listed before it",
+                sprint.id
+            ))),
         };
-        let depends_on = sprint.depends_on.iter().map(earlier).collect::<Result<_, _>>()?;
-        Ok(Sprint { id: format!("{prefix}{}", index + 1), depends_on, ..sprint })
+        let depends_on = sprint
+            .depends_on
+            .iter()
+            .map(earlier)
+            .collect::<Result<_, _>>()?;
+        Ok(Sprint {
+            id: format!("{prefix}{}", index + 1),
+            depends_on,
+            ..sprint
+        })
     };
     sprints.into_iter().enumerate().map(renumber).collect()
 }

@@ -6,8 +6,8 @@ use super::{
     block::{Block, Kind, blocks_of},
     section::{Section, sections_of},
     words::{
-        Topic, demands, disowns_list, ends_with_colon, is_name_of_criteria, is_note, mentions_out_of_scope, opening_of,
-        opens_with_id, points_at_criteria, seems_english,
+        Topic, demands, disowns_list, ends_with_colon, is_name_of_criteria, is_note,
+        mentions_out_of_scope, opening_of, opens_with_id, points_at_criteria, seems_english,
     },
 };
 use crate::text::headline;
@@ -27,15 +27,28 @@ type Found<T> = Result<T, Doubt>;
 impl Reading {
     pub fn of(spec: &str, has_page: bool) -> Result<Self, SpecError> {
         if spec.trim().is_empty() {
-            return Err(SpecError("it is empty; write the criteria into it".to_owned()));
+            return Err(SpecError(
+                "it is empty; write the criteria into it".to_owned(),
+            ));
         }
-        let mark = spec.split('\n').position(|line| line.trim() == CRITERIA_MARK);
+        let mark = spec
+            .split('\n')
+            .position(|line| line.trim() == CRITERIA_MARK);
         let blocks = blocks_of(spec, mark.is_some());
-        let heading = blocks.iter().find(|block| matches!(block.kind, Kind::Heading { .. }));
+        let heading = blocks
+            .iter()
+            .find(|block| matches!(block.kind, Kind::Heading { .. }));
         let title = heading.map(|heading| headline(&heading.text, 120));
-        let marked: Vec<Block> = blocks.into_iter().filter(|block| mark.is_none_or(|mark| block.line > mark)).collect();
+        let marked: Vec<Block> = blocks
+            .into_iter()
+            .filter(|block| mark.is_none_or(|mark| block.line > mark))
+            .collect();
         let sections = sections_of(&marked, mark.is_some());
-        let found = if mark.is_some() { marked_items(&sections) } else { find(&sections, spec) };
+        let found = if mark.is_some() {
+            marked_items(&sections)
+        } else {
+            find(&sections, spec)
+        };
         let found = found.map_err(|doubt| doubt.refusal(&sections))?;
         if found.is_empty() {
             return Ok(Self {
@@ -44,9 +57,20 @@ impl Reading {
                 source: "the whole text".into(),
             });
         }
-        let criteria = found.iter().map(|it| Criterion::written(it.story, &it.text, has_page)).collect();
-        let source = if mark.is_some() { format!("the list after {CRITERIA_MARK}") } else { source(&sections, &found) };
-        Ok(Self { title, criteria, source })
+        let criteria = found
+            .iter()
+            .map(|it| Criterion::written(it.story, &it.text, has_page))
+            .collect();
+        let source = if mark.is_some() {
+            format!("the list after {CRITERIA_MARK}")
+        } else {
+            source(&sections, &found)
+        };
+        Ok(Self {
+            title,
+            criteria,
+            source,
+        })
     }
 }
 
@@ -60,40 +84,72 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     fn of(section: &'a Section, block: &Block) -> Self {
-        Self { section, kind: block.kind, story: &section.story, text: block.text.clone() }
+        Self {
+            section,
+            kind: block.kind,
+            story: &section.story,
+            text: block.text.clone(),
+        }
     }
 }
 
 fn marked_items(sections: &[Section]) -> Found<Vec<Entry<'_>>> {
     if let Some(prose) = sections.iter().flat_map(Section::prose).next() {
-        return Err(Doubt::at(prose, format!("stands after {CRITERIA_MARK}, and is no list item")));
+        return Err(Doubt::at(
+            prose,
+            format!("stands after {CRITERIA_MARK}, and is no list item"),
+        ));
     }
-    let items: Vec<_> = sections.iter().flat_map(|it| it.entries().map(move |block| Entry::of(it, block))).collect();
-    if items.is_empty() { Err(Doubt::new(format!("no list follows {CRITERIA_MARK}"))) } else { Ok(items) }
+    let items: Vec<_> = sections
+        .iter()
+        .flat_map(|it| it.entries().map(move |block| Entry::of(it, block)))
+        .collect();
+    if items.is_empty() {
+        Err(Doubt::new(format!("no list follows {CRITERIA_MARK}")))
+    } else {
+        Ok(items)
+    }
 }
 
 /// Empty if the spec is one piece of prose.
 fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
-    let about = |topic| sections.iter().filter(move |section| section.topic == topic);
+    let about = |topic| {
+        sections
+            .iter()
+            .filter(move |section| section.topic == topic)
+    };
     let is_named = about(Topic::Criteria).next().is_some();
-    sections.iter().try_for_each(|section| require_plain_place(section, sections, is_named))?;
+    sections
+        .iter()
+        .try_for_each(|section| require_plain_place(section, sections, is_named))?;
     let found = if is_named {
         let found = read(&about(Topic::Criteria).collect::<Vec<_>>(), true)?;
         require_each_part_filled(sections)?;
         found
-    } else if !sections.iter().any(|it| it.entries().next().is_some() || it.is_numbered()) {
+    } else if !sections
+        .iter()
+        .any(|it| it.entries().next().is_some() || it.is_numbered())
+    {
         Vec::new()
-    } else if about(Topic::Requirements).any(|section| !section.blocks.is_empty() || section.is_numbered()) {
+    } else if about(Topic::Requirements)
+        .any(|section| !section.blocks.is_empty() || section.is_numbered())
+    {
         let mut others = about(Topic::Unknown).flat_map(|section| &section.blocks);
-        if let Some(other) = others.find(|it| it.is_entry() || it.kind == Kind::Paragraph && demands(&it.text)) {
+        if let Some(other) =
+            others.find(|it| it.is_entry() || it.kind == Kind::Paragraph && demands(&it.text))
+        {
             return Err(Doubt::at(other, UNNAMED));
         }
         read(&about(Topic::Requirements).collect::<Vec<_>>(), false)?
     } else {
         unnamed(sections, spec)?
     };
-    let has_more = sections.iter().any(|it| it.topic == Topic::OutOfScope || !it.ruled_out.is_empty());
-    if found.is_empty() && (is_named || has_more || sections.iter().any(|it| it.entries().any(is_listed))) {
+    let has_more = sections
+        .iter()
+        .any(|it| it.topic == Topic::OutOfScope || !it.ruled_out.is_empty());
+    if found.is_empty()
+        && (is_named || has_more || sections.iter().any(|it| it.entries().any(is_listed)))
+    {
         return Err(Doubt::new("it lists no criteria"));
     }
     Ok(found)
@@ -102,7 +158,12 @@ fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
 /// Refuses criteria that are announced where they cannot be followed, and lists that may or may not be wanted.
 fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Found<()> {
     let has_entries = || all.iter().any(|it| it.entries().next().is_some());
-    for block in section.heading.iter().chain(&section.blocks).filter(|_| section.topic != Topic::OutOfScope) {
+    for block in section
+        .heading
+        .iter()
+        .chain(&section.blocks)
+        .filter(|_| section.topic != Topic::OutOfScope)
+    {
         let is_outside = section.topic != Topic::Criteria;
         let is_text = block.kind != Kind::Code && !block.is_heading();
         if is_outside && is_text && is_name_of_criteria(opening_of(&block.text)) && has_entries() {
@@ -110,10 +171,17 @@ fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Fo
         }
         let is_numbered = opens_with_id(&block.text) && block.text.starts_with("AC");
         if is_named && is_outside && is_numbered {
-            return Err(Doubt::at(block, "looks like a criterion, but is not under their heading"));
+            return Err(Doubt::at(
+                block,
+                "looks like a criterion, but is not under their heading",
+            ));
         }
     }
-    let Some(heading) = section.heading.as_ref().filter(|_| section.topic == Topic::Doubtful) else {
+    let Some(heading) = section
+        .heading
+        .as_ref()
+        .filter(|_| section.topic == Topic::Doubtful)
+    else {
         return Ok(());
     };
     // Beside a part that names the criteria, a part such as "Roadmap" is plainly not one of them.
@@ -121,14 +189,24 @@ fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Fo
     if is_apart || section.blocks.is_empty() || !has_entries() && !is_named {
         return Ok(());
     }
-    Err(Doubt::at(heading, "opens a part that may or may not hold criteria"))
+    Err(Doubt::at(
+        heading,
+        "opens a part that may or may not hold criteria",
+    ))
 }
 
 /// A heading that promises criteria and has none under it has lost them to something else.
 fn require_each_part_filled(sections: &[Section]) -> Found<()> {
-    let is_empty = |it: &&Section| it.entries().chain(it.prose()).next().is_none() && !it.has_subsections;
-    let empty = sections.iter().filter(|it| it.topic == Topic::Criteria && it.ruled_out.is_empty()).filter(is_empty);
-    match empty.filter_map(|it| it.heading.as_ref()).find(|heading| is_name_of_criteria(&heading.text)) {
+    let is_empty =
+        |it: &&Section| it.entries().chain(it.prose()).next().is_none() && !it.has_subsections;
+    let empty = sections
+        .iter()
+        .filter(|it| it.topic == Topic::Criteria && it.ruled_out.is_empty())
+        .filter(is_empty);
+    match empty
+        .filter_map(|it| it.heading.as_ref())
+        .find(|heading| is_name_of_criteria(&heading.text))
+    {
         Some(heading) => Err(Doubt::at(heading, "has no criteria under it")),
         None => Ok(()),
     }
@@ -136,50 +214,97 @@ fn require_each_part_filled(sections: &[Section]) -> Found<()> {
 
 /// Where no heading says which part holds the criteria, the spec must have nothing else that could.
 fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
-    let wanted: Vec<&Section> = sections.iter().filter(|it| it.topic != Topic::OutOfScope).collect();
-    let entries = || wanted.iter().flat_map(|&it| it.entries().map(move |block| (it, block)));
+    let wanted: Vec<&Section> = sections
+        .iter()
+        .filter(|it| it.topic != Topic::OutOfScope)
+        .collect();
+    let entries = || {
+        wanted
+            .iter()
+            .flat_map(|&it| it.entries().map(move |block| (it, block)))
+    };
     if !entries().any(|(_, block)| is_listed(block)) {
         return Ok(Vec::new());
     }
     let first_kind = entries().next().map(|(_, block)| block.kind);
-    let is_odd =
-        |(section, block): &(&Section, &Block)| section.topic != Topic::Unknown || Some(block.kind) != first_kind;
-    let has_parts = wanted.iter().filter(|it| it.entries().chain(it.prose()).next().is_some()).count() > 1;
+    let is_odd = |(section, block): &(&Section, &Block)| {
+        section.topic != Topic::Unknown || Some(block.kind) != first_kind
+    };
+    let has_parts = wanted
+        .iter()
+        .filter(|it| it.entries().chain(it.prose()).next().is_some())
+        .count()
+        > 1;
     // Only in English are enough headings known to take the others for the names of features.
     let is_foreign = !seems_english(spec);
-    let is_unclear = |(section, _): &(&Section, &Block)| has_parts && (is_foreign || lists_names(section));
-    match entries().find(is_odd).or(entries().filter(is_unclear).last()) {
+    let is_unclear =
+        |(section, _): &(&Section, &Block)| has_parts && (is_foreign || lists_names(section));
+    match entries()
+        .find(is_odd)
+        .or(entries().filter(is_unclear).last())
+    {
         Some((_, block)) => Err(Doubt::at(block, UNNAMED)),
-        None => read(&wanted.iter().copied().filter(|it| it.topic == Topic::Unknown).collect::<Vec<_>>(), false),
+        None => read(
+            &wanted
+                .iter()
+                .copied()
+                .filter(|it| it.topic == Topic::Unknown)
+                .collect::<Vec<_>>(),
+            false,
+        ),
     }
 }
 
 /// Whether its items name things, as those of a stack do, and state nothing.
 fn lists_names(section: &Section) -> bool {
-    let lengths = || section.entries().map(|it| it.text.split_whitespace().count());
+    let lengths = || {
+        section
+            .entries()
+            .map(|it| it.text.split_whitespace().count())
+    };
     lengths().min() == Some(1) && lengths().max() <= Some(3)
 }
 
 /// A table may as well hold data, unless its columns say otherwise.
 fn is_listed(block: &Block) -> bool {
-    block.kind != Kind::Row { is_criterion: false }
+    block.kind
+        != Kind::Row {
+            is_criterion: false,
+        }
 }
 
 /// The criteria of the chosen sections. If they are `named` as such, each paragraph in them must be accounted for.
 fn read<'a>(sections: &[&'a Section], is_named: bool) -> Found<Vec<Entry<'a>>> {
-    let has_entries = sections.iter().any(|it| it.entries().next().is_some() || it.is_numbered());
+    let has_entries = sections
+        .iter()
+        .any(|it| it.entries().next().is_some() || it.is_numbered());
     let has_listed = sections.iter().any(|it| it.entries().any(is_listed));
     let mut found = Vec::new();
     for &section in sections {
-        section.blocks.iter().try_for_each(|block| require_plain_block(block, has_listed, is_named))?;
-        let is_bare = section.blocks.is_empty() && section.ruled_out.is_empty() && !section.has_subsections;
-        let heading = section.heading.as_ref().filter(|it| it.text != section.part || section.is_numbered());
-        let is_only_listed = !is_bare && section.blocks.iter().all(|it| matches!(it.kind, Kind::Item | Kind::Code));
+        section
+            .blocks
+            .iter()
+            .try_for_each(|block| require_plain_block(block, has_listed, is_named))?;
+        let is_bare =
+            section.blocks.is_empty() && section.ruled_out.is_empty() && !section.has_subsections;
+        let heading = section
+            .heading
+            .as_ref()
+            .filter(|it| it.text != section.part || section.is_numbered());
+        let is_only_listed = !is_bare
+            && section
+                .blocks
+                .iter()
+                .all(|it| matches!(it.kind, Kind::Item | Kind::Code));
         match heading {
-            Some(heading) if section.is_numbered() && !is_only_listed || is_bare && !has_entries => {
+            Some(heading)
+                if section.is_numbered() && !is_only_listed || is_bare && !has_entries =>
+            {
                 found.push(whole(section, heading));
             }
-            Some(heading) if is_bare && is_named => return Err(Doubt::at(heading, "has nothing under it")),
+            Some(heading) if is_bare && is_named => {
+                return Err(Doubt::at(heading, "has nothing under it"));
+            }
             _ if has_entries => found.extend(entries(section, is_named)?),
             _ => found.extend(paragraphs(section)),
         }
@@ -192,13 +317,17 @@ fn require_plain_block(block: &Block, has_listed: bool, is_named: bool) -> Found
         Kind::Code => return Ok(()),
         Kind::Html if is_named => "is HTML, which is not read",
         Kind::DoubtfulRow => "may be out of scope, in whole or in part",
-        Kind::Row { is_criterion: false } if has_listed => "is in a table that may hold criteria or only data",
+        Kind::Row {
+            is_criterion: false,
+        } if has_listed => "is in a table that may hold criteria or only data",
         Kind::Item if Topic::of(opening_of(&block.text)) == Topic::OutOfScope => {
             "may be out of scope, or open a part that is"
         }
         Kind::Paragraph if disowns_list(&block.text) => "may put the list beside it out of scope",
         Kind::Paragraph if !is_named && !points_at_criteria(&block.text) => return Ok(()),
-        _ if mentions_out_of_scope(block.first_line()) => "may be out of scope, in whole or in part",
+        _ if mentions_out_of_scope(block.first_line()) => {
+            "may be out of scope, in whole or in part"
+        }
         _ => return Ok(()),
     };
     Err(Doubt::at(block, problem))
@@ -206,16 +335,30 @@ fn require_plain_block(block: &Block, has_listed: bool, is_named: bool) -> Found
 
 /// A section's items, rows and scenarios. Prose beside them must not read like one more.
 fn entries(section: &Section, is_named: bool) -> Found<Vec<Entry<'_>>> {
-    let is_notes = section.heading.as_ref().is_some_and(|heading| is_note(&heading.text));
+    let is_notes = section
+        .heading
+        .as_ref()
+        .is_some_and(|heading| is_note(&heading.text));
     let is_only_prose = section.entries().next().is_none() && !section.has_subsections && !is_notes;
     let first = section.entries().next().map_or(usize::MAX, |it| it.line);
     let last = section.entries().last().map_or(0, |it| it.line);
-    let introduces = |it: &Block| it.line < first && (points_at_criteria(&it.text) || ends_with_colon(&it.text));
-    let is_aside = |it: &Block| is_note(&it.text) || introduces(it) || it.line > last && ends_with_colon(&it.text);
-    let counts = |it: &Block| is_named || is_only_prose || demands(&it.text) || (first..last).contains(&it.line);
+    let introduces =
+        |it: &Block| it.line < first && (points_at_criteria(&it.text) || ends_with_colon(&it.text));
+    let is_aside = |it: &Block| {
+        is_note(&it.text) || introduces(it) || it.line > last && ends_with_colon(&it.text)
+    };
+    let counts = |it: &Block| {
+        is_named || is_only_prose || demands(&it.text) || (first..last).contains(&it.line)
+    };
     match section.prose().find(|it| counts(it) && !is_aside(it)) {
-        Some(prose) => Err(Doubt::at(prose, "stands beside a list of criteria, and may or may not be one more")),
-        None => Ok(section.entries().map(|block| Entry::of(section, block)).collect()),
+        Some(prose) => Err(Doubt::at(
+            prose,
+            "stands beside a list of criteria, and may or may not be one more",
+        )),
+        None => Ok(section
+            .entries()
+            .map(|block| Entry::of(section, block))
+            .collect()),
     }
 }
 
@@ -224,7 +367,9 @@ fn paragraphs(section: &Section) -> Vec<Entry<'_>> {
     let mut found: Vec<Entry> = Vec::new();
     for block in &section.blocks {
         match found.last_mut() {
-            Some(last) if block.kind == Kind::Code || ends_with_colon(&last.text) => append(&mut last.text, block),
+            Some(last) if block.kind == Kind::Code || ends_with_colon(&last.text) => {
+                append(&mut last.text, block)
+            }
             None if block.kind == Kind::Code => {}
             None if ends_with_colon(&block.text) && points_at_criteria(&block.text) => {}
             _ => found.push(Entry::of(section, block)),
@@ -235,16 +380,35 @@ fn paragraphs(section: &Section) -> Vec<Entry<'_>> {
 
 /// One criterion made of a heading and all that is under it.
 fn whole<'a>(section: &'a Section, heading: &Block) -> Entry<'a> {
-    let is_shell = section.blocks.first().is_some_and(|first| !Criterion::written("", &first.text, true).interface);
+    let is_shell = section
+        .blocks
+        .first()
+        .is_some_and(|first| !Criterion::written("", &first.text, true).interface);
     let mut text = format!("{}{}", if is_shell { "[shell] " } else { "" }, heading.text);
-    section.blocks.iter().for_each(|block| append(&mut text, block));
+    section
+        .blocks
+        .iter()
+        .for_each(|block| append(&mut text, block));
     let is_label = matches!(heading.kind, Kind::Label(_));
-    let story = if is_label { &section.story } else { &section.outer_story };
-    Entry { section, kind: heading.kind, story, text }
+    let story = if is_label {
+        &section.story
+    } else {
+        &section.outer_story
+    };
+    Entry {
+        section,
+        kind: heading.kind,
+        story,
+        text,
+    }
 }
 
 /// Indented as in a list item, so that the criterion can be written out as one.
 fn append(text: &mut String, block: &Block) {
-    let marker = if matches!(block.kind, Kind::Item | Kind::Row { .. }) { "- " } else { "" };
+    let marker = if matches!(block.kind, Kind::Item | Kind::Row { .. }) {
+        "- "
+    } else {
+        ""
+    };
     *text += &format!("\n{marker}{}", block.text).replace('\n', "\n  ");
 }

@@ -10,11 +10,12 @@ const SCENARIO: &str = "scenario|scenario outline|scenario template|szenario|sze
     場景|시나리오";
 const FEATURE: &str = "feature|rule|funktionalität|funktion|fonctionnalité|característica|funcionalidade|\
     funzionalità|функция|функционал|機能|フィーチャ|功能|기능";
-const BACKGROUND: &str =
-    "background|grundlage|hintergrund|contexte|antecedentes|contexto|contesto|предыстория|背景|배경";
-const EXAMPLES: &str = "examples|scenarios|beispiele|exemples|ejemplos|exemplos|esempi|примеры|例|例子|예";
+const BACKGROUND: &str = "background|grundlage|hintergrund|contexte|antecedentes|contexto|contesto|предыстория|背景|배경";
+const EXAMPLES: &str =
+    "examples|scenarios|beispiele|exemples|ejemplos|exemplos|esempi|примеры|例|例子|예";
 
-const GIVEN: &str = "given|angenommen|gegeben|soit|étant|etant|dado|dada|dato|дано|допустим|前提|假如|假设|조건";
+const GIVEN: &str =
+    "given|angenommen|gegeben|soit|étant|etant|dado|dada|dato|дано|допустим|前提|假如|假设|조건";
 const WHEN: &str = "when|wenn|quand|lorsque|cuando|quando|когда|если|もし|当|만약";
 const THEN: &str = "then|dann|alors|entonces|então|allora|тогда|то|ならば|那么|그러면";
 const AND: &str = "and|but|und|aber|et|mais|y|pero|e|mas|ma|и|но|かつ|しかし|而且|并且|但是|그리고";
@@ -31,7 +32,8 @@ pub(super) fn is_feature(lines: &[&str]) -> bool {
 
 /// Whether `lines` open with the steps that the scenarios after them share.
 pub(super) fn is_background(lines: &[&str]) -> bool {
-    opens_with(lines[0], BACKGROUND) && next_filled(&lines[1..]).is_some_and(|line| is_step(line, GIVEN))
+    opens_with(lines[0], BACKGROUND)
+        && next_filled(&lines[1..]).is_some_and(|line| is_step(line, GIVEN))
 }
 
 /// Whether the line holds only tags, such as `@smoke @slow`.
@@ -45,20 +47,30 @@ pub(super) fn length(lines: &[&str]) -> Option<usize> {
         return Some(1 + body_length(&lines[1..], true));
     }
     // In a list, an item that opens with `When` is a criterion of its own.
-    let opens = is_step(lines[0], GIVEN) || is_step(lines[0], WHEN) && Bullet::of(lines[0]).is_none();
-    let is_whole = words_of(lines[0]).split(' ').any(|word| is_one_of(word, THEN));
+    let opens =
+        is_step(lines[0], GIVEN) || is_step(lines[0], WHEN) && Bullet::of(lines[0]).is_none();
+    let is_whole = words_of(lines[0])
+        .split(' ')
+        .any(|word| is_one_of(word, THEN));
     if !opens || is_whole {
         return None;
     }
     let length = 1 + body_length(&lines[1..], false);
-    lines[..length].iter().any(|line| is_step(line, THEN)).then_some(length)
+    lines[..length]
+        .iter()
+        .any(|line| is_step(line, THEN))
+        .then_some(length)
 }
 
 /// How many of `lines` describe the feature or the rule whose title stands before them.
 pub(super) fn description_length(lines: &[&str]) -> usize {
     let is_prose = |line: &&&str| {
-        let opens_part = [SCENARIO, FEATURE, BACKGROUND].iter().any(|keywords| opens_with(line, keywords));
-        (line.is_empty() || line.starts_with(char::is_whitespace)) && !opens_part && Bullet::of(line).is_none()
+        let opens_part = [SCENARIO, FEATURE, BACKGROUND]
+            .iter()
+            .any(|keywords| opens_with(line, keywords));
+        (line.is_empty() || line.starts_with(char::is_whitespace))
+            && !opens_part
+            && Bullet::of(line).is_none()
     };
     lines.iter().take_while(is_prose).count()
 }
@@ -67,11 +79,21 @@ pub(super) fn description_length(lines: &[&str]) -> usize {
 fn body_length(lines: &[&str], has_title: bool) -> usize {
     let mut length = 0;
     let mut has_outcome = false;
-    for (index, line) in lines.iter().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
-        let is_comment = line.starts_with(char::is_whitespace) && line.trim_start().starts_with('#');
-        let opens_part = [SCENARIO, FEATURE, BACKGROUND].iter().any(|keywords| opens_with(line, keywords));
-        let starts_again = !has_title && has_outcome && (is_step(line, GIVEN) || is_step(line, WHEN));
-        let belongs = [GIVEN, WHEN, THEN, AND].iter().any(|keywords| is_step(line, keywords))
+    for (index, line) in lines
+        .iter()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        let is_comment =
+            line.starts_with(char::is_whitespace) && line.trim_start().starts_with('#');
+        let opens_part = [SCENARIO, FEATURE, BACKGROUND]
+            .iter()
+            .any(|keywords| opens_with(line, keywords));
+        let starts_again =
+            !has_title && has_outcome && (is_step(line, GIVEN) || is_step(line, WHEN));
+        let belongs = [GIVEN, WHEN, THEN, AND]
+            .iter()
+            .any(|keywords| is_step(line, keywords))
             || opens_with(line, EXAMPLES)
             || line.starts_with([' ', '\t', '|'])
             || line.starts_with(char::is_lowercase) && index == length;
@@ -92,13 +114,27 @@ fn next_filled<'a>(lines: &[&'a str]) -> Option<&'a str> {
 
 /// Whether a keyword, perhaps a number, and a colon open the line.
 fn opens_with(line: &str, keywords: &str) -> bool {
-    let Some((opening, _)) = line.split_once([':', '：']) else { return false };
+    let Some((opening, _)) = line.split_once([':', '：']) else {
+        return false;
+    };
     let is_plain = Bullet::of(line).is_none() && !line.trim_start().starts_with(['#', '>', '|']);
-    is_plain && is_one_of(words_of(opening).trim_end_matches(|c: char| c.is_numeric() || c == ' '), keywords)
+    is_plain
+        && is_one_of(
+            words_of(opening).trim_end_matches(|c: char| c.is_numeric() || c == ' '),
+            keywords,
+        )
 }
 
 fn is_step(line: &str, keywords: &str) -> bool {
-    let text = Bullet::of(line).map_or(line, |bullet| bullet.text).trim_start_matches([' ', '\t', '*', '_']);
-    let word = text.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default().to_lowercase();
-    keywords.split('|').any(|keyword| word == keyword || keyword >= "\u{3000}" && word.starts_with(keyword))
+    let text = Bullet::of(line)
+        .map_or(line, |bullet| bullet.text)
+        .trim_start_matches([' ', '\t', '*', '_']);
+    let word = text
+        .split(|c: char| !c.is_alphanumeric())
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
+    keywords
+        .split('|')
+        .any(|keyword| word == keyword || keyword >= "\u{3000}" && word.starts_with(keyword))
 }

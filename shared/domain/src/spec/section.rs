@@ -42,7 +42,9 @@ struct Open {
 impl Section {
     /// Whether its heading opens one criterion, as `AC1` and `Scenario:` do.
     pub fn is_numbered(&self) -> bool {
-        self.heading.as_ref().is_some_and(|heading| is_numbered(&heading.text))
+        self.heading
+            .as_ref()
+            .is_some_and(|heading| is_numbered(&heading.text))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Block> {
@@ -50,17 +52,31 @@ impl Section {
     }
 
     pub fn prose(&self) -> impl Iterator<Item = &Block> {
-        self.blocks.iter().filter(|block| matches!(block.kind, Kind::Paragraph | Kind::Html))
+        self.blocks
+            .iter()
+            .filter(|block| matches!(block.kind, Kind::Paragraph | Kind::Html))
     }
 
     /// Such as ` under "Stack"`.
     pub fn place(&self) -> String {
-        if self.part.is_empty() { String::new() } else { format!(" under \"{}\"", headline(&self.part, 40)) }
+        if self.part.is_empty() {
+            String::new()
+        } else {
+            format!(" under \"{}\"", headline(&self.part, 40))
+        }
     }
 
     fn new(heading: Option<Block>, open: &[Open]) -> Self {
-        let mut stories = open.iter().rev().filter(|it| it.rank.is_multiple_of(2) && it.rank < LABEL_RANK);
-        let mut next_story = || stories.next().map(|it| headline(&it.name, 120)).unwrap_or_default();
+        let mut stories = open
+            .iter()
+            .rev()
+            .filter(|it| it.rank.is_multiple_of(2) && it.rank < LABEL_RANK);
+        let mut next_story = || {
+            stories
+                .next()
+                .map(|it| headline(&it.name, 120))
+                .unwrap_or_default()
+        };
         Self {
             heading,
             topic: open.last().map_or(Topic::Unknown, |it| it.topic),
@@ -80,14 +96,23 @@ pub(super) fn sections_of(blocks: &[Block], is_marked: bool) -> Vec<Section> {
     let mut sections = vec![Section::new(None, &[])];
     let mut open: Vec<Open> = Vec::new();
     for (index, block) in blocks.iter().enumerate() {
-        let section = sections.last_mut().expect("there is always the opening section");
+        let section = sections
+            .last_mut()
+            .expect("there is always the opening section");
         if !block.is_heading() {
             let is_out = match block.kind {
                 Kind::ExcludedRow => true,
-                Kind::Item | Kind::Paragraph | Kind::Scenario => !is_marked && is_ruled_out(&block.text),
+                Kind::Item | Kind::Paragraph | Kind::Scenario => {
+                    !is_marked && is_ruled_out(&block.text)
+                }
                 _ => false,
             };
-            if is_out { &mut section.ruled_out } else { &mut section.blocks }.push(block.clone());
+            if is_out {
+                &mut section.ruled_out
+            } else {
+                &mut section.blocks
+            }
+            .push(block.clone());
             continue;
         }
         let rank = rank_of(block, blocks.get(index + 1), &open);
@@ -95,16 +120,30 @@ pub(super) fn sections_of(blocks: &[Block], is_marked: bool) -> Vec<Section> {
         let before = label_before(rank, &open);
         open.retain(|outer| outer.rank < rank);
         if matches!(block.kind, Kind::Label(topic) if topic != Topic::Unknown) {
-            open.truncate(open.iter().position(|outer| !outer.rank.is_multiple_of(2)).unwrap_or(open.len()));
+            open.truncate(
+                open.iter()
+                    .position(|outer| !outer.rank.is_multiple_of(2))
+                    .unwrap_or(open.len()),
+            );
         }
         let outer = open.last().map_or(Topic::Unknown, |it| it.topic);
         let own = own_topic(block, index == 0, before, outer);
         let topic = within(outer, own);
-        let inherited = open.last().filter(|_| topic == outer && own != topic).map(|it| it.part.clone());
+        let inherited = open
+            .last()
+            .filter(|_| topic == outer && own != topic)
+            .map(|it| it.part.clone());
         let part = inherited.unwrap_or(block.text.clone());
-        let is_near_criteria =
-            topic == Topic::Criteria || before == Some(Topic::Criteria) || mentions_criteria(&block.text);
-        open.push(Open { rank, name: block.text.clone(), topic, part, is_near_criteria });
+        let is_near_criteria = topic == Topic::Criteria
+            || before == Some(Topic::Criteria)
+            || mentions_criteria(&block.text);
+        open.push(Open {
+            rank,
+            name: block.text.clone(),
+            topic,
+            part,
+            is_near_criteria,
+        });
         sections.push(Section::new(Some(block.clone()), &open));
     }
     sections
@@ -116,18 +155,27 @@ fn is_numbered(heading: &str) -> bool {
 
 /// A label ranks below all headings, unless it has nothing under it but deeper ones.
 fn rank_of(heading: &Block, next: Option<&Block>, open: &[Open]) -> usize {
-    let deepest = open.iter().map(|it| it.rank).filter(|&rank| rank < LABEL_RANK).max().unwrap_or(0);
+    let deepest = open
+        .iter()
+        .map(|it| it.rank)
+        .filter(|&rank| rank < LABEL_RANK)
+        .max()
+        .unwrap_or(0);
     match (heading.kind, next.map(|next| next.kind)) {
         (Kind::Heading { level }, _) => 2 * level,
         (_, Some(Kind::Heading { level })) if 2 * level > deepest => 2 * level - 1,
-        (Kind::Label(topic), Some(Kind::Label(Topic::Unknown))) if topic != Topic::Unknown => LABEL_RANK - 1,
+        (Kind::Label(topic), Some(Kind::Label(Topic::Unknown))) if topic != Topic::Unknown => {
+            LABEL_RANK - 1
+        }
         _ => LABEL_RANK,
     }
 }
 
 /// The topic of the label that a heading of this `rank` ends, if the heading may as well have been meant to go under it.
 fn label_before(rank: usize, open: &[Open]) -> Option<Topic> {
-    let (label, outer) = open.split_last().filter(|(last, _)| last.rank == LABEL_RANK)?;
+    let (label, outer) = open
+        .split_last()
+        .filter(|(last, _)| last.rank == LABEL_RANK)?;
     let is_deeper = outer.last().is_none_or(|outer| outer.rank < rank);
     (rank == LABEL_RANK || is_deeper && label.topic == Topic::Criteria).then_some(label.topic)
 }
@@ -137,7 +185,9 @@ fn own_topic(heading: &Block, is_first: bool, before: Option<Topic>, outer: Topi
     let topic = match heading.kind {
         Kind::Label(topic) => topic,
         _ if is_ruled_out(&heading.text) => Topic::OutOfScope,
-        _ if is_numbered(&heading.text) && outer == Topic::Unknown && before.is_none() => Topic::Requirements,
+        _ if is_numbered(&heading.text) && outer == Topic::Unknown && before.is_none() => {
+            Topic::Requirements
+        }
         _ if is_numbered(&heading.text) => Topic::Unknown,
         _ => Topic::of(&heading.text),
     };
@@ -145,7 +195,9 @@ fn own_topic(heading: &Block, is_first: bool, before: Option<Topic>, outer: Topi
     match (topic, before) {
         // An app may be called "Roadmap" or "Later".
         (Topic::Context | Topic::Doubtful | Topic::OutOfScope, _) if is_title => Topic::Unknown,
-        (Topic::Context, _) if outer == Topic::Criteria && may_name_a_page(&heading.text) => Topic::Unknown,
+        (Topic::Context, _) if outer == Topic::Criteria && may_name_a_page(&heading.text) => {
+            Topic::Unknown
+        }
         // Labels have no levels, so nothing shows whether this one belongs to the one before it.
         (Topic::Unknown, Some(Topic::OutOfScope | Topic::Doubtful)) => Topic::Doubtful,
         (Topic::Unknown, Some(Topic::Criteria)) if outer != Topic::Criteria => Topic::Doubtful,
@@ -158,7 +210,9 @@ fn within(outer: Topic, own: Topic) -> Topic {
     match (outer, own) {
         (Topic::OutOfScope, Topic::Criteria) => Topic::Doubtful,
         (Topic::OutOfScope, _) | (_, Topic::OutOfScope) => Topic::OutOfScope,
-        (Topic::Doubtful, _) | (Topic::Criteria | Topic::Requirements, Topic::Context) => Topic::Doubtful,
+        (Topic::Doubtful, _) | (Topic::Criteria | Topic::Requirements, Topic::Context) => {
+            Topic::Doubtful
+        }
         (_, Topic::Unknown) | (Topic::Criteria, Topic::Requirements) => outer,
         _ => own,
     }

@@ -66,29 +66,45 @@ const NEGATIONS: &str = "won t|wont|will not|not doing|not included|not needed|n
     future plans|future scope|for later|optional features|optional extras|optional requirements";
 
 /// Names of context that an app may also give to one of its pages.
-const PAGE_NAMES: &str = "overview|about|summary|description|introduction|installation|getting started|background";
+const PAGE_NAMES: &str =
+    "overview|about|summary|description|introduction|installation|getting started|background";
 
 /// These add nothing to the name of a part, as in "Explicitly out of scope for this release".
-const FILLERS: &str =
-    "the|following|these|this|what|s|is|are|we|explicitly|items|things|for|now|release|version|v1|mvp";
+const FILLERS: &str = "the|following|these|this|what|s|is|are|we|explicitly|items|things|for|now|release|version|v1|mvp";
 
 /// A sentence with one of these speaks of the list beside it.
 const POINTERS: &str = "following|below|of these|these must|these are|these should|criteria|criterion|done when|\
     folgende|folgenden|suivants|suivantes|siguientes|seguintes|seguenti|следующие|以下|다음";
 
-const ENGLISH: &str = "the|it|can|and|with|must|should|when|are|be|shows|user|users|by|from|has|after";
+const ENGLISH: &str =
+    "the|it|can|and|with|must|should|when|are|be|shows|user|users|by|from|has|after";
 
 impl Topic {
     pub fn of(heading: &str) -> Self {
-        let (name, all) = (name_in(heading), words_of(heading));
+        let name = name_in(heading);
+        let all = words_of(heading);
         let is = |names: &str| is_one_of(&name, names) || is_one_of(&all, names);
-        let is_other_criteria = all
-            .split_once(" criteri")
-            .is_some_and(|(before, _)| before.rsplit(' ').next().is_some_and(|word| is_one_of(word, OTHER_CRITERIA)));
-        let aside = heading.split_once('(').map(|(_, aside)| name_in(aside)).unwrap_or_default();
-        if is(OUT_OF_SCOPE) || is(NOT_NOW) || is_one_of(&aside, OUT_OF_SCOPE) || has_only_exclusions(heading) {
+        let is_other_criteria = all.split_once(" criteri").is_some_and(|(before, _)| {
+            before
+                .rsplit(' ')
+                .next()
+                .is_some_and(|word| is_one_of(word, OTHER_CRITERIA))
+        });
+        let aside = heading
+            .split_once('(')
+            .map(|(_, aside)| name_in(aside))
+            .unwrap_or_default();
+        if is(OUT_OF_SCOPE)
+            || is(NOT_NOW)
+            || is_one_of(&aside, OUT_OF_SCOPE)
+            || has_only_exclusions(heading)
+        {
             Self::OutOfScope
-        } else if is(DOUBTFUL) || is_other_criteria || mentions(&all, OUT_OF_SCOPE) || mentions(&all, NEGATIONS) {
+        } else if is(DOUBTFUL)
+            || is_other_criteria
+            || mentions(&all, OUT_OF_SCOPE)
+            || mentions(&all, NEGATIONS)
+        {
             Self::Doubtful
         } else if mentions_criteria(heading) || is(CRITERIA) {
             Self::Criteria
@@ -110,7 +126,8 @@ pub(super) fn mentions_criteria(text: &str) -> bool {
 /// Whether `text` is no more than a name for the criteria, such as "Acceptance criteria".
 pub(super) fn is_name_of_criteria(text: &str) -> bool {
     let name = name_in(text);
-    let is_usual = is_one_of(&name, "criteria|acceptance criteria|success criteria") || is_one_of(&name, CRITERIA);
+    let is_usual = is_one_of(&name, "criteria|acceptance criteria|success criteria")
+        || is_one_of(&name, CRITERIA);
     let is_foreign = !mentions(&name, "criteria")
         && !opens_with_id(text)
         && name.split(' ').count() <= 3
@@ -121,12 +138,21 @@ pub(super) fn is_name_of_criteria(text: &str) -> bool {
 /// Whether the text is struck through, or has a tag as in "Out of scope: sync" and "Sync (out of scope)".
 pub(super) fn is_ruled_out(text: &str) -> bool {
     let line = text.trim().lines().next().unwrap_or_default();
-    let is_struck = line.strip_prefix("~~").and_then(|it| it.strip_suffix("~~")).is_some_and(|it| !it.contains("~~"));
+    let is_struck = line
+        .strip_prefix("~~")
+        .and_then(|it| it.strip_suffix("~~"))
+        .is_some_and(|it| !it.contains("~~"));
     let is_tag = |tag: &str| is_one_of(&name_in(tag), OUT_OF_SCOPE);
-    let opening = text.split_once([':', '：', ']', '\n']).filter(|(_, rest)| rest.contains(char::is_alphanumeric));
-    let closing =
-        line.trim_end_matches(['.', '*', '_']).strip_suffix([')', ']']).and_then(|it| it.rsplit_once(['(', '[']));
-    is_struck || opening.is_some_and(|(tag, _)| is_tag(tag)) || closing.is_some_and(|(_, tag)| is_tag(tag))
+    let opening = text
+        .split_once([':', '：', ']', '\n'])
+        .filter(|(_, rest)| rest.contains(char::is_alphanumeric));
+    let closing = line
+        .trim_end_matches(['.', '*', '_'])
+        .strip_suffix([')', ']'])
+        .and_then(|it| it.rsplit_once(['(', '[']));
+    is_struck
+        || opening.is_some_and(|(tag, _)| is_tag(tag))
+        || closing.is_some_and(|(_, tag)| is_tag(tag))
 }
 
 pub(super) fn mentions_out_of_scope(text: &str) -> bool {
@@ -141,11 +167,15 @@ pub(super) fn points_at_criteria(paragraph: &str) -> bool {
 
 /// Whether a paragraph points at the list beside it as something that may not be wanted.
 pub(super) fn disowns_list(paragraph: &str) -> bool {
-    points_at_criteria(paragraph) && matches!(Topic::of(paragraph), Topic::OutOfScope | Topic::Doubtful)
+    points_at_criteria(paragraph)
+        && matches!(Topic::of(paragraph), Topic::OutOfScope | Topic::Doubtful)
 }
 
 pub(super) fn is_note(paragraph: &str) -> bool {
-    is_one_of(&words_of(opening_of(paragraph)), "note|notes|nb|hinweis|nota|remarque")
+    is_one_of(
+        &words_of(opening_of(paragraph)),
+        "note|notes|nb|hinweis|nota|remarque",
+    )
 }
 
 pub(super) fn may_name_a_page(heading: &str) -> bool {
@@ -174,18 +204,23 @@ pub(super) fn opens_with_id(text: &str) -> bool {
 }
 
 pub(super) fn ends_sentence(text: &str) -> bool {
-    text.trim_end_matches(['*', '_', '"', '”', ')', ' ']).ends_with(['.', '!', '?', '。', '！', '？'])
+    text.trim_end_matches(['*', '_', '"', '”', ')', ' '])
+        .ends_with(['.', '!', '?', '。', '！', '？'])
 }
 
 pub(super) fn ends_with_colon(text: &str) -> bool {
-    text.trim_end_matches(['*', '_', ' ']).ends_with([':', '：'])
+    text.trim_end_matches(['*', '_', ' '])
+        .ends_with([':', '：'])
 }
 
 /// In lower case, with one space for all that stands between words.
 pub(super) fn words_of(text: &str) -> String {
     let text = text.to_lowercase();
     let is_gap = |c: char| !c.is_alphanumeric() && !('\u{900}'..='\u{97f}').contains(&c);
-    text.split(is_gap).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    text.split(is_gap)
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// `names` has a bar between its names.
@@ -201,17 +236,27 @@ fn has_only_exclusions(heading: &str) -> bool {
 
 /// A heading's words without its number, its fillers and what it adds in brackets.
 fn name_in(heading: &str) -> String {
-    let before_aside = heading.split(['(', '（']).find(|part| !part.trim().is_empty()).unwrap_or_default();
+    let before_aside = heading
+        .split(['(', '（'])
+        .find(|part| !part.trim().is_empty())
+        .unwrap_or_default();
     let words = words_of(before_aside);
-    let words = words.split(' ').skip_while(|word| word.chars().all(char::is_numeric));
-    words.filter(|word| !is_one_of(word, FILLERS)).collect::<Vec<_>>().join(" ")
+    let words = words
+        .split(' ')
+        .skip_while(|word| word.chars().all(char::is_numeric));
+    words
+        .filter(|word| !is_one_of(word, FILLERS))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Whole words match, and so does any part of a text in a script that has no spaces.
 fn mentions(words: &str, phrases: &str) -> bool {
     let padded = format!(" {words} ");
-    phrases.split('|').any(|phrase| match phrase.starts_with(|c| c >= '\u{3000}') {
-        true => words.contains(phrase),
-        false => padded.contains(&format!(" {phrase} ")),
-    })
+    phrases
+        .split('|')
+        .any(|phrase| match phrase.starts_with(|c| c >= '\u{3000}') {
+            true => words.contains(phrase),
+            false => padded.contains(&format!(" {phrase} ")),
+        })
 }

@@ -1,33 +1,66 @@
 use proptest::prelude::*;
 use triyoke_domain::{
-    Amount, Budget, Caps, Charge, Job, Policy, Reservation, Spend, TenantLimits, UNPRICED_TOKEN_CAP, Usd,
+    Amount, Budget, Caps, Charge, Job, Policy, Reservation, Spend, TenantLimits,
+    UNPRICED_TOKEN_CAP, Usd,
 };
 
 #[test]
 fn an_unknown_price_is_not_zero_and_brings_a_token_cap() {
-    let budget = Budget::new(Caps { usd: Usd(1), tokens: None, time: None });
-    assert_eq!((budget.room(false).tokens, budget.room(true).tokens), (UNPRICED_TOKEN_CAP, u64::MAX));
-    assert_eq!((Spend { unpriced: true, ..Spend::default() } + Spend::default()).dollars(), None);
+    let budget = Budget::new(Caps {
+        usd: Usd(1),
+        tokens: None,
+        time: None,
+    });
+    assert_eq!(
+        (budget.room(false).tokens, budget.room(true).tokens),
+        (UNPRICED_TOKEN_CAP, u64::MAX)
+    );
+    assert_eq!(
+        (Spend {
+            unpriced: true,
+            ..Spend::default()
+        } + Spend::default())
+        .dollars(),
+        None
+    );
 }
 
 /// The refusal of a job of `acme` on a hosted model with no price.
 fn refusal(policy: &Policy, max_tokens: Option<u64>) -> Option<String> {
-    let job = policy.admit(Job { max_tokens, ..Job::new("A timer") }).unwrap();
-    policy.check_unpriced("cloud/new", job.max_tokens, "acme").err().map(|error| error.0)
+    let job = policy
+        .admit(Job {
+            max_tokens,
+            ..Job::new("A timer")
+        })
+        .unwrap();
+    policy
+        .check_unpriced("cloud/new", job.max_tokens, "acme")
+        .err()
+        .map(|error| error.0)
 }
 
 fn daily_cap_of(tenant: &str) -> Policy {
-    let limits = TenantLimits { daily_usd: Some(1.0), ..TenantLimits::default() };
-    Policy { tenants: [(tenant.to_owned(), limits)].into(), ..Policy::default() }
+    let limits = TenantLimits {
+        daily_usd: Some(1.0),
+        ..TenantLimits::default()
+    };
+    Policy {
+        tenants: [(tenant.to_owned(), limits)].into(),
+        ..Policy::default()
+    }
 }
 
 #[test]
 fn a_model_with_no_price_needs_the_jobs_own_cap_on_tokens() {
-    let operators_tokens = Policy { max_tokens: Some(9000), ..Policy::default() };
+    let operators_tokens = Policy {
+        max_tokens: Some(9000),
+        ..Policy::default()
+    };
     for policy in [Policy::default(), operators_tokens, daily_cap_of("another")] {
         let refused = refusal(&policy, None).unwrap();
         assert!(
-            refused.contains("models.overrides.\"cloud/new\".price") && refused.contains("max_tokens"),
+            refused.contains("models.overrides.\"cloud/new\".price")
+                && refused.contains("max_tokens"),
             "{refused}"
         );
         assert_eq!(refusal(&policy, Some(5000)), None);
@@ -37,8 +70,20 @@ fn a_model_with_no_price_needs_the_jobs_own_cap_on_tokens() {
 #[test]
 fn no_cap_on_tokens_lifts_an_operators_cap_in_dollars() {
     let cases = [
-        (Policy { max_usd: Some(100.0), ..Policy::default() }, "policy.max_usd"),
-        (Policy { daily_usd: Some(1.0), ..Policy::default() }, "policy.daily_usd"),
+        (
+            Policy {
+                max_usd: Some(100.0),
+                ..Policy::default()
+            },
+            "policy.max_usd",
+        ),
+        (
+            Policy {
+                daily_usd: Some(1.0),
+                ..Policy::default()
+            },
+            "policy.daily_usd",
+        ),
         (daily_cap_of("acme"), "policy.tenants.acme.daily_usd"),
     ];
     for (policy, setting) in cases {

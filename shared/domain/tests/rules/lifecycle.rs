@@ -2,11 +2,18 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use triyoke_domain::{
-    AfterRelease, Ending, Job, MAX_ATTEMPTS, Origin, Pause, PauseKind, Release, Run, Status, Step, Task,
+    AfterRelease, Ending, Job, MAX_ATTEMPTS, Origin, Pause, PauseKind, Release, Run, Status, Step,
+    Task,
 };
 
 fn run() -> Run {
-    Run::new("a".parse().unwrap(), &Job::new("a"), Origin::default(), None, 0)
+    Run::new(
+        "a".parse().unwrap(),
+        &Job::new("a"),
+        Origin::default(),
+        None,
+        0,
+    )
 }
 
 #[test]
@@ -19,19 +26,36 @@ fn only_failures_without_progress_use_up_a_steps_attempts() {
         }
         matches!(step.release(release, 0), AfterRelease::GiveUp(_))
     };
-    let (failure, outage) =
-        (Release::Failure("x".into()), Release::Outage { cause: "x".into(), at_least: Duration::ZERO });
+    let failure = Release::Failure("x".into());
+    let outage = Release::Outage {
+        cause: "x".into(),
+        at_least: Duration::ZERO,
+    };
     assert!(!(0..15).any(|_| try_once(Release::Handover, false)
         || try_once(outage.clone(), false)
         || try_once(failure.clone(), true)));
-    assert_eq!((2..20).find(|_| try_once(failure.clone(), false)), Some(MAX_ATTEMPTS));
+    assert_eq!(
+        (2..20).find(|_| try_once(failure.clone(), false)),
+        Some(MAX_ATTEMPTS)
+    );
 }
 
 #[test]
 fn every_kind_of_outage_ends_in_a_pause_for_a_person_and_starts_afresh_after_it() {
-    let down = |in_setup| Release::HostDown { cause: "x".into(), log: "output".into(), in_setup };
-    let service = Release::Outage { cause: "x".into(), at_least: Duration::ZERO };
-    for (outage, tries, shown) in [(down(false), 6, "output"), (down(true), 9, "output"), (service, 150, "")] {
+    let down = |in_setup| Release::HostDown {
+        cause: "x".into(),
+        log: "output".into(),
+        in_setup,
+    };
+    let service = Release::Outage {
+        cause: "x".into(),
+        at_least: Duration::ZERO,
+    };
+    for (outage, tries, shown) in [
+        (down(false), 6, "output"),
+        (down(true), 9, "output"),
+        (service, 150, ""),
+    ] {
         let mut step = Step::new(Task::Import, 0);
         let mut try_once = || {
             step.claim("w", 0);
@@ -46,9 +70,30 @@ fn every_kind_of_outage_ends_in_a_pause_for_a_person_and_starts_afresh_after_it(
 fn a_persons_pause_is_not_ended_by_a_timer_and_does_not_count_as_running() {
     let mut run = run();
     run.start(1000);
-    run.pause(Pause { kind: PauseKind::User, wake_at: None, room_wanted: None }, "mine".into(), 3000).unwrap();
-    run.pause(Pause { kind: PauseKind::Outage, wake_at: Some(5000), room_wanted: None }, "down".into(), 4000).unwrap();
-    assert_eq!((run.reason.as_deref(), run.running_time(9000)), (Some("mine"), Duration::from_secs(2)));
+    run.pause(
+        Pause {
+            kind: PauseKind::User,
+            wake_at: None,
+            room_wanted: None,
+        },
+        "mine".into(),
+        3000,
+    )
+    .unwrap();
+    run.pause(
+        Pause {
+            kind: PauseKind::Outage,
+            wake_at: Some(5000),
+            room_wanted: None,
+        },
+        "down".into(),
+        4000,
+    )
+    .unwrap();
+    assert_eq!(
+        (run.reason.as_deref(), run.running_time(9000)),
+        (Some("mine"), Duration::from_secs(2))
+    );
 }
 
 proptest! {

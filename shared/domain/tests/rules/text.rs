@@ -4,7 +4,10 @@ use triyoke_domain::text::{Mask, excerpt, headline, inert};
 #[test]
 fn a_secret_is_masked_but_an_ordinary_word_is_not() {
     let mask = Mask::new(["sk-0123456789abcdef".to_owned(), "guest".to_owned()]);
-    assert_eq!(mask.apply("guest has sk-0123456789abcdef".into()), "guest has [masked]");
+    assert_eq!(
+        mask.apply("guest has sk-0123456789abcdef".into()),
+        "guest has [masked]"
+    );
 }
 
 #[test]

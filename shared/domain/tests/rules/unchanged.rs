@@ -1,8 +1,8 @@
 //! What happens when a generator hands in files that are judged already.
 
 use triyoke_domain::{
-    App, Assessment, Built, Commit, Contract, Criterion, Decision, EvidenceKind, Finished, Job, Launch, Mode, Outcome,
-    Spec, Sprint, Status, Task, decide,
+    App, Assessment, Built, Commit, Contract, Criterion, Decision, EvidenceKind, Finished, Job,
+    Launch, Mode, Outcome, Spec, Sprint, Status, Task, decide,
 };
 
 use crate::verdict::{claim, scores};
@@ -18,8 +18,15 @@ struct Play {
 impl Play {
     fn of(builds: impl IntoIterator<Item = Built>) -> Self {
         let builds = Vec::from_iter(builds);
-        let job = Job { max_rounds: Some(builds.len() as u32), ..Job::new("a") };
-        Self { job, builds, first_claim: (false, EvidenceKind::Browser) }
+        let job = Job {
+            max_rounds: Some(builds.len() as u32),
+            ..Job::new("a")
+        };
+        Self {
+            job,
+            builds,
+            first_claim: (false, EvidenceKind::Browser),
+        }
     }
 
     /// The last decision, and the names of the evaluators' steps.
@@ -29,29 +36,58 @@ impl Play {
         let mut evaluations = Vec::new();
         loop {
             let decision = decide(&self.job, &finished);
-            let Some((name, task)) = decision.wanted.first().cloned() else { return (decision, evaluations) };
-            let contract = Contract { notes: String::new(), criteria: criteria() };
+            let Some((name, task)) = decision.wanted.first().cloned() else {
+                return (decision, evaluations);
+            };
+            let contract = Contract {
+                notes: String::new(),
+                criteria: criteria(),
+            };
             let outcome = match task {
-                Task::Plan { .. } if self.job.mode == Mode::Sprints => {
-                    Outcome::Planned(Spec { sprints: vec![sprint("s1")], ..Spec::default() })
-                }
-                Task::Plan { .. } => Outcome::Planned(Spec { criteria: criteria(), ..Spec::default() }),
+                Task::Plan { .. } if self.job.mode == Mode::Sprints => Outcome::Planned(Spec {
+                    sprints: vec![sprint("s1")],
+                    ..Spec::default()
+                }),
+                Task::Plan { .. } => Outcome::Planned(Spec {
+                    criteria: criteria(),
+                    ..Spec::default()
+                }),
                 Task::Propose { .. } => Outcome::Proposed(contract),
-                Task::Review { .. } => Outcome::Reviewed { agreed: true, contract },
+                Task::Review { .. } => Outcome::Reviewed {
+                    agreed: true,
+                    contract,
+                },
                 Task::Split { .. } => Outcome::Split(vec![sprint("s1.1")]),
                 Task::Build(_) => Outcome::Built(builds.next().unwrap()),
                 Task::Evaluate(task) => {
-                    let (passed, kind) =
-                        if evaluations.is_empty() { self.first_claim } else { (true, EvidenceKind::Browser) };
+                    let (passed, kind) = if evaluations.is_empty() {
+                        self.first_claim
+                    } else {
+                        (true, EvidenceKind::Browser)
+                    };
                     evaluations.push(name.clone());
-                    let claims = task.criteria.iter().map(|it| claim(&it.id, passed, &task.app.commit.id, kind, false));
+                    let claims = task
+                        .criteria
+                        .iter()
+                        .map(|it| claim(&it.id, passed, &task.app.commit.id, kind, false));
                     let scores = scores(&task.rubric, 9.0);
-                    Outcome::Assessed(Assessment { claims: claims.collect(), scores, ..Assessment::default() })
+                    Outcome::Assessed(Assessment {
+                        claims: claims.collect(),
+                        scores,
+                        ..Assessment::default()
+                    })
                 }
                 other => panic!("{other:?}"),
             };
             let spend = Default::default();
-            finished.push(Finished { name, role: None, outcome, started_at: None, finished_at: 0, spend });
+            finished.push(Finished {
+                name,
+                role: None,
+                outcome,
+                started_at: None,
+                finished_at: 0,
+                spend,
+            });
         }
     }
 
@@ -61,16 +97,33 @@ impl Play {
 }
 
 fn criteria() -> Vec<Criterion> {
-    vec![Criterion { id: "C1".into(), story: String::new(), text: "It works".into(), interface: true }]
+    vec![Criterion {
+        id: "C1".into(),
+        story: String::new(),
+        text: "It works".into(),
+        interface: true,
+    }]
 }
 
 fn sprint(id: &str) -> Sprint {
     let criteria = vec!["s1.C1".to_owned()];
-    Sprint { id: id.into(), title: String::new(), goal: String::new(), depends_on: Vec::new(), criteria }
+    Sprint {
+        id: id.into(),
+        title: String::new(),
+        goal: String::new(),
+        depends_on: Vec::new(),
+        criteria,
+    }
 }
 
 fn built(commit: &str, tree: &str) -> Built {
-    let app = App { commit: Commit { id: commit.into(), bundles: Vec::new() }, launch: Launch::default() };
+    let app = App {
+        commit: Commit {
+            id: commit.into(),
+            bundles: Vec::new(),
+        },
+        launch: Launch::default(),
+    };
     Built {
         app,
         tree: Some(tree.into()),
@@ -83,50 +136,93 @@ fn built(commit: &str, tree: &str) -> Built {
 
 #[test]
 fn a_failure_stands_for_the_same_commit_and_for_another_with_the_same_files() {
-    let (decision, evaluations) = Play::of([built("a", "files"), built("a", "files"), built("b", "files")]).end();
+    let (decision, evaluations) = Play::of([
+        built("a", "files"),
+        built("a", "files"),
+        built("b", "files"),
+    ])
+    .end();
     assert_eq!(evaluations, ["evaluate-1"]);
     let ending = decision.ending.unwrap();
     assert_eq!(ending.status, Status::Failed);
-    assert!(ending.reason.unwrap().ends_with("(unchanged since round 1)"));
-    assert_eq!((decision.progress.rounds.len(), decision.progress.verdict().unwrap().commit.as_str()), (3, "a"));
+    assert!(
+        ending
+            .reason
+            .unwrap()
+            .ends_with("(unchanged since round 1)")
+    );
+    assert_eq!(
+        (
+            decision.progress.rounds.len(),
+            decision.progress.verdict().unwrap().commit.as_str()
+        ),
+        (3, "a")
+    );
 }
 
 #[test]
 fn other_files_or_another_way_to_start_are_judged() {
-    assert_eq!(Play::of([built("a", "files"), built("b", "others")]).status(), Status::Passed);
+    assert_eq!(
+        Play::of([built("a", "files"), built("b", "others")]).status(),
+        Status::Passed
+    );
     let mut restarted = built("a", "files");
     restarted.app.launch.start = Some("make serve".into());
-    assert_eq!(Play::of([built("a", "files"), restarted]).status(), Status::Passed);
+    assert_eq!(
+        Play::of([built("a", "files"), restarted]).status(),
+        Status::Passed
+    );
 }
 
 #[test]
 fn a_verdict_that_found_nothing_wrong_and_lacked_evidence_does_not_stand() {
-    let play = Play { first_claim: (true, EvidenceKind::File), ..Play::of([built("a", "files"), built("a", "files")]) };
+    let play = Play {
+        first_claim: (true, EvidenceKind::File),
+        ..Play::of([built("a", "files"), built("a", "files")])
+    };
     assert_eq!(play.status(), Status::Passed);
 }
 
 #[test]
 fn a_failure_stands_after_its_sprint_is_cut_smaller() {
-    let job = Job { mode: Mode::Sprints, max_rounds: Some(1), ..Job::new("a") };
-    let (decision, evaluations) = Play { job, ..Play::of([built("a", "files"), built("a", "files")]) }.end();
+    let job = Job {
+        mode: Mode::Sprints,
+        max_rounds: Some(1),
+        ..Job::new("a")
+    };
+    let (decision, evaluations) = Play {
+        job,
+        ..Play::of([built("a", "files"), built("a", "files")])
+    }
+    .end();
     assert_eq!(evaluations, ["evaluate-s1-1"]);
     assert_eq!(decision.ending.unwrap().status, Status::Failed);
 }
 
 #[test]
 fn a_design_is_not_graded_twice() {
-    let job = Job { mode: Mode::Design, max_rounds: Some(3), ..Job::new("a") };
-    let (_, evaluations) = Play { job, ..Play::of([built("a", "one"), built("b", "two"), built("c", "one")]) }.end();
+    let job = Job {
+        mode: Mode::Design,
+        max_rounds: Some(3),
+        ..Job::new("a")
+    };
+    let (_, evaluations) = Play {
+        job,
+        ..Play::of([built("a", "one"), built("b", "two"), built("c", "one")])
+    }
+    .end();
     assert_eq!(evaluations, ["evaluate-1", "evaluate-2"]);
 }
 
 #[test]
 fn builds_that_the_first_release_stored_replay_as_they_were_judged() {
-    let stored =
-        r#"{"app": {"commit": {"id": "a", "bundles": []}, "launch": {}}, "summary": "", "feature_passes": false}"#;
+    let stored = r#"{"app": {"commit": {"id": "a", "bundles": []}, "launch": {}}, "summary": "", "feature_passes": false}"#;
     let old: Built = serde_json::from_str(stored).unwrap();
     let (decision, evaluations) = Play::of([old.clone(), old.clone()]).end();
     assert_eq!(evaluations, ["evaluate-1", "evaluate-2"]);
     assert_eq!(decision.ending.unwrap().status, Status::Passed);
-    assert_eq!(Play::of([old, built("a", "files")]).status(), Status::Failed);
+    assert_eq!(
+        Play::of([old, built("a", "files")]).status(),
+        Status::Failed
+    );
 }

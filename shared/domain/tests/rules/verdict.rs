@@ -1,14 +1,44 @@
 use proptest::prelude::*;
-use triyoke_domain::{Assessment, Claim, Evidence, EvidenceKind, Job, Rubric, Score, Spec, Verdict};
+use triyoke_domain::{
+    Assessment, Claim, Evidence, EvidenceKind, Job, Rubric, Score, Spec, Verdict,
+};
 
-pub fn claim(criterion: &str, passed: bool, commit: &str, kind: EvidenceKind, failed: bool) -> Claim {
+pub fn claim(
+    criterion: &str,
+    passed: bool,
+    commit: &str,
+    kind: EvidenceKind,
+    failed: bool,
+) -> Claim {
     let (id, step, action, excerpt, screenshots) = Default::default();
-    let evidence = vec![Evidence { id, step, commit: commit.into(), kind, failed, action, excerpt, screenshots }];
-    Claim { criterion: criterion.into(), passed, note: String::new(), evidence }
+    let evidence = vec![Evidence {
+        id,
+        step,
+        commit: commit.into(),
+        kind,
+        failed,
+        action,
+        excerpt,
+        screenshots,
+    }];
+    Claim {
+        criterion: criterion.into(),
+        passed,
+        note: String::new(),
+        evidence,
+    }
 }
 
 pub fn scores(rubric: &Rubric, score: f64) -> Vec<Score> {
-    rubric.0.iter().map(|line| Score { name: line.name.clone(), score, reason: String::new() }).collect()
+    rubric
+        .0
+        .iter()
+        .map(|line| Score {
+            name: line.name.clone(),
+            score,
+            reason: String::new(),
+        })
+        .collect()
 }
 
 #[test]
@@ -18,7 +48,16 @@ fn one_low_missing_or_impossible_score_fails_the_round() {
         let mut scores = scores(&rubric, 10.0);
         let line = scores.pop().unwrap();
         scores.extend(last.map(|score| Score { score, ..line }));
-        Verdict::derive("c", &[], &rubric, &[&Assessment { scores, ..Assessment::default() }]).passed
+        Verdict::derive(
+            "c",
+            &[],
+            &rubric,
+            &[&Assessment {
+                scores,
+                ..Assessment::default()
+            }],
+        )
+        .passed
     };
     assert_eq!(
         [Some(7.0), Some(6.9), None, Some(11.0), Some(f64::NAN)].map(passes),

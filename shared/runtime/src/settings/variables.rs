@@ -7,7 +7,8 @@ use config::{Value, ValueKind};
 use crate::SetupError;
 
 const SECTIONS: [&str; 12] = [
-    "AGENT", "BROKER", "COURIER", "EGRESS", "GIT", "LEASE", "MODELS", "POLICY", "SANDBOX", "SERVER", "STORE", "WORKER",
+    "AGENT", "BROKER", "COURIER", "EGRESS", "GIT", "LEASE", "MODELS", "POLICY", "SANDBOX",
+    "SERVER", "STORE", "WORKER",
 ];
 
 /// Names that are easily guessed, each with the name that is read.
@@ -27,10 +28,17 @@ const GUESSES: [(&str, &str); 12] = [
 ];
 
 /// `settings` are all that are set. A variable that one of them names, as `key_env` does, is read after all.
-pub(super) fn refuse_unread(variables: &HashMap<String, String>, settings: &Value) -> Result<(), SetupError> {
-    let unread =
-        variables.iter().filter(|(variable, value)| !is_from_kubernetes(variable, value) && !holds(settings, variable));
-    match unread.filter_map(|(variable, _)| Some((variable, meant_by(variable)?))).min() {
+pub(super) fn refuse_unread(
+    variables: &HashMap<String, String>,
+    settings: &Value,
+) -> Result<(), SetupError> {
+    let unread = variables.iter().filter(|(variable, value)| {
+        !is_from_kubernetes(variable, value) && !holds(settings, variable)
+    });
+    match unread
+        .filter_map(|(variable, _)| Some((variable, meant_by(variable)?)))
+        .min()
+    {
         Some((variable, meant)) => Err(SetupError(format!(
             "{variable} sets nothing; a setting has two underscores after each section, as in TRIYOKE_{meant}. Rename or unset it"
         ))),
@@ -39,16 +47,26 @@ pub(super) fn refuse_unread(variables: &HashMap<String, String>, settings: &Valu
 }
 
 fn meant_by(variable: &str) -> Option<String> {
-    let name = variable.strip_prefix("TRIYOKE_").filter(|name| !name.contains("__") && *name != "SANDBOX_SECRET")?;
-    let guessed = GUESSES.iter().find(|(guess, _)| *guess == name).map(|(_, meant)| meant.to_string());
+    let name = variable
+        .strip_prefix("TRIYOKE_")
+        .filter(|name| !name.contains("__") && *name != "SANDBOX_SECRET")?;
+    let guessed = GUESSES
+        .iter()
+        .find(|(guess, _)| *guess == name)
+        .map(|(_, meant)| meant.to_string());
     let (section, key) = name.split_once('_').unwrap_or_default();
-    guessed.or_else(|| SECTIONS.contains(&section).then(|| format!("{section}__{key}")))
+    guessed.or_else(|| {
+        SECTIONS
+            .contains(&section)
+            .then(|| format!("{section}__{key}"))
+    })
 }
 
 /// Kubernetes gives every pod the address of each service, such as `triyoke-server`, in variables named after it.
 fn is_from_kubernetes(variable: &str, value: &str) -> bool {
-    let is_of_port =
-        variable.split_once("_PORT_").is_some_and(|(_, port)| port.starts_with(|c: char| c.is_ascii_digit()));
+    let is_of_port = variable
+        .split_once("_PORT_")
+        .is_some_and(|(_, port)| port.starts_with(|c: char| c.is_ascii_digit()));
     let is_of_service = variable.ends_with("_SERVICE_HOST") || variable.contains("_SERVICE_PORT");
     is_of_port || is_of_service || variable.ends_with("_PORT") && value.contains("://")
 }
@@ -67,13 +85,24 @@ mod tests {
     use crate::{Settings, SetupError};
 
     fn read(variables: &[(&str, &str)]) -> Result<Settings, SetupError> {
-        Settings::read(None, &variables.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+        Settings::read(
+            None,
+            &variables
+                .iter()
+                .map(|&(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 
     #[test]
     fn a_variable_that_looks_like_a_setting_and_sets_nothing_is_refused() {
         for variable in ["TRIYOKE_POLICY_MAX_USD", "TRIYOKE_MAX_USD"] {
-            assert!(read(&[(variable, "5")]).unwrap_err().0.contains("TRIYOKE_POLICY__MAX_USD"));
+            assert!(
+                read(&[(variable, "5")])
+                    .unwrap_err()
+                    .0
+                    .contains("TRIYOKE_POLICY__MAX_USD")
+            );
         }
         assert!(read(&[("TRIYOKE_SERVER_PORT", "8080")]).is_err());
     }
@@ -84,7 +113,10 @@ mod tests {
             ("TRIYOKE_SERVER_SERVICE_PORT_HTTP", "8080"),
             ("TRIYOKE_SERVER_PORT_8080_TCP_ADDR", "10.0.0.1"),
             ("TRIYOKE_IMAGE", "triyoke"),
-            ("TRIYOKE_MODELS__PROVIDERS__OPENAI__KEY_ENV", "TRIYOKE_MODELS_KEY"),
+            (
+                "TRIYOKE_MODELS__PROVIDERS__OPENAI__KEY_ENV",
+                "TRIYOKE_MODELS_KEY",
+            ),
             ("TRIYOKE_MODELS_KEY", "a-key"),
         ];
         read(&variables).unwrap();

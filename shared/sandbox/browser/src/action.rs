@@ -154,11 +154,17 @@ pub struct Traits {
 impl Action {
     /// Whether it leaves the page as it is, so that there is nothing to settle.
     pub fn only_looks(&self) -> bool {
-        matches!(self, Self::Expect(_) | Self::Snapshot { .. } | Self::Screenshot { .. } | Self::Wait(_))
+        matches!(
+            self,
+            Self::Expect(_) | Self::Snapshot { .. } | Self::Screenshot { .. } | Self::Wait(_)
+        )
     }
 
     pub fn navigates(&self) -> bool {
-        matches!(self, Self::Goto(_) | Self::History(_) | Self::Reload | Self::Tab { .. } | Self::NewTab(_))
+        matches!(
+            self,
+            Self::Goto(_) | Self::History(_) | Self::Reload | Self::Tab { .. } | Self::NewTab(_)
+        )
     }
 
     /// Whether it is a person's way to change an app's data.
@@ -181,18 +187,28 @@ impl Action {
 
 impl Target {
     pub fn names_element(&self) -> bool {
-        self.reference.is_some() || self.role.is_some() || self.name.is_some() || self.text.is_some()
+        self.reference.is_some()
+            || self.role.is_some()
+            || self.name.is_some()
+            || self.text.is_some()
     }
 }
 
 impl Request {
     pub fn uses_refs(&self) -> bool {
-        let nested = |key| self.source.get(key).is_some_and(|end| end.get("ref").is_some());
+        let nested = |key| {
+            self.source
+                .get(key)
+                .is_some_and(|end| end.get("ref").is_some())
+        };
         self.source.contains_key("ref") || nested("from") || nested("to")
     }
 
     /// The action with each ref replaced by the description that `describe` gives for it.
-    pub fn without_refs(&self, describe: impl Fn(u64) -> Option<Map<String, Value>>) -> Option<Value> {
+    pub fn without_refs(
+        &self,
+        describe: impl Fn(u64) -> Option<Map<String, Value>>,
+    ) -> Option<Value> {
         let rewrite = |object: &mut Map<String, Value>| {
             if let Some(reference) = object.shift_remove("ref") {
                 for key in ["role", "name", "within", "nth"] {

@@ -8,24 +8,40 @@ use crate::text::quote;
 /// The URL that `goto` means.
 pub fn resolve(given: &str, base: Option<&str>) -> Result<Url, String> {
     let given = given.trim();
-    let lacks_scheme = ["localhost:", "127.0.0.1", "[::1]"].iter().any(|host| given.starts_with(host));
-    let given = if lacks_scheme { format!("http://{given}") } else { given.into() };
+    let lacks_scheme = ["localhost:", "127.0.0.1", "[::1]"]
+        .iter()
+        .any(|host| given.starts_with(host));
+    let given = if lacks_scheme {
+        format!("http://{given}")
+    } else {
+        given.into()
+    };
     let base = base.and_then(|base| Url::parse(base).ok());
     match Url::options().base_url(base.as_ref()).parse(&given) {
-        Ok(url) if ["http", "https", "file", "data"].contains(&url.scheme()) || given == "about:blank" => Ok(url),
-        Ok(_) => Err("only http, https, file and data URLs can be opened".into()),
-        Err(url::ParseError::RelativeUrlWithoutBase) => {
-            Err("the app's address is not known; give a whole URL such as http://localhost:8000/".into())
+        Ok(url)
+            if ["http", "https", "file", "data"].contains(&url.scheme())
+                || given == "about:blank" =>
+        {
+            Ok(url)
         }
+        Ok(_) => Err("only http, https, file and data URLs can be opened".into()),
+        Err(url::ParseError::RelativeUrlWithoutBase) => Err(
+            "the app's address is not known; give a whole URL such as http://localhost:8000/"
+                .into(),
+        ),
         Err(error) => Err(format!("{} is not a URL: {error}", quote(&given, 100))),
     }
 }
 
 /// Whether `url` is served from the sandbox's own loopback.
 pub fn is_local(url: &str) -> bool {
-    let Ok(url) = Url::parse(url) else { return false };
+    let Ok(url) = Url::parse(url) else {
+        return false;
+    };
     // Chromium resolves these names itself.
-    let is_under_localhost = url.domain().is_some_and(|name| name.ends_with(".localhost"));
+    let is_under_localhost = url
+        .domain()
+        .is_some_and(|name| name.ends_with(".localhost"));
     (is_loopback(&url) || is_under_localhost) && ["http", "https"].contains(&url.scheme())
 }
 
@@ -35,10 +51,20 @@ mod tests {
 
     #[test]
     fn only_web_pages_on_the_loopback_are_local() {
-        for url in ["http://localhost:8000/", "https://app.localhost/", "http://127.0.0.2/", "http://[::1]:3/"] {
+        for url in [
+            "http://localhost:8000/",
+            "https://app.localhost/",
+            "http://127.0.0.2/",
+            "http://[::1]:3/",
+        ] {
             assert!(is_local(url), "{url}");
         }
-        for url in ["http://localhost.example/", "http://localhost@a.example/", "file://localhost/a", "about:blank"] {
+        for url in [
+            "http://localhost.example/",
+            "http://localhost@a.example/",
+            "file://localhost/a",
+            "about:blank",
+        ] {
             assert!(!is_local(url), "{url}");
         }
     }
@@ -46,9 +72,23 @@ mod tests {
     #[test]
     fn paths_need_the_apps_address_and_scripts_are_not_addresses() {
         let base = Some("http://localhost:8000");
-        assert_eq!(resolve("/a?b", base).unwrap().as_str(), "http://localhost:8000/a?b");
-        assert_eq!(resolve("localhost:3000", base).unwrap().as_str(), "http://localhost:3000/");
-        assert!(resolve("/", None).unwrap_err().contains("address is not known"));
-        assert!(resolve("javascript:1", base).unwrap_err().contains("only http"));
+        assert_eq!(
+            resolve("/a?b", base).unwrap().as_str(),
+            "http://localhost:8000/a?b"
+        );
+        assert_eq!(
+            resolve("localhost:3000", base).unwrap().as_str(),
+            "http://localhost:3000/"
+        );
+        assert!(
+            resolve("/", None)
+                .unwrap_err()
+                .contains("address is not known")
+        );
+        assert!(
+            resolve("javascript:1", base)
+                .unwrap_err()
+                .contains("only http")
+        );
     }
 }

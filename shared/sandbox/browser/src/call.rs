@@ -40,41 +40,82 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn new(chromium: &'a mut Chromium, view: &'a mut View, base_url: Option<String>) -> Self {
         let (portables, lines, report, is_closing, closing) = Default::default();
-        Self { chromium, view, base_url, portables, start: Instant::now(), lines, report, is_closing, closing }
+        Self {
+            chromium,
+            view,
+            base_url,
+            portables,
+            start: Instant::now(),
+            lines,
+            report,
+            is_closing,
+            closing,
+        }
     }
 
-    pub async fn run(mut self, requests: &[Request], show_page: bool) -> Result<Report, BrowserError> {
-        let (mut outcome, mut lost_assertion) = ("Done.".to_owned(), false);
+    pub async fn run(
+        mut self,
+        requests: &[Request],
+        show_page: bool,
+    ) -> Result<Report, BrowserError> {
+        let mut outcome = "Done.".to_owned();
+        let mut lost_assertion = false;
         // A size or a time zone outlasts the call that set it, and this call proves nothing without it.
-        let device = self.chromium.connection().and_then(|connection| connection.state().viewport.action());
+        let device = self
+            .chromium
+            .connection()
+            .and_then(|connection| connection.state().viewport.action());
         for (at, request) in requests.iter().enumerate() {
             self.is_closing = show_page && at + 1 == requests.len();
             if let Err(trouble) = self.step(request).await {
-                let rest = if at + 1 < requests.len() { " The rest did not run." } else { "" };
+                let rest = if at + 1 < requests.len() {
+                    " The rest did not run."
+                } else {
+                    ""
+                };
                 let reason = self.recover(trouble).await?;
-                outcome = format!("Action {} ({}) failed: {reason}.{rest}", at + 1, request.verb);
+                outcome = format!(
+                    "Action {} ({}) failed: {reason}.{rest}",
+                    at + 1,
+                    request.verb
+                );
                 break;
             }
-            let replayable = request.without_refs(|reference| self.portables.get(&reference).cloned());
+            let replayable =
+                request.without_refs(|reference| self.portables.get(&reference).cloned());
             lost_assertion |= replayable.is_none() && request.verb == "expect";
             self.report.replayable.extend(replayable);
         }
         if lost_assertion {
             self.report.replayable.clear();
-        } else if self.report.replayable.first().is_some_and(|first| first["do"] != "dialog") {
+        } else if self
+            .report
+            .replayable
+            .first()
+            .is_some_and(|first| first["do"] != "dialog")
+        {
             // Nothing can come before the answer to a dialog, and the call that opened it has the device.
             self.report.replayable.splice(..0, device);
         }
         self.lines.insert(0, outcome);
-        let just_shown = !self.report.failed && requests.last().is_some_and(|request| request.verb == "snapshot");
+        let just_shown = !self.report.failed
+            && requests
+                .last()
+                .is_some_and(|request| request.verb == "snapshot");
         self.conclude(show_page && !just_shown).await?;
-        Ok(Report { text: self.lines.join("\n"), ..self.report })
+        Ok(Report {
+            text: self.lines.join("\n"),
+            ..self.report
+        })
     }
 
     async fn step(&mut self, request: &Request) -> Result<(), Trouble> {
-        if self.start.elapsed() > CALL_PATIENCE || self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
+        if self.start.elapsed() > CALL_PATIENCE
+            || self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
         {
-            return Trouble::refused("this call has used up its time or its output; go on in a new one");
+            return Trouble::refused(
+                "this call has used up its time or its output; go on in a new one",
+            );
         }
         let page = self.chromium.page().await?;
         match page.check() {
@@ -90,47 +131,92 @@ impl<'a> Call<'a> {
             Err(Trouble::Dialog | Trouble::TabClosed) if !only_looks => {}
             Err(trouble) => {
                 // An expectation that fails on the app is as much an observation as one that holds.
-                self.report.saw_page |=
-                    was_on_app && request.verb == "expect" && matches!(trouble, Trouble::Refused(_));
+                self.report.saw_page |= was_on_app
+                    && request.verb == "expect"
+                    && matches!(trouble, Trouble::Refused(_));
                 return Err(trouble);
             }
         }
-        let page = if only_looks { page } else { settle(page).await? };
+        let page = if only_looks {
+            page
+        } else {
+            settle(page).await?
+        };
         let used_app = was_on_app && !request.action.navigates();
         self.report.saw_page |= request.verb != "wait" && (is_on_app(&page) || used_app);
         Ok(())
     }
 
     async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), Trouble> {
-        let mut locator = Locator { page, portables: &mut self.portables, gives_input: !action.only_looks() };
-        let resolve = |url| address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused);
+        let mut locator = Locator {
+            page,
+            portables: &mut self.portables,
+            gives_input: !action.only_looks(),
+        };
+        let resolve =
+            |url| address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused);
         match action {
             Action::Goto(url) => page.goto(&resolve(url)?).await?,
             Action::History(by) => page.travel(*by).await?,
             Action::Reload => drop(page.call("Page.reload", json!({})).await?),
-            Action::Click { target, clicks, right, modifiers } => {
-                page.click(locator.aim(target, Aim::Press).await?, *clicks, *right, *modifiers).await?;
+            Action::Click {
+                target,
+                clicks,
+                right,
+                modifiers,
+            } => {
+                page.click(
+                    locator.aim(target, Aim::Press).await?,
+                    *clicks,
+                    *right,
+                    *modifiers,
+                )
+                .await?;
             }
             Action::Hover(target) => page.hover(locator.aim(target, Aim::Hover).await?).await?,
             Action::Tap(target) => page.tap(locator.aim(target, Aim::Press).await?).await?,
-            Action::Type { target, text, enter } => locator.type_text(target.as_ref(), text, *enter).await?,
-            Action::Select { target, values } => drop(locator.operate::<()>(target, "choose", json!(values)).await?),
+            Action::Type {
+                target,
+                text,
+                enter,
+            } => locator.type_text(target.as_ref(), text, *enter).await?,
+            Action::Select { target, values } => drop(
+                locator
+                    .operate::<()>(target, "choose", json!(values))
+                    .await?,
+            ),
             Action::Check { target, checked } => locator.check(target, *checked).await?,
-            Action::Press { target, keys, times, hold } => {
+            Action::Press {
+                target,
+                keys,
+                times,
+                hold,
+            } => {
                 locator.focus(target.as_ref()).await?;
                 for _ in 0..*times {
                     page.press(keys, *hold).await?;
                 }
                 if keys.iter().any(crate::keys::Key::moves_focus) {
-                    self.lines.extend(page.focused().await?.map(|element| format!("Focus: {element}")));
+                    self.lines.extend(
+                        page.focused()
+                            .await?
+                            .map(|element| format!("Focus: {element}")),
+                    );
                 }
             }
             Action::Drag { from, to } => locator.drag(from, to).await?,
             Action::Trace { target, path } => locator.trace(target.as_ref(), path).await?,
             Action::Scroll { target, by } => locator.scroll(target.as_ref(), *by).await?,
-            Action::Upload { target, files } => locator.upload(&self.chromium.sandbox, target.as_ref(), files).await?,
+            Action::Upload { target, files } => {
+                locator
+                    .upload(&self.chromium.sandbox, target.as_ref(), files)
+                    .await?
+            }
             Action::Dialog { accept, text } => {
-                self.lines.extend(page.tab(|tab| tab.dialog.clone())?.map(|dialog| format!("Answered {dialog}")));
+                self.lines.extend(
+                    page.tab(|tab| tab.dialog.clone())?
+                        .map(|dialog| format!("Answered {dialog}")),
+                );
                 page.answer_dialog(*accept, text.as_deref()).await?;
             }
             Action::Viewport(emulation) => page.emulate(emulation).await?,
@@ -140,9 +226,15 @@ impl<'a> Call<'a> {
                 new_tab(page.connection.clone()).await?.goto(&url).await?;
             }
             Action::Wait(duration) => tokio::time::sleep(*duration).await,
-            Action::Eval(js) => self.lines.push(format!("Eval: {}", page.evaluate(js).await?.shown())),
+            Action::Eval(js) => self
+                .lines
+                .push(format!("Eval: {}", page.evaluate(js).await?.shown())),
             Action::Snapshot { target, page } => {
-                self.lines.push(self.view.snapshot(&mut locator, target.as_ref(), *page).await?);
+                self.lines.push(
+                    self.view
+                        .snapshot(&mut locator, target.as_ref(), *page)
+                        .await?,
+                );
             }
             Action::Screenshot { full } => self.screenshot(page, *full).await?,
             Action::Expect(expectation) => locator.expect(expectation).await?,
@@ -154,7 +246,13 @@ impl<'a> Call<'a> {
     /// resizes the page, and so rules that out.
     async fn screenshot(&mut self, page: &Page, full: bool) -> Result<(), Trouble> {
         let full_height = page.pose().await?.filter(|_| full);
-        let reading = async { if self.is_closing && !full { self.view.update(page).await.ok() } else { None } };
+        let reading = async {
+            if self.is_closing && !full {
+                self.view.update(page).await.ok()
+            } else {
+                None
+            }
+        };
         let taken;
         (taken, self.closing) = futures::join!(page.screenshot(full_height), reading);
         let (screenshots, caption) = taken?;
@@ -170,7 +268,9 @@ impl<'a> Call<'a> {
         Ok(match (trouble, page) {
             (Trouble::Fatal(error), _) => return Err(error),
             (Trouble::Refused(reason) | Trouble::NotYet(reason), _) => reason,
-            (Trouble::Protocol(reason), _) => format!("the browser answered {}", quote(&reason, 200)),
+            (Trouble::Protocol(reason), _) => {
+                format!("the browser answered {}", quote(&reason, 200))
+            }
             (Trouble::Dialog, _) => "a dialog blocks the page".into(),
             (Trouble::TabClosed, _) => "the tab closed".into(),
             (Trouble::Stuck, Some(page)) => unstick(&page).await,
@@ -190,7 +290,9 @@ impl<'a> Call<'a> {
     }
 
     async fn conclude(&mut self, show_page: bool) -> Result<(), BrowserError> {
-        let Some(connection) = self.chromium.connection() else { return Ok(()) };
+        let Some(connection) = self.chromium.connection() else {
+            return Ok(());
+        };
         let page = Page::current(connection);
         let shown = match page.check() {
             Ok(()) if show_page => self.show(&page).await.map(Some),
@@ -206,10 +308,12 @@ impl<'a> Call<'a> {
         };
         let state = &mut *page.connection.state();
         self.lines.extend(state.journal.take_notices());
-        self.lines.extend((state.tabs.len() > 1).then(|| list_tabs(state)));
+        self.lines
+            .extend((state.tabs.len() > 1).then(|| list_tabs(state)));
         self.lines.extend(shown);
         let errors = state.journal.take_errors();
-        self.lines.extend((!errors.is_empty()).then(|| format!("New errors:\n{}", errors.join("\n"))));
+        self.lines
+            .extend((!errors.is_empty()).then(|| format!("New errors:\n{}", errors.join("\n"))));
         Ok(())
     }
 
@@ -245,25 +349,54 @@ async fn settle(mut page: Page) -> Result<Page, Trouble> {
 
 async fn unstick(page: &Page) -> String {
     let seconds = PATIENCE.as_secs();
-    if page.tab(|tab| tab.phase == Phase::Requested).unwrap_or_default() {
+    if page
+        .tab(|tab| tab.phase == Phase::Requested)
+        .unwrap_or_default()
+    {
         let _ = timeout(PROBE_PATIENCE, page.call("Page.stopLoading", json!({}))).await;
     }
-    if matches!(timeout(PROBE_PATIENCE, page.call("Runtime.evaluate", json!({"expression": "0"}))).await, Ok(Ok(_))) {
+    if matches!(
+        timeout(
+            PROBE_PATIENCE,
+            page.call("Runtime.evaluate", json!({"expression": "0"}))
+        )
+        .await,
+        Ok(Ok(_))
+    ) {
         return format!("the server or the script gave no answer in {seconds} s");
     }
     // Ending only the running script would not do: a timer may start it again.
-    page.connection.tell(&page.session, "Runtime.terminateExecution", json!({}));
+    page.connection
+        .tell(&page.session, "Runtime.terminateExecution", json!({}));
     let _ = page.close().await;
     format!("the page froze for {seconds} s, as in an endless loop, so its tab was closed")
 }
 
 fn list_tabs(state: &State) -> String {
     let entry = |(index, tab): (usize, &Tab)| {
-        format!("{index} {}{}", quote(&tab.url, 100), if tab.session == state.current { " (current)" } else { "" })
+        format!(
+            "{index} {}{}",
+            quote(&tab.url, 100),
+            if tab.session == state.current {
+                " (current)"
+            } else {
+                ""
+            }
+        )
     };
-    format!("Tabs: {}", state.tabs.iter().enumerate().map(entry).collect::<Vec<_>>().join(", "))
+    format!(
+        "Tabs: {}",
+        state
+            .tabs
+            .iter()
+            .enumerate()
+            .map(entry)
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 fn is_on_app(page: &Page) -> bool {
-    page.tab(|tab| !tab.is_error_page && address::is_local(&tab.url)).unwrap_or_default()
+    page.tab(|tab| !tab.is_error_page && address::is_local(&tab.url))
+        .unwrap_or_default()
 }

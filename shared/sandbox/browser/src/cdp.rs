@@ -69,7 +69,9 @@ impl Connection {
             let write = async {
                 let mut batch = Vec::new();
                 while queue.recv_many(&mut batch, 256).await > 0 {
-                    writer.write_all(&std::mem::take(&mut batch).concat()).await?;
+                    writer
+                        .write_all(&std::mem::take(&mut batch).concat())
+                        .await?;
                     writer.flush().await?;
                 }
                 std::io::Result::Ok(())
@@ -84,13 +86,21 @@ impl Connection {
             lock(&pumped.state).exited = true;
             pumped.changed.send_replace(());
         });
-        Self { shared, _pump: AbortOnDropHandle::new(pump) }
+        Self {
+            shared,
+            _pump: AbortOnDropHandle::new(pump),
+        }
     }
 
     /// Sends at once, before the reply is awaited, so that several calls share one round trip.
     ///
     /// An empty `session` addresses the browser itself.
-    pub fn call(&self, session: &str, method: &str, params: Value) -> impl Future<Output = Result<Value, Trouble>> {
+    pub fn call(
+        &self,
+        session: &str,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<Value, Trouble>> {
         let (answer, reply) = oneshot::channel();
         self.shared.send(session, method, params, Some(answer));
         async move {
@@ -125,7 +135,13 @@ impl Connection {
 }
 
 impl Shared {
-    fn send(&self, session: &str, method: &str, params: Value, answer: Option<oneshot::Sender<Result<Value, String>>>) {
+    fn send(
+        &self,
+        session: &str,
+        method: &str,
+        params: Value,
+        answer: Option<oneshot::Sender<Result<Value, String>>>,
+    ) {
         let mut calls = lock(&self.calls);
         calls.last_id += 1;
         let id = calls.last_id;
@@ -144,7 +160,8 @@ impl Shared {
             return self.refuse(bytes);
         };
         let Some(id) = message.id else {
-            let commands = lock(&self.state).apply(&message.session_id, &message.method, &message.params);
+            let commands =
+                lock(&self.state).apply(&message.session_id, &message.method, &message.params);
             for (session, method, params) in commands {
                 self.send(&session, method, params, None);
             }
@@ -161,9 +178,14 @@ impl Shared {
 
     /// Fails the call that an unreadable or cut message was the reply to, instead of leaving it to time out.
     fn refuse(&self, bytes: &[u8]) {
-        let digits = bytes.strip_prefix(br#"{"id":"#).and_then(|rest| rest.split(|byte| *byte == b',').next());
+        let digits = bytes
+            .strip_prefix(br#"{"id":"#)
+            .and_then(|rest| rest.split(|byte| *byte == b',').next());
         if let Some(id) = digits.and_then(|digits| serde_json::from_slice(digits).ok()) {
-            self.answer(id, Err("the reply is over 16 MiB or is not valid text".into()));
+            self.answer(
+                id,
+                Err("the reply is over 16 MiB or is not valid text".into()),
+            );
         }
     }
 
@@ -179,7 +201,11 @@ struct Messages(AnyDelimiterCodec);
 
 impl Default for Messages {
     fn default() -> Self {
-        Self(AnyDelimiterCodec::new_with_max_length(vec![0], Vec::new(), MAX_MESSAGE_BYTES))
+        Self(AnyDelimiterCodec::new_with_max_length(
+            vec![0],
+            Vec::new(),
+            MAX_MESSAGE_BYTES,
+        ))
     }
 }
 
@@ -190,7 +216,9 @@ impl Decoder for Messages {
     fn decode(&mut self, buffer: &mut BytesMut) -> std::io::Result<Option<Self::Item>> {
         match self.0.decode(buffer) {
             Ok(message) => Ok(message),
-            Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => Ok(Some(buffer[..32].to_vec().into())),
+            Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => {
+                Ok(Some(buffer[..32].to_vec().into()))
+            }
             Err(AnyDelimiterCodecError::Io(error)) => Err(error),
         }
     }

@@ -11,16 +11,25 @@ use crate::{
 pub fn validate_check(actions: &Value) -> Result<bool, String> {
     let requests = requests(actions)?;
     if let Some(at) = requests.iter().position(Request::uses_refs) {
-        return Err(format!("action {} uses a ref, which a fresh browser will not know; use role + name", at + 1));
+        return Err(format!(
+            "action {} uses a ref, which a fresh browser will not know; use role + name",
+            at + 1
+        ));
     }
-    Ok(requests.iter().any(|request| matches!(request.action, Action::Expect(_))))
+    Ok(requests
+        .iter()
+        .any(|request| matches!(request.action, Action::Expect(_))))
 }
 
 /// Whether `actions` begin by opening a page, and go on to use it.
 pub fn opens_and_operates(actions: &Value) -> bool {
     requests(actions).is_ok_and(|requests| {
-        let first = requests.iter().map(|request| &request.action).find(|it| !matches!(it, Action::Viewport(_)));
-        matches!(first, Some(Action::Goto(_))) && requests.iter().any(|request| request.action.operates_app())
+        let first = requests
+            .iter()
+            .map(|request| &request.action)
+            .find(|it| !matches!(it, Action::Viewport(_)));
+        matches!(first, Some(Action::Goto(_)))
+            && requests.iter().any(|request| request.action.operates_app())
     })
 }
 

@@ -16,8 +16,14 @@ use crate::{
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(90);
-const PERMISSIONS: [&str; 6] =
-    ["audioCapture", "videoCapture", "clipboardReadWrite", "clipboardSanitizedWrite", "notifications", "geolocation"];
+const PERMISSIONS: [&str; 6] = [
+    "audioCapture",
+    "videoCapture",
+    "clipboardReadWrite",
+    "clipboardSanitizedWrite",
+    "notifications",
+    "geolocation",
+];
 
 pub struct Chromium {
     pub sandbox: Sandbox,
@@ -26,7 +32,10 @@ pub struct Chromium {
 
 impl Chromium {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, connection: None }
+        Self {
+            sandbox,
+            connection: None,
+        }
     }
 
     pub fn connection(&self) -> Option<Arc<Connection>> {
@@ -40,7 +49,11 @@ impl Chromium {
             None => self.launch().await.map_err(Trouble::Fatal)?,
         };
         let has_tab = !connection.state().current.is_empty();
-        if has_tab { Ok(Page::current(connection)) } else { new_tab(connection).await }
+        if has_tab {
+            Ok(Page::current(connection))
+        } else {
+            new_tab(connection).await
+        }
     }
 
     pub async fn warm(&mut self) -> Result<(), BrowserError> {
@@ -58,17 +71,31 @@ impl Chromium {
     }
 
     pub async fn reset(&mut self) -> Result<(), BrowserError> {
-        let Some(connection) = self.connection.take() else { return Ok(()) };
+        let Some(connection) = self.connection.take() else {
+            return Ok(());
+        };
         let context = {
             let mut state = connection.state();
-            let fresh = State { exited: state.exited, ..State::default() };
+            let fresh = State {
+                exited: state.exited,
+                ..State::default()
+            };
             std::mem::replace(&mut *state, fresh).context
         };
-        let disposal = connection.call("", "Target.disposeBrowserContext", json!({"browserContextId": context}));
-        if matches!(timeout(START_PATIENCE, disposal).await, Ok(Ok(_) | Err(Trouble::Protocol(_)))) {
+        let disposal = connection.call(
+            "",
+            "Target.disposeBrowserContext",
+            json!({"browserContextId": context}),
+        );
+        if matches!(
+            timeout(START_PATIENCE, disposal).await,
+            Ok(Ok(_) | Err(Trouble::Protocol(_)))
+        ) {
             self.connection = Some(Arc::clone(&connection));
         }
-        self.sandbox.run(Command::new(format!("rm -rf {DOWNLOADS}"))).await?;
+        self.sandbox
+            .run(Command::new(format!("rm -rf {DOWNLOADS}")))
+            .await?;
         Ok(())
     }
 
@@ -77,8 +104,18 @@ impl Chromium {
         let stderr = pipe.stderr();
         let connection = Arc::new(Connection::new(pipe));
         let attach = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true});
-        if !matches!(timeout(START_PATIENCE, connection.call("", "Target.setAutoAttach", attach)).await, Ok(Ok(_))) {
-            return Err(BrowserError::Launch(quote(stderr.tail().await?.trim(), 1500)));
+        if !matches!(
+            timeout(
+                START_PATIENCE,
+                connection.call("", "Target.setAutoAttach", attach)
+            )
+            .await,
+            Ok(Ok(_))
+        ) {
+            return Err(BrowserError::Launch(quote(
+                stderr.tail().await?.trim(),
+                1500,
+            )));
         }
         Ok(Arc::clone(self.connection.insert(connection)))
     }
@@ -90,7 +127,10 @@ pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, Trouble> {
         return Trouble::refused(format!("{MAX_TABS} tabs are open; close one first"));
     }
     match timeout(START_PATIENCE, create_tab(&connection)).await {
-        Ok(Ok(session)) => Ok(Page { connection, session }),
+        Ok(Ok(session)) => Ok(Page {
+            connection,
+            session,
+        }),
         _ => Err(Trouble::Crashed),
     }
 }
@@ -99,7 +139,9 @@ pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, Trouble> {
 async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
     let mut context = connection.state().context.clone();
     if context.is_empty() {
-        let created = connection.call("", "Target.createBrowserContext", json!({})).await?;
+        let created = connection
+            .call("", "Target.createBrowserContext", json!({}))
+            .await?;
         context = string(&created["browserContextId"]).into();
         connection.state().context.clone_from(&context);
         connection.tell(
@@ -107,16 +149,22 @@ async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
             "Browser.grantPermissions",
             json!({"browserContextId": context, "permissions": PERMISSIONS}),
         );
-        let downloads =
-            json!({"browserContextId": context, "behavior": "allow", "downloadPath": DOWNLOADS, "eventsEnabled": true});
+        let downloads = json!({"browserContextId": context, "behavior": "allow", "downloadPath": DOWNLOADS, "eventsEnabled": true});
         connection.tell("", "Browser.setDownloadBehavior", downloads);
     }
     let blank = json!({"url": "about:blank", "browserContextId": context});
     let created = connection.call("", "Target.createTarget", blank).await?;
     let ready = |state: &mut State| {
-        let tab = state.tabs.iter().find(|tab| created["targetId"] == tab.target.as_str());
+        let tab = state
+            .tabs
+            .iter()
+            .find(|tab| created["targetId"] == tab.target.as_str());
         let tab = tab.filter(|tab| tab.crashed || tab.frames[0].context.is_some());
-        if state.exited { Some(Err(Trouble::Crashed)) } else { tab.map(|tab| Ok(tab.session.clone())) }
+        if state.exited {
+            Some(Err(Trouble::Crashed))
+        } else {
+            tab.map(|tab| Ok(tab.session.clone()))
+        }
     };
     connection.until(ready).await
 }

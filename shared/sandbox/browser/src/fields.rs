@@ -20,7 +20,10 @@ pub struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub fn new(object: &'a Map<String, Value>) -> Self {
-        Self { object, known: Vec::new() }
+        Self {
+            object,
+            known: Vec::new(),
+        }
     }
 
     pub fn value(&mut self, key: &'static str) -> Option<&'a Value> {
@@ -42,7 +45,9 @@ impl<'a> Fields<'a> {
     pub fn texts(&mut self, key: &'static str) -> Result<Vec<String>, String> {
         match self.value(key) {
             None => Ok(Vec::new()),
-            Some(Value::Array(items)) if items.len() > 100 => Err(format!("`{key}` takes at most 100 items")),
+            Some(Value::Array(items)) if items.len() > 100 => {
+                Err(format!("`{key}` takes at most 100 items"))
+            }
             Some(Value::Array(items)) => items.iter().map(|item| text(key, item)).collect(),
             Some(one) => Ok(vec![text(key, one)?]),
         }
@@ -50,7 +55,9 @@ impl<'a> Fields<'a> {
 
     pub fn flag(&mut self, key: &'static str) -> Result<Option<bool>, String> {
         let read = |value: &Value| value.as_bool().or_else(|| value.as_str()?.parse().ok());
-        self.value(key).map(|value| read(value).ok_or_else(|| format!("`{key}` must be true or false"))).transpose()
+        self.value(key)
+            .map(|value| read(value).ok_or_else(|| format!("`{key}` must be true or false")))
+            .transpose()
     }
 
     pub fn is_set(&mut self, key: &'static str) -> Result<bool, String> {
@@ -58,14 +65,22 @@ impl<'a> Fields<'a> {
     }
 
     pub fn number(&mut self, key: &'static str) -> Result<Option<f64>, String> {
-        self.value(key).map(|value| number(value).ok_or_else(|| format!("`{key}` must be a number"))).transpose()
+        self.value(key)
+            .map(|value| number(value).ok_or_else(|| format!("`{key}` must be a number")))
+            .transpose()
     }
 
-    pub fn whole(&mut self, key: &'static str, range: RangeInclusive<u64>) -> Result<Option<u64>, String> {
+    pub fn whole(
+        &mut self,
+        key: &'static str,
+        range: RangeInclusive<u64>,
+    ) -> Result<Option<u64>, String> {
         match self.number(key)? {
-            Some(n) if n < 0.0 || n.fract() != 0.0 || !range.contains(&(n as u64)) => {
-                Err(format!("`{key}` must be a whole number from {} to {}", range.start(), range.end()))
-            }
+            Some(n) if n < 0.0 || n.fract() != 0.0 || !range.contains(&(n as u64)) => Err(format!(
+                "`{key}` must be a whole number from {} to {}",
+                range.start(),
+                range.end()
+            )),
             found => Ok(found.map(|n| n as u64)),
         }
     }
@@ -81,11 +96,14 @@ impl<'a> Fields<'a> {
     }
 
     pub fn required_target(&mut self) -> Result<Target, String> {
-        self.target()?.ok_or_else(|| "needs a target: `ref`, `role` + `name`, `text`, or `x` + `y`".into())
+        self.target()?
+            .ok_or_else(|| "needs a target: `ref`, `role` + `name`, `text`, or `x` + `y`".into())
     }
 
     pub fn target_with(&mut self, text: Option<String>) -> Result<Option<Target>, String> {
-        let reference = self.value("ref").map(|value| reference_number(value).ok_or("`ref` must look like \"e12\""));
+        let reference = self
+            .value("ref")
+            .map(|value| reference_number(value).ok_or("`ref` must look like \"e12\""));
         let point = match (self.number("x")?, self.number("y")?) {
             (Some(x), Some(y)) => Some(Point { x, y }),
             (None, None) => None,
@@ -101,7 +119,9 @@ impl<'a> Fields<'a> {
             point,
         };
         if !target.names_element() && (target.within.is_some() || target.nth.is_some()) {
-            return Err("`within` and `nth` narrow a `role`, `name` or `text`; give one of those".into());
+            return Err(
+                "`within` and `nth` narrow a `role`, `name` or `text`; give one of those".into(),
+            );
         }
         Ok((target != Target::default()).then_some(target))
     }
@@ -109,29 +129,48 @@ impl<'a> Fields<'a> {
     /// Text to look for on the page.
     pub fn label(&mut self, key: &'static str) -> Result<Option<String>, String> {
         match self.text(key)? {
-            Some(label) if label.len() > MAX_NAME_BYTES => Err(format!("`{key}` is over {MAX_NAME_BYTES} bytes")),
+            Some(label) if label.len() > MAX_NAME_BYTES => {
+                Err(format!("`{key}` is over {MAX_NAME_BYTES} bytes"))
+            }
             label => Ok(label.filter(|label| !label.trim().is_empty())),
         }
     }
 
     pub fn finish(self) -> Result<(), String> {
-        let Some(stray) = self.object.keys().find(|key| *key != "do" && !self.known.contains(&key.as_str())) else {
+        let Some(stray) = self
+            .object
+            .keys()
+            .find(|key| *key != "do" && !self.known.contains(&key.as_str()))
+        else {
             return Ok(());
         };
-        let known = if self.known.is_empty() { "none".into() } else { self.known.join(", ") };
-        Err(format!("has no field {}; its fields are: {known}", quote(stray, 40)))
+        let known = if self.known.is_empty() {
+            "none".into()
+        } else {
+            self.known.join(", ")
+        };
+        Err(format!(
+            "has no field {}; its fields are: {known}",
+            quote(stray, 40)
+        ))
     }
 }
 
 pub fn reference_number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| {
         let bare = value.as_str()?.trim_matches(['[', ']', '@', '#', ' ']);
-        bare.trim_start_matches("ref=").trim_start_matches('e').parse().ok()
+        bare.trim_start_matches("ref=")
+            .trim_start_matches('e')
+            .parse()
+            .ok()
     })
 }
 
 pub fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|n| n.abs() < 1e9)
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+        .filter(|n| n.abs() < 1e9)
 }
 
 fn text(key: &str, value: &Value) -> Result<String, String> {

@@ -22,26 +22,43 @@ const DRAG_MOVES: usize = 12;
 
 impl Page {
     pub async fn hover(&self, at: Point) -> Result<(), Trouble> {
-        self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0)]).await
+        self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0)])
+            .await
     }
 
-    pub async fn click(&self, at: Point, clicks: u8, right: bool, modifiers: u8) -> Result<(), Trouble> {
+    pub async fn click(
+        &self,
+        at: Point,
+        clicks: u8,
+        right: bool,
+        modifiers: u8,
+    ) -> Result<(), Trouble> {
         let button = if right { "right" } else { "left" };
-        let presses =
-            (1..=clicks).flat_map(|count| ["mousePressed", "mouseReleased"].map(|kind| mouse(kind, at, button, count)));
-        let mut events: Vec<Value> = std::iter::once(mouse("mouseMoved", at, "none", 0)).chain(presses).collect();
-        events.iter_mut().for_each(|event| event["modifiers"] = modifiers.into());
+        let presses = (1..=clicks).flat_map(|count| {
+            ["mousePressed", "mouseReleased"].map(|kind| mouse(kind, at, button, count))
+        });
+        let mut events: Vec<Value> = std::iter::once(mouse("mouseMoved", at, "none", 0))
+            .chain(presses)
+            .collect();
+        events
+            .iter_mut()
+            .for_each(|event| event["modifiers"] = modifiers.into());
         self.dispatch(MOUSE, events).await
     }
 
     pub async fn tap(&self, at: Point) -> Result<(), Trouble> {
-        self.call(TOUCH, json!({"type": "touchStart", "touchPoints": [at]})).await?;
-        self.call(TOUCH, json!({"type": "touchEnd", "touchPoints": []})).await.map(drop)
+        self.call(TOUCH, json!({"type": "touchStart", "touchPoints": [at]}))
+            .await?;
+        self.call(TOUCH, json!({"type": "touchEnd", "touchPoints": []}))
+            .await
+            .map(drop)
     }
 
     pub async fn wheel(&self, at: Point, by: Point) -> Result<(), Trouble> {
-        let wheel = json!({"type": "mouseWheel", "x": at.x, "y": at.y, "deltaX": by.x, "deltaY": by.y});
-        self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0), wheel]).await?;
+        let wheel =
+            json!({"type": "mouseWheel", "x": at.x, "y": at.y, "deltaX": by.x, "deltaY": by.y});
+        self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0), wheel])
+            .await?;
         // The compositor scrolls first, and the page hears of it a frame later.
         self.settle().await
     }
@@ -62,16 +79,31 @@ impl Page {
                 "without a field as target, at most {MAX_KEYSTROKES} characters are typed"
             ));
         }
-        let strokes = text.chars().map(|character| keys::strokes(&[Key::typing(character)]));
-        self.dispatch(KEYBOARD, strokes.flat_map(|(down, up)| down.into_iter().chain(up)).collect::<Vec<_>>()).await
+        let strokes = text
+            .chars()
+            .map(|character| keys::strokes(&[Key::typing(character)]));
+        self.dispatch(
+            KEYBOARD,
+            strokes
+                .flat_map(|(down, up)| down.into_iter().chain(up))
+                .collect::<Vec<_>>(),
+        )
+        .await
     }
 
     /// Replaces the selection. The last character is a keystroke, for pages that listen to keys and not to input.
     pub async fn insert(&self, text: &str) -> Result<(), Trouble> {
         if text.is_empty() {
-            return self.press(&keys::chord("Delete").map_err(Trouble::Refused)?, Duration::ZERO).await;
+            return self
+                .press(
+                    &keys::chord("Delete").map_err(Trouble::Refused)?,
+                    Duration::ZERO,
+                )
+                .await;
         }
-        let head = text.strip_suffix(|last: char| last.is_ascii_graphic()).unwrap_or(text);
+        let head = text
+            .strip_suffix(|last: char| last.is_ascii_graphic())
+            .unwrap_or(text);
         if !head.is_empty() {
             self.call("Input.insertText", json!({"text": head})).await?;
         }
@@ -80,7 +112,14 @@ impl Page {
 
     pub async fn grab(&self, at: Point) -> Result<(), Trouble> {
         self.tab(|tab| tab.drag = None)?;
-        self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0), mouse("mousePressed", at, "left", 1)]).await
+        self.dispatch(
+            MOUSE,
+            [
+                mouse("mouseMoved", at, "none", 0),
+                mouse("mousePressed", at, "left", 1),
+            ],
+        )
+        .await
     }
 
     /// Moves the held button along `path`. If the page begins a drag and drop, the moves become its events.
@@ -90,11 +129,15 @@ impl Page {
         for (from, to) in path.iter().zip(&path[1..]) {
             for step in 1..=steps {
                 let share = step as f64 / steps as f64;
-                let at = Point { x: from.x + (to.x - from.x) * share, y: from.y + (to.y - from.y) * share };
+                let at = Point {
+                    x: from.x + (to.x - from.x) * share,
+                    y: from.y + (to.y - from.y) * share,
+                };
                 let kind = if entered { "dragOver" } else { "dragEnter" };
                 entered = self.drag_event(kind, at).await?;
                 if !entered {
-                    self.dispatch(MOUSE, [mouse("mouseMoved", at, "left", 0)]).await?;
+                    self.dispatch(MOUSE, [mouse("mouseMoved", at, "left", 0)])
+                        .await?;
                 }
             }
         }
@@ -106,13 +149,20 @@ impl Page {
         if self.drag_event("dragOver", at).await? {
             return self.drag_event("drop", at).await.map(drop);
         }
-        self.dispatch(MOUSE, [mouse("mouseReleased", at, "left", 1)]).await
+        self.dispatch(MOUSE, [mouse("mouseReleased", at, "left", 1)])
+            .await
     }
 
     /// Sends nothing, and says so, unless a drag and drop is under way.
     async fn drag_event(&self, kind: &str, at: Point) -> Result<bool, Trouble> {
-        let Some(data) = self.tab(|tab| tab.drag.clone())? else { return Ok(false) };
-        self.call("Input.dispatchDragEvent", json!({"type": kind, "x": at.x, "y": at.y, "data": data})).await?;
+        let Some(data) = self.tab(|tab| tab.drag.clone())? else {
+            return Ok(false);
+        };
+        self.call(
+            "Input.dispatchDragEvent",
+            json!({"type": kind, "x": at.x, "y": at.y, "data": data}),
+        )
+        .await?;
         Ok(true)
     }
 }

@@ -42,7 +42,9 @@ struct Examined {
 
 impl Evaluated {
     pub fn shown(&self) -> String {
-        self.json.as_ref().map_or("undefined".into(), |json| json_line(json, MAX_RESULT))
+        self.json
+            .as_ref()
+            .map_or("undefined".into(), |json| json_line(json, MAX_RESULT))
     }
 }
 
@@ -59,12 +61,16 @@ impl Page {
             )
         };
         let mut reply = evaluate(js.into()).await?;
-        if string(&reply["exceptionDetails"]["exception"]["description"]).starts_with("SyntaxError: Illegal return") {
+        if string(&reply["exceptionDetails"]["exception"]["description"])
+            .starts_with("SyntaxError: Illegal return")
+        {
             reply = evaluate(format!("(async () => {{\n{js}\n}})")).await?;
         }
         let mut value = unthrown(reply)?;
         if let Some(fields) = value.as_object_mut() {
-            fields.retain(|key, _| ["value", "unserializableValue", "objectId"].contains(&key.as_str()));
+            fields.retain(|key, _| {
+                ["value", "unserializableValue", "objectId"].contains(&key.as_str())
+            });
         }
         let describing = self.call(
             "Runtime.callFunctionOn",
@@ -75,9 +81,16 @@ impl Page {
         );
         // A script that navigates has done its job, though its value went with the document.
         let Some(described) = tolerate(describing.await)? else {
-            return Ok(Evaluated { truthy: false, json: None });
+            return Ok(Evaluated {
+                truthy: false,
+                json: None,
+            });
         };
-        self.connection.tell(&self.session, "Runtime.releaseObjectGroup", json!({"objectGroup": "eval"}));
+        self.connection.tell(
+            &self.session,
+            "Runtime.releaseObjectGroup",
+            json!({"objectGroup": "eval"}),
+        );
         serde_json::from_value(unthrown(described)?["value"].take())
             .map_err(|error| Trouble::Protocol(error.to_string()))
     }
@@ -89,31 +102,52 @@ impl Page {
 
     /// The pictures, and a line on how their pixels relate to the page's. A full page comes in slices, since one
     /// picture would have to be scaled until its text could not be read.
-    pub async fn screenshot(&self, full_height: Option<u64>) -> Result<(Vec<Screenshot>, String), Trouble> {
+    pub async fn screenshot(
+        &self,
+        full_height: Option<u64>,
+    ) -> Result<(Vec<Screenshot>, String), Trouble> {
         let viewport = self.connection.state().viewport.clone();
         let Some(page_height) = full_height.filter(|height| *height > viewport.height) else {
-            return Ok((vec![self.capture(json!({})).await?], format!("{}x{}", viewport.width, viewport.height)));
+            return Ok((
+                vec![self.capture(json!({})).await?],
+                format!("{}x{}", viewport.width, viewport.height),
+            ));
         };
-        let (height, mut slices) = (page_height.min(MAX_SLICES * MAX_SIDE), Vec::new());
+        let height = page_height.min(MAX_SLICES * MAX_SIDE);
+        let mut slices = Vec::new();
         for top in (0..height).step_by(MAX_SIDE as usize) {
-            let clip =
-                json!({"x": 0, "y": top, "width": viewport.width, "height": MAX_SIDE.min(height - top), "scale": 1});
-            slices.push(self.capture(json!({"clip": clip, "captureBeyondViewport": true})).await?);
+            let clip = json!({"x": 0, "y": top, "width": viewport.width, "height": MAX_SIDE.min(height - top), "scale": 1});
+            slices.push(
+                self.capture(json!({"clip": clip, "captureBeyondViewport": true}))
+                    .await?,
+            );
         }
-        let part = if height < page_height { format!("the top {height} of") } else { "all".to_owned() };
-        let cut = if slices.len() > 1 { format!(", in slices of {MAX_SIDE}") } else { String::new() };
+        let part = if height < page_height {
+            format!("the top {height} of")
+        } else {
+            "all".to_owned()
+        };
+        let cut = if slices.len() > 1 {
+            format!(", in slices of {MAX_SIDE}")
+        } else {
+            String::new()
+        };
         Ok((slices, format!("{part} {page_height} px{cut}; not for x,y")))
     }
 
     async fn capture(&self, mut params: Value) -> Result<Screenshot, Trouble> {
-        (params["format"], params["optimizeForSpeed"]) = ("jpeg".into(), true.into());
+        params["format"] = "jpeg".into();
+        params["optimizeForSpeed"] = true.into();
         for quality in [70, 30, 5] {
             params["quality"] = quality.into();
             let reply = self.call("Page.captureScreenshot", params.clone()).await?;
             let bytes = BASE64_STANDARD.decode(string(&reply["data"]));
             let bytes = bytes.map_err(|error| Trouble::Protocol(error.to_string()))?;
             if bytes.len() <= MAX_PICTURE_BYTES {
-                return Ok(Screenshot { media_type: "image/jpeg", bytes });
+                return Ok(Screenshot {
+                    media_type: "image/jpeg",
+                    bytes,
+                });
             }
         }
         Trouble::refused("the picture is over 1 MiB; use a smaller viewport")
@@ -129,7 +163,9 @@ impl Locator<'_> {
         let start = Instant::now();
         loop {
             match self.verify(expectation).await {
-                Err(Trouble::Refused(_) | Trouble::Protocol(_)) if start.elapsed() < expectation.patience => {
+                Err(Trouble::Refused(_) | Trouble::Protocol(_))
+                    if start.elapsed() < expectation.patience =>
+                {
                     tokio::time::sleep(RETRY).await;
                 }
                 outcome => return outcome,
@@ -141,7 +177,11 @@ impl Locator<'_> {
         if let Some(part) = &expectation.url {
             let url = self.page.tab(|tab| tab.url.clone())?;
             if !url.contains(part) {
-                return Trouble::refused(format!("the URL is {}, without {}", quote(&url, 200), quote(part, 200)));
+                return Trouble::refused(format!(
+                    "the URL is {}, without {}",
+                    quote(&url, 200),
+                    quote(part, 200)
+                ));
             }
         }
         if let Some(js) = &expectation.js {
@@ -150,21 +190,34 @@ impl Locator<'_> {
                 return Trouble::refused(format!("the script gave {}", result.shown()));
             }
         }
-        let Some(target) = &expectation.target else { return Ok(()) };
-        if expectation.absent && self.page.tab(|tab| tab.is_error_page || tab.url == "about:blank")? {
+        let Some(target) = &expectation.target else {
+            return Ok(());
+        };
+        if expectation.absent
+            && self
+                .page
+                .tab(|tab| tab.is_error_page || tab.url == "about:blank")?
+        {
             return Trouble::refused("no page is loaded, so absence shows nothing");
         }
         let (count, near_miss) = self.examine(target, expectation).await?;
         let what = describe(target);
-        match (expectation.count.or(expectation.absent.then_some(0)), near_miss) {
+        match (
+            expectation.count.or(expectation.absent.then_some(0)),
+            near_miss,
+        ) {
             (Some(wanted), _) if wanted == count => Ok(()),
             (Some(wanted), _) => Trouble::refused(format!("{what} matches {count}, not {wanted}")),
             (None, _) if count > 0 => Ok(()),
             (None, Some((state, None))) => Trouble::refused(format!("{what} is {}", word(&state))),
-            (None, Some((property, Some(content)))) => {
-                Trouble::refused(format!("{what} has the {} {}", word(&property), quote(&content, 250)))
+            (None, Some((property, Some(content)))) => Trouble::refused(format!(
+                "{what} has the {} {}",
+                word(&property),
+                quote(&content, 250)
+            )),
+            (None, None) if target.reference.is_some() => {
+                Trouble::refused(format!("{what} is stale or hidden"))
             }
-            (None, None) if target.reference.is_some() => Trouble::refused(format!("{what} is stale or hidden")),
             (None, None) => Trouble::refused(format!("nothing visible matches {what}")),
         }
     }
@@ -176,14 +229,25 @@ impl Locator<'_> {
         expectation: &Expectation,
     ) -> Result<(usize, Option<Difference>), Trouble> {
         let (frames, local) = match target.nth {
-            Some(_) => self.narrow(target).await.map(|(frame, local)| (vec![frame], local))?,
+            Some(_) => self
+                .narrow(target)
+                .await
+                .map(|(frame, local)| (vec![frame], local))?,
             None => (self.page.frames().await?, target.clone()),
         };
-        let (mut count, mut near_miss) = (0, None);
+        let mut count = 0;
+        let mut near_miss = None;
         for frame in &frames {
-            let outcome = self.page.run::<Examined>(frame, "examine", json!([local, expectation.traits])).await;
+            let outcome = self
+                .page
+                .run::<Examined>(frame, "examine", json!([local, expectation.traits]))
+                .await;
             // An unreadable main frame must not pass for an absent element.
-            let Some(examined) = (if frame.parent.is_none() { Some(outcome?) } else { tolerate(outcome)? }) else {
+            let Some(examined) = (if frame.parent.is_none() {
+                Some(outcome?)
+            } else {
+                tolerate(outcome)?
+            }) else {
                 continue;
             };
             count += examined.count as usize;

@@ -33,13 +33,33 @@ impl Journal {
     pub fn apply(&mut self, method: &str, event: &Value) {
         match method {
             "Runtime.consoleAPICalled" if ["error", "assert"].contains(&string(&event["type"])) => {
-                let parts: Vec<String> = event["args"].as_array().into_iter().flatten().take(10).map(shown).collect();
-                self.errors.add(format!("console.error {}", quote(&parts.join(" "), MAX_MESSAGE)), MAX_LINES);
+                let parts: Vec<String> = event["args"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .take(10)
+                    .map(shown)
+                    .collect();
+                self.errors.add(
+                    format!("console.error {}", quote(&parts.join(" "), MAX_MESSAGE)),
+                    MAX_LINES,
+                );
             }
-            "Runtime.exceptionThrown" => self.error(format!("uncaught {}", exception(&event["exceptionDetails"]))),
+            "Runtime.exceptionThrown" => self.error(format!(
+                "uncaught {}",
+                exception(&event["exceptionDetails"])
+            )),
             // Failed requests are reported from the network's own events, which know the method.
-            "Log.entryAdded" if event["entry"]["level"] == "error" && event["entry"]["source"] != "network" => {
-                self.errors.add(format!("browser {}", quote(string(&event["entry"]["text"]), MAX_MESSAGE)), MAX_LINES);
+            "Log.entryAdded"
+                if event["entry"]["level"] == "error" && event["entry"]["source"] != "network" =>
+            {
+                self.errors.add(
+                    format!(
+                        "browser {}",
+                        quote(string(&event["entry"]["text"]), MAX_MESSAGE)
+                    ),
+                    MAX_LINES,
+                );
             }
             _ => {}
         }
@@ -56,18 +76,31 @@ impl Journal {
 
 /// An exception's message and innermost frames, quoted.
 pub fn exception(details: &Value) -> String {
-    let thrown = details.get("exception").map_or_else(|| string(&details["text"]).into(), shown);
-    let lines = thrown.lines().map(str::trim).filter(|line| !line.contains("triyoke-page-script"));
+    let thrown = details
+        .get("exception")
+        .map_or_else(|| string(&details["text"]).into(), shown);
+    let lines = thrown
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.contains("triyoke-page-script"));
     quote(&lines.take(3).collect::<Vec<_>>().join(" "), MAX_MESSAGE)
 }
 
 fn shown(object: &Value) -> String {
-    if let (None, Some(properties)) = (object.get("subtype"), object["preview"]["properties"].as_array()) {
-        let pairs = properties.iter().map(|pair| format!("{}: {}", string(&pair["name"]), string(&pair["value"])));
+    if let (None, Some(properties)) = (
+        object.get("subtype"),
+        object["preview"]["properties"].as_array(),
+    ) {
+        let pairs = properties
+            .iter()
+            .map(|pair| format!("{}: {}", string(&pair["name"]), string(&pair["value"])));
         return format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "));
     }
     let text = object["value"].as_str().or(object["description"].as_str());
-    text.map_or_else(|| object["value"].to_string(), |text| text.chars().take(4 * MAX_MESSAGE).collect())
+    text.map_or_else(
+        || object["value"].to_string(),
+        |text| text.chars().take(4 * MAX_MESSAGE).collect(),
+    )
 }
 
 impl Lines {
@@ -80,7 +113,13 @@ impl Lines {
     }
 
     fn render(self) -> Vec<String> {
-        let counted = |(line, count)| if count > 1 { format!("{line} ({count} times)") } else { line };
+        let counted = |(line, count)| {
+            if count > 1 {
+                format!("{line} ({count} times)")
+            } else {
+                line
+            }
+        };
         let cut = (self.dropped > 0).then(|| format!("… {} more cut", self.dropped));
         self.kept.into_iter().map(counted).chain(cut).collect()
     }

@@ -57,22 +57,41 @@ pub fn chord(text: &str) -> Result<Vec<Key>, String> {
         Some(rest) if rest.is_empty() || rest.ends_with('+') => (rest, Some(Key::typing('+'))),
         _ => (text, None),
     };
-    let named = names.split('+').filter(|name| !name.is_empty()).map(Key::named);
-    let mut keys: Vec<Key> = named.chain(plus.map(Ok)).take(MAX_CHORD + 1).collect::<Result<_, _>>()?;
+    let named = names
+        .split('+')
+        .filter(|name| !name.is_empty())
+        .map(Key::named);
+    let mut keys: Vec<Key> = named
+        .chain(plus.map(Ok))
+        .take(MAX_CHORD + 1)
+        .collect::<Result<_, _>>()?;
     if keys.is_empty() || keys.len() > MAX_CHORD {
-        return Err(format!("`key` must name 1 to {MAX_CHORD} keys, such as \"Enter\" or \"Control+z\""));
+        return Err(format!(
+            "`key` must name 1 to {MAX_CHORD} keys, such as \"Enter\" or \"Control+z\""
+        ));
     }
     // People write Control+Z for the key that a page sees as "z"; only Shift makes it a capital.
     let held = mask(&keys);
-    for key in keys.iter_mut().filter(|key| held != 0 && key.position.starts_with("Key")) {
-        key.name = if held & SHIFT == 0 { key.name.to_lowercase() } else { key.name.to_uppercase() };
+    for key in keys
+        .iter_mut()
+        .filter(|key| held != 0 && key.position.starts_with("Key"))
+    {
+        key.name = if held & SHIFT == 0 {
+            key.name.to_lowercase()
+        } else {
+            key.name.to_uppercase()
+        };
         key.text.clone_from(&key.name);
     }
     Ok(keys)
 }
 
 pub fn modifiers(names: &[String]) -> Result<u8, String> {
-    let keys = if names.is_empty() { Vec::new() } else { chord(&names.join("+"))? };
+    let keys = if names.is_empty() {
+        Vec::new()
+    } else {
+        chord(&names.join("+"))?
+    };
     if keys.iter().any(|key| key.modifier() == 0) {
         return Err("`modifiers` are Shift, Control, Alt and Meta".into());
     }
@@ -82,7 +101,9 @@ pub fn modifiers(names: &[String]) -> Result<u8, String> {
 /// The parameters of the key events that press `keys` in order, and of those that release them.
 pub fn strokes(keys: &[Key]) -> (Vec<Value>, Vec<Value>) {
     let down = (0..keys.len()).map(|at| keys[at].event(true, mask(&keys[..=at])));
-    let up = (0..keys.len()).rev().map(|at| keys[at].event(false, mask(&keys[..at])));
+    let up = (0..keys.len())
+        .rev()
+        .map(|at| keys[at].event(false, mask(&keys[..at])));
     (down.collect(), up.collect())
 }
 
@@ -96,16 +117,28 @@ impl Key {
         let upper = character.to_ascii_uppercase();
         let (position, number) = match character {
             '\n' => {
-                return Self { name: "Enter".into(), position: "Enter".into(), number: 13, text: "\r".into() };
+                return Self {
+                    name: "Enter".into(),
+                    position: "Enter".into(),
+                    number: 13,
+                    text: "\r".into(),
+                };
             }
             'a'..='z' | 'A'..='Z' => (format!("Key{upper}"), upper as u32),
             '0'..='9' => (format!("Digit{character}"), character as u32),
             _ => PUNCTUATION
                 .iter()
                 .find(|(plain, shifted, ..)| [plain, shifted].contains(&&character))
-                .map_or((String::new(), 0), |(.., position, number)| (position.to_string(), *number)),
+                .map_or((String::new(), 0), |(.., position, number)| {
+                    (position.to_string(), *number)
+                }),
         };
-        Self { name: character.into(), position, number, text: character.into() }
+        Self {
+            name: character.into(),
+            position,
+            number,
+            text: character.into(),
+        }
     }
 
     pub fn moves_focus(&self) -> bool {
@@ -114,17 +147,29 @@ impl Key {
 
     fn named(given: &str) -> Result<Self, String> {
         let lower = given.trim().to_lowercase();
-        let short = lower.strip_prefix("key").or(lower.strip_prefix("digit")).unwrap_or(given.trim());
+        let short = lower
+            .strip_prefix("key")
+            .or(lower.strip_prefix("digit"))
+            .unwrap_or(given.trim());
         if let Ok(character) = given.parse().or(short.parse()) {
             return Ok(Self::typing(character));
         }
-        let silent = |name: String, position, number| Self { name, position, number, text: String::new() };
+        let silent = |name: String, position, number| Self {
+            name,
+            position,
+            number,
+            text: String::new(),
+        };
         if let Some(n @ 1..=12) = lower.strip_prefix('f').and_then(|n| n.parse::<u32>().ok()) {
             return Ok(silent(format!("F{n}"), format!("F{n}"), 111 + n));
         }
-        match NAMED.iter().find(|(name, _, others)| name.eq_ignore_ascii_case(&lower) || others.contains(&&*lower)) {
+        match NAMED.iter().find(|(name, _, others)| {
+            name.eq_ignore_ascii_case(&lower) || others.contains(&&*lower)
+        }) {
             Some(("Enter", ..)) => Ok(Self::typing('\n')),
-            Some((name, number @ (16..=18 | 91), _)) => Ok(silent(name.to_string(), format!("{name}Left"), *number)),
+            Some((name, number @ (16..=18 | 91), _)) => {
+                Ok(silent(name.to_string(), format!("{name}Left"), *number))
+            }
             Some((name, number, _)) => Ok(silent(name.to_string(), name.to_string(), *number)),
             None if lower == "space" => Ok(Self::typing(' ')),
             None => Err(format!(
@@ -136,11 +181,18 @@ impl Key {
     }
 
     fn modifier(&self) -> u8 {
-        ["Alt", "Control", "Meta", "Shift"].iter().position(|name| *name == self.name).map_or(0, |bit| 1 << bit)
+        ["Alt", "Control", "Meta", "Shift"]
+            .iter()
+            .position(|name| *name == self.name)
+            .map_or(0, |bit| 1 << bit)
     }
 
     fn event(&self, down: bool, modifiers: u8) -> Value {
-        let text = if down && modifiers & !SHIFT == 0 { self.text.as_str() } else { "" };
+        let text = if down && modifiers & !SHIFT == 0 {
+            self.text.as_str()
+        } else {
+            ""
+        };
         let kind = match (down, text) {
             (false, _) => "keyUp",
             (true, "") => "rawKeyDown",

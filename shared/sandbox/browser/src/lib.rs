@@ -67,7 +67,9 @@ pub struct Screenshot {
 pub enum BrowserError {
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
-    #[error("Chromium did not start; check that the sandbox has chromium-headless-shell and enough memory: {0}")]
+    #[error(
+        "Chromium did not start; check that the sandbox has chromium-headless-shell and enough memory: {0}"
+    )]
     Launch(String),
 }
 
@@ -85,7 +87,9 @@ impl Browser {
             ("boolean", "enter checked absent"),
             ("object", "from to"),
         ] {
-            names.split(' ').for_each(|name| fields[name] = json!({"type": kind}));
+            names
+                .split(' ')
+                .for_each(|name| fields[name] = json!({"type": kind}));
         }
         let action = json!({"type": "object", "properties": fields, "required": ["do"], "additionalProperties": true});
         json!({"type": "object", "properties": {"actions": {"type": "array", "items": action}}, "required": ["actions"]})
@@ -93,7 +97,10 @@ impl Browser {
 
     /// Chromium starts on first use.
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { base_url: Mutex::default(), session: (Chromium::new(sandbox), View::default()).into() }
+        Self {
+            base_url: Mutex::default(),
+            session: (Chromium::new(sandbox), View::default()).into(),
+        }
     }
 
     /// Starts Chromium and opens a blank tab, so that the first call need not wait for them.
@@ -125,11 +132,21 @@ impl Browser {
         let requests = match parse::requests(input) {
             Ok(requests) => requests,
             Err(problem) => {
-                return Ok(Report { text: format!("Nothing ran: {problem}."), failed: true, ..Report::default() });
+                return Ok(Report {
+                    text: format!("Nothing ran: {problem}."),
+                    failed: true,
+                    ..Report::default()
+                });
             }
         };
         let (chromium, view) = &mut *self.session.lock().await;
-        let base_url = self.base_url.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Call::new(chromium, view, base_url).run(&requests, show_page).await
+        let base_url = self
+            .base_url
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
+        Call::new(chromium, view, base_url)
+            .run(&requests, show_page)
+            .await
     }
 }

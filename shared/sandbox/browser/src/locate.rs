@@ -75,7 +75,9 @@ impl Locator<'_> {
         let start = Instant::now();
         loop {
             match self.attempt(target, operation, &argument).await {
-                Err(Trouble::NotYet(_) | Trouble::Protocol(_)) if start.elapsed() < ELEMENT_PATIENCE => {
+                Err(Trouble::NotYet(_) | Trouble::Protocol(_))
+                    if start.elapsed() < ELEMENT_PATIENCE =>
+                {
                     tokio::time::sleep(RETRY).await;
                 }
                 outcome => return outcome,
@@ -87,7 +89,9 @@ impl Locator<'_> {
     pub async fn aim(&mut self, target: &Target, manner: Aim) -> Result<Point, Trouble> {
         if let Some(point) = target.point.filter(|_| !target.names_element()) {
             let viewport = self.page.connection.state().viewport.clone();
-            if !(0.0..viewport.width as f64).contains(&point.x) || !(0.0..viewport.height as f64).contains(&point.y) {
+            if !(0.0..viewport.width as f64).contains(&point.x)
+                || !(0.0..viewport.height as f64).contains(&point.y)
+            {
                 let size = format!("{}x{}", viewport.width, viewport.height);
                 return Trouble::refused(format!(
                     "{},{} is outside the {size} viewport; scroll first",
@@ -100,23 +104,55 @@ impl Locator<'_> {
         let options = json!({"offset": target.point, "needsEnabled": manner == Aim::Press, "anywhere": anywhere});
         let (mut point, mut frame): (Point, _) = self.operate(target, "aim", options).await?;
         let frames = self.page.tab(|tab| tab.frames.clone())?;
-        while let Some(parent) = frames.iter().find(|parent| frame.parent.as_ref() == Some(&parent.id)) {
-            let outcome: Outcome = self.page.run(parent, "lift", json!([frame.id, point, anywhere])).await?;
-            (point, frame) = (outcome.into_value(target)?, parent.clone());
+        while let Some(parent) = frames
+            .iter()
+            .find(|parent| frame.parent.as_ref() == Some(&parent.id))
+        {
+            let outcome: Outcome = self
+                .page
+                .run(parent, "lift", json!([frame.id, point, anywhere]))
+                .await?;
+            point = outcome.into_value(target)?;
+            frame = parent.clone();
         }
         Ok(point)
     }
 
     /// Keeps the description that `frame` gave of a ref's element, made unique across all frames.
-    pub async fn remember(&mut self, target: &Target, frame: &Frame, found: Option<Portable>) -> Result<(), Trouble> {
-        let (Some(reference), Some(Portable { role, name, text, within, nth })) = (target.reference, found) else {
+    pub async fn remember(
+        &mut self,
+        target: &Target,
+        frame: &Frame,
+        found: Option<Portable>,
+    ) -> Result<(), Trouble> {
+        let (
+            Some(reference),
+            Some(Portable {
+                role,
+                name,
+                text,
+                within,
+                nth,
+            }),
+        ) = (target.reference, found)
+        else {
             return Ok(());
         };
-        let mut portable = Target { role, name, text, within, nth, ..Target::default() };
+        let mut portable = Target {
+            role,
+            name,
+            text,
+            within,
+            nth,
+            ..Target::default()
+        };
         let frames = self.page.tab(|tab| tab.frames.clone())?;
         let counts = self.counts(&frames, &portable).await?;
         if counts.iter().filter(|count| **count > 0).count() > 1 {
-            let earlier = frames.iter().zip(counts).take_while(|(other, _)| other.id != frame.id);
+            let earlier = frames
+                .iter()
+                .zip(counts)
+                .take_while(|(other, _)| other.id != frame.id);
             portable.nth = Some(nth.unwrap_or(0) + earlier.map(|(_, count)| count).sum::<usize>());
         }
         if let Value::Object(fields) = json!(portable) {
@@ -130,12 +166,24 @@ impl Locator<'_> {
         let mut frames = self.page.frames().await?;
         let counts = self.counts(&frames, target).await?;
         if target.nth.is_none() && counts.iter().filter(|count| **count > 0).count() > 1 {
-            return Trouble::refused(format!("{} is in several frames; add `nth`, or use a ref", describe(target)));
+            return Trouble::refused(format!(
+                "{} is in several frames; add `nth`, or use a ref",
+                describe(target)
+            ));
         }
-        let mut nth = target.nth.filter(|_| target.reference.is_none()).unwrap_or(0);
+        let mut nth = target
+            .nth
+            .filter(|_| target.reference.is_none())
+            .unwrap_or(0);
         for (frame, count) in frames.iter().zip(counts) {
             if nth < count {
-                return Ok((frame.clone(), Target { nth: target.nth.map(|_| nth), ..target.clone() }));
+                return Ok((
+                    frame.clone(),
+                    Target {
+                        nth: target.nth.map(|_| nth),
+                        ..target.clone()
+                    },
+                ));
             }
             nth -= count;
         }
@@ -151,7 +199,8 @@ impl Locator<'_> {
         let (frame, local) = self.narrow(target).await?;
         let args = json!([operation, local, argument, self.gives_input]);
         let mut outcome: Outcome = self.page.run(&frame, "operate", args).await?;
-        self.remember(target, &frame, outcome.portable.take()).await?;
+        self.remember(target, &frame, outcome.portable.take())
+            .await?;
         Ok((outcome.into_value(target)?, frame))
     }
 
@@ -159,11 +208,23 @@ impl Locator<'_> {
     async fn counts(&self, frames: &[Frame], target: &Target) -> Result<Vec<usize>, Trouble> {
         let mut counts: Vec<(bool, usize)> = Vec::new();
         for frame in frames.iter().filter(|_| frames.len() > 1) {
-            let count = self.page.run(frame, "count", json!([target, self.gives_input])).await;
+            let count = self
+                .page
+                .run(frame, "count", json!([target, self.gives_input]))
+                .await;
             counts.push(tolerate(count)?.unwrap_or_default());
         }
         let has_exact = counts.iter().any(|&(exact, count)| exact && count > 0);
-        Ok(counts.into_iter().map(|(exact, count)| if exact || !has_exact { count.min(1 << 24) } else { 0 }).collect())
+        Ok(counts
+            .into_iter()
+            .map(|(exact, count)| {
+                if exact || !has_exact {
+                    count.min(1 << 24)
+                } else {
+                    0
+                }
+            })
+            .collect())
     }
 }
 
@@ -181,43 +242,68 @@ impl Outcome {
     fn into_value<T: DeserializeOwned>(self, target: &Target) -> Result<T, Trouble> {
         match self.problem {
             Some(problem) => Err(problem.explain(&describe(target))),
-            None => serde_json::from_value(self.value).map_err(|error| Trouble::Protocol(error.to_string())),
+            None => serde_json::from_value(self.value)
+                .map_err(|error| Trouble::Protocol(error.to_string())),
         }
     }
 }
 
 impl Problem {
     fn explain(&self, target: &str) -> Trouble {
-        let details: Vec<String> = self.details.iter().take(25).map(Described::to_string).collect();
+        let details: Vec<String> = self
+            .details
+            .iter()
+            .take(25)
+            .map(Described::to_string)
+            .collect();
         let first = details.first().map_or("", String::as_str);
-        let (all, rest) = (details.join(", "), details.get(1..).unwrap_or_default().join(", "));
+        let all = details.join(", ");
+        let rest = details.get(1..).unwrap_or_default().join(", ");
         match self.kind.as_str() {
-            "missing" if all.is_empty() => Trouble::NotYet(format!("nothing visible matches {target}")),
-            "missing" => Trouble::NotYet(format!("nothing visible matches {target}; there is {all}")),
+            "missing" if all.is_empty() => {
+                Trouble::NotYet(format!("nothing visible matches {target}"))
+            }
+            "missing" => {
+                Trouble::NotYet(format!("nothing visible matches {target}; there is {all}"))
+            }
             "disabled" => Trouble::NotYet(format!("{first} is disabled")),
             "covered" => Trouble::NotYet(format!("{first} is covered by {rest}")),
             "inert" => Trouble::NotYet(format!("{first} is inert or behind a modal dialog")),
             "hidden" => Trouble::NotYet(format!("{first} is hidden or off screen")),
-            "noOption" => Trouble::NotYet(format!("{target} cannot take that value; its options are {all}")),
-            "ambiguous" => {
-                Trouble::Refused(format!("{target} matches several: {all}; add `within` or `nth`, or use a ref"))
-            }
-            "notField" => {
-                Trouble::Refused(format!("{first} takes no text; to send keys, click it and type with no target"))
-            }
+            "noOption" => Trouble::NotYet(format!(
+                "{target} cannot take that value; its options are {all}"
+            )),
+            "ambiguous" => Trouble::Refused(format!(
+                "{target} matches several: {all}; add `within` or `nth`, or use a ref"
+            )),
+            "notField" => Trouble::Refused(format!(
+                "{first} takes no text; to send keys, click it and type with no target"
+            )),
             "readOnly" => Trouble::Refused(format!("{first} is read-only")),
             "badValue" => Trouble::Refused(format!("{first} takes {rest}")),
-            "notSelect" => Trouble::Refused(format!("{first} is not a <select>; click it, then click the option")),
+            "notSelect" => Trouble::Refused(format!(
+                "{first} is not a <select>; click it, then click the option"
+            )),
             "notToggle" => Trouble::Refused(format!("{first} has no checked state; click it")),
-            _ => Trouble::Refused(format!("{target} is stale: its element is gone; use a newer ref, or role + name")),
+            _ => Trouble::Refused(format!(
+                "{target} is stale: its element is gone; use a newer ref, or role + name"
+            )),
         }
     }
 }
 
 impl std::fmt::Display for Described {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let within = self.within.as_ref().map(|text| format!(" within {}", quote(text, 60))).unwrap_or_default();
-        write!(out, "{}", format!("{} {}{within}", word(&self.role), quote(&self.name, 60)).trim_start())
+        let within = self
+            .within
+            .as_ref()
+            .map(|text| format!(" within {}", quote(text, 60)))
+            .unwrap_or_default();
+        write!(
+            out,
+            "{}",
+            format!("{} {}{within}", word(&self.role), quote(&self.name, 60)).trim_start()
+        )
     }
 }
 
@@ -229,8 +315,14 @@ pub fn describe(target: &Target) -> String {
     let parts = [
         target.role.as_deref().map(word),
         target.name.as_ref().map(|name| quote(name, 100)),
-        target.text.as_ref().map(|text| format!("text {}", quote(text, 100))),
-        target.within.as_ref().map(|text| format!("within {}", quote(text, 100))),
+        target
+            .text
+            .as_ref()
+            .map(|text| format!("text {}", quote(text, 100))),
+        target
+            .within
+            .as_ref()
+            .map(|text| format!("within {}", quote(text, 100))),
         target.nth.map(|nth| format!("nth {nth}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")

@@ -53,7 +53,11 @@ pub struct Element {
 
 /// The lines of `outline`, with each of `frames` under its element.
 pub fn lines(outline: Outline, frames: &mut HashMap<String, Outline>) -> Vec<String> {
-    let mut lines: Vec<String> = outline.nodes.into_iter().flat_map(|node| node_lines(node, frames)).collect();
+    let mut lines: Vec<String> = outline
+        .nodes
+        .into_iter()
+        .flat_map(|node| node_lines(node, frames))
+        .collect();
     if outline.cut {
         lines.push("… the rest is cut; use snapshot with a target".into());
     }
@@ -64,19 +68,32 @@ pub fn lines(outline: Outline, frames: &mut HashMap<String, Outline>) -> Vec<Str
 pub fn overview(lines: &[String]) -> String {
     let count = pages(lines).len();
     if count <= 1 {
-        return if lines.is_empty() { "(the page shows nothing)".into() } else { lines.join("\n") };
+        return if lines.is_empty() {
+            "(the page shows nothing)".into()
+        } else {
+            lines.join("\n")
+        };
     }
     let head = fitting(lines.iter(), PAGE_BYTES / 2);
     let tail = lines.len() - fitting(lines[head..].iter().rev(), PAGE_BYTES / 6);
-    let cut = format!("… {} lines cut; use snapshot with page 1 to {count}, or with a target", tail - head);
+    let cut = format!(
+        "… {} lines cut; use snapshot with page 1 to {count}, or with a target",
+        tail - head
+    );
     [&lines[..head], &[cut], &lines[tail..]].concat().join("\n")
 }
 
 /// Page `number` of `lines`, counted from 1.
 pub fn page(lines: &[String], number: usize) -> Result<String, String> {
     let pages = pages(lines);
-    let page = pages.get(number - 1).ok_or_else(|| format!("the snapshot ends at page {}", pages.len()))?;
-    Ok(format!("{}\n(page {number} of {})", page.join("\n"), pages.len()))
+    let page = pages
+        .get(number - 1)
+        .ok_or_else(|| format!("the snapshot ends at page {}", pages.len()))?;
+    Ok(format!(
+        "{}\n(page {number} of {})",
+        page.join("\n"),
+        pages.len()
+    ))
 }
 
 /// The lines that went and came, each run after the line above it; `None` if an overview would be as short.
@@ -86,9 +103,18 @@ pub fn changes(old: &[String], new: &[String]) -> Option<String> {
     for operation in similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline) {
         let (tag, gone, came) = operation.as_tag_tuple();
         if tag != DiffTag::Equal {
-            lines.extend(came.start.checked_sub(1).map(|above| format!(" {}", new[above])));
+            lines.extend(
+                came.start
+                    .checked_sub(1)
+                    .map(|above| format!(" {}", new[above])),
+            );
             let unlisted = gone.len().saturating_sub(LISTED_AS_GONE);
-            lines.extend(old[gone].iter().take(LISTED_AS_GONE).map(|line| format!("-{line}")));
+            lines.extend(
+                old[gone]
+                    .iter()
+                    .take(LISTED_AS_GONE)
+                    .map(|line| format!("-{line}")),
+            );
             lines.extend((unlisted > 0).then(|| format!("-… and the {unlisted} lines after that")));
             lines.extend(new[came].iter().map(|line| format!("+{line}")));
         }
@@ -107,7 +133,13 @@ fn pages(mut lines: &[String]) -> Vec<&[String]> {
 }
 
 fn fitting<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> usize {
-    lines.take_while(|line| room.checked_sub(line.len() + 1).inspect(|left| room = *left).is_some()).count()
+    lines
+        .take_while(|line| {
+            room.checked_sub(line.len() + 1)
+                .inspect(|left| room = *left)
+                .is_some()
+        })
+        .count()
 }
 
 fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> {
@@ -121,17 +153,28 @@ fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> 
         Node::Element(child) => child.children.is_empty() && child.frame.is_none(),
     });
     // A row is read as one thing. In a list or a form, one line for each child keeps differences small.
-    let is_row = element.reference.is_none() || element.role == "clickable" || !element.states.is_empty();
+    let is_row =
+        element.reference.is_none() || element.role == "clickable" || !element.states.is_empty();
     let children = match element.frame.map(|id| frames.remove(&id)) {
         Some(Some(frame)) => lines(frame, frames),
-        Some(None) => return vec![format!("{head} (its content cannot be read; use a screenshot and x,y)")],
-        None => element.children.into_iter().flat_map(|child| node_lines(child, frames)).collect(),
+        Some(None) => {
+            return vec![format!(
+                "{head} (its content cannot be read; use a screenshot and x,y)"
+            )];
+        }
+        None => element
+            .children
+            .into_iter()
+            .flat_map(|child| node_lines(child, frames))
+            .collect(),
     };
     let is_short = children.iter().map(String::len).sum::<usize>() <= INLINE_BYTES;
     if is_flat && is_short && (children.len() == 1 || is_row) && !children.is_empty() {
         return vec![format!("{head}: {}", children.join(", "))];
     }
-    std::iter::once(head).chain(children.into_iter().map(|line| format!(" {line}"))).collect()
+    std::iter::once(head)
+        .chain(children.into_iter().map(|line| format!(" {line}")))
+        .collect()
 }
 
 impl Element {
@@ -140,12 +183,24 @@ impl Element {
         parts.extend(self.name.as_ref().map(|name| quote(name, 100)));
         parts.extend(self.reference.map(|reference| format!("e{reference}")));
         parts.extend(self.states.iter().take(10).map(|state| word(state)));
-        parts.extend(self.value.as_ref().map(|value| format!("={}", quote(value, 500))));
+        parts.extend(
+            self.value
+                .as_ref()
+                .map(|value| format!("={}", quote(value, 500))),
+        );
         if !self.options.is_empty() {
-            let options: Vec<String> = self.options.iter().take(26).map(|option| quote(option, 60)).collect();
+            let options: Vec<String> = self
+                .options
+                .iter()
+                .take(26)
+                .map(|option| quote(option, 60))
+                .collect();
             parts.push(format!("[{}]", options.join(",")));
         }
-        parts.extend(self.bounds.map(|[x, y, width, height]| format!("{width}x{height} at {x},{y}")));
+        parts.extend(
+            self.bounds
+                .map(|[x, y, width, height]| format!("{width}x{height} at {x},{y}")),
+        );
         parts.join(" ")
     }
 }

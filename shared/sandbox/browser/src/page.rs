@@ -33,15 +33,26 @@ pub struct Page {
 impl Page {
     pub fn current(connection: Arc<Connection>) -> Self {
         let session = connection.state().current.clone();
-        Self { connection, session }
+        Self {
+            connection,
+            session,
+        }
     }
 
     pub fn tab<T>(&self, look: impl FnOnce(&mut Tab) -> T) -> Result<T, Trouble> {
-        self.connection.state().tab(&self.session).map(look).ok_or(Trouble::TabClosed)
+        self.connection
+            .state()
+            .tab(&self.session)
+            .map(look)
+            .ok_or(Trouble::TabClosed)
     }
 
     /// Sends at once. The wait for the reply ends early if a dialog, a crash or a closed tab would withhold it.
-    pub fn call(&self, method: &str, params: Value) -> impl Future<Output = Result<Value, Trouble>> {
+    pub fn call(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<Value, Trouble>> {
         let reply = self.connection.call(&self.session, method, params);
         async move {
             let outcome = tokio::select! {
@@ -55,26 +66,47 @@ impl Page {
     }
 
     /// Sends all of `events` in one go.
-    pub async fn dispatch(&self, method: &str, events: impl IntoIterator<Item = Value>) -> Result<(), Trouble> {
-        let replies: Vec<_> = events.into_iter().map(|event| self.call(method, event)).collect();
-        join_all(replies).await.into_iter().try_for_each(|reply| reply.map(drop))
+    pub async fn dispatch(
+        &self,
+        method: &str,
+        events: impl IntoIterator<Item = Value>,
+    ) -> Result<(), Trouble> {
+        let replies: Vec<_> = events
+            .into_iter()
+            .map(|event| self.call(method, event))
+            .collect();
+        join_all(replies)
+            .await
+            .into_iter()
+            .try_for_each(|reply| reply.map(drop))
     }
 
     /// Fails if the tab cannot take a command now.
     pub fn check(&self) -> Result<(), Trouble> {
-        self.obstacle(&mut self.connection.state()).map_or(Ok(()), Err)
+        self.obstacle(&mut self.connection.state())
+            .map_or(Ok(()), Err)
     }
 
     /// Runs one of the page script's operations in `frame`.
-    pub async fn run<T: DeserializeOwned>(&self, frame: &Frame, operation: &str, args: Value) -> Result<T, Trouble> {
-        let context = frame.context.ok_or_else(|| Trouble::Protocol("the frame has not loaded".into()))?;
+    pub async fn run<T: DeserializeOwned>(
+        &self,
+        frame: &Frame,
+        operation: &str,
+        args: Value,
+    ) -> Result<T, Trouble> {
+        let context = frame
+            .context
+            .ok_or_else(|| Trouble::Protocol("the frame has not loaded".into()))?;
         let expression = format!("__triyoke.run('{operation}',{args})");
         let params = json!({"expression": expression, "contextId": context, "awaitPromise": true, "silent": true});
         let reply = self.call("Runtime.evaluate", params).await?;
         if let Some(details) = reply.get("exceptionDetails") {
-            return Err(Trouble::Protocol(string(&details["exception"]["description"]).into()));
+            return Err(Trouble::Protocol(
+                string(&details["exception"]["description"]).into(),
+            ));
         }
-        serde_json::from_str(string(&reply["result"]["value"])).map_err(|error| Trouble::Protocol(error.to_string()))
+        serde_json::from_str(string(&reply["result"]["value"]))
+            .map_err(|error| Trouble::Protocol(error.to_string()))
     }
 
     pub fn main_frame(&self) -> Result<Frame, Trouble> {
@@ -85,7 +117,10 @@ impl Page {
     pub async fn frames(&self) -> Result<Vec<Frame>, Trouble> {
         let frames = self.tab(|tab| tab.frames.clone())?;
         for frame in frames.iter().filter(|frame| !frame.adopted) {
-            if let Some(parent) = frames.iter().find(|parent| frame.parent.as_ref() == Some(&parent.id)) {
+            if let Some(parent) = frames
+                .iter()
+                .find(|parent| frame.parent.as_ref() == Some(&parent.id))
+            {
                 tolerate(self.adopt(parent, frame).await)?;
             }
         }
@@ -97,17 +132,29 @@ impl Page {
         let mut since = Instant::now();
         let mut is_first = true;
         loop {
-            self.until(|state| (!self.is_busy(state, since.elapsed())).then_some(())).await?;
-            let (started, frames, shown) = self.tab(|tab| (tab.traffic.started, tab.frames.clone(), tab.document))?;
+            self.until(|state| (!self.is_busy(state, since.elapsed())).then_some(()))
+                .await?;
+            let (started, frames, shown) =
+                self.tab(|tab| (tab.traffic.started, tab.frames.clone(), tab.document))?;
             // A slow document must not use up the time for the requests that it goes on to make.
-            if std::mem::take(&mut is_first) && !self.tab(|tab| tab.traffic.is_overdue(REQUEST_PATIENCE))? {
+            if std::mem::take(&mut is_first)
+                && !self.tab(|tab| tab.traffic.is_overdue(REQUEST_PATIENCE))?
+            {
                 since = Instant::now();
             }
-            for outcome in join_all(frames.iter().map(|frame| self.run::<()>(frame, "settle", json!([])))).await {
+            for outcome in join_all(
+                frames
+                    .iter()
+                    .map(|frame| self.run::<()>(frame, "settle", json!([]))),
+            )
+            .await
+            {
                 tolerate(outcome)?;
             }
-            let unchanged = self.tab(|tab| (tab.traffic.started, tab.document) == (started, shown))?;
-            let is_quiet = unchanged && !self.is_busy(&mut self.connection.state(), since.elapsed());
+            let unchanged =
+                self.tab(|tab| (tab.traffic.started, tab.document) == (started, shown))?;
+            let is_quiet =
+                unchanged && !self.is_busy(&mut self.connection.state(), since.elapsed());
             if is_quiet || since.elapsed() >= REQUEST_PATIENCE {
                 return self.note_unanswered();
             }
@@ -115,10 +162,17 @@ impl Page {
     }
 
     /// Waits for a state of which `look` makes something. It is also asked as time passes.
-    pub async fn until<T>(&self, mut look: impl FnMut(&mut State) -> Option<T>) -> Result<T, Trouble> {
+    pub async fn until<T>(
+        &self,
+        mut look: impl FnMut(&mut State) -> Option<T>,
+    ) -> Result<T, Trouble> {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
-            let outcome = self.connection.until(|state| self.obstacle(state).map(Err).or_else(|| look(state).map(Ok)));
+            let outcome = self.connection.until(|state| {
+                self.obstacle(state)
+                    .map(Err)
+                    .or_else(|| look(state).map(Ok))
+            });
             if let Ok(outcome) = timeout(TICK, outcome).await {
                 return outcome;
             }
@@ -133,7 +187,11 @@ impl Page {
         match state.tab(&self.session) {
             None => Some(Trouble::TabClosed),
             Some(tab) if tab.crashed => Some(Trouble::Crashed),
-            Some(_) => state.tabs.iter().any(|tab| tab.dialog.is_some()).then_some(Trouble::Dialog),
+            Some(_) => state
+                .tabs
+                .iter()
+                .any(|tab| tab.dialog.is_some())
+                .then_some(Trouble::Dialog),
         }
     }
 
@@ -141,27 +199,40 @@ impl Page {
         let now = Instant::now();
         let is_downloading = !state.downloads.is_empty();
         // A pop-up takes over, and its opener may be blocked on it.
-        let Some(tab) = state.current_tab().filter(|tab| tab.session == self.session) else { return false };
+        let Some(tab) = state
+            .current_tab()
+            .filter(|tab| tab.session == self.session)
+        else {
+            return false;
+        };
         let is_loading = match tab.phase {
             Phase::Requested => true,
             Phase::Parsing => waited < PARSE_PATIENCE,
             Phase::Parsed(at) => now < at + LOAD_PATIENCE,
             Phase::Loaded => false,
         };
-        let expects = is_downloading || tab.traffic.is_busy(now) || tab.expecting.is_some_and(|until| now < until);
+        let expects = is_downloading
+            || tab.traffic.is_busy(now)
+            || tab.expecting.is_some_and(|until| now < until);
         is_loading || (expects && waited < REQUEST_PATIENCE)
     }
 
     fn note_unanswered(&self) -> Result<(), Trouble> {
         for request in self.tab(|tab| tab.traffic.give_up())? {
-            self.connection.state().journal.notice(format!("No answer yet to {request}."));
+            self.connection
+                .state()
+                .journal
+                .notice(format!("No answer yet to {request}."));
         }
         Ok(())
     }
 
     async fn adopt(&self, parent: &Frame, frame: &Frame) -> Result<(), Trouble> {
-        let owner = self.call("DOM.getFrameOwner", json!({"frameId": frame.id})).await?;
-        let node = json!({"backendNodeId": owner["backendNodeId"], "executionContextId": parent.context});
+        let owner = self
+            .call("DOM.getFrameOwner", json!({"frameId": frame.id}))
+            .await?;
+        let node =
+            json!({"backendNodeId": owner["backendNodeId"], "executionContextId": parent.context});
         let element = self.call("DOM.resolveNode", node).await?;
         let adoption = json!({
             "objectId": element["object"]["objectId"],
@@ -169,7 +240,12 @@ impl Page {
             "arguments": [{"value": frame.id}],
         });
         self.call("Runtime.callFunctionOn", adoption).await?;
-        self.tab(|tab| tab.frames.iter_mut().filter(|one| one.id == frame.id).for_each(|one| one.adopted = true))
+        self.tab(|tab| {
+            tab.frames
+                .iter_mut()
+                .filter(|one| one.id == frame.id)
+                .for_each(|one| one.adopted = true)
+        })
     }
 }
 

@@ -57,29 +57,57 @@ pub fn requests(input: &Value) -> Result<Vec<Request>, String> {
     let decoded;
     let mut list = input.get("actions").unwrap_or(input);
     if let Value::String(text) = list {
-        decoded = serde_json::from_str(text).map_err(|error| format!("`actions` must be a list: {error}"))?;
+        decoded = serde_json::from_str(text)
+            .map_err(|error| format!("`actions` must be a list: {error}"))?;
         list = &decoded;
     }
-    let items = list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice);
+    let items = list
+        .as_array()
+        .map_or(std::slice::from_ref(list), Vec::as_slice);
     if items.is_empty() || items.len() > MAX_ACTIONS {
         return Err(format!("`actions` must hold 1 to {MAX_ACTIONS} actions"));
     }
-    let numbered = |(at, item)| request(item).map_err(|problem| format!("action {}: {problem}", at + 1));
-    let requests: Vec<Request> = items.iter().enumerate().map(numbered).collect::<Result<_, _>>()?;
-    if requests.iter().filter(|request| request.verb == "screenshot").count() > MAX_SCREENSHOTS {
-        return Err(format!("a call takes at most {MAX_SCREENSHOTS} screenshots"));
+    let numbered =
+        |(at, item)| request(item).map_err(|problem| format!("action {}: {problem}", at + 1));
+    let requests: Vec<Request> = items
+        .iter()
+        .enumerate()
+        .map(numbered)
+        .collect::<Result<_, _>>()?;
+    if requests
+        .iter()
+        .filter(|request| request.verb == "screenshot")
+        .count()
+        > MAX_SCREENSHOTS
+    {
+        return Err(format!(
+            "a call takes at most {MAX_SCREENSHOTS} screenshots"
+        ));
     }
     Ok(requests)
 }
 
 fn request(item: &Value) -> Result<Request, String> {
-    let mut source = normalise(item.as_object().ok_or(r#"must be an object such as {"do":"goto","url":"/"}"#)?);
-    let given = source.get("do").and_then(Value::as_str).unwrap_or_default().to_lowercase();
+    let mut source = normalise(
+        item.as_object()
+            .ok_or(r#"must be an object such as {"do":"goto","url":"/"}"#)?,
+    );
+    let given = source
+        .get("do")
+        .and_then(Value::as_str)
+        .unwrap_or_default()
+        .to_lowercase();
     let (name, implied) = match given.as_str() {
         "navigate" | "open" => ("goto", None),
         "fill" => ("type", None),
         "evaluate" => ("eval", None),
-        "wait" if ["text", "role", "ref", "js"].iter().any(|key| source.contains_key(*key)) => ("expect", None),
+        "wait"
+            if ["text", "role", "ref", "js"]
+                .iter()
+                .any(|key| source.contains_key(*key)) =>
+        {
+            ("expect", None)
+        }
         "assert" => ("expect", None),
         "resize" => ("viewport", None),
         "tabs" => ("tab", None),
@@ -90,19 +118,32 @@ fn request(item: &Value) -> Result<Request, String> {
         other => (other, None),
     };
     let verb = VERBS.into_iter().find(|verb| *verb == name);
-    let verb = verb.ok_or_else(|| format!("`do` is {}; it must be one of {}", quote(&given, 40), VERBS.join(", ")))?;
+    let verb = verb.ok_or_else(|| {
+        format!(
+            "`do` is {}; it must be one of {}",
+            quote(&given, 40),
+            VERBS.join(", ")
+        )
+    })?;
     source.insert("do".into(), verb.into());
     source.extend(implied.map(|(key, flag)| (key.into(), flag.into())));
     let mut fields = Fields::new(&source);
     let action = action(verb, &mut fields).and_then(|action| fields.finish().map(|()| action));
-    Ok(Request { verb, action: action.map_err(|problem| format!("{verb} {problem}"))?, source })
+    Ok(Request {
+        verb,
+        action: action.map_err(|problem| format!("{verb} {problem}"))?,
+        source,
+    })
 }
 
 /// Drops nulls, renames synonyms, lifts a nested `target`, and spells out the short forms of a drag's ends.
 fn normalise(object: &Map<String, Value>) -> Map<String, Value> {
     let mut plain = Map::new();
     for (key, value) in object.iter().filter(|(_, value)| !value.is_null()) {
-        let key = SYNONYMS.iter().find(|(synonym, _)| synonym == key).map_or(key.as_str(), |(_, usual)| usual);
+        let key = SYNONYMS
+            .iter()
+            .find(|(synonym, _)| synonym == key)
+            .map_or(key.as_str(), |(_, usual)| usual);
         match (key, spelled_out(value)) {
             ("target", Some(target)) => plain.extend(target),
             ("from" | "to", Some(end)) => drop(plain.insert(key.into(), Value::Object(end))),
@@ -116,7 +157,9 @@ fn spelled_out(target: &Value) -> Option<Map<String, Value>> {
     let object = match target {
         Value::Object(object) => return Some(normalise(object)),
         Value::Array(pair) if pair.len() == 2 => json!({"x": pair[0], "y": pair[1]}),
-        Value::String(text) if text.starts_with('e') && reference_number(target).is_some() => json!({"ref": text}),
+        Value::String(text) if text.starts_with('e') && reference_number(target).is_some() => {
+            json!({"ref": text})
+        }
         Value::String(text) => json!({"text": text}),
         _ => return None,
     };
@@ -139,18 +182,33 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
         "tap" => Action::Tap(fields.required_target()?),
         "type" => Action::Type {
             target: fields.target_with(None)?,
-            text: fields.text("text")?.or(fields.text("value")?).ok_or("`text` is missing")?,
+            text: fields
+                .text("text")?
+                .or(fields.text("value")?)
+                .ok_or("`text` is missing")?,
             enter: fields.is_set("enter")?,
         },
         "select" if fields.value("value").is_none() => return Err("`value` is missing".into()),
-        "select" => Action::Select { target: fields.required_target()?, values: fields.texts("value")? },
-        "check" => Action::Check { target: fields.required_target()?, checked: fields.flag("checked")? != Some(false) },
+        "select" => Action::Select {
+            target: fields.required_target()?,
+            values: fields.texts("value")?,
+        },
+        "check" => Action::Check {
+            target: fields.required_target()?,
+            checked: fields.flag("checked")? != Some(false),
+        },
         "press" => press(fields, 0)?,
         "hold" => press(fields, 500)?,
         "drag" => drag(fields)?,
         "scroll" => scroll(fields)?,
-        "upload" => Action::Upload { target: fields.target()?, files: files(fields)? },
-        "dialog" => Action::Dialog { accept: fields.flag("accept")? != Some(false), text: fields.text("text")? },
+        "upload" => Action::Upload {
+            target: fields.target()?,
+            files: files(fields)?,
+        },
+        "dialog" => Action::Dialog {
+            accept: fields.flag("accept")? != Some(false),
+            text: fields.text("text")?,
+        },
         "viewport" => Action::Viewport(Emulation {
             width: fields.whole("width", 200..=MAX_SIDE)?,
             height: fields.whole("height", 200..=MAX_SIDE)?,
@@ -167,17 +225,25 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
             target: fields.target()?,
             page: fields.whole("page", 1..=10_000)?.map(|page| page as usize),
         },
-        "screenshot" => Action::Screenshot { full: fields.is_set("full")? },
+        "screenshot" => Action::Screenshot {
+            full: fields.is_set("full")?,
+        },
         _ => Action::Expect(expectation(fields)?),
     })
 }
 
 fn duration(fields: &mut Fields, default_ms: u64) -> Result<Duration, String> {
-    Ok(Duration::from_millis(fields.whole("ms", 0..=MAX_WAIT_MS)?.unwrap_or(default_ms)))
+    Ok(Duration::from_millis(
+        fields.whole("ms", 0..=MAX_WAIT_MS)?.unwrap_or(default_ms),
+    ))
 }
 
 fn tab(fields: &mut Fields) -> Result<Action, String> {
-    match (fields.text("url")?, fields.index("index")?, fields.is_set("close")?) {
+    match (
+        fields.text("url")?,
+        fields.index("index")?,
+        fields.is_set("close")?,
+    ) {
         (None, index, close) => Ok(Action::Tab { index, close }),
         (Some(url), None, false) => Ok(Action::NewTab(url)),
         _ => Err("takes either `url`, to open one, or `index` and `close`".into()),
@@ -186,23 +252,39 @@ fn tab(fields: &mut Fields) -> Result<Action, String> {
 
 fn press(fields: &mut Fields, default_hold_ms: u64) -> Result<Action, String> {
     let keys = keys::chord(&fields.texts("key")?.join("+"))?;
-    let (times, hold) = (fields.whole("times", 1..=100)?.unwrap_or(1), duration(fields, default_hold_ms)?);
+    let times = fields.whole("times", 1..=100)?.unwrap_or(1);
+    let hold = duration(fields, default_hold_ms)?;
     if hold * times as u32 > Duration::from_millis(MAX_WAIT_MS) {
         return Err(format!("`times` x `ms` must be at most {MAX_WAIT_MS}"));
     }
-    Ok(Action::Press { target: fields.target()?, keys, times, hold })
+    Ok(Action::Press {
+        target: fields.target()?,
+        keys,
+        times,
+        hold,
+    })
 }
 
 fn drag(fields: &mut Fields) -> Result<Action, String> {
     if let Some(path) = fields.value("path") {
         let point = |pair: &Value| {
             let axis = |at: usize, key: &str| number(pair.get(at).or(pair.get(key))?);
-            Some(Point { x: axis(0, "x")?, y: axis(1, "y")? })
+            Some(Point {
+                x: axis(0, "x")?,
+                y: axis(1, "y")?,
+            })
         };
-        let path = path.as_array().and_then(|pairs| pairs.iter().map(point).collect::<Option<Vec<_>>>());
+        let path = path
+            .as_array()
+            .and_then(|pairs| pairs.iter().map(point).collect::<Option<Vec<_>>>());
         let path = path.filter(|path| (2..=MAX_PATH_POINTS).contains(&path.len()));
-        let path = path.ok_or_else(|| format!("`path` must be 2 to {MAX_PATH_POINTS} points such as [10,20]"))?;
-        return Ok(Action::Trace { target: fields.target()?, path });
+        let path = path.ok_or_else(|| {
+            format!("`path` must be 2 to {MAX_PATH_POINTS} points such as [10,20]")
+        })?;
+        return Ok(Action::Trace {
+            target: fields.target()?,
+            path,
+        });
     }
     let to = drag_end(fields, "to")?.ok_or("needs `from` and `to`, or `path`")?;
     let from = drag_end(fields, "from")?.map_or_else(|| fields.required_target(), Ok)?;
@@ -210,15 +292,29 @@ fn drag(fields: &mut Fields) -> Result<Action, String> {
 }
 
 fn drag_end(fields: &mut Fields, key: &'static str) -> Result<Option<Target>, String> {
-    let Some(end) = fields.value(key) else { return Ok(None) };
-    let mut end = Fields::new(end.as_object().ok_or_else(|| format!("`{key}` must be a target object"))?);
-    let target = end.required_target().and_then(|target| end.finish().map(|()| target));
-    target.map(Some).map_err(|problem| format!("`{key}` {problem}"))
+    let Some(end) = fields.value(key) else {
+        return Ok(None);
+    };
+    let mut end = Fields::new(
+        end.as_object()
+            .ok_or_else(|| format!("`{key}` must be a target object"))?,
+    );
+    let target = end
+        .required_target()
+        .and_then(|target| end.finish().map(|()| target));
+    target
+        .map(Some)
+        .map_err(|problem| format!("`{key}` {problem}"))
 }
 
 fn scroll(fields: &mut Fields) -> Result<Action, String> {
-    let (target, dx, dy) = (fields.target()?, fields.number("dx")?, fields.number("dy")?);
-    let by = dx.or(dy).map(|_| Point { x: dx.unwrap_or(0.0), y: dy.unwrap_or(0.0) });
+    let target = fields.target()?;
+    let dx = fields.number("dx")?;
+    let dy = fields.number("dy")?;
+    let by = dx.or(dy).map(|_| Point {
+        x: dx.unwrap_or(0.0),
+        y: dy.unwrap_or(0.0),
+    });
     if by.is_none() && !target.as_ref().is_some_and(Target::names_element) {
         return Err("needs `dy`, `dx`, or an element to reveal".into());
     }
@@ -226,10 +322,17 @@ fn scroll(fields: &mut Fields) -> Result<Action, String> {
 }
 
 fn files(fields: &mut Fields) -> Result<Files, String> {
-    match (fields.texts("path")?, fields.text("filename")?, fields.text("content")?) {
+    match (
+        fields.texts("path")?,
+        fields.text("filename")?,
+        fields.text("content")?,
+    ) {
         (paths, None, None) if !paths.is_empty() => Ok(Files::Paths(paths)),
         (paths, Some(filename), Some(content)) if paths.is_empty() => {
-            if filename.contains(['/', '\0']) || filename.len() > 200 || filename.trim_matches('.').is_empty() {
+            if filename.contains(['/', '\0'])
+                || filename.len() > 200
+                || filename.trim_matches('.').is_empty()
+            {
                 return Err("`filename` must be a plain file name such as \"data.csv\"".into());
             }
             Ok(Files::Inline { filename, content })
@@ -240,9 +343,15 @@ fn files(fields: &mut Fields) -> Result<Files, String> {
 
 fn expectation(fields: &mut Fields) -> Result<Expectation, String> {
     // Beside a ref, role or name, `text` is what that element must say. Alone, it finds the element.
-    let describes = ["ref", "role", "name"].into_iter().any(|key| fields.value(key).is_some());
+    let describes = ["ref", "role", "name"]
+        .into_iter()
+        .any(|key| fields.value(key).is_some());
     let text = fields.label("text")?;
-    let (finds, says) = if describes { (None, text) } else { (text, None) };
+    let (finds, says) = if describes {
+        (None, text)
+    } else {
+        (text, None)
+    };
     let expectation = Expectation {
         target: fields.target_with(finds)?.filter(Target::names_element),
         traits: Traits {
@@ -257,9 +366,16 @@ fn expectation(fields: &mut Fields) -> Result<Expectation, String> {
         js: fields.text("js")?,
         patience: duration(fields, 3000)?,
     };
-    let about_element = expectation.traits != Traits::default() || expectation.count.is_some() || expectation.absent;
-    if expectation.target.is_none() && (about_element || expectation.url.is_none() && expectation.js.is_none()) {
-        return Err("needs `text`, `role` + `name` or `ref`; or, with no other condition, `url` or `js`".into());
+    let about_element = expectation.traits != Traits::default()
+        || expectation.count.is_some()
+        || expectation.absent;
+    if expectation.target.is_none()
+        && (about_element || expectation.url.is_none() && expectation.js.is_none())
+    {
+        return Err(
+            "needs `text`, `role` + `name` or `ref`; or, with no other condition, `url` or `js`"
+                .into(),
+        );
     }
     Ok(expectation)
 }

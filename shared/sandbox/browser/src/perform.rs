@@ -22,13 +22,24 @@ const CHOOSER_PATIENCE: Duration = Duration::from_secs(3);
 impl Page {
     pub async fn goto(&self, url: &Url) -> Result<(), Trouble> {
         let reply = self.call("Page.navigate", json!({"url": url})).await?;
-        match reply["errorText"].as_str().filter(|_| reply["isDownload"] != true) {
+        match reply["errorText"]
+            .as_str()
+            .filter(|_| reply["isDownload"] != true)
+        {
             // The server did answer; the page and its status are reported as any other.
             None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE") => Ok(()),
             Some(error) => {
                 self.settle().await?;
-                let hint = if error.contains("CONNECTION_REFUSED") { "; start the server first" } else { "" };
-                Trouble::refused(format!("cannot open {}: {}{hint}", quote(url.as_str(), 200), quote(error, 60)))
+                let hint = if error.contains("CONNECTION_REFUSED") {
+                    "; start the server first"
+                } else {
+                    ""
+                };
+                Trouble::refused(format!(
+                    "cannot open {}: {}{hint}",
+                    quote(url.as_str(), 200),
+                    quote(error, 60)
+                ))
             }
         }
     }
@@ -39,7 +50,12 @@ impl Page {
         let Some(entry) = index.and_then(|index| history["entries"].get(index)) else {
             return Trouble::refused("the tab's history ends here");
         };
-        self.call("Page.navigateToHistoryEntry", json!({"entryId": entry["id"]})).await.map(drop)
+        self.call(
+            "Page.navigateToHistoryEntry",
+            json!({"entryId": entry["id"]}),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn answer_dialog(&self, accept: bool, text: Option<&str>) -> Result<(), Trouble> {
@@ -50,13 +66,16 @@ impl Page {
         }
         let suggested = self.tab(|tab| std::mem::take(&mut tab.suggested_answer))?;
         let answer = json!({"accept": accept, "promptText": text.unwrap_or(&suggested)});
-        self.call("Page.handleJavaScriptDialog", answer).await.map(drop)
+        self.call("Page.handleJavaScriptDialog", answer)
+            .await
+            .map(drop)
     }
 
     pub async fn emulate(&self, emulation: &Emulation) -> Result<(), Trouble> {
         if let Some(zone) = &emulation.time_zone {
             // Tried first, so that a name which Chromium refuses is not kept for later tabs.
-            self.call("Emulation.setTimezoneOverride", json!({"timezoneId": zone})).await?;
+            self.call("Emulation.setTimezoneOverride", json!({"timezoneId": zone}))
+                .await?;
         }
         self.connection.state().viewport.change(emulation);
         let commands = self.connection.state().viewport.commands();
@@ -73,13 +92,22 @@ impl Page {
     pub async fn choose_tab(&self, index: Option<usize>, close: bool) -> Result<(), Trouble> {
         let sessions = self.sessions();
         let Some(session) = index.map_or(Some(&self.session), |index| sessions.get(index)) else {
-            return Trouble::refused(format!("`index` must be below {}, the number of tabs", sessions.len()));
+            return Trouble::refused(format!(
+                "`index` must be below {}, the number of tabs",
+                sessions.len()
+            ));
         };
         if close {
-            return Self { session: session.clone(), ..self.clone() }.close().await;
+            return Self {
+                session: session.clone(),
+                ..self.clone()
+            }
+            .close()
+            .await;
         }
         self.connection.state().current.clone_from(session);
-        self.connection.tell(session, "Page.bringToFront", json!({}));
+        self.connection
+            .tell(session, "Page.bringToFront", json!({}));
         Ok(())
     }
 
@@ -87,19 +115,36 @@ impl Page {
     pub async fn close(&self) -> Result<(), Trouble> {
         let target = self.tab(|tab| tab.target.clone())?;
         self.connection.state().forget(&self.session);
-        let closing = self.connection.call("", "Target.closeTarget", json!({"targetId": target}));
-        timeout(PATIENCE, closing).await.unwrap_or(Err(Trouble::Crashed)).map(drop)
+        let closing = self
+            .connection
+            .call("", "Target.closeTarget", json!({"targetId": target}));
+        timeout(PATIENCE, closing)
+            .await
+            .unwrap_or(Err(Trouble::Crashed))
+            .map(drop)
     }
 
     fn sessions(&self) -> Vec<String> {
-        self.connection.state().tabs.iter().map(|tab| tab.session.clone()).collect()
+        self.connection
+            .state()
+            .tabs
+            .iter()
+            .map(|tab| tab.session.clone())
+            .collect()
     }
 }
 
 impl Locator<'_> {
-    pub async fn type_text(&mut self, target: Option<&Target>, text: &str, enter: bool) -> Result<(), Trouble> {
+    pub async fn type_text(
+        &mut self,
+        target: Option<&Target>,
+        text: &str,
+        enter: bool,
+    ) -> Result<(), Trouble> {
         let way: String = match target {
-            Some(target) if target.names_element() => self.operate(target, "prepareTyping", json!(text)).await?.0,
+            Some(target) if target.names_element() => {
+                self.operate(target, "prepareTyping", json!(text)).await?.0
+            }
             _ => self.focus(target).await.map(|()| "keys".into())?,
         };
         match way.as_str() {
@@ -107,13 +152,20 @@ impl Locator<'_> {
             "keys" => self.page.type_keys(text).await?,
             _ => {}
         }
-        if enter { self.page.press(&[Key::typing('\n')], Duration::ZERO).await } else { Ok(()) }
+        if enter {
+            self.page.press(&[Key::typing('\n')], Duration::ZERO).await
+        } else {
+            Ok(())
+        }
     }
 
     pub async fn focus(&mut self, target: Option<&Target>) -> Result<(), Trouble> {
         match target {
             None => Ok(()),
-            Some(target) if target.names_element() => self.operate::<()>(target, "focus", json!(null)).await.map(drop),
+            Some(target) if target.names_element() => self
+                .operate::<()>(target, "focus", json!(null))
+                .await
+                .map(drop),
             Some(point) => self.click(point).await,
         }
     }
@@ -126,10 +178,15 @@ impl Locator<'_> {
         self.click(target).await?;
         self.page.settle().await?;
         // A list may redraw or drop the row once it is ticked, so only a toggle that is still there can be wrong.
-        match self.page.run::<Option<bool>>(&frame, "lastToggle", json!([])).await {
-            Ok(Some(state)) if state != checked => {
-                Trouble::refused(format!("{} was clicked, but its state did not change", describe(target)))
-            }
+        match self
+            .page
+            .run::<Option<bool>>(&frame, "lastToggle", json!([]))
+            .await
+        {
+            Ok(Some(state)) if state != checked => Trouble::refused(format!(
+                "{} was clicked, but its state did not change",
+                describe(target)
+            )),
             _ => Ok(()),
         }
     }
@@ -151,44 +208,83 @@ impl Locator<'_> {
 
     /// Drags along `path`, whose points are offsets inside `target` if there is one.
     pub async fn trace(&mut self, target: Option<&Target>, path: &[Point]) -> Result<(), Trouble> {
-        let first = Target { point: Some(path[0]), ..target.cloned().unwrap_or_default() };
+        let first = Target {
+            point: Some(path[0]),
+            ..target.cloned().unwrap_or_default()
+        };
         let start = self.aim(&first, Aim::Hover).await?;
-        let shift = |point: &Point| Point { x: point.x + start.x - path[0].x, y: point.y + start.y - path[0].y };
+        let shift = |point: &Point| Point {
+            x: point.x + start.x - path[0].x,
+            y: point.y + start.y - path[0].y,
+        };
         let path: Vec<Point> = path.iter().map(shift).collect();
         self.page.grab(start).await?;
         self.page.carry(&path).await?;
         self.page.release(path[path.len() - 1]).await
     }
 
-    pub async fn scroll(&mut self, target: Option<&Target>, by: Option<Point>) -> Result<(), Trouble> {
+    pub async fn scroll(
+        &mut self,
+        target: Option<&Target>,
+        by: Option<Point>,
+    ) -> Result<(), Trouble> {
         let viewport = self.page.connection.state().viewport.clone();
-        let middle = Point { x: viewport.width as f64 / 2.0, y: viewport.height as f64 / 2.0 };
-        let target = target.cloned().unwrap_or(Target { point: Some(middle), ..Target::default() });
+        let middle = Point {
+            x: viewport.width as f64 / 2.0,
+            y: viewport.height as f64 / 2.0,
+        };
+        let target = target.cloned().unwrap_or(Target {
+            point: Some(middle),
+            ..Target::default()
+        });
         match by {
-            Some(by) => self.page.wheel(self.aim(&target, Aim::Area).await?, by).await,
-            None => self.operate::<()>(&target, "reveal", json!(null)).await.map(drop),
+            Some(by) => {
+                self.page
+                    .wheel(self.aim(&target, Aim::Area).await?, by)
+                    .await
+            }
+            None => self
+                .operate::<()>(&target, "reveal", json!(null))
+                .await
+                .map(drop),
         }
     }
 
-    pub async fn upload(&mut self, sandbox: &Sandbox, target: Option<&Target>, files: &Files) -> Result<(), Trouble> {
+    pub async fn upload(
+        &mut self,
+        sandbox: &Sandbox,
+        target: Option<&Target>,
+        files: &Files,
+    ) -> Result<(), Trouble> {
         let paths = stage(sandbox, files).await?;
         let mut input = match (target, self.page.tab(|tab| tab.chooser.take())?) {
             (Some(target), _) => self.file_input_of(target).await?,
             (None, Some(chooser)) => json!({"backendNodeId": chooser}),
             (None, None) => {
                 let frame = self.page.main_frame()?;
-                if !self.page.run::<bool>(&frame, "pickOnlyFileInput", json!([])).await? {
-                    return Trouble::refused("give the file input, or the button that opens it, as the target");
+                if !self
+                    .page
+                    .run::<bool>(&frame, "pickOnlyFileInput", json!([]))
+                    .await?
+                {
+                    return Trouble::refused(
+                        "give the file input, or the button that opens it, as the target",
+                    );
                 }
                 self.picked_input(&frame).await?
             }
         };
         input["files"] = json!(paths);
-        self.page.call("DOM.setFileInputFiles", input).await.map(drop)
+        self.page
+            .call("DOM.setFileInputFiles", input)
+            .await
+            .map(drop)
     }
 
     async fn click(&mut self, target: &Target) -> Result<(), Trouble> {
-        self.page.click(self.aim(target, Aim::Press).await?, 1, false, 0).await
+        self.page
+            .click(self.aim(target, Aim::Press).await?, 1, false, 0)
+            .await
     }
 
     async fn file_input_of(&mut self, target: &Target) -> Result<serde_json::Value, Trouble> {
@@ -196,29 +292,45 @@ impl Locator<'_> {
             return self.picked_input(&frame).await;
         }
         self.click(target).await?;
-        let opened = self.page.until(|state| state.tab(&self.page.session)?.chooser.take());
+        let opened = self
+            .page
+            .until(|state| state.tab(&self.page.session)?.chooser.take());
         match timeout(CHOOSER_PATIENCE, opened).await {
             Ok(chooser) => Ok(json!({"backendNodeId": chooser?})),
-            Err(_) => Trouble::refused(format!("clicking {} opened no file chooser", describe(target))),
+            Err(_) => Trouble::refused(format!(
+                "clicking {} opened no file chooser",
+                describe(target)
+            )),
         }
     }
 
     async fn picked_input(&self, frame: &Frame) -> Result<serde_json::Value, Trouble> {
         let params = json!({"expression": "__triyoke.fileInput()", "contextId": frame.context});
-        Ok(json!({"objectId": string(&self.page.call("Runtime.evaluate", params).await?["result"]["objectId"])}))
+        Ok(
+            json!({"objectId": string(&self.page.call("Runtime.evaluate", params).await?["result"]["objectId"])}),
+        )
     }
 }
 
 /// The absolute paths of the files to upload, which exist in the sandbox.
 async fn stage(sandbox: &Sandbox, files: &Files) -> Result<Vec<String>, Trouble> {
     let (script, stdin) = match files {
-        Files::Paths(paths) => (include_str!("find-uploads.sh"), format!("{}\n", paths.join("\n"))),
-        Files::Inline { filename, content } => (include_str!("write-upload.sh"), format!("{filename}\0{content}")),
+        Files::Paths(paths) => (
+            include_str!("find-uploads.sh"),
+            format!("{}\n", paths.join("\n")),
+        ),
+        Files::Inline { filename, content } => (
+            include_str!("write-upload.sh"),
+            format!("{filename}\0{content}"),
+        ),
     };
-    let output = sandbox.run(Command::new(script).stdin(stdin)).await.map_err(|error| match error {
-        SandboxError::Refused(reason) => Trouble::Refused(reason),
-        lost => Trouble::Fatal(lost.into()),
-    })?;
+    let output = sandbox
+        .run(Command::new(script).stdin(stdin))
+        .await
+        .map_err(|error| match error {
+            SandboxError::Refused(reason) => Trouble::Refused(reason),
+            lost => Trouble::Fatal(lost.into()),
+        })?;
     if !output.exit.success() {
         return Trouble::refused(format!("cannot upload: {}", quote(output.text.trim(), 300)));
     }

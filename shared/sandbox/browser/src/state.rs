@@ -100,7 +100,11 @@ impl State {
     pub fn forget(&mut self, session: &str) {
         self.tabs.retain(|tab| tab.session != session);
         if self.current == session {
-            self.current = self.tabs.last().map(|tab| tab.session.clone()).unwrap_or_default();
+            self.current = self
+                .tabs
+                .last()
+                .map(|tab| tab.session.clone())
+                .unwrap_or_default();
         }
     }
 
@@ -110,9 +114,14 @@ impl State {
             "Target.attachedToTarget" => return self.attach(event),
             "Target.detachedFromTarget" => self.forget(string(&event["sessionId"])),
             "Browser.downloadWillBegin" if self.downloads.len() < MAX_DOWNLOADS => {
-                self.downloads.push((string(&event["guid"]).into(), string(&event["suggestedFilename"]).into()));
+                self.downloads.push((
+                    string(&event["guid"]).into(),
+                    string(&event["suggestedFilename"]).into(),
+                ));
             }
-            "Browser.downloadProgress" if event["state"] != "inProgress" => self.end_download(event),
+            "Browser.downloadProgress" if event["state"] != "inProgress" => {
+                self.end_download(event)
+            }
             _ => {
                 if let Some(tab) = self.tabs.iter_mut().find(|tab| tab.session == session) {
                     tab.apply(method, event);
@@ -130,23 +139,36 @@ impl State {
 
     /// A new tab waits for these commands, so the page script is in place before the page's own.
     fn attach(&mut self, event: &Value) -> Vec<Command> {
-        let (session, info) = (string(&event["sessionId"]), &event["targetInfo"]);
+        let session = string(&event["sessionId"]);
+        let info = &event["targetInfo"];
         let mut commands = Vec::new();
         if info["type"] == "page" && info["browserContextId"] == self.context.as_str() {
             if self.tabs.len() >= MAX_TABS {
-                self.journal.notice(format!("A pop-up was closed, as {MAX_TABS} tabs are open."));
+                self.journal
+                    .notice(format!("A pop-up was closed, as {MAX_TABS} tabs are open."));
                 let resume = (session.into(), "Runtime.runIfWaitingForDebugger", json!({}));
-                return vec![resume, (String::new(), "Target.closeTarget", json!({"targetId": info["targetId"]}))];
+                return vec![
+                    resume,
+                    (
+                        String::new(),
+                        "Target.closeTarget",
+                        json!({"targetId": info["targetId"]}),
+                    ),
+                ];
             }
             let is_pop_up = !self.tabs.is_empty();
             if is_pop_up {
-                self.journal.notice("A new tab opened and became the current one.".into());
+                self.journal
+                    .notice("A new tab opened and became the current one.".into());
             }
             let target = string(&info["targetId"]).to_owned();
             self.tabs.push(Tab {
                 session: session.into(),
                 url: "about:blank".into(),
-                frames: vec![Frame { id: target.clone(), ..Frame::default() }],
+                frames: vec![Frame {
+                    id: target.clone(),
+                    ..Frame::default()
+                }],
                 expecting: is_pop_up.then(|| Instant::now() + ANNOUNCEMENT),
                 target,
                 ..Tab::default()
@@ -165,15 +187,24 @@ impl State {
             commands.extend(self.viewport.commands());
         }
         commands.push(("Runtime.runIfWaitingForDebugger", json!({})));
-        commands.into_iter().map(|(method, params)| (session.to_owned(), method, params)).collect()
+        commands
+            .into_iter()
+            .map(|(method, params)| (session.to_owned(), method, params))
+            .collect()
     }
 
     fn end_download(&mut self, event: &Value) {
-        let Some(at) = self.downloads.iter().position(|(id, _)| event["guid"] == id.as_str()) else {
+        let Some(at) = self
+            .downloads
+            .iter()
+            .position(|(id, _)| event["guid"] == id.as_str())
+        else {
             return;
         };
         let (_, name) = self.downloads.remove(at);
-        let path = event["filePath"].as_str().map_or_else(|| format!("{DOWNLOADS}/{name}"), str::to_owned);
+        let path = event["filePath"]
+            .as_str()
+            .map_or_else(|| format!("{DOWNLOADS}/{name}"), str::to_owned);
         let bytes = event["receivedBytes"].as_f64().unwrap_or_default();
         self.journal.notice(match string(&event["state"]) {
             "completed" => format!("Downloaded {bytes} bytes to {}.", quote(&path, 300)),
@@ -187,33 +218,52 @@ impl Tab {
         let is_main = event["frameId"] == self.target.as_str();
         match method {
             "Page.windowOpen" => self.expecting = Some(Instant::now() + ANNOUNCEMENT),
-            "Page.frameRequestedNavigation" if is_main => self.expecting = Some(Instant::now() + ANNOUNCEMENT),
-            "Page.frameStartedLoading" | "Page.frameStartedNavigating" if is_main => {
-                (self.phase, self.expecting) = (Phase::Requested, None);
+            "Page.frameRequestedNavigation" if is_main => {
+                self.expecting = Some(Instant::now() + ANNOUNCEMENT)
             }
-            "Page.frameNavigated" if event["frame"]["id"] == self.target.as_str() => self.show(&event["frame"]),
+            "Page.frameStartedLoading" | "Page.frameStartedNavigating" if is_main => {
+                self.phase = Phase::Requested;
+                self.expecting = None;
+            }
+            "Page.frameNavigated" if event["frame"]["id"] == self.target.as_str() => {
+                self.show(&event["frame"])
+            }
             "Page.navigatedWithinDocument" if is_main => {
                 self.url = string(&event["url"]).into();
-                (self.phase, self.expecting) = (Phase::Loaded, None);
+                self.phase = Phase::Loaded;
+                self.expecting = None;
             }
-            "Page.domContentEventFired" if self.phase == Phase::Parsing => self.phase = Phase::Parsed(Instant::now()),
+            "Page.domContentEventFired" if self.phase == Phase::Parsing => {
+                self.phase = Phase::Parsed(Instant::now())
+            }
             "Page.frameStoppedLoading" if is_main => self.phase = Phase::Loaded,
             "Page.frameAttached" if self.frames.len() < MAX_FRAMES => self.frames.push(Frame {
                 id: string(&event["frameId"]).into(),
                 parent: Some(string(&event["parentFrameId"]).into()),
                 ..Frame::default()
             }),
-            "Page.frameDetached" if !is_main => self.frames.retain(|frame| event["frameId"] != frame.id.as_str()),
-            "Runtime.executionContextCreated" if event["context"]["auxData"]["isDefault"] == true => {
+            "Page.frameDetached" if !is_main => self
+                .frames
+                .retain(|frame| event["frameId"] != frame.id.as_str()),
+            "Runtime.executionContextCreated"
+                if event["context"]["auxData"]["isDefault"] == true =>
+            {
                 let context = &event["context"];
-                for frame in self.frames.iter_mut().filter(|frame| context["auxData"]["frameId"] == frame.id.as_str()) {
+                for frame in self
+                    .frames
+                    .iter_mut()
+                    .filter(|frame| context["auxData"]["frameId"] == frame.id.as_str())
+                {
                     frame.context = context["id"].as_u64();
                 }
             }
             "Page.javascriptDialogOpening" => {
                 self.suggested_answer = string(&event["defaultPrompt"]).into();
-                self.dialog =
-                    Some(format!("{} {}", word(string(&event["type"])), quote(string(&event["message"]), 500)));
+                self.dialog = Some(format!(
+                    "{} {}",
+                    word(string(&event["type"])),
+                    quote(string(&event["message"]), 500)
+                ));
             }
             "Page.javascriptDialogClosed" => self.dialog = None,
             "Page.fileChooserOpened" => self.chooser = event["backendNodeId"].as_u64(),
@@ -226,9 +276,14 @@ impl Tab {
     fn show(&mut self, frame: &Value) {
         let unreachable = frame["unreachableUrl"].as_str();
         self.is_error_page = unreachable.is_some();
-        self.url = unreachable.map_or_else(|| [&frame["url"], &frame["urlFragment"]].map(string).concat(), Into::into);
+        self.url = unreachable.map_or_else(
+            || [&frame["url"], &frame["urlFragment"]].map(string).concat(),
+            Into::into,
+        );
         self.document += 1;
-        (self.phase, self.expecting, self.chooser) = (Phase::Parsing, None, None);
+        self.phase = Phase::Parsing;
+        self.expecting = None;
+        self.chooser = None;
         self.frames.truncate(1);
         self.traffic.keep_only(string(&frame["loaderId"]));
     }

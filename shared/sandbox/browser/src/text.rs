@@ -21,12 +21,17 @@ pub fn quote(text: &str, limit: usize) -> String {
 
 /// A role or state that a page supplied, reduced to letters so that it can stand outside quotes.
 pub fn word(text: &str) -> String {
-    text.chars().filter(char::is_ascii_lowercase).take(20).collect()
+    text.chars()
+        .filter(char::is_ascii_lowercase)
+        .take(20)
+        .collect()
 }
 
 /// JSON that a page produced, on one line and cut to `limit` characters. Anything else is quoted.
 pub fn json_line(json: &str, limit: usize) -> String {
-    let Ok(value) = serde_json::from_str::<serde_json::Value>(json) else { return quote(json, limit) };
+    let Ok(value) = serde_json::from_str::<serde_json::Value>(json) else {
+        return quote(json, limit);
+    };
     let line = value.to_string().replace(is_layout, " ");
     match line.char_indices().nth(limit) {
         Some((end, _)) => format!("{}… (cut)", &line[..end]),

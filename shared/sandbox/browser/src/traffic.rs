@@ -51,7 +51,9 @@ impl Traffic {
     /// What was under way before an action is not an answer to it.
     pub fn begin_action(&mut self) {
         self.repeats.clear();
-        self.open.values_mut().for_each(|request| request.awaited = false);
+        self.open
+            .values_mut()
+            .for_each(|request| request.awaited = false);
     }
 
     pub fn keep_only(&mut self, loader: &str) {
@@ -59,19 +61,27 @@ impl Traffic {
     }
 
     pub fn is_busy(&self, now: Instant) -> bool {
-        self.socket_reply_by.is_some_and(|by| now < by) || self.open.values().any(|request| request.is_due(now))
+        self.socket_reply_by.is_some_and(|by| now < by)
+            || self.open.values().any(|request| request.is_due(now))
     }
 
     pub fn is_overdue(&self, patience: Duration) -> bool {
-        let is_late = |request: &Request| request.is_due(Instant::now()) && request.sent.elapsed() > patience / 2;
+        let is_late = |request: &Request| {
+            request.is_due(Instant::now()) && request.sent.elapsed() > patience / 2
+        };
         self.open.values().any(is_late)
     }
 
     /// Stops waiting, and names the requests that have had no answer.
     pub fn give_up(&mut self) -> Vec<String> {
-        let unanswered = self.open.values().filter(|request| request.awaited && request.answered.is_none());
-        let (labels, resources): (Vec<_>, Vec<_>) =
-            unanswered.take(3).map(|request| (request.label.clone(), request.resource.clone())).unzip();
+        let unanswered = self
+            .open
+            .values()
+            .filter(|request| request.awaited && request.answered.is_none());
+        let (labels, resources): (Vec<_>, Vec<_>) = unanswered
+            .take(3)
+            .map(|request| (request.label.clone(), request.resource.clone()))
+            .unzip();
         if self.slow.len() < MAX_TRACKED {
             self.slow.extend(resources.into_iter().flatten());
         }
@@ -83,9 +93,15 @@ impl Traffic {
         match method {
             "Network.requestWillBeSent" if self.open.len() < MAX_TRACKED => self.start(id, event),
             "Network.responseReceived" => {
-                let Some(request) = self.open.get_mut(id) else { return };
+                let Some(request) = self.open.get_mut(id) else {
+                    return;
+                };
                 request.answered = Some(Instant::now());
-                if let Some(resource) = request.resource.as_ref().filter(|_| request.sent.elapsed() < PROMPT_ANSWER) {
+                if let Some(resource) = request
+                    .resource
+                    .as_ref()
+                    .filter(|_| request.sent.elapsed() < PROMPT_ANSWER)
+                {
                     self.slow.remove(resource);
                 }
                 request.awaited &= event["response"]["mimeType"] != "text/event-stream";
@@ -97,16 +113,25 @@ impl Traffic {
             "Network.loadingFinished" => drop(self.open.remove(id)),
             "Network.loadingFailed" => {
                 if let Some(request) = self.open.remove(id).filter(|_| event["canceled"] != true) {
-                    journal.error(format!("failed {} {}", request.label, quote(string(&event["errorText"]), 60)));
+                    journal.error(format!(
+                        "failed {} {}",
+                        request.label,
+                        quote(string(&event["errorText"]), 60)
+                    ));
                 }
             }
             "Network.webSocketFrameSent" if self.count("socket") <= POLLING => {
                 self.socket_reply_by = Some(Instant::now() + SOCKET_PATIENCE);
                 self.started += 1;
             }
-            "Network.webSocketFrameReceived" | "Network.webSocketClosed" => self.socket_reply_by = None,
+            "Network.webSocketFrameReceived" | "Network.webSocketClosed" => {
+                self.socket_reply_by = None
+            }
             "Network.webSocketFrameError" => {
-                journal.error(format!("failed WebSocket {}", quote(string(&event["errorMessage"]), 200)));
+                journal.error(format!(
+                    "failed WebSocket {}",
+                    quote(string(&event["errorMessage"]), 200)
+                ));
             }
             _ => {}
         }
@@ -136,12 +161,19 @@ impl Traffic {
         if self.repeats.len() >= MAX_TRACKED {
             self.repeats.clear();
         }
-        *self.repeats.entry(resource.into()).and_modify(|count| *count = count.saturating_add(1)).or_insert(1)
+        *self
+            .repeats
+            .entry(resource.into())
+            .and_modify(|count| *count = count.saturating_add(1))
+            .or_insert(1)
     }
 }
 
 impl Request {
     fn is_due(&self, now: Instant) -> bool {
-        self.awaited && self.answered.is_none_or(|answered| now < answered + BODY_PATIENCE)
+        self.awaited
+            && self
+                .answered
+                .is_none_or(|answered| now < answered + BODY_PATIENCE)
     }
 }

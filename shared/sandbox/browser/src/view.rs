@@ -37,9 +37,18 @@ impl View {
     /// What changed since the page was last shown, or all of it if that is as short.
     pub async fn update(&mut self, page: &Page) -> Result<String, Trouble> {
         let now = self.read(page).await?;
-        let before = self.shown.take().filter(|before| before.source == now.source);
-        let moved = before.as_ref().is_none_or(|before| before.heading != now.heading);
-        let heading = if moved { format!("{}\n", now.heading) } else { String::new() };
+        let before = self
+            .shown
+            .take()
+            .filter(|before| before.source == now.source);
+        let moved = before
+            .as_ref()
+            .is_none_or(|before| before.heading != now.heading);
+        let heading = if moved {
+            format!("{}\n", now.heading)
+        } else {
+            String::new()
+        };
         let text = match before.and_then(|before| outline::changes(&before.lines, &now.lines)) {
             Some(changes) if changes.is_empty() => format!("{heading}The snapshot is unchanged."),
             Some(changes) => format!("{heading}Changes:\n{changes}"),
@@ -68,13 +77,17 @@ impl View {
         let first = self.reserve();
         let (part, _): (Outline, _) = locator.operate(target, "outline", json!(first)).await?;
         self.keep(first, &part);
-        cut(&outline::lines(part, &mut self.read_children(locator.page).await?))
+        cut(&outline::lines(
+            part,
+            &mut self.read_children(locator.page).await?,
+        ))
     }
 
     async fn read(&mut self, page: &Page) -> Result<Shown, Trouble> {
         let frames = page.frames().await?;
         let main = self.read_frame(page, &frames[0]).await?;
-        let (url, document, is_error) = page.tab(|tab| (tab.url.clone(), tab.document, tab.is_error_page))?;
+        let (url, document, is_error) =
+            page.tab(|tab| (tab.url.clone(), tab.document, tab.is_error_page))?;
         let mut heading = format!("Page {}", quote(&url, 200));
         if !main.title.is_empty() {
             heading += &format!(" titled {}", quote(&main.title, 100));
@@ -85,13 +98,19 @@ impl View {
             heading += &format!(", {} px wider than the viewport", main.overflow);
         }
         let lines = outline::lines(main, &mut self.read_children(page).await?);
-        Ok(Shown { source: (page.session.clone(), document), heading, lines })
+        Ok(Shown {
+            source: (page.session.clone(), document),
+            heading,
+            lines,
+        })
     }
 
     async fn read_children(&mut self, page: &Page) -> Result<HashMap<String, Outline>, Trouble> {
         let mut outlines = HashMap::new();
         for frame in page.frames().await?.into_iter().skip(1) {
-            outlines.extend(tolerate(self.read_frame(page, &frame).await)?.map(|outline| (frame.id, outline)));
+            outlines.extend(
+                tolerate(self.read_frame(page, &frame).await)?.map(|outline| (frame.id, outline)),
+            );
         }
         Ok(outlines)
     }

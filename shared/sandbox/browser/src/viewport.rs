@@ -21,12 +21,32 @@ pub struct Viewport {
 impl Default for Viewport {
     fn default() -> Self {
         let (touch, dark, offline, reduced_motion, time_zone) = Default::default();
-        Self { width: 1280, height: 800, touch, dark, offline, reduced_motion, time_zone, changed: false }
+        Self {
+            width: 1280,
+            height: 800,
+            touch,
+            dark,
+            offline,
+            reduced_motion,
+            time_zone,
+            changed: false,
+        }
     }
 }
 
 impl Viewport {
-    pub fn change(&mut self, Emulation { width, height, touch, dark, offline, reduced_motion, time_zone }: &Emulation) {
+    pub fn change(
+        &mut self,
+        Emulation {
+            width,
+            height,
+            touch,
+            dark,
+            offline,
+            reduced_motion,
+            time_zone,
+        }: &Emulation,
+    ) {
         *self = Self {
             width: width.unwrap_or(self.width),
             height: height.unwrap_or(self.height),
@@ -41,7 +61,16 @@ impl Viewport {
 
     /// The action that gives a fresh browser this device, if an earlier one has changed it.
     pub fn action(&self) -> Option<Value> {
-        let Self { width, height, touch, dark, offline, reduced_motion, time_zone, changed } = self;
+        let Self {
+            width,
+            height,
+            touch,
+            dark,
+            offline,
+            reduced_motion,
+            time_zone,
+            changed,
+        } = self;
         let mut action = json!({"do": "viewport", "width": width, "height": height, "touch": touch, "dark": dark,
             "offline": offline, "reduced_motion": reduced_motion});
         if !time_zone.is_empty() {
@@ -55,15 +84,25 @@ impl Viewport {
         let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
         let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
         let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
-        let motion =
-            json!({"name": "prefers-reduced-motion", "value": if self.reduced_motion { "reduce" } else { "" }});
+        let motion = json!({"name": "prefers-reduced-motion", "value": if self.reduced_motion { "reduce" } else { "" }});
         let mut commands = vec![
             ("Emulation.setDeviceMetricsOverride", size),
-            ("Emulation.setEmulatedMedia", json!({"features": [scheme, motion]})),
-            ("Emulation.setTimezoneOverride", json!({"timezoneId": self.time_zone})),
+            (
+                "Emulation.setEmulatedMedia",
+                json!({"features": [scheme, motion]}),
+            ),
+            (
+                "Emulation.setTimezoneOverride",
+                json!({"timezoneId": self.time_zone}),
+            ),
             ("Network.emulateNetworkConditions", network),
         ];
-        commands.extend(self.touch.then(|| ("Emulation.setTouchEmulationEnabled", json!({"enabled": true}))));
+        commands.extend(self.touch.then(|| {
+            (
+                "Emulation.setTouchEmulationEnabled",
+                json!({"enabled": true}),
+            )
+        }));
         commands
     }
 }

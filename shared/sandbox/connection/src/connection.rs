@@ -9,7 +9,9 @@ use std::{
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use triyoke_protocol::{Channel, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats, receive, send};
+use triyoke_protocol::{
+    Channel, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats, receive, send,
+};
 
 use crate::{SandboxError, Stream, Tunnel, snapshot::Received};
 
@@ -41,7 +43,10 @@ type Tunnels = Arc<Mutex<HashMap<u16, Arc<dyn Tunnel>>>>;
 
 impl Sandbox {
     /// Greets the daemon at the end of `stream`. Connections to the sandbox's HTTP proxy go to `proxy`.
-    pub async fn connect(stream: Box<dyn Stream>, proxy: Arc<dyn Tunnel>) -> Result<Self, SandboxError> {
+    pub async fn connect(
+        stream: Box<dyn Stream>,
+        proxy: Arc<dyn Tunnel>,
+    ) -> Result<Self, SandboxError> {
         Self::connect_with_heartbeat(stream, proxy, HEARTBEAT).await
     }
 
@@ -52,13 +57,19 @@ impl Sandbox {
         heartbeat: Duration,
     ) -> Result<Self, SandboxError> {
         let sandbox = Self::over(stream, proxy);
-        let hello = Request::Hello { version: VERSION, heartbeat };
+        let hello = Request::Hello {
+            version: VERSION,
+            heartbeat,
+        };
         let (proxy_port, channel) = sandbox.open(&hello).await.map_err(|error| match error {
             SandboxError::Refused(message) => SandboxError::Setup(message),
             other => other,
         })?;
         sandbox.inner.proxy_port.get_or_init(|| proxy_port);
-        sandbox.inner.ending.follow(exchange_heartbeats(channel, heartbeat));
+        sandbox
+            .inner
+            .ending
+            .follow(exchange_heartbeats(channel, heartbeat));
         Ok(sandbox)
     }
 
@@ -78,12 +89,18 @@ impl Sandbox {
         SandboxError::Gone(self.inner.ending.reason.get().cloned().unwrap_or_default())
     }
 
-    pub(crate) async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T, SandboxError> {
+    pub(crate) async fn call<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+    ) -> Result<T, SandboxError> {
         self.call_with(request, &[], PATIENCE).await
     }
 
     /// A call whose channel stays in use.
-    pub(crate) async fn open<T: DeserializeOwned>(&self, request: &Request) -> Result<(T, Channel), SandboxError> {
+    pub(crate) async fn open<T: DeserializeOwned>(
+        &self,
+        request: &Request,
+    ) -> Result<(T, Channel), SandboxError> {
         self.within(PATIENCE, async {
             let mut channel = self.begin(request).await?;
             Ok((reply(&mut channel).await?, channel))
@@ -108,7 +125,9 @@ impl Sandbox {
 
     pub(crate) async fn begin(&self, request: &Request) -> Result<Channel, SandboxError> {
         let mut channel = self.inner.mux.open().await.map_err(SandboxError::broken)?;
-        send(&mut channel, request).await.map_err(SandboxError::broken)?;
+        send(&mut channel, request)
+            .await
+            .map_err(SandboxError::broken)?;
         Ok(channel)
     }
 
@@ -135,9 +154,14 @@ impl Sandbox {
         let ending = Ending::default();
         let tunnels: Tunnels = Arc::new(Mutex::new(HashMap::from([(PROXY_TUNNEL, proxy)])));
         let (mux, driver) = Mux::new(stream, Side::Worker, {
-            let (tunnels, token) = (tunnels.clone(), ending.token.clone());
+            let tunnels = tunnels.clone();
+            let token = ending.token.clone();
             move |_, channel| {
-                tokio::spawn(token.clone().run_until_cancelled_owned(serve_tunnel(tunnels.clone(), channel)));
+                tokio::spawn(
+                    token
+                        .clone()
+                        .run_until_cancelled_owned(serve_tunnel(tunnels.clone(), channel)),
+                );
             }
         });
         ending.follow(driver);
@@ -151,12 +175,17 @@ impl Sandbox {
             _close_on_drop: ending.token.clone().drop_guard(),
             ending,
         };
-        Self { inner: Arc::new(inner) }
+        Self {
+            inner: Arc::new(inner),
+        }
     }
 }
 
 pub(crate) async fn reply<T: DeserializeOwned>(channel: &mut Channel) -> Result<T, SandboxError> {
-    receive::<Reply<T>>(channel).await.map_err(SandboxError::broken)?.map_err(SandboxError::Refused)
+    receive::<Reply<T>>(channel)
+        .await
+        .map_err(SandboxError::broken)?
+        .map_err(SandboxError::Refused)
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -171,7 +200,9 @@ async fn waking_time(duration: Duration) {
 }
 
 async fn serve_tunnel(tunnels: Tunnels, mut channel: Channel) {
-    let Ok(port) = channel.read_u16().await else { return };
+    let Ok(port) = channel.read_u16().await else {
+        return;
+    };
     let tunnel = lock(&tunnels).get(&port).cloned();
     if let Some(tunnel) = tunnel {
         tunnel.serve(Box::new(channel)).await;

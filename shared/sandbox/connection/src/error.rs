@@ -22,8 +22,12 @@ pub enum SandboxError {
 impl SandboxError {
     pub(crate) fn broken(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::InvalidInput => Self::Refused(format!("The call is too large: {error}.")),
-            io::ErrorKind::InvalidData => Self::Gone(format!("its daemon broke the protocol: {error}")),
+            io::ErrorKind::InvalidInput => {
+                Self::Refused(format!("The call is too large: {error}."))
+            }
+            io::ErrorKind::InvalidData => {
+                Self::Gone(format!("its daemon broke the protocol: {error}"))
+            }
             _ => Self::Gone("the connection closed".to_owned()),
         }
     }

@@ -19,24 +19,45 @@ impl Sandbox {
         first_line: Option<u64>,
         max_lines: Option<u64>,
     ) -> Result<String, SandboxError> {
-        let (first_line, max_lines) = (first_line.unwrap_or(1), max_lines.unwrap_or(DEFAULT_LINES));
-        self.call(&Request::ReadText { path: path.to_owned(), first_line, max_lines }).await
+        let first_line = first_line.unwrap_or(1);
+        let max_lines = max_lines.unwrap_or(DEFAULT_LINES);
+        self.call(&Request::ReadText {
+            path: path.to_owned(),
+            first_line,
+            max_lines,
+        })
+        .await
     }
 
     /// The whole file. One that is over `max` bytes is refused unread.
     pub async fn read_bytes(&self, path: &str, max: u64) -> Result<Bytes, SandboxError> {
         self.within(TRANSFER_PATIENCE, async {
-            let mut channel = self.begin(&Request::ReadBytes { path: path.to_owned(), max }).await?;
+            let mut channel = self
+                .begin(&Request::ReadBytes {
+                    path: path.to_owned(),
+                    max,
+                })
+                .await?;
             let length: u64 = reply(&mut channel).await?;
             if length > max {
                 return Err(SandboxError::violation("a file over the limit"));
             }
             let mut bytes = Vec::with_capacity(length as usize);
-            channel.take(length).read_to_end(&mut bytes).await.map_err(SandboxError::broken)?;
+            channel
+                .take(length)
+                .read_to_end(&mut bytes)
+                .await
+                .map_err(SandboxError::broken)?;
             if (bytes.len() as u64) < length {
                 // Only a live daemon can answer this, which tells a shrunken file from a lost sandbox.
-                self.open::<u64>(&Request::ReadBytes { path: path.to_owned(), max }).await?;
-                return Err(SandboxError::Refused(format!("{path} changed while it was read. Try again.")));
+                self.open::<u64>(&Request::ReadBytes {
+                    path: path.to_owned(),
+                    max,
+                })
+                .await?;
+                return Err(SandboxError::Refused(format!(
+                    "{path} changed while it was read. Try again."
+                )));
             }
             Ok(bytes.into())
         })
@@ -44,19 +65,39 @@ impl Sandbox {
     }
 
     /// Makes missing folders, keeps the mode of a file that is there, and writes all or nothing.
-    pub async fn write_file(&self, path: &str, content: impl AsRef<[u8]>) -> Result<(), SandboxError> {
+    pub async fn write_file(
+        &self,
+        path: &str,
+        content: impl AsRef<[u8]>,
+    ) -> Result<(), SandboxError> {
         let content = content.as_ref();
-        let request = Request::WriteFile { path: path.to_owned(), length: content.len() as u64 };
+        let request = Request::WriteFile {
+            path: path.to_owned(),
+            length: content.len() as u64,
+        };
         self.call_with(&request, content, TRANSFER_PATIENCE).await
     }
 
     /// Replaces `old`, which must occur once unless `replace_all` is set, and says what was done.
-    pub async fn edit_file(&self, path: &str, old: &str, new: &str, replace_all: bool) -> Result<String, SandboxError> {
+    pub async fn edit_file(
+        &self,
+        path: &str,
+        old: &str,
+        new: &str,
+        replace_all: bool,
+    ) -> Result<String, SandboxError> {
         if old.len().max(new.len()) > limits::TEXT_BYTES {
             let limit = limits::TEXT_BYTES;
-            return Err(SandboxError::Refused(format!("An edit is limited to {limit} bytes. Write the whole file.")));
+            return Err(SandboxError::Refused(format!(
+                "An edit is limited to {limit} bytes. Write the whole file."
+            )));
         }
-        self.call(&Request::EditFile { path: path.to_owned(), old: old.to_owned(), new: new.to_owned(), replace_all })
-            .await
+        self.call(&Request::EditFile {
+            path: path.to_owned(),
+            old: old.to_owned(),
+            new: new.to_owned(),
+            replace_all,
+        })
+        .await
     }
 }

@@ -27,8 +27,16 @@ pub struct PipedStderr {
 
 impl Sandbox {
     pub async fn spawn_piped(&self, script: impl Into<String>) -> Result<Piped, SandboxError> {
-        let (id, channel) = self.open(&Request::SpawnPiped(self.script(script.into(), None))).await?;
-        Ok(Piped { channel, stderr: PipedStderr { sandbox: self.clone(), id } })
+        let (id, channel) = self
+            .open(&Request::SpawnPiped(self.script(script.into(), None)))
+            .await?;
+        Ok(Piped {
+            channel,
+            stderr: PipedStderr {
+                sandbox: self.clone(),
+                id,
+            },
+        })
     }
 }
 
@@ -49,18 +57,30 @@ impl PipedStderr {
 impl Drop for Piped {
     fn drop(&mut self) {
         let PipedStderr { sandbox, id } = self.stderr();
-        self.stderr.sandbox.inner.runtime.spawn(async move { sandbox.call::<()>(&Request::StopPiped(id)).await });
+        self.stderr
+            .sandbox
+            .inner
+            .runtime
+            .spawn(async move { sandbox.call::<()>(&Request::StopPiped(id)).await });
     }
 }
 
 impl AsyncRead for Piped {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.channel).poll_read(cx, buffer)
     }
 }
 
 impl AsyncWrite for Piped {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.channel).poll_write(cx, bytes)
     }
 

@@ -18,7 +18,11 @@ impl Sandbox {
 
     /// Hands connections to 127.0.0.1:`port` inside the sandbox to `tunnel`. Returns the port, which is
     /// a free one if 0 was given.
-    pub async fn serve_port(&self, port: u16, tunnel: Arc<dyn Tunnel>) -> Result<u16, SandboxError> {
+    pub async fn serve_port(
+        &self,
+        port: u16,
+        tunnel: Arc<dyn Tunnel>,
+    ) -> Result<u16, SandboxError> {
         let bound = self.call(&Request::ServePort(port)).await?;
         lock(&self.inner.tunnels).insert(bound, tunnel);
         Ok(bound)
@@ -26,12 +30,20 @@ impl Sandbox {
 
     /// Asks for `path` until the answer's status is below 500 or the time is up, and returns the last
     /// status: `None` if nothing ever answered.
-    pub async fn wait_http(&self, port: u16, path: &str, timeout: Duration) -> Result<Option<u16>, SandboxError> {
+    pub async fn wait_http(
+        &self,
+        port: u16,
+        path: &str,
+        timeout: Duration,
+    ) -> Result<Option<u16>, SandboxError> {
         if !path.starts_with('/') || path.contains(|c: char| c.is_whitespace() || c.is_control()) {
-            return Err(SandboxError::Refused(format!("The URL path {path:?} must start with / and hold no spaces.")));
+            return Err(SandboxError::Refused(format!(
+                "The URL path {path:?} must start with / and hold no spaces."
+            )));
         }
-        let request =
-            format!("GET {path} HTTP/1.1\r\nHost: localhost:{port}\r\nAccept: */*\r\nConnection: close\r\n\r\n");
+        let request = format!(
+            "GET {path} HTTP/1.1\r\nHost: localhost:{port}\r\nAccept: */*\r\nConnection: close\r\n\r\n"
+        );
         let mut last = None;
         let polling = async {
             loop {
@@ -46,7 +58,9 @@ impl Sandbox {
                 tokio::time::sleep(POLL).await;
             }
         };
-        tokio::time::timeout(timeout, polling).await.unwrap_or(Ok(()))?;
+        tokio::time::timeout(timeout, polling)
+            .await
+            .unwrap_or(Ok(()))?;
         Ok(last)
     }
 }
@@ -55,5 +69,11 @@ async fn status(mut stream: Box<dyn Stream>, request: &str) -> Option<u16> {
     stream.write_all(request.as_bytes()).await.ok()?;
     let mut start = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut start).await.ok()?;
-    str::from_utf8(&start).ok()?.strip_prefix("HTTP/")?.split_once(' ')?.1.parse().ok()
+    str::from_utf8(&start)
+        .ok()?
+        .strip_prefix("HTTP/")?
+        .split_once(' ')?
+        .1
+        .parse()
+        .ok()
 }

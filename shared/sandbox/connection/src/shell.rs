@@ -39,11 +39,17 @@ impl Command {
     }
 
     pub fn cwd(self, cwd: impl Into<String>) -> Self {
-        Self { cwd: Some(cwd.into()), ..self }
+        Self {
+            cwd: Some(cwd.into()),
+            ..self
+        }
     }
 
     pub fn stdin(self, stdin: impl Into<Bytes>) -> Self {
-        Self { stdin: stdin.into(), ..self }
+        Self {
+            stdin: stdin.into(),
+            ..self
+        }
     }
 
     pub fn output_cap(self, output_cap: usize) -> Self {
@@ -65,17 +71,31 @@ impl Sandbox {
     /// Returns when the shell exits. What it leaves running becomes a job, which a notice names.
     /// Dropping the future ends the command.
     pub async fn run(&self, command: Command) -> Result<Output, SandboxError> {
-        let Command { script, timeout, cwd, stdin, output_cap } = command;
+        let Command {
+            script,
+            timeout,
+            cwd,
+            stdin,
+            output_cap,
+        } = command;
         let script = self.script(script, cwd);
-        let request = Request::Run { script, timeout, stdin_bytes: stdin.len() as u64, output_cap };
-        let mut output: Output = self.call_with(&request, &stdin, timeout.saturating_add(PATIENCE)).await?;
+        let request = Request::Run {
+            script,
+            timeout,
+            stdin_bytes: stdin.len() as u64,
+            output_cap,
+        };
+        let mut output: Output = self
+            .call_with(&request, &stdin, timeout.saturating_add(PATIENCE))
+            .await?;
         output.notices.truncate(limits::NOTICES);
         Ok(output)
     }
 
     /// Starts a script that has no deadline. The job ends when its shell does.
     pub async fn start_job(&self, script: impl Into<String>) -> Result<JobId, SandboxError> {
-        self.call(&Request::StartJob(self.script(script.into(), None))).await
+        self.call(&Request::StartJob(self.script(script.into(), None)))
+            .await
     }
 
     /// Waits until the job ends, for `wait` at most, and returns what it wrote since the last read.
@@ -94,11 +114,17 @@ impl Sandbox {
     }
 
     pub(crate) fn script(&self, text: String, cwd: Option<String>) -> Script {
-        Script { text, cwd, env: lock(&self.inner.env).clone().into_iter().collect() }
+        Script {
+            text,
+            cwd,
+            env: lock(&self.inner.env).clone().into_iter().collect(),
+        }
     }
 
     async fn job_call(&self, request: &Request, wait: Duration) -> Result<JobOutput, SandboxError> {
-        let mut output: JobOutput = self.call_with(request, &[], wait.saturating_add(PATIENCE)).await?;
+        let mut output: JobOutput = self
+            .call_with(request, &[], wait.saturating_add(PATIENCE))
+            .await?;
         output.notices.truncate(limits::NOTICES);
         Ok(output)
     }

@@ -41,7 +41,11 @@ impl Sandbox {
     pub async fn snapshot(&self) -> Result<Snapshot, SandboxError> {
         let mut received = self.inner.received.lock().await;
         self.within(TRANSFER_PATIENCE, async {
-            let mut channel = self.begin(&Request::Snapshot { received: received.number }).await?;
+            let mut channel = self
+                .begin(&Request::Snapshot {
+                    received: received.number,
+                })
+                .await?;
             let mut assembly = Assembly::default();
             loop {
                 if let Some(number) = assembly.add(reply(&mut channel).await?, &received.hashes)? {
@@ -56,16 +60,26 @@ impl Sandbox {
 
     /// Makes the workspace equal to `tree`, fetching only blobs of files that differ, a few at a time.
     /// Dependency caches stay. Later snapshots are relative to `tree`.
-    pub async fn restore<F, E>(&self, tree: &Tree, fetch: impl Fn(String) -> F) -> Result<(), SandboxError>
+    pub async fn restore<F, E>(
+        &self,
+        tree: &Tree,
+        fetch: impl Fn(String) -> F,
+    ) -> Result<(), SandboxError>
     where
         F: Future<Output = Result<Bytes, E>>,
         E: Display,
     {
         let mut received = self.inner.received.lock().await;
         self.within(TRANSFER_PATIENCE, async {
-            let mut channel = self.begin(&Request::Restore { entries: tree.entries.len() }).await?;
+            let mut channel = self
+                .begin(&Request::Restore {
+                    entries: tree.entries.len(),
+                })
+                .await?;
             let wanted = offer(&mut channel, tree).await?;
-            let fetches = wanted.into_iter().map(|hash| verified(hash.clone(), fetch(hash)));
+            let fetches = wanted
+                .into_iter()
+                .map(|hash| verified(hash.clone(), fetch(hash)));
             let mut blobs = futures::stream::iter(fetches).buffered(FETCHES_AT_ONCE);
             while let Some(blob) = blobs.next().await {
                 // A daemon that cannot write stops reading, and its reply says why.
@@ -76,7 +90,11 @@ impl Sandbox {
             reply::<()>(&mut channel).await
         })
         .await?;
-        received.hashes = tree.hashes().into_iter().filter_map(|hash| hash.parse().ok()).collect();
+        received.hashes = tree
+            .hashes()
+            .into_iter()
+            .filter_map(|hash| hash.parse().ok())
+            .collect();
         Ok(())
     }
 
@@ -87,7 +105,8 @@ impl Sandbox {
 
     /// Returns the workspace to the last [`mark`](Self::mark). Stop what writes to it first.
     pub async fn reset(&self) -> Result<(), SandboxError> {
-        self.call_with(&Request::Reset, &[], TRANSFER_PATIENCE).await
+        self.call_with(&Request::Reset, &[], TRANSFER_PATIENCE)
+            .await
     }
 }
 
@@ -95,18 +114,31 @@ impl Sandbox {
 async fn offer(channel: &mut Channel, tree: &Tree) -> Result<Vec<String>, SandboxError> {
     let mut writer = BufWriter::new(&mut *channel);
     for entry in &tree.entries {
-        queue(&mut writer, &entry).await.map_err(SandboxError::broken)?;
+        queue(&mut writer, &entry)
+            .await
+            .map_err(SandboxError::broken)?;
     }
     writer.flush().await.map_err(SandboxError::broken)?;
     let count: usize = reply(channel).await?;
-    if count > tree.entries.values().map(|entry| entry.chunks().len()).sum() {
-        return Err(SandboxError::violation("a request for more blobs than the tree has"));
+    if count
+        > tree
+            .entries
+            .values()
+            .map(|entry| entry.chunks().len())
+            .sum()
+    {
+        return Err(SandboxError::violation(
+            "a request for more blobs than the tree has",
+        ));
     }
-    let (offered, mut wanted) = (tree.hashes(), Vec::with_capacity(count));
+    let offered = tree.hashes();
+    let mut wanted = Vec::with_capacity(count);
     for _ in 0..count {
         let hash: String = receive(channel).await.map_err(SandboxError::broken)?;
         if !offered.contains(hash.as_str()) {
-            return Err(SandboxError::violation("a request for a blob outside the tree"));
+            return Err(SandboxError::violation(
+                "a request for a blob outside the tree",
+            ));
         }
         wanted.push(hash);
     }
@@ -119,8 +151,14 @@ async fn verified<E: Display>(
 ) -> Result<Bytes, SandboxError> {
     match blob.await {
         Ok(blob) if blake3::hash(&blob).to_hex().as_str() == hash => Ok(blob),
-        Ok(_) => Err(SandboxError::Blob { hash, cause: "the stored content has another hash".to_owned() }),
-        Err(error) => Err(SandboxError::Blob { hash, cause: error.to_string() }),
+        Ok(_) => Err(SandboxError::Blob {
+            hash,
+            cause: "the stored content has another hash".to_owned(),
+        }),
+        Err(error) => Err(SandboxError::Blob {
+            hash,
+            cause: error.to_string(),
+        }),
     }
 }
 
@@ -136,7 +174,11 @@ struct Assembly {
 
 impl Assembly {
     /// Returns the snapshot's number after its last part.
-    fn add(&mut self, part: SnapshotPart, known: &HashSet<blake3::Hash>) -> Result<Option<u64>, SandboxError> {
+    fn add(
+        &mut self,
+        part: SnapshotPart,
+        known: &HashSet<blake3::Hash>,
+    ) -> Result<Option<u64>, SandboxError> {
         match part {
             SnapshotPart::Blob(blob) => {
                 let hash = blake3::hash(&blob);
@@ -158,22 +200,35 @@ impl Assembly {
                 return Ok(Some(number));
             }
         }
-        if self.is_within_limits() { Ok(None) } else { Err(SandboxError::violation("a snapshot over the limits")) }
+        if self.is_within_limits() {
+            Ok(None)
+        } else {
+            Err(SandboxError::violation("a snapshot over the limits"))
+        }
     }
 
     fn check_path(&mut self, path: &str) -> Result<(), SandboxError> {
         self.name_bytes += path.len();
-        if is_tree_path(path) { Ok(()) } else { Err(SandboxError::violation("a path outside the workspace")) }
+        if is_tree_path(path) {
+            Ok(())
+        } else {
+            Err(SandboxError::violation("a path outside the workspace"))
+        }
     }
 
-    fn check_entry(&mut self, entry: &Entry, known: &HashSet<blake3::Hash>) -> Result<(), SandboxError> {
+    fn check_entry(
+        &mut self,
+        entry: &Entry,
+        known: &HashSet<blake3::Hash>,
+    ) -> Result<(), SandboxError> {
         if let Entry::Link { target } = entry {
             self.name_bytes += target.len();
         }
         self.chunks += entry.chunks().len();
         let is_held = |hex: &String| {
             blake3::Hash::from_hex(hex).is_ok_and(|hash| {
-                hash.to_hex().as_str() == hex && (known.contains(&hash) || self.hashes.contains(&hash))
+                hash.to_hex().as_str() == hex
+                    && (known.contains(&hash) || self.hashes.contains(&hash))
             })
         };
         if entry.chunks().iter().all(is_held) {

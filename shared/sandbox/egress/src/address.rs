@@ -7,7 +7,9 @@ use ipnet::{Ipv4Net, Ipv6Net};
 pub(crate) fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => !SPECIAL_V4.iter().any(|net| net.contains(&address)),
-        IpAddr::V6(address) => GLOBAL_V6.contains(&address) && !SPECIAL_V6.iter().any(|net| net.contains(&address)),
+        IpAddr::V6(address) => {
+            GLOBAL_V6.contains(&address) && !SPECIAL_V6.iter().any(|net| net.contains(&address))
+        }
     }
 }
 
@@ -77,15 +79,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+            #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
 
-        #[test]
-        fn an_ipv4_address_wrapped_in_ipv6_is_never_public(bits: u32) {
-            let bits = u128::from(bits);
-            let (mapped, nat64) = (0xffff << 32 | bits, 0x64_ff9b << 96 | bits);
-            for wrapped in [bits, mapped, nat64, 0x2002 << 112 | bits << 80] {
-                prop_assert!(!is_public(Ipv6Addr::from(wrapped).into()));
+            #[test]
+            fn an_ipv4_address_wrapped_in_ipv6_is_never_public(bits: u32) {
+                let bits = u128::from(bits);
+    let mapped = 0xffff << 32 | bits;
+    let nat64 = 0x64_ff9b << 96 | bits;
+                for wrapped in [bits, mapped, nat64, 0x2002 << 112 | bits << 80] {
+                    prop_assert!(!is_public(Ipv6Addr::from(wrapped).into()));
+                }
             }
         }
-    }
 }

@@ -44,13 +44,27 @@ impl Policy {
 }
 
 pub(crate) fn target_of_url(url: &Url) -> Result<(Target, Scheme), Incident> {
-    let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-    let malformed = || Incident::Refused { host: host.to_owned(), port, reason: Refusal::Malformed.to_string() };
-    let scheme = if url.scheme() == "http" { Scheme::Http } else { Scheme::Connect };
+    let host = url.host_str().unwrap_or_default();
+    let port = url.port_or_known_default().unwrap_or_default();
+    let malformed = || Incident::Refused {
+        host: host.to_owned(),
+        port,
+        reason: Refusal::Malformed.to_string(),
+    };
+    let scheme = if url.scheme() == "http" {
+        Scheme::Http
+    } else {
+        Scheme::Connect
+    };
     Ok((Target::parse(host, port).ok_or_else(malformed)?, scheme))
 }
 
-pub(crate) async fn dial(policy: &Policy, reach: Reach, target: &Target, scheme: Scheme) -> Result<Dialled, Incident> {
+pub(crate) async fn dial(
+    policy: &Policy,
+    reach: Reach,
+    target: &Target,
+    scheme: Scheme,
+) -> Result<Dialled, Incident> {
     let refused = |refusal| Incident::refused(target, &refusal);
     let admission = policy.admit(target, reach).map_err(refused)?;
     let Some(proxy) = policy.upstream.for_target(target, scheme) else {
@@ -60,10 +74,13 @@ pub(crate) async fn dial(policy: &Policy, reach: Reach, target: &Target, scheme:
         return Ok(Dialled { stream, via: None });
     };
     let authority = authority_for_upstream(target, admission, policy.upstream.resolves).await;
-    let via = Some(Via { authority: authority.map_err(refused)?, credentials: proxy.basic_auth().cloned() });
-    let stream = connect_to_upstream(&proxy)
-        .await
-        .map_err(|cause| Incident::unreachable(target, format!("the upstream proxy is down: {cause}")))?;
+    let via = Some(Via {
+        authority: authority.map_err(refused)?,
+        credentials: proxy.basic_auth().cloned(),
+    });
+    let stream = connect_to_upstream(&proxy).await.map_err(|cause| {
+        Incident::unreachable(target, format!("the upstream proxy is down: {cause}"))
+    })?;
     Ok(Dialled { stream, via })
 }
 
@@ -77,7 +94,11 @@ async fn authority_for_upstream(
     }
     match admission.resolve(target).await {
         // Many company proxies have no IPv6 route.
-        Ok(found) => Ok(found.iter().find(|a| a.is_ipv4()).unwrap_or(&found[0]).to_string()),
+        Ok(found) => Ok(found
+            .iter()
+            .find(|a| a.is_ipv4())
+            .unwrap_or(&found[0])
+            .to_string()),
         Err(Refusal::Unresolved { host, cause }) => {
             let cause = format!("{cause}; {UPSTREAM_HINT}");
             Err(Refusal::Unresolved { host, cause })
@@ -89,19 +110,28 @@ async fn authority_for_upstream(
 async fn connect_to_upstream(proxy: &Intercept) -> io::Result<TcpStream> {
     let host = proxy.uri().host().unwrap_or_default();
     let port = proxy.uri().port_u16().unwrap_or(80);
-    connect(tokio::net::lookup_host(format!("{host}:{port}")).await?.collect()).await
+    connect(
+        tokio::net::lookup_host(format!("{host}:{port}"))
+            .await?
+            .collect(),
+    )
+    .await
 }
 
 /// `addresses` is never empty: a lookup that finds nothing fails.
 async fn connect(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let attempts = addresses.into_iter().take(MAX_ADDRESSES).zip(0..).map(|(address, rank)| {
-        Box::pin(async move {
-            if rank > 0 {
-                tokio::time::sleep(HEAD_START * rank).await;
-            }
-            TcpStream::connect(address).await
-        })
-    });
+    let attempts = addresses
+        .into_iter()
+        .take(MAX_ADDRESSES)
+        .zip(0..)
+        .map(|(address, rank)| {
+            Box::pin(async move {
+                if rank > 0 {
+                    tokio::time::sleep(HEAD_START * rank).await;
+                }
+                TcpStream::connect(address).await
+            })
+        });
     let first = futures::future::select_ok(attempts);
     let (stream, _) = tokio::time::timeout(CONNECT_DEADLINE, first).await??;
     stream.set_nodelay(true)?;

@@ -34,7 +34,10 @@ const HOP_BY_HOP: [&str; 8] = [
 pub(crate) type Answer = Response<Either<Incoming, Full<Bytes>>>;
 
 /// What hyper can send as a request's body.
-pub(crate) trait Payload: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static {}
+pub(crate) trait Payload:
+    Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static
+{
+}
 
 impl<B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static> Payload for B {}
 
@@ -75,12 +78,16 @@ pub(crate) async fn pass_on(
     Ok(response.map(Either::Left))
 }
 
-pub(crate) async fn open_tunnel(Dialled { stream, via }: Dialled) -> Result<Box<dyn Stream>, Failure> {
+pub(crate) async fn open_tunnel(
+    Dialled { stream, via }: Dialled,
+) -> Result<Box<dyn Stream>, Failure> {
     let Some(via) = via else {
         return Ok(Box::new(stream));
     };
-    let mut request =
-        Request::builder().method(Method::CONNECT).uri(&via.authority).header(header::HOST, &via.authority);
+    let mut request = Request::builder()
+        .method(Method::CONNECT)
+        .uri(&via.authority)
+        .header(header::HOST, &via.authority);
     if let Some(credentials) = via.credentials {
         request = request.header(header::PROXY_AUTHORIZATION, credentials);
     }
@@ -114,16 +121,23 @@ fn readdress<B>(request: &mut Request<B>, via: Option<&Via>) -> Result<(), http:
 
 fn drop_hop_by_hop(headers: &mut HeaderMap) {
     let lists = headers.get_all(header::CONNECTION).iter();
-    let names = lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(','));
+    let names = lists
+        .filter_map(|list| list.to_str().ok())
+        .flat_map(|list| list.split(','));
     let names: Vec<String> = names.map(|name| name.trim().to_owned()).collect();
     for name in names.iter().map(String::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);
     }
 }
 
-async fn send(request: Request<impl Payload>, stream: impl Stream + 'static) -> Result<Response<Incoming>, Failure> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).handshake(TokioIo::new(stream)).await?;
+async fn send(
+    request: Request<impl Payload>,
+    stream: impl Stream + 'static,
+) -> Result<Response<Incoming>, Failure> {
+    let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
+        .max_buf_size(MAX_HEAD_BYTES)
+        .handshake(TokioIo::new(stream))
+        .await?;
     // Ends when the response is read or dropped; its errors surface through the response.
     tokio::spawn(connection.with_upgrades());
     let answer = tokio::time::timeout(ANSWER_DEADLINE, sender.send_request(request)).await;

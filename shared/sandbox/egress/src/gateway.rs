@@ -25,7 +25,11 @@ impl Gateway {
         let proxy = Proxy::new(policy.clone(), Reach::Public).requiring(&header);
         let mut serving = JoinSet::new();
         serving.spawn(serve(listener, proxy.clone()));
-        Ok(Self { url, proxy, _serving: serving })
+        Ok(Self {
+            url,
+            proxy,
+            _serving: serving,
+        })
     }
 
     /// What to give a client as its HTTP proxy. It holds the password, so keep it out of a command's arguments.

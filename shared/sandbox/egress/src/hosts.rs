@@ -40,7 +40,11 @@ impl Target {
 
     /// The narrowest entry of `allow_hosts` that an operator would write for it.
     pub fn entry(&self) -> String {
-        if WEB_PORTS.contains(&self.port) { self.host.to_string() } else { self.to_string() }
+        if WEB_PORTS.contains(&self.port) {
+            self.host.to_string()
+        } else {
+            self.to_string()
+        }
     }
 }
 
@@ -57,9 +61,9 @@ impl Pattern {
             None => WEB_PORTS.contains(&target.port),
         };
         let host = match (&self.host, &target.host) {
-            (Host::Domain(domain), Host::Domain(name)) if self.subdomains => {
-                name.strip_suffix(domain.as_str()).is_some_and(|labels| labels.ends_with('.'))
-            }
+            (Host::Domain(domain), Host::Domain(name)) if self.subdomains => name
+                .strip_suffix(domain.as_str())
+                .is_some_and(|labels| labels.ends_with('.')),
             (listed, host) => listed == host,
         };
         port && host
@@ -84,7 +88,11 @@ fn parse_pattern(entry: &str) -> Option<Pattern> {
     let domain = host.strip_prefix("*.");
     let host = canonical(domain.unwrap_or(host))?;
     let subdomains = domain.is_some();
-    (!subdomains || matches!(host, Host::Domain(_))).then_some(Pattern { host, subdomains, port })
+    (!subdomains || matches!(host, Host::Domain(_))).then_some(Pattern {
+        host,
+        subdomains,
+        port,
+    })
 }
 
 /// Folds case and a final dot, and reads every spelling of an address (`0x7f.1`) as that address.
@@ -123,7 +131,13 @@ mod tests {
 
     #[test]
     fn a_wildcard_covers_subdomains_and_nothing_that_only_looks_like_one() {
-        let hosts = ["x.a.test", "Y.x.A.test.", "a.test", "xa.test", "a.test.b.test"];
+        let hosts = [
+            "x.a.test",
+            "Y.x.A.test.",
+            "a.test",
+            "xa.test",
+            "a.test.b.test",
+        ];
         let covered = hosts.map(|host| matches("*.a.test", host, 443));
         assert_eq!(covered, [true, true, false, false, false]);
     }
@@ -138,7 +152,15 @@ mod tests {
 
     #[test]
     fn an_entry_that_is_not_a_host_is_refused_by_name() {
-        for entry in ["", "*", "a*.test", "https://a.test", "a.test/x", "a.test:0", "*.10.0.0.1"] {
+        for entry in [
+            "",
+            "*",
+            "a*.test",
+            "https://a.test",
+            "a.test/x",
+            "a.test:0",
+            "*.10.0.0.1",
+        ] {
             let refused = SettingsError::AllowHost(entry.to_owned());
             assert_eq!(entry.parse::<Pattern>(), Err(refused));
         }

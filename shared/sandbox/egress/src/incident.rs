@@ -12,9 +12,17 @@ const MAX_OF_A_KIND: usize = 64;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Incident {
     /// The rules forbid it. `reason` names the setting that would allow it.
-    Refused { host: String, port: u16, reason: String },
+    Refused {
+        host: String,
+        port: u16,
+        reason: String,
+    },
     /// The rules allow it, but the lookup or the connection failed, or the answer was a 5xx.
-    Unreachable { host: String, port: u16, reason: String },
+    Unreachable {
+        host: String,
+        port: u16,
+        reason: String,
+    },
 }
 
 /// The distinct incidents since they were last taken.
@@ -23,7 +31,9 @@ pub(crate) struct Incidents(Mutex<Vec<Incident>>);
 
 impl Incident {
     pub(crate) fn refused(target: &Target, refusal: &Refusal) -> Self {
-        let (host, port, reason) = (target.host.to_string(), target.port, refusal.to_string());
+        let host = target.host.to_string();
+        let port = target.port;
+        let reason = refusal.to_string();
         match refusal {
             Refusal::Unresolved { .. } => Self::Unreachable { host, port, reason },
             _ => Self::Refused { host, port, reason },
@@ -51,7 +61,9 @@ impl Incidents {
     pub fn record(&self, incident: Incident) {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let kind = std::mem::discriminant(&incident);
-        let alike = kept.iter().filter(|other| std::mem::discriminant(*other) == kind);
+        let alike = kept
+            .iter()
+            .filter(|other| std::mem::discriminant(*other) == kind);
         if alike.count() < MAX_OF_A_KIND && !kept.contains(&incident) {
             tracing::warn!("sandbox egress: {incident}");
             kept.push(incident);

@@ -71,7 +71,12 @@ impl Policy {
 
     /// The addresses that may be used for `host`, never none. Connect to these and not to the name,
     /// which may resolve differently the next time.
-    pub async fn resolve(&self, host: &str, port: u16, reach: Reach) -> Result<Vec<SocketAddr>, Refusal> {
+    pub async fn resolve(
+        &self,
+        host: &str,
+        port: u16,
+        reach: Reach,
+    ) -> Result<Vec<SocketAddr>, Refusal> {
         let target = Target::parse(host, port).ok_or(Refusal::Malformed)?;
         self.admit(&target, reach)?.resolve(&target).await
     }
@@ -118,7 +123,10 @@ async fn look_up(target: &Target) -> Result<Vec<SocketAddr>, Refusal> {
     let found = found.unwrap_or_else(|elapsed| Err(elapsed.into()));
     found
         .map(Iterator::collect)
-        .map_err(|cause| Refusal::Unresolved { host: target.host.to_string(), cause: cause.to_string() })
+        .map_err(|cause| Refusal::Unresolved {
+            host: target.host.to_string(),
+            cause: cause.to_string(),
+        })
 }
 
 fn remedy(entry: &str) -> String {
@@ -130,7 +138,10 @@ mod tests {
     use super::*;
 
     fn admit(host: &str, port: u16, reach: Reach) -> Result<Admission, Refusal> {
-        let settings = EgressSettings { allow_hosts: vec!["mirror.test".into()], ..EgressSettings::default() };
+        let settings = EgressSettings {
+            allow_hosts: vec!["mirror.test".into()],
+            ..EgressSettings::default()
+        };
         let policy = Policy::with_environment(&settings, |_| None).unwrap();
         policy.admit(&Target::parse(host, port).unwrap(), reach)
     }
@@ -145,27 +156,44 @@ mod tests {
     fn a_public_run_may_try_any_name_on_the_web_ports_alone() {
         assert_eq!(admit("a.test", 443, Reach::Public), Ok(Admission::IfPublic));
         let entry = "a.test:22".to_owned();
-        assert_eq!(admit("a.test", 22, Reach::Public), Err(Refusal::Port { entry }));
+        assert_eq!(
+            admit("a.test", 22, Reach::Public),
+            Err(Refusal::Port { entry })
+        );
     }
 
     #[test]
     fn a_listed_only_run_is_refused_other_names_without_a_lookup() {
         let entry = "a.test".to_owned();
-        assert_eq!(admit("a.test", 443, Reach::ListedOnly), Err(Refusal::NotListed { entry }));
-        assert_eq!(admit("mirror.test", 443, Reach::ListedOnly), Ok(Admission::Listed));
+        assert_eq!(
+            admit("a.test", 443, Reach::ListedOnly),
+            Err(Refusal::NotListed { entry })
+        );
+        assert_eq!(
+            admit("mirror.test", 443, Reach::ListedOnly),
+            Ok(Admission::Listed)
+        );
     }
 
     #[test]
     fn only_the_public_part_of_an_answer_is_used() {
-        let kept = sift(Admission::IfPublic, &["10.0.0.1:443", "11.0.0.1:443", "[::1]:443"]);
+        let kept = sift(
+            Admission::IfPublic,
+            &["10.0.0.1:443", "11.0.0.1:443", "[::1]:443"],
+        );
         assert_eq!(kept.unwrap(), ["11.0.0.1:443"]);
     }
 
     #[test]
     fn a_private_answer_is_refused_unless_the_host_is_listed() {
-        assert_eq!(sift(Admission::Listed, &["10.0.0.1:443"]).unwrap(), ["10.0.0.1:443"]);
         assert_eq!(
-            sift(Admission::IfPublic, &["10.0.0.1:443"]).unwrap_err().to_string(),
+            sift(Admission::Listed, &["10.0.0.1:443"]).unwrap(),
+            ["10.0.0.1:443"]
+        );
+        assert_eq!(
+            sift(Admission::IfPublic, &["10.0.0.1:443"])
+                .unwrap_err()
+                .to_string(),
             "a.test is refused: its address is not public; the operator can allow it with \
              --allow-host a.test or in egress.allow_hosts"
         );

@@ -53,11 +53,21 @@ type Accepted = Mutex<Option<(OnUpgrade, Box<dyn Stream>)>>;
 impl Proxy {
     pub fn new(policy: Policy, reach: Reach) -> Self {
         let connections = Arc::new(Semaphore::new(OPEN_CHANNELS));
-        Self { policy, reach, incidents: Arc::default(), connections, activity: Arc::default(), login: None }
+        Self {
+            policy,
+            reach,
+            incidents: Arc::default(),
+            connections,
+            activity: Arc::default(),
+            login: None,
+        }
     }
 
     pub(crate) fn requiring(self, login: &str) -> Self {
-        Self { login: Some(login.into()), ..self }
+        Self {
+            login: Some(login.into()),
+            ..self
+        }
     }
 
     /// Rises whenever a connection begins or ends.
@@ -77,8 +87,9 @@ impl Proxy {
 
     async fn converse(&self, client: Box<dyn Stream>) -> hyper::Result<()> {
         let accepted = Accepted::default();
-        let service =
-            hyper::service::service_fn(|request| async { Ok::<_, Infallible>(self.answer(request, &accepted).await) });
+        let service = hyper::service::service_fn(|request| async {
+            Ok::<_, Infallible>(self.answer(request, &accepted).await)
+        });
         hyper::server::conn::http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE_DEADLINE)
@@ -93,9 +104,19 @@ impl Proxy {
     }
 
     async fn answer(&self, request: Request<Incoming>, accepted: &Accepted) -> Answer {
-        let given = request.headers().get(header::PROXY_AUTHORIZATION).map(HeaderValue::as_bytes);
-        if self.login.as_ref().is_some_and(|login| given != Some(login.as_bytes())) {
-            return explain(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "this proxy is private");
+        let given = request
+            .headers()
+            .get(header::PROXY_AUTHORIZATION)
+            .map(HeaderValue::as_bytes);
+        if self
+            .login
+            .as_ref()
+            .is_some_and(|login| given != Some(login.as_bytes()))
+        {
+            return explain(
+                StatusCode::PROXY_AUTHENTICATION_REQUIRED,
+                "this proxy is private",
+            );
         }
         let Some((target, scheme)) = target_of(&request) else {
             let usage = "this proxy takes CONNECT host:port, or a request for an http:// URL";
@@ -127,7 +148,9 @@ impl Proxy {
             *accepted.lock().await = Some((hyper::upgrade::on(request), server));
             return Ok(Response::new(Either::Right(Full::default())));
         }
-        let answer = pass_on(request, dialled.stream, dialled.via).await.map_err(failed)?;
+        let answer = pass_on(request, dialled.stream, dialled.via)
+            .await
+            .map_err(failed)?;
         if answer.status().is_server_error() {
             let cause = format!("it answered {}", answer.status().as_u16());
             self.incidents.record(Incident::unreachable(target, cause));
@@ -179,7 +202,9 @@ async fn relay(client: impl Stream, server: impl Stream) {
     let (from_server, to_server) = tokio::io::split(server);
     let outbound = std::pin::pin!(pump(from_client, to_server));
     let inbound = std::pin::pin!(pump(from_server, to_client));
-    let (_, rest) = futures::future::select(outbound, inbound).await.factor_first();
+    let (_, rest) = futures::future::select(outbound, inbound)
+        .await
+        .factor_first();
     let _ = tokio::time::timeout(HALF_CLOSED_DEADLINE, rest).await;
 }
 

@@ -20,10 +20,15 @@ pub(crate) enum Scheme {
 }
 
 impl Upstream {
-    pub fn new(variable: impl Fn(&str) -> Option<String>, resolves: bool) -> Result<Self, SettingsError> {
+    pub fn new(
+        variable: impl Fn(&str) -> Option<String>,
+        resolves: bool,
+    ) -> Result<Self, SettingsError> {
         let read = |name: &str| {
             let set = |name: &str| variable(name).filter(|value| !value.is_empty());
-            set(name).or_else(|| set(&name.to_lowercase())).unwrap_or_default()
+            set(name)
+                .or_else(|| set(&name.to_lowercase()))
+                .unwrap_or_default()
         };
         let proxy = |name| {
             let value = read(name);
@@ -43,7 +48,8 @@ impl Upstream {
             Scheme::Http => "http",
             Scheme::Connect => "https",
         };
-        self.matcher.intercept(&format!("{scheme}://{target}").parse().ok()?)
+        self.matcher
+            .intercept(&format!("{scheme}://{target}").parse().ok()?)
     }
 }
 

@@ -10,7 +10,9 @@ use tokio::{
     net::{TcpListener, TcpSocket, TcpStream},
 };
 use triyoke_connection::{Tunnel, limits::OPEN_CHANNELS};
-use triyoke_egress::{EgressSettings, Gateway, Incident, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError};
+use triyoke_egress::{
+    EgressSettings, Gateway, Incident, MAX_HEAD_BYTES, Policy, Proxy, Reach, Refusal, SettingsError,
+};
 
 const OK: &str = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi";
 const ESTABLISHED: &str = "HTTP/1.1 200 OK\r\n\r\n";
@@ -31,7 +33,8 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let requests = Arc::<Mutex<Vec<String>>>::default();
-        let (seen, reply) = (requests.clone(), reply.into());
+        let seen = requests.clone();
+        let reply = reply.into();
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 let mut stream = BufReader::new(stream);
@@ -41,7 +44,11 @@ impl Server {
                 }
             }
         });
-        Self { address: address.to_string(), port: address.port(), requests }
+        Self {
+            address: address.to_string(),
+            port: address.port(),
+            requests,
+        }
     }
 
     fn requests(&self) -> Vec<String> {
@@ -63,20 +70,32 @@ impl Client {
     }
 
     async fn get(&mut self, address: &str) -> String {
-        self.send(&format!("GET http://{address}/ HTTP/1.1\r\nhost: {address}\r\n\r\n")).await
+        self.send(&format!(
+            "GET http://{address}/ HTTP/1.1\r\nhost: {address}\r\n\r\n"
+        ))
+        .await
     }
 
     async fn connect(&mut self, address: &str) -> String {
-        self.send(&format!("CONNECT {address} HTTP/1.1\r\nhost: {address}\r\n\r\n")).await
+        self.send(&format!(
+            "CONNECT {address} HTTP/1.1\r\nhost: {address}\r\n\r\n"
+        ))
+        .await
     }
 }
 
 async fn read_message(stream: &mut (impl AsyncBufRead + Unpin)) -> Option<String> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
-        stream.read_line(&mut head).await.ok().filter(|read| *read > 0)?;
+        stream
+            .read_line(&mut head)
+            .await
+            .ok()
+            .filter(|read| *read > 0)?;
     }
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "));
     let length = length.map_or(0, |length| length.parse().unwrap());
     stream.take(length).read_to_string(&mut head).await.ok()?;
     Some(head)
@@ -93,7 +112,10 @@ fn policy(settings: &EgressSettings, variables: &[(&str, &str)]) -> Result<Polic
 
 fn listing(hosts: &[&str]) -> EgressSettings {
     let allow_hosts = hosts.iter().map(ToString::to_string).collect();
-    EgressSettings { allow_hosts, ..EgressSettings::default() }
+    EgressSettings {
+        allow_hosts,
+        ..EgressSettings::default()
+    }
 }
 
 fn proxy(hosts: &[&str]) -> Proxy {
@@ -102,7 +124,11 @@ fn proxy(hosts: &[&str]) -> Proxy {
 
 fn proxy_behind(upstream: &Server, settings: &EgressSettings) -> Proxy {
     let url = format!("http://me:marker@{}", upstream.address);
-    let variables = [("HTTPS_PROXY", &*url), ("http_proxy", &*url), ("NO_PROXY", "127.0.0.1")];
+    let variables = [
+        ("HTTPS_PROXY", &*url),
+        ("http_proxy", &*url),
+        ("NO_PROXY", "127.0.0.1"),
+    ];
     Proxy::new(policy(settings, &variables).unwrap(), Reach::Public)
 }
 
@@ -124,13 +150,15 @@ async fn a_request_arrives_with_its_body_the_checked_host_and_no_proxy_headers()
     );
     let response = Client::of(&proxy(&[address])).send(&request).await;
     assert!(response.ends_with("\r\n\r\nhi"), "{response}");
-    let expected = format!("POST /a?b HTTP/1.1\r\nhost: {address}\r\ncontent-length: 4\r\n\r\nbody");
+    let expected =
+        format!("POST /a?b HTTP/1.1\r\nhost: {address}\r\ncontent-length: 4\r\n\r\nbody");
     assert_eq!(server.requests(), [expected]);
 }
 
 #[tokio::test]
 async fn every_request_on_a_kept_connection_is_checked() {
-    let (listed, other) = (Server::replying(OK).await, Server::replying(OK).await);
+    let listed = Server::replying(OK).await;
+    let other = Server::replying(OK).await;
     let proxy = proxy(&[&listed.address]);
     let mut client = Client::of(&proxy);
     assert_eq!(status(&client.get(&listed.address).await), "200");
@@ -148,7 +176,10 @@ async fn a_refused_tunnel_names_the_setting_in_its_status_line() {
     let server = Server::replying(OK).await;
     let response = Client::of(&proxy(&[])).connect(&server.address).await;
     let remedy = format!("--allow-host {} or in egress.allow_hosts", server.address);
-    assert!(response.lines().next().unwrap().ends_with(&remedy), "{response}");
+    assert!(
+        response.lines().next().unwrap().ends_with(&remedy),
+        "{response}"
+    );
 }
 
 #[tokio::test]
@@ -156,7 +187,9 @@ async fn a_tunnel_carries_bytes_sent_before_its_answer_and_after_a_half_close() 
     let server = Server::replying(OK).await;
     let address = format!("localhost:{}", server.port);
     let mut client = Client::of(&proxy(&[&address]));
-    let opened = client.send(&format!("CONNECT {address} HTTP/1.1\r\n\r\nearly\r\n\r\n")).await;
+    let opened = client
+        .send(&format!("CONNECT {address} HTTP/1.1\r\n\r\nearly\r\n\r\n"))
+        .await;
     assert_eq!(status(&opened), "200");
     client.0.shutdown().await.unwrap();
     assert_eq!(read_message(&mut client.0).await.unwrap(), OK);
@@ -166,8 +199,14 @@ async fn a_tunnel_carries_bytes_sent_before_its_answer_and_after_a_half_close() 
 #[tokio::test]
 async fn a_name_is_judged_by_what_it_resolves_to() {
     let policy = policy(&listing(&[]), &[]).unwrap();
-    for (host, entry) in [("LocalHost.", "localhost"), ("0x7f.1", "127.0.0.1"), ("::1", "[::1]")] {
-        let refusal = Refusal::NotPublic { entry: entry.into() };
+    for (host, entry) in [
+        ("LocalHost.", "localhost"),
+        ("0x7f.1", "127.0.0.1"),
+        ("::1", "[::1]"),
+    ] {
+        let refusal = Refusal::NotPublic {
+            entry: entry.into(),
+        };
         assert_eq!(policy.resolve(host, 443, Reach::Public).await, Err(refusal));
     }
 }
@@ -186,22 +225,35 @@ async fn a_mirror_that_is_down_or_failing_is_unreachable_and_not_refused() {
     assert_eq!(status(&client.connect(&down).await), "502");
     assert_eq!(status(&client.get(&nameless).await), "502");
     let reasons = reasons_unreachable(&proxy);
-    assert_eq!(reasons[0], format!("cannot reach {}: it answered 503", failing.address));
-    assert!(reasons[1].contains("refused") && reasons[2].starts_with("cannot resolve"), "{reasons:?}");
+    assert_eq!(
+        reasons[0],
+        format!("cannot reach {}: it answered 503", failing.address)
+    );
+    assert!(
+        reasons[1].contains("refused") && reasons[2].starts_with("cannot resolve"),
+        "{reasons:?}"
+    );
 }
 
 #[tokio::test]
 async fn what_is_not_a_proxy_request_is_turned_away() {
     let server = Server::replying(OK).await;
-    let (proxy, address) = (proxy(&[&server.address]), &server.address);
-    let long = format!("GET http://{address}/ HTTP/1.1\r\nx: {}", "y".repeat(2 * MAX_HEAD_BYTES));
+    let proxy = proxy(&[&server.address]);
+    let address = &server.address;
+    let long = format!(
+        "GET http://{address}/ HTTP/1.1\r\nx: {}",
+        "y".repeat(2 * MAX_HEAD_BYTES)
+    );
     for (request, expected) in [
         (format!("GET / HTTP/1.1\r\nhost: {address}"), "400"),
         (format!("GET ftp://{address}/ HTTP/1.1"), "400"),
         (format!("TRACE http://{address}/ HTTP/1.1"), "400"),
         (long, "431"),
     ] {
-        assert_eq!(status(&Client::of(&proxy).send(&(request + "\r\n\r\n")).await), expected);
+        assert_eq!(
+            status(&Client::of(&proxy).send(&(request + "\r\n\r\n")).await),
+            expected
+        );
     }
     assert_eq!(server.requests(), [""; 0]);
 }
@@ -215,7 +267,11 @@ async fn a_connection_past_the_limit_waits_until_another_ends() {
     }
     let mut late = Client::of(&proxy);
     let mut answer = std::pin::pin!(late.send("GET / HTTP/1.1\r\n\r\n"));
-    assert!(tokio::time::timeout(Duration::from_millis(200), &mut answer).await.is_err());
+    assert!(
+        tokio::time::timeout(Duration::from_millis(200), &mut answer)
+            .await
+            .is_err()
+    );
     held.pop();
     assert_eq!(status(&answer.await), "400");
 }
@@ -226,33 +282,56 @@ async fn a_listed_host_goes_through_the_upstream_proxy_by_name_with_credentials(
     let mut client = Client::of(&proxy_behind(&upstream, &listing(&["mirror.test"])));
     assert_eq!(status(&client.connect("mirror.test:443").await), "200");
     assert_eq!(client.send("inside\r\n\r\n").await, ESTABLISHED);
-    let connect = format!("CONNECT mirror.test:443 HTTP/1.1\r\nhost: mirror.test:443\r\n{CREDENTIALS}\r\n\r\n");
+    let connect = format!(
+        "CONNECT mirror.test:443 HTTP/1.1\r\nhost: mirror.test:443\r\n{CREDENTIALS}\r\n\r\n"
+    );
     assert_eq!(upstream.requests(), [&connect, "inside\r\n\r\n"]);
 }
 
 #[tokio::test]
 async fn plain_requests_go_upstream_too_except_to_hosts_in_no_proxy() {
-    let (upstream, direct) = (Server::replying(OK).await, Server::replying(OK).await);
+    let upstream = Server::replying(OK).await;
+    let direct = Server::replying(OK).await;
     let proxy = proxy_behind(&upstream, &listing(&["mirror.test", &direct.address]));
     let mut client = Client::of(&proxy);
     assert_eq!(status(&client.get("mirror.test").await), "200");
     assert_eq!(status(&client.get(&direct.address).await), "200");
-    let relayed = format!("GET http://mirror.test:80/ HTTP/1.1\r\nhost: mirror.test\r\n{CREDENTIALS}\r\n\r\n");
+    let relayed = format!(
+        "GET http://mirror.test:80/ HTTP/1.1\r\nhost: mirror.test\r\n{CREDENTIALS}\r\n\r\n"
+    );
     assert_eq!(upstream.requests(), [relayed]);
-    assert_eq!(direct.requests(), [format!("GET / HTTP/1.1\r\nhost: {}\r\n\r\n", direct.address)]);
+    assert_eq!(
+        direct.requests(),
+        [format!(
+            "GET / HTTP/1.1\r\nhost: {}\r\n\r\n",
+            direct.address
+        )]
+    );
 }
 
 #[tokio::test]
 async fn an_unlisted_name_goes_upstream_unchecked_only_if_the_operator_says_so() {
     let upstream = Server::replying(ESTABLISHED).await;
     let checking = proxy_behind(&upstream, &listing(&[]));
-    assert_eq!(status(&Client::of(&checking).connect("localhost:443").await), "403");
+    assert_eq!(
+        status(&Client::of(&checking).connect("localhost:443").await),
+        "403"
+    );
     assert_eq!(upstream.requests(), [""; 0]);
 
-    let settings = EgressSettings { upstream_resolves: true, ..listing(&[]) };
+    let settings = EgressSettings {
+        upstream_resolves: true,
+        ..listing(&[])
+    };
     let trusting = proxy_behind(&upstream, &settings);
-    assert_eq!(status(&Client::of(&trusting).connect("[::1]:443").await), "403");
-    assert_eq!(status(&Client::of(&trusting).connect("a.test:443").await), "200");
+    assert_eq!(
+        status(&Client::of(&trusting).connect("[::1]:443").await),
+        "403"
+    );
+    assert_eq!(
+        status(&Client::of(&trusting).connect("a.test:443").await),
+        "200"
+    );
     assert!(upstream.requests()[0].starts_with("CONNECT a.test:443 "));
 }
 
@@ -266,19 +345,30 @@ async fn the_upstream_proxys_credentials_are_never_shown() {
         let tunnel = Client::of(&proxy).connect("mirror.test:443").await;
         assert_eq!(status(&tunnel), "502");
         let shown = format!("{plain}{tunnel}{proxy:?}{:?}", reasons_unreachable(&proxy));
-        assert!(!shown.contains("marker") && !shown.contains("bWU6"), "{shown}");
+        assert!(
+            !shown.contains("marker") && !shown.contains("bWU6"),
+            "{shown}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_gateway_serves_nobody_without_its_password() {
     let server = Server::replying(OK).await;
-    let gateway = Gateway::open(&policy(&listing(&[&server.address]), &[]).unwrap()).await.unwrap();
+    let gateway = Gateway::open(&policy(&listing(&[&server.address]), &[]).unwrap())
+        .await
+        .unwrap();
     let (_, address) = gateway.url().split_once('@').unwrap();
-    for start in [format!("GET http://{}/", server.address), format!("CONNECT {}", server.address)] {
+    for start in [
+        format!("GET http://{}/", server.address),
+        format!("CONNECT {}", server.address),
+    ] {
         for login in ["x-login: none", CREDENTIALS] {
             let mut stream = BufReader::new(TcpStream::connect(address).await.unwrap());
-            stream.write_all(format!("{start} HTTP/1.1\r\n{login}\r\n\r\n").as_bytes()).await.unwrap();
+            stream
+                .write_all(format!("{start} HTTP/1.1\r\n{login}\r\n\r\n").as_bytes())
+                .await
+                .unwrap();
             assert_eq!(status(&read_message(&mut stream).await.unwrap()), "407");
         }
     }
@@ -288,17 +378,28 @@ async fn a_gateway_serves_nobody_without_its_password() {
 #[tokio::test]
 async fn addresses_are_handed_out_only_if_they_pass_and_no_upstream_proxy_is_in_the_way() {
     let settings = listing(&["127.0.0.1:81"]);
-    let (direct, behind) =
-        (policy(&settings, &[]).unwrap(), policy(&settings, &[("HTTP_PROXY", "proxy.test")]).unwrap());
-    let (listed, private) = ("http://127.0.0.1:81/".parse().unwrap(), "https://localhost/".parse().unwrap());
-    assert_eq!(direct.direct_addresses(&listed).await, Ok(Some(vec![([127, 0, 0, 1], 81).into()])));
-    assert!(matches!(direct.direct_addresses(&private).await, Err(Incident::Refused { .. })));
+    let direct = policy(&settings, &[]).unwrap();
+    let behind = policy(&settings, &[("HTTP_PROXY", "proxy.test")]).unwrap();
+    let listed = "http://127.0.0.1:81/".parse().unwrap();
+    let private = "https://localhost/".parse().unwrap();
+    assert_eq!(
+        direct.direct_addresses(&listed).await,
+        Ok(Some(vec![([127, 0, 0, 1], 81).into()]))
+    );
+    assert!(matches!(
+        direct.direct_addresses(&private).await,
+        Err(Incident::Refused { .. })
+    ));
     assert_eq!(behind.direct_addresses(&listed).await, Ok(None));
 }
 
 #[test]
 fn an_unusable_upstream_proxy_is_refused_instead_of_bypassed() {
-    for value in ["socks5://me:marker@proxy.test:1080", "http://me:mar@ker@proxy.test", "a b"] {
+    for value in [
+        "socks5://me:marker@proxy.test:1080",
+        "http://me:mar@ker@proxy.test",
+        "a b",
+    ] {
         let refused = policy(&listing(&[]), &[("HTTPS_PROXY", value)]).unwrap_err();
         assert_eq!(refused, SettingsError::Upstream("HTTPS_PROXY"));
     }

@@ -33,11 +33,15 @@ pub enum EngineError {
     Build { image: String, cause: String },
     #[error("Docker cannot {action}: {cause}")]
     Request { action: &'static str, cause: String },
-    #[error("cannot find a Kubernetes cluster: {0}. Give this pod a service account's token, or set KUBECONFIG")]
+    #[error(
+        "cannot find a Kubernetes cluster: {0}. Give this pod a service account's token, or set KUBECONFIG"
+    )]
     NoCluster(String),
     #[error("Kubernetes cannot {action} now: {cause}")]
     ClusterBusy { action: &'static str, cause: String },
-    #[error("Kubernetes refuses to {action}: {cause}. Check the workers' Role and the settings under sandbox")]
+    #[error(
+        "Kubernetes refuses to {action}: {cause}. Check the workers' Role and the settings under sandbox"
+    )]
     ClusterRefuses { action: &'static str, cause: String },
     #[error(
         "the sandbox's pod cannot run: {0}. sandbox.image needs bash, git and the daemon, which \
@@ -56,7 +60,9 @@ impl EngineError {
     /// For `map_err`. An engine that does not answer is told from one that says no.
     pub(crate) fn during(action: &'static str) -> impl Fn(bollard::errors::Error) -> Self {
         move |error| match error {
-            bollard::errors::Error::DockerResponseServerError { message: cause, .. } => Self::Request { action, cause },
+            bollard::errors::Error::DockerResponseServerError { message: cause, .. } => {
+                Self::Request { action, cause }
+            }
             error => Self::NoDocker(describe(&error)),
         }
     }
@@ -65,9 +71,9 @@ impl EngineError {
 impl From<EngineError> for SandboxError {
     fn from(error: EngineError) -> Self {
         match error {
-            EngineError::NoDocker(_) | EngineError::Request { .. } | EngineError::ClusterBusy { .. } => {
-                Self::Unavailable(error.to_string())
-            }
+            EngineError::NoDocker(_)
+            | EngineError::Request { .. }
+            | EngineError::ClusterBusy { .. } => Self::Unavailable(error.to_string()),
             _ => Self::Setup(error.to_string()),
         }
     }
@@ -84,7 +90,10 @@ pub(crate) fn describe(error: &bollard::errors::Error) -> String {
 }
 
 pub(crate) fn innermost(error: &dyn std::error::Error) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 pub(crate) fn status_of(error: &bollard::errors::Error) -> Option<u16> {

@@ -13,7 +13,8 @@ pub(crate) const HOME: &str = "/home/sandbox";
 pub(crate) const WRITABLE: [&str; 3] = [WORKSPACE, HOME, "/tmp"];
 pub(crate) const DAEMON: &str = "/opt/triyoke/sandbox-daemon";
 pub(crate) const CA_BUNDLE: &str = "/opt/triyoke/ca-bundle.pem";
-pub(crate) const SYSTEM_BUNDLES: &str = "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt";
+pub(crate) const SYSTEM_BUNDLES: &str =
+    "/etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt";
 
 pub(crate) const INSTALLATION: &str = "triyoke.installation";
 pub(crate) const RUN: &str = "triyoke.run";
@@ -46,14 +47,29 @@ pub(crate) fn environment(settings: &SandboxSettings) -> BTreeMap<&str, &str> {
     if settings.ca_bundle.is_some() {
         variables.extend(CA_VARIABLES.map(|name| (name, CA_BUNDLE)));
     }
-    variables.extend(settings.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    variables.extend(
+        settings
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str())),
+    );
     variables
 }
 
 /// The owner as labels or annotations.
 pub(crate) fn owner_marks(owner: &Owner) -> [(String, String); 4] {
-    let Owner { installation, run, step, token } = owner.clone();
-    let marks = [(INSTALLATION, installation), (RUN, run), (STEP, step), (TOKEN, token)];
+    let Owner {
+        installation,
+        run,
+        step,
+        token,
+    } = owner.clone();
+    let marks = [
+        (INSTALLATION, installation),
+        (RUN, run),
+        (STEP, step),
+        (TOKEN, token),
+    ];
     marks.map(|(name, value)| (name.to_owned(), value))
 }
 

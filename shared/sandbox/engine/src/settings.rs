@@ -77,7 +77,9 @@ impl SandboxSettings {
         if self.backend == BackendKind::Kubernetes {
             self.kubernetes.check(self)?;
         }
-        self.env.iter().try_for_each(|(name, value)| check_variable(name, value))
+        self.env
+            .iter()
+            .try_for_each(|(name, value)| check_variable(name, value))
     }
 
     pub(crate) fn read_ca_bundle(&self) -> Result<Option<Vec<u8>>, EngineError> {
@@ -86,27 +88,44 @@ impl SandboxSettings {
         };
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MAX_CA_BUNDLE.as_u64() + 1).read_to_end(&mut bytes))
+            .and_then(|file| {
+                file.take(MAX_CA_BUNDLE.as_u64() + 1)
+                    .read_to_end(&mut bytes)
+            })
             .map_err(|error| error.to_string())
             .and_then(|_| certificates(&bytes).map(Some))
-            .map_err(|problem| EngineError::CaBundle { path: path.clone(), problem })
+            .map_err(|problem| EngineError::CaBundle {
+                path: path.clone(),
+                problem,
+            })
     }
 
     /// These go into build instructions, so none may be more than a name.
     fn check_image(&self) -> Result<(), EngineError> {
         if let Some(package) = self.packages.iter().find(|name| !is_name(name, "+-.")) {
-            return refuse("packages", format!("holds {package:?}, which is not a package name"));
+            return refuse(
+                "packages",
+                format!("holds {package:?}, which is not a package name"),
+            );
         }
-        if self.registry.as_ref().is_some_and(|registry| !is_name(registry, "-._/:") || registry.contains("//")) {
-            return refuse("registry", "must be written as host[:port][/path], with no scheme or login");
+        if self
+            .registry
+            .as_ref()
+            .is_some_and(|registry| !is_name(registry, "-._/:") || registry.contains("//"))
+        {
+            return refuse(
+                "registry",
+                "must be written as host[:port][/path], with no scheme or login",
+            );
         }
         match &self.image {
             Some(image) if !is_name(image, "-._/:@") => {
                 refuse("image", format!("is {image:?}, which is not an image name"))
             }
-            Some(_) if !self.packages.is_empty() => {
-                refuse("packages", "applies to the default image; with sandbox.image, install them in that image")
-            }
+            Some(_) if !self.packages.is_empty() => refuse(
+                "packages",
+                "applies to the default image; with sandbox.image, install them in that image",
+            ),
             _ => Ok(()),
         }
     }
@@ -126,12 +145,20 @@ fn certificates(bytes: &[u8]) -> Result<Vec<u8>, String> {
 }
 
 fn check_variable(name: &str, value: &str) -> Result<(), EngineError> {
-    let has_login =
-        |word: &str| url::Url::parse(word).is_ok_and(|url| !url.username().is_empty() || url.password().is_some());
+    let has_login = |word: &str| {
+        url::Url::parse(word)
+            .is_ok_and(|url| !url.username().is_empty() || url.password().is_some())
+    };
     if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
-        refuse("env", format!("holds {name:?}, which is not a valid variable"))
+        refuse(
+            "env",
+            format!("holds {name:?}, which is not a valid variable"),
+        )
     } else if value.split([' ', ',']).any(has_login) {
-        refuse("env", format!("gives {name} a URL with a login, which must not enter a sandbox"))
+        refuse(
+            "env",
+            format!("gives {name} a URL with a login, which must not enter a sandbox"),
+        )
     } else {
         Ok(())
     }
@@ -139,7 +166,9 @@ fn check_variable(name: &str, value: &str) -> Result<(), EngineError> {
 
 fn is_name(text: &str, punctuation: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 fn at_least<T>(name: &'static str, value: T, least: T) -> Result<(), EngineError>
@@ -153,7 +182,10 @@ where
 }
 
 pub(crate) fn refuse(name: &'static str, problem: impl Into<String>) -> Result<(), EngineError> {
-    Err(EngineError::Setting { name, problem: problem.into() })
+    Err(EngineError::Setting {
+        name,
+        problem: problem.into(),
+    })
 }
 
 #[cfg(test)]
@@ -167,7 +199,10 @@ mod tests {
 
     #[test]
     fn a_size_without_its_unit_is_refused() {
-        assert_eq!(problem("memory = 512"), "sandbox.memory is 512 B; set it to 64.0 MiB or more");
+        assert_eq!(
+            problem("memory = 512"),
+            "sandbox.memory is 512 B; set it to 64.0 MiB or more"
+        );
     }
 
     #[test]
@@ -195,7 +230,11 @@ mod tests {
         let marked = format!("\u{feff}{certificate}");
         assert_eq!(certificates(marked.as_bytes()), Ok(certificate.into()));
         let with_key = format!("{certificate}-----BEGIN PRIVATE KEY-----");
-        assert!(certificates(with_key.as_bytes()).unwrap_err().contains("private key"));
+        assert!(
+            certificates(with_key.as_bytes())
+                .unwrap_err()
+                .contains("private key")
+        );
         assert!(certificates(b"\x30\x82").unwrap_err().contains("no PEM"));
     }
 }

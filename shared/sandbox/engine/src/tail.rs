@@ -9,8 +9,17 @@ pub(crate) struct Tail(VecDeque<String>);
 impl Tail {
     /// Also logs the line. Tools quote the addresses of mirrors and proxies, passwords included.
     pub fn push(&mut self, line: &str) {
-        let words = line.split(' ').map(|word| if word.contains("://") && word.contains('@') { "<URL>" } else { word });
-        let line = words.collect::<Vec<_>>().join(" ").replace(char::is_control, "");
+        let words = line.split(' ').map(|word| {
+            if word.contains("://") && word.contains('@') {
+                "<URL>"
+            } else {
+                word
+            }
+        });
+        let line = words
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace(char::is_control, "");
         if line.trim().is_empty() {
             return;
         }
@@ -38,6 +47,9 @@ mod tests {
         (0..100).for_each(|number| tail.push(&number.to_string()));
         tail.push("deb http://me:marker@mirror.test/debian bookworm\r");
         let text = tail.to_string();
-        assert!(text.starts_with("86\n") && text.ends_with("\n99\ndeb <URL> bookworm"), "{text}");
+        assert!(
+            text.starts_with("86\n") && text.ends_with("\n99\ndeb <URL> bookworm"),
+            "{text}"
+        );
     }
 }

@@ -48,13 +48,29 @@ impl DaemonOptions {
         let flags = [
             ("--workspace", Some(self.workspace.display().to_string())),
             ("--listen", self.listen.map(|address| address.to_string())),
-            ("--cut-off-from", self.cut_off_from.map(|address| address.to_string())),
-            ("--disk-limit", self.disk_limit.map(|limit| limit.to_string())),
-            ("--memory-limit", self.memory_limit.map(|limit| limit.to_string())),
-            ("--process-limit", self.process_limit.map(|limit| limit.to_string())),
+            (
+                "--cut-off-from",
+                self.cut_off_from.map(|address| address.to_string()),
+            ),
+            (
+                "--disk-limit",
+                self.disk_limit.map(|limit| limit.to_string()),
+            ),
+            (
+                "--memory-limit",
+                self.memory_limit.map(|limit| limit.to_string()),
+            ),
+            (
+                "--process-limit",
+                self.process_limit.map(|limit| limit.to_string()),
+            ),
             ("--guest", self.guest.then(|| true.to_string())),
         ];
-        flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten().collect()
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+            .flatten()
+            .collect()
     }
 
     pub fn from_args(mut args: impl Iterator<Item = String>) -> Result<Self, String> {
@@ -81,7 +97,10 @@ impl DaemonOptions {
 }
 
 /// The first message to a daemon that listens. It returns once the daemon has taken the secret and tested its network.
-pub async fn present_secret(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), secret: &str) -> io::Result<()> {
+pub async fn present_secret(
+    stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    secret: &str,
+) -> io::Result<()> {
     crate::send(stream, &secret).await?;
     stream.read_u8().await.map(drop)
 }
@@ -91,7 +110,12 @@ pub async fn admit(stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
     stream.write_u8(1).await
 }
 
-fn parse<T: FromStr<Err: std::fmt::Display>>(flag: &str, value: Option<String>) -> Result<T, String> {
+fn parse<T: FromStr<Err: std::fmt::Display>>(
+    flag: &str,
+    value: Option<String>,
+) -> Result<T, String> {
     let value = value.ok_or_else(|| format!("{flag} needs a value"))?;
-    value.parse().map_err(|error| format!("{flag} {value}: {error}"))
+    value
+        .parse()
+        .map_err(|error| format!("{flag} {value}: {error}"))
 }

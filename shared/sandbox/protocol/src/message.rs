@@ -21,7 +21,12 @@ pub enum Request {
     /// The proxy's port. Heartbeats follow in both directions.
     Hello { version: u32, heartbeat: Duration },
     /// [`Output`]. The bytes of standard input follow the request.
-    Run { script: Script, timeout: Duration, stdin_bytes: u64, output_cap: usize },
+    Run {
+        script: Script,
+        timeout: Duration,
+        stdin_bytes: u64,
+        output_cap: usize,
+    },
     /// [`JobId`].
     StartJob(Script),
     /// [`JobOutput`].
@@ -41,13 +46,22 @@ pub enum Request {
     /// The port that was bound.
     ServePort(u16),
     /// `String`.
-    ReadText { path: String, first_line: u64, max_lines: u64 },
+    ReadText {
+        path: String,
+        first_line: u64,
+        max_lines: u64,
+    },
     /// The length, as `u64`. The bytes follow.
     ReadBytes { path: String, max: u64 },
     /// `()`. The bytes follow the request.
     WriteFile { path: String, length: u64 },
     /// `String`.
-    EditFile { path: String, old: String, new: String, replace_all: bool },
+    EditFile {
+        path: String,
+        old: String,
+        new: String,
+        replace_all: bool,
+    },
     /// Many [`SnapshotPart`]s. Unless `received` numbers the last snapshot, its changes are sent again.
     Snapshot { received: u64 },
     /// After `entries` pairs of path and [`Entry`]: a count, as `usize`, and that many hashes. Then, once

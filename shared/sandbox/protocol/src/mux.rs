@@ -47,9 +47,13 @@ impl Mux {
         mut accept: impl FnMut(&Mux, Channel),
     ) -> (Self, impl Future<Output = String>) {
         let (requests, mut requested) = mpsc::unbounded_channel();
-        let mux = Self { requests, slots: Arc::new(Semaphore::new(OPEN_CHANNELS)) };
+        let mux = Self {
+            requests,
+            slots: Arc::new(Semaphore::new(OPEN_CHANNELS)),
+        };
         let mut connection = connection(stream, side);
-        let (own, mut waiting) = (mux.clone(), VecDeque::new());
+        let own = mux.clone();
+        let mut waiting = VecDeque::new();
         let driver = poll_fn(move |cx| {
             while let Poll::Ready(Some(opener)) = requested.poll_recv(cx) {
                 waiting.push_back(opener);
@@ -64,7 +68,13 @@ impl Mux {
             }
             loop {
                 match std::task::ready!(connection.poll_next_inbound(cx)) {
-                    Some(Ok(stream)) => accept(&own, Channel { stream: stream.compat(), _slot: None }),
+                    Some(Ok(stream)) => accept(
+                        &own,
+                        Channel {
+                            stream: stream.compat(),
+                            _slot: None,
+                        },
+                    ),
                     Some(Err(error)) => return Poll::Ready(error.to_string()),
                     None => return Poll::Ready("the connection closed".to_owned()),
                 }
@@ -75,11 +85,21 @@ impl Mux {
 
     /// The other side learns of the channel with its first byte.
     pub async fn open(&self) -> io::Result<Channel> {
-        let slot = self.slots.clone().acquire_owned().await.map_err(io::Error::other)?;
+        let slot = self
+            .slots
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(io::Error::other)?;
         let (opener, opened) = oneshot::channel();
-        self.requests.send(opener).map_err(|_| io::ErrorKind::NotConnected)?;
+        self.requests
+            .send(opener)
+            .map_err(|_| io::ErrorKind::NotConnected)?;
         let stream = opened.await.map_err(|_| io::ErrorKind::NotConnected)?;
-        Ok(Channel { stream: stream.compat(), _slot: Some(slot) })
+        Ok(Channel {
+            stream: stream.compat(),
+            _slot: Some(slot),
+        })
     }
 }
 
@@ -95,7 +115,8 @@ pub struct Channel {
 pub async fn exchange_heartbeats(mut channel: Channel, period: Duration) -> String {
     let mut ticks = tokio::time::interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut missed, mut heard) = (0, [0; 64]);
+    let mut missed = 0;
+    let mut heard = [0; 64];
     while missed < MISSED_HEARTBEATS {
         tokio::select! {
             read = channel.read(&mut heard) => match read {
@@ -112,25 +133,42 @@ pub async fn exchange_heartbeats(mut channel: Channel, period: Duration) -> Stri
     format!("nothing was heard for {:?}", period * MISSED_HEARTBEATS)
 }
 
-fn connection<S: AsyncRead + AsyncWrite + Unpin>(stream: S, side: Side) -> yamux::Connection<Compat<BufStream<S>>> {
+fn connection<S: AsyncRead + AsyncWrite + Unpin>(
+    stream: S,
+    side: Side,
+) -> yamux::Connection<Compat<BufStream<S>>> {
     let mut config = yamux::Config::default();
     config.set_max_num_streams(MAX_CHANNELS);
-    config.set_max_connection_receive_window(Some(MAX_CHANNELS * yamux::DEFAULT_CREDIT as usize + SPARE_WINDOW));
+    config.set_max_connection_receive_window(Some(
+        MAX_CHANNELS * yamux::DEFAULT_CREDIT as usize + SPARE_WINDOW,
+    ));
     let mode = match side {
         Side::Worker => yamux::Mode::Client,
         Side::Daemon => yamux::Mode::Server,
     };
-    yamux::Connection::new(BufStream::with_capacity(BUFFER_BYTES, BUFFER_BYTES, stream).compat(), config, mode)
+    yamux::Connection::new(
+        BufStream::with_capacity(BUFFER_BYTES, BUFFER_BYTES, stream).compat(),
+        config,
+        mode,
+    )
 }
 
 impl AsyncRead for Channel {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(cx, buffer)
     }
 }
 
 impl AsyncWrite for Channel {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
 

@@ -33,27 +33,40 @@ pub fn is_conclusive(steps: &[CheckStep], needs_browser: bool) -> bool {
 /// Steps that only look, or that assert an absence, are green on an empty app whether or not the feature works.
 pub fn is_whole_flow(steps: &[CheckStep]) -> bool {
     matches!(steps.first(), Some(CheckStep::Browser(first)) if opens_and_operates(&json!(first)))
-        && !steps.iter().any(|step| matches!(step, CheckStep::Browser(actions) if expects_absence(&json!(actions))))
+        && !steps.iter().any(
+            |step| matches!(step, CheckStep::Browser(actions) if expects_absence(&json!(actions))),
+        )
 }
 
 impl Running {
     /// Resets the app first, so that no check leans on what another left behind.
     pub async fn replay(&self, steps: &[CheckStep]) -> Result<Replayed> {
-        let mut replayed =
-            Replayed { green: false, kind: EvidenceKind::Shell, report: "it asserts nothing".to_owned() };
+        let mut replayed = Replayed {
+            green: false,
+            kind: EvidenceKind::Shell,
+            report: "it asserts nothing".to_owned(),
+        };
         if !is_conclusive(steps, false) {
             return Ok(replayed);
         }
         if let Err(fault) = self.reset().await? {
-            return Ok(Replayed { report: excerpt(&fault.report, REPORT_BYTES), ..replayed });
+            return Ok(Replayed {
+                report: excerpt(&fault.report, REPORT_BYTES),
+                ..replayed
+            });
         }
         let mut opening = Some(json!({"do": "goto", "url": self.launch.url()}));
         for step in steps {
             (replayed.green, replayed.report) = match step {
                 CheckStep::Browser(actions) => {
                     let mut actions = actions.clone();
-                    let first = actions.iter().position(|action| action["do"] != "viewport").unwrap_or(actions.len());
-                    let opens_a_page = actions.get(first).is_some_and(|action| action["do"] == "goto");
+                    let first = actions
+                        .iter()
+                        .position(|action| action["do"] != "viewport")
+                        .unwrap_or(actions.len());
+                    let opens_a_page = actions
+                        .get(first)
+                        .is_some_and(|action| action["do"] == "goto");
                     actions.splice(first..first, opening.take().filter(|_| !opens_a_page));
                     let report = self.workspace.browser.replay(&json!(actions)).await?;
                     if report.saw_page {
@@ -61,22 +74,38 @@ impl Running {
                     }
                     (!report.failed, report.text)
                 }
-                CheckStep::Stop => self.stop().await.map(|()| (true, "The app stopped.".to_owned()))?,
+                CheckStep::Stop => self
+                    .stop()
+                    .await
+                    .map(|()| (true, "The app stopped.".to_owned()))?,
                 CheckStep::Restart => restarted(self.restart().await?),
                 CheckStep::Reset => restarted(self.reset().await?),
                 CheckStep::Shell(command) => {
-                    let output = self.workspace.sandbox.run(Command::new(command).timeout(SHELL_STEP_DEADLINE)).await?;
-                    (output.exit.success(), format!("$ {command}\n{}\n[{}]", output.text, output.exit))
+                    let output = self
+                        .workspace
+                        .sandbox
+                        .run(Command::new(command).timeout(SHELL_STEP_DEADLINE))
+                        .await?;
+                    (
+                        output.exit.success(),
+                        format!("$ {command}\n{}\n[{}]", output.text, output.exit),
+                    )
                 }
             };
             if !replayed.green {
                 break;
             }
         }
-        Ok(Replayed { report: excerpt(&replayed.report, REPORT_BYTES), ..replayed })
+        Ok(Replayed {
+            report: excerpt(&replayed.report, REPORT_BYTES),
+            ..replayed
+        })
     }
 }
 
 fn restarted(started: Result<(), Fault>) -> (bool, String) {
-    started.map_or_else(|fault| (false, fault.report), |()| (true, "The app started again.".to_owned()))
+    started.map_or_else(
+        |fault| (false, fault.report),
+        |()| (true, "The app started again.".to_owned()),
+    )
 }

@@ -32,24 +32,43 @@ impl Workspace {
 
     /// The new downloads, if there are any and they fit in `room` bytes, and the sandbox's notices for the agent.
     pub async fn pack_downloads(&self, room: u64) -> Result<(Option<Downloads>, Vec<String>)> {
-        let script = format!("exec 2>/dev/null; known={KNOWN} archive={ARCHIVE} room={room}\n{LIST}\n{PACK}");
-        let Some(output) = unless_refused(self.sandbox.run(Command::new(script).timeout(DEADLINE)).await)? else {
+        let script = format!(
+            "exec 2>/dev/null; known={KNOWN} archive={ARCHIVE} room={room}\n{LIST}\n{PACK}"
+        );
+        let Some(output) = unless_refused(
+            self.sandbox
+                .run(Command::new(script).timeout(DEADLINE))
+                .await,
+        )?
+        else {
             return Ok(Default::default());
         };
-        let (digest, mut notices) = (output.text.trim().to_owned(), output.notices);
+        let digest = output.text.trim().to_owned();
+        let mut notices = output.notices;
         if !output.exit.success() || !(40..=64).contains(&digest.len()) {
             return Ok((None, notices));
         }
         let archive = unless_refused(self.sandbox.read_bytes(ARCHIVE, room).await)?;
-        let removed = unless_refused(self.sandbox.run(Command::new(format!("rm -f {ARCHIVE}"))).await)?;
+        let removed = unless_refused(
+            self.sandbox
+                .run(Command::new(format!("rm -f {ARCHIVE}")))
+                .await,
+        )?;
         notices.extend(removed.into_iter().flat_map(|output| output.notices));
-        Ok((archive.map(|archive| Downloads { digest, archive }), notices))
+        Ok((
+            archive.map(|archive| Downloads { digest, archive }),
+            notices,
+        ))
     }
 
     pub async fn unpack_downloads(&self, archive: Bytes) -> Result<()> {
         unless_refused(self.sandbox.write_file(ARCHIVE, archive).await)?;
         let script = format!("{LIST}\ntar -xf {ARCHIVE}; rm -f {ARCHIVE}; list >{KNOWN}");
-        unless_refused(self.sandbox.run(Command::new(script).timeout(DEADLINE)).await)?;
+        unless_refused(
+            self.sandbox
+                .run(Command::new(script).timeout(DEADLINE))
+                .await,
+        )?;
         // Otherwise npm asks the registry about each package that it already has.
         self.sandbox.set_env("npm_config_prefer_offline", "true");
         Ok(())

@@ -28,33 +28,70 @@ pub struct Running {
 impl Workspace {
     /// Fills in the conventional `setup.sh` and `init.sh`, where the workspace has them.
     pub async fn complete(&self, launch: Launch) -> Result<Launch> {
-        let present = self.sandbox.run(Command::new("ls setup.sh init.sh 2>/dev/null")).await?.text;
-        let script = |name| present.lines().any(|line| line == name).then(|| format!("bash {name}"));
-        Ok(launch.or(Launch { setup: script("setup.sh"), start: script("init.sh"), url: None }))
+        let present = self
+            .sandbox
+            .run(Command::new("ls setup.sh init.sh 2>/dev/null"))
+            .await?
+            .text;
+        let script = |name| {
+            present
+                .lines()
+                .any(|line| line == name)
+                .then(|| format!("bash {name}"))
+        };
+        Ok(launch.or(Launch {
+            setup: script("setup.sh"),
+            start: script("init.sh"),
+            url: None,
+        }))
     }
 
     pub async fn set_up(&self, launch: &Launch) -> Result<Result<(), Fault>> {
-        let Some(command) = &launch.setup else { return Ok(Ok(())) };
+        let Some(command) = &launch.setup else {
+            return Ok(Ok(()));
+        };
         self.install(&format!("Set-up `{command}`"), command).await
     }
 
     /// Runs a command that downloads packages. `name` is the subject of the sentence that says that it failed.
     pub async fn install(&self, name: &str, command: &str) -> Result<Result<(), Fault>> {
-        let output = self.run_afresh(&format!("export PIP_LOG={PIP_LOG}; {command}")).await?;
+        let output = self
+            .run_afresh(&format!("export PIP_LOG={PIP_LOG}; {command}"))
+            .await?;
         if output.exit.success() {
             return Ok(Ok(()));
         }
-        let reading = Command::new(format!("log={PIP_LOG}\n{READ_PIP_LOG}")).output_cap(LOG_BYTES / 2);
+        let reading =
+            Command::new(format!("log={PIP_LOG}\n{READ_PIP_LOG}")).output_cap(LOG_BYTES / 2);
         let from_pip = self.sandbox.run(reading).await?.text;
         let what = format!("{name} failed ({}).", output.exit);
-        let log = [vec![output.text, from_pip], output.notices].concat().join("\n");
-        self.blame(Failed { what: &what, log: &log, in_setup: true }).await.map(Err)
+        let log = [vec![output.text, from_pip], output.notices]
+            .concat()
+            .join("\n");
+        self.blame(Failed {
+            what: &what,
+            log: &log,
+            in_setup: true,
+        })
+        .await
+        .map(Err)
     }
 
     /// Sets the app up, runs `tests` and starts it. `needs_page` makes an app with nothing to start a fault.
-    pub async fn launch(&self, launch: &Launch, tests: &[String], needs_page: bool) -> Result<Result<Running, Fault>> {
+    pub async fn launch(
+        &self,
+        launch: &Launch,
+        tests: &[String],
+        needs_page: bool,
+    ) -> Result<Result<Running, Fault>> {
         if needs_page && launch.start.is_none() {
-            return self.fault("The app does not say how it starts: there is no init.sh.", "").await.map(Err);
+            return self
+                .fault(
+                    "The app does not say how it starts: there is no init.sh.",
+                    "",
+                )
+                .await
+                .map(Err);
         }
         if let Err(fault) = self.set_up(launch).await? {
             return Ok(Err(fault));
@@ -62,7 +99,11 @@ impl Workspace {
         self.sandbox.stop_all().await?;
         self.sandbox.mark().await?;
         self.browser.set_base_url(launch.url());
-        let running = Running { workspace: self.clone(), launch: launch.clone(), server: Mutex::default() };
+        let running = Running {
+            workspace: self.clone(),
+            launch: launch.clone(),
+            server: Mutex::default(),
+        };
         if let Err(fault) = running.start().await? {
             return Ok(Err(fault));
         }
@@ -71,7 +112,11 @@ impl Workspace {
                 return Ok(Err(fault));
             }
         }
-        let fresh = if tests.is_empty() { Ok(()) } else { running.reset().await? };
+        let fresh = if tests.is_empty() {
+            Ok(())
+        } else {
+            running.reset().await?
+        };
         Ok(fresh.map(|()| running))
     }
 
@@ -81,13 +126,25 @@ impl Workspace {
             return Ok(Ok(()));
         }
         let log = [vec![output.text], output.notices].concat().join("\n");
-        self.fault(&format!("The test command `{command}` failed ({}).", output.exit), &log).await.map(Err)
+        self.fault(
+            &format!("The test command `{command}` failed ({}).", output.exit),
+            &log,
+        )
+        .await
+        .map(Err)
     }
 
     /// Forgets the proxy's earlier incidents, so that a failure is put down only to those of this command.
     async fn run_afresh(&self, command: &str) -> Result<Output> {
         self.proxy.take_incidents();
-        Ok(self.sandbox.run(Command::new(command).timeout(COMMAND_DEADLINE).output_cap(LOG_BYTES)).await?)
+        Ok(self
+            .sandbox
+            .run(
+                Command::new(command)
+                    .timeout(COMMAND_DEADLINE)
+                    .output_cap(LOG_BYTES),
+            )
+            .await?)
     }
 }
 
@@ -113,40 +170,71 @@ impl Running {
 
     /// What the app has written since this was last asked.
     pub async fn log(&self) -> Result<String> {
-        let Some(server) = *self.server.lock().await else { return Ok(String::new()) };
-        Ok(self.workspace.sandbox.job_output(server, Duration::ZERO).await?.text)
+        let Some(server) = *self.server.lock().await else {
+            return Ok(String::new());
+        };
+        Ok(self
+            .workspace
+            .sandbox
+            .job_output(server, Duration::ZERO)
+            .await?
+            .text)
     }
 
     async fn start(&self) -> Result<Result<(), Fault>> {
-        let Some(command) = &self.launch.start else { return Ok(Ok(())) };
-        let (sandbox, url) = (&self.workspace.sandbox, self.launch.url());
+        let Some(command) = &self.launch.start else {
+            return Ok(Ok(()));
+        };
+        let sandbox = &self.workspace.sandbox;
+        let url = self.launch.url();
         let (port, path) = match Launch::local_address(url) {
             Ok(address) => address,
-            Err(problem) => return self.workspace.fault(&format!("The app's URL {problem}."), "").await.map(Err),
+            Err(problem) => {
+                return self
+                    .workspace
+                    .fault(&format!("The app's URL {problem}."), "")
+                    .await
+                    .map(Err);
+            }
         };
         self.workspace.proxy.take_incidents();
         let server = sandbox.start_job(command).await?;
         *self.server.lock().await = Some(server);
 
         let began = tokio::time::Instant::now();
-        let (mut log, mut deadline, mut exit) = (String::new(), START_DEADLINE, None);
+        let mut log = String::new();
+        let mut deadline = START_DEADLINE;
+        let mut exit = None;
         let status = loop {
-            let status = sandbox.wait_http(port, &path, Duration::from_millis(500)).await?;
+            let status = sandbox
+                .wait_http(port, &path, Duration::from_millis(500))
+                .await?;
             if status.is_some_and(|status| status < 500) {
                 return Ok(Ok(()));
             }
             let output = sandbox.job_output(server, Duration::ZERO).await?;
-            log = excerpt(&(log + &output.text + &output.notices.concat()), 4 * LOG_BYTES);
+            log = excerpt(
+                &(log + &output.text + &output.notices.concat()),
+                4 * LOG_BYTES,
+            );
             if let (None, Some(ended)) = (exit, output.exit) {
-                deadline = if ended.success() { began.elapsed() + DETACHED_START_DEADLINE } else { Duration::ZERO };
+                deadline = if ended.success() {
+                    began.elapsed() + DETACHED_START_DEADLINE
+                } else {
+                    Duration::ZERO
+                };
                 exit = Some(ended);
             }
             if began.elapsed() >= deadline {
                 break status;
             }
         };
-        let ending = exit.map_or(format!("ran for {} s", deadline.as_secs()), |exit| format!("ended ({exit})"));
-        let answer = status.map_or("never answered".to_owned(), |status| format!("answered with status {status}"));
+        let ending = exit.map_or(format!("ran for {} s", deadline.as_secs()), |exit| {
+            format!("ended ({exit})")
+        });
+        let answer = status.map_or("never answered".to_owned(), |status| {
+            format!("answered with status {status}")
+        });
         let what = format!("The app did not start: `{command}` {ending}, and {url} {answer}.");
         self.workspace.fault(&what, &log).await.map(Err)
     }

@@ -20,7 +20,11 @@ impl Workspace {
         // The many parts of an environment must not crowd out a `.env` beside it.
         paths.sort_by_key(|path| path.trim_end_matches('/').matches('/').count());
         let (named, others) = paths.split_at(paths.len().min(PATHS_NAMED));
-        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let more = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} more", others.len())
+        };
         Ok(Some(format!(
             "Left out of the commit, as local secrets or installed dependencies: {}{more}.",
             named.join(", ")

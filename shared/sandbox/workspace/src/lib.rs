@@ -41,7 +41,11 @@ pub enum WorkspaceError {
     Browser(#[from] BrowserError),
     /// A host that the app may use did not answer, so a failure says nothing about the app.
     #[error("{cause}")]
-    Outage { cause: String, log: String, in_setup: bool },
+    Outage {
+        cause: String,
+        log: String,
+        in_setup: bool,
+    },
     #[error("git failed in the sandbox: {0}")]
     Git(String),
 }
@@ -62,11 +66,20 @@ impl Workspace {
         }
         let browser = Arc::new(Browser::new(sandbox.clone()));
         browser.set_base_url(triyoke_domain::Launch::DEFAULT_URL);
-        Self { sandbox, browser, proxy, seen_activity: Arc::default() }
+        Self {
+            sandbox,
+            browser,
+            proxy,
+            seen_activity: Arc::default(),
+        }
     }
 
     /// The workspace's files and history and the installed tools, to save an agent its first turns.
     pub async fn survey(&self) -> Result<String> {
-        Ok(self.sandbox.run(Command::new(include_str!("scripts/survey.sh")).output_cap(6000)).await?.text)
+        Ok(self
+            .sandbox
+            .run(Command::new(include_str!("scripts/survey.sh")).output_cap(6000))
+            .await?
+            .text)
     }
 }

@@ -1,8 +1,9 @@
 //! Reads a registry's passing errors from what package managers print, since the proxy cannot see inside HTTPS.
 
 /// The answers that say nothing about the request. Each stands in for `STATUS` in a sign.
-const PASSING_STATUSES: [&str; 12] =
-    ["408", "429", "500", "502", "503", "504", "520", "521", "522", "523", "524", "527"];
+const PASSING_STATUSES: [&str; 12] = [
+    "408", "429", "500", "502", "503", "504", "520", "521", "522", "523", "524", "527",
+];
 
 /// What only a package manager prints. A line must hold all parts of a sign.
 const SIGNS: &[&[&str]] = &[
@@ -19,7 +20,10 @@ const SIGNS: &[&[&str]] = &[
     &["pip._vendor.", "TimeoutError"],
     &["pip._vendor.", "ProtocolError"],
     &["HTTP error STATUS while getting"],
-    &["Could not install packages due to an OSError", "too many STATUS"],
+    &[
+        "Could not install packages due to an OSError",
+        "too many STATUS",
+    ],
     &["failed to get successful HTTP response", "got STATUS"],
 ];
 
@@ -51,13 +55,19 @@ const SETUP_SIGNS: &[&[&str]] = &[
 ];
 
 /// The line of a failed command's `log` that blames a registry. `is_explained` rules lines out.
-pub(crate) fn trouble(log: &str, in_setup: bool, is_explained: impl Fn(&str) -> bool) -> Option<&str> {
+pub(crate) fn trouble(
+    log: &str,
+    in_setup: bool,
+    is_explained: impl Fn(&str) -> bool,
+) -> Option<&str> {
     let signs = || SIGNS.iter().chain(SETUP_SIGNS.iter().filter(|_| in_setup));
     // A request that was tried again may have got through. When it did not, pip only says that it found nothing.
     let found_nothing = log.contains("No matching distribution found");
     let last = log.lines().rfind(|line| !line.trim().is_empty());
     let was_overcome = |line: &str| is_warning(line) && !found_nothing && last != Some(line);
-    log.lines().find(|line| signs().any(|sign| shows(line, sign)) && !was_overcome(line) && !is_explained(line))
+    log.lines().find(|line| {
+        signs().any(|sign| shows(line, sign)) && !was_overcome(line) && !is_explained(line)
+    })
 }
 
 fn shows(line: &str, sign: &[&str]) -> bool {
@@ -68,7 +78,9 @@ fn shows(line: &str, sign: &[&str]) -> bool {
 }
 
 fn has_status(line: &str, before: &str, after: &str) -> bool {
-    PASSING_STATUSES.iter().any(|status| line.contains(&format!("{before}{status}{after}")))
+    PASSING_STATUSES
+        .iter()
+        .any(|status| line.contains(&format!("{before}{status}{after}")))
 }
 
 fn is_warning(line: &str) -> bool {
@@ -109,7 +121,9 @@ mod tests {
         for log in [
             "npm error code E404",
             "npm error code E403",
-            &format!("{PIP_FOUND_NOTHING}\nCould not fetch URL https://mirror.test/thing/: 404 Client Error"),
+            &format!(
+                "{PIP_FOUND_NOTHING}\nCould not fetch URL https://mirror.test/thing/: 404 Client Error"
+            ),
             &format!("{PIP_RETRY}\nSyntaxError: invalid syntax"),
         ] {
             assert!(!is_outage(log, true), "{log}");
@@ -119,7 +133,13 @@ mod tests {
     #[test]
     fn after_the_set_up_only_a_package_managers_own_words_count() {
         assert!(is_outage("npm error code E503", false));
-        assert!(!is_outage("requests.exceptions.HTTPError: 500 Server Error for url: http://localhost:8000/", false));
-        assert!(!is_outage("urllib3.exceptions.ReadTimeoutError: Read timed out.", false));
+        assert!(!is_outage(
+            "requests.exceptions.HTTPError: 500 Server Error for url: http://localhost:8000/",
+            false
+        ));
+        assert!(!is_outage(
+            "urllib3.exceptions.ReadTimeoutError: Read timed out.",
+            false
+        ));
     }
 }

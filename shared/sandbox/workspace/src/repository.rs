@@ -34,25 +34,49 @@ pub struct Packed {
 impl Workspace {
     /// Makes a repository of `bundles`, and checks `commit` out if there is one.
     pub async fn check_out(&self, bundles: Vec<Bytes>, commit: Option<&str>) -> Result<()> {
-        let reset = commit.map(|id| format!("git reset -q --hard {}", quote(id))).unwrap_or_default();
+        let reset = commit
+            .map(|id| format!("git reset -q --hard {}", quote(id)))
+            .unwrap_or_default();
         let reset = with_linked(&reset);
-        self.git(&format!("bundles='{}'\n{INIT}\n{reset}", self.upload(bundles).await?)).await.map(drop)
+        self.git(&format!(
+            "bundles='{}'\n{INIT}\n{reset}",
+            self.upload(bundles).await?
+        ))
+        .await
+        .map(drop)
     }
 
     pub async fn has_commit(&self, id: &str) -> Result<bool> {
-        Ok(self.sandbox.run(Command::new(format!("git cat-file -e {}", quote(id)))).await?.exit.success())
+        Ok(self
+            .sandbox
+            .run(Command::new(format!("git cat-file -e {}", quote(id))))
+            .await?
+            .exit
+            .success())
     }
 
     /// The id of a commit's files, which is the same for commits that differ only in their history.
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
-        Ok(self.git(&format!("git rev-parse --verify {}^{{tree}}", quote(commit))).await?.trim().to_owned())
+        Ok(self
+            .git(&format!(
+                "git rev-parse --verify {}^{{tree}}",
+                quote(commit)
+            ))
+            .await?
+            .trim()
+            .to_owned())
     }
 
     /// Merges a commit that has been fetched, and returns the paths that conflict.
     pub async fn merge(&self, commit: &str, message: &str) -> Result<Vec<String>> {
-        let merge = format!("git merge -q --no-ff -m {} {} >/dev/null", quote(message), quote(commit));
+        let merge = format!(
+            "git merge -q --no-ff -m {} {} >/dev/null",
+            quote(message),
+            quote(commit)
+        );
         let make_room = format!("empty_submodules_not_in {}", quote(commit));
-        let script = format!("{make_room}\n{merge} || git diff --name-only --diff-filter=U | grep .");
+        let script =
+            format!("{make_room}\n{merge} || git diff --name-only --diff-filter=U | grep .");
         let conflicts = self.git(&with_linked(&script)).await?;
         Ok(conflicts.lines().map(str::to_owned).collect())
     }
@@ -60,45 +84,81 @@ impl Workspace {
     /// The files that differ from `since` and still hold conflict markers.
     pub async fn unresolved(&self, since: &str) -> Result<String> {
         let changed = format!("git diff -z --name-only --diff-filter=d {}", quote(since));
-        self.git(&format!("{changed} | xargs -0r grep -lE '^(<{{7}}|>{{7}}) ' -- || true")).await
+        self.git(&format!(
+            "{changed} | xargs -0r grep -lE '^(<{{7}}|>{{7}}) ' -- || true"
+        ))
+        .await
     }
 
     /// The commit's files that are now different or gone.
     pub async fn changed_files(&self, commit: &str) -> Result<Vec<String>> {
-        let script = format!("git --no-optional-locks diff --name-only --diff-filter=a {} 2>/dev/null", quote(commit));
-        Ok(self.sandbox.run(Command::new(script)).await?.text.lines().map(str::to_owned).collect())
+        let script = format!(
+            "git --no-optional-locks diff --name-only --diff-filter=a {} 2>/dev/null",
+            quote(commit)
+        );
+        Ok(self
+            .sandbox
+            .run(Command::new(script))
+            .await?
+            .text
+            .lines()
+            .map(str::to_owned)
+            .collect())
     }
 
     /// What changed since an earlier commit of the same history, in a few kilobytes.
     pub async fn changes_since(&self, commit: &str) -> Result<String> {
         let script = format!("git diff --stat=100 --stat-count=40 {} HEAD", quote(commit));
-        Ok(self.sandbox.run(Command::new(script).output_cap(4000)).await?.text)
+        Ok(self
+            .sandbox
+            .run(Command::new(script).output_cap(4000))
+            .await?
+            .text)
     }
 
     pub async fn pack(&self, Pack { parents, message }: Pack<'_>) -> Result<Packed> {
-        let variables = format!("parents={} message={} packed={PACKED}", quote(&parents.join(" ")), quote(message));
-        let output = self.git(&format!("{variables}\n{INIT}\n{EXCLUDE}\n{PACK}")).await?;
+        let variables = format!(
+            "parents={} message={} packed={PACKED}",
+            quote(&parents.join(" ")),
+            quote(message)
+        );
+        let output = self
+            .git(&format!("{variables}\n{INIT}\n{EXCLUDE}\n{PACK}"))
+            .await?;
         let commit = output.lines().last().unwrap_or_default().to_owned();
         if ![40, 64].contains(&commit.len()) || !commit.bytes().all(|b| b.is_ascii_hexdigit()) {
-            return Err(WorkspaceError::Git(format!("no commit was made: {}", excerpt(&output, 1000))));
+            return Err(WorkspaceError::Git(format!(
+                "no commit was made: {}",
+                excerpt(&output, 1000)
+            )));
         }
         let is_new = !parents.contains(&commit.as_str());
-        let bundle = if is_new { Some(self.sandbox.read_bytes(PACKED, MAX_BUNDLE_BYTES).await?) } else { None };
+        let bundle = if is_new {
+            Some(self.sandbox.read_bytes(PACKED, MAX_BUNDLE_BYTES).await?)
+        } else {
+            None
+        };
         Ok(Packed { commit, bundle })
     }
 
     /// Takes the last commit back if it has this subject, and leaves its changes in the workspace.
     pub async fn uncommit(&self, subject: &str) -> Result<()> {
         let is_it = format!(r#"[ "$(git log -1 --format=%s)" = {} ]"#, quote(subject));
-        self.git(&format!("if {is_it}; then git reset -q HEAD~ -- 2>/dev/null || git update-ref -d HEAD; fi"))
-            .await
-            .map(drop)
+        self.git(&format!(
+            "if {is_it}; then git reset -q HEAD~ -- 2>/dev/null || git update-ref -d HEAD; fi"
+        ))
+        .await
+        .map(drop)
     }
 
     /// The repository's own instructions for agents.
     pub async fn guidance(&self) -> Result<Option<String>> {
         let script = "for file in AGENTS.md CLAUDE.md; do [ -f $file ] && exec cat $file; done";
-        let text = self.sandbox.run(Command::new(script).output_cap(64 << 10)).await?.text;
+        let text = self
+            .sandbox
+            .run(Command::new(script).output_cap(64 << 10))
+            .await?
+            .text;
         Ok(Some(text).filter(|text| !text.trim().is_empty()))
     }
 
@@ -112,7 +172,10 @@ impl Workspace {
     }
 
     async fn git(&self, script: &str) -> Result<String> {
-        let output = self.sandbox.run(Command::new(format!("set -e\n{script}")).timeout(GIT_DEADLINE)).await?;
+        let output = self
+            .sandbox
+            .run(Command::new(format!("set -e\n{script}")).timeout(GIT_DEADLINE))
+            .await?;
         if output.exit.success() {
             return Ok(output.text);
         }

@@ -36,7 +36,9 @@ impl Broker {
     pub async fn reply(&self, reply_to: &str, message: Message) -> Result<()> {
         // Otherwise a sender could have Triyoke write, under Triyoke's account, to queues that it may not write to.
         if Queue::named(reply_to).is_some() {
-            return Err(BrokerError::Refused(format!("reply_to names {reply_to:?}, one of Triyoke's own queues")));
+            return Err(BrokerError::Refused(format!(
+                "reply_to names {reply_to:?}, one of Triyoke's own queues"
+            )));
         }
         self.0.send(Destination::Reply(reply_to), message).await
     }
@@ -47,19 +49,25 @@ impl Broker {
     }
 
     pub fn consume(&self, queue: &Queue) -> Consumer {
-        Consumer { broker: self.clone(), queue: queue.clone(), subscription: self.0.subscribe(queue.clone()) }
+        Consumer {
+            broker: self.clone(),
+            queue: queue.clone(),
+            subscription: self.0.subscribe(queue.clone()),
+        }
     }
 
     /// Up to `limit` dead letters, oldest first. They stay where they are.
     pub async fn dead_letters(&self, limit: usize) -> Result<Vec<DeadLetter>> {
-        let (messages, receipts): (Vec<_>, _) = self.0.take(&Queue::Dead, limit).await?.into_iter().unzip();
+        let (messages, receipts): (Vec<_>, _) =
+            self.0.take(&Queue::Dead, limit).await?.into_iter().unzip();
         self.give_back(receipts).await?;
         Ok(messages.into_iter().map(DeadLetter::unwrap).collect())
     }
 
     /// Sends the dead letters that `chosen` accepts back to their queues, and counts them.
     pub async fn requeue_dead(&self, mut chosen: impl FnMut(&DeadLetter) -> bool) -> Result<usize> {
-        let (mut requeued, mut kept) = (0, Vec::new());
+        let mut requeued = 0;
+        let mut kept = Vec::new();
         for (message, receipt) in self.0.take(&Queue::Dead, usize::MAX).await? {
             let letter = DeadLetter::unwrap(message);
             match &letter.queue {

@@ -22,7 +22,12 @@ impl Consumer {
     /// Waits for a message, through any outage. Dropping the future loses nothing.
     pub async fn next(&mut self) -> Delivery {
         let (message, receipt) = self.subscription.next().await;
-        Delivery { message, broker: self.broker.clone(), queue: self.queue.clone(), receipt }
+        Delivery {
+            message,
+            broker: self.broker.clone(),
+            queue: self.queue.clone(),
+            receipt,
+        }
     }
 
     /// Leaves all messages to other consumers until `next` is called again. Deliveries in hand can still be settled.
@@ -39,7 +44,12 @@ impl Delivery {
 
     /// Moves the message to the dead letters. After an error it will be delivered again.
     pub async fn dead_letter(self, reason: &str) -> Result<()> {
-        self.broker.publish(&Queue::Dead, DeadLetter::wrap(self.message, &self.queue, reason)).await?;
+        self.broker
+            .publish(
+                &Queue::Dead,
+                DeadLetter::wrap(self.message, &self.queue, reason),
+            )
+            .await?;
         self.receipt.ack().await
     }
 }

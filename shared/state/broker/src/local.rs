@@ -44,7 +44,9 @@ impl Local {
 impl Transport for Local {
     async fn send(&self, destination: Destination<'_>, message: Message) -> Result<()> {
         match destination {
-            Destination::Queue(queue) => self.line(queue).put(self.published.fetch_add(1, Ordering::Relaxed), message),
+            Destination::Queue(queue) => self
+                .line(queue)
+                .put(self.published.fetch_add(1, Ordering::Relaxed), message),
             Destination::Reply(name) => return Err(BrokerError::Unroutable(name.into())),
             Destination::Event(_) => {}
         }
@@ -81,7 +83,13 @@ impl Line {
 
     fn lend(self: &Arc<Self>) -> Option<Held> {
         let (place, message) = lock(&self.waiting).pop_first()?;
-        Some((message.clone(), Box::new(Loan { line: self.clone(), unsettled: Some((place, message)) })))
+        Some((
+            message.clone(),
+            Box::new(Loan {
+                line: self.clone(),
+                unsettled: Some((place, message)),
+            }),
+        ))
     }
 }
 

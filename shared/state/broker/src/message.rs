@@ -46,8 +46,14 @@ impl Queue {
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let fixed = || [Self::Jobs, Self::Dead].into_iter().find(|queue| queue.to_string() == name);
-        name.strip_prefix("triyoke.steps.").map(Self::steps).or_else(fixed)
+        let fixed = || {
+            [Self::Jobs, Self::Dead]
+                .into_iter()
+                .find(|queue| queue.to_string() == name)
+        };
+        name.strip_prefix("triyoke.steps.")
+            .map(Self::steps)
+            .or_else(fixed)
     }
 }
 
@@ -64,19 +70,33 @@ impl fmt::Display for Queue {
 impl Message {
     /// A message whose body is JSON.
     pub fn json(body: impl Into<Bytes>) -> Self {
-        Self { body: body.into(), content_type: Some("application/json".into()), ..Self::default() }
+        Self {
+            body: body.into(),
+            content_type: Some("application/json".into()),
+            ..Self::default()
+        }
     }
 }
 
 impl DeadLetter {
     pub(crate) fn wrap(mut message: Message, queue: &Queue, reason: &str) -> Message {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
-        message.headers.extend([(QUEUE_HEADER.into(), queue.to_string()), (REASON_HEADER.into(), reason.into())]);
+        message.headers.extend([
+            (QUEUE_HEADER.into(), queue.to_string()),
+            (REASON_HEADER.into(), reason.into()),
+        ]);
         message
     }
 
     pub(crate) fn unwrap(mut message: Message) -> Self {
-        let queue = message.headers.remove(QUEUE_HEADER).and_then(|name| Queue::named(&name));
-        Self { queue, reason: message.headers.remove(REASON_HEADER).unwrap_or_default(), message }
+        let queue = message
+            .headers
+            .remove(QUEUE_HEADER)
+            .and_then(|name| Queue::named(&name));
+        Self {
+            queue,
+            reason: message.headers.remove(REASON_HEADER).unwrap_or_default(),
+            message,
+        }
     }
 }

@@ -22,31 +22,62 @@ pub(crate) struct Destination<'a> {
 
 impl Courier {
     /// None if the job asks for no delivery. Asked at submission, and again before the push.
-    pub(crate) fn destination<'a>(&self, job: &'a Job, tenant: &str) -> Result<Option<Destination<'a>>, JobError> {
-        let (Some(deliver), Some(remote)) = (&job.deliver, job.delivery_remote()) else { return Ok(None) };
-        let remote = remote_url(remote).map_err(|error| JobError(format!("deliver.remote: {error}")))?;
+    pub(crate) fn destination<'a>(
+        &self,
+        job: &'a Job,
+        tenant: &str,
+    ) -> Result<Option<Destination<'a>>, JobError> {
+        let (Some(deliver), Some(remote)) = (&job.deliver, job.delivery_remote()) else {
+            return Ok(None);
+        };
+        let remote =
+            remote_url(remote).map_err(|error| JobError(format!("deliver.remote: {error}")))?;
         if !self.settings.allows_remote(tenant, &remote) {
             let remedy = format!("the operator can list it in courier.tenants.{tenant}.remotes");
-            return Err(JobError(format!("deliver.remote {remote} is not allowed; {remedy}")));
+            return Err(JobError(format!(
+                "deliver.remote {remote} is not allowed; {remedy}"
+            )));
         }
         let prefix = &self.settings.branch_prefix;
-        if deliver.branch.as_ref().is_some_and(|branch| !branch.starts_with(prefix)) {
-            return Err(JobError(format!("deliver.branch must start with {prefix} (courier.branch_prefix)")));
+        if deliver
+            .branch
+            .as_ref()
+            .is_some_and(|branch| !branch.starts_with(prefix))
+        {
+            return Err(JobError(format!(
+                "deliver.branch must start with {prefix} (courier.branch_prefix)"
+            )));
         }
         let remotes = self.remotes.for_tenant(tenant);
-        let github = deliver.pull_request.then(|| GitHub::of(&remote, &self.settings, &remotes)).transpose()?;
-        Ok(Some(Destination { remote, deliver, github }))
+        let github = deliver
+            .pull_request
+            .then(|| GitHub::of(&remote, &self.settings, &remotes))
+            .transpose()?;
+        Ok(Some(Destination {
+            remote,
+            deliver,
+            github,
+        }))
     }
 
     /// Safe to repeat: the push changes nothing a second time, and an earlier pull request is found.
     pub(crate) async fn hand_over(&self, Letter { run, .. }: &Letter) -> Result<Report, Failure> {
-        let (order, progress) = tokio::try_join!(self.runs.order(&run.id), self.runs.progress(&run.id))?;
-        let (Some(to), Some(app)) = (self.destination(&order.job, &run.tenant)?, &progress.head) else {
+        let (order, progress) =
+            tokio::try_join!(self.runs.order(&run.id), self.runs.progress(&run.id))?;
+        let (Some(to), Some(app)) = (self.destination(&order.job, &run.tenant)?, &progress.head)
+        else {
             return Err(Failure::Permanent("the run built no app".into()));
         };
-        let branch = to.deliver.branch.clone().unwrap_or_else(|| format!("{}{}", self.settings.branch_prefix, run.id));
+        let branch = to
+            .deliver
+            .branch
+            .clone()
+            .unwrap_or_else(|| format!("{}{}", self.settings.branch_prefix, run.id));
         let repository = self.repository(&run.id, &app.commit).await?;
-        self.remotes.for_tenant(&run.tenant).push(&repository, &app.commit.id, to.remote.as_str(), &branch).await?;
+        self.remotes
+            .for_tenant(&run.tenant)
+            .push(&repository, &app.commit.id, to.remote.as_str(), &branch)
+            .await?;
         let mut notice = format!("pushed {branch} to {}", to.remote);
         let mut pull_request = None;
         if let Some(github) = to.github {
@@ -58,22 +89,35 @@ impl Courier {
                 title: verdict::title(run, &progress, self.runs.mask()),
                 body: verdict::body(run, &progress, self.runs.mask()),
             };
-            let url = github.propose(&self.client, &proposal).await.map_err(|failure| after(&notice, failure))?;
+            let url = github
+                .propose(&self.client, &proposal)
+                .await
+                .map_err(|failure| after(&notice, failure))?;
             notice.push_str(&format!(" and opened {url}"));
             pull_request = Some(url);
         }
         let remote = String::from(to.remote);
-        let delivery =
-            Delivery::Delivered { remote: remote.clone(), branch: branch.clone(), pull_request: pull_request.clone() };
+        let delivery = Delivery::Delivered {
+            remote: remote.clone(),
+            branch: branch.clone(),
+            pull_request: pull_request.clone(),
+        };
         Ok(Report {
             notice,
-            change: Some(Change::Delivered { remote, branch, pull_request }),
+            change: Some(Change::Delivered {
+                remote,
+                branch,
+                pull_request,
+            }),
             delivery: Some(delivery),
         })
     }
 
     async fn repository(&self, id: &RunId, commit: &Commit) -> Result<Repository, Failure> {
-        let bundles = futures::future::try_join_all(commit.bundles.iter().map(|hash| self.runs.blob(id, hash))).await?;
+        let bundles = futures::future::try_join_all(
+            commit.bundles.iter().map(|hash| self.runs.blob(id, hash)),
+        )
+        .await?;
         Ok(Repository::assemble(&bundles).await?)
     }
 }

@@ -31,7 +31,13 @@ impl Courier {
     /// or without [`Self::deliver`]. What fails is in the run's events, and is retried by the next courier to run.
     pub async fn flush(&self, id: &RunId) -> Result<()> {
         let mut tried = Vec::new();
-        while let Some(channel) = self.runs.unsent_channels(id).await?.into_iter().find(|it| !tried.contains(it)) {
+        while let Some(channel) = self
+            .runs
+            .unsent_channels(id)
+            .await?
+            .into_iter()
+            .find(|it| !tried.contains(it))
+        {
             match self.runs.claim_outbox(channel, id, true).await? {
                 Some(outbox) => {
                     self.empty(outbox, &CancellationToken::new()).await?;
@@ -44,10 +50,17 @@ impl Courier {
     }
 
     async fn serve(&self, channel: Channel, shutdown: &CancellationToken) {
-        let (mut posted, mut tasks, mut in_hand) = (self.runs.watch_outboxes(), JoinSet::new(), HashSet::new());
+        let mut posted = self.runs.watch_outboxes();
+        let mut tasks = JoinSet::new();
+        let mut in_hand = HashSet::new();
         let slots = slots(channel);
-        while let Some(due) = shutdown.run_until_cancelled(self.runs.due_outboxes(channel, slots)).await {
-            let due = due.inspect_err(|error| tracing::warn!(%error, "cannot look for letters")).unwrap_or_default();
+        while let Some(due) = shutdown
+            .run_until_cancelled(self.runs.due_outboxes(channel, slots))
+            .await
+        {
+            let due = due
+                .inspect_err(|error| tracing::warn!(%error, "cannot look for letters"))
+                .unwrap_or_default();
             let has_backlog = due.len() + tasks.len() >= slots;
             for id in due {
                 if tasks.len() < slots && in_hand.insert(id.clone()) {
@@ -61,22 +74,30 @@ impl Courier {
                 () = shutdown.cancelled() => {}
                 Some(ended) = tasks.join_next(), if has_backlog => forget(&mut in_hand, ended),
             }
-            std::iter::from_fn(|| tasks.try_join_next()).for_each(|ended| forget(&mut in_hand, ended));
+            std::iter::from_fn(|| tasks.try_join_next())
+                .for_each(|ended| forget(&mut in_hand, ended));
         }
         // Claims that cannot be given back in time lapse by themselves.
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE * 2, async { while tasks.join_next().await.is_some() {} }).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE * 2, async {
+            while tasks.join_next().await.is_some() {}
+        })
+        .await;
     }
 
     async fn attend(self, channel: Channel, id: RunId, shutdown: CancellationToken) -> RunId {
         let attending = async {
-            let Some(outbox) = self.runs.claim_outbox(channel, &id, false).await? else { return Ok(()) };
+            let Some(outbox) = self.runs.claim_outbox(channel, &id, false).await? else {
+                return Ok(());
+            };
             self.empty(outbox, &shutdown).await
         };
         match attending.await {
             Ok(()) | Err(RunsError::Fenced | RunsError::NotFound(_)) => {}
             Err(error) => {
                 tracing::warn!(run = %id, %channel, %error, "letters stay in their outbox");
-                shutdown.run_until_cancelled(tokio::time::sleep(AFTER_ERROR)).await;
+                shutdown
+                    .run_until_cancelled(tokio::time::sleep(AFTER_ERROR))
+                    .await;
             }
         }
         id
@@ -99,7 +120,13 @@ impl Courier {
                     }
                 };
                 let outcome = outcome.map_err(|failure| self.logged(failure, &outbox));
-                match next(channel, outcome, outbox.failures(), now() - letter.at, &self.settings) {
+                match next(
+                    channel,
+                    outcome,
+                    outbox.failures(),
+                    now() - letter.at,
+                    &self.settings,
+                ) {
                     Next::Pass(report) => {
                         outbox.pass();
                         if report.is_some() {
@@ -108,7 +135,9 @@ impl Courier {
                     }
                     Next::Retry(wait, report) => {
                         outbox.count_failure();
-                        return outbox.postpone(wait.mul_f64(rand::random_range(0.8..1.0)), report).await;
+                        return outbox
+                            .postpone(wait.mul_f64(rand::random_range(0.8..1.0)), report)
+                            .await;
                     }
                     Next::Defer(wait) => return outbox.postpone(wait, None).await,
                 }
@@ -120,14 +149,23 @@ impl Courier {
     }
 
     async fn send(&self, channel: Channel, letter: &Letter) -> Result<Option<Report>, Failure> {
-        let (broker, event) = (self.runs.broker(), CloudEvent::of(letter));
+        let broker = self.runs.broker();
+        let event = CloudEvent::of(letter);
         match (channel, &letter.to) {
             (Channel::Delivery, _) => return self.hand_over(letter).await.map(Some),
             (Channel::Webhook, _) => self.call_webhook(letter).await?,
             // A process with no RabbitMQ can share a store with those that have one.
             _ if broker.is_local() => return Err(Failure::Crowded),
-            (_, Some(asker)) => broker.reply(&asker.reply_to, event.message(asker.correlation_id.clone())).await?,
-            (_, None) => broker.emit(&routing_key(letter), event.message(None)).await?,
+            (_, Some(asker)) => {
+                broker
+                    .reply(&asker.reply_to, event.message(asker.correlation_id.clone()))
+                    .await?
+            }
+            (_, None) => {
+                broker
+                    .emit(&routing_key(letter), event.message(None))
+                    .await?
+            }
         }
         Ok(None)
     }

@@ -56,9 +56,16 @@ pub(crate) fn routing_key(letter: &Letter) -> String {
 
 impl<'a> CloudEvent<'a> {
     pub fn of(letter: &'a Letter) -> Self {
-        let data = Data::News { change: &letter.change, run: &letter.run };
+        let data = Data::News {
+            change: &letter.change,
+            run: &letter.run,
+        };
         let event = Self::new(letter.id.clone(), name(&letter.change), letter.at, data);
-        Self { subject: Some(letter.run.id.as_str()), traceparent: letter.traceparent.as_deref(), ..event }
+        Self {
+            subject: Some(letter.run.id.as_str()),
+            traceparent: letter.traceparent.as_deref(),
+            ..event
+        }
     }
 
     pub fn refusal(id: String, at: Millis, reason: &'a str) -> Self {
@@ -75,7 +82,11 @@ impl<'a> CloudEvent<'a> {
             message_id: Some(self.id.clone()),
             correlation_id,
             content_type: Some("application/cloudevents+json".into()),
-            headers: self.traceparent.iter().map(|&value| ("traceparent".into(), value.into())).collect(),
+            headers: self
+                .traceparent
+                .iter()
+                .map(|&value| ("traceparent".into(), value.into()))
+                .collect(),
             ..Message::default()
         }
     }
@@ -87,7 +98,9 @@ impl<'a> CloudEvent<'a> {
             source: "urn:triyoke",
             r#type: format!("triyoke.{name}.v{VERSION}"),
             subject: None,
-            time: jiff::Timestamp::from_millisecond(at).unwrap_or_default().to_string(),
+            time: jiff::Timestamp::from_millisecond(at)
+                .unwrap_or_default()
+                .to_string(),
             datacontenttype: "application/json",
             dataschema: schema_id(),
             traceparent: None,

@@ -16,14 +16,21 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub fn new(is_transient: bool, reason: impl ToString) -> Self {
-        if is_transient { Self::Transient(reason.to_string()) } else { Self::Permanent(reason.to_string()) }
+        if is_transient {
+            Self::Transient(reason.to_string())
+        } else {
+            Self::Permanent(reason.to_string())
+        }
     }
 }
 
 impl From<BrokerError> for Failure {
     fn from(error: BrokerError) -> Self {
         // A missing permission is the operator's to put right, and must not cost anyone a result.
-        Self::new(!matches!(error, BrokerError::Unroutable(_) | BrokerError::Refused(_)), error)
+        Self::new(
+            !matches!(error, BrokerError::Unroutable(_) | BrokerError::Refused(_)),
+            error,
+        )
     }
 }
 
@@ -35,14 +42,20 @@ impl From<Incident> for Failure {
 
 impl From<RunsError> for Failure {
     fn from(error: RunsError) -> Self {
-        Self::new(error.is_transient() || matches!(error, RunsError::NewerFormat { .. }), error)
+        Self::new(
+            error.is_transient() || matches!(error, RunsError::NewerFormat { .. }),
+            error,
+        )
     }
 }
 
 impl From<GitError> for Failure {
     fn from(error: GitError) -> Self {
         // The operator can install git, and renew a token or widen its permissions.
-        Self::new(error.is_transient() || matches!(error, GitError::NoGit(_) | GitError::Denied(_)), error)
+        Self::new(
+            error.is_transient() || matches!(error, GitError::NoGit(_) | GitError::Denied(_)),
+            error,
+        )
     }
 }
 

@@ -44,10 +44,16 @@ impl Courier {
     }
 
     /// A delivery that is dropped unsettled goes back to the queue.
-    async fn take_in(&self, delivery: Delivery, precheck: &impl Fn(&Job, &str) -> Result<(), JobError>) {
+    async fn take_in(
+        &self,
+        delivery: Delivery,
+        precheck: &impl Fn(&Job, &str) -> Result<(), JobError>,
+    ) {
         let settled = match self.store(&delivery.message, precheck).await {
             Ok(()) => delivery.ack().await,
-            Err(error @ (RunsError::Refused(_) | RunsError::KeyReused(_))) => self.refuse(delivery, &error).await,
+            Err(error @ (RunsError::Refused(_) | RunsError::KeyReused(_))) => {
+                self.refuse(delivery, &error).await
+            }
             Err(error @ RunsError::Unreadable { .. }) => self.refuse(delivery, &error).await,
             Err(error) => {
                 tracing::warn!(%error, "a job stays in its queue");
@@ -66,10 +72,18 @@ impl Courier {
     ) -> Result<(), RunsError> {
         let origin = origin_of(message, self.settings.require_user_id)?;
         let job = Job::parse(&message.body, Format::Json)?;
-        let whole = self.runs.with_inherited(job.clone(), &origin.tenant).await?;
+        let whole = self
+            .runs
+            .with_inherited(job.clone(), &origin.tenant)
+            .await?;
         precheck(&self.runs.policy().admit(whole.clone())?, &origin.tenant)?;
         self.check(&whole, &origin.tenant).await?;
-        let (submission, started) = (Submission { job, origin, local_repo: None }, Instant::now());
+        let submission = Submission {
+            job,
+            origin,
+            local_repo: None,
+        };
+        let started = Instant::now();
         loop {
             match self.submit(submission.clone()).await {
                 Err(error) if error.is_transient() && started.elapsed() < HOLD_FOR => {
@@ -81,21 +95,41 @@ impl Courier {
     }
 
     async fn submit(&self, submission: Submission) -> Result<(), RunsError> {
-        let Origin { reply_to, correlation_id, .. } = submission.origin.clone();
+        let Origin {
+            reply_to,
+            correlation_id,
+            ..
+        } = submission.origin.clone();
         let submitted = self.runs.submit(submission).await?;
         match reply_to.filter(|_| !submitted.created) {
-            Some(reply_to) => self.runs.reply_again(&submitted.id, &Asker { reply_to, correlation_id }).await,
+            Some(reply_to) => {
+                self.runs
+                    .reply_again(
+                        &submitted.id,
+                        &Asker {
+                            reply_to,
+                            correlation_id,
+                        },
+                    )
+                    .await
+            }
             None => Ok(()),
         }
     }
 
     /// Replies first, so that a crash can repeat the refusal but not lose it.
     async fn refuse(&self, delivery: Delivery, error: &RunsError) -> Result<(), BrokerError> {
-        let (message, reason) = (&delivery.message, headline(&self.runs.mask().apply(error.to_string()), 1000));
+        let message = &delivery.message;
+        let reason = headline(&self.runs.mask().apply(error.to_string()), 1000);
         tracing::warn!(reason, "a job is refused and goes to the dead letters");
         if let Some(reply_to) = given(&message.reply_to) {
             let refusal = CloudEvent::refusal(refusal_id(message, &reason), now(), &reason);
-            match self.runs.broker().reply(&reply_to, refusal.message(correlation_of(message))).await {
+            match self
+                .runs
+                .broker()
+                .reply(&reply_to, refusal.message(correlation_of(message)))
+                .await
+            {
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => tracing::warn!(%error, "the sender cannot be told of the refusal"),
                 Ok(()) => {}
@@ -107,15 +141,24 @@ impl Courier {
 
 fn origin_of(message: &Message, require_user_id: bool) -> Result<Origin, JobError> {
     let tenant = given(&message.user_id).or((!require_user_id).then(|| DEFAULT_TENANT.to_owned()));
-    let anonymous =
-        || JobError("the message has no user_id; set it to the name that you log in to RabbitMQ with".into());
+    let anonymous = || {
+        JobError(
+            "the message has no user_id; set it to the name that you log in to RabbitMQ with"
+                .into(),
+        )
+    };
     // With a key of our own, asking the store again after a lost answer cannot make a second run.
-    let key = given(&message.message_id).unwrap_or_else(|| format!("{:032x}", rand::random::<u128>()));
+    let key =
+        given(&message.message_id).unwrap_or_else(|| format!("{:032x}", rand::random::<u128>()));
     Ok(Origin {
         idempotency_key: Some(key),
         reply_to: given(&message.reply_to),
         correlation_id: correlation_of(message),
-        traceparent: message.headers.get("traceparent").filter(|value| Origin::is_traceparent(value)).cloned(),
+        traceparent: message
+            .headers
+            .get("traceparent")
+            .filter(|value| Origin::is_traceparent(value))
+            .cloned(),
         ..Origin::of_tenant(&tenant.ok_or_else(anonymous)?)
     })
 }
@@ -130,6 +173,16 @@ fn given(property: &Option<String>) -> Option<String> {
 }
 
 fn refusal_id(message: &Message, reason: &str) -> String {
-    let facts = serde_json::json!([message.user_id, message.message_id, message.correlation_id, reason]);
-    hex::encode(&Sha256::new().chain_update(facts.to_string()).chain_update(&message.body).finalize()[..16])
+    let facts = serde_json::json!([
+        message.user_id,
+        message.message_id,
+        message.correlation_id,
+        reason
+    ]);
+    hex::encode(
+        &Sha256::new()
+            .chain_update(facts.to_string())
+            .chain_update(&message.body)
+            .finalize()[..16],
+    )
 }

@@ -50,10 +50,25 @@ impl Courier {
         settings.check()?;
         let client = Client::new(policy.clone(), settings.timeout);
         // Otherwise any tenant could leave its name out, and have the default tenant's logins and no limits.
-        let has_tenants = (runs.policy().tenants.keys().chain(settings.tenants.keys()).chain(remotes.tenants()))
-            .any(|name| name != DEFAULT_TENANT);
-        let settings = CourierSettings { require_user_id: settings.require_user_id || has_tenants, ..settings.clone() };
-        Ok(Self { runs, settings: Arc::new(settings), policy, client, remotes, receivers: Receivers::default() })
+        let has_tenants = (runs
+            .policy()
+            .tenants
+            .keys()
+            .chain(settings.tenants.keys())
+            .chain(remotes.tenants()))
+        .any(|name| name != DEFAULT_TENANT);
+        let settings = CourierSettings {
+            require_user_id: settings.require_user_id || has_tenants,
+            ..settings.clone()
+        };
+        Ok(Self {
+            runs,
+            settings: Arc::new(settings),
+            policy,
+            client,
+            remotes,
+            receivers: Receivers::default(),
+        })
     }
 
     /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the job.
@@ -67,14 +82,23 @@ impl Courier {
             self.check_address("webhook", &url).await?;
         }
         match self.destination(job, tenant)? {
-            Some(destination) => self.check_address("deliver.remote", &destination.remote).await,
+            Some(destination) => {
+                self.check_address("deliver.remote", &destination.remote)
+                    .await
+            }
             None => Ok(()),
         }
     }
 
     async fn check_address(&self, key: &str, url: &Url) -> Result<(), JobError> {
-        let (host, port) = (url.host_str().unwrap_or(""), url.port_or_known_default().unwrap_or(0));
-        match tokio::time::timeout(LOOKUP_PATIENCE, self.policy.resolve(host, port, Reach::Public)).await {
+        let host = url.host_str().unwrap_or("");
+        let port = url.port_or_known_default().unwrap_or(0);
+        match tokio::time::timeout(
+            LOOKUP_PATIENCE,
+            self.policy.resolve(host, port, Reach::Public),
+        )
+        .await
+        {
             Ok(Ok(_) | Err(Refusal::Unresolved { .. })) | Err(_) => Ok(()),
             Ok(Err(refusal)) => Err(JobError(format!("{key}: {refusal}"))),
         }

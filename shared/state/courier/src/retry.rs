@@ -33,15 +33,29 @@ pub(crate) fn next(
         Ok(report) => Next::Pass(report),
         Err(Failure::Crowded) => Next::Defer(WHEN_CROWDED),
         Err(Failure::Transient(_)) if is_ours => Next::Retry(settings.retry_after, None),
-        Err(Failure::Transient(reason)) if (age.max(0) as u128) < settings.retry_for.as_millis() => {
-            let wait = settings.retry_after.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_WAIT);
+        Err(Failure::Transient(reason))
+            if (age.max(0) as u128) < settings.retry_for.as_millis() =>
+        {
+            let wait = settings
+                .retry_after
+                .saturating_mul(2u32.saturating_pow(failures))
+                .min(LONGEST_WAIT);
             let notice = format!("{channel} failed and will be retried: {reason}");
             let delivery = is_delivery.then_some(Delivery::Retrying { reason });
-            Next::Retry(wait, (failures == 0 || is_delivery).then_some(Report { notice, change: None, delivery }))
+            Next::Retry(
+                wait,
+                (failures == 0 || is_delivery).then_some(Report {
+                    notice,
+                    change: None,
+                    delivery,
+                }),
+            )
         }
         Err(Failure::Transient(reason) | Failure::Permanent(reason)) => Next::Pass(Some(Report {
             notice: format!("{channel} failed for good: {reason}"),
-            change: is_delivery.then(|| Change::Undelivered { reason: reason.clone() }),
+            change: is_delivery.then(|| Change::Undelivered {
+                reason: reason.clone(),
+            }),
             delivery: is_delivery.then_some(Delivery::Failed { reason }),
         })),
     }
@@ -53,17 +67,30 @@ mod tests {
 
     fn after(channel: Channel, failures: u32, age: Duration) -> Next {
         let outage = Err(Failure::Transient("down".into()));
-        next(channel, outage, failures, age.as_millis() as Millis, &CourierSettings::default())
+        next(
+            channel,
+            outage,
+            failures,
+            age.as_millis() as Millis,
+            &CourierSettings::default(),
+        )
     }
 
     #[test]
     fn waits_double_up_to_an_hour_and_end_after_three_days() {
-        let wait = |failures| match after(Channel::Webhook, failures, Duration::from_secs(71 * 3600)) {
-            Next::Retry(wait, _) => wait.as_secs(),
-            other => panic!("{other:?}"),
-        };
-        assert_eq!([0, 1, 2, 9, 10, u32::MAX].map(wait), [5, 10, 20, 2560, 3600, 3600]);
-        assert!(matches!(after(Channel::Webhook, 80, Duration::from_secs(72 * 3600)), Next::Pass(Some(_))));
+        let wait =
+            |failures| match after(Channel::Webhook, failures, Duration::from_secs(71 * 3600)) {
+                Next::Retry(wait, _) => wait.as_secs(),
+                other => panic!("{other:?}"),
+            };
+        assert_eq!(
+            [0, 1, 2, 9, 10, u32::MAX].map(wait),
+            [5, 10, 20, 2560, 3600, 3600]
+        );
+        assert!(matches!(
+            after(Channel::Webhook, 80, Duration::from_secs(72 * 3600)),
+            Next::Pass(Some(_))
+        ));
     }
 
     #[test]

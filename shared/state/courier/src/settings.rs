@@ -53,7 +53,11 @@ pub struct SettingsError(String);
 impl CourierSettings {
     /// The webhook secrets, for masking.
     pub fn secrets(&self) -> Vec<String> {
-        self.tenants.values().flat_map(TenantSettings::secrets).map(str::to_owned).collect()
+        self.tenants
+            .values()
+            .flat_map(TenantSettings::secrets)
+            .map(str::to_owned)
+            .collect()
     }
 
     pub(crate) fn check(&self) -> Result<(), SettingsError> {
@@ -65,12 +69,22 @@ impl CourierSettings {
                      base64; make one with `echo whsec_$(openssl rand -base64 32)`"
                 ));
             }
-            if let Some(error) = tenant.remotes.iter().find_map(|pattern| remote_url(pattern).err()) {
+            if let Some(error) = tenant
+                .remotes
+                .iter()
+                .find_map(|pattern| remote_url(pattern).err())
+            {
                 return wrong(format!("courier.tenants.{name}.remotes: {error}"));
             }
         }
-        if [&self.github_url].into_iter().chain(&self.github_api_url).any(|url| remote_url(url.as_str()).is_err()) {
-            return wrong("courier.github_url and courier.github_api_url must be plain http(s) URLs".into());
+        if [&self.github_url]
+            .into_iter()
+            .chain(&self.github_api_url)
+            .any(|url| remote_url(url.as_str()).is_err())
+        {
+            return wrong(
+                "courier.github_url and courier.github_api_url must be plain http(s) URLs".into(),
+            );
         }
         if self.timeout.is_zero() || self.retry_after.is_zero() {
             return wrong("courier.timeout and courier.retry_after must be above 0".into());
@@ -79,26 +93,54 @@ impl CourierSettings {
     }
 
     pub(crate) fn signing_keys(&self, tenant: &str) -> Result<Vec<Vec<u8>>, JobError> {
-        let secrets = self.tenants.get(tenant).into_iter().flat_map(TenantSettings::secrets);
-        let missing = || format!("webhook needs a secret; the operator sets courier.tenants.{tenant}.webhook_secret");
+        let secrets = self
+            .tenants
+            .get(tenant)
+            .into_iter()
+            .flat_map(TenantSettings::secrets);
+        let missing = || {
+            format!(
+                "webhook needs a secret; the operator sets courier.tenants.{tenant}.webhook_secret"
+            )
+        };
         let keys: Vec<_> = secrets.filter_map(decode).collect();
-        if keys.is_empty() { Err(JobError(missing())) } else { Ok(keys) }
+        if keys.is_empty() {
+            Err(JobError(missing()))
+        } else {
+            Ok(keys)
+        }
     }
 
     pub(crate) fn allows_remote(&self, tenant: &str, remote: &Url) -> bool {
-        let patterns = self.tenants.get(tenant).into_iter().flat_map(|tenant| &tenant.remotes);
-        patterns.filter_map(|pattern| remote_url(pattern).ok()).any(|pattern| covers(&pattern, remote))
+        let patterns = self
+            .tenants
+            .get(tenant)
+            .into_iter()
+            .flat_map(|tenant| &tenant.remotes);
+        patterns
+            .filter_map(|pattern| remote_url(pattern).ok())
+            .any(|pattern| covers(&pattern, remote))
     }
 
     pub(crate) fn github_api(&self) -> Url {
-        let usual = if self.github_url.as_str() == GITHUB { "https://api.github.com" } else { "/api/v3" };
-        self.github_api_url.clone().unwrap_or_else(|| self.github_url.join(usual).expect("an http(s) URL is a base"))
+        let usual = if self.github_url.as_str() == GITHUB {
+            "https://api.github.com"
+        } else {
+            "/api/v3"
+        };
+        self.github_api_url.clone().unwrap_or_else(|| {
+            self.github_url
+                .join(usual)
+                .expect("an http(s) URL is a base")
+        })
     }
 }
 
 impl TenantSettings {
     fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.webhook_secret.iter().flat_map(|secrets| secrets.expose_secret().split_whitespace())
+        self.webhook_secret
+            .iter()
+            .flat_map(|secrets| secrets.expose_secret().split_whitespace())
     }
 }
 
@@ -124,10 +166,13 @@ pub(crate) fn repository_path(url: &Url) -> &str {
 }
 
 fn covers(pattern: &Url, remote: &Url) -> bool {
-    let (allowed, path) = (repository_path(pattern), repository_path(remote));
+    let allowed = repository_path(pattern);
+    let path = repository_path(remote);
     // A server may read escapes and path parameters as a way up and out of the prefix.
-    let is_below = |folder: &str| folder.ends_with('/') && path.strip_prefix(folder).is_some_and(is_plain);
-    pattern.origin() == remote.origin() && allowed.strip_suffix('*').map_or(allowed == path, is_below)
+    let is_below =
+        |folder: &str| folder.ends_with('/') && path.strip_prefix(folder).is_some_and(is_plain);
+    pattern.origin() == remote.origin()
+        && allowed.strip_suffix('*').map_or(allowed == path, is_below)
 }
 
 fn is_plain(path: &str) -> bool {
@@ -135,7 +180,10 @@ fn is_plain(path: &str) -> bool {
 }
 
 fn decode(secret: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(secret.strip_prefix("whsec_")?).ok().filter(|key| key.len() >= MIN_KEY_BYTES)
+    BASE64_STANDARD
+        .decode(secret.strip_prefix("whsec_")?)
+        .ok()
+        .filter(|key| key.len() >= MIN_KEY_BYTES)
 }
 
 #[cfg(test)]
@@ -144,18 +192,35 @@ mod tests {
 
     #[test]
     fn a_weak_or_misspelt_secret_is_refused_without_being_shown() {
-        for secret in ["whsec_c2hvcnQ=", "a-passphrase-that-is-long-but-has-no-prefix"] {
-            let tenant = TenantSettings { webhook_secret: Some(secret.into()), remotes: Vec::new() };
-            let settings = CourierSettings { tenants: [("shop".into(), tenant)].into(), ..Default::default() };
+        for secret in [
+            "whsec_c2hvcnQ=",
+            "a-passphrase-that-is-long-but-has-no-prefix",
+        ] {
+            let tenant = TenantSettings {
+                webhook_secret: Some(secret.into()),
+                remotes: Vec::new(),
+            };
+            let settings = CourierSettings {
+                tenants: [("shop".into(), tenant)].into(),
+                ..Default::default()
+            };
             let shown = format!("{} {settings:?}", settings.check().unwrap_err());
-            assert!(shown.contains("courier.tenants.shop.webhook_secret") && !shown.contains(secret));
+            assert!(
+                shown.contains("courier.tenants.shop.webhook_secret") && !shown.contains(secret)
+            );
         }
     }
 
     #[test]
     fn another_github_server_never_falls_back_to_the_public_api() {
-        assert_eq!(CourierSettings::default().github_api().as_str(), "https://api.github.com/");
-        let own = CourierSettings { github_url: "https://git.test".parse().unwrap(), ..Default::default() };
+        assert_eq!(
+            CourierSettings::default().github_api().as_str(),
+            "https://api.github.com/"
+        );
+        let own = CourierSettings {
+            github_url: "https://git.test".parse().unwrap(),
+            ..Default::default()
+        };
         assert_eq!(own.github_api().as_str(), "https://git.test/api/v3");
     }
 
@@ -163,8 +228,19 @@ mod tests {
     fn one_allowed_repository_covers_its_spellings_and_nothing_else() {
         let pattern = Url::parse("https://git.test/acme/app").unwrap();
         let covered = |url: &str| covers(&pattern, &Url::parse(url).unwrap());
-        assert!(["https://git.test/acme/app.git", "https://GIT.test:443/acme/app/"].into_iter().all(covered));
-        let others = ["https://git.test/acme/app2", "http://git.test/acme/app", "https://git.test.other/acme/app"];
+        assert!(
+            [
+                "https://git.test/acme/app.git",
+                "https://GIT.test:443/acme/app/"
+            ]
+            .into_iter()
+            .all(covered)
+        );
+        let others = [
+            "https://git.test/acme/app2",
+            "http://git.test/acme/app",
+            "https://git.test.other/acme/app",
+        ];
         assert!(!others.into_iter().any(covered));
     }
 }

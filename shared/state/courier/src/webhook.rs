@@ -26,25 +26,50 @@ pub(crate) struct Receivers(Arc<Mutex<HashMap<Origin, Weak<Semaphore>>>>);
 
 impl Courier {
     pub(crate) async fn call_webhook(&self, letter: &Letter) -> Result<(), Failure> {
-        let webhook = self.runs.order(&letter.run.id).await?.job.webhook.unwrap_or_default();
+        let webhook = self
+            .runs
+            .order(&letter.run.id)
+            .await?
+            .job
+            .webhook
+            .unwrap_or_default();
         let url = Url::parse(&webhook).map_err(|error| Failure::new(false, error))?;
         let keys = self.settings.signing_keys(&letter.run.tenant)?;
-        let _slot = self.receivers.slot(url.origin()).await.ok_or(Failure::Crowded)?;
-        let (body, timestamp) = (CloudEvent::of(letter).json(), now() / 1000);
-        let signatures: Vec<String> = keys.iter().map(|key| sign(key, &letter.id, timestamp, &body)).collect();
-        let (timestamp, signatures) = (timestamp.to_string(), signatures.join(" "));
+        let _slot = self
+            .receivers
+            .slot(url.origin())
+            .await
+            .ok_or(Failure::Crowded)?;
+        let body = CloudEvent::of(letter).json();
+        let timestamp = now() / 1000;
+        let signatures: Vec<String> = keys
+            .iter()
+            .map(|key| sign(key, &letter.id, timestamp, &body))
+            .collect();
+        let timestamp = timestamp.to_string();
+        let signatures = signatures.join(" ");
         let headers = &[
             ("content-type", "application/json"),
             ("webhook-id", &letter.id),
             ("webhook-timestamp", &timestamp),
             ("webhook-signature", &signatures),
         ];
-        let call = Call { method: Method::POST, url: &url, headers, body, max_answer_bytes: 0 };
+        let call = Call {
+            method: Method::POST,
+            url: &url,
+            headers,
+            body,
+            max_answer_bytes: 0,
+        };
         let (status, _) = self.client.send(call).await?;
         if status.is_success() {
             return Ok(());
         }
-        let remark = if status.is_redirection() { ", and redirects are not followed" } else { "" };
+        let remark = if status.is_redirection() {
+            ", and redirects are not followed"
+        } else {
+            ""
+        };
         let reason = format!("{} answered {}{remark}", url.authority(), status.as_u16());
         Err(Failure::new(status != StatusCode::GONE, reason))
     }
@@ -52,7 +77,10 @@ impl Courier {
 
 impl Receivers {
     async fn slot(&self, receiver: Origin) -> Option<OwnedSemaphorePermit> {
-        tokio::time::timeout(WAIT_FOR_A_SLOT, self.calls_to(receiver).acquire_owned()).await.ok()?.ok()
+        tokio::time::timeout(WAIT_FOR_A_SLOT, self.calls_to(receiver).acquire_owned())
+            .await
+            .ok()?
+            .ok()
     }
 
     fn calls_to(&self, receiver: Origin) -> Arc<Semaphore> {
@@ -67,6 +95,9 @@ impl Receivers {
 
 fn sign(key: &[u8], id: &str, timestamp: i64, body: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    let signature = mac.chain_update(format!("{id}.{timestamp}.{body}")).finalize().into_bytes();
+    let signature = mac
+        .chain_update(format!("{id}.{timestamp}.{body}"))
+        .finalize()
+        .into_bytes();
     format!("v1,{}", BASE64_STANDARD.encode(signature))
 }

@@ -33,40 +33,86 @@ pub(crate) async fn write(
     linked: Option<LinkedTree<'_>>,
 ) -> Result<Bytes, GitError> {
     let mut wanted = format!("{commit}\n");
-    let mut named: String = refs.iter().map(|name| format!("{commit} {name}\n")).collect();
-    let mut packing = place.git(&["pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset"]);
+    let mut named: String = refs
+        .iter()
+        .map(|name| format!("{commit} {name}\n"))
+        .collect();
+    let mut packing = place.git(&[
+        "pack-objects",
+        "--quiet",
+        "--revs",
+        "--stdout",
+        "--delta-base-offset",
+    ]);
     if let Some((tree, holder)) = linked {
         wanted.push_str(&format!("{tree}\n"));
         named.push_str(&format!("{tree} {LINKED_REF}\n"));
-        packing = packing.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", holder.path().join("objects"));
+        packing = packing.env(
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            holder.path().join("objects"),
+        );
     }
-    let (shallow, pack) = tokio::try_join!(shallow_refs(place, commit), packing.input(wanted.as_bytes()).bytes())?;
+    let (shallow, pack) = tokio::try_join!(
+        shallow_refs(place, commit),
+        packing.input(wanted.as_bytes()).bytes()
+    )?;
     named.extend(shallow);
     Ok(with_header(&named, pack))
 }
 
 /// A bundle of the commit and its files alone.
-pub(crate) async fn write_without_history(place: Place<'_>, commit: &str) -> Result<Bytes, GitError> {
-    let objects = place.git(&["rev-list", "--objects", "--no-object-names", "--no-walk", commit, "--"]).bytes().await?;
-    let pack =
-        place.git(&["pack-objects", "--quiet", "--stdout", "--delta-base-offset"]).input(&objects).bytes().await?;
-    Ok(with_header(&format!("{commit} {BUNDLE_REF}\n{commit} {SHALLOW_REFS}{commit}\n"), pack))
+pub(crate) async fn write_without_history(
+    place: Place<'_>,
+    commit: &str,
+) -> Result<Bytes, GitError> {
+    let objects = place
+        .git(&[
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--no-walk",
+            commit,
+            "--",
+        ])
+        .bytes()
+        .await?;
+    let pack = place
+        .git(&["pack-objects", "--quiet", "--stdout", "--delta-base-offset"])
+        .input(&objects)
+        .bytes()
+        .await?;
+    Ok(with_header(
+        &format!("{commit} {BUNDLE_REF}\n{commit} {SHALLOW_REFS}{commit}\n"),
+        pack,
+    ))
 }
 
 /// Adds the bundle's objects to the repository, if they are sound and all that they refer to is there.
 pub(crate) async fn unpack(place: Place<'_>, bundle: &[u8]) -> Result<(), GitError> {
-    let (header, pack) =
-        split(bundle).ok_or_else(|| GitError::Refused("the stored commit is not a git bundle".into()))?;
+    let (header, pack) = split(bundle)
+        .ok_or_else(|| GitError::Refused("the stored commit is not a git bundle".into()))?;
     mark_shallow(place, &shallow_commits(header)).await?;
-    let indexing = place.git(&["index-pack", "--stdin", "--fix-thin", STRICT]).input(pack);
-    let unsound = |cause: &str| format!("the repository is damaged, incomplete or unsafe to check out: {cause}");
-    indexing.bytes().await.map(drop).map_err(|error| error.explain(unsound))
+    let indexing = place
+        .git(&["index-pack", "--stdin", "--fix-thin", STRICT])
+        .input(pack);
+    let unsound = |cause: &str| {
+        format!("the repository is damaged, incomplete or unsafe to check out: {cause}")
+    };
+    indexing
+        .bytes()
+        .await
+        .map(drop)
+        .map_err(|error| error.explain(unsound))
 }
 
 /// The tree that the bundle names as [`LINKED_REF`].
 pub(crate) fn linked_tree(bundle: &[u8]) -> Option<&str> {
-    let mut refs = split(bundle)?.0.lines().filter_map(|line| line.split_once(' '));
-    refs.find(|(id, name)| is_id(id) && *name == LINKED_REF).map(|(id, _)| id)
+    let mut refs = split(bundle)?
+        .0
+        .lines()
+        .filter_map(|line| line.split_once(' '));
+    refs.find(|(id, name)| is_id(id) && *name == LINKED_REF)
+        .map(|(id, _)| id)
 }
 
 pub(crate) fn is_id(text: &str) -> bool {
@@ -79,11 +125,22 @@ fn with_header(refs: &str, mut pack: Vec<u8>) -> Bytes {
 }
 
 async fn shallow_refs(place: Place<'_>, commit: &str) -> Result<Vec<String>, GitError> {
-    if place.git(&["rev-parse", "--is-shallow-repository"]).text().await? != "true" {
+    if place
+        .git(&["rev-parse", "--is-shallow-repository"])
+        .text()
+        .await?
+        != "true"
+    {
         return Ok(Vec::new());
     }
-    let oldest = place.git(&["rev-list", "--max-parents=0", commit, "--"]).text().await?;
-    Ok(oldest.lines().map(|id| format!("{id} {SHALLOW_REFS}{id}\n")).collect())
+    let oldest = place
+        .git(&["rev-list", "--max-parents=0", commit, "--"])
+        .text()
+        .await?;
+    Ok(oldest
+        .lines()
+        .map(|id| format!("{id} {SHALLOW_REFS}{id}\n"))
+        .collect())
 }
 
 /// Commits that are already there keep their parents, so that no bundle can cut a history short.
@@ -91,13 +148,28 @@ async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
     if commits.is_empty() {
         return Ok(());
     }
-    let found = place.git(&["cat-file", "--batch-check"]).input(commits.as_bytes()).text().await?;
-    let new: String =
-        found.lines().filter_map(|line| line.strip_suffix(" missing")).flat_map(|id| [id, "\n"]).collect();
+    let found = place
+        .git(&["cat-file", "--batch-check"])
+        .input(commits.as_bytes())
+        .text()
+        .await?;
+    let new: String = found
+        .lines()
+        .filter_map(|line| line.strip_suffix(" missing"))
+        .flat_map(|id| [id, "\n"])
+        .collect();
     if new.is_empty() {
         return Ok(());
     }
-    let file = place.git(&["rev-parse", "--path-format=absolute", "--git-path", "shallow"]).text().await?;
+    let file = place
+        .git(&[
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-path",
+            "shallow",
+        ])
+        .text()
+        .await?;
     let known = fs::read_to_string(&file).await.unwrap_or_default();
     Ok(fs::write(file, known + &new).await?)
 }
@@ -105,12 +177,19 @@ async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
 /// Their ids, one on each line.
 fn shallow_commits(header: &str) -> String {
     let refs = header.lines().filter_map(|line| line.split_once(' '));
-    refs.filter(|(id, name)| is_id(id) && name.starts_with(SHALLOW_REFS)).flat_map(|(id, _)| [id, "\n"]).collect()
+    refs.filter(|(id, name)| is_id(id) && name.starts_with(SHALLOW_REFS))
+        .flat_map(|(id, _)| [id, "\n"])
+        .collect()
 }
 
 /// The header's lines and the pack. A header that is not text names nothing that is needed.
 fn split(bundle: &[u8]) -> Option<(&str, &[u8])> {
-    let rest = bundle.strip_prefix(b"# v2 git bundle").or_else(|| bundle.strip_prefix(b"# v3 git bundle"))?;
+    let rest = bundle
+        .strip_prefix(b"# v2 git bundle")
+        .or_else(|| bundle.strip_prefix(b"# v3 git bundle"))?;
     let end = rest.windows(2).position(|pair| pair == b"\n\n")?;
-    Some((str::from_utf8(&rest[..end]).unwrap_or_default(), &rest[end + 2..]))
+    Some((
+        str::from_utf8(&rest[..end]).unwrap_or_default(),
+        &rest[end + 2..],
+    ))
 }

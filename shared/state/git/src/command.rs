@@ -29,7 +29,8 @@ const ALWAYS: [(&str, &str); 5] = [
 ];
 
 /// With a bare name, a command that has its own environment is started by a fork, whose cost grows with our memory.
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
+static PROGRAM: LazyLock<PathBuf> =
+    LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
 
 /// Where a command runs, which decides what configuration it obeys.
 #[derive(Clone, Copy)]
@@ -63,16 +64,34 @@ impl Place<'_> {
                 .env("GIT_CONFIG_NOSYSTEM", "1")
                 .env("GIT_ATTR_NOSYSTEM", "1")
                 .env("HOME", "/dev/null"),
-            Self::Users(dir) => {
-                Git::new(dir, args, &["PATH", "TMPDIR", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"])
-            }
+            Self::Users(dir) => Git::new(
+                dir,
+                args,
+                &[
+                    "PATH",
+                    "TMPDIR",
+                    "HOME",
+                    "XDG_CONFIG_HOME",
+                    "GIT_CONFIG_GLOBAL",
+                ],
+            ),
         }
     }
 
     /// The full id of the commit that `name` stands for, if there is one.
     pub async fn resolve(self, name: &str) -> Result<Option<String>, GitError> {
         let peeled = format!("{name}^{{commit}}");
-        match self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &peeled]).text().await {
+        match self
+            .git(&[
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                "--end-of-options",
+                &peeled,
+            ])
+            .text()
+            .await
+        {
             Ok(id) => Ok(Some(id).filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))),
             Err(GitError::Failed { .. }) => Ok(None),
             Err(error) => Err(error),
@@ -101,49 +120,97 @@ impl<'a> Git<'a> {
     }
 
     pub async fn text(self) -> Result<String, GitError> {
-        Ok(String::from_utf8_lossy(&self.bytes().await?).trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&self.bytes().await?)
+            .trim_end()
+            .to_owned())
     }
 
     pub async fn bytes(self) -> Result<Vec<u8>, GitError> {
         let output = self.up_to(MAX_REPOSITORY_BYTES).await?;
-        if output.cut { Err(GitError::TooLarge) } else { Ok(output.bytes) }
+        if output.cut {
+            Err(GitError::TooLarge)
+        } else {
+            Ok(output.bytes)
+        }
     }
 
     /// Stops the command once it has printed more than `limit` bytes.
     pub async fn up_to(mut self, limit: usize) -> Result<Output, GitError> {
-        self.command.env("GIT_CONFIG_COUNT", self.config.len().to_string());
+        self.command
+            .env("GIT_CONFIG_COUNT", self.config.len().to_string());
         for (index, (key, value)) in self.config.iter().enumerate() {
-            self.command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+            self.command
+                .env(format!("GIT_CONFIG_KEY_{index}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         let mut group = Group(self.command.spawn().map_err(GitError::NoGit)?);
-        tokio::time::timeout(self.deadline, self.converse(&mut group.0, limit)).await.unwrap_or_else(|_| {
-            let allowed = humantime::format_duration(self.deadline);
-            Err(GitError::Unavailable(format!("git {} took longer than {allowed}", self.name())))
-        })
+        tokio::time::timeout(self.deadline, self.converse(&mut group.0, limit))
+            .await
+            .unwrap_or_else(|_| {
+                let allowed = humantime::format_duration(self.deadline);
+                Err(GitError::Unavailable(format!(
+                    "git {} took longer than {allowed}",
+                    self.name()
+                )))
+            })
     }
 
     fn new(dir: &Path, args: &[&str], inherited: &[&str]) -> Self {
         let mut command = Command::new(&*PROGRAM);
-        command.arg("-C").arg(dir).args(args).env_clear().process_group(0);
-        command.envs(inherited.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command.envs([("LC_ALL", "C"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0")]);
-        command.envs([("GIT_NO_REPLACE_OBJECTS", "1"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOC_LIMIT", "1g")]);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .arg("-C")
+            .arg(dir)
+            .args(args)
+            .env_clear()
+            .process_group(0);
+        command.envs(
+            inherited
+                .iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
+        command.envs([
+            ("LC_ALL", "C"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+        ]);
+        command.envs([
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_ALLOC_LIMIT", "1g"),
+        ]);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let config = ALWAYS.map(|(key, value)| (key.into(), value.into())).into();
-        Self { command, config, input: &[], deadline: LOCAL_DEADLINE }
+        Self {
+            command,
+            config,
+            input: &[],
+            deadline: LOCAL_DEADLINE,
+        }
     }
 
     fn name(&self) -> String {
-        self.command.as_std().get_args().nth(2).unwrap_or_default().to_string_lossy().into_owned()
+        self.command
+            .as_std()
+            .get_args()
+            .nth(2)
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     async fn converse(&self, child: &mut Child, limit: usize) -> Result<Output, GitError> {
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all three are piped") };
+        let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else {
+            unreachable!("all three are piped")
+        };
         // A command that stops reading says why through its exit status.
         let feed = async move { drop(stdin.write_all(self.input).await) };
         // Closing the pipe at the limit ends a command that has more to print.
-        let (_, bytes, complaint) = tokio::join!(feed, read(stdout, limit as u64 + 1), drain(stderr));
+        let (_, bytes, complaint) =
+            tokio::join!(feed, read(stdout, limit as u64 + 1), drain(stderr));
         let mut bytes = bytes?;
         let cut = bytes.len() > limit;
         bytes.truncate(limit);
@@ -151,8 +218,14 @@ impl<'a> Git<'a> {
             return Ok(Output { bytes, cut });
         }
         let complaint = String::from_utf8_lossy(&complaint?).into_owned();
-        let lines: Vec<&str> = complaint.lines().filter(|line| !line.starts_with("hint:")).collect();
-        Err(GitError::Failed { command: self.name(), message: headline(&lines.join(" "), 1000) })
+        let lines: Vec<&str> = complaint
+            .lines()
+            .filter(|line| !line.starts_with("hint:"))
+            .collect();
+        Err(GitError::Failed {
+            command: self.name(),
+            message: headline(&lines.join(" "), 1000),
+        })
     }
 }
 

@@ -32,19 +32,38 @@ pub enum Change {
 
 impl Repository {
     /// Every changed file, with at most `cap` bytes of patches in all. With no `from`, every file is new.
-    pub async fn diff(&self, from: Option<&str>, to: &str, cap: usize) -> Result<Vec<FileDiff>, GitError> {
+    pub async fn diff(
+        &self,
+        from: Option<&str>,
+        to: &str,
+        cap: usize,
+    ) -> Result<Vec<FileDiff>, GitError> {
         let compare = |form: &[&str]| {
-            let options = ["diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv"];
-            self.place().git(&[&options, form, &[from.unwrap_or(EMPTY_TREE), to]].concat())
+            let options = [
+                "diff-tree",
+                "-r",
+                "--no-renames",
+                "--no-ext-diff",
+                "--no-textconv",
+            ];
+            self.place()
+                .git(&[&options, form, &[from.unwrap_or(EMPTY_TREE), to]].concat())
         };
-        let (listing, patches) = (compare(&["--raw", "--numstat", "-z"]), compare(&["--patch"]));
+        let listing = compare(&["--raw", "--numstat", "-z"]);
+        let patches = compare(&["--patch"]);
         let both = async { tokio::try_join!(listing.up_to(MAX_LISTING_BYTES), patches.up_to(cap)) };
         let commits: Vec<&str> = from.into_iter().chain([to]).collect();
         let (listing, patches) = self.with_commits(&commits, both).await?;
         if listing.cut {
-            return Err(GitError::Refused("too many files changed to list them; fetch the repository".into()));
+            return Err(GitError::Refused(
+                "too many files changed to list them; fetch the repository".into(),
+            ));
         }
-        Ok(combine(&String::from_utf8_lossy(&listing.bytes), &String::from_utf8_lossy(&patches.bytes), patches.cut))
+        Ok(combine(
+            &String::from_utf8_lossy(&listing.bytes),
+            &String::from_utf8_lossy(&patches.bytes),
+            patches.cut,
+        ))
     }
 }
 
@@ -56,8 +75,13 @@ fn combine(listing: &str, patches: &str, cut: bool) -> Vec<FileDiff> {
     let describe = |(entry, count): (&[&str], &&str)| {
         let status = entry[0].chars().last();
         // A file that became a link, or the reverse, is shown as a removal and an addition.
-        let own: Vec<&str> = sections.by_ref().take(if status == Some('T') { 2 } else { 1 }).collect();
-        let hunks = own.iter().filter_map(|section| section.find("\n@@").map(|start| &section[start + 1..]));
+        let own: Vec<&str> = sections
+            .by_ref()
+            .take(if status == Some('T') { 2 } else { 1 })
+            .collect();
+        let hunks = own
+            .iter()
+            .filter_map(|section| section.find("\n@@").map(|start| &section[start + 1..]));
         let mut numbers = count.split('\t').map(|number| number.parse().unwrap_or(0));
         FileDiff {
             path: entry[1].to_owned(),
@@ -69,7 +93,9 @@ fn combine(listing: &str, patches: &str, cut: bool) -> Vec<FileDiff> {
             added: numbers.next().unwrap_or(0),
             removed: numbers.next().unwrap_or(0),
             binary: count.starts_with('-'),
-            patch: hunks.flat_map(|hunks| [hunks.trim_end_matches('\n'), "\n"]).collect(),
+            patch: hunks
+                .flat_map(|hunks| [hunks.trim_end_matches('\n'), "\n"])
+                .collect(),
             cut: cut && sections.peek().is_none(),
         }
     };

@@ -20,23 +20,42 @@ impl HeaderLog {
     }
 
     pub fn attach<'a>(&self, git: Git<'a>) -> Git<'a> {
-        git.env("GIT_TRACE_CURL", &self.0).env("GIT_TRACE_CURL_NO_DATA", "1").env("GIT_TRACE_BARE", "1")
+        git.env("GIT_TRACE_CURL", &self.0)
+            .env("GIT_TRACE_CURL_NO_DATA", "1")
+            .env("GIT_TRACE_BARE", "1")
     }
 
     /// The repository's new address, if a fetch from `url` was redirected. It empties the log.
     pub async fn take_redirect(self, url: &Url) -> Option<String> {
         let mut log = Vec::new();
-        fs::File::open(&self.0).await.ok()?.take(MAX_READ_BYTES).read_to_end(&mut log).await.ok()?;
+        fs::File::open(&self.0)
+            .await
+            .ok()?
+            .take(MAX_READ_BYTES)
+            .read_to_end(&mut log)
+            .await
+            .ok()?;
         fs::remove_file(&self.0).await.ok()?;
         redirect(url, &String::from_utf8_lossy(&log))
     }
 }
 
 fn redirect(url: &Url, log: &str) -> Option<String> {
-    let mut headers = log.lines().filter_map(|line| line.strip_prefix("<= Recv header: ")?.split_once(':'));
+    let mut headers = log
+        .lines()
+        .filter_map(|line| line.strip_prefix("<= Recv header: ")?.split_once(':'));
     let (_, location) = headers.find(|(name, _)| name.eq_ignore_ascii_case("location"))?;
-    let asked = Url::parse(&format!("{}{FIRST_REQUEST}", url.as_str().trim_end_matches('/'))).ok()?;
-    asked.join(location.trim()).ok()?.as_str().strip_suffix(FIRST_REQUEST).map(str::to_owned)
+    let asked = Url::parse(&format!(
+        "{}{FIRST_REQUEST}",
+        url.as_str().trim_end_matches('/')
+    ))
+    .ok()?;
+    asked
+        .join(location.trim())
+        .ok()?
+        .as_str()
+        .strip_suffix(FIRST_REQUEST)
+        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -46,8 +65,12 @@ mod tests {
     #[test]
     fn a_redirect_counts_only_if_it_leads_to_a_repository() {
         let url = Url::parse("https://git.test/old").unwrap();
-        let after = |location: &str| redirect(&url, &format!("<= Recv header: Location: {location}\n"));
-        assert_eq!(after(&format!("/new.git{FIRST_REQUEST}")).as_deref(), Some("https://git.test/new.git"));
+        let after =
+            |location: &str| redirect(&url, &format!("<= Recv header: Location: {location}\n"));
+        assert_eq!(
+            after(&format!("/new.git{FIRST_REQUEST}")).as_deref(),
+            Some("https://git.test/new.git")
+        );
         assert_eq!(after("https://git.test/sign-in"), None);
     }
 }

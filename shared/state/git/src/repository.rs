@@ -35,8 +35,15 @@ impl Repository {
             bundle::unpack(repository.place(), bundle.as_ref()).await?;
         }
         // It comes with the repository that a run starts from. What it holds is checked where it is used.
-        if let Some(tree) = bundles.first().and_then(|first| bundle::linked_tree(first.as_ref())) {
-            repository.place().git(&["update-ref", LINKED_REF, tree]).bytes().await?;
+        if let Some(tree) = bundles
+            .first()
+            .and_then(|first| bundle::linked_tree(first.as_ref()))
+        {
+            repository
+                .place()
+                .git(&["update-ref", LINKED_REF, tree])
+                .bytes()
+                .await?;
         }
         Ok(repository)
     }
@@ -45,14 +52,25 @@ impl Repository {
     pub async fn bundle(&self, commit: &str) -> Result<Bytes, GitError> {
         let tree = linked::tree_in(self.place()).await?;
         let linked = tree.as_deref().map(|tree| (tree, self));
-        self.with_commits(&[commit], bundle::write(self.place(), commit, &["HEAD", BUNDLE_REF], linked)).await
+        self.with_commits(
+            &[commit],
+            bundle::write(self.place(), commit, &["HEAD", BUNDLE_REF], linked),
+        )
+        .await
     }
 
     pub(crate) fn empty() -> Result<Self, GitError> {
         let private = Permissions::from_mode(0o700);
-        let repository = Self(tempfile::Builder::new().prefix("triyoke-git-").permissions(private).tempdir()?);
+        let repository = Self(
+            tempfile::Builder::new()
+                .prefix("triyoke-git-")
+                .permissions(private)
+                .tempdir()?,
+        );
         // This is all that git needs, and far quicker than `git init`.
-        ["objects", "refs"].iter().try_for_each(|folder| fs::create_dir(repository.path().join(folder)))?;
+        ["objects", "refs"]
+            .iter()
+            .try_for_each(|folder| fs::create_dir(repository.path().join(folder)))?;
         fs::write(repository.path().join("HEAD"), "ref: refs/heads/main\n")?;
         fs::write(repository.path().join("config"), CONFIG)?;
         Ok(repository)
@@ -88,12 +106,19 @@ impl Repository {
 
     /// Ids come from sandboxes, so each passes here before it becomes an argument.
     pub(crate) async fn require(&self, commit: &str) -> Result<(), GitError> {
-        if self.place().resolve(commit).await?.as_deref() == Some(commit) { Ok(()) } else { Err(absent(commit)) }
+        if self.place().resolve(commit).await?.as_deref() == Some(commit) {
+            Ok(())
+        } else {
+            Err(absent(commit))
+        }
     }
 }
 
 fn absent(commit: &str) -> GitError {
-    GitError::Refused(format!("the stored bundles do not hold commit {}", headline(commit, 64)))
+    GitError::Refused(format!(
+        "the stored bundles do not hold commit {}",
+        headline(commit, 64)
+    ))
 }
 
 #[cfg(test)]
@@ -103,6 +128,9 @@ mod tests {
     #[test]
     fn other_users_of_the_machine_cannot_read_it() {
         let repository = Repository::empty().unwrap();
-        assert_eq!(repository.path().metadata().unwrap().permissions().mode() & 0o077, 0);
+        assert_eq!(
+            repository.path().metadata().unwrap().permissions().mode() & 0o077,
+            0
+        );
     }
 }

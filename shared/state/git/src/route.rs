@@ -26,7 +26,9 @@ impl Route {
     pub async fn to(url: &Url, policy: &Policy) -> Result<Self, GitError> {
         Ok(match (policy.direct_addresses(url).await?, url.domain()) {
             (Some(_), None) => Self::Direct { pin: None },
-            (Some(addresses), Some(name)) if can_pin().await? => Self::Direct { pin: Some(pin(name, &addresses)) },
+            (Some(addresses), Some(name)) if can_pin().await? => Self::Direct {
+                pin: Some(pin(name, &addresses)),
+            },
             _ => Self::Through(Gateway::open(policy).await?),
         })
     }
@@ -37,7 +39,9 @@ impl Route {
         match self {
             Self::Direct { pin: None } => git,
             Self::Direct { pin: Some(pin) } => git.config(PIN, pin),
-            Self::Through(gateway) => git.config("http.proxy", gateway.url()).config("http.proxyAuthMethod", "basic"),
+            Self::Through(gateway) => git
+                .config("http.proxy", gateway.url())
+                .config("http.proxyAuthMethod", "basic"),
         }
     }
 
@@ -50,7 +54,10 @@ impl Route {
 }
 
 async fn can_pin() -> Result<bool, GitError> {
-    let known = Place::Ours(Path::new("/")).git(&["help", "--config"]).text().await?;
+    let known = Place::Ours(Path::new("/"))
+        .git(&["help", "--config"])
+        .text()
+        .await?;
     Ok(known.lines().any(|key| key == PIN))
 }
 
@@ -60,7 +67,11 @@ fn pin(name: &str, addresses: &[SocketAddr]) -> String {
         SocketAddr::V4(address) => address.ip().to_string(),
         SocketAddr::V6(address) => format!("[{}]", address.ip()),
     });
-    format!("{name}:{}:{}", addresses[0].port(), written.collect::<Vec<_>>().join(","))
+    format!(
+        "{name}:{}:{}",
+        addresses[0].port(),
+        written.collect::<Vec<_>>().join(",")
+    )
 }
 
 #[cfg(test)]
@@ -72,18 +83,26 @@ mod tests {
     #[test]
     fn a_pin_lists_addresses_of_both_families() {
         let addresses = ["11.0.0.1:443", "[2600::1]:443"].map(|text| text.parse().unwrap());
-        assert_eq!(pin("git.test", &addresses), "git.test:443:11.0.0.1,[2600::1]");
+        assert_eq!(
+            pin("git.test", &addresses),
+            "git.test:443:11.0.0.1,[2600::1]"
+        );
     }
 
     #[tokio::test]
     async fn git_obeys_a_pin_exactly_if_it_is_taken_to() {
-        let (server, source) = (GitServer::start().await, Worktree::init());
+        let server = GitServer::start().await;
+        let source = Worktree::init();
         source.commit(&[("a", "1")]);
         // A label of more than 63 bytes fails in the resolver, before any query is sent.
         let name = format!("{}.test", "x".repeat(64));
         let url = server.host("open.git", &source).replace("127.0.0.1", &name);
-        let route = Route::Direct { pin: Some(pin(&name, &[server.http.host.parse().unwrap()])) };
-        let listing = Place::Ours(source.path()).git(&["ls-remote", &url]).config("protocol.http.allow", "always");
+        let route = Route::Direct {
+            pin: Some(pin(&name, &[server.http.host.parse().unwrap()])),
+        };
+        let listing = Place::Ours(source.path())
+            .git(&["ls-remote", &url])
+            .config("protocol.http.allow", "always");
         let listed = route.hold(listing).text().await;
         assert_eq!(listed.is_ok(), can_pin().await.unwrap(), "{listed:?}");
     }

@@ -43,9 +43,17 @@ impl GitSettings {
     /// The same logins, each with the token that it has now.
     pub(crate) fn with_current_tokens(&self) -> Self {
         let mut settings = self.clone();
-        let current = self.reread.as_ref().and_then(|Reread(read)| read()).unwrap_or_default();
+        let current = self
+            .reread
+            .as_ref()
+            .and_then(|Reread(read)| read())
+            .unwrap_or_default();
         for (name, login) in &mut settings.credentials {
-            if let Some(now) = current.credentials.get(name).filter(|now| now.host == login.host) {
+            if let Some(now) = current
+                .credentials
+                .get(name)
+                .filter(|now| now.host == login.host)
+            {
                 login.username = now.username.clone();
                 login.token = now.token.clone();
             }
@@ -62,7 +70,12 @@ impl fmt::Debug for Reread {
 
 impl Default for GitSettings {
     fn default() -> Self {
-        Self { credentials: BTreeMap::new(), ca_file: None, timeout: Duration::from_secs(600), reread: None }
+        Self {
+            credentials: BTreeMap::new(),
+            ca_file: None,
+            timeout: Duration::from_secs(600),
+            reread: None,
+        }
     }
 }
 

@@ -31,10 +31,21 @@ pub enum Change {
     Started,
     Paused,
     Resumed,
-    Judged { round: String, passed: bool, commit: String, summary: String },
+    Judged {
+        round: String,
+        passed: bool,
+        commit: String,
+        summary: String,
+    },
     Ended,
-    Delivered { remote: String, branch: String, pull_request: Option<String> },
-    Undelivered { reason: String },
+    Delivered {
+        remote: String,
+        branch: String,
+        pull_request: Option<String>,
+    },
+    Undelivered {
+        reason: String,
+    },
 }
 
 /// Where a sender wants its replies.
@@ -49,14 +60,21 @@ impl Runs {
     pub async fn reply_again(&self, id: &RunId, asker: &Asker) -> Result<()> {
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
-            let (budget, mut changes) = (self.budget(id).await?, vec![Change::Accepted]);
+            let budget = self.budget(id).await?;
+            let mut changes = vec![Change::Accepted];
             if edit.run.status.is_final() {
                 changes.push(Change::Ended);
             } else {
                 edit.remember(asker).await?;
             }
             for change in changes {
-                edit.post(Channel::Replies, &Letter { to: Some(asker.clone()), ..edit.letter(change, &budget) });
+                edit.post(
+                    Channel::Replies,
+                    &Letter {
+                        to: Some(asker.clone()),
+                        ..edit.letter(change, &budget)
+                    },
+                );
             }
             Ok(edit)
         })
@@ -69,12 +87,22 @@ impl Runs {
 impl Change {
     /// Whether the round passed, if this is a round's verdict.
     pub(crate) fn verdict(&self) -> Option<bool> {
-        if let Self::Judged { passed, .. } = self { Some(*passed) } else { None }
+        if let Self::Judged { passed, .. } = self {
+            Some(*passed)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn judged(Round { name, verdict, .. }: &Round) -> Self {
-        let (round, commit) = (name.clone(), verdict.commit.clone());
-        Self::Judged { round, passed: verdict.passed, commit, summary: verdict.gist() }
+        let round = name.clone();
+        let commit = verdict.commit.clone();
+        Self::Judged {
+            round,
+            passed: verdict.passed,
+            commit,
+            summary: verdict.gist(),
+        }
     }
 }
 
@@ -85,7 +113,12 @@ impl Edit<'_> {
         if !(has_listeners || self.run.has_webhook || self.run.delivers) {
             return Ok(false);
         }
-        let changes = in_order(self.before.as_ref(), std::mem::take(&mut self.changes), &self.run, self.now);
+        let changes = in_order(
+            self.before.as_ref(),
+            std::mem::take(&mut self.changes),
+            &self.run,
+            self.now,
+        );
         if changes.is_empty() {
             return Ok(false);
         }
@@ -100,12 +133,24 @@ impl Edit<'_> {
             let channels = [
                 (Channel::Events, has_listeners),
                 (Channel::Webhook, self.run.has_webhook),
-                (Channel::Delivery, is_wanted && letter.change == Change::Ended),
+                (
+                    Channel::Delivery,
+                    is_wanted && letter.change == Change::Ended,
+                ),
             ];
-            channels.into_iter().filter(|&(_, open)| open).for_each(|(channel, _)| self.post(channel, &letter));
+            channels
+                .into_iter()
+                .filter(|&(_, open)| open)
+                .for_each(|(channel, _)| self.post(channel, &letter));
             if has_listeners && matches!(letter.change, Change::Accepted | Change::Ended) {
                 for asker in self.askers().await? {
-                    self.post(Channel::Replies, &Letter { to: Some(asker), ..letter.clone() });
+                    self.post(
+                        Channel::Replies,
+                        &Letter {
+                            to: Some(asker),
+                            ..letter.clone()
+                        },
+                    );
                 }
             }
         }
@@ -118,9 +163,18 @@ impl Edit<'_> {
             Change::Ended => self.run.finished_at.unwrap_or(self.now),
             _ => self.now,
         };
-        let id = blake3::hash(&format::encode(&(&self.run.id, at, &change))).to_hex()[..32].to_owned();
-        let (run, traceparent) = (RunView::of(&self.run, budget, self.now), self.run.origin.traceparent.clone());
-        Letter { id, at, change, run, traceparent, to: None }
+        let id =
+            blake3::hash(&format::encode(&(&self.run.id, at, &change))).to_hex()[..32].to_owned();
+        let run = RunView::of(&self.run, budget, self.now);
+        let traceparent = self.run.origin.traceparent.clone();
+        Letter {
+            id,
+            at,
+            change,
+            run,
+            traceparent,
+            to: None,
+        }
     }
 
     fn post(&mut self, channel: Channel, letter: &Letter) {
@@ -130,12 +184,18 @@ impl Edit<'_> {
     /// Everyone who waits for the result. Nobody can join them before this edit is committed.
     async fn askers(&mut self) -> Result<Vec<Asker>> {
         let origin = &self.run.origin;
-        let first = |reply_to| Asker { reply_to, correlation_id: origin.correlation_id.clone() };
+        let first = |reply_to| Asker {
+            reply_to,
+            correlation_id: origin.correlation_id.clone(),
+        };
         let mut askers: Vec<Asker> = origin.reply_to.clone().map(first).into_iter().collect();
         if origin.idempotency_key.is_some() && self.before.is_some() {
             let log = keys::askers(&self.run.id);
             let later = self.runs.log(&log, 0, usize::MAX).await?;
-            self.requires.push(Require::LogLength { log, length: later.len() as u64 });
+            self.requires.push(Require::LogLength {
+                log,
+                length: later.len() as u64,
+            });
             askers.extend(later);
         }
         Ok(askers)
@@ -145,10 +205,16 @@ impl Edit<'_> {
         match self.askers().await? {
             known if known.contains(asker) => {}
             known if known.len() > MAX_ASKERS => {
-                let problem = format!("over {MAX_ASKERS} senders wait for run {}; listen to its events", self.run.id);
+                let problem = format!(
+                    "over {MAX_ASKERS} senders wait for run {}; listen to its events",
+                    self.run.id
+                );
                 return Err(JobError(problem).into());
             }
-            _ => self.writes.push(Write::Append { log: keys::askers(&self.run.id), value: format::encode(asker) }),
+            _ => self.writes.push(Write::Append {
+                log: keys::askers(&self.run.id),
+                value: format::encode(asker),
+            }),
         }
         Ok(())
     }
@@ -157,17 +223,29 @@ impl Edit<'_> {
 /// What one edit did to a run's status, around the `others` that it noted itself.
 fn in_order(before: Option<&Run>, others: Vec<Change>, after: &Run, now: Millis) -> Vec<Change> {
     let was = before.map(|before| before.status);
-    let is_new = before.is_none_or(|before| (before.status, &before.reason) != (after.status, &after.reason));
+    let is_new = before
+        .is_none_or(|before| (before.status, &before.reason) != (after.status, &after.reason));
     let never_ran = before.is_none_or(|before| before.running_time(now).is_zero());
     let opening = [
         (was.is_none(), Change::Accepted),
-        (was == Some(Status::Paused) && after.status.is_active(), Change::Resumed),
-        (is_new && never_ran && after.status == Status::Running, Change::Started),
+        (
+            was == Some(Status::Paused) && after.status.is_active(),
+            Change::Resumed,
+        ),
+        (
+            is_new && never_ran && after.status == Status::Running,
+            Change::Started,
+        ),
     ];
     let closing = [
         (is_new && after.status == Status::Paused, Change::Paused),
         (is_new && after.status.is_final(), Change::Ended),
     ];
     let happened = |(did, change): (bool, Change)| did.then_some(change);
-    opening.into_iter().filter_map(happened).chain(others).chain(closing.into_iter().filter_map(happened)).collect()
+    opening
+        .into_iter()
+        .filter_map(happened)
+        .chain(others)
+        .chain(closing.into_iter().filter_map(happened))
+        .collect()
 }

@@ -37,10 +37,21 @@ impl Batch {
     }
 
     pub(crate) fn into_writes(self, step: &StepId) -> Vec<Write> {
-        let blobs = self.blobs.into_iter().map(|blob| Write::PutBlob { scope: step.run.to_string(), blob });
-        let entries = self.entries.into_iter().map(|value| Write::Append { log: keys::transcript(step), value });
-        let event =
-            |kind| Write::Append { log: keys::events(&step.run), value: format::encode(&Event { at: now(), kind }) };
-        blobs.chain(entries).chain(self.events.into_iter().map(event)).collect()
+        let blobs = self.blobs.into_iter().map(|blob| Write::PutBlob {
+            scope: step.run.to_string(),
+            blob,
+        });
+        let entries = self.entries.into_iter().map(|value| Write::Append {
+            log: keys::transcript(step),
+            value,
+        });
+        let event = |kind| Write::Append {
+            log: keys::events(&step.run),
+            value: format::encode(&Event { at: now(), kind }),
+        };
+        blobs
+            .chain(entries)
+            .chain(self.events.into_iter().map(event))
+            .collect()
     }
 }

@@ -1,8 +1,8 @@
 //! What people can do to a run.
 
 use triyoke_domain::{
-    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, RunId, SpecEdit, Status, job::check_usd,
-    modes::APPROVAL,
+    Ending, EventKind, IllegalChange, JobError, Outcome, PauseKind, RunId, SpecEdit, Status,
+    job::check_usd, modes::APPROVAL,
 };
 use triyoke_store::Write;
 
@@ -39,7 +39,8 @@ impl Runs {
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
             if edit.run.status != Status::Cancelled {
-                edit.end(Ending::because(Status::Cancelled, "cancelled by its owner")).await?;
+                edit.end(Ending::because(Status::Cancelled, "cancelled by its owner"))
+                    .await?;
             }
             Ok(edit)
         })
@@ -56,14 +57,22 @@ impl Runs {
             .into());
         }
         if self.store.log_length(&keys::steering(id)).await? >= MAX_STEERING_MESSAGES {
-            return Err(IllegalChange(format!("a run takes at most {MAX_STEERING_MESSAGES} messages")).into());
+            return Err(IllegalChange(format!(
+                "a run takes at most {MAX_STEERING_MESSAGES} messages"
+            ))
+            .into());
         }
         let message = self.mask.apply(message.to_owned());
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
             edit.run.require_unfinished()?;
-            edit.writes.push(Write::Append { log: keys::steering(id), value: format::encode(&message) });
-            edit.event(EventKind::Steered { message: message.clone() });
+            edit.writes.push(Write::Append {
+                log: keys::steering(id),
+                value: format::encode(&message),
+            });
+            edit.event(EventKind::Steered {
+                message: message.clone(),
+            });
             Ok(edit)
         })
         .await
@@ -75,10 +84,14 @@ impl Runs {
             let mut edit = Edit::open(self, id).await?;
             edit.run.approve(edit.now)?;
             let (mut results, progress) = tokio::try_join!(self.results(id), self.progress(id))?;
-            let mut spec =
-                changes.apply(progress.spec.clone().unwrap_or_default()).map_err(|error| JobError(error.0))?;
+            let mut spec = changes
+                .apply(progress.spec.clone().unwrap_or_default())
+                .map_err(|error| JobError(error.0))?;
             spec.texts_mut().for_each(|text| self.mask.apply_to(text));
-            results.push(edit.finish_step(APPROVAL, None, Outcome::Approved(spec)).await?);
+            results.push(
+                edit.finish_step(APPROVAL, None, Outcome::Approved(spec))
+                    .await?,
+            );
             edit.advance(&job, &results, &progress).await?;
             Ok(edit)
         })

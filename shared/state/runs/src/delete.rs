@@ -10,13 +10,30 @@ impl Runs {
     pub async fn delete(&self, id: &RunId) -> Result<()> {
         let (run, version): (Run, _) = self.of_run(id, &keys::run(id)).await?;
         if !run.status.is_final() {
-            return Err(IllegalChange(format!("run {id} is {}; cancel it before deleting it", run.status)).into());
+            return Err(IllegalChange(format!(
+                "run {id} is {}; cancel it before deleting it",
+                run.status
+            ))
+            .into());
         }
-        let unchanged = [Require::Version { key: keys::run(id), version }];
-        let transcripts = self.results(id).await?.into_iter().map(|step| keys::transcript(&id.step(&step.name)));
-        let mut bulk = vec![Write::DeleteBlobs { scope: id.to_string() }];
+        let unchanged = [Require::Version {
+            key: keys::run(id),
+            version,
+        }];
+        let transcripts = self
+            .results(id)
+            .await?
+            .into_iter()
+            .map(|step| keys::transcript(&id.step(&step.name)));
+        let mut bulk = vec![Write::DeleteBlobs {
+            scope: id.to_string(),
+        }];
         bulk.extend(transcripts.map(|log| Write::DeleteLog { log }));
-        let committed = match self.store.commit(&unchanged, [bulk.clone(), the_rest(&run)].concat()).await {
+        let committed = match self
+            .store
+            .commit(&unchanged, [bulk.clone(), the_rest(&run)].concat())
+            .await
+        {
             // SQLite needs some room for each deletion, so one piece makes room for the next.
             Err(StoreError::Full) => {
                 for piece in bulk {
@@ -36,12 +53,26 @@ impl Runs {
 /// Deletes all of a run but its blobs and transcripts.
 fn the_rest(run: &Run) -> Vec<Write> {
     let id = &run.id;
-    let logs = [keys::results, keys::events, keys::steering, keys::askers].map(|log| Write::DeleteLog { log: log(id) });
-    let records = [keys::run, keys::order, keys::budget, keys::progress, keys::at_work_until]
-        .map(|key| Write::Delete { key: key(id) });
+    let logs = [keys::results, keys::events, keys::steering, keys::askers]
+        .map(|log| Write::DeleteLog { log: log(id) });
+    let records = [
+        keys::run,
+        keys::order,
+        keys::budget,
+        keys::progress,
+        keys::at_work_until,
+    ]
+    .map(|key| Write::Delete { key: key(id) });
     let mut writes: Vec<Write> = logs.into_iter().chain(records).collect();
     writes.extend(list::reindex(Some(run), None));
-    writes.extend(Channel::ALL.into_iter().flat_map(|channel| channel.clear(id)));
-    writes.push(Write::Unindex { index: keys::ENDED.to_owned(), member: id.to_string() });
+    writes.extend(
+        Channel::ALL
+            .into_iter()
+            .flat_map(|channel| channel.clear(id)),
+    );
+    writes.push(Write::Unindex {
+        index: keys::ENDED.to_owned(),
+        member: id.to_string(),
+    });
     writes
 }

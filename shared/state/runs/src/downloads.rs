@@ -27,21 +27,47 @@ struct Archive {
 impl Runs {
     /// The run's archives, oldest first.
     pub async fn downloads(&self, id: &RunId) -> Result<Vec<Bytes>> {
-        let hashes: Vec<BlobHash> = self.kept(id).await?.0.archives.into_iter().map(|archive| archive.blob).collect();
+        let hashes: Vec<BlobHash> = self
+            .kept(id)
+            .await?
+            .0
+            .archives
+            .into_iter()
+            .map(|archive| archive.blob)
+            .collect();
         if hashes.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.store.blobs(&keys::downloads(id), &hashes).await?.into_iter().flatten().collect())
+        Ok(self
+            .store
+            .blobs(&keys::downloads(id), &hashes)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Drops the archives of all runs with `status`, and returns whether there were any.
     pub(crate) async fn drop_downloads(&self, status: Status) -> Result<bool> {
-        let runs = self.store.range(&keys::listing(None, &list::status_facet(status)), Range::default()).await?;
-        let keys: Vec<String> = runs.iter().filter_map(|(id, _)| Some(keys::downloads(&id.parse().ok()?))).collect();
+        let runs = self
+            .store
+            .range(
+                &keys::listing(None, &list::status_facet(status)),
+                Range::default(),
+            )
+            .await?;
+        let keys: Vec<String> = runs
+            .iter()
+            .filter_map(|(id, _)| Some(keys::downloads(&id.parse().ok()?)))
+            .collect();
         let mut writes = Vec::new();
         for keys in keys.chunks(RUNS_AT_ONCE) {
             let records = keys.iter().zip(self.store.get_many(keys).await?);
-            writes.extend(records.filter(|(_, record)| record.is_some()).flat_map(|(key, _)| deletion(key)));
+            writes.extend(
+                records
+                    .filter(|(_, record)| record.is_some())
+                    .flat_map(|(key, _)| deletion(key)),
+            );
         }
         if writes.is_empty() {
             return Ok(false);
@@ -61,24 +87,48 @@ impl Lease {
     /// How large a further archive may be. It never takes more than half of the room that the store has left.
     pub async fn room_for_downloads(&self, limit: u64) -> Result<u64> {
         let (kept, health) = tokio::join!(self.runs.kept(&self.id.run), self.runs.store.health());
-        let share = if self.runs.store.has_bucket() { u64::MAX } else { health.room() / 2 };
+        let share = if self.runs.store.has_bucket() {
+            u64::MAX
+        } else {
+            health.room() / 2
+        };
         Ok(kept?.0.room(limit).min(share))
     }
 
     /// Does nothing if the run has an archive with this digest, or would then hold more than `limit` bytes.
     pub async fn keep_downloads(&self, digest: &str, archive: Bytes, limit: u64) -> Result<()> {
-        let (key, bytes, blob) = (keys::downloads(&self.id.run), archive.len() as u64, Blob::new(archive));
+        let key = keys::downloads(&self.id.run);
+        let bytes = archive.len() as u64;
+        let blob = Blob::new(archive);
         loop {
             let (mut kept, unchanged) = self.runs.kept(&self.id.run).await?;
-            if bytes > kept.room(limit) || kept.archives.iter().any(|archive| archive.digest == digest) {
+            if bytes > kept.room(limit)
+                || kept.archives.iter().any(|archive| archive.digest == digest)
+            {
                 return Ok(());
             }
-            kept.archives.push(Archive { digest: digest.to_owned(), blob: blob.hash().to_owned(), bytes });
+            kept.archives.push(Archive {
+                digest: digest.to_owned(),
+                blob: blob.hash().to_owned(),
+                bytes,
+            });
             let writes = vec![
-                Write::Put { key: key.clone(), version: Version::new(), value: format::encode(&kept) },
-                Write::PutBlob { scope: key.clone(), blob: blob.clone() },
+                Write::Put {
+                    key: key.clone(),
+                    version: Version::new(),
+                    value: format::encode(&kept),
+                },
+                Write::PutBlob {
+                    scope: key.clone(),
+                    blob: blob.clone(),
+                },
             ];
-            match self.runs.store.commit(&[self.fence(), unchanged], writes).await {
+            match self
+                .runs
+                .store
+                .commit(&[self.fence(), unchanged], writes)
+                .await
+            {
                 Ok(Committed::Refused { index: 0 }) => return Err(RunsError::Fenced),
                 Ok(Committed::Refused { .. }) => {}
                 Ok(Committed::Yes) | Err(triyoke_store::StoreError::Full) => return Ok(()),
@@ -103,10 +153,21 @@ impl Edit<'_> {
 impl Kept {
     fn room(&self, limit: u64) -> u64 {
         let used = self.archives.iter().map(|archive| archive.bytes).sum();
-        if self.archives.len() < MAX_ARCHIVES { limit.saturating_sub(used) } else { 0 }
+        if self.archives.len() < MAX_ARCHIVES {
+            limit.saturating_sub(used)
+        } else {
+            0
+        }
     }
 }
 
 fn deletion(key: &str) -> [Write; 2] {
-    [Write::Delete { key: key.to_owned() }, Write::DeleteBlobs { scope: key.to_owned() }]
+    [
+        Write::Delete {
+            key: key.to_owned(),
+        },
+        Write::DeleteBlobs {
+            scope: key.to_owned(),
+        },
+    ]
 }

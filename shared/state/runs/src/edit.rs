@@ -7,8 +7,8 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 use triyoke_domain::{
-    Budget, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause, PauseKind, Progress, Role, Run,
-    RunId, Step, decide_after, text::headline,
+    Budget, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause, PauseKind,
+    Progress, Role, Run, RunId, Step, decide_after, text::headline,
 };
 use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
@@ -34,7 +34,9 @@ pub(crate) struct Edit<'a> {
 
 impl<'a> Edit<'a> {
     /// Commits what `draft` makes, and drafts it afresh for as long as others get there first.
-    pub async fn until_committed<F: Future<Output = Result<Self>>>(draft: impl Fn() -> F) -> Result<()> {
+    pub async fn until_committed<F: Future<Output = Result<Self>>>(
+        draft: impl Fn() -> F,
+    ) -> Result<()> {
         while !draft().await?.commit().await? {}
         Ok(())
     }
@@ -44,13 +46,32 @@ impl<'a> Edit<'a> {
     }
 
     /// Also fetches records that the edit is about to read, which saves a trip to the store for each.
-    pub async fn open_with(runs: &'a Runs, id: &RunId, more: impl IntoIterator<Item = String>) -> Result<Self> {
-        let (key, mut wanted) = (keys::run(id), Vec::from_iter(more));
+    pub async fn open_with(
+        runs: &'a Runs,
+        id: &RunId,
+        more: impl IntoIterator<Item = String>,
+    ) -> Result<Self> {
+        let key = keys::run(id);
+        let mut wanted = Vec::from_iter(more);
         wanted.extend([keys::at_work_until(id), key.clone()]);
         let mut records = runs.store.get_many(&wanted).await?;
-        let Record { version, value } = records.pop().flatten().ok_or_else(|| RunsError::NotFound(id.clone()))?;
-        let (run, fetched): (Run, _) = (format::decode(&key, &value)?, wanted.into_iter().zip(records).collect());
-        let mut edit = Self { fetched, ..Self::of(runs, run.clone(), Some(run), Require::Version { key, version }) };
+        let Record { version, value } = records
+            .pop()
+            .flatten()
+            .ok_or_else(|| RunsError::NotFound(id.clone()))?;
+        let (run, fetched): (Run, _) = (
+            format::decode(&key, &value)?,
+            wanted.into_iter().zip(records).collect(),
+        );
+        let mut edit = Self {
+            fetched,
+            ..Self::of(
+                runs,
+                run.clone(),
+                Some(run),
+                Require::Version { key, version },
+            )
+        };
         if let Some((at_work_until, _)) = edit.record(&keys::at_work_until(id)).await? {
             edit.run.skip_idle_time(at_work_until, edit.now);
         }
@@ -60,41 +81,76 @@ impl<'a> Edit<'a> {
     /// The caller requires it unchanged, if that matters.
     pub async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
         match self.fetched.get(key) {
-            Some(found) => found.as_ref().map(|it| Ok((format::decode(key, &it.value)?, it.version))).transpose(),
+            Some(found) => found
+                .as_ref()
+                .map(|it| Ok((format::decode(key, &it.value)?, it.version)))
+                .transpose(),
             None => self.runs.record(key).await,
         }
     }
 
     /// A record that exists for as long as the run does.
-    pub async fn of_run<T: DeserializeOwned>(&self, key: fn(&RunId) -> String) -> Result<(T, Version)> {
-        self.record(&key(&self.run.id)).await?.ok_or_else(|| RunsError::NotFound(self.run.id.clone()))
+    pub async fn of_run<T: DeserializeOwned>(
+        &self,
+        key: fn(&RunId) -> String,
+    ) -> Result<(T, Version)> {
+        self.record(&key(&self.run.id))
+            .await?
+            .ok_or_else(|| RunsError::NotFound(self.run.id.clone()))
     }
 
     pub fn create(runs: &'a Runs, run: Run, budget: Budget) -> Self {
-        let absent = Require::Absent { key: keys::run(&run.id) };
-        Self { budget: Some(budget), ..Self::of(runs, run, None, absent) }
+        let absent = Require::Absent {
+            key: keys::run(&run.id),
+        };
+        Self {
+            budget: Some(budget),
+            ..Self::of(runs, run, None, absent)
+        }
     }
 
     fn of(runs: &'a Runs, run: Run, before: Option<Run>, require: Require) -> Self {
         let (writes, changes, queued, fetched) = Default::default();
-        Self { runs, run, now: now(), requires: vec![require], writes, changes, before, budget: None, queued, fetched }
+        Self {
+            runs,
+            run,
+            now: now(),
+            requires: vec![require],
+            writes,
+            changes,
+            before,
+            budget: None,
+            queued,
+            fetched,
+        }
     }
 
     pub fn put(&mut self, key: String, value: &impl Serialize) -> Version {
         let version = Version::new();
-        self.writes.push(Write::Put { key, version, value: format::encode(value) });
+        self.writes.push(Write::Put {
+            key,
+            version,
+            value: format::encode(value),
+        });
         version
     }
 
     pub fn event(&mut self, kind: EventKind) {
         let value = format::encode(&Event { at: self.now, kind });
-        self.writes.push(Write::Append { log: keys::events(&self.run.id), value });
+        self.writes.push(Write::Append {
+            log: keys::events(&self.run.id),
+            value,
+        });
     }
 
     pub async fn step(&mut self, name: &str) -> Result<Option<(Step, Version)>> {
         let id = self.run.id.step(name);
         let found = self.record(&keys::step(&id)).await?;
-        self.requires.extend(found.iter().map(|&(_, version)| Require::Version { key: keys::step(&id), version }));
+        self.requires
+            .extend(found.iter().map(|&(_, version)| Require::Version {
+                key: keys::step(&id),
+                version,
+            }));
         Ok(found)
     }
 
@@ -103,7 +159,10 @@ impl<'a> Edit<'a> {
             Some(budget) => budget,
             None => {
                 let (budget, version) = self.of_run(keys::budget).await?;
-                self.requires.push(Require::Version { key: keys::budget(&self.run.id), version });
+                self.requires.push(Require::Version {
+                    key: keys::budget(&self.run.id),
+                    version,
+                });
                 budget
             }
         };
@@ -113,19 +172,28 @@ impl<'a> Edit<'a> {
     /// The new version fences out whoever held the step.
     pub fn queue(&mut self, name: &str, step: &Step, delay: Duration) {
         self.put(keys::step(&self.run.id.step(name)), step);
-        self.queued.insert(name.to_owned(), (step.task.role(), delay));
+        self.queued
+            .insert(name.to_owned(), (step.task.role(), delay));
     }
 
     /// Counts the step's calls in flight in full, since nobody is left to report them.
     pub async fn forfeit_calls(&mut self, name: &str) -> Result<()> {
         let budget = self.budget().await?;
         let held = budget.held_by(name);
-        let writes: Vec<Write> = held.iter().flat_map(|id| spend::settle(budget, id, Charge::Unknown)).collect();
+        let writes: Vec<Write> = held
+            .iter()
+            .flat_map(|id| spend::settle(budget, id, Charge::Unknown))
+            .collect();
         self.writes.extend(writes);
         Ok(())
     }
 
-    pub async fn finish_step(&mut self, name: &str, step: Option<&Step>, outcome: Outcome) -> Result<Finished> {
+    pub async fn finish_step(
+        &mut self,
+        name: &str,
+        step: Option<&Step>,
+        outcome: Outcome,
+    ) -> Result<Finished> {
         self.forfeit_calls(name).await?;
         let id = self.run.id.step(name);
         let finished = Finished {
@@ -133,33 +201,71 @@ impl<'a> Edit<'a> {
             role: step.map(|step| step.task.role()),
             started_at: step.and_then(|step| step.started_at),
             finished_at: self.now,
-            spend: self.budget().await?.by_step.remove(name).unwrap_or_default(),
+            spend: self
+                .budget()
+                .await?
+                .by_step
+                .remove(name)
+                .unwrap_or_default(),
             outcome,
         };
         self.run.live_steps.retain(|live| live != name);
         self.queued.remove(name);
-        self.writes.push(Write::Delete { key: keys::step(&id) });
-        self.writes.extend(finished.role.map(|role| Write::Unindex { index: keys::due(role), member: id.to_string() }));
-        self.writes.extend(finished.role.map(|role| turns::leave(role, &self.run.origin.tenant, &id)));
-        self.writes.push(Write::Append { log: keys::results(&id.run), value: format::encode(&finished) });
-        self.event(EventKind::StepFinished { step: id.name, summary: finished.outcome.gist() });
+        self.writes.push(Write::Delete {
+            key: keys::step(&id),
+        });
+        self.writes.extend(finished.role.map(|role| Write::Unindex {
+            index: keys::due(role),
+            member: id.to_string(),
+        }));
+        self.writes.extend(
+            finished
+                .role
+                .map(|role| turns::leave(role, &self.run.origin.tenant, &id)),
+        );
+        self.writes.push(Write::Append {
+            log: keys::results(&id.run),
+            value: format::encode(&finished),
+        });
+        self.event(EventKind::StepFinished {
+            step: id.name,
+            summary: finished.outcome.gist(),
+        });
         Ok(finished)
     }
 
     /// Does what the run's mode makes of `results`. `known` is the progress before the last of them.
-    pub async fn advance(&mut self, job: &Job, results: &[Finished], known: &Progress) -> Result<()> {
+    pub async fn advance(
+        &mut self,
+        job: &Job,
+        results: &[Finished],
+        known: &Progress,
+    ) -> Result<()> {
         let decision = decide_after(job, results, known);
-        for round in decision.progress.rounds.iter().filter(|new| known.rounds.iter().all(|old| old.name != new.name)) {
-            let (passed, commit) = (round.verdict.passed, round.verdict.commit.clone());
+        for round in decision
+            .progress
+            .rounds
+            .iter()
+            .filter(|new| known.rounds.iter().all(|old| old.name != new.name))
+        {
+            let passed = round.verdict.passed;
+            let commit = round.verdict.commit.clone();
             self.changes.push(Change::judged(round));
-            self.event(EventKind::Round { round: round.name.clone(), passed, commit, summary: round.verdict.gist() });
+            self.event(EventKind::Round {
+                round: round.name.clone(),
+                passed,
+                commit,
+                summary: round.verdict.gist(),
+            });
         }
         self.run.note_progress(&decision.progress);
         if self.before.is_none() || decision.progress != *known {
             self.put(keys::progress(&self.run.id), &decision.progress);
         }
         for (name, task) in decision.wanted {
-            if self.run.live_steps.len() < job.parallel_limit() && !self.run.live_steps.contains(&name) {
+            if self.run.live_steps.len() < job.parallel_limit()
+                && !self.run.live_steps.contains(&name)
+            {
                 self.queue(&name, &Step::new(task, self.now), Duration::ZERO);
                 self.run.live_steps.push(name);
             }
@@ -174,9 +280,18 @@ impl<'a> Edit<'a> {
     }
 
     /// Workers see the pause, and hand their steps back at the next checkpoint.
-    pub fn pause(&mut self, kind: PauseKind, reason: &str, wake_after: Option<Duration>) -> Result<()> {
+    pub fn pause(
+        &mut self,
+        kind: PauseKind,
+        reason: &str,
+        wake_after: Option<Duration>,
+    ) -> Result<()> {
         let wake_at = wake_after.map(|wait| self.now + wait.as_millis() as Millis);
-        let pause = Pause { kind, wake_at, room_wanted: None };
+        let pause = Pause {
+            kind,
+            wake_at,
+            room_wanted: None,
+        };
         Ok(self.run.pause(pause, self.presentable(reason), self.now)?)
     }
 
@@ -185,14 +300,22 @@ impl<'a> Edit<'a> {
         let reason = ending.reason.map(|reason| self.presentable(&reason));
         self.run.end(Ending { reason, ..ending }, self.now)?;
         for name in self.run.live_steps.clone() {
-            let step = self.runs.step(&self.run.id.step(&name)).await?.map(|(step, _)| step);
-            self.finish_step(&name, step.as_ref(), Outcome::Stopped).await?;
+            let step = self
+                .runs
+                .step(&self.run.id.step(&name))
+                .await?
+                .map(|(step, _)| step);
+            self.finish_step(&name, step.as_ref(), Outcome::Stopped)
+                .await?;
         }
         self.free_downloads().await
     }
 
     pub fn notice(&mut self, step: &str, text: &str) {
-        self.event(EventKind::Notice { step: step.to_owned(), text: self.presentable(text) });
+        self.event(EventKind::Notice {
+            step: step.to_owned(),
+            text: self.presentable(text),
+        });
     }
 
     /// Returns false if something that was read has changed since. A full store refuses only a new run, so that
@@ -208,7 +331,12 @@ impl<'a> Edit<'a> {
         }
         let committed = match is_new {
             true => self.runs.store.commit(&self.requires, self.writes).await?,
-            false => self.runs.store.commit_even_if_full(&self.requires, self.writes).await?,
+            false => {
+                self.runs
+                    .store
+                    .commit_even_if_full(&self.requires, self.writes)
+                    .await?
+            }
         };
         if committed != Committed::Yes {
             return Ok(false);
@@ -216,7 +344,10 @@ impl<'a> Edit<'a> {
         if posted {
             self.runs.posted.send_replace(());
         }
-        let publish = |(role, step)| self.runs.publish(role, step, self.run.origin.traceparent.as_deref());
+        let publish = |(role, step)| {
+            self.runs
+                .publish(role, step, self.run.origin.traceparent.as_deref())
+        };
         futures::future::join_all(ready.into_iter().map(publish)).await;
         Ok(true)
     }
@@ -226,24 +357,36 @@ impl<'a> Edit<'a> {
     }
 
     fn write_run(&mut self) {
-        let (run, before) = (self.run.clone(), self.before.take());
+        let run = self.run.clone();
+        let before = self.before.take();
         if before.as_ref() == Some(&run) {
             return;
         }
         self.put(keys::run(&run.id), &run);
-        self.writes.extend(list::reindex(before.as_ref(), Some(&run)));
-        if before.as_ref().is_none_or(|before| (before.status, &before.reason) != (run.status, &run.reason)) {
-            self.event(EventKind::Status { status: run.status, reason: run.reason.clone() });
+        self.writes
+            .extend(list::reindex(before.as_ref(), Some(&run)));
+        if before
+            .as_ref()
+            .is_none_or(|before| (before.status, &before.reason) != (run.status, &run.reason))
+        {
+            self.event(EventKind::Status {
+                status: run.status,
+                reason: run.reason.clone(),
+            });
         }
         let member = run.id.to_string();
         if before.and_then(|before| before.pause) != run.pause {
-            let (index, member) = (keys::SLEEPING.to_owned(), member.clone());
-            self.writes.push(match run.pause.and_then(|pause| pause.wake_at) {
-                Some(at) => {
-                    Write::Index { index, member, score: Score::After(Duration::from_millis((at - self.now) as u64)) }
-                }
-                None => Write::Unindex { index, member },
-            });
+            let index = keys::SLEEPING.to_owned();
+            let member = member.clone();
+            self.writes
+                .push(match run.pause.and_then(|pause| pause.wake_at) {
+                    Some(at) => Write::Index {
+                        index,
+                        member,
+                        score: Score::After(Duration::from_millis((at - self.now) as u64)),
+                    },
+                    None => Write::Unindex { index, member },
+                });
         }
         if run.status.is_final() {
             self.writes.push(Write::Index {

@@ -12,7 +12,9 @@ pub enum RunsError {
     Illegal(#[from] IllegalChange),
     #[error("this idempotency key already started run {0} with a different job; use a new key")]
     KeyReused(RunId),
-    #[error("the store is nearly full, so no new job is taken; delete finished runs or give it more space")]
+    #[error(
+        "the store is nearly full, so no new job is taken; delete finished runs or give it more space"
+    )]
     NearlyFull,
     #[error(
         "the store is full, and {} of work did not fit; delete finished runs, or give it more space",
@@ -21,7 +23,9 @@ pub enum RunsError {
     NoRoom { bytes: u64 },
     #[error("the step now belongs to another worker, or its run has ended")]
     Fenced,
-    #[error("{what} has format version {found}, which is newer than this program reads; upgrade it")]
+    #[error(
+        "{what} has format version {found}, which is newer than this program reads; upgrade it"
+    )]
     NewerFormat { what: String, found: u32 },
     #[error("{what} cannot be read: {problem}")]
     Unreadable { what: String, problem: String },

@@ -17,13 +17,21 @@ struct Envelope<T> {
 }
 
 pub fn encode(data: &impl Serialize) -> Bytes {
-    serde_json::to_vec(&Envelope { v: VERSION, data }).expect("stored types have only string keys").into()
+    serde_json::to_vec(&Envelope { v: VERSION, data })
+        .expect("stored types have only string keys")
+        .into()
 }
 
 /// `what` names the bytes in errors. A newer format is refused whole, never half read.
 pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
-    let newer = |found| RunsError::NewerFormat { what: what.to_owned(), found };
-    let unreadable = |problem| RunsError::Unreadable { what: what.to_owned(), problem };
+    let newer = |found| RunsError::NewerFormat {
+        what: what.to_owned(),
+        found,
+    };
+    let unreadable = |problem| RunsError::Unreadable {
+        what: what.to_owned(),
+        problem,
+    };
     let text = str::from_utf8(bytes).map_err(|error| unreadable(error.to_string()))?;
     match serde_json::from_str(text) {
         Ok(Envelope { v, data }) if v <= VERSION => Ok(data),

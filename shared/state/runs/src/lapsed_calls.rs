@@ -12,10 +12,15 @@ impl Runs {
     pub async fn settle_lapsed_calls(&self) -> Result<()> {
         for role in Role::ALL {
             let overdue = self.store.due(&keys::due(role), usize::MAX).await?;
-            for id in overdue.iter().filter_map(|(member, _)| member.parse::<StepId>().ok()) {
+            for id in overdue
+                .iter()
+                .filter_map(|(member, _)| member.parse::<StepId>().ok())
+            {
                 match self.settle_calls_of(role, &id).await {
                     Err(error) if error.is_transient() => return Err(error),
-                    Err(error) => tracing::debug!(%error, step = %id, "leaving a lapsed step's calls alone"),
+                    Err(error) => {
+                        tracing::debug!(%error, step = %id, "leaving a lapsed step's calls alone")
+                    }
                     Ok(()) => {}
                 }
             }
@@ -28,7 +33,10 @@ impl Runs {
         if edit.budget().await?.held_by(&id.name).is_empty() {
             return Ok(());
         }
-        edit.requires.push(Require::Due { index: keys::due(role), member: id.to_string() });
+        edit.requires.push(Require::Due {
+            index: keys::due(role),
+            member: id.to_string(),
+        });
         edit.forfeit_calls(&id.name).await?;
         edit.commit().await.map(drop)
     }

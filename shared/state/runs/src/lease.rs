@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use triyoke_domain::{
-    AfterRelease, Budget, Caps, Ending, EventKind, Job, Millis, Outcome, Pause, PauseKind, Progress, Release, Role,
-    Run, Status, Step, StepId, Task,
+    AfterRelease, Budget, Caps, Ending, EventKind, Job, Millis, Outcome, Pause, PauseKind,
+    Progress, Release, Role, Run, Status, Step, StepId, Task,
     text::{excerpt, headline, inert},
 };
 use triyoke_store::{Committed, Require, Score, Version, Write};
@@ -54,30 +54,60 @@ impl Runs {
         mut wanted: impl FnMut(&Step) -> bool,
     ) -> Result<Option<Lease>> {
         loop {
-            let needed = [keys::step(id), keys::order(&id.run), keys::progress(&id.run), keys::budget(&id.run)];
+            let needed = [
+                keys::step(id),
+                keys::order(&id.run),
+                keys::progress(&id.run),
+                keys::budget(&id.run),
+            ];
             let mut edit = match Edit::open_with(self, &id.run, needed).await {
                 Err(RunsError::NotFound(_)) => return Ok(None),
                 other => other?,
             };
-            let Some((mut step, _)) = edit.step(&id.name).await?.filter(|(step, _)| step.is_queued()) else {
+            let Some((mut step, _)) = edit
+                .step(&id.name)
+                .await?
+                .filter(|(step, _)| step.is_queued())
+            else {
                 return Ok(None);
             };
             if !edit.run.seated || !wanted(&step) {
                 return Ok(None);
             }
-            let (order, progress) = (edit.of_run(keys::order).await?.0, edit.of_run(keys::progress).await?.0);
+            let order = edit.of_run(keys::order).await?.0;
+            let progress = edit.of_run(keys::progress).await?.0;
             let budget = edit.of_run::<Budget>(keys::budget).await?;
             step.claim(worker, edit.now);
             edit.run.start(edit.now);
-            let (role, token) = (step.task.role(), edit.put(keys::step(id), &step));
+            let role = step.task.role();
+            let token = edit.put(keys::step(id), &step);
             edit.writes.extend(self.renewal(role, id));
-            edit.writes.extend(turns::take(role, &edit.run.origin.tenant, id));
-            edit.event(EventKind::StepStarted { step: id.name.clone(), role, worker: worker.to_owned() });
+            edit.writes
+                .extend(turns::take(role, &edit.run.origin.tenant, id));
+            edit.event(EventKind::StepStarted {
+                step: id.name.clone(),
+                role,
+                worker: worker.to_owned(),
+            });
             let run = edit.run.clone();
             if edit.commit().await? {
                 let caps = budget.0.caps;
-                let (id, runs, budget, progressed) = (id.clone(), self.clone(), Mutex::new(budget), Default::default());
-                return Ok(Some(Lease { id, step, run, order, progress, runs, budget, caps, token, progressed }));
+                let id = id.clone();
+                let runs = self.clone();
+                let budget = Mutex::new(budget);
+                let progressed = Default::default();
+                return Ok(Some(Lease {
+                    id,
+                    step,
+                    run,
+                    order,
+                    progress,
+                    runs,
+                    budget,
+                    caps,
+                    token,
+                    progressed,
+                }));
             }
         }
     }
@@ -86,7 +116,11 @@ impl Runs {
     fn renewal(&self, role: Role, step: &StepId) -> [Write; 2] {
         let until = now() + self.timing.renew_every.as_millis() as Millis;
         let key = keys::at_work_until(&step.run);
-        let at_work = Write::Put { key, version: Version::new(), value: format::encode(&until) };
+        let at_work = Write::Put {
+            key,
+            version: Version::new(),
+            value: format::encode(&until),
+        };
         [due_after(role, step, self.timing.ttl), at_work]
     }
 }
@@ -118,11 +152,15 @@ impl Lease {
     }
 
     pub async fn renew(&self) -> Result<()> {
-        self.write(self.runs.renewal(self.role(), &self.id).into()).await
+        self.write(self.runs.renewal(self.role(), &self.id).into())
+            .await
     }
 
     pub async fn store(&self, batch: Batch) -> Result<()> {
-        unless_fenced(self.commit_work(&[self.fence()], batch.into_writes(&self.id)).await?)
+        unless_fenced(
+            self.commit_work(&[self.fence()], batch.into_writes(&self.id))
+                .await?,
+        )
     }
 
     /// Clears the count of failed attempts, once the step has shown that it can move forward.
@@ -150,13 +188,22 @@ impl Lease {
     pub async fn finish(&self, outcome: Outcome) -> Result<()> {
         loop {
             let (mut edit, step) = self.edit().await?;
-            let (mut results, progress) =
-                (self.runs.results(&self.id.run).await?, edit.of_run(keys::progress).await?.0);
-            results.push(edit.finish_step(&self.id.name, Some(&step), outcome.clone()).await?);
+            let mut results = self.runs.results(&self.id.run).await?;
+            let progress = edit.of_run(keys::progress).await?.0;
+            results.push(
+                edit.finish_step(&self.id.name, Some(&step), outcome.clone())
+                    .await?,
+            );
             edit.advance(self.job(), &results, &progress).await?;
-            let verdicts: Vec<bool> = edit.changes.iter().filter_map(crate::Change::verdict).collect();
+            let verdicts: Vec<bool> = edit
+                .changes
+                .iter()
+                .filter_map(crate::Change::verdict)
+                .collect();
             if edit.commit().await? {
-                verdicts.into_iter().for_each(triyoke_telemetry::metrics::verdict);
+                verdicts
+                    .into_iter()
+                    .for_each(triyoke_telemetry::metrics::verdict);
                 return Ok(());
             }
         }
@@ -172,7 +219,12 @@ impl Lease {
     }
 
     /// Pauses the run, with all work kept, and hands the step back.
-    pub async fn pause_run(&self, kind: PauseKind, reason: &str, wake_after: Option<Duration>) -> Result<()> {
+    pub async fn pause_run(
+        &self,
+        kind: PauseKind,
+        reason: &str,
+        wake_after: Option<Duration>,
+    ) -> Result<()> {
         Edit::until_committed(|| async {
             let (mut edit, step) = self.edit().await?;
             edit.pause(kind, reason, wake_after)?;
@@ -193,17 +245,30 @@ impl Lease {
     }
 
     pub(crate) fn fence(&self) -> Require {
-        Require::Version { key: keys::step(&self.id), version: self.token }
+        Require::Version {
+            key: keys::step(&self.id),
+            version: self.token,
+        }
     }
 
     /// For the lease's own upkeep, which takes no further room.
     async fn write(&self, writes: Vec<Write>) -> Result<()> {
-        unless_fenced(self.runs.store.commit_even_if_full(&[self.fence()], writes).await?)
+        unless_fenced(
+            self.runs
+                .store
+                .commit_even_if_full(&[self.fence()], writes)
+                .await?,
+        )
     }
 
     pub(crate) async fn edit(&self) -> Result<(Edit<'_>, Step)> {
         let run = &self.id.run;
-        let needed = [keys::step(&self.id), keys::progress(run), keys::budget(run), keys::downloads(run)];
+        let needed = [
+            keys::step(&self.id),
+            keys::progress(run),
+            keys::budget(run),
+            keys::downloads(run),
+        ];
         let mut edit = match Edit::open_with(&self.runs, run, needed).await {
             Err(RunsError::NotFound(_)) => return Err(RunsError::Fenced),
             other => other?,
@@ -216,9 +281,17 @@ impl Lease {
 }
 
 impl Edit<'_> {
-    pub(crate) async fn release(&mut self, name: &str, mut step: Step, release: Release) -> Result<()> {
+    pub(crate) async fn release(
+        &mut self,
+        name: &str,
+        mut step: Step,
+        release: Release,
+    ) -> Result<()> {
         self.forfeit_calls(name).await?;
-        if let Release::Failure(cause) | Release::Outage { cause, .. } | Release::HostDown { cause, .. } = &release {
+        if let Release::Failure(cause)
+        | Release::Outage { cause, .. }
+        | Release::HostDown { cause, .. } = &release
+        {
             self.notice(name, cause);
         }
         match step.release(release, self.now) {
@@ -241,12 +314,20 @@ impl Edit<'_> {
         let cause = headline(&self.runs.mask.apply(cause), CAUSE_CHARS);
         let log = excerpt(&inert(&self.runs.mask.apply(log)), LOG_BYTES);
         let reason = format!("{cause}\n{advice}\n\n{log}").trim_end().to_owned();
-        let pause = Pause { kind: PauseKind::Blocked, wake_at: None, room_wanted: None };
+        let pause = Pause {
+            kind: PauseKind::Blocked,
+            wake_at: None,
+            room_wanted: None,
+        };
         Ok(self.run.pause(pause, reason, self.now)?)
     }
 
     async fn give_up(&mut self, name: &str, reason: &str) -> Result<()> {
-        self.end(Ending::because(Status::Error, format!("step {name}: {reason}"))).await
+        self.end(Ending::because(
+            Status::Error,
+            format!("step {name}: {reason}"),
+        ))
+        .await
     }
 }
 
@@ -258,5 +339,9 @@ fn unless_fenced(committed: Committed) -> Result<()> {
 }
 
 pub(crate) fn due_after(role: Role, step: &StepId, wait: Duration) -> Write {
-    Write::Index { index: keys::due(role), member: step.to_string(), score: Score::After(wait) }
+    Write::Index {
+        index: keys::due(role),
+        member: step.to_string(),
+        score: Score::After(wait),
+    }
 }

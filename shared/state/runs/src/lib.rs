@@ -76,8 +76,22 @@ pub struct LeaseSettings {
 }
 
 impl Runs {
-    pub fn new(store: Store, broker: Broker, policy: Policy, timing: LeaseSettings, mask: Mask) -> Self {
-        Self { store, broker, policy: Arc::new(policy), timing, mask, model_check: None, posted: Default::default() }
+    pub fn new(
+        store: Store,
+        broker: Broker,
+        policy: Policy,
+        timing: LeaseSettings,
+        mask: Mask,
+    ) -> Self {
+        Self {
+            store,
+            broker,
+            policy: Arc::new(policy),
+            timing,
+            mask,
+            model_check: None,
+            posted: Default::default(),
+        }
     }
 
     pub fn store(&self) -> &Store {

@@ -11,12 +11,20 @@ pub(crate) type ModelCheck = dyn Fn(&Job, &str) -> Result<(), JobError> + Send +
 
 impl Runs {
     /// Has every new job and every change of model pass `check`. Without one, the workers pause such a run.
-    pub fn with_model_check(self, check: impl Fn(&Job, &str) -> Result<(), JobError> + Send + Sync + 'static) -> Self {
-        Self { model_check: Some(Arc::new(check)), ..self }
+    pub fn with_model_check(
+        self,
+        check: impl Fn(&Job, &str) -> Result<(), JobError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            model_check: Some(Arc::new(check)),
+            ..self
+        }
     }
 
     /// `job` must have the operator's defaults filled in.
     pub fn check_models(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
-        self.model_check.as_ref().map_or(Ok(()), |check| check(job, tenant))
+        self.model_check
+            .as_ref()
+            .map_or(Ok(()), |check| check(job, tenant))
     }
 }

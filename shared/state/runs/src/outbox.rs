@@ -63,7 +63,10 @@ impl Runs {
 
     pub async fn due_outboxes(&self, channel: Channel, limit: usize) -> Result<Vec<RunId>> {
         let due = self.store.due(&keys::due_outboxes(channel), limit).await?;
-        Ok(due.into_iter().filter_map(|(member, _)| member.parse().ok()).collect())
+        Ok(due
+            .into_iter()
+            .filter_map(|(member, _)| member.parse().ok())
+            .collect())
     }
 
     /// The channels on which the run has letters waiting.
@@ -78,19 +81,45 @@ impl Runs {
     }
 
     /// None if another courier holds the outbox or, unless in a `hurry`, if it is not due.
-    pub async fn claim_outbox(&self, channel: Channel, id: &RunId, hurry: bool) -> Result<Option<Outbox>> {
-        let (key, index) = (keys::outbox_cursor(channel, id), keys::due_outboxes(channel));
-        let (found, now) = tokio::try_join!(self.record::<Cursor>(&key), async { Ok(self.store.now().await?) })?;
+    pub async fn claim_outbox(
+        &self,
+        channel: Channel,
+        id: &RunId,
+        hurry: bool,
+    ) -> Result<Option<Outbox>> {
+        let key = keys::outbox_cursor(channel, id);
+        let index = keys::due_outboxes(channel);
+        let (found, now) = tokio::try_join!(self.record::<Cursor>(&key), async {
+            Ok(self.store.now().await?)
+        })?;
         let (cursor, unchanged) = or_default(found, key);
         if cursor.until > now && (cursor.held || !hurry) {
-            self.store.commit_even_if_full(&[unchanged], vec![channel.due(id, Score::At(cursor.until))]).await?;
+            self.store
+                .commit_even_if_full(&[unchanged], vec![channel.due(id, Score::At(cursor.until))])
+                .await?;
             return Ok(None);
         }
-        let due = (!hurry).then(|| Require::Due { index, member: id.to_string() });
-        let (run, runs, token, clock) = (id.clone(), self.clone(), Version::new(), (now, Instant::now()));
-        let outbox = Outbox { run, channel, runs, cursor, token, clock };
+        let due = (!hurry).then(|| Require::Due {
+            index,
+            member: id.to_string(),
+        });
+        let run = id.clone();
+        let runs = self.clone();
+        let token = Version::new();
+        let clock = (now, Instant::now());
+        let outbox = Outbox {
+            run,
+            channel,
+            runs,
+            cursor,
+            token,
+            clock,
+        };
         let requires: Vec<Require> = [unchanged].into_iter().chain(due).collect();
-        let claimed = self.store.commit_even_if_full(&requires, outbox.writes(token, None)).await?;
+        let claimed = self
+            .store
+            .commit_even_if_full(&requires, outbox.writes(token, None))
+            .await?;
         Ok((claimed == Committed::Yes).then_some(outbox))
     }
 }
@@ -98,7 +127,13 @@ impl Runs {
 impl Outbox {
     /// The next letters to send, oldest first.
     pub async fn unsent(&self) -> Result<Vec<Letter>> {
-        self.runs.log(&keys::outbox(self.channel, &self.run), self.cursor.sent, LETTERS_AT_ONCE).await
+        self.runs
+            .log(
+                &keys::outbox(self.channel, &self.run),
+                self.cursor.sent,
+                LETTERS_AT_ONCE,
+            )
+            .await
     }
 
     /// How often the first unsent letter has failed.
@@ -112,7 +147,8 @@ impl Outbox {
 
     /// Moves on to the next letter. That is durable with the next write.
     pub fn pass(&mut self) {
-        (self.cursor.sent, self.cursor.failures) = (self.cursor.sent + 1, 0);
+        self.cursor.sent += 1;
+        self.cursor.failures = 0;
     }
 
     /// Stores how far the outbox is sent, together with `report`, and renews the claim.
@@ -127,8 +163,19 @@ impl Outbox {
 
     /// Frees the outbox and ends the claim. Returns false, and does neither, while a letter is unsent.
     pub async fn close(&self) -> Result<bool> {
-        let all_sent = Require::LogLength { log: keys::outbox(self.channel, &self.run), length: self.cursor.sent };
-        match self.runs.store.commit(&[self.held(), all_sent], self.channel.clear(&self.run).into()).await? {
+        let all_sent = Require::LogLength {
+            log: keys::outbox(self.channel, &self.run),
+            length: self.cursor.sent,
+        };
+        match self
+            .runs
+            .store
+            .commit(
+                &[self.held(), all_sent],
+                self.channel.clear(&self.run).into(),
+            )
+            .await?
+        {
             Committed::Refused { index: 0 } => Err(RunsError::Fenced),
             outcome => Ok(outcome == Committed::Yes),
         }
@@ -139,15 +186,39 @@ impl Outbox {
         let writes = self.writes(next, release_for);
         let written = match report {
             Some(report) => self.write_with(writes, report).await?,
-            None => self.runs.store.commit_even_if_full(&[self.held()], writes).await? == Committed::Yes,
+            None => {
+                self.runs
+                    .store
+                    .commit_even_if_full(&[self.held()], writes)
+                    .await?
+                    == Committed::Yes
+            }
         };
         self.token = next;
-        if written { Ok(()) } else { Err(RunsError::Fenced) }
+        if written {
+            Ok(())
+        } else {
+            Err(RunsError::Fenced)
+        }
     }
 
-    async fn write_with(&self, writes: Vec<Write>, Report { notice, change, delivery }: Report) -> Result<bool> {
+    async fn write_with(
+        &self,
+        writes: Vec<Write>,
+        Report {
+            notice,
+            change,
+            delivery,
+        }: Report,
+    ) -> Result<bool> {
         let key = keys::outbox_cursor(self.channel, &self.run);
-        while self.runs.store.get(&key).await?.is_some_and(|record| record.version == self.token) {
+        while self
+            .runs
+            .store
+            .get(&key)
+            .await?
+            .is_some_and(|record| record.version == self.token)
+        {
             let mut edit = Edit::open(&self.runs, &self.run).await?;
             edit.requires.push(self.held());
             edit.writes.extend(writes.clone());
@@ -166,13 +237,27 @@ impl Outbox {
     fn writes(&self, version: Version, release_for: Option<Duration>) -> Vec<Write> {
         let wait = self.clock.1.elapsed() + release_for.unwrap_or(self.runs.timing.ttl);
         let until = self.clock.0 + wait.as_millis() as Millis;
-        let value = format::encode(&Cursor { until, held: release_for.is_none(), ..self.cursor });
+        let value = format::encode(&Cursor {
+            until,
+            held: release_for.is_none(),
+            ..self.cursor
+        });
         let key = keys::outbox_cursor(self.channel, &self.run);
-        vec![Write::Put { key, version, value }, self.channel.due(&self.run, Score::At(until))]
+        vec![
+            Write::Put {
+                key,
+                version,
+                value,
+            },
+            self.channel.due(&self.run, Score::At(until)),
+        ]
     }
 
     fn held(&self) -> Require {
-        Require::Version { key: keys::outbox_cursor(self.channel, &self.run), version: self.token }
+        Require::Version {
+            key: keys::outbox_cursor(self.channel, &self.run),
+            version: self.token,
+        }
     }
 }
 
@@ -181,20 +266,34 @@ impl Channel {
     pub const ALL: [Self; 4] = [Self::Delivery, Self::Events, Self::Replies, Self::Webhook];
 
     pub(crate) fn post(self, id: &RunId, letter: &Letter) -> [Write; 2] {
-        let append = Write::Append { log: keys::outbox(self, id), value: format::encode(letter) };
+        let append = Write::Append {
+            log: keys::outbox(self, id),
+            value: format::encode(letter),
+        };
         [append, self.due(id, Score::After(Duration::ZERO))]
     }
 
     pub(crate) fn clear(self, id: &RunId) -> [Write; 3] {
         [
-            Write::DeleteLog { log: keys::outbox(self, id) },
-            Write::Delete { key: keys::outbox_cursor(self, id) },
-            Write::Unindex { index: keys::due_outboxes(self), member: id.to_string() },
+            Write::DeleteLog {
+                log: keys::outbox(self, id),
+            },
+            Write::Delete {
+                key: keys::outbox_cursor(self, id),
+            },
+            Write::Unindex {
+                index: keys::due_outboxes(self),
+                member: id.to_string(),
+            },
         ]
     }
 
     fn due(self, id: &RunId, score: Score) -> Write {
-        Write::Index { index: keys::due_outboxes(self), member: id.to_string(), score }
+        Write::Index {
+            index: keys::due_outboxes(self),
+            member: id.to_string(),
+            score,
+        }
     }
 }
 

@@ -25,9 +25,13 @@ impl Runs {
     /// The job as it would be submitted for `tenant`, so that it can be checked beforehand. A job that names a missing
     /// run, or another tenant's, stays as it is, and is refused when it is submitted.
     pub async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
-        let Some(id) = job.inherits_from() else { return Ok(job) };
+        let Some(id) = job.inherits_from() else {
+            return Ok(job);
+        };
         match tokio::try_join!(self.run(id), self.order(id), self.budget(id)) {
-            Ok((run, order, budget)) if run.origin.tenant == tenant => Ok(job.inheriting(order.job, budget.caps)?),
+            Ok((run, order, budget)) if run.origin.tenant == tenant => {
+                Ok(job.inheriting(order.job, budget.caps)?)
+            }
             Ok(_) | Err(RunsError::NotFound(_)) => Ok(job),
             Err(error) => Err(error),
         }
@@ -62,26 +66,37 @@ impl Runs {
         from: u64,
         done: fn(&Run) -> bool,
     ) -> impl Stream<Item = Result<(u64, Event)>> + use<> {
-        let batches = stream::try_unfold((self.clone(), id, from), move |(runs, id, from)| async move {
-            loop {
-                // Read before the events, so that none stored with the last status is missed.
-                let over = done(&runs.run(&id).await?);
-                let events = runs.events(&id, from, EVENTS_AT_ONCE).await?;
-                if !events.is_empty() {
-                    let next = from + events.len() as u64;
-                    return Ok(Some((stream::iter((from..).zip(events).map(Ok)), (runs, id, next))));
+        let batches = stream::try_unfold(
+            (self.clone(), id, from),
+            move |(runs, id, from)| async move {
+                loop {
+                    // Read before the events, so that none stored with the last status is missed.
+                    let over = done(&runs.run(&id).await?);
+                    let events = runs.events(&id, from, EVENTS_AT_ONCE).await?;
+                    if !events.is_empty() {
+                        let next = from + events.len() as u64;
+                        return Ok(Some((
+                            stream::iter((from..).zip(events).map(Ok)),
+                            (runs, id, next),
+                        )));
+                    }
+                    if over {
+                        return Result::<_>::Ok(None);
+                    }
+                    tokio::time::sleep(FOLLOW_EVERY).await;
                 }
-                if over {
-                    return Result::<_>::Ok(None);
-                }
-                tokio::time::sleep(FOLLOW_EVERY).await;
-            }
-        });
+            },
+        );
         batches.try_flatten()
     }
 
     /// The entries of a step's conversations, in the type that the agent stored them in.
-    pub async fn transcript<T: DeserializeOwned>(&self, step: &StepId, from: u64, limit: usize) -> Result<Vec<T>> {
+    pub async fn transcript<T: DeserializeOwned>(
+        &self,
+        step: &StepId,
+        from: u64,
+        limit: usize,
+    ) -> Result<Vec<T>> {
         self.log(&keys::transcript(step), from, limit).await
     }
 
@@ -100,8 +115,10 @@ impl Runs {
 
     /// A blob that one of the run's records names, and that must therefore exist.
     pub async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes> {
-        let missing =
-            || RunsError::Unreadable { what: format!("blob {hash} of run {id}"), problem: "it is missing".into() };
+        let missing = || RunsError::Unreadable {
+            what: format!("blob {hash} of run {id}"),
+            problem: "it is missing".into(),
+        };
         self.find_blob(id, hash).await?.ok_or_else(missing)
     }
 
@@ -112,7 +129,11 @@ impl Runs {
 
     /// Whether `token` is the token of the step's current lease.
     pub async fn is_held(&self, step: &StepId, token: &str) -> Result<bool> {
-        Ok(self.store.get(&keys::step(step)).await?.is_some_and(|record| record.version.to_string() == token))
+        Ok(self
+            .store
+            .get(&keys::step(step))
+            .await?
+            .is_some_and(|record| record.version.to_string() == token))
     }
 
     /// Tells this store's sandboxes from those of other installations on the same engine.
@@ -122,9 +143,14 @@ impl Runs {
             if let Some((id, _)) = self.record(&key).await? {
                 return Ok(id);
             }
-            let first =
-                Write::Put { key: key.clone(), version: Version::new(), value: format::encode(&Version::new()) };
-            self.store.commit(&[Require::Absent { key: key.clone() }], vec![first]).await?;
+            let first = Write::Put {
+                key: key.clone(),
+                version: Version::new(),
+                value: format::encode(&Version::new()),
+            };
+            self.store
+                .commit(&[Require::Absent { key: key.clone() }], vec![first])
+                .await?;
         }
     }
 
@@ -132,17 +158,36 @@ impl Runs {
         self.record(&keys::step(id)).await
     }
 
-    pub(crate) async fn of_run<T: DeserializeOwned>(&self, id: &RunId, key: &str) -> Result<(T, Version)> {
-        self.record(key).await?.ok_or_else(|| RunsError::NotFound(id.clone()))
+    pub(crate) async fn of_run<T: DeserializeOwned>(
+        &self,
+        id: &RunId,
+        key: &str,
+    ) -> Result<(T, Version)> {
+        self.record(key)
+            .await?
+            .ok_or_else(|| RunsError::NotFound(id.clone()))
     }
 
-    pub(crate) async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
+    pub(crate) async fn record<T: DeserializeOwned>(
+        &self,
+        key: &str,
+    ) -> Result<Option<(T, Version)>> {
         let decoded = |Record { version, value }| Ok((format::decode(key, &value)?, version));
         self.store.get(key).await?.map(decoded).transpose()
     }
 
-    pub(crate) async fn log<T: DeserializeOwned>(&self, log: &str, from: u64, limit: usize) -> Result<Vec<T>> {
-        self.store.read_log(log, from, limit).await?.iter().map(|entry| format::decode(log, entry)).collect()
+    pub(crate) async fn log<T: DeserializeOwned>(
+        &self,
+        log: &str,
+        from: u64,
+        limit: usize,
+    ) -> Result<Vec<T>> {
+        self.store
+            .read_log(log, from, limit)
+            .await?
+            .iter()
+            .map(|entry| format::decode(log, entry))
+            .collect()
     }
 }
 

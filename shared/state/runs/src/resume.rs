@@ -54,7 +54,10 @@ impl Runs {
 
     /// Gives every role the model, if the policy allows it. Fallbacks stay.
     fn give_model(&self, job: &mut Job, model: &str) -> Result<(), JobError> {
-        self.policy.admit(Job { model: Some(model.to_owned()), ..Job::new("Any job") })?;
+        self.policy.admit(Job {
+            model: Some(model.to_owned()),
+            ..Job::new("Any job")
+        })?;
         job.model = Some(model.to_owned());
         for role in [&mut job.planner, &mut job.generator, &mut job.evaluator] {
             role.model = None;
@@ -80,7 +83,10 @@ impl Edit<'_> {
         if let Some(model) = &new.model {
             self.runs.give_model(&mut order.job, model)?;
             let caps = self.budget().await?.caps;
-            self.runs.check_models(&under_caps(order.job.clone(), caps), &self.run.origin.tenant)?;
+            self.runs.check_models(
+                &under_caps(order.job.clone(), caps),
+                &self.run.origin.tenant,
+            )?;
             self.run.model = model.clone();
         }
         if new.fresh {
@@ -89,7 +95,10 @@ impl Edit<'_> {
                 order.dropped_histories.insert(name.clone(), length);
             }
         }
-        self.requires.push(Require::Version { key: key.clone(), version });
+        self.requires.push(Require::Version {
+            key: key.clone(),
+            version,
+        });
         self.put(key, &order);
         self.run.revision += 1;
         Ok(())
@@ -97,5 +106,10 @@ impl Edit<'_> {
 }
 
 fn under_caps(job: Job, caps: Caps) -> Job {
-    Job { max_usd: Some(caps.usd.dollars()), max_tokens: caps.tokens, max_time: caps.time, ..job }
+    Job {
+        max_usd: Some(caps.usd.dollars()),
+        max_tokens: caps.tokens,
+        max_time: caps.time,
+        ..job
+    }
 }

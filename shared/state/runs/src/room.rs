@@ -39,7 +39,11 @@ impl Runs {
 impl Lease {
     /// Commits a step's work. On a full store it keeps trying for a lease's time, since the work is paid for and
     /// would be lost with its sandbox. Then it fails with [`RunsError::NoRoom`].
-    pub(crate) async fn commit_work(&self, requires: &[Require], writes: Vec<Write>) -> Result<Committed> {
+    pub(crate) async fn commit_work(
+        &self,
+        requires: &[Require],
+        writes: Vec<Write>,
+    ) -> Result<Committed> {
         let deadline = Instant::now() + self.runs.timing.ttl;
         let mut wait = FIRST_RETRY;
         loop {
@@ -61,9 +65,19 @@ impl Lease {
     pub async fn pause_for_room(&self, bytes: u64) -> Result<()> {
         Edit::until_committed(|| async {
             let (mut edit, step) = self.edit().await?;
-            let room_wanted = Some(RoomWanted { bytes, until: edit.now + LOOK_FOR });
-            let pause = Pause { kind: PauseKind::Outage, wake_at: Some(edit.now + LOOK_EVERY), room_wanted };
-            let reason = format!("{}. The run goes on once there is room", RunsError::NoRoom { bytes });
+            let room_wanted = Some(RoomWanted {
+                bytes,
+                until: edit.now + LOOK_FOR,
+            });
+            let pause = Pause {
+                kind: PauseKind::Outage,
+                wake_at: Some(edit.now + LOOK_EVERY),
+                room_wanted,
+            };
+            let reason = format!(
+                "{}. The run goes on once there is room",
+                RunsError::NoRoom { bytes }
+            );
             edit.run.pause(pause, reason, edit.now)?;
             edit.release(&self.id.name, step, Release::Handover).await?;
             Ok(edit)
@@ -75,15 +89,28 @@ impl Lease {
 impl Edit<'_> {
     /// Ends a pause whose time has come, unless it waits for room that the store still lacks.
     pub(crate) async fn wake(&mut self) -> Result<()> {
-        let Some(pause @ Pause { room_wanted: Some(RoomWanted { bytes, until }), .. }) = self.run.pause.clone() else {
+        let Some(
+            pause @ Pause {
+                room_wanted: Some(RoomWanted { bytes, until }),
+                ..
+            },
+        ) = self.run.pause.clone()
+        else {
             return Ok(self.run.resume(self.now)?);
         };
         if self.runs.make_room(with_overhead(bytes)).await? {
             self.run.resume(self.now)?;
         } else if self.now < until {
-            self.run.pause = Some(Pause { wake_at: Some(self.now + LOOK_EVERY), ..pause });
+            self.run.pause = Some(Pause {
+                wake_at: Some(self.now + LOOK_EVERY),
+                ..pause
+            });
         } else {
-            self.pause(PauseKind::Blocked, &format!("{}. Then resume the run", RunsError::NoRoom { bytes }), None)?;
+            self.pause(
+                PauseKind::Blocked,
+                &format!("{}. Then resume the run", RunsError::NoRoom { bytes }),
+                None,
+            )?;
         }
         Ok(())
     }

@@ -50,26 +50,43 @@ impl Lease {
                 Ok(fitted) => fitted,
                 Err(exhausted) if fresh => return Ok(exhausted),
                 Err(_) => {
-                    (*cached, fresh) = (self.read_budget().await?, true);
+                    *cached = self.read_budget().await?;
+                    fresh = true;
                     continue;
                 }
             };
             let ticket = Version::new().to_string();
             let names = pools.iter().map(|pool| pool.name.clone()).collect();
-            if !budget.reserve(&ticket, Reservation { step: self.id.name.clone(), amount, pools: names }, priced) {
+            if !budget.reserve(
+                &ticket,
+                Reservation {
+                    step: self.id.name.clone(),
+                    amount,
+                    pools: names,
+                },
+                priced,
+            ) {
                 *cached = self.read_budget().await?;
                 return Ok(crowded("the run's cap"));
             }
             let held = amount.usd.0 as i64;
-            let limited: Vec<(&Pool, Usd)> = pools.iter().filter_map(|pool| Some((pool, pool.limit?))).collect();
+            let limited: Vec<(&Pool, Usd)> = pools
+                .iter()
+                .filter_map(|pool| Some((pool, pool.limit?)))
+                .collect();
             let fits = limited.iter().map(|(pool, limit)| Require::AtMost {
                 counter: keys::pool_held(&pool.name),
                 limit: limit.0 as i64 - held,
             });
             let fits: Vec<Require> = fits.collect();
             let mut writes = batch.clone().into_writes(&self.id);
-            writes.extend(pools.iter().map(|pool| Write::Add { counter: keys::pool_held(&pool.name), amount: held }));
-            let attempt = self.commit_budget(&mut cached, budget, Purpose::Reserve(fits), writes).await;
+            writes.extend(pools.iter().map(|pool| Write::Add {
+                counter: keys::pool_held(&pool.name),
+                amount: held,
+            }));
+            let attempt = self
+                .commit_budget(&mut cached, budget, Purpose::Reserve(fits), writes)
+                .await;
             match attempt.inspect_err(|_| *batch = Batch::default())? {
                 Attempt::Stored => {
                     *batch = Batch::default();
@@ -96,7 +113,10 @@ impl Lease {
                 }
             }
             writes.extend(batch.clone().into_writes(&self.id));
-            if let Attempt::Stored = self.commit_budget(&mut cached, budget, Purpose::Settle, writes).await? {
+            if let Attempt::Stored = self
+                .commit_budget(&mut cached, budget, Purpose::Settle, writes)
+                .await?
+            {
                 return Ok(());
             }
         }
@@ -116,20 +136,37 @@ impl Lease {
     ) -> Result<Result<(Amount, T), Reserved<T>>> {
         let mut room = budget.room(priced);
         let Some(mut fitted) = size(room) else {
-            let short_of_dollars = size(Amount { tokens: u64::MAX, ..room }).is_none();
+            let short_of_dollars = size(Amount {
+                tokens: u64::MAX,
+                ..room
+            })
+            .is_none();
             let (cap, flag) = match short_of_dollars {
                 true => (format!("its cap of {}", budget.caps.usd), "--max-usd"),
                 false => ("its cap on tokens".to_owned(), "--max-tokens"),
             };
-            let reason = format!("the next model call could take the run past {cap}; resume it with a higher {flag}");
-            return Ok(Err(Reserved::Exhausted { reason, wake_after: None }));
+            let reason = format!(
+                "the next model call could take the run past {cap}; resume it with a higher {flag}"
+            );
+            return Ok(Err(Reserved::Exhausted {
+                reason,
+                wake_after: None,
+            }));
         };
         for (pool, limit) in pools.iter().filter_map(|pool| Some((pool, pool.limit?))) {
-            let spent = Usd(self.runs.store.counter(&keys::pool_spent(&pool.name)).await?.max(0) as u64);
+            let spent = Usd(self
+                .runs
+                .store
+                .counter(&keys::pool_spent(&pool.name))
+                .await?
+                .max(0) as u64);
             room.usd = room.usd.min(limit.less(spent));
             let Some(smaller) = size(room) else {
                 let reason = format!("the next model call could pass {} of {limit}", pool.title);
-                return Ok(Err(Reserved::Exhausted { reason, wake_after: pool.renews_in }));
+                return Ok(Err(Reserved::Exhausted {
+                    reason,
+                    wake_after: pool.renews_in,
+                }));
             };
             fitted = smaller;
         }
@@ -137,13 +174,25 @@ impl Lease {
     }
 
     fn pools(&self) -> Vec<Pool> {
-        let (now, origin, policy) = (now(), &self.run.origin, &self.runs.policy);
+        let now = now();
+        let origin = &self.run.origin;
+        let policy = &self.runs.policy;
         let day = now / DAY_MILLIS;
-        let renews_in = Some(Duration::from_millis((DAY_MILLIS - now % DAY_MILLIS) as u64));
-        let daily =
-            |name, limit: Option<f64>, title| Pool { name, limit: limit.map(Usd::from_dollars), title, renews_in };
+        let renews_in = Some(Duration::from_millis(
+            (DAY_MILLIS - now % DAY_MILLIS) as u64,
+        ));
+        let daily = |name, limit: Option<f64>, title| Pool {
+            name,
+            limit: limit.map(Usd::from_dollars),
+            title,
+            renews_in,
+        };
         let mut pools = vec![
-            daily(format!("day/{day}"), policy.daily_usd, "the installation's daily cap"),
+            daily(
+                format!("day/{day}"),
+                policy.daily_usd,
+                "the installation's daily cap",
+            ),
             daily(
                 format!("day/{day}/{}", origin.tenant),
                 policy.tenant(&origin.tenant).daily_usd,
@@ -152,7 +201,11 @@ impl Lease {
         ];
         pools.extend(origin.shared_cap.iter().map(|(name, limit)| Pool {
             renews_in: None,
-            ..daily(format!("shared/{name}"), Some(*limit), "the cap that it shares with other runs")
+            ..daily(
+                format!("shared/{name}"),
+                Some(*limit),
+                "the cap that it shares with other runs",
+            )
         }));
         pools
     }
@@ -164,13 +217,29 @@ impl Lease {
         purpose: Purpose,
         mut writes: Vec<Write>,
     ) -> Result<Attempt> {
-        let (key, version) = (keys::budget(&self.id.run), Version::new());
-        let unchanged = Require::Version { key: key.clone(), version: cached.1 };
+        let key = keys::budget(&self.id.run);
+        let version = Version::new();
+        let unchanged = Require::Version {
+            key: key.clone(),
+            version: cached.1,
+        };
         let requires = vec![self.fence(), unchanged];
-        writes.push(Write::Put { key, version, value: format::encode(&budget) });
+        writes.push(Write::Put {
+            key,
+            version,
+            value: format::encode(&budget),
+        });
         let committed = match purpose {
-            Purpose::Reserve(pool_limits) => self.commit_work(&[requires, pool_limits].concat(), writes).await?,
-            Purpose::Settle => self.runs.store.commit_even_if_full(&requires, writes).await?,
+            Purpose::Reserve(pool_limits) => {
+                self.commit_work(&[requires, pool_limits].concat(), writes)
+                    .await?
+            }
+            Purpose::Settle => {
+                self.runs
+                    .store
+                    .commit_even_if_full(&requires, writes)
+                    .await?
+            }
         };
         match committed {
             Committed::Yes => *cached = (budget, version),
@@ -185,7 +254,9 @@ impl Lease {
     }
 
     async fn read_budget(&self) -> Result<(Budget, Version)> {
-        self.runs.of_run(&self.id.run, &keys::budget(&self.id.run)).await
+        self.runs
+            .of_run(&self.id.run, &keys::budget(&self.id.run))
+            .await
     }
 }
 
@@ -207,17 +278,28 @@ enum Attempt {
 }
 
 fn crowded<T>(cap: &str) -> Reserved<T> {
-    Reserved::Crowded { reason: format!("waiting for other model calls, which have reserved what is left of {cap}") }
+    Reserved::Crowded {
+        reason: format!("waiting for other model calls, which have reserved what is left of {cap}"),
+    }
 }
 
 /// Settles one reservation, and returns what that changes in its pools.
 pub(crate) fn settle(budget: &mut Budget, ticket: &str, charge: Charge) -> Vec<Write> {
-    let Some((reservation, counted)) = budget.settle(ticket, charge) else { return Vec::new() };
-    let (counted, reserved) = (counted.0 as i64, reservation.amount.usd.0 as i64);
+    let Some((reservation, counted)) = budget.settle(ticket, charge) else {
+        return Vec::new();
+    };
+    let counted = counted.0 as i64;
+    let reserved = reservation.amount.usd.0 as i64;
     let of_pool = |pool: &String| {
         [
-            Write::Add { counter: keys::pool_held(pool), amount: counted - reserved },
-            Write::Add { counter: keys::pool_spent(pool), amount: counted },
+            Write::Add {
+                counter: keys::pool_held(pool),
+                amount: counted - reserved,
+            },
+            Write::Add {
+                counter: keys::pool_spent(pool),
+                amount: counted,
+            },
         ]
     };
     reservation.pools.iter().flat_map(of_pool).collect()

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId, job::MAX_SPEC_BYTES, text::excerpt,
+    App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId,
+    job::MAX_SPEC_BYTES, text::excerpt,
 };
 use triyoke_store::{Blob, Version, Write};
 
@@ -52,19 +53,30 @@ pub struct Seed {
 
 impl From<Job> for Submission {
     fn from(job: Job) -> Self {
-        Self { job, ..Self::default() }
+        Self {
+            job,
+            ..Self::default()
+        }
     }
 }
 
 impl Runs {
     /// Stores all of the run or nothing. Submissions with one tenant and key make one run, however they race.
     pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
-        let Submission { job, mut origin, local_repo } = submission;
+        let Submission {
+            job,
+            mut origin,
+            local_repo,
+        } = submission;
         let digest = blake3::hash(&format::encode(&job)).to_string();
-        let mut job = self.policy.admit(self.with_inherited(job, &origin.tenant).await?)?;
+        let mut job = self
+            .policy
+            .admit(self.with_inherited(job, &origin.tenant).await?)?;
         job.prompt = self.mask.apply(job.prompt);
         job.spec = job.spec.map(|spec| self.mask.apply(spec));
-        job.prompts.values_mut().for_each(|text| self.mask.apply_to(text));
+        job.prompts
+            .values_mut()
+            .for_each(|text| self.mask.apply_to(text));
         let id = run_id(&origin)?;
         if origin.idempotency_key.is_some()
             && let Some(earlier) = self.earlier(&id, &digest).await?
@@ -72,23 +84,41 @@ impl Runs {
             return Ok(earlier);
         }
         self.check_models(&job, &origin.tenant)?;
-        let brought = local_repo.as_ref().filter(|_| !self.store.has_bucket()).map_or(0, |(_, bundle)| bundle.len());
+        let brought = local_repo
+            .as_ref()
+            .filter(|_| !self.store.has_bucket())
+            .map_or(0, |(_, bundle)| bundle.len());
         if !self.make_room(brought as u64).await? {
             return Err(RunsError::NearlyFull);
         }
         for id in &job.analyzes {
             self.own_run("analyzes", id, &origin.tenant).await?;
         }
-        let mut order =
-            Order { confidential: job.repo.is_some(), job, seed: None, dropped_histories: BTreeMap::new(), digest };
+        let mut order = Order {
+            confidential: job.repo.is_some(),
+            job,
+            seed: None,
+            dropped_histories: BTreeMap::new(),
+            digest,
+        };
         let blobs = self.sow(&mut order, &origin.tenant, local_repo).await?;
-        origin.traceparent.get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
-        let run =
-            Run::new(id.clone(), &order.job, origin.clone(), self.policy.tenant(&origin.tenant).max_running, now());
+        origin
+            .traceparent
+            .get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
+        let run = Run::new(
+            id.clone(),
+            &order.job,
+            origin.clone(),
+            self.policy.tenant(&origin.tenant).max_running,
+            now(),
+        );
         loop {
             let mut edit = Edit::create(self, run.clone(), Budget::new(Caps::of_job(&order.job)));
             edit.put(keys::order(&id), &order);
-            edit.writes.extend(blobs.iter().map(|blob| Write::PutBlob { scope: id.to_string(), blob: blob.clone() }));
+            edit.writes.extend(blobs.iter().map(|blob| Write::PutBlob {
+                scope: id.to_string(),
+                blob: blob.clone(),
+            }));
             edit.advance(&order.job, &[], &Progress::default()).await?;
             if edit.commit().await? {
                 return Ok(Submitted { id, created: true });
@@ -107,7 +137,10 @@ impl Runs {
 
     async fn earlier(&self, id: &RunId, digest: &str) -> Result<Option<Submitted>> {
         match self.order(id).await {
-            Ok(order) if order.digest == digest => Ok(Some(Submitted { id: id.clone(), created: false })),
+            Ok(order) if order.digest == digest => Ok(Some(Submitted {
+                id: id.clone(),
+                created: false,
+            })),
             Ok(_) => Err(RunsError::KeyReused(id.clone())),
             Err(RunsError::NotFound(_)) => Ok(None),
             Err(error) => Err(error),
@@ -115,34 +148,72 @@ impl Runs {
     }
 
     /// Sets the order's seed, and returns the bundles that it names.
-    async fn sow(&self, order: &mut Order, tenant: &str, local_repo: Option<(String, Bytes)>) -> Result<Vec<Blob>> {
+    async fn sow(
+        &self,
+        order: &mut Order,
+        tenant: &str,
+        local_repo: Option<(String, Bytes)>,
+    ) -> Result<Vec<Blob>> {
         if let Some((id, bundle)) = local_repo {
             let bundle = Blob::new(bundle);
-            let commit = Commit { id, bundles: vec![bundle.hash().to_owned()] };
-            order.seed = Some(Seed { app: App { commit, launch: Launch::default() }, guidance: None });
+            let commit = Commit {
+                id,
+                bundles: vec![bundle.hash().to_owned()],
+            };
+            order.seed = Some(Seed {
+                app: App {
+                    commit,
+                    launch: Launch::default(),
+                },
+                guidance: None,
+            });
             return Ok(vec![bundle]);
         }
-        if order.job.repo.as_ref().is_some_and(|repo| !repo.starts_with("https://") && !repo.starts_with("http://")) {
+        if order
+            .job
+            .repo
+            .as_ref()
+            .is_some_and(|repo| !repo.starts_with("https://") && !repo.starts_with("http://"))
+        {
             let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
             return Err(JobError(advice.to_owned()).into());
         }
-        let Some(earlier) = order.job.continues.clone() else { return Ok(Vec::new()) };
+        let Some(earlier) = order.job.continues.clone() else {
+            return Ok(Vec::new());
+        };
         let (app, progress) = self.continuable(&earlier, tenant).await?;
         let mut blobs = Vec::new();
         for hash in &app.commit.bundles {
             blobs.push(Blob::new(self.blob(&earlier, hash).await?));
         }
-        let Order { confidential, seed, .. } = self.order(&earlier).await?;
-        if !confidential && order.job.deliver.as_ref().is_some_and(|it| it.pull_request && it.base.is_none()) {
+        let Order {
+            confidential, seed, ..
+        } = self.order(&earlier).await?;
+        if !confidential
+            && order
+                .job
+                .deliver
+                .as_ref()
+                .is_some_and(|it| it.pull_request && it.base.is_none())
+        {
             let advice = "this app began from a prompt, so a pull request needs deliver.base: a branch that holds it";
             return Err(JobError(advice.to_owned()).into());
         }
         let inherited = seed.and_then(|seed| seed.guidance);
-        let verb = if inherited.is_some() { "then changed" } else { "built" };
-        let spec = progress.spec.map(|spec| format!("The app was {verb} to this spec:\n\n{}", spec.markdown));
-        let guidance =
-            inherited.into_iter().chain(spec).reduce(|old, new| excerpt(&format!("{old}\n\n{new}"), MAX_SPEC_BYTES));
-        (order.confidential, order.seed) = (confidential, Some(Seed { app, guidance }));
+        let verb = if inherited.is_some() {
+            "then changed"
+        } else {
+            "built"
+        };
+        let spec = progress
+            .spec
+            .map(|spec| format!("The app was {verb} to this spec:\n\n{}", spec.markdown));
+        let guidance = inherited
+            .into_iter()
+            .chain(spec)
+            .reduce(|old, new| excerpt(&format!("{old}\n\n{new}"), MAX_SPEC_BYTES));
+        order.confidential = confidential;
+        order.seed = Some(Seed { app, guidance });
         Ok(blobs)
     }
 
@@ -150,18 +221,32 @@ impl Runs {
     async fn own_run(&self, key: &str, id: &RunId, tenant: &str) -> Result<Run> {
         match self.run(id).await {
             Ok(run) if run.origin.tenant == tenant => Ok(run),
-            Ok(_) | Err(RunsError::NotFound(_)) => Err(JobError(format!("{key}: run {id} does not exist")).into()),
+            Ok(_) | Err(RunsError::NotFound(_)) => {
+                Err(JobError(format!("{key}: run {id} does not exist")).into())
+            }
             Err(error) => Err(error),
         }
     }
 
     async fn continuable(&self, id: &RunId, tenant: &str) -> Result<(App, Progress)> {
-        let refusal = |problem: &str| RunsError::from(JobError(format!("continues: run {id} {problem}")));
-        if !self.own_run("continues", id, tenant).await?.status.is_final() {
+        let refusal =
+            |problem: &str| RunsError::from(JobError(format!("continues: run {id} {problem}")));
+        if !self
+            .own_run("continues", id, tenant)
+            .await?
+            .status
+            .is_final()
+        {
             return Err(refusal("has not ended; steer it instead"));
         }
         let progress = self.progress(id).await?;
-        Ok((progress.head.clone().ok_or_else(|| refusal("built no app"))?, progress))
+        Ok((
+            progress
+                .head
+                .clone()
+                .ok_or_else(|| refusal("built no app"))?,
+            progress,
+        ))
     }
 }
 
@@ -169,9 +254,14 @@ impl Runs {
 fn run_id(origin: &Origin) -> Result<RunId> {
     let id = match &origin.idempotency_key {
         Some(key) if key.is_empty() || key.len() > MAX_KEY_BYTES => {
-            return Err(JobError(format!("an idempotency key must have 1 to {MAX_KEY_BYTES} bytes")).into());
+            return Err(JobError(format!(
+                "an idempotency key must have 1 to {MAX_KEY_BYTES} bytes"
+            ))
+            .into());
         }
-        Some(key) => blake3::hash(&format::encode(&(&origin.tenant, key))).to_hex()[..20].to_owned(),
+        Some(key) => {
+            blake3::hash(&format::encode(&(&origin.tenant, key))).to_hex()[..20].to_owned()
+        }
         None => Version::new().to_string()[..12].to_owned(),
     };
     Ok(id.parse().expect("hex digits make a run id"))

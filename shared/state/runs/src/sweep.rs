@@ -22,16 +22,28 @@ impl Runs {
         self.apply_retention().await?;
         for role in Role::ALL {
             let overdue = self.store.due(&keys::due(role), AT_ONCE).await?;
-            let steps = overdue.iter().filter_map(|(member, _)| member.parse::<StepId>().ok());
-            let revivals: Vec<_> = steps.filter(|id| mine(&id.run)).map(|id| self.revive(role, id)).collect();
-            join_all(revivals).await.into_iter().try_for_each(skip_unless_transient)?;
+            let steps = overdue
+                .iter()
+                .filter_map(|(member, _)| member.parse::<StepId>().ok());
+            let revivals: Vec<_> = steps
+                .filter(|id| mine(&id.run))
+                .map(|id| self.revive(role, id))
+                .collect();
+            join_all(revivals)
+                .await
+                .into_iter()
+                .try_for_each(skip_unless_transient)?;
         }
         for id in run_ids(self.store.due(keys::SLEEPING, AT_ONCE).await?) {
             if mine(&id) {
                 skip_unless_transient(self.wake(&id).await)?;
             }
         }
-        for (tenant, _) in self.store.range(keys::CROWDED_TENANTS, Range::default()).await? {
+        for (tenant, _) in self
+            .store
+            .range(keys::CROWDED_TENANTS, Range::default())
+            .await?
+        {
             skip_unless_transient(self.seat_next(&tenant).await)?;
         }
         Ok(())
@@ -41,8 +53,13 @@ impl Runs {
     pub async fn republish(&self, id: &RunId) -> Result<()> {
         let run = self.run(id).await?;
         for step_id in run.live_steps.iter().map(|name| id.step(name)) {
-            if let Some((step, _)) = self.step(&step_id).await?.filter(|(step, _)| step.is_queued()) {
-                self.publish(step.task.role(), step_id, run.origin.traceparent.as_deref()).await;
+            if let Some((step, _)) = self
+                .step(&step_id)
+                .await?
+                .filter(|(step, _)| step.is_queued())
+            {
+                self.publish(step.task.role(), step_id, run.origin.traceparent.as_deref())
+                    .await;
             }
         }
         Ok(())
@@ -50,22 +67,59 @@ impl Runs {
 
     /// Asks every worker to leave a provider alone for a while.
     pub async fn rest_provider(&self, provider: &str, rest: Duration) -> Result<()> {
-        let (index, member) = (keys::RESTING_PROVIDERS.to_owned(), provider.to_owned());
-        self.store.commit_even_if_full(&[], vec![Write::Index { index, member, score: Score::After(rest) }]).await?;
+        let index = keys::RESTING_PROVIDERS.to_owned();
+        let member = provider.to_owned();
+        self.store
+            .commit_even_if_full(
+                &[],
+                vec![Write::Index {
+                    index,
+                    member,
+                    score: Score::After(rest),
+                }],
+            )
+            .await?;
         Ok(())
     }
 
     /// The providers that are resting, and for how much longer.
     pub async fn resting_providers(&self) -> Result<Vec<(String, Duration)>> {
         let now = self.store.now().await?;
-        let resting = self.store.range(keys::RESTING_PROVIDERS, Range { min: now, ..Range::default() }).await?;
-        Ok(resting.into_iter().map(|(name, until)| (name, Duration::from_millis((until - now) as u64))).collect())
+        let resting = self
+            .store
+            .range(
+                keys::RESTING_PROVIDERS,
+                Range {
+                    min: now,
+                    ..Range::default()
+                },
+            )
+            .await?;
+        Ok(resting
+            .into_iter()
+            .map(|(name, until)| (name, Duration::from_millis((until - now) as u64)))
+            .collect())
     }
 
     async fn apply_retention(&self) -> Result<()> {
         if let Some(retention) = self.policy.retention {
-            let max = self.store.now().await?.saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
-            for id in run_ids(self.store.range(keys::ENDED, Range { max, limit: AT_ONCE, ..Range::default() }).await?) {
+            let max = self
+                .store
+                .now()
+                .await?
+                .saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
+            for id in run_ids(
+                self.store
+                    .range(
+                        keys::ENDED,
+                        Range {
+                            max,
+                            limit: AT_ONCE,
+                            ..Range::default()
+                        },
+                    )
+                    .await?,
+            ) {
                 if self.unsent_channels(&id).await?.is_empty() {
                     skip_unless_transient(self.delete(&id).await)?;
                 }
@@ -77,11 +131,17 @@ impl Runs {
     /// Whoever loses the race for an overdue step finds it no longer due, and does nothing.
     async fn revive(&self, role: Role, id: StepId) -> Result<()> {
         let mut edit = Edit::open(self, &id.run).await?;
-        let Some((mut step, version)) = edit.step(&id.name).await? else { return Ok(()) };
-        edit.requires.push(Require::Due { index: keys::due(role), member: id.to_string() });
+        let Some((mut step, version)) = edit.step(&id.name).await? else {
+            return Ok(());
+        };
+        edit.requires.push(Require::Due {
+            index: keys::due(role),
+            member: id.to_string(),
+        });
         if let StepState::Leased { worker } = &step.state {
             let cause = format!("worker {worker} stopped answering while it held the step");
-            edit.release(&id.name, step, Release::Failure(cause)).await?;
+            edit.release(&id.name, step, Release::Failure(cause))
+                .await?;
             if edit.commit().await? {
                 triyoke_telemetry::metrics::takeover(role);
                 tracing::info!(run = %id.run, step = id.name, "took back a lapsed lease");
@@ -89,27 +149,58 @@ impl Runs {
             return Ok(());
         }
         let next = due_after(role, &id, step.remind(self.timing.republish_after));
-        let counted = Write::Put { key: keys::step(&id), version, value: format::encode(&step) };
-        let writes = [[counted, next], turns::join(role, &edit.run.origin.tenant, &id)].concat();
-        if self.store.commit_even_if_full(&edit.requires, writes).await? == Committed::Yes {
-            self.publish(role, id, edit.run.origin.traceparent.as_deref()).await;
+        let counted = Write::Put {
+            key: keys::step(&id),
+            version,
+            value: format::encode(&step),
+        };
+        let writes = [
+            [counted, next],
+            turns::join(role, &edit.run.origin.tenant, &id),
+        ]
+        .concat();
+        if self
+            .store
+            .commit_even_if_full(&edit.requires, writes)
+            .await?
+            == Committed::Yes
+        {
+            self.publish(role, id, edit.run.origin.traceparent.as_deref())
+                .await;
         }
         Ok(())
     }
 
     async fn wake(&self, id: &RunId) -> Result<()> {
         let mut edit = Edit::open(self, id).await?;
-        edit.requires.push(Require::Due { index: keys::SLEEPING.to_owned(), member: id.to_string() });
+        edit.requires.push(Require::Due {
+            index: keys::SLEEPING.to_owned(),
+            member: id.to_string(),
+        });
         edit.wake().await?;
         edit.commit().await.map(drop)
     }
 
     async fn seat_next(&self, tenant: &str) -> Result<()> {
-        let standing = self.store.range(&keys::standing(tenant), Range { limit: AT_ONCE, ..Range::default() }).await?;
+        let standing = self
+            .store
+            .range(
+                &keys::standing(tenant),
+                Range {
+                    limit: AT_ONCE,
+                    ..Range::default()
+                },
+            )
+            .await?;
         for id in run_ids(standing) {
             let edit = Edit::open(self, &id).await?;
             let taken = self.store.counter(&keys::seats(tenant)).await?;
-            if edit.run.tenant_seats.is_some_and(|seats| taken >= seats.into()) || !edit.commit().await? {
+            if edit
+                .run
+                .tenant_seats
+                .is_some_and(|seats| taken >= seats.into())
+                || !edit.commit().await?
+            {
                 break;
             }
         }
@@ -118,7 +209,9 @@ impl Runs {
 }
 
 fn run_ids(members: Vec<(String, i64)>) -> impl Iterator<Item = RunId> {
-    members.into_iter().filter_map(|(member, _)| member.parse().ok())
+    members
+        .into_iter()
+        .filter_map(|(member, _)| member.parse().ok())
 }
 
 /// One run that cannot be read, or that changed meanwhile, must not hold up the others.

@@ -23,7 +23,10 @@ pub struct Turn {
 impl Runs {
     /// Another tenant's step, if one is to be served before `offered`, which is next in the role's queue.
     pub async fn turn_before(&self, role: Role, offered: &StepId) -> Result<Option<Turn>> {
-        let tenants = self.store.range(&keys::turns(role), Range::default()).await?;
+        let tenants = self
+            .store
+            .range(&keys::turns(role), Range::default())
+            .await?;
         if tenants.len() < 2 {
             return Ok(None);
         }
@@ -39,21 +42,37 @@ impl Runs {
 
     /// Takes a step that could not be claimed out of its line, so that it holds up nobody.
     pub async fn pass_turn(&self, turn: &Turn) -> Result<()> {
-        self.store.commit_even_if_full(&[], vec![leave(turn.role, &turn.tenant, &turn.step)]).await?;
+        self.store
+            .commit_even_if_full(&[], vec![leave(turn.role, &turn.tenant, &turn.step)])
+            .await?;
         Ok(())
     }
 
     async fn first_in_line(&self, role: Role, tenant: &str) -> Result<Option<StepId>> {
-        let first = self.store.range(&keys::line(role, tenant), Range { limit: 1, ..Range::default() }).await?;
+        let first = self
+            .store
+            .range(
+                &keys::line(role, tenant),
+                Range {
+                    limit: 1,
+                    ..Range::default()
+                },
+            )
+            .await?;
         Ok(first.first().and_then(|(member, _)| member.parse().ok()))
     }
 
     /// Forgets a tenant whose line is empty. It looks again afterwards, since a step may have joined meanwhile.
     async fn retire(&self, role: Role, tenant: String) -> Result<()> {
-        let forget = Write::Unindex { index: keys::turns(role), member: tenant.clone() };
+        let forget = Write::Unindex {
+            index: keys::turns(role),
+            member: tenant.clone(),
+        };
         self.store.commit_even_if_full(&[], vec![forget]).await?;
         if self.first_in_line(role, &tenant).await?.is_some() {
-            self.store.commit_even_if_full(&[], vec![enrol(role, &tenant)]).await?;
+            self.store
+                .commit_even_if_full(&[], vec![enrol(role, &tenant)])
+                .await?;
         }
         Ok(())
     }
@@ -62,21 +81,39 @@ impl Runs {
 /// For a step that is published. One that is in its line already keeps its place, and so does its tenant.
 pub(crate) fn join(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
     [
-        Write::IndexIfAbsent { index: keys::line(role, tenant), member: step.to_string(), score: NOW },
+        Write::IndexIfAbsent {
+            index: keys::line(role, tenant),
+            member: step.to_string(),
+            score: NOW,
+        },
         enrol(role, tenant),
     ]
 }
 
 /// For a step that is claimed, which makes its tenant's turn the last.
 pub(crate) fn take(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
-    [leave(role, tenant, step), Write::Index { index: keys::turns(role), member: tenant.to_owned(), score: NOW }]
+    [
+        leave(role, tenant, step),
+        Write::Index {
+            index: keys::turns(role),
+            member: tenant.to_owned(),
+            score: NOW,
+        },
+    ]
 }
 
 /// For a step that no longer waits for a worker.
 pub(crate) fn leave(role: Role, tenant: &str, step: &StepId) -> Write {
-    Write::Unindex { index: keys::line(role, tenant), member: step.to_string() }
+    Write::Unindex {
+        index: keys::line(role, tenant),
+        member: step.to_string(),
+    }
 }
 
 fn enrol(role: Role, tenant: &str) -> Write {
-    Write::IndexIfAbsent { index: keys::turns(role), member: tenant.to_owned(), score: NOW }
+    Write::IndexIfAbsent {
+        index: keys::turns(role),
+        member: tenant.to_owned(),
+        score: NOW,
+    }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    Budget, Delivery, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run, RunId, Spend, Status, Step,
-    StepState,
+    Budget, Delivery, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run, RunId,
+    Spend, Status, Step, StepState,
 };
 
 use crate::{Result, Runs, RunsError, now};
@@ -97,14 +97,29 @@ impl Runs {
 
     pub async fn detail(&self, id: &RunId) -> Result<RunDetail> {
         let (run, budget) = self.run_with_budget(id).await?;
-        let (order, artifacts, results) = tokio::try_join!(self.order(id), self.progress(id), self.results(id))?;
+        let (order, artifacts, results) =
+            tokio::try_join!(self.order(id), self.progress(id), self.results(id))?;
         let mut steps: Vec<StepView> = results.iter().map(StepView::ended).collect();
-        for name in run.live_steps.iter().filter(|name| results.iter().all(|ended| ended.name != **name)) {
+        for name in run
+            .live_steps
+            .iter()
+            .filter(|name| results.iter().all(|ended| ended.name != **name))
+        {
             let spend = budget.by_step.get(name).copied().unwrap_or_default();
-            steps.extend(self.step(&id.step(name)).await?.map(|(step, _)| StepView::live(name, &step, spend)));
+            steps.extend(
+                self.step(&id.step(name))
+                    .await?
+                    .map(|(step, _)| StepView::live(name, &step, spend)),
+            );
         }
         let criteria = order.job.criteria_account(artifacts.spec.as_ref());
-        Ok(RunDetail { run: RunView::of(&run, &budget, now()), job: order.job.shown(), criteria, steps, artifacts })
+        Ok(RunDetail {
+            run: RunView::of(&run, &budget, now()),
+            job: order.job.shown(),
+            criteria,
+            steps,
+            artifacts,
+        })
     }
 
     /// Who holds each of a run's live steps, without their spend.
@@ -118,7 +133,10 @@ impl Runs {
     }
 
     async fn run_with_budget(&self, id: &RunId) -> Result<(Run, Budget)> {
-        self.runs_with_budgets(std::slice::from_ref(id)).await?.pop().ok_or_else(|| RunsError::NotFound(id.clone()))
+        self.runs_with_budgets(std::slice::from_ref(id))
+            .await?
+            .pop()
+            .ok_or_else(|| RunsError::NotFound(id.clone()))
     }
 }
 
@@ -137,7 +155,11 @@ impl RunView {
             model: run.model.clone(),
             labels: run.labels.clone(),
             paused_for: run.pause.as_ref().map(|pause| pause.kind),
-            wakes_at: run.pause.as_ref().and_then(|pause| pause.wake_at).map(rfc3339),
+            wakes_at: run
+                .pause
+                .as_ref()
+                .and_then(|pause| pause.wake_at)
+                .map(rfc3339),
             max_usd: budget.caps.usd.dollars(),
             unconfirmed_usd: budget.unconfirmed.usd.dollars(),
             turns: budget.spent.calls,
@@ -153,9 +175,23 @@ impl RunView {
 
 impl StepView {
     fn ended(step: &Finished) -> Self {
-        let phase = if step.outcome == Outcome::Stopped { StepPhase::Stopped } else { StepPhase::Ended };
+        let phase = if step.outcome == Outcome::Stopped {
+            StepPhase::Stopped
+        } else {
+            StepPhase::Ended
+        };
         let summary = Some(step.outcome.gist());
-        Self { phase, summary, ..Self::of(&step.name, step.role, step.started_at, step.finished_at, step.spend) }
+        Self {
+            phase,
+            summary,
+            ..Self::of(
+                &step.name,
+                step.role,
+                step.started_at,
+                step.finished_at,
+                step.spend,
+            )
+        }
     }
 
     fn live(name: &str, step: &Step, spend: Spend) -> Self {
@@ -163,10 +199,20 @@ impl StepView {
             StepState::Queued { .. } => (StepPhase::Queued, None),
             StepState::Leased { worker } => (StepPhase::Running, Some(worker.clone())),
         };
-        Self { phase, worker, ..Self::of(name, Some(step.task.role()), step.started_at, now(), spend) }
+        Self {
+            phase,
+            worker,
+            ..Self::of(name, Some(step.task.role()), step.started_at, now(), spend)
+        }
     }
 
-    fn of(name: &str, role: Option<Role>, started_at: Option<Millis>, until: Millis, spend: Spend) -> Self {
+    fn of(
+        name: &str,
+        role: Option<Role>,
+        started_at: Option<Millis>,
+        until: Millis,
+        spend: Spend,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             role,
@@ -183,12 +229,28 @@ impl StepView {
 }
 
 impl Tokens {
-    fn of(Spend { input, cache_read, cache_write, output, .. }: Spend) -> Self {
+    fn of(
+        Spend {
+            input,
+            cache_read,
+            cache_write,
+            output,
+            ..
+        }: Spend,
+    ) -> Self {
         let prompt = input as f64 + cache_read as f64 + cache_write as f64;
-        Self { input, cache_read, cache_write, output, cache_share: cache_read as f64 / prompt.max(1.0) }
+        Self {
+            input,
+            cache_read,
+            cache_write,
+            output,
+            cache_share: cache_read as f64 / prompt.max(1.0),
+        }
     }
 }
 
 fn rfc3339(at: Millis) -> String {
-    jiff::Timestamp::from_millisecond(at).unwrap_or_default().to_string()
+    jiff::Timestamp::from_millisecond(at)
+        .unwrap_or_default()
+        .to_string()
 }

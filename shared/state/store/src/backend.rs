@@ -34,7 +34,11 @@ pub(crate) trait Backend: Send + Sync {
 impl Changes {
     pub fn new(all: Vec<Write>) -> Result<Self> {
         let is_essential = all.iter().any(Write::frees_space);
-        let mut changes = Self { writes: Vec::with_capacity(all.len()), blobs: Vec::new(), is_essential };
+        let mut changes = Self {
+            writes: Vec::with_capacity(all.len()),
+            blobs: Vec::new(),
+            is_essential,
+        };
         for write in all {
             write.check_limits()?;
             if let Write::DeleteBlobs { scope } = &write {
@@ -55,11 +59,19 @@ impl Changes {
     /// The bytes of values and blobs, as they will be stored.
     pub fn size(&self) -> u64 {
         let blobs = self.blobs.iter().map(|blob| blob.bytes.len());
-        self.writes.iter().map(Write::value_bytes).chain(blobs).sum::<usize>() as u64
+        self.writes
+            .iter()
+            .map(Write::value_bytes)
+            .chain(blobs)
+            .sum::<usize>() as u64
     }
 }
 
 /// Runs work that would stall the async threads.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(StoreError::failed)?
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(StoreError::failed)?
 }

@@ -30,7 +30,10 @@ impl Blob {
     /// Hashes `bytes` on the calling thread.
     pub fn new(bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
-        Self { hash: blake3::hash(&bytes).to_string(), bytes }
+        Self {
+            hash: blake3::hash(&bytes).to_string(),
+            bytes,
+        }
     }
 
     /// The BLAKE3 hash, in lowercase hex.
@@ -43,8 +46,13 @@ impl Blob {
     }
 
     pub(crate) fn pack(self, scope: String) -> Result<Packed, StoreError> {
-        let bytes = zstd::bulk::compress(&self.bytes, COMPRESSION_LEVEL).map_err(StoreError::failed)?;
-        Ok(Packed { scope, hash: self.hash, bytes: bytes.into() })
+        let bytes =
+            zstd::bulk::compress(&self.bytes, COMPRESSION_LEVEL).map_err(StoreError::failed)?;
+        Ok(Packed {
+            scope,
+            hash: self.hash,
+            bytes: bytes.into(),
+        })
     }
 }
 
@@ -56,7 +64,8 @@ impl fmt::Debug for Blob {
 
 pub(crate) fn unpack(hash: &str, packed: &[u8]) -> Result<Bytes, StoreError> {
     let mut bytes = Vec::new();
-    let read = zstd::Decoder::with_buffer(packed).and_then(|it| it.take(MAX_BLOB_BYTES as u64).read_to_end(&mut bytes));
+    let read = zstd::Decoder::with_buffer(packed)
+        .and_then(|it| it.take(MAX_BLOB_BYTES as u64).read_to_end(&mut bytes));
     if read.is_ok() && blake3::hash(&bytes).to_hex().as_str() == hash {
         Ok(bytes.into())
     } else {

@@ -4,7 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, path::Path};
+use object_store::{
+    ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, path::Path,
+};
 use secrecy::ExposeSecret;
 
 use crate::{
@@ -28,35 +30,76 @@ pub struct Bucket {
 impl Bucket {
     pub async fn open(blobs: &BlobSettings, settings: &StoreSettings) -> Result<Self> {
         let unusable = |cause: String| {
-            StoreError::Settings(format!("cannot use the bucket {:?}: {cause}; check store.blobs", blobs.bucket))
+            StoreError::Settings(format!(
+                "cannot use the bucket {:?}: {cause}; check store.blobs",
+                blobs.bucket
+            ))
         };
-        let objects = builder(blobs, settings).build().map_err(|error| unusable(error.to_string()))?;
-        let bucket = Self { objects: Arc::new(objects), namespace: settings.namespace.clone() };
-        match tokio::time::timeout(settings.timeout * 2, bucket.objects.list(Some(&bucket.folder(""))).try_next()).await
+        let objects = builder(blobs, settings)
+            .build()
+            .map_err(|error| unusable(error.to_string()))?;
+        let bucket = Self {
+            objects: Arc::new(objects),
+            namespace: settings.namespace.clone(),
+        };
+        match tokio::time::timeout(
+            settings.timeout * 2,
+            bucket.objects.list(Some(&bucket.folder(""))).try_next(),
+        )
+        .await
         {
             Ok(Ok(_)) => Ok(bucket),
             Ok(Err(error)) => Err(unusable(error.to_string())),
-            Err(_) => Err(StoreError::Unavailable(format!("the bucket {:?} does not answer", blobs.bucket))),
+            Err(_) => Err(StoreError::Unavailable(format!(
+                "the bucket {:?} does not answer",
+                blobs.bucket
+            ))),
         }
     }
 
     /// Uploads before the commit and removes after it, so that no committed state names a missing blob.
-    pub async fn commit(&self, backend: &dyn Backend, requires: &[Require], mut changes: Changes) -> Result<Committed> {
-        let deleted = |write: &Write| if let Write::DeleteBlobs { scope } = write { Some(scope.clone()) } else { None };
+    pub async fn commit(
+        &self,
+        backend: &dyn Backend,
+        requires: &[Require],
+        mut changes: Changes,
+    ) -> Result<Committed> {
+        let deleted = |write: &Write| {
+            if let Write::DeleteBlobs { scope } = write {
+                Some(scope.clone())
+            } else {
+                None
+            }
+        };
         let doomed: Vec<_> = changes.writes.iter().filter_map(deleted).collect();
         // A blob for a scope that this same commit empties stays in the back end, out of the removal's reach.
-        let uploads: Vec<_> = changes.blobs.extract_if(.., |blob| !doomed.contains(&blob.scope)).collect();
+        let uploads: Vec<_> = changes
+            .blobs
+            .extract_if(.., |blob| !doomed.contains(&blob.scope))
+            .collect();
         if !uploads.is_empty() {
             // A writer that is fenced out must not leave objects behind in a scope that is gone.
-            if let refused @ Committed::Refused { .. } = backend.commit(requires, Changes::new(Vec::new())?).await? {
+            if let refused @ Committed::Refused { .. } =
+                backend.commit(requires, Changes::new(Vec::new())?).await?
+            {
                 return Ok(refused);
             }
-            let mut revived: Vec<_> = uploads.iter().map(|blob| spare(blob.scope.clone())).collect();
+            let mut revived: Vec<_> = uploads
+                .iter()
+                .map(|blob| spare(blob.scope.clone()))
+                .collect();
             revived.dedup();
             changes.writes.extend(revived);
-            stream::iter(uploads).map(Ok).try_for_each_concurrent(PARALLEL_REQUESTS, |blob| self.put(blob)).await?;
+            stream::iter(uploads)
+                .map(Ok)
+                .try_for_each_concurrent(PARALLEL_REQUESTS, |blob| self.put(blob))
+                .await?;
         }
-        let doom = |scope: &String| Write::Index { index: DOOMED.into(), member: scope.clone(), score: Score::At(0) };
+        let doom = |scope: &String| Write::Index {
+            index: DOOMED.into(),
+            member: scope.clone(),
+            score: Score::At(0),
+        };
         changes.writes.extend(doomed.iter().map(doom));
         let committed = backend.commit(requires, changes).await?;
         if committed == Committed::Yes
@@ -75,15 +118,28 @@ impl Bucket {
         hashes: &[String],
         found: Vec<Option<Bytes>>,
     ) -> Result<Vec<Option<Bytes>>> {
-        let paths: Vec<_> = hashes.iter().map(|hash| self.folder(scope).join(hash.as_str())).collect();
+        let paths: Vec<_> = hashes
+            .iter()
+            .map(|hash| self.folder(scope).join(hash.as_str()))
+            .collect();
         let fetch = |(path, found): (Path, Option<Bytes>)| async move {
-            if found.is_some() { Ok(found) } else { self.get(&path).await }
+            if found.is_some() {
+                Ok(found)
+            } else {
+                self.get(&path).await
+            }
         };
-        stream::iter(paths.into_iter().zip(found)).map(fetch).buffered(PARALLEL_REQUESTS).try_collect().await
+        stream::iter(paths.into_iter().zip(found))
+            .map(fetch)
+            .buffered(PARALLEL_REQUESTS)
+            .try_collect()
+            .await
     }
 
     async fn put(&self, blob: Packed) -> Result<()> {
-        self.objects.put(&self.folder(&blob.scope).join(blob.hash), blob.bytes.into()).await?;
+        self.objects
+            .put(&self.folder(&blob.scope).join(blob.hash), blob.bytes.into())
+            .await?;
         Ok(())
     }
 
@@ -95,10 +151,33 @@ impl Bucket {
     }
 
     async fn remove_doomed(&self, backend: &dyn Backend) -> Result<()> {
-        for (scope, _) in backend.range(DOOMED, Range { limit: i32::MAX as usize, ..Range::default() }).await? {
-            let paths = self.objects.list(Some(&self.folder(&scope))).map_ok(|object| object.location);
-            self.objects.delete_stream(paths.boxed()).try_collect::<Vec<_>>().await?;
-            backend.commit(&[], Changes { is_essential: true, ..Changes::new(vec![spare(scope)])? }).await?;
+        for (scope, _) in backend
+            .range(
+                DOOMED,
+                Range {
+                    limit: i32::MAX as usize,
+                    ..Range::default()
+                },
+            )
+            .await?
+        {
+            let paths = self
+                .objects
+                .list(Some(&self.folder(&scope)))
+                .map_ok(|object| object.location);
+            self.objects
+                .delete_stream(paths.boxed())
+                .try_collect::<Vec<_>>()
+                .await?;
+            backend
+                .commit(
+                    &[],
+                    Changes {
+                        is_essential: true,
+                        ..Changes::new(vec![spare(scope)])?
+                    },
+                )
+                .await?;
         }
         Ok(())
     }
@@ -110,12 +189,21 @@ impl Bucket {
 }
 
 fn spare(scope: String) -> Write {
-    Write::Unindex { index: DOOMED.into(), member: scope }
+    Write::Unindex {
+        index: DOOMED.into(),
+        member: scope,
+    }
 }
 
 fn builder(blobs: &BlobSettings, settings: &StoreSettings) -> AmazonS3Builder {
-    let retry = RetryConfig { retry_timeout: settings.retry_for, max_retries: 100, ..RetryConfig::default() };
-    let client = ClientOptions::new().with_timeout(REQUEST_TIMEOUT).with_read_timeout(settings.timeout * 6);
+    let retry = RetryConfig {
+        retry_timeout: settings.retry_for,
+        max_retries: 100,
+        ..RetryConfig::default()
+    };
+    let client = ClientOptions::new()
+        .with_timeout(REQUEST_TIMEOUT)
+        .with_read_timeout(settings.timeout * 6);
     // Plain HTTP is used only when the operator's endpoint asks for it.
     let mut builder = AmazonS3Builder::from_env().with_client_options(client.with_allow_http(true));
     if let Some(endpoint) = &blobs.endpoint {
@@ -137,9 +225,9 @@ impl From<object_store::Error> for StoreError {
     fn from(error: object_store::Error) -> Self {
         use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
         match error {
-            NotFound { .. } | PermissionDenied { .. } | Unauthenticated { .. } => {
-                Self::Settings(format!("the bucket refused a request: {error}; check store.blobs"))
-            }
+            NotFound { .. } | PermissionDenied { .. } | Unauthenticated { .. } => Self::Settings(
+                format!("the bucket refused a request: {error}; check store.blobs"),
+            ),
             _ => Self::Unavailable(error.to_string()),
         }
     }

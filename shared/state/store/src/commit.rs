@@ -36,17 +36,49 @@ pub enum Require {
 /// One change. A commit applies its writes in order, and removing what is absent is no error.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Write {
-    Put { key: String, version: Version, value: Bytes },
-    Delete { key: String },
-    Append { log: String, value: Bytes },
-    DeleteLog { log: String },
-    Index { index: String, member: String, score: Score },
-    IndexIfAbsent { index: String, member: String, score: Score },
-    Unindex { index: String, member: String },
-    Add { counter: String, amount: i64 },
-    DeleteCounter { counter: String },
-    PutBlob { scope: String, blob: Blob },
-    DeleteBlobs { scope: String },
+    Put {
+        key: String,
+        version: Version,
+        value: Bytes,
+    },
+    Delete {
+        key: String,
+    },
+    Append {
+        log: String,
+        value: Bytes,
+    },
+    DeleteLog {
+        log: String,
+    },
+    Index {
+        index: String,
+        member: String,
+        score: Score,
+    },
+    IndexIfAbsent {
+        index: String,
+        member: String,
+        score: Score,
+    },
+    Unindex {
+        index: String,
+        member: String,
+    },
+    Add {
+        counter: String,
+        amount: i64,
+    },
+    DeleteCounter {
+        counter: String,
+    },
+    PutBlob {
+        scope: String,
+        blob: Blob,
+    },
+    DeleteBlobs {
+        scope: String,
+    },
 }
 
 /// A member's place in an index.
@@ -69,7 +101,10 @@ pub enum Committed {
 
 impl Version {
     /// A version that nobody has used.
-    #[expect(clippy::new_without_default, reason = "a default that differs each time would mislead")]
+    #[expect(
+        clippy::new_without_default,
+        reason = "a default that differs each time would mislead"
+    )]
     pub fn new() -> Self {
         Self(rand::random())
     }
@@ -113,16 +148,36 @@ impl Score {
 impl Write {
     pub(crate) fn check_limits(&self) -> Result<(), StoreError> {
         let fits = |name: &str, size, limit| {
-            if size > limit { Err(StoreError::TooLarge { name: name.into(), size, limit }) } else { Ok(()) }
+            if size > limit {
+                Err(StoreError::TooLarge {
+                    name: name.into(),
+                    size,
+                    limit,
+                })
+            } else {
+                Ok(())
+            }
         };
         match self {
-            Self::Put { key: name, value, .. } | Self::Append { log: name, value } => {
-                fits(name, value.len(), MAX_VALUE_BYTES)
+            Self::Put {
+                key: name, value, ..
             }
+            | Self::Append { log: name, value } => fits(name, value.len(), MAX_VALUE_BYTES),
             Self::PutBlob { scope, blob } => fits(scope, blob.bytes().len(), MAX_BLOB_BYTES),
-            Self::Index { index: name, score: Score::At(number), .. }
-            | Self::IndexIfAbsent { index: name, score: Score::At(number), .. }
-            | Self::Add { counter: name, amount: number } => check_number(name, *number),
+            Self::Index {
+                index: name,
+                score: Score::At(number),
+                ..
+            }
+            | Self::IndexIfAbsent {
+                index: name,
+                score: Score::At(number),
+                ..
+            }
+            | Self::Add {
+                counter: name,
+                amount: number,
+            } => check_number(name, *number),
             _ => Ok(()),
         }
     }
@@ -137,10 +192,17 @@ impl Write {
 
     /// Whether this write gives space back, which a full store must still allow.
     pub(crate) fn frees_space(&self) -> bool {
-        matches!(self, Self::Delete { .. } | Self::DeleteLog { .. } | Self::DeleteBlobs { .. })
+        matches!(
+            self,
+            Self::Delete { .. } | Self::DeleteLog { .. } | Self::DeleteBlobs { .. }
+        )
     }
 }
 
 pub(crate) fn check_number(name: &str, number: i64) -> Result<(), StoreError> {
-    if (-MAX_NUMBER..=MAX_NUMBER).contains(&number) { Ok(()) } else { Err(StoreError::OutOfRange(name.into())) }
+    if (-MAX_NUMBER..=MAX_NUMBER).contains(&number) {
+        Ok(())
+    } else {
+        Err(StoreError::OutOfRange(name.into()))
+    }
 }

@@ -13,8 +13,14 @@ pub enum StoreError {
     #[error("the store is full; delete finished runs, or give it more space")]
     Full,
     #[error("cannot store {size} bytes in {name:?}: the limit is {limit}")]
-    TooLarge { name: String, size: usize, limit: usize },
-    #[error("the number for {0:?} is out of range: scores and counters must stay within 2^53 of zero")]
+    TooLarge {
+        name: String,
+        size: usize,
+        limit: usize,
+    },
+    #[error(
+        "the number for {0:?} is out of range: scores and counters must stay within 2^53 of zero"
+    )]
     OutOfRange(String),
     #[error("{0} is damaged in the store; restore it from a backup")]
     Corrupt(String),

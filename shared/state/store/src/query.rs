@@ -44,7 +44,13 @@ pub struct Health {
 
 impl Default for Range {
     fn default() -> Self {
-        Self { min: i64::MIN, max: i64::MAX, after: None, reverse: false, limit: usize::MAX }
+        Self {
+            min: i64::MIN,
+            max: i64::MAX,
+            after: None,
+            reverse: false,
+            limit: usize::MAX,
+        }
     }
 }
 
@@ -56,6 +62,10 @@ impl Health {
 
     /// The bytes that can be added before the store is nearly full. With no known limit, that is any number.
     pub fn room(&self) -> u64 {
-        self.memory_used.zip(self.memory_limit).map_or(u64::MAX, |(used, limit)| (limit / 10 * 9).saturating_sub(used))
+        self.memory_used
+            .zip(self.memory_limit)
+            .map_or(u64::MAX, |(used, limit)| {
+                (limit / 10 * 9).saturating_sub(used)
+            })
     }
 }

@@ -28,7 +28,11 @@ impl Store {
         let backend: Arc<dyn Backend> = match (&settings.redis_url, &settings.path) {
             (Some(url), _) => Arc::new(Redis::open(url, settings).await?),
             (None, Some(path)) => Arc::new(Sqlite::open(path.clone(), settings.retry_for).await?),
-            _ => return Err(StoreError::Settings("no store is set; set store.redis_url or store.path".into())),
+            _ => {
+                return Err(StoreError::Settings(
+                    "no store is set; set store.redis_url or store.path".into(),
+                ));
+            }
         };
         let bucket = match &settings.blobs {
             Some(blobs) => Some(Bucket::open(blobs, settings).await?),
@@ -38,11 +42,19 @@ impl Store {
     }
 
     pub async fn sqlite(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open(&StoreSettings { path: Some(path.as_ref().into()), ..Default::default() }).await
+        Self::open(&StoreSettings {
+            path: Some(path.as_ref().into()),
+            ..Default::default()
+        })
+        .await
     }
 
     pub async fn redis(url: &str, namespace: &str) -> Result<Self> {
-        let settings = StoreSettings { redis_url: Some(url.into()), namespace: namespace.into(), ..Default::default() };
+        let settings = StoreSettings {
+            redis_url: Some(url.into()),
+            namespace: namespace.into(),
+            ..Default::default()
+        };
         Self::open(&settings).await
     }
 
@@ -56,8 +68,19 @@ impl Store {
 
     /// A commit that a full store takes too, as it takes any that deletes. It is for small writes that cannot pile
     /// up, such as the reason why work waits.
-    pub async fn commit_even_if_full(&self, requires: &[Require], writes: Vec<Write>) -> Result<Committed> {
-        self.apply(requires, Changes { is_essential: true, ..prepare(writes).await? }).await
+    pub async fn commit_even_if_full(
+        &self,
+        requires: &[Require],
+        writes: Vec<Write>,
+    ) -> Result<Committed> {
+        self.apply(
+            requires,
+            Changes {
+                is_essential: true,
+                ..prepare(writes).await?
+            },
+        )
+        .await
     }
 
     /// Whether blobs go to a bucket, where they take none of the store's own room.
@@ -67,7 +90,11 @@ impl Store {
 
     /// The bytes that `writes` add to the store itself, before compression.
     pub fn size_of(&self, writes: &[Write]) -> u64 {
-        let blobs = if self.has_bucket() { 0 } else { blob_bytes(writes) };
+        let blobs = if self.has_bucket() {
+            0
+        } else {
+            blob_bytes(writes)
+        };
         (writes.iter().map(Write::value_bytes).sum::<usize>() + blobs) as u64
     }
 
@@ -84,13 +111,19 @@ impl Store {
 
     /// The records as they all were at one moment, in the order of `keys`.
     pub async fn get_many(&self, keys: &[impl AsRef<str>]) -> Result<Vec<Option<Record>>> {
-        if keys.is_empty() { Ok(Vec::new()) } else { self.backend.records(owned(keys)).await }
+        if keys.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.backend.records(owned(keys)).await
+        }
     }
 
     /// Up to `limit` entries, starting at position `from`. The first position is 0.
     pub async fn read_log(&self, log: &str, from: u64, limit: usize) -> Result<Vec<Bytes>> {
         let capped = |number: u64| number.min(MAX_NUMBER as u64) as i64;
-        self.backend.read_log(log, capped(from), capped(limit as u64)).await
+        self.backend
+            .read_log(log, capped(from), capped(limit as u64))
+            .await
     }
 
     pub async fn log_length(&self, log: &str) -> Result<u64> {
@@ -99,12 +132,28 @@ impl Store {
 
     /// Members with their scores.
     pub async fn range(&self, index: &str, range: Range) -> Result<Vec<(String, i64)>> {
-        self.backend.range(index, Range { limit: range.limit.min(i32::MAX as usize), ..range }).await
+        self.backend
+            .range(
+                index,
+                Range {
+                    limit: range.limit.min(i32::MAX as usize),
+                    ..range
+                },
+            )
+            .await
     }
 
     /// Members whose score is no later than the store's clock, earliest first.
     pub async fn due(&self, index: &str, limit: usize) -> Result<Vec<(String, i64)>> {
-        self.range(index, Range { max: self.now().await?, limit, ..Range::default() }).await
+        self.range(
+            index,
+            Range {
+                max: self.now().await?,
+                limit,
+                ..Range::default()
+            },
+        )
+        .await
     }
 
     pub async fn index_len(&self, index: &str) -> Result<u64> {
@@ -121,13 +170,19 @@ impl Store {
     }
 
     /// The blobs' bytes, in the order of `hashes`, each verified against its hash.
-    pub async fn blobs(&self, scope: &str, hashes: &[impl AsRef<str>]) -> Result<Vec<Option<Bytes>>> {
+    pub async fn blobs(
+        &self,
+        scope: &str,
+        hashes: &[impl AsRef<str>],
+    ) -> Result<Vec<Option<Bytes>>> {
         let hashes = owned(hashes);
         let mut packed = self.backend.packed_blobs(scope, hashes.clone()).await?;
         if let Some(bucket) = &self.bucket {
             packed = bucket.fill_in(scope, &hashes, packed).await?;
         }
-        let verified = |(hash, packed): (String, Option<Bytes>)| packed.map(|it| unpack(&hash, &it)).transpose();
+        let verified = |(hash, packed): (String, Option<Bytes>)| {
+            packed.map(|it| unpack(&hash, &it)).transpose()
+        };
         blocking(move || hashes.into_iter().zip(packed).map(verified).collect()).await
     }
 
@@ -138,7 +193,10 @@ impl Store {
 
     /// Asks once, without waiting through an outage.
     pub async fn health(&self) -> Health {
-        let unreachable = |error: StoreError| Health { problem: Some(error.to_string()), ..Health::default() };
+        let unreachable = |error: StoreError| Health {
+            problem: Some(error.to_string()),
+            ..Health::default()
+        };
         self.backend.health().await.unwrap_or_else(unreachable)
     }
 }
@@ -162,5 +220,14 @@ fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
 }
 
 fn blob_bytes(writes: &[Write]) -> usize {
-    writes.iter().map(|write| if let Write::PutBlob { blob, .. } = write { blob.bytes().len() } else { 0 }).sum()
+    writes
+        .iter()
+        .map(|write| {
+            if let Write::PutBlob { blob, .. } = write {
+                blob.bytes().len()
+            } else {
+                0
+            }
+        })
+        .sum()
 }

@@ -31,7 +31,9 @@ impl RunService for Runs {
     }
 
     fn follow(&self, id: &RunId, from: u64) -> Events {
-        Runs::follow(self, id.clone(), from, |run| run.status.is_final()).err_into().boxed()
+        Runs::follow(self, id.clone(), from, |run| run.status.is_final())
+            .err_into()
+            .boxed()
     }
 
     async fn pause(&self, id: &RunId, reason: Option<&str>) -> Result<RunView> {
@@ -76,24 +78,44 @@ impl RunService for Runs {
     async fn bundle(&self, id: &RunId, round: Option<&str>) -> Result<Bytes> {
         let progress = self.progress(id).await?;
         let app = match round {
-            Some(name) => progress.app_named(name).ok_or_else(|| lacks(id, "round", name))?,
-            None => progress
-                .head
-                .as_ref()
-                .ok_or_else(|| ErrorKind::NotFound.because(format!("run {id} has no commit so far")))?,
+            Some(name) => progress
+                .app_named(name)
+                .ok_or_else(|| lacks(id, "round", name))?,
+            None => progress.head.as_ref().ok_or_else(|| {
+                ErrorKind::NotFound.because(format!("run {id} has no commit so far"))
+            })?,
         };
-        let parts = try_join_all(app.commit.bundles.iter().map(|hash| Runs::blob(self, id, hash))).await?;
-        Ok(Repository::assemble(&parts).await?.bundle(&app.commit.id).await?)
+        let parts = try_join_all(
+            app.commit
+                .bundles
+                .iter()
+                .map(|hash| Runs::blob(self, id, hash)),
+        )
+        .await?;
+        Ok(Repository::assemble(&parts)
+            .await?
+            .bundle(&app.commit.id)
+            .await?)
     }
 
     async fn transcript(&self, step: &StepId, from: u64, limit: usize) -> Result<TranscriptPage> {
         let entries = Runs::transcript(self, step, from, limit.clamp(1, MAX_ENTRIES)).await?;
         let total = self.transcript_length(step).await?;
-        if total == 0 && Runs::detail(self, &step.run).await?.steps.iter().all(|known| known.name != step.name) {
+        if total == 0
+            && Runs::detail(self, &step.run)
+                .await?
+                .steps
+                .iter()
+                .all(|known| known.name != step.name)
+        {
             return Err(lacks(&step.run, "step", &step.name));
         }
         let next = Some(from + entries.len() as u64).filter(|&next| next < total);
-        Ok(TranscriptPage { entries, total, next })
+        Ok(TranscriptPage {
+            entries,
+            total,
+            next,
+        })
     }
 }
 

@@ -32,7 +32,10 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub fn because(self, detail: impl ToString) -> ServiceError {
-        ServiceError { kind: self, detail: detail.to_string() }
+        ServiceError {
+            kind: self,
+            detail: detail.to_string(),
+        }
     }
 
     pub fn status(self) -> u16 {
@@ -80,7 +83,12 @@ impl From<RunsError> for ServiceError {
 
 impl From<GitError> for ServiceError {
     fn from(error: GitError) -> Self {
-        if error.is_transient() { ErrorKind::Unavailable } else { ErrorKind::Internal }.because(error)
+        if error.is_transient() {
+            ErrorKind::Unavailable
+        } else {
+            ErrorKind::Internal
+        }
+        .because(error)
     }
 }
 

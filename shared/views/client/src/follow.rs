@@ -27,8 +27,16 @@ struct Follower {
 }
 
 pub(crate) fn events(client: Client, id: RunId, from: u64) -> Events {
-    let follower = Follower { client, id, from, connection: None, wait: Duration::ZERO };
-    let next = async |mut follower: Follower| Result::<_>::Ok(follower.next().await?.map(|event| (event, follower)));
+    let follower = Follower {
+        client,
+        id,
+        from,
+        connection: None,
+        wait: Duration::ZERO,
+    };
+    let next = async |mut follower: Follower| {
+        Result::<_>::Ok(follower.next().await?.map(|event| (event, follower)))
+    };
     stream::try_unfold(follower, next).into_stream().boxed()
 }
 
@@ -39,10 +47,16 @@ impl Follower {
         }
         while let Some(connection) = &mut self.connection {
             match connection.next().await {
-                Some(Ok(Sse { id: Some(id), data: Some(data), .. })) => {
+                Some(Ok(Sse {
+                    id: Some(id),
+                    data: Some(data),
+                    ..
+                })) => {
                     let position: u64 = id.parse().map_err(|error| self.client.foreign(error))?;
-                    let event = serde_json::from_str(&data).map_err(|error| self.client.foreign(error))?;
-                    (self.from, self.wait) = (position.saturating_add(1), Duration::ZERO);
+                    let event =
+                        serde_json::from_str(&data).map_err(|error| self.client.foreign(error))?;
+                    self.from = position.saturating_add(1);
+                    self.wait = Duration::ZERO;
                     return Ok(Some((position, event)));
                 }
                 Some(Ok(_)) => {}
@@ -66,12 +80,19 @@ impl Follower {
 
     /// None once the run has ended and has no further event. Only that tells its end from a dropped connection.
     async fn connect(&mut self) -> Result<Option<Connection>> {
-        let request = self.client.of_run(Method::GET, &self.id, &["events"]).query(&EventsQuery { from: self.from });
+        let request = self
+            .client
+            .of_run(Method::GET, &self.id, &["events"])
+            .query(&EventsQuery { from: self.from });
         let response = self.client.send(request).await?;
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(None);
         }
-        if !response.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream")) {
+        if !response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
+        {
             return Err(self.client.foreign("no event stream"));
         }
         Ok(Some(SseByteStream::new(response.bytes_stream()).boxed()))

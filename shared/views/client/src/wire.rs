@@ -108,7 +108,11 @@ impl ListQuery {
         Self {
             status: filter.status,
             mode: filter.mode,
-            label: filter.labels.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+            label: filter
+                .labels
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect(),
             tenant: filter.tenant.clone(),
             cursor: cursor.map(str::to_owned),
             limit: Some(limit.clamp(1, MAX_PAGE)),
@@ -116,13 +120,23 @@ impl ListQuery {
     }
 
     pub fn filter(&self) -> Result<Filter> {
-        let mut filter =
-            Filter { tenant: self.tenant.clone(), status: self.status, mode: self.mode, ..Filter::default() };
+        let mut filter = Filter {
+            tenant: self.tenant.clone(),
+            status: self.status,
+            mode: self.mode,
+            ..Filter::default()
+        };
         for label in &self.label {
-            let (key, value) =
-                label.split_once('=').ok_or_else(|| ErrorKind::Refused.because("label must be KEY=VALUE"))?;
-            if filter.labels.insert(key.to_owned(), value.to_owned()).is_some_and(|other| other != value) {
-                return Err(ErrorKind::Refused.because("label gives one key two values, which no run can have"));
+            let (key, value) = label
+                .split_once('=')
+                .ok_or_else(|| ErrorKind::Refused.because("label must be KEY=VALUE"))?;
+            if filter
+                .labels
+                .insert(key.to_owned(), value.to_owned())
+                .is_some_and(|other| other != value)
+            {
+                return Err(ErrorKind::Refused
+                    .because("label gives one key two values, which no run can have"));
             }
         }
         Ok(filter)

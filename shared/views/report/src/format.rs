@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use triyoke_domain::Usd;
 
 pub fn dollars(amount: Option<f64>) -> String {
-    amount.map_or("unknown".to_owned(), |amount| Usd::from_dollars(amount).to_string())
+    amount.map_or("unknown".to_owned(), |amount| {
+        Usd::from_dollars(amount).to_string()
+    })
 }
 
 pub fn duration(seconds: f64) -> String {

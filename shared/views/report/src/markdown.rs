@@ -1,7 +1,9 @@
 //! Markdown from anyone, as HTML that can neither run nor load anything.
 
 use maud::{Markup, PreEscaped, html};
-use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{
+    Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd,
+};
 use triyoke_domain::text::inert;
 use url::Url;
 
@@ -9,9 +11,15 @@ use url::Url;
 pub fn markdown(source: &str) -> Markup {
     let source = inert(source);
     let mut links = Vec::new();
-    let parser = Parser::new_ext(&source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let parser = Parser::new_ext(
+        &source,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
+    );
     let mut rendered = String::new();
-    pulldown_cmark::html::push_html(&mut rendered, parser.filter_map(|event| disarm(event, &mut links)));
+    pulldown_cmark::html::push_html(
+        &mut rendered,
+        parser.filter_map(|event| disarm(event, &mut links)),
+    );
     html! { div.prose { (PreEscaped(rendered)) } }
 }
 
@@ -19,21 +27,37 @@ pub fn markdown(source: &str) -> Markup {
 fn disarm<'a>(event: Event<'a>, links: &mut Vec<bool>) -> Option<Event<'a>> {
     Some(match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-        Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
+        Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
+        }
         Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
         Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-            let address = Url::parse(&dest_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let address = Url::parse(&dest_url)
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https"));
             let address = address.filter(|_| links.is_empty());
             links.push(address.is_some());
             let dest_url = String::from(address?).into();
-            Event::Start(Tag::Link { link_type: LinkType::Inline, title: "".into(), id: "".into(), dest_url })
+            Event::Start(Tag::Link {
+                link_type: LinkType::Inline,
+                title: "".into(),
+                id: "".into(),
+                dest_url,
+            })
         }
-        Event::End(TagEnd::Link | TagEnd::Image) => links.pop()?.then_some(Event::End(TagEnd::Link))?,
+        Event::End(TagEnd::Link | TagEnd::Image) => {
+            links.pop()?.then_some(Event::End(TagEnd::Link))?
+        }
         // Alignment would be written as an inline style, which the pages' policy refuses.
-        Event::Start(Tag::Table(columns)) => Event::Start(Tag::Table(vec![Alignment::None; columns.len()])),
-        Event::Start(Tag::Heading { level, .. }) => {
-            Event::Start(Tag::Heading { level: beneath_page(level), id: None, classes: vec![], attrs: vec![] })
+        Event::Start(Tag::Table(columns)) => {
+            Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
         }
+        Event::Start(Tag::Heading { level, .. }) => Event::Start(Tag::Heading {
+            level: beneath_page(level),
+            id: None,
+            classes: vec![],
+            attrs: vec![],
+        }),
         Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(beneath_page(level))),
         other => other,
     })
@@ -50,23 +74,39 @@ mod tests {
 
     use super::*;
 
-    const SOURCE: &str =
-        r#"(<img src=x>|<a |<!--|>|!?\[|\]\(|\)|javascript:x|http://a/|"|`+|\n|# |- |\|a\|\n\|:-\|\n|\*|x| ){0,24}"#;
+    const SOURCE: &str = r#"(<img src=x>|<a |<!--|>|!?\[|\]\(|\)|javascript:x|http://a/|"|`+|\n|# |- |\|a\|\n\|:-\|\n|\*|x| ){0,24}"#;
 
     fn inner(source: &str) -> String {
-        markdown(source).0.replace("<div class=\"prose\">", "").replace("</div>", "").trim().to_owned()
+        markdown(source)
+            .0
+            .replace("<div class=\"prose\">", "")
+            .replace("</div>", "")
+            .trim()
+            .to_owned()
     }
 
     #[test]
     fn html_is_shown_as_text() {
-        assert_eq!(inner("a <b onclick=x>b</b>"), "<p>a &lt;b onclick=x&gt;b&lt;/b&gt;</p>");
-        assert_eq!(inner("<script>x</script>"), "<pre><code>&lt;script&gt;x&lt;/script&gt;</code></pre>");
+        assert_eq!(
+            inner("a <b onclick=x>b</b>"),
+            "<p>a &lt;b onclick=x&gt;b&lt;/b&gt;</p>"
+        );
+        assert_eq!(
+            inner("<script>x</script>"),
+            "<pre><code>&lt;script&gt;x&lt;/script&gt;</code></pre>"
+        );
     }
 
     #[test]
     fn an_image_is_only_a_link_and_only_web_links_are_kept() {
-        assert_eq!(inner("![cat](https://example.com/c.png)"), "<p><a href=\"https://example.com/c.png\">cat</a></p>");
-        assert_eq!(inner("[a](javascript:x) [b](/logout) ![c](data:image/png,x)"), "<p>a b c</p>");
+        assert_eq!(
+            inner("![cat](https://example.com/c.png)"),
+            "<p><a href=\"https://example.com/c.png\">cat</a></p>"
+        );
+        assert_eq!(
+            inner("[a](javascript:x) [b](/logout) ![c](data:image/png,x)"),
+            "<p>a b c</p>"
+        );
     }
 
     proptest! {

@@ -23,15 +23,30 @@ impl Ended {
     async fn of(job: Job) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::sqlite(folder.path().join("store.db")).await.unwrap();
-        let runs = Runs::new(store, Broker::local(), Default::default(), Default::default(), Default::default());
+        let runs = Runs::new(
+            store,
+            Broker::local(),
+            Default::default(),
+            Default::default(),
+            Default::default(),
+        );
         let id = runs.submit(job.into()).await.unwrap().id;
         triyoke_samples::play(&runs, &id).await;
-        Self { detail: runs.detail(&id).await.unwrap(), runs, folder }
+        Self {
+            detail: runs.detail(&id).await.unwrap(),
+            runs,
+            folder,
+        }
     }
 
     async fn files(&self) -> BTreeMap<String, Bytes> {
-        let files = triyoke_report::files(&self.runs, &self.detail).await.unwrap();
-        files.into_iter().map(|(path, bytes)| (path.display().to_string(), bytes)).collect()
+        let files = triyoke_report::files(&self.runs, &self.detail)
+            .await
+            .unwrap();
+        files
+            .into_iter()
+            .map(|(path, bytes)| (path.display().to_string(), bytes))
+            .collect()
     }
 
     async fn text(&self, path: &str) -> String {
@@ -42,47 +57,108 @@ impl Ended {
     async fn cases(&self) -> Vec<String> {
         let path = self.folder.path().join("junit.xml");
         fs::write(&path, self.text("junit.xml").await).unwrap();
-        let output = Command::new("python3").args(["-c", READ_JUNIT]).arg(path).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap().lines().map(str::to_owned).collect()
+        let output = Command::new("python3")
+            .args(["-c", READ_JUNIT])
+            .arg(path)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 }
 
 #[tokio::test]
 async fn a_passed_run_leaves_files_that_read_back() {
     let ended = Ended::of(Job::new("Notes")).await;
-    let (files, verdict) = (ended.files().await, ended.detail.artifacts.verdict().unwrap());
+    let files = ended.files().await;
+    let verdict = ended.detail.artifacts.verdict().unwrap();
     let screenshot = format!("screenshots/{}.png", verdict.screenshots[0]);
     let expected = format!(
         "checks.json junit.xml launch.json report.html run.json {screenshot} spec.md verdict.json verdict.md \
          verdicts/1.json verdicts/2.json"
     );
-    assert_eq!(files.keys().collect::<Vec<_>>(), expected.split(' ').collect::<Vec<_>>());
-    assert_eq!(&serde_json::from_slice::<Verdict>(&files["verdict.json"]).unwrap(), verdict);
-    assert_eq!(serde_json::from_slice::<RunDetail>(&files["run.json"]).unwrap().job, ended.detail.job);
-    assert_eq!(serde_json::from_slice::<Vec<Check>>(&files["checks.json"]).unwrap(), []);
-    assert_eq!(serde_json::from_slice::<Launch>(&files["launch.json"]).unwrap().url.unwrap(), Launch::DEFAULT_URL);
+    assert_eq!(
+        files.keys().collect::<Vec<_>>(),
+        expected.split(' ').collect::<Vec<_>>()
+    );
+    assert_eq!(
+        &serde_json::from_slice::<Verdict>(&files["verdict.json"]).unwrap(),
+        verdict
+    );
+    assert_eq!(
+        serde_json::from_slice::<RunDetail>(&files["run.json"])
+            .unwrap()
+            .job,
+        ended.detail.job
+    );
+    assert_eq!(
+        serde_json::from_slice::<Vec<Check>>(&files["checks.json"]).unwrap(),
+        []
+    );
+    assert_eq!(
+        serde_json::from_slice::<Launch>(&files["launch.json"])
+            .unwrap()
+            .url
+            .unwrap(),
+        Launch::DEFAULT_URL
+    );
     assert!(ended.text("verdict.md").await.contains(&screenshot));
-    assert_eq!(ended.text("report.html").await.matches("data:image/png").count(), 1, "cited often, stored once");
-    assert_eq!(ended.cases().await, [&["criteria system-out"; 2][..], &["rubric system-out"; 4]].concat());
+    assert_eq!(
+        ended
+            .text("report.html")
+            .await
+            .matches("data:image/png")
+            .count(),
+        1,
+        "cited often, stored once"
+    );
+    assert_eq!(
+        ended.cases().await,
+        [&["criteria system-out"; 2][..], &["rubric system-out"; 4]].concat()
+    );
 }
 
 #[tokio::test]
 async fn the_spec_reads_back_with_the_same_criteria_whether_or_not_its_text_listed_them() {
     let mut ended = Ended::of(Job::new("Notes")).await;
-    assert_eq!(ended.text("spec.md").await, ended.detail.artifacts.spec.as_ref().unwrap().markdown);
+    assert_eq!(
+        ended.text("spec.md").await,
+        ended.detail.artifacts.spec.as_ref().unwrap().markdown
+    );
     let spec = ended.detail.artifacts.spec.as_mut().unwrap();
     spec.markdown = "# Notes\n\n- a list that is only prose".to_owned();
     spec.criteria[1].interface = false;
     let criteria = spec.criteria.clone();
-    assert_eq!(Spec::from_markdown(&ended.text("spec.md").await, true).unwrap().criteria, criteria);
+    assert_eq!(
+        Spec::from_markdown(&ended.text("spec.md").await, true)
+            .unwrap()
+            .criteria,
+        criteria
+    );
 }
 
 #[tokio::test]
 async fn junit_is_green_only_if_the_run_is() {
-    let failed = Ended::of(Job { max_rounds: Some(1), ..Job::new("Notes") }).await;
+    let failed = Ended::of(Job {
+        max_rounds: Some(1),
+        ..Job::new("Notes")
+    })
+    .await;
     assert_eq!(failed.cases().await[..2], ["criteria failure"; 2]);
-    let mut solo = Ended::of(Job { mode: Mode::Solo, spec: Some("- It opens".into()), ..Job::new("Notes") }).await;
+    let mut solo = Ended::of(Job {
+        mode: Mode::Solo,
+        spec: Some("- It opens".into()),
+        ..Job::new("Notes")
+    })
+    .await;
     assert_eq!(solo.cases().await, ["criteria skipped"]);
     assert!(!solo.files().await.contains_key("verdict.json"));
     solo.detail.run.status = Status::Cancelled;
@@ -97,8 +173,24 @@ async fn awkward_text_becomes_neither_markup_nor_a_path() {
     round.verdict.screenshots.push("../outside".to_owned());
     round.verdict.results[0].note = AWKWARD.to_owned();
     round.verdict.results[0].criterion.text = AWKWARD.to_owned();
-    assert!(ended.files().await.keys().all(|path| !path.contains("outside")));
+    assert!(
+        ended
+            .files()
+            .await
+            .keys()
+            .all(|path| !path.contains("outside"))
+    );
     assert_eq!(ended.cases().await.len(), 6);
-    assert!(ended.text("verdict.md").await.contains(r#"Note: \<b\>"bold"\</b\> \& !\[picture\](x)"#));
-    assert!(ended.text("report.html").await.contains("&lt;b&gt;&quot;bold&quot;&lt;/b&gt;"));
+    assert!(
+        ended
+            .text("verdict.md")
+            .await
+            .contains(r#"Note: \<b\>"bold"\</b\> \& !\[picture\](x)"#)
+    );
+    assert!(
+        ended
+            .text("report.html")
+            .await
+            .contains("&lt;b&gt;&quot;bold&quot;&lt;/b&gt;")
+    );
 }

@@ -46,8 +46,18 @@ pub struct ToolCounts {
 impl Counts {
     pub fn new(detail: &RunDetail) -> Self {
         let (roles, tools, loops, cache_misses) = Default::default();
-        let (run, status) = (detail.run.id.clone(), detail.run.status);
-        Self { run, status, roles, tools, loops, cache_misses, compactions: 0, takeovers: 0 }
+        let run = detail.run.id.clone();
+        let status = detail.run.status;
+        Self {
+            run,
+            status,
+            roles,
+            tools,
+            loops,
+            cache_misses,
+            compactions: 0,
+            takeovers: 0,
+        }
     }
 
     pub fn add_step(&mut self, step: &StepView, entries: &[Entry]) {
@@ -55,25 +65,44 @@ impl Counts {
         let threads = threads(entries);
         self.compactions += threads.len().saturating_sub(1);
         for thread in &threads {
-            thread.turns.iter().for_each(|exchange| self.add_turn(step, exchange));
-            let missed = thread.turns.windows(2).filter(|pair| missed_cache(pair[0].turn.spend, pair[1].turn.spend));
+            thread
+                .turns
+                .iter()
+                .for_each(|exchange| self.add_turn(step, exchange));
+            let missed = thread
+                .turns
+                .windows(2)
+                .filter(|pair| missed_cache(pair[0].turn.spend, pair[1].turn.spend));
             let missed: Vec<Citation> = missed.map(|pair| self.cite(step, &pair[1])).collect();
             self.cache_misses.extend(missed);
         }
         let turns = || threads.iter().flat_map(|thread| &thread.turns);
         let model = seconds(turns().map(|it| it.turn.millis).sum());
-        let tools = seconds(turns().flat_map(|it| &it.results).map(|result| result.millis).sum());
-        let own = self.roles.entry(role).or_insert(RoleCounts { cost_usd: Some(0.0), ..RoleCounts::default() });
+        let tools = seconds(
+            turns()
+                .flat_map(|it| &it.results)
+                .map(|result| result.millis)
+                .sum(),
+        );
+        let own = self.roles.entry(role).or_insert(RoleCounts {
+            cost_usd: Some(0.0),
+            ..RoleCounts::default()
+        });
         own.turns += turns().count();
-        own.cost_usd = own.cost_usd.zip(step.cost_usd).map(|(so_far, more)| so_far + more);
+        own.cost_usd = own
+            .cost_usd
+            .zip(step.cost_usd)
+            .map(|(so_far, more)| so_far + more);
         own.model_seconds += model;
         own.tool_seconds += tools;
         own.other_seconds += (step.seconds - model - tools).max(0.0);
     }
 
     fn add_turn(&mut self, step: &StepView, exchange: &Exchange) {
-        let (here, noted) = (self.cite(step, exchange), |kind| exchange.notes.iter().any(|note| note.kind == kind));
-        self.loops.extend(noted(NoteKind::Loop).then(|| here.clone()));
+        let here = self.cite(step, exchange);
+        let noted = |kind| exchange.notes.iter().any(|note| note.kind == kind);
+        self.loops
+            .extend(noted(NoteKind::Loop).then(|| here.clone()));
         self.takeovers += usize::from(noted(NoteKind::Resumed));
         for (call, result) in exchange.calls() {
             let tool = self.tools.entry(headline(&call.name, 40)).or_default();
@@ -81,13 +110,18 @@ impl Counts {
             tool.seconds += seconds(result.map_or(0, |result| result.millis));
             if let Some(failed) = result.filter(|result| result.is_error) {
                 tool.errors += 1;
-                tool.first_error.get_or_insert_with(|| (here.clone(), headline(&failed.text, 80)));
+                tool.first_error
+                    .get_or_insert_with(|| (here.clone(), headline(&failed.text, 80)));
             }
         }
     }
 
     fn cite(&self, step: &StepView, exchange: &Exchange) -> Citation {
-        Citation { run: self.run.clone(), step: step.name.clone(), turn: exchange.number }
+        Citation {
+            run: self.run.clone(),
+            step: step.name.clone(),
+            turn: exchange.number,
+        }
     }
 }
 

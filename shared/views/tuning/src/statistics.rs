@@ -21,13 +21,27 @@ pub struct Rate {
 impl Rate {
     pub fn new(count: usize, of: usize) -> Self {
         if of == 0 {
-            return Self { count, of, rate: None, interval: [0.0, 1.0] };
+            return Self {
+                count,
+                of,
+                rate: None,
+                interval: [0.0, 1.0],
+            };
         }
-        let (hits, trials) = (count as f64, of as f64);
+        let hits = count as f64;
+        let trials = of as f64;
         let centre = (hits + Z * Z / 2.0) / (trials + Z * Z);
         let reach = Z * (hits * (trials - hits) / trials + Z * Z / 4.0).sqrt() / (trials + Z * Z);
-        let interval = [if count == 0 { 0.0 } else { centre - reach }, if count == of { 1.0 } else { centre + reach }];
-        Self { count, of, rate: Some(hits / trials), interval }
+        let interval = [
+            if count == 0 { 0.0 } else { centre - reach },
+            if count == of { 1.0 } else { centre + reach },
+        ];
+        Self {
+            count,
+            of,
+            rate: Some(hits / trials),
+            interval,
+        }
     }
 }
 
@@ -36,7 +50,9 @@ impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {}", self.count, self.of)?;
         let [low, high] = self.interval.map(|bound| 100.0 * bound);
-        self.rate.map_or(Ok(()), |rate| write!(f, ", {:.0}% ({low:.0}% to {high:.0}%)", 100.0 * rate))
+        self.rate.map_or(Ok(()), |rate| {
+            write!(f, ", {:.0}% ({low:.0}% to {high:.0}%)", 100.0 * rate)
+        })
     }
 }
 
@@ -46,7 +62,11 @@ mod tests {
 
     #[test]
     fn intervals_match_the_textbook_values() {
-        let bounds = |count, of| Rate::new(count, of).interval.map(|bound| format!("{bound:.4}"));
+        let bounds = |count, of| {
+            Rate::new(count, of)
+                .interval
+                .map(|bound| format!("{bound:.4}"))
+        };
         assert_eq!(bounds(81, 263), ["0.2553", "0.3662"]);
         assert_eq!(bounds(1, 29), ["0.0061", "0.1718"]);
         assert_eq!(bounds(0, 20), ["0.0000", "0.1611"]);
@@ -55,6 +75,9 @@ mod tests {
 
     #[test]
     fn no_trials_give_no_rate() {
-        assert_eq!([Rate::new(0, 0).to_string(), Rate::new(2, 21).to_string()], ["0 of 0", "2 of 21, 10% (3% to 29%)"]);
+        assert_eq!(
+            [Rate::new(0, 0).to_string(), Rate::new(2, 21).to_string()],
+            ["0 of 0", "2 of 21, 10% (3% to 29%)"]
+        );
     }
 }

@@ -28,21 +28,41 @@ pub(super) struct Endpoint {
 
 impl Endpoint {
     pub fn new(orders: mpsc::Sender<Order>) -> Arc<Self> {
-        Arc::new(Self { orders, turns: Semaphore::new(AT_ONCE) })
+        Arc::new(Self {
+            orders,
+            turns: Semaphore::new(AT_ONCE),
+        })
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Result<Forwarded, Forwarded> {
         if (request.method(), request.uri().path()) != (&Method::POST, "/v1/messages") {
-            return Err(refusal(404, "not_found_error", "only POST /v1/messages is served here"));
+            return Err(refusal(
+                404,
+                "not_found_error",
+                "only POST /v1/messages is served here",
+            ));
         }
         let _turn = self.turns.acquire().await;
-        let body = timeout(UPLOAD_PATIENCE, Limited::new(request.into_body(), AppCall::MAX_BYTES).collect()).await;
+        let body = timeout(
+            UPLOAD_PATIENCE,
+            Limited::new(request.into_body(), AppCall::MAX_BYTES).collect(),
+        )
+        .await;
         let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes());
-        let body = body.ok_or_else(|| refusal(413, "request_too_large", "a request may take 16 MiB and one minute"))?;
-        let call = AppCall::parse(&body).map_err(|failure| refusal(400, "invalid_request_error", &failure.message))?;
+        let body = body.ok_or_else(|| {
+            refusal(
+                413,
+                "request_too_large",
+                "a request may take 16 MiB and one minute",
+            )
+        })?;
+        let call = AppCall::parse(&body)
+            .map_err(|failure| refusal(400, "invalid_request_error", &failure.message))?;
         let (reply, answered) = oneshot::channel();
         let _ = self.orders.send(Order { call, reply }).await;
-        answered.await.map_err(|_| refusal(503, "api_error", "the run has stopped"))
+        answered
+            .await
+            .map_err(|_| refusal(503, "api_error", "the run has stopped"))
     }
 }
 
@@ -51,15 +71,29 @@ impl Tunnel for Endpoint {
     async fn serve(&self, stream: Box<dyn Stream>) {
         let service = service_fn(|request| async move {
             let (Ok(answer) | Err(answer)) = self.answer(request).await;
-            let response = Response::builder().status(answer.status).header(CONTENT_TYPE, answer.content_type);
-            Ok::<Response<Full<Bytes>>, Infallible>(response.body(Full::new(answer.body)).unwrap_or_default())
+            let response = Response::builder()
+                .status(answer.status)
+                .header(CONTENT_TYPE, answer.content_type);
+            Ok::<Response<Full<Bytes>>, Infallible>(
+                response.body(Full::new(answer.body)).unwrap_or_default(),
+            )
         });
         // A connection that breaks is the app's own affair.
-        let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
+        let _ = http1::Builder::new()
+            .serve_connection(TokioIo::new(stream), service)
+            .await;
     }
 }
 
 fn refusal(status: u16, kind: &str, message: &str) -> Forwarded {
-    let body = json!({"type": "error", "error": {"type": kind, "message": message}}).to_string().into();
-    Forwarded { status, content_type: "application/json".to_owned(), body, billing: Billing::None, failure: None }
+    let body = json!({"type": "error", "error": {"type": kind, "message": message}})
+        .to_string()
+        .into();
+    Forwarded {
+        status,
+        content_type: "application/json".to_owned(),
+        body,
+        billing: Billing::None,
+        failure: None,
+    }
 }

@@ -14,14 +14,17 @@ use crate::{
     observing::ToolUse,
     tools::{Returned, ToolContext},
 };
-use triyoke_transcript::{Answer, CallResult, Entry, EvidenceMark, Fact, Note, NoteKind, StoredImage};
+use triyoke_transcript::{
+    Answer, CallResult, Entry, EvidenceMark, Fact, Note, NoteKind, StoredImage,
+};
 
 const MAX_RESULT_BYTES: usize = 60_000;
 const MAX_CALLS: usize = 64;
 
 impl Conversation<'_> {
     pub(super) async fn answer(&mut self, reply: Unanswered) -> Result<()> {
-        let (mut answer, mut images) = (Answer::default(), Vec::new());
+        let mut answer = Answer::default();
+        let mut images = Vec::new();
         if reply.calls.is_empty() {
             answer.notes.push(Note::new(NoteKind::Nudge, nudge(&reply)));
             self.journal.append(Entry::Answered(answer), images);
@@ -31,17 +34,32 @@ impl Conversation<'_> {
             let began = Instant::now();
             let returned = self.call(call, &answer.results).await?;
             let result = self.result_of(call, returned, &answer.results, &mut images);
-            answer.results.push(CallResult { millis: began.elapsed().as_millis() as u64, ..result });
+            answer.results.push(CallResult {
+                millis: began.elapsed().as_millis() as u64,
+                ..result
+            });
         }
-        if let Some(workspace) = self.observed.as_ref().filter(|_| answer.results.iter().any(|it| it.is_error)) {
+        if let Some(workspace) = self
+            .observed
+            .as_ref()
+            .filter(|_| answer.results.iter().any(|it| it.is_error))
+        {
             workspace.sandbox.run(Command::new("true")).await?;
         }
         if let Some(workspace) = &self.checkpointed {
             let snapshot = workspace.sandbox.snapshot().await?;
-            snapshot.blobs.into_iter().for_each(|(_, bytes)| drop(self.journal.pending.blob(bytes)));
+            snapshot
+                .blobs
+                .into_iter()
+                .for_each(|(_, bytes)| drop(self.journal.pending.blob(bytes)));
             answer.files = snapshot.delta;
-            let notices = snapshot.notices.into_iter().chain(self.step.keep_downloads(workspace).await?);
-            answer.notes.extend(notices.map(|notice| Note::new(NoteKind::Sandbox, notice)));
+            let notices = snapshot
+                .notices
+                .into_iter()
+                .chain(self.step.keep_downloads(workspace).await?);
+            answer
+                .notes
+                .extend(notices.map(|notice| Note::new(NoteKind::Sandbox, notice)));
         }
         self.journal.append(Entry::Answered(answer), images);
         // A turn that is never stored is no progress, and must not clear the count of failed attempts.
@@ -58,13 +76,23 @@ impl Conversation<'_> {
         if untouched || memory.submitted.is_some() {
             return;
         }
-        let text = format!("This step was interrupted and is now going on. {}", self.on_resume);
+        let text = format!(
+            "This step was interrupted and is now going on. {}",
+            self.on_resume
+        );
         let note = Note::new(NoteKind::Resumed, text.trim());
-        match memory.unanswered.as_ref().filter(|reply| !reply.calls.is_empty() && memory.summary_requests == 0) {
+        match memory
+            .unanswered
+            .as_ref()
+            .filter(|reply| !reply.calls.is_empty() && memory.summary_requests == 0)
+        {
             Some(reply) => {
-                let lost =
-                    "This call was interrupted, and what it did was rolled back. Repeat it if you still need it.";
-                let answer = Answer { results: refusals(&reply.calls, lost), notes: vec![note], ..Answer::default() };
+                let lost = "This call was interrupted, and what it did was rolled back. Repeat it if you still need it.";
+                let answer = Answer {
+                    results: refusals(&reply.calls, lost),
+                    notes: vec![note],
+                    ..Answer::default()
+                };
                 self.journal.append(Entry::Answered(answer), Vec::new());
             }
             None => self.untold = Some(note).filter(|_| !self.on_resume.is_empty()),
@@ -75,20 +103,45 @@ impl Conversation<'_> {
         if let Some(problem) = &call.malformed {
             return Ok(Returned::error(problem));
         }
-        if earlier.iter().any(|result| matches!(result.fact, Some(Fact::Submitted(_)))) {
-            return Ok(Returned::error("Not run, because the work was already submitted."));
+        if earlier
+            .iter()
+            .any(|result| matches!(result.fact, Some(Fact::Submitted(_))))
+        {
+            return Ok(Returned::error(
+                "Not run, because the work was already submitted.",
+            ));
         }
         if earlier.len() >= MAX_CALLS {
-            return Ok(Returned::error(format!("Not run: one reply may make at most {MAX_CALLS} calls.")));
+            return Ok(Returned::error(format!(
+                "Not run: one reply may make at most {MAX_CALLS} calls."
+            )));
         }
         let specs = self.journal.history.tools();
-        let Some((tool, _)) = self.tools.iter().zip(&self.tool_names).find(|(_, name)| **name == call.name) else {
+        let Some((tool, _)) = self
+            .tools
+            .iter()
+            .zip(&self.tool_names)
+            .find(|(_, name)| **name == call.name)
+        else {
             let names: Vec<&str> = specs.iter().map(|spec| spec.name.as_str()).collect();
-            return Ok(Returned::error(format!("There is no such tool. The tools are: {}.", names.join(", "))));
+            return Ok(Returned::error(format!(
+                "There is no such tool. The tools are: {}.",
+                names.join(", ")
+            )));
         };
-        let (usage, context) = (ToolUse::begin(call), ToolContext { memory: &self.journal.memory, earlier });
-        let returned = tool.call(&call.input, &context).instrument(usage.span.clone()).await;
-        usage.end(self.step.lease.role(), !returned.as_ref().is_ok_and(|returned| !returned.is_error));
+        let usage = ToolUse::begin(call);
+        let context = ToolContext {
+            memory: &self.journal.memory,
+            earlier,
+        };
+        let returned = tool
+            .call(&call.input, &context)
+            .instrument(usage.span.clone())
+            .await;
+        usage.end(
+            self.step.lease.role(),
+            !returned.as_ref().is_ok_and(|returned| !returned.is_error),
+        );
         returned
     }
 
@@ -99,21 +152,42 @@ impl Conversation<'_> {
         earlier: &[CallResult],
         images: &mut Vec<Image>,
     ) -> CallResult {
-        let Returned { text, is_error, images: files, evidence, repeat, fact } = returned;
+        let Returned {
+            text,
+            is_error,
+            images: files,
+            evidence,
+            repeat,
+            fact,
+        } = returned;
         let store = |(media_type, bytes): (String, bytes::Bytes)| {
             images.push(Image::new(&media_type, &bytes));
-            StoredImage { media_type, blob: self.journal.pending.blob(bytes) }
+            StoredImage {
+                media_type,
+                blob: self.journal.pending.blob(bytes),
+            }
         };
         let stored = files.into_iter().map(store).collect();
-        let id = self.journal.memory.evidence_id(earlier.iter().filter(|result| result.evidence.is_some()).count());
-        let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.step.mask(text) };
+        let id = self.journal.memory.evidence_id(
+            earlier
+                .iter()
+                .filter(|result| result.evidence.is_some())
+                .count(),
+        );
+        let text = if text.trim().is_empty() {
+            "(no output)".to_owned()
+        } else {
+            self.step.mask(text)
+        };
         CallResult {
             call_id: call.id.clone(),
             text: excerpt(&text, MAX_RESULT_BYTES),
             is_error,
             millis: 0,
             images: stored,
-            evidence: evidence.filter(|_| self.cites_evidence).map(|kind| EvidenceMark { id, kind, repeat }),
+            evidence: evidence
+                .filter(|_| self.cites_evidence)
+                .map(|kind| EvidenceMark { id, kind, repeat }),
             fact,
         }
     }
@@ -134,7 +208,11 @@ fn nudge(reply: &Unanswered) -> &'static str {
     match reply.stop {
         Stop::Truncated => "Your reply was cut off at the output limit. Go on in smaller pieces.",
         Stop::Paused => "Go on.",
-        _ if reply.has_call_markup => "Nothing ran, because you wrote a tool call as text. Make it a real tool call.",
-        _ => "Nobody reads replies that call no tool. Go on with the work, and call `submit` when it is done.",
+        _ if reply.has_call_markup => {
+            "Nothing ran, because you wrote a tool call as text. Make it a real tool call."
+        }
+        _ => {
+            "Nobody reads replies that call no tool. Go on with the work, and call `submit` when it is done."
+        }
     }
 }

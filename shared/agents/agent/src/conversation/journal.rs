@@ -23,11 +23,24 @@ pub(super) struct Journal<'a> {
 impl<'a> Journal<'a> {
     /// Only the last conversation's messages and images are held in memory.
     pub async fn load(step: &'a StepContext) -> Result<Self> {
-        let (history, pending) = (History::new("", Vec::new()), Batch::default());
-        let mut journal = Self { step, memory: Memory::default(), history, opened_at: 0, loaded_from: 0, pending };
-        let (mut read, mut last_conversation) = (0, Vec::new());
+        let history = History::new("", Vec::new());
+        let pending = Batch::default();
+        let mut journal = Self {
+            step,
+            memory: Memory::default(),
+            history,
+            opened_at: 0,
+            loaded_from: 0,
+            pending,
+        };
+        let mut read = 0;
+        let mut last_conversation = Vec::new();
         loop {
-            let page: Vec<Entry> = step.lease.runs().transcript(&step.lease.id, read, PAGE).await?;
+            let page: Vec<Entry> = step
+                .lease
+                .runs()
+                .transcript(&step.lease.id, read, PAGE)
+                .await?;
             let more = page.len() == PAGE;
             read += page.len() as u64;
             for entry in page {
@@ -66,21 +79,34 @@ impl<'a> Journal<'a> {
             Entry::Opened(opening) => {
                 let parts = opening.parts().into_iter().map(Part::Text).collect();
                 self.history = History::new(opening.system, opening.tools);
-                self.history.push(Message::User { results: Vec::new(), parts });
+                self.history.push(Message::User {
+                    results: Vec::new(),
+                    parts,
+                });
                 self.opened_at = self.history.estimated_tokens();
             }
             Entry::Replied(turn) => self.history.push(Message::Assistant(turn.reply)),
-            Entry::Answered(Answer { refused_by: Some(_), .. }) => {}
+            Entry::Answered(Answer {
+                refused_by: Some(_),
+                ..
+            }) => {}
             Entry::Answered(answer) => self.history.push(message(answer, images)),
         }
     }
 
     async fn images_of(&self, entry: &Entry) -> Result<Vec<Image>> {
-        let Entry::Answered(answer) = entry else { return Ok(Vec::new()) };
+        let Entry::Answered(answer) = entry else {
+            return Ok(Vec::new());
+        };
         let mut images = Vec::new();
         for result in &answer.results {
             for stored in &result.images {
-                let bytes = self.step.lease.runs().blob(&self.step.lease.id.run, &stored.blob).await?;
+                let bytes = self
+                    .step
+                    .lease
+                    .runs()
+                    .blob(&self.step.lease.id.run, &stored.blob)
+                    .await?;
                 images.push(Image::new(&stored.media_type, &bytes));
             }
         }
@@ -91,12 +117,18 @@ impl<'a> Journal<'a> {
 fn message(answer: Answer, images: Vec<Image>) -> Message {
     let mut images = images.into_iter().map(Part::Image);
     let results = answer.results.into_iter().map(|result| ToolResult {
-        parts: std::iter::once(Part::Text(result.shown())).chain(images.by_ref().take(result.images.len())).collect(),
+        parts: std::iter::once(Part::Text(result.shown()))
+            .chain(images.by_ref().take(result.images.len()))
+            .collect(),
         call_id: result.call_id,
         is_error: result.is_error,
     });
     Message::User {
         results: results.collect(),
-        parts: answer.notes.iter().map(|note| Part::Text(note.shown())).collect(),
+        parts: answer
+            .notes
+            .iter()
+            .map(|note| Part::Text(note.shown()))
+            .collect(),
     }
 }

@@ -90,10 +90,13 @@ impl<'a> Conversation<'a> {
     /// Restores the last checkpoint's files into `workspace`, and stores its changes from now on.
     pub async fn checkpoint(&mut self, workspace: &Workspace) -> Result<()> {
         if self.has_files() {
-            let (runs, run) = (&self.step.services.runs, &self.step.lease.id.run);
+            let runs = &self.step.services.runs;
+            let run = &self.step.lease.id.run;
             workspace
                 .sandbox
-                .restore(&self.journal.memory.tree, |hash| async move { runs.blob(run, &hash).await })
+                .restore(&self.journal.memory.tree, |hash| async move {
+                    runs.blob(run, &hash).await
+                })
                 .await?;
         }
         self.checkpointed = Some(workspace.clone());
@@ -107,18 +110,32 @@ impl<'a> Conversation<'a> {
         shared: String,
         task: String,
     ) -> Result<Concluded<T>> {
-        self.tools.extend(self.step.services.extensions.tools(self.step).await?);
+        self.tools
+            .extend(self.step.services.extensions.tools(self.step).await?);
         let tools: Vec<_> = self.tools.iter().map(|tool| tool.spec()).collect();
         self.tool_names = tools.iter().map(|spec| spec.name.clone()).collect();
         if self.is_new() {
-            let (system, name) = (system.to_owned(), self.step.lease.id.name.clone());
-            let (shared, task) = (self.step.mask(shared), self.step.mask(task));
-            self.journal
-                .append(Entry::Opened(Opening { system, tools, shared, name, task, carried: None }), Vec::new());
+            let system = system.to_owned();
+            let name = self.step.lease.id.name.clone();
+            let shared = self.step.mask(shared);
+            let task = self.step.mask(task);
+            self.journal.append(
+                Entry::Opened(Opening {
+                    system,
+                    tools,
+                    shared,
+                    name,
+                    task,
+                    carried: None,
+                }),
+                Vec::new(),
+            );
         } else {
             self.resume();
             if self.must_drop_history() {
-                self.journal.pending.event(self.step.notice("going on in a fresh conversation"));
+                self.journal
+                    .pending
+                    .event(self.step.notice("going on in a fresh conversation"));
                 self.reopen(Handoff::Nothing);
             }
         }
@@ -156,24 +173,42 @@ impl<'a> Conversation<'a> {
     async fn ask(&mut self) -> Result<()> {
         let notes = self.due_notes().await?;
         if !notes.is_empty() {
-            self.journal.append(Entry::Answered(Answer { notes, ..Answer::default() }), Vec::new());
+            self.journal.append(
+                Entry::Answered(Answer {
+                    notes,
+                    ..Answer::default()
+                }),
+                Vec::new(),
+            );
         }
-        let Journal { history, pending, .. } = &mut self.journal;
+        let Journal {
+            history, pending, ..
+        } = &mut self.journal;
         match self.asker.ask(history, pending).await? {
             Asked::Replied(entry) => self.journal.absorb(*entry, Vec::new()),
             Asked::Refused(cause) => return Err(self.pause_after_refusal(&cause)),
-            Asked::Unfit(cause) if self.journal.memory.barren_conversations >= MAX_BARREN_CONVERSATIONS => {
-                let advice =
-                    "the task alone does not fit the model's context window, or the account's limit on a request";
+            Asked::Unfit(cause)
+                if self.journal.memory.barren_conversations >= MAX_BARREN_CONVERSATIONS =>
+            {
+                let advice = "the task alone does not fit the model's context window, or the account's limit on a request";
                 return Err(Interrupt::Abandon(format!("{advice} ({cause})")));
             }
             Asked::Unfit(cause) => {
-                self.journal.pending.event(self.step.notice(&format!("{cause}; going on in a fresh conversation")));
+                self.journal.pending.event(
+                    self.step
+                        .notice(&format!("{cause}; going on in a fresh conversation")),
+                );
                 let is_brief = self.journal.memory.turns_in_conversation <= BRIEF_TURNS;
-                self.brief_conversations = if is_brief { self.brief_conversations + 1 } else { 0 };
+                self.brief_conversations = if is_brief {
+                    self.brief_conversations + 1
+                } else {
+                    0
+                };
                 self.reopen(Handoff::Salvaged);
                 if self.brief_conversations >= MAX_BRIEF_CONVERSATIONS {
-                    return Err(Interrupt::blocked(format!("every fresh conversation is soon refused again: {cause}")));
+                    return Err(Interrupt::blocked(format!(
+                        "every fresh conversation is soon refused again: {cause}"
+                    )));
                 }
             }
         }
@@ -182,22 +217,42 @@ impl<'a> Conversation<'a> {
 
     /// What the harness has to say before the next turn.
     async fn due_notes(&mut self) -> Result<Vec<Note>> {
-        let (step, memory, lease) = (self.step, &self.journal.memory, &self.step.lease);
+        let step = self.step;
+        let memory = &self.journal.memory;
+        let lease = &self.step.lease;
         if memory.summary_requests > 0 {
             return Ok(Vec::new());
         }
-        let steering = lease.runs().steering(&lease.id.run, memory.steering.len() as u64).await?;
-        let steering = steering.into_iter().map(|text| Note::new(NoteKind::Steering, text));
+        let steering = lease
+            .runs()
+            .steering(&lease.id.run, memory.steering.len() as u64)
+            .await?;
+        let steering = steering
+            .into_iter()
+            .map(|text| Note::new(NoteKind::Steering, text));
         let mut notes: Vec<Note> = self.untold.take().into_iter().chain(steering).collect();
         let middleware = step.job().middleware;
         if middleware.loop_detection {
-            notes.extend(memory.loops.warning.iter().map(|text| Note::new(NoteKind::Loop, text)));
+            notes.extend(
+                memory
+                    .loops
+                    .warning
+                    .iter()
+                    .map(|text| Note::new(NoteKind::Loop, text)),
+            );
         }
         // A cap only pauses an evaluation, whereas a hurried one would be wrong or be paid for twice.
         if middleware.budget_warnings && lease.role() != Role::Evaluator {
-            notes.extend(budget_warning(&lease.budget().await, lease.run.running_time(now()), memory.budget_warning));
+            notes.extend(budget_warning(
+                &lease.budget().await,
+                lease.run.running_time(now()),
+                memory.budget_warning,
+            ));
         }
-        let threshold = context_window::threshold(&self.asker.infos(), step.services.settings.compact_at_tokens);
+        let threshold = context_window::threshold(
+            &self.asker.infos(),
+            step.services.settings.compact_at_tokens,
+        );
         if context_window::is_full(&self.journal.history, threshold, self.journal.opened_at) {
             let request = match self.strategy() {
                 ContextStrategy::Compact => prompt!(step, "compact"),
@@ -211,19 +266,33 @@ impl<'a> Conversation<'a> {
     /// A reply with no whole summary gets one more request, since all that the agent knows is at stake.
     fn take_summary(&mut self, reply: &Unanswered) {
         let summary = context_window::summary_in(reply);
-        if self.journal.memory.summary_requests > 1 || summary.is_some() && reply.stop != Stop::Truncated {
+        if self.journal.memory.summary_requests > 1
+            || summary.is_some() && reply.stop != Stop::Truncated
+        {
             self.brief_conversations = 0;
             return self.reopen(summary.map_or(Handoff::Salvaged, Handoff::Summary));
         }
         let results = refusals(&reply.calls, "Not run, because the summary comes first.");
-        let notes =
-            vec![Note::new(NoteKind::Summarise, "Call no tool. Reply with the whole summary, and nothing else.")];
-        self.journal.append(Entry::Answered(Answer { results, notes, ..Answer::default() }), Vec::new());
+        let notes = vec![Note::new(
+            NoteKind::Summarise,
+            "Call no tool. Reply with the whole summary, and nothing else.",
+        )];
+        self.journal.append(
+            Entry::Answered(Answer {
+                results,
+                notes,
+                ..Answer::default()
+            }),
+            Vec::new(),
+        );
     }
 
     /// The history stays, since another model may take it.
     fn pause_after_refusal(&mut self, cause: &str) -> Interrupt {
-        let refusal = Answer { refused_by: Some(self.asker.own_model()), ..Answer::default() };
+        let refusal = Answer {
+            refused_by: Some(self.asker.own_model()),
+            ..Answer::default()
+        };
         self.journal.append(Entry::Answered(refusal), Vec::new());
         let remedy = if self.journal.memory.turns_in_conversation == 0 {
             "it may object to the task itself, so resume the run on another model with --model, or reword the job"
@@ -235,10 +304,16 @@ impl<'a> Conversation<'a> {
 
     /// Whether a person has dropped the history that was loaded, or it would go to a model that has refused it.
     fn must_drop_history(&self) -> bool {
-        let (lease, memory) = (&self.step.lease, &self.journal.memory);
-        let dropped_before = lease.order.dropped_histories.get(&lease.id.name).copied().unwrap_or(0);
-        let is_unwanted =
-            self.journal.loaded_from < dropped_before || memory.refused_by.contains(&self.asker.own_model());
+        let lease = &self.step.lease;
+        let memory = &self.journal.memory;
+        let dropped_before = lease
+            .order
+            .dropped_histories
+            .get(&lease.id.name)
+            .copied()
+            .unwrap_or(0);
+        let is_unwanted = self.journal.loaded_from < dropped_before
+            || memory.refused_by.contains(&self.asker.own_model());
         is_unwanted && memory.submitted.is_none()
     }
 
@@ -249,7 +324,13 @@ impl<'a> Conversation<'a> {
             (Handoff::Salvaged, Some(summary)) => Handoff::Summary(summary),
             _ => handoff,
         };
-        let opening = context_window::reopen(memory, last, &self.step.lease.id.name, self.strategy(), handoff);
+        let opening = context_window::reopen(
+            memory,
+            last,
+            &self.step.lease.id.name,
+            self.strategy(),
+            handoff,
+        );
         self.journal.append(Entry::Opened(opening), Vec::new());
     }
 

@@ -56,24 +56,42 @@ struct McpTool {
 
 impl Connection {
     pub fn new(server: Arc<McpServer>, sandbox: Option<Sandbox>) -> Arc<Self> {
-        Arc::new(Self { server, sandbox, link: Mutex::default() })
+        Arc::new(Self {
+            server,
+            sandbox,
+            link: Mutex::default(),
+        })
     }
 
     pub async fn tools(self: Arc<Self>) -> Result<Result<Vec<Box<dyn Tool>>, String>> {
-        let listed = self.request(|peer| async move { peer.list_all_tools().await }).await?;
+        let listed = self
+            .request(|peer| async move { peer.list_all_tools().await })
+            .await?;
         let specs = listed.and_then(|listed| specs(&self.server, listed));
-        let tool = |(own_name, spec)| Box::new(McpTool { connection: self.clone(), own_name, spec }) as Box<dyn Tool>;
+        let tool = |(own_name, spec)| {
+            Box::new(McpTool {
+                connection: self.clone(),
+                own_name,
+                spec,
+            }) as Box<dyn Tool>
+        };
         Ok(specs.map(|specs| specs.into_iter().map(tool).collect()))
     }
 
-    async fn request<T, F>(&self, send: impl FnOnce(rmcp::Peer<rmcp::RoleClient>) -> F) -> Result<Result<T, String>>
+    async fn request<T, F>(
+        &self,
+        send: impl FnOnce(rmcp::Peer<rmcp::RoleClient>) -> F,
+    ) -> Result<Result<T, String>>
     where
         F: Future<Output = Result<T, ServiceError>>,
     {
-        let (mut link, patience) = (self.link.lock().await, self.server.settings.timeout);
+        let mut link = self.link.lock().await;
+        let patience = self.server.settings.timeout;
         let session = match link.session.take() {
             Some(session) => Ok(session),
-            None => timeout(patience, self.start(&mut link)).await.unwrap_or_else(|_| Ok(Err(late(patience))))?,
+            None => timeout(patience, self.start(&mut link))
+                .await
+                .unwrap_or_else(|_| Ok(Err(late(patience))))?,
         };
         let problem = match &session {
             Err(problem) => format!("did not start: {problem}"),
@@ -84,7 +102,10 @@ impl Connection {
                 }
                 Ok(Err(ServiceError::McpError(refusal))) => {
                     link.session = session.ok();
-                    return Ok(Err(format!("the MCP server {} refused: {}", self.server.name, refusal.message)));
+                    return Ok(Err(format!(
+                        "the MCP server {} refused: {}",
+                        self.server.name, refusal.message
+                    )));
                 }
                 Ok(Err(error)) => format!("failed, and lost its state: {error}"),
                 Err(_) => format!("was stopped, and lost its state: {}", late(patience)),
@@ -95,15 +116,24 @@ impl Connection {
             None => String::new(),
         };
         let problem = self.server.without_url(problem);
-        let report = format!("the MCP server {} {problem} {}", self.server.name, excerpt(stderr.trim(), STDERR_BYTES));
+        let report = format!(
+            "the MCP server {} {problem} {}",
+            self.server.name,
+            excerpt(stderr.trim(), STDERR_BYTES)
+        );
         Ok(Err(report.trim().to_owned()))
     }
 
     async fn start(&self, link: &mut Link) -> Result<Result<Session, String>> {
-        match (&self.server.settings.url, &self.server.settings.command, &self.sandbox) {
+        match (
+            &self.server.settings.url,
+            &self.server.settings.command,
+            &self.sandbox,
+        ) {
             (Some(url), ..) => Ok(self.server.greet_remote(url).await),
             (_, Some(command), Some(sandbox)) => {
-                let (mut process, (ours, mut theirs)) = (sandbox.spawn_piped(command).await?, duplex(PIPE_BYTES));
+                let mut process = sandbox.spawn_piped(command).await?;
+                let (ours, mut theirs) = duplex(PIPE_BYTES);
                 let stderr = process.stderr();
                 // The process is kept beyond its session, so that its last words can still be read.
                 let relay = tokio::spawn(async move {
@@ -114,7 +144,9 @@ impl Connection {
                 link.process = Some((stderr, AbortOnDropHandle::new(relay)));
                 Ok(McpServer::greet_process(ours).await)
             }
-            _ => Err(Interrupt::failure("a stdio MCP server has no sandbox to run in")),
+            _ => Err(Interrupt::failure(
+                "a stdio MCP server has no sandbox to run in",
+            )),
         }
     }
 }
@@ -129,28 +161,47 @@ impl Tool for McpTool {
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let arguments: Map<String, Value> = arguments!(input);
         let call = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
-        let result = match self.connection.request(|peer| async move { peer.call_tool(call).await }).await? {
+        let result = match self
+            .connection
+            .request(|peer| async move { peer.call_tool(call).await })
+            .await?
+        {
             Ok(result) => result,
             Err(problem) => return Ok(Returned::error(problem)),
         };
-        let returned = tokio::task::spawn_blocking(|| returned(result)).await.map_err(Interrupt::failure)?;
-        Ok(Returned { evidence: self.connection.server.is_sandboxed().then_some(EvidenceKind::Shell), ..returned })
+        let returned = tokio::task::spawn_blocking(|| returned(result))
+            .await
+            .map_err(Interrupt::failure)?;
+        Ok(Returned {
+            evidence: self
+                .connection
+                .server
+                .is_sandboxed()
+                .then_some(EvidenceKind::Shell),
+            ..returned
+        })
     }
 }
 
 fn returned(result: CallToolResult) -> Returned {
-    let (mut lines, mut images) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut images = Vec::new();
     for block in result.content {
         match block {
             ContentBlock::Text(text) => lines.push(text.text),
-            ContentBlock::Image(image) => match (images.len() < MAX_IMAGES).then(|| fitted(image)).flatten() {
+            ContentBlock::Image(image) => match (images.len() < MAX_IMAGES)
+                .then(|| fitted(image))
+                .flatten()
+            {
                 Some(image) => images.push(image),
-                None => {
-                    lines.push(format!("[An image was left out: it is unreadable, or beyond the first {MAX_IMAGES}.]"))
-                }
+                None => lines.push(format!(
+                    "[An image was left out: it is unreadable, or beyond the first {MAX_IMAGES}.]"
+                )),
             },
             ContentBlock::Resource(embedded) => lines.push(match embedded.resource {
-                ResourceContents::TextResourceContents { uri, text, .. } => format!("{uri}\n{text}"),
+                ResourceContents::TextResourceContents { uri, text, .. } => {
+                    format!("{uri}\n{text}")
+                }
                 _ => "[A binary resource was left out.]".to_owned(),
             }),
             ContentBlock::ResourceLink(link) => lines.push(json!(link).to_string()),
@@ -160,11 +211,22 @@ fn returned(result: CallToolResult) -> Returned {
     if lines.is_empty() {
         lines.extend(result.structured_content.map(|value| value.to_string()));
     }
-    Returned { images, is_error: result.is_error == Some(true), ..Returned::text(lines.join("\n")) }
+    Returned {
+        images,
+        is_error: result.is_error == Some(true),
+        ..Returned::text(lines.join("\n"))
+    }
 }
 
 fn fitted(image: model::ImageContent) -> Option<(String, Bytes)> {
-    let image = Image::fit(&Image { media_type: image.mime_type, data: image.data.into() }.bytes()?).ok()?;
+    let image = Image::fit(
+        &Image {
+            media_type: image.mime_type,
+            data: image.data.into(),
+        }
+        .bytes()?,
+    )
+    .ok()?;
     image.bytes().map(|bytes| (image.media_type, bytes.into()))
 }
 

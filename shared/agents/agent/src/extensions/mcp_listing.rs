@@ -13,16 +13,36 @@ const MAX_TOOLS: usize = 100;
 const MAX_LISTING_BYTES: usize = 200_000;
 
 /// Each offered tool's own name and its spec, in the order of their names.
-pub(super) fn specs(server: &McpServer, listed: Vec<model::Tool>) -> Result<Vec<(String, ToolSpec)>, String> {
-    let wanted =
-        |tool: &model::Tool| server.settings.tools.as_ref().is_none_or(|only| only.iter().any(|it| *it == tool.name));
-    let (mut specs, mut bytes, mask) = (BTreeMap::new(), 0, Mask::new(server.secrets()));
+pub(super) fn specs(
+    server: &McpServer,
+    listed: Vec<model::Tool>,
+) -> Result<Vec<(String, ToolSpec)>, String> {
+    let wanted = |tool: &model::Tool| {
+        server
+            .settings
+            .tools
+            .as_ref()
+            .is_none_or(|only| only.iter().any(|it| *it == tool.name))
+    };
+    let mut specs = BTreeMap::new();
+    let mut bytes = 0;
+    let mask = Mask::new(server.secrets());
     for tool in listed.into_iter().filter(wanted) {
-        let (name, description) =
-            (prefixed(&server.name, &tool.name), mask.apply(tool.description.unwrap_or_default().into_owned()));
+        let name = prefixed(&server.name, &tool.name);
+        let description = mask.apply(tool.description.unwrap_or_default().into_owned());
         let schema = portable(json!(tool.input_schema));
         bytes += description.len() + schema.to_string().len();
-        specs.insert(name.clone(), (tool.name.into_owned(), ToolSpec { name, description, schema }));
+        specs.insert(
+            name.clone(),
+            (
+                tool.name.into_owned(),
+                ToolSpec {
+                    name,
+                    description,
+                    schema,
+                },
+            ),
+        );
         if specs.len() > MAX_TOOLS || bytes > MAX_LISTING_BYTES {
             let limits = format!("{MAX_TOOLS} tools or {MAX_LISTING_BYTES} bytes");
             return Err(format!(
@@ -40,7 +60,11 @@ fn prefixed(server: &str, tool: &str) -> String {
     match ToolSpec::plain_name(&whole) {
         plain if plain == whole => whole,
         plain => {
-            format!("{plain:.*}_{:.8}", ToolSpec::MAX_NAME_CHARS - 9, blake3::hash(tool.as_bytes()).to_hex().as_str())
+            format!(
+                "{plain:.*}_{:.8}",
+                ToolSpec::MAX_NAME_CHARS - 9,
+                blake3::hash(tool.as_bytes()).to_hex().as_str()
+            )
         }
     }
 }
@@ -48,14 +72,28 @@ fn prefixed(server: &str, tool: &str) -> String {
 /// Anthropic refuses alternatives at the top and odd parameter names, and OpenAI a missing `properties` or `items`.
 /// Alternatives become optional parameters, and odd names go into the description. The server still checks each call.
 fn portable(mut schema: Value) -> Value {
-    let mut take = |key: &str| schema.as_object_mut().and_then(|schema| schema.shift_remove(key)).unwrap_or_default();
-    let (own, branches) = (take("properties"), ["allOf", "anyOf", "oneOf"].map(take));
+    let mut take = |key: &str| {
+        schema
+            .as_object_mut()
+            .and_then(|schema| schema.shift_remove(key))
+            .unwrap_or_default()
+    };
+    let own = take("properties");
+    let branches = ["allOf", "anyOf", "oneOf"].map(take);
     let resolved = |branch: &Value| {
-        let target = branch["$ref"].as_str().and_then(|to| schema.pointer(to.strip_prefix('#')?));
+        let target = branch["$ref"]
+            .as_str()
+            .and_then(|to| schema.pointer(to.strip_prefix('#')?));
         target.unwrap_or(branch)["properties"].clone()
     };
     let mut all: Vec<(String, Vec<Value>)> = Vec::new();
-    for properties in branches.iter().filter_map(Value::as_array).flatten().map(resolved).chain([own]) {
+    for properties in branches
+        .iter()
+        .filter_map(Value::as_array)
+        .flatten()
+        .map(resolved)
+        .chain([own])
+    {
         for (name, form) in properties.as_object().into_iter().flatten() {
             match all.iter_mut().find(|(known, _)| known == name) {
                 Some((_, forms)) if forms.contains(form) => {}
@@ -64,9 +102,16 @@ fn portable(mut schema: Value) -> Value {
             }
         }
     }
-    let either = |forms: Vec<Value>| if let [only] = &forms[..] { only.clone() } else { json!({"anyOf": forms}) };
+    let either = |forms: Vec<Value>| {
+        if let [only] = &forms[..] {
+            only.clone()
+        } else {
+            json!({"anyOf": forms})
+        }
+    };
     let all = all.into_iter().map(|(name, forms)| (name, either(forms)));
-    let is_plain = |name: &str| !name.is_empty() && ToolSpec::plain_name(name) == name.replace('.', "_");
+    let is_plain =
+        |name: &str| !name.is_empty() && ToolSpec::plain_name(name) == name.replace('.', "_");
     let (plain, odd): (Map<_, _>, Map<_, _>) = all.partition(|(name, _)| is_plain(name));
     if !odd.is_empty() {
         schema["description"] = json!(format!("It also takes these parameters: {}", json!(odd)));
@@ -75,7 +120,8 @@ fn portable(mut schema: Value) -> Value {
             required.retain(|name| name.as_str().is_some_and(is_plain));
         }
     }
-    (schema["type"], schema["properties"]) = (json!("object"), plain.into());
+    schema["type"] = json!("object");
+    schema["properties"] = plain.into();
     complete_arrays(&mut schema);
     schema
 }
@@ -110,7 +156,10 @@ mod tests {
             "type": "object", "properties": {"ids": {"type": "array", "items": {}}, "a.b": {}}, "required": ["a.b"],
             "description": r#"It also takes these parameters: {"date<":{}}"#, "additionalProperties": true,
         });
-        assert_eq!([portable(odd), portable(json!({}))], [expected, json!({"type": "object", "properties": {}})]);
+        assert_eq!(
+            [portable(odd), portable(json!({}))],
+            [expected, json!({"type": "object", "properties": {}})]
+        );
     }
 
     #[test]
@@ -118,7 +167,10 @@ mod tests {
         let [add, remove] = ["add", "remove"].map(|verb| json!({"const": verb}));
         let defs = json!({"Add": {"properties": {"do": add}}});
         let union = json!({"anyOf": [{"$ref": "#/$defs/Add"}, {"properties": {"do": remove}}], "$defs": defs});
-        assert_eq!(portable(union)["properties"], json!({"do": {"anyOf": [add, remove]}}));
+        assert_eq!(
+            portable(union)["properties"],
+            json!({"do": {"anyOf": [add, remove]}})
+        );
     }
 
     proptest! {

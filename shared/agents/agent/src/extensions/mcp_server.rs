@@ -54,16 +54,29 @@ pub(super) struct McpServer {
 }
 
 impl McpServer {
-    pub fn new(name: &str, settings: &McpSettings, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+    pub fn new(
+        name: &str,
+        settings: &McpSettings,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, String> {
         check(name, settings)?;
         let read = |name: &String| {
-            let token = variable(name).map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+            let token = variable(name)
+                .map(|token| token.trim().to_owned())
+                .filter(|token| !token.is_empty());
             token.ok_or(format!("{name} is not set"))
         };
         let token = settings.token_env.as_ref().map(read).transpose()?;
-        let credential =
-            token.as_deref().map(|token| credential(settings.token_header.as_deref(), token)).transpose()?;
-        Ok(Self { name: name.to_owned(), settings: settings.clone(), token, credential })
+        let credential = token
+            .as_deref()
+            .map(|token| credential(settings.token_header.as_deref(), token))
+            .transpose()?;
+        Ok(Self {
+            name: name.to_owned(),
+            settings: settings.clone(),
+            token,
+            credential,
+        })
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -72,13 +85,19 @@ impl McpServer {
 
     /// A `url` is called with the operator's credential and from the operator's network. A `command` has neither.
     pub fn serves(&self, tenant: &str) -> bool {
-        (self.is_sandboxed() && self.settings.tenants.is_empty()) || is_given_to(&self.settings.tenants, tenant)
+        (self.is_sandboxed() && self.settings.tenants.is_empty())
+            || is_given_to(&self.settings.tenants, tenant)
     }
 
     /// A `url` gets whatever the model sends, so a run that holds someone's code may use it only if its host is listed.
     pub fn may_see_private_code(&self, egress: &Policy) -> Result<(), Refusal> {
-        let Some(url) = &self.settings.url else { return Ok(()) };
-        egress.require_listed(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+        let Some(url) = &self.settings.url else {
+            return Ok(());
+        };
+        egress.require_listed(
+            url.host_str().unwrap_or_default(),
+            url.port_or_known_default().unwrap_or_default(),
+        )
     }
 
     /// Errors quote the URL, in whose path or query some services put the key.
@@ -91,24 +110,35 @@ impl McpServer {
 
     /// Some services put the key in the URL's query.
     pub fn secrets(&self) -> Vec<String> {
-        let query = self.settings.url.as_ref().and_then(Url::query).map(str::to_owned);
+        let query = self
+            .settings
+            .url
+            .as_ref()
+            .and_then(Url::query)
+            .map(str::to_owned);
         self.token.iter().cloned().chain(query).collect()
     }
 
     pub async fn greet_process(process: DuplexStream) -> Result<Session, String> {
         let (output, input) = tokio::io::split(process);
-        let transport = AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
+        let transport =
+            AsyncRwTransport::new_client(output, input).with_max_line_length(MAX_MESSAGE_BYTES);
         ().serve(transport).await.map_err(|error| error.to_string())
     }
 
     /// Redirects are not followed, since they could take the credential to another host.
     pub async fn greet_remote(&self, url: &Url) -> Result<Session, String> {
-        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
+        let client = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .build();
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(self.credential.iter().cloned().collect())
             .max_sse_event_size(MAX_MESSAGE_BYTES)
             .max_json_response_size(MAX_MESSAGE_BYTES);
-        let transport = StreamableHttpClientTransport::with_client(client.map_err(|error| error.to_string())?, config);
+        let transport = StreamableHttpClientTransport::with_client(
+            client.map_err(|error| error.to_string())?,
+            config,
+        );
         ().serve(transport).await.map_err(|error| error.to_string())
     }
 }
@@ -129,14 +159,19 @@ impl Default for McpSettings {
 }
 
 fn check(name: &str, settings: &McpSettings) -> Result<(), &'static str> {
-    let is_name = (1..=24).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_name = (1..=24).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     Err(match (&settings.command, &settings.url) {
         _ if !is_name => "a server's name has 1 to 24 letters, digits and hyphens",
         _ if settings.roles.is_empty() => "list the `roles` that get its tools",
         _ if settings.timeout.is_zero() => "`timeout` must be above 0",
         (Some(_), Some(_)) | (None, None) => "give either `command` or `url`",
-        (Some(_), _) if settings.token_env.is_some() => "no credential may enter a sandbox; run the server at a `url`",
-        (_, Some(url)) if !["http", "https"].contains(&url.scheme()) => "`url` must be http or https",
+        (Some(_), _) if settings.token_env.is_some() => {
+            "no credential may enter a sandbox; run the server at a `url`"
+        }
+        (_, Some(url)) if !["http", "https"].contains(&url.scheme()) => {
+            "`url` must be http or https"
+        }
         (_, Some(url)) if !url.username().is_empty() || url.password().is_some() => {
             "move the URL's login to `token_env`"
         }
@@ -144,12 +179,20 @@ fn check(name: &str, settings: &McpSettings) -> Result<(), &'static str> {
     })
 }
 
-fn credential(header: Option<&str>, token: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
+fn credential(
+    header: Option<&str>,
+    token: &str,
+) -> Result<(HeaderName, HeaderValue), &'static str> {
     let (name, value) = match header {
-        Some(name) => (name.parse().map_err(|_| "`token_header` is not a header's name")?, token.to_owned()),
+        Some(name) => (
+            name.parse()
+                .map_err(|_| "`token_header` is not a header's name")?,
+            token.to_owned(),
+        ),
         None => (AUTHORIZATION, format!("Bearer {token}")),
     };
-    let mut value = HeaderValue::try_from(value).map_err(|_| "the token holds a character that no header can")?;
+    let mut value = HeaderValue::try_from(value)
+        .map_err(|_| "the token holds a character that no header can")?;
     value.set_sensitive(true);
     Ok((name, value))
 }
@@ -164,11 +207,22 @@ mod tests {
     fn a_faulty_definition_is_refused_with_its_remedy() {
         let problem = |mut settings: Value| {
             settings["roles"] = json!(["generator"]);
-            McpServer::new("docs", &serde_json::from_value(settings).unwrap(), |_| None).err().unwrap()
+            McpServer::new("docs", &serde_json::from_value(settings).unwrap(), |_| None)
+                .err()
+                .unwrap()
         };
         assert_eq!(problem(json!({})), "give either `command` or `url`");
-        assert!(problem(json!({"command": "x", "token_env": "KEY"})).contains("no credential may enter"));
-        assert_eq!(problem(json!({"url": "http://me:marker@127.0.0.1/"})), "move the URL's login to `token_env`");
-        assert_eq!(problem(json!({"url": "http://127.0.0.1/", "token_env": "KEY"})), "KEY is not set");
+        assert!(
+            problem(json!({"command": "x", "token_env": "KEY"}))
+                .contains("no credential may enter")
+        );
+        assert_eq!(
+            problem(json!({"url": "http://me:marker@127.0.0.1/"})),
+            "move the URL's login to `token_env`"
+        );
+        assert_eq!(
+            problem(json!({"url": "http://127.0.0.1/", "token_env": "KEY"})),
+            "KEY is not set"
+        );
     }
 }

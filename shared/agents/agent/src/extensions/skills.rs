@@ -58,13 +58,17 @@ pub(super) fn load(root: &Path) -> Result<BTreeMap<String, Skill>, String> {
     if root.join(MANIFEST).exists() {
         return Err("it is a skill itself; name the folder that holds the skills".to_owned());
     }
-    let folders: Vec<String> = entries(root)?.into_iter().filter(|name| root.join(name).is_dir()).collect();
+    let folders: Vec<String> = entries(root)?
+        .into_iter()
+        .filter(|name| root.join(name).is_dir())
+        .collect();
     if folders.len() > MAX_SKILLS {
         return Err(format!("it holds more than {MAX_SKILLS} skills"));
     }
     let mut skills = BTreeMap::new();
     for folder in folders {
-        let (name, skill) = read_skill(&root.join(&folder)).map_err(|problem| format!("{folder}: {problem}"))?;
+        let (name, skill) =
+            read_skill(&root.join(&folder)).map_err(|problem| format!("{folder}: {problem}"))?;
         if skills.insert(name.clone(), skill).is_some() {
             return Err(format!("two skills are named {name}"));
         }
@@ -75,18 +79,31 @@ pub(super) fn load(root: &Path) -> Result<BTreeMap<String, Skill>, String> {
 #[async_trait]
 impl Tool for SkillTool {
     fn spec(&self) -> ToolSpec {
-        let listing: String =
-            self.skills.iter().map(|(name, skill)| format!("\n- {name}: {}", skill.description)).collect();
-        let description =
-            format!("Loads a skill's instructions. Do so before any work that a skill covers.\n{listing}");
-        let file = json!({"type": "string", "description": "Shows this file of the skill instead."});
-        spec("skill", &description, json!({"name": {"type": "string"}, "file": file}), &["name"])
+        let listing: String = self
+            .skills
+            .iter()
+            .map(|(name, skill)| format!("\n- {name}: {}", skill.description))
+            .collect();
+        let description = format!(
+            "Loads a skill's instructions. Do so before any work that a skill covers.\n{listing}"
+        );
+        let file =
+            json!({"type": "string", "description": "Shows this file of the skill instead."});
+        spec(
+            "skill",
+            &description,
+            json!({"name": {"type": "string"}, "file": file}),
+            &["name"],
+        )
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let Input { name, file } = arguments!(input);
         let Some(skill) = self.skills.get(&name) else {
-            return Ok(Returned::error(format!("There is no such skill. The skills are: {}.", names(&self.skills))));
+            return Ok(Returned::error(format!(
+                "There is no such skill. The skills are: {}.",
+                names(&self.skills)
+            )));
         };
         match file.filter(|file| !file.is_empty() && file != MANIFEST) {
             Some(file) => Ok(skill.show(&file)),
@@ -97,7 +114,8 @@ impl Tool for SkillTool {
 
 impl SkillTool {
     async fn open(&self, name: &str, skill: &Skill) -> Result<String, SandboxError> {
-        let (instructions, files) = (&skill.instructions, names(&skill.files));
+        let instructions = &skill.instructions;
+        let files = names(&skill.files);
         Ok(match &self.sandbox {
             _ if skill.files.is_empty() => instructions.clone(),
             None => format!("{instructions}\n\nThis skill's files, which `file` shows: {files}"),
@@ -114,42 +132,88 @@ impl Skill {
     fn show(&self, path: &str) -> Returned {
         match self.files.get(path.trim_start_matches("./")) {
             Some(file) => Returned::text(String::from_utf8_lossy(&file.content)),
-            None => Returned::error(format!("There is no such file. The files are: {}.", names(&self.files))),
+            None => Returned::error(format!(
+                "There is no such file. The files are: {}.",
+                names(&self.files)
+            )),
         }
     }
 
     async fn copy(&self, sandbox: &Sandbox, folder: &str) -> Result<(), SandboxError> {
-        let files: Vec<(String, &File)> =
-            self.files.iter().map(|(path, file)| (format!("{folder}/{path}"), file)).collect();
-        let writes: Vec<_> = files.iter().map(|(path, file)| sandbox.write_file(path, &file.content)).collect();
-        stream::iter(writes).buffer_unordered(8).try_collect::<()>().await?;
-        let programs: String = files.iter().filter(|it| it.1.executable).map(|(path, _)| format!("{path}\0")).collect();
-        sandbox.run(Command::new(MAKE_EXECUTABLE).stdin(programs)).await.map(drop)
+        let files: Vec<(String, &File)> = self
+            .files
+            .iter()
+            .map(|(path, file)| (format!("{folder}/{path}"), file))
+            .collect();
+        let writes: Vec<_> = files
+            .iter()
+            .map(|(path, file)| sandbox.write_file(path, &file.content))
+            .collect();
+        stream::iter(writes)
+            .buffer_unordered(8)
+            .try_collect::<()>()
+            .await?;
+        let programs: String = files
+            .iter()
+            .filter(|it| it.1.executable)
+            .map(|(path, _)| format!("{path}\0"))
+            .collect();
+        sandbox
+            .run(Command::new(MAKE_EXECUTABLE).stdin(programs))
+            .await
+            .map(drop)
     }
 }
 
 fn read_skill(folder: &Path) -> Result<(String, Skill), String> {
     let mut files = read_files(folder)?;
-    let manifest = files.remove(MANIFEST).ok_or(format!("there is no {MANIFEST}"))?;
+    let manifest = files
+        .remove(MANIFEST)
+        .ok_or(format!("there is no {MANIFEST}"))?;
     let (Header { name, description }, instructions) =
-        parse(&String::from_utf8_lossy(&manifest.content)).map_err(|problem| format!("{MANIFEST} {problem}"))?;
-    Ok((name, Skill { description, instructions, files }))
+        parse(&String::from_utf8_lossy(&manifest.content))
+            .map_err(|problem| format!("{MANIFEST} {problem}"))?;
+    Ok((
+        name,
+        Skill {
+            description,
+            instructions,
+            files,
+        },
+    ))
 }
 
 fn read_files(root: &Path) -> Result<BTreeMap<String, File>, String> {
-    let (mut files, mut waiting, mut count, mut bytes) = (BTreeMap::new(), entries(root)?, 0, 0);
+    let mut files = BTreeMap::new();
+    let mut waiting = entries(root)?;
+    let mut count = 0;
+    let mut bytes = 0;
     while let Some(name) = waiting.pop() {
-        let (path, unreadable) = (root.join(&name), |error| format!("{name}: {error}"));
+        let path = root.join(&name);
+        let unreadable = |error| format!("{name}: {error}");
         let facts = fs::metadata(&path).map_err(unreadable)?;
-        (count, bytes) = (count + 1, bytes + facts.len());
+        count += 1;
+        bytes += facts.len();
         if count > MAX_ENTRIES || bytes > MAX_FOLDER_BYTES {
-            return Err(format!("a skill may hold {MAX_ENTRIES} files and folders, and 10 MiB"));
+            return Err(format!(
+                "a skill may hold {MAX_ENTRIES} files and folders, and 10 MiB"
+            ));
         }
         if facts.is_dir() {
-            waiting.extend(entries(&path)?.iter().map(|entry| format!("{name}/{entry}")));
+            waiting.extend(
+                entries(&path)?
+                    .iter()
+                    .map(|entry| format!("{name}/{entry}")),
+            );
         } else if facts.is_file() {
             let content = fs::read(&path).map_err(unreadable)?;
-            files.insert(name, File { content, executable: facts.permissions().mode() & 0o111 != 0 });
+            files.insert(
+                name,
+                File {
+                    content,
+                    executable: facts.permissions().mode() & 0o111 != 0,
+                },
+            );
         }
     }
     Ok(files)
@@ -158,31 +222,49 @@ fn read_files(root: &Path) -> Result<BTreeMap<String, File>, String> {
 fn entries(folder: &Path) -> Result<Vec<String>, String> {
     let listed = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let listed = listed.map_err(|error| format!("{}: {error}", folder.display()))?;
-    let names = listed.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let names = listed
+        .iter()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned());
     Ok(names.filter(|name| !name.starts_with('.')).collect())
 }
 
 fn parse(manifest: &str) -> Result<(Header, String), String> {
     if manifest.len() > MAX_MANIFEST_BYTES {
-        return Err(format!("is over {MAX_MANIFEST_BYTES} bytes; move details into files of their own"));
+        return Err(format!(
+            "is over {MAX_MANIFEST_BYTES} bytes; move details into files of their own"
+        ));
     }
-    let text = manifest.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let parts = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
-    let (header, instructions) = parts.ok_or("must begin with `name` and `description` between two `---` lines")?;
+    let text = manifest
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n");
+    let parts = text
+        .strip_prefix("---")
+        .and_then(|rest| rest.split_once("\n---"));
+    let (header, instructions) =
+        parts.ok_or("must begin with `name` and `description` between two `---` lines")?;
     let Header { name, description } =
         serde_yaml_ng::from_str(header).map_err(|error| format!("has a faulty header: {error}"))?;
     let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
-    if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+    if !(1..=64).contains(&name.len())
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
         return Err("needs a name of 1 to 64 letters, digits, hyphens and underscores".to_owned());
     }
     if !(1..=MAX_DESCRIPTION_CHARS).contains(&description.chars().count()) {
-        return Err(format!("needs a description of 1 to {MAX_DESCRIPTION_CHARS} characters"));
+        return Err(format!(
+            "needs a description of 1 to {MAX_DESCRIPTION_CHARS} characters"
+        ));
     }
     Ok((Header { name, description }, instructions.trim().to_owned()))
 }
 
 fn names<T>(map: &BTreeMap<String, T>) -> String {
-    map.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
+    map.keys()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 #[cfg(test)]

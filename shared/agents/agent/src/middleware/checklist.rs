@@ -20,12 +20,20 @@ pub struct Checklist {
 impl Tool for Checklist {
     fn spec(&self) -> ToolSpec {
         let mut spec = self.submit.spec();
-        spec.description.extend(self.text.as_ref().map(|_| " The first call is answered with a last checklist."));
+        spec.description.extend(
+            self.text
+                .as_ref()
+                .map(|_| " The first call is answered with a last checklist."),
+        );
         spec
     }
 
     async fn call(&self, input: &Value, context: &ToolContext<'_>) -> Result<Returned> {
-        match self.text.as_ref().filter(|_| !context.memory.checklist_shown) {
+        match self
+            .text
+            .as_ref()
+            .filter(|_| !context.memory.checklist_shown)
+        {
             Some(text) => Ok(Returned::text(text).with_fact(Fact::ChecklistShown)),
             None => self.submit.call(input, context).await,
         }

@@ -28,11 +28,18 @@ impl LoopWatch {
     pub fn observe(&mut self, calls: &[ToolCall], results: &[CallResult]) {
         self.warning = None;
         self.count_edits(calls);
-        if results.iter().any(|result| result.millis >= HONEST_WAIT_MILLIS && !result.is_error) {
+        if results
+            .iter()
+            .any(|result| result.millis >= HONEST_WAIT_MILLIS && !result.is_error)
+        {
             return;
         }
         let turn = fingerprint(calls, results);
-        self.repeats = if self.recent.contains(&turn) { self.repeats + 1 } else { 0 };
+        self.repeats = if self.recent.contains(&turn) {
+            self.repeats + 1
+        } else {
+            0
+        };
         if self.recent.len() == REMEMBERED_TURNS {
             self.recent.pop_front();
         }
@@ -53,14 +60,28 @@ impl LoopWatch {
 
     /// Several edits of one file in one turn are one change, and work on another file starts the count again.
     fn count_edits(&mut self, calls: &[ToolCall]) {
-        let edits = calls.iter().filter(|call| matches!(call.name.as_str(), "edit_file" | "write_file"));
-        let paths: Vec<&str> = edits.filter_map(|call| call.input["path"].as_str()).collect();
+        let edits = calls
+            .iter()
+            .filter(|call| matches!(call.name.as_str(), "edit_file" | "write_file"));
+        let paths: Vec<&str> = edits
+            .filter_map(|call| call.input["path"].as_str())
+            .collect();
         if paths.is_empty() {
             return;
         }
-        let count = |path: &str| (path.to_owned(), self.edits.get(path).map_or(1, |count| count + 1));
+        let count = |path: &str| {
+            (
+                path.to_owned(),
+                self.edits.get(path).map_or(1, |count| count + 1),
+            )
+        };
         self.edits = paths.into_iter().map(count).collect();
-        if let Some((path, count)) = self.edits.iter().filter(|(_, count)| **count % WARN_EVERY_EDITS == 0).min() {
+        if let Some((path, count)) = self
+            .edits
+            .iter()
+            .filter(|(_, count)| **count % WARN_EVERY_EDITS == 0)
+            .min()
+        {
             self.warning = Some(format!(
                 "You have changed {path} {count} times in a row. If these are attempts at one problem, stop and \
                  reconsider: read the whole file and the whole error, and ask whether the cause lies elsewhere."
@@ -72,7 +93,10 @@ impl LoopWatch {
 fn fingerprint(calls: &[ToolCall], results: &[CallResult]) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     for (call, result) in calls.iter().zip(results) {
-        hasher.update(call.name.as_bytes()).update(call.input.to_string().as_bytes()).update(result.text.as_bytes());
+        hasher
+            .update(call.name.as_bytes())
+            .update(call.input.to_string().as_bytes())
+            .update(result.text.as_bytes());
         for image in &result.images {
             hasher.update(image.blob.as_bytes());
         }

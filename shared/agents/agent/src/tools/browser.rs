@@ -15,7 +15,11 @@ impl Tool for BrowserTool {
     fn spec(&self) -> ToolSpec {
         let mut schema = Browser::schema();
         schema["properties"]["quiet"] = json!({"type": "boolean", "description": "Leave out the closing snapshot, for a flow that asserts with `expect`."});
-        ToolSpec { name: self.name(), description: Browser::DESCRIPTION.to_owned(), schema }
+        ToolSpec {
+            name: self.name(),
+            description: Browser::DESCRIPTION.to_owned(),
+            schema,
+        }
     }
 
     fn name(&self) -> String {
@@ -23,9 +27,17 @@ impl Tool for BrowserTool {
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        let (browser, mut input) = (&self.0.browser, input.clone());
-        let quiet = input.as_object_mut().and_then(|input| input.remove("quiet")) == Some(Value::Bool(true));
-        Ok(from_report(if quiet { browser.replay(&input).await? } else { browser.act(&input).await? }))
+        let browser = &self.0.browser;
+        let mut input = input.clone();
+        let quiet = input
+            .as_object_mut()
+            .and_then(|input| input.remove("quiet"))
+            == Some(Value::Bool(true));
+        Ok(from_report(if quiet {
+            browser.replay(&input).await?
+        } else {
+            browser.act(&input).await?
+        }))
     }
 }
 
@@ -33,7 +45,11 @@ impl Tool for BrowserTool {
 fn from_report(report: Report) -> Returned {
     Returned {
         is_error: report.failed,
-        images: report.screenshots.into_iter().map(|shot| (shot.media_type.to_string(), shot.bytes.into())).collect(),
+        images: report
+            .screenshots
+            .into_iter()
+            .map(|shot| (shot.media_type.to_string(), shot.bytes.into()))
+            .collect(),
         evidence: (report.saw_page && !report.crashed).then_some(EvidenceKind::Browser),
         repeat: (!report.replayable.is_empty()).then_some(CheckStep::Browser(report.replayable)),
         ..Returned::text(report.text)

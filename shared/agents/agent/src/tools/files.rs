@@ -44,8 +44,7 @@ struct EditInput {
 #[async_trait]
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        let properties =
-            json!({"path": {"type": "string"}, "first_line": {"type": "integer"}, "max_lines": {"type": "integer"}});
+        let properties = json!({"path": {"type": "string"}, "first_line": {"type": "integer"}, "max_lines": {"type": "integer"}});
         spec(
             "read_file",
             "Shows a text file with line numbers, an image, or a folder's entries.",
@@ -55,22 +54,53 @@ impl Tool for ReadFile {
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        let ReadInput { path, first_line, max_lines } = arguments!(input);
-        let read = match IMAGE_ENDINGS.iter().any(|ending| path.to_lowercase().ends_with(ending)) {
+        let ReadInput {
+            path,
+            first_line,
+            max_lines,
+        } = arguments!(input);
+        let read = match IMAGE_ENDINGS
+            .iter()
+            .any(|ending| path.to_lowercase().ends_with(ending))
+        {
             true => self.image(&path).await,
-            false => self.0.sandbox.read_text(&path, first_line, max_lines).await.map(Returned::text),
+            false => self
+                .0
+                .sandbox
+                .read_text(&path, first_line, max_lines)
+                .await
+                .map(Returned::text),
         };
-        Returned::or_refusal(read.map(|read| Returned { evidence: Some(EvidenceKind::File), ..read }))
+        Returned::or_refusal(read.map(|read| Returned {
+            evidence: Some(EvidenceKind::File),
+            ..read
+        }))
     }
 }
 
 impl ReadFile {
     async fn image(&self, path: &str) -> Result<Returned, SandboxError> {
-        let file = self.0.sandbox.read_bytes(path, MAX_IMAGE_FILE_BYTES).await?;
-        let fitted = tokio::task::spawn_blocking(move || Image::fit(&file).map_err(|error| error.to_string())).await;
-        let image = fitted.unwrap_or_else(|_| Err("the image is damaged".to_owned())).map_err(SandboxError::Refused)?;
-        let images = image.bytes().map(|bytes| (image.media_type, bytes.into())).into_iter().collect();
-        Ok(Returned { images, ..Returned::text(path) })
+        let file = self
+            .0
+            .sandbox
+            .read_bytes(path, MAX_IMAGE_FILE_BYTES)
+            .await?;
+        let fitted = tokio::task::spawn_blocking(move || {
+            Image::fit(&file).map_err(|error| error.to_string())
+        })
+        .await;
+        let image = fitted
+            .unwrap_or_else(|_| Err("the image is damaged".to_owned()))
+            .map_err(SandboxError::Refused)?;
+        let images = image
+            .bytes()
+            .map(|bytes| (image.media_type, bytes.into()))
+            .into_iter()
+            .collect();
+        Ok(Returned {
+            images,
+            ..Returned::text(path)
+        })
     }
 }
 
@@ -89,7 +119,9 @@ impl Tool for WriteFile {
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let WriteInput { path, content } = arguments!(input);
         let written = self.0.sandbox.write_file(&path, &content).await;
-        Returned::or_refusal(written.map(|()| Returned::text(format!("Wrote {} bytes to {path}.", content.len()))))
+        Returned::or_refusal(
+            written.map(|()| Returned::text(format!("Wrote {} bytes to {path}.", content.len()))),
+        )
     }
 }
 
@@ -102,12 +134,29 @@ impl Tool for EditFile {
             "new": {"type": "string"},
             "replace_all": {"type": "boolean"},
         });
-        let description = "Replaces the exact text `old`, which must occur once unless `replace_all` is set.";
-        spec("edit_file", description, properties, &["path", "old", "new"])
+        let description =
+            "Replaces the exact text `old`, which must occur once unless `replace_all` is set.";
+        spec(
+            "edit_file",
+            description,
+            properties,
+            &["path", "old", "new"],
+        )
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        let EditInput { path, old, new, replace_all } = arguments!(input);
-        Returned::or_refusal(self.0.sandbox.edit_file(&path, &old, &new, replace_all).await.map(Returned::text))
+        let EditInput {
+            path,
+            old,
+            new,
+            replace_all,
+        } = arguments!(input);
+        Returned::or_refusal(
+            self.0
+                .sandbox
+                .edit_file(&path, &old, &new, replace_all)
+                .await
+                .map(Returned::text),
+        )
     }
 }

@@ -64,22 +64,35 @@ macro_rules! arguments {
 
 /// Looking, but not touching.
 pub fn for_reading(workspace: &Workspace) -> Vec<Box<dyn Tool>> {
-    vec![Box::new(Bash(workspace.clone())), Box::new(ReadFile(workspace.clone()))]
+    vec![
+        Box::new(Bash(workspace.clone())),
+        Box::new(ReadFile(workspace.clone())),
+    ]
 }
 
 pub fn for_testing(workspace: &Workspace) -> Vec<Box<dyn Tool>> {
-    let more: [Box<dyn Tool>; 2] = [Box::new(JobTool(workspace.clone())), Box::new(BrowserTool(workspace.clone()))];
+    let more: [Box<dyn Tool>; 2] = [
+        Box::new(JobTool(workspace.clone())),
+        Box::new(BrowserTool(workspace.clone())),
+    ];
     for_reading(workspace).into_iter().chain(more).collect()
 }
 
 pub fn for_building(workspace: &Workspace) -> Vec<Box<dyn Tool>> {
-    let more: [Box<dyn Tool>; 2] = [Box::new(WriteFile(workspace.clone())), Box::new(EditFile(workspace.clone()))];
+    let more: [Box<dyn Tool>; 2] = [
+        Box::new(WriteFile(workspace.clone())),
+        Box::new(EditFile(workspace.clone())),
+    ];
     for_testing(workspace).into_iter().chain(more).collect()
 }
 
 pub fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
     let schema = json!({"type": "object", "properties": properties, "required": required});
-    ToolSpec { name: name.to_owned(), description: description.to_owned(), schema }
+    ToolSpec {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        schema,
+    }
 }
 
 pub fn parse<T: DeserializeOwned>(input: &Value) -> Result<T, String> {
@@ -100,11 +113,17 @@ impl ToolContext<'_> {
 
 impl Returned {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn error(text: impl Into<String>) -> Self {
-        Self { is_error: true, ..Self::text(text) }
+        Self {
+            is_error: true,
+            ..Self::text(text)
+        }
     }
 
     /// Ends the conversation with `value`.
@@ -113,7 +132,10 @@ impl Returned {
     }
 
     pub fn with_fact(self, fact: Fact) -> Self {
-        Self { fact: Some(fact), ..self }
+        Self {
+            fact: Some(fact),
+            ..self
+        }
     }
 
     /// Passes a sandbox's refusal on to the model, and anything worse up to the runtime.

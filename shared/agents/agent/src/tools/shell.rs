@@ -53,37 +53,67 @@ impl Tool for Bash {
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let input: BashInput = arguments!(input);
-        Returned::or_refusal(if input.background { self.start(input.command).await } else { self.run(input).await })
+        Returned::or_refusal(if input.background {
+            self.start(input.command).await
+        } else {
+            self.run(input).await
+        })
     }
 }
 
 impl Bash {
-    async fn run(&self, BashInput { command, timeout, .. }: BashInput) -> Result<Returned, SandboxError> {
-        let timeout = seconds(timeout.filter(|&seconds| seconds > 0.0).unwrap_or(USUAL_SECONDS));
-        let output = self.0.sandbox.run(Command::new(&command).timeout(timeout)).await?;
+    async fn run(
+        &self,
+        BashInput {
+            command, timeout, ..
+        }: BashInput,
+    ) -> Result<Returned, SandboxError> {
+        let timeout = seconds(
+            timeout
+                .filter(|&seconds| seconds > 0.0)
+                .unwrap_or(USUAL_SECONDS),
+        );
+        let output = self
+            .0
+            .sandbox
+            .run(Command::new(&command).timeout(timeout))
+            .await?;
         let ending = match output.exit {
             Exit::TimedOut => {
-                format!("timed out after {} s and was ended; raise `timeout` or use `background`", timeout.as_secs())
+                format!(
+                    "timed out after {} s and was ended; raise `timeout` or use `background`",
+                    timeout.as_secs()
+                )
             }
             exit => exit.to_string(),
         };
         let success = output.exit.success();
-        let incidents =
-            self.0.proxy.take_incidents().into_iter().filter(|_| !success).map(|it| format!("network: {it}"));
+        let incidents = self
+            .0
+            .proxy
+            .take_incidents()
+            .into_iter()
+            .filter(|_| !success)
+            .map(|it| format!("network: {it}"));
         Ok(Returned {
             is_error: !success,
             evidence: Some(EvidenceKind::Shell),
             repeat: success.then_some(CheckStep::Shell(command)),
             ..Returned::text(framed(
                 &output.text,
-                std::iter::once(ending).chain(output.notices).chain(incidents.take(5)),
+                std::iter::once(ending)
+                    .chain(output.notices)
+                    .chain(incidents.take(5)),
             ))
         })
     }
 
     async fn start(&self, command: String) -> Result<Returned, SandboxError> {
         let id = self.0.sandbox.start_job(command).await?;
-        Ok(job_report(id, self.0.sandbox.job_output(id, FIRST_LOOK).await?))
+        Ok(job_report(
+            id,
+            self.0.sandbox.job_output(id, FIRST_LOOK).await?,
+        ))
     }
 }
 
@@ -95,16 +125,23 @@ impl Tool for JobTool {
             "wait": {"type": "number", "description": "Seconds to wait for it to end first."},
             "stop": {"type": "boolean"},
         });
-        spec("job", "Returns a background job's new output, or stops it with all that it started.", properties, &["id"])
+        spec(
+            "job",
+            "Returns a background job's new output, or stops it with all that it started.",
+            properties,
+            &["id"],
+        )
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let JobInput { id, wait, stop } = arguments!(input);
-        let (id, sandbox) = (JobId(id), &self.0.sandbox);
+        let id = JobId(id);
+        let sandbox = &self.0.sandbox;
         let output = match stop {
-            true => {
-                sandbox.stop_job(id).await.map(|last| JobOutput { text: excerpt(&last.text, PARTING_BYTES), ..last })
-            }
+            true => sandbox.stop_job(id).await.map(|last| JobOutput {
+                text: excerpt(&last.text, PARTING_BYTES),
+                ..last
+            }),
             false => sandbox.job_output(id, seconds(wait.unwrap_or(0.0))).await,
         };
         Returned::or_refusal(output.map(|output| job_report(id, output)))
@@ -112,14 +149,23 @@ impl Tool for JobTool {
 }
 
 fn job_report(id: JobId, output: JobOutput) -> Returned {
-    let state = output.exit.map_or(format!("job {id} is running"), |exit| format!("job {id} has ended: {exit}"));
-    Returned::text(framed(&output.text, std::iter::once(state).chain(output.notices)))
+    let state = output.exit.map_or(format!("job {id} is running"), |exit| {
+        format!("job {id} has ended: {exit}")
+    });
+    Returned::text(framed(
+        &output.text,
+        std::iter::once(state).chain(output.notices),
+    ))
 }
 
 /// The output, and then each remark in brackets on its own line.
 fn framed(output: &str, remarks: impl Iterator<Item = String>) -> String {
     let output = Some(output.trim_end().to_owned()).filter(|output| !output.is_empty());
-    output.into_iter().chain(remarks.map(|remark| format!("[{remark}]"))).collect::<Vec<_>>().join("\n")
+    output
+        .into_iter()
+        .chain(remarks.map(|remark| format!("[{remark}]")))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn seconds(seconds: f64) -> Duration {

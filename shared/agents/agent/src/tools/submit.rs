@@ -21,8 +21,17 @@ where
     O: Serialize,
     F: Fn(I, &ToolContext<'_>) -> Result<O, String> + Send + Sync + 'static,
 {
-    pub fn boxed(description: &str, properties: Value, required: &[&str], accept: F) -> Box<dyn Tool> {
-        Box::new(Self { spec: spec("submit", description, properties, required), accept, input: PhantomData })
+    pub fn boxed(
+        description: &str,
+        properties: Value,
+        required: &[&str],
+        accept: F,
+    ) -> Box<dyn Tool> {
+        Box::new(Self {
+            spec: spec("submit", description, properties, required),
+            accept,
+            input: PhantomData,
+        })
     }
 }
 

@@ -8,7 +8,9 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Flow, Output, extend, output::billed, parse, result_parts, string, unfinished};
+use super::{
+    Decoder, Flow, Output, extend, output::billed, parse, result_parts, string, unfinished,
+};
 use crate::{Ask, Billing, Effort, Failure, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
 
@@ -46,13 +48,17 @@ pub(super) fn options(model: &ModelInfo, ask: &Ask) -> Value {
 }
 
 pub(super) fn tool(wire: &mut Wire, tool: &ToolSpec) {
-    wire.item("").value(&json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}));
+    wire.item("").value(
+        &json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}),
+    );
     wire.marks.preamble = Some(wire.inside_last_object());
 }
 
 pub(super) fn open(wire: &mut Wire, system: Option<&str>) {
     if let Some(system) = system {
-        wire.raw(r#""system":[{"type":"text","text":"#).string(system).raw("}");
+        wire.raw(r#""system":[{"type":"text","text":"#)
+            .string(system)
+            .raw("}");
         wire.marks.preamble = Some(wire.inside_last_object());
         wire.raw("],");
     }
@@ -62,11 +68,22 @@ pub(super) fn open(wire: &mut Wire, system: Option<&str>) {
 pub(super) fn user(wire: &mut Wire, results: &[ToolResult], parts: &[Cow<Part>]) {
     wire.item(r#"{"role":"user","content":["#);
     for result in results {
-        wire.item(r#"{"type":"tool_result","tool_use_id":"#).string(&call_id(&result.call_id)).raw(r#","content":["#);
+        wire.item(r#"{"type":"tool_result","tool_use_id":"#)
+            .string(&call_id(&result.call_id))
+            .raw(r#","content":["#);
         // The service refuses `is_error` beside an image, so such a failure is told in words.
-        let has_image = result.parts.iter().any(|part| matches!(part, Part::Image(_)));
-        result_parts(wire, result, has_image).iter().for_each(|part| block(wire, part));
-        wire.raw(if result.is_error && !has_image { r#"],"is_error":true}"# } else { "]}" });
+        let has_image = result
+            .parts
+            .iter()
+            .any(|part| matches!(part, Part::Image(_)));
+        result_parts(wire, result, has_image)
+            .iter()
+            .for_each(|part| block(wire, part));
+        wire.raw(if result.is_error && !has_image {
+            r#"],"is_error":true}"#
+        } else {
+            "]}"
+        });
     }
     for part in parts {
         block(wire, part);
@@ -80,13 +97,17 @@ pub(super) fn user(wire: &mut Wire, results: &[ToolResult], parts: &[Cow<Part>])
 
 pub(super) fn assistant(wire: &mut Wire, blocks: &str) {
     wire.marks.answered = wire.marks.end;
-    wire.item(r#"{"role":"assistant","content":["#).raw(blocks).raw("]}");
+    wire.item(r#"{"role":"assistant","content":["#)
+        .raw(blocks)
+        .raw("]}");
 }
 
 pub(super) fn rebuilt(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
-    let call =
-        |call: &ToolCall| json!({"type": "tool_use", "id": call_id(&call.id), "name": call.name, "input": call.input});
-    text.map(|text| json!({"type": "text", "text": text})).into_iter().chain(calls.iter().map(call)).collect()
+    let call = |call: &ToolCall| json!({"type": "tool_use", "id": call_id(&call.id), "name": call.name, "input": call.input});
+    text.map(|text| json!({"type": "text", "text": text}))
+        .into_iter()
+        .chain(calls.iter().map(call))
+        .collect()
 }
 
 /// Later counts replace earlier ones: they are running totals.
@@ -101,7 +122,9 @@ pub(crate) fn usage(earlier: Option<Usage>, counts: &Value) -> Option<Usage> {
         cache_read: count("cache_read_input_tokens", earlier.cache_read),
         cache_write: count("cache_creation_input_tokens", earlier.cache_write),
         output: count("output_tokens", earlier.output),
-        regional: counts["inference_geo"].as_str().map_or(earlier.regional, |region| region == "us"),
+        regional: counts["inference_geo"]
+            .as_str()
+            .map_or(earlier.regional, |region| region == "us"),
         billed: billed(counts).or(earlier.billed),
     })
 }
@@ -113,11 +136,19 @@ impl Decoder for Events {
         match string(&event["type"]) {
             "message_start" => self.usage = usage(None, &event["message"]["usage"]),
             "content_block_start" if event["content_block"].is_object() => {
-                self.blocks.insert(index, Block { value: event["content_block"].clone(), arguments: String::new() });
+                self.blocks.insert(
+                    index,
+                    Block {
+                        value: event["content_block"].clone(),
+                        arguments: String::new(),
+                    },
+                );
             }
             "content_block_delta" => {
-                let block =
-                    self.blocks.get_mut(&index).ok_or_else(|| Failure::broken("a delta came before its block"))?;
+                let block = self
+                    .blocks
+                    .get_mut(&index)
+                    .ok_or_else(|| Failure::broken("a delta came before its block"))?;
                 block.add(&event["delta"]);
             }
             "message_delta" => {
@@ -131,25 +162,53 @@ impl Decoder for Events {
             }
             _ => return Ok(Flow::Waiting),
         }
-        Ok(if self.complete { Flow::Complete } else { Flow::Moved })
+        Ok(if self.complete {
+            Flow::Complete
+        } else {
+            Flow::Moved
+        })
     }
 
     fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure> {
-        let mut output = Output::new(self.stop.clone().filter(|_| self.complete).ok_or_else(unfinished)?, self.usage);
+        let mut output = Output::new(
+            self.stop
+                .clone()
+                .filter(|_| self.complete)
+                .ok_or_else(unfinished)?,
+            self.usage,
+        );
         let mut blocks = mem::take(&mut self.blocks).into_values().peekable();
-        while let Some(Block { mut value, arguments }) = blocks.next() {
+        while let Some(Block {
+            mut value,
+            arguments,
+        }) = blocks.next()
+        {
             let parts_thoughts = output.items.last().is_some_and(is_thought)
                 && blocks.peek().is_some_and(|next| is_thought(&next.value));
             match string(&value["type"]) {
                 // The service takes back neither a blank block, nor two thoughts with nothing left between them.
-                "text" if string(&value["text"]).trim().is_empty() && parts_thoughts => value["text"] = "...".into(),
+                "text" if string(&value["text"]).trim().is_empty() && parts_thoughts => {
+                    value["text"] = "...".into()
+                }
                 "text" if string(&value["text"]).trim().is_empty() => continue,
                 "text" => output.say(string(&value["text"])),
-                "thinking" if output.stop == Stop::Truncated && string(&value["signature"]).is_empty() => continue,
+                "thinking"
+                    if output.stop == Stop::Truncated && string(&value["signature"]).is_empty() =>
+                {
+                    continue;
+                }
                 "tool_use" => {
-                    let whole = value.get("input").filter(|_| arguments.is_empty()).map(Value::to_string);
+                    let whole = value
+                        .get("input")
+                        .filter(|_| arguments.is_empty())
+                        .map(Value::to_string);
                     let id = call_id(string(&value["id"]));
-                    let call = output.call(&id, string(&value["name"]), &whole.unwrap_or(arguments), taken);
+                    let call = output.call(
+                        &id,
+                        string(&value["name"]),
+                        &whole.unwrap_or(arguments),
+                        taken,
+                    );
                     value["id"] = call.id.clone().into();
                     value["name"] = call.name.clone().into();
                     value["input"] = call.input.clone();
@@ -165,7 +224,11 @@ impl Decoder for Events {
         // Some gateways count nothing until the last event.
         let usage = self.usage.filter(|usage| usage.prompt() > 0)?;
         let is_whole = self.stop.is_some() || self.declined;
-        Some(if is_whole { Billing::Reported(usage) } else { Billing::PromptOnly(usage) })
+        Some(if is_whole {
+            Billing::Reported(usage)
+        } else {
+            Billing::PromptOnly(usage)
+        })
     }
 }
 
@@ -189,9 +252,12 @@ fn stop(delta: &Value) -> Option<Stop> {
     Some(match delta["stop_reason"].as_str()? {
         "max_tokens" | "model_context_window_exceeded" => Stop::Truncated,
         "pause_turn" => Stop::Paused,
-        reason @ ("refusal" | "schema_enforcement_failed") => {
-            Stop::Refused(delta["stop_details"]["category"].as_str().unwrap_or(reason).into())
-        }
+        reason @ ("refusal" | "schema_enforcement_failed") => Stop::Refused(
+            delta["stop_details"]["category"]
+                .as_str()
+                .unwrap_or(reason)
+                .into(),
+        ),
         _ => Stop::Finished,
     })
 }
@@ -210,7 +276,8 @@ fn block(wire: &mut Wire, part: &Part) {
     match part {
         Part::Text(text) => wire.item(r#"{"type":"text","text":"#).string(text).raw("}"),
         Part::Image(image) => {
-            wire.item(r#"{"type":"image","source":{"type":"base64","media_type":"#).string(&image.media_type);
+            wire.item(r#"{"type":"image","source":{"type":"base64","media_type":"#)
+                .string(&image.media_type);
             wire.raw(r#","data":""#).base64(image).raw(r#""}}"#)
         }
     };

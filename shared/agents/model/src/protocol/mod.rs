@@ -153,7 +153,8 @@ fn plain(parts: &[Cow<Part>]) -> Option<String> {
 
 /// An event, which is always an object.
 fn parse(data: &str) -> Result<Value, Failure> {
-    let object = serde_json::from_str(data).map_err(|error| Failure::broken(format!("unreadable event: {error}")))?;
+    let object = serde_json::from_str(data)
+        .map_err(|error| Failure::broken(format!("unreadable event: {error}")))?;
     Ok(Value::Object(object))
 }
 

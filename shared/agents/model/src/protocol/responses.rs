@@ -33,9 +33,15 @@ pub(super) fn options(model: &ModelInfo, ask: &Ask) -> Value {
 }
 
 /// Left out, `strict` would make every optional argument required.
-pub(super) fn tool(wire: &mut Wire, ToolSpec { name, description, schema }: &ToolSpec) {
-    let tool =
-        json!({"type": "function", "name": name, "description": description, "parameters": schema, "strict": false});
+pub(super) fn tool(
+    wire: &mut Wire,
+    ToolSpec {
+        name,
+        description,
+        schema,
+    }: &ToolSpec,
+) {
+    let tool = json!({"type": "function", "name": name, "description": description, "parameters": schema, "strict": false});
     wire.item("").value(&tool);
 }
 
@@ -48,7 +54,9 @@ pub(super) fn open(wire: &mut Wire, system: Option<&str>) {
 
 pub(super) fn user(wire: &mut Wire, results: &[ToolResult], parts: &[Cow<Part>]) {
     for result in results {
-        wire.item(r#"{"type":"function_call_output","call_id":"#).string(&result.call_id).raw(r#","output":"#);
+        wire.item(r#"{"type":"function_call_output","call_id":"#)
+            .string(&result.call_id)
+            .raw(r#","output":"#);
         let parts = result_parts(wire, result, true);
         match plain(&parts) {
             Some(text) => wire.string(&text).raw("}"),
@@ -56,7 +64,11 @@ pub(super) fn user(wire: &mut Wire, results: &[ToolResult], parts: &[Cow<Part>])
         };
     }
     if !parts.is_empty() {
-        content(wire.item(r#"{"type":"message","role":"user","content":"#), parts).raw("}");
+        content(
+            wire.item(r#"{"type":"message","role":"user","content":"#),
+            parts,
+        )
+        .raw("}");
     }
 }
 
@@ -77,12 +89,17 @@ impl Decoder for Events {
             }
             "response.failed" => {
                 self.usage = usage(&event["response"]["usage"]);
-                return Err(Failure::event(&json!({"error": event["response"]["error"]}), self.has_output));
+                return Err(Failure::event(
+                    &json!({"error": event["response"]["error"]}),
+                    self.has_output,
+                ));
             }
             kind if kind == "error" || !event["error"].is_null() => {
                 return Err(Failure::event(&event, self.has_output));
             }
-            kind if kind == "response.in_progress" || !kind.starts_with("response.") => return Ok(Flow::Waiting),
+            kind if kind == "response.in_progress" || !kind.starts_with("response.") => {
+                return Ok(Flow::Waiting);
+            }
             "response.created" | "response.queued" => return Ok(Flow::Moved),
             _ => {}
         }
@@ -92,7 +109,10 @@ impl Decoder for Events {
 
     fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure> {
         let mut output = Output::new(self.stop.take().ok_or_else(unfinished)?, self.usage);
-        for mut item in mem::take(&mut self.items).into_iter().filter(Value::is_object) {
+        for mut item in mem::take(&mut self.items)
+            .into_iter()
+            .filter(Value::is_object)
+        {
             match string(&item["type"]) {
                 "message" => {
                     for part in item["content"].as_array().into_iter().flatten() {
@@ -104,7 +124,12 @@ impl Decoder for Events {
                 }
                 "function_call" => {
                     let written = string(&item["arguments"]);
-                    let call = output.call(string(&item["call_id"]), string(&item["name"]), written, taken);
+                    let call = output.call(
+                        string(&item["call_id"]),
+                        string(&item["name"]),
+                        written,
+                        taken,
+                    );
                     item["arguments"] = replayable(call, written);
                     item["call_id"] = call.id.clone().into();
                     item["name"] = call.name.clone().into();
@@ -114,18 +139,30 @@ impl Decoder for Events {
             output.items.push(item);
         }
         // Reasoning is refused without the item that it led to.
-        while output.items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+        while output
+            .items
+            .pop_if(|item| item["type"] == "reasoning")
+            .is_some()
+        {}
         Ok(output)
     }
 
     fn billing(&self) -> Option<Billing> {
-        self.usage.filter(|usage| usage.prompt() > 0).map(Billing::Reported)
+        self.usage
+            .filter(|usage| usage.prompt() > 0)
+            .map(Billing::Reported)
     }
 }
 
 impl Events {
     pub fn new(max_tokens: u64) -> Self {
-        Self { max_tokens, items: Vec::new(), usage: None, stop: None, has_output: false }
+        Self {
+            max_tokens,
+            items: Vec::new(),
+            usage: None,
+            stop: None,
+            has_output: false,
+        }
     }
 
     fn end(&mut self, response: &Value) {
@@ -134,7 +171,9 @@ impl Events {
             self.items = response["output"].as_array().cloned().unwrap_or_default();
         }
         // llama.cpp calls a reply complete even when the limit ended it.
-        let used_up = self.usage.is_some_and(|usage| usage.output >= self.max_tokens);
+        let used_up = self
+            .usage
+            .is_some_and(|usage| usage.output >= self.max_tokens);
         self.stop = Some(match response["incomplete_details"]["reason"].as_str() {
             Some(reason @ "content_filter") => Stop::Refused(reason.into()),
             None if response["status"] != "incomplete" && !used_up => Stop::Finished,
@@ -144,8 +183,15 @@ impl Events {
 }
 
 fn usage(counts: &Value) -> Option<Usage> {
-    let usage = inclusive_usage(&counts["input_tokens"], &counts["input_tokens_details"], &counts["output_tokens"])?;
-    Some(Usage { billed: billed(counts), ..usage })
+    let usage = inclusive_usage(
+        &counts["input_tokens"],
+        &counts["input_tokens_details"],
+        &counts["output_tokens"],
+    )?;
+    Some(Usage {
+        billed: billed(counts),
+        ..usage
+    })
 }
 
 fn content<'a>(wire: &'a mut Wire, parts: &[Cow<Part>]) -> &'a mut Wire {
@@ -153,7 +199,9 @@ fn content<'a>(wire: &'a mut Wire, parts: &[Cow<Part>]) -> &'a mut Wire {
     for part in parts {
         match &**part {
             Part::Text(text) => wire.item(r#"{"type":"input_text","text":"#).string(text),
-            Part::Image(image) => wire.item(r#"{"type":"input_image","detail":"auto","image_url":"#).data_url(image),
+            Part::Image(image) => wire
+                .item(r#"{"type":"input_image","detail":"auto","image_url":"#)
+                .data_url(image),
         };
         wire.raw("}");
     }

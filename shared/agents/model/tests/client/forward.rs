@@ -9,20 +9,39 @@ use crate::support::*;
 
 fn call(extra: Value) -> Result<AppCall, Failure> {
     let mut body = json!({"model": "dearest", "max_tokens": 9000, "messages": [{"role": "user", "content": "Hi"}]});
-    body.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    body.as_object_mut()
+        .unwrap()
+        .extend(extra.as_object().unwrap().clone());
     AppCall::parse(body.to_string().as_bytes())
 }
 
 #[tokio::test]
 async fn an_app_gets_the_chosen_model_and_limit_and_its_usage_is_counted() {
-    let usage = triyoke_replay::Usage { input: 12, output: 3, ..Default::default() };
+    let usage = triyoke_replay::Usage {
+        input: 12,
+        output: 3,
+        ..Default::default()
+    };
     let (server, model) = scripted(move |_| Answer::text("Hello").usage(usage)).await;
     for (stream, content_type) in [(false, "application/json"), (true, "text/event-stream")] {
         let mark = json!({"type": "ephemeral", "ttl": "1h"});
-        let call = call(json!({"stream": stream, "temperature": 0.7, "speed": "fast", "cache_control": mark})).unwrap();
+        let call = call(
+            json!({"stream": stream, "temperature": 0.7, "speed": "fast", "cache_control": mark}),
+        )
+        .unwrap();
         let forwarded = model.forward(call, 500).await.unwrap();
-        assert_eq!((forwarded.status, forwarded.content_type.as_str()), (200, content_type));
-        assert_eq!(forwarded.billing, Billing::Reported(Usage { input: 12, output: 3, ..Default::default() }));
+        assert_eq!(
+            (forwarded.status, forwarded.content_type.as_str()),
+            (200, content_type)
+        );
+        assert_eq!(
+            forwarded.billing,
+            Billing::Reported(Usage {
+                input: 12,
+                output: 3,
+                ..Default::default()
+            })
+        );
         let expected = json!({
             "model": "claude-opus-5-5", "max_tokens": 500, "stream": stream, "cache_control": {"type": "ephemeral"},
             "messages": [{"role": "user", "content": "Hi"}],
@@ -41,24 +60,43 @@ async fn an_error_reaches_the_app_without_the_key() {
 
 #[tokio::test]
 async fn a_providers_trouble_is_noticed_inside_a_stream_and_keeps_its_wait() {
-    let (_server, model) = scripted(|_| Answer::text("Hi").interrupted(0, Ending::Overloaded)).await;
-    let forwarded = model.forward(call(json!({"stream": true})).unwrap(), 500).await.unwrap();
+    let (_server, model) =
+        scripted(|_| Answer::text("Hi").interrupted(0, Ending::Overloaded)).await;
+    let forwarded = model
+        .forward(call(json!({"stream": true})).unwrap(), 500)
+        .await
+        .unwrap();
     assert_eq!(forwarded.billing, Billing::None);
-    assert_eq!(forwarded.failure.unwrap().kind, FailureKind::Transient { retry_after: None });
+    assert_eq!(
+        forwarded.failure.unwrap().kind,
+        FailureKind::Transient { retry_after: None }
+    );
 
     let wait = Duration::from_secs(20);
     let (_server, model) = scripted(move |_| Answer::rate_limited(wait)).await;
     let forwarded = model.forward(call(json!({})).unwrap(), 500).await.unwrap();
-    assert_eq!(forwarded.failure.unwrap().kind, FailureKind::RateLimited { retry_after: Some(wait) });
+    assert_eq!(
+        forwarded.failure.unwrap().kind,
+        FailureKind::RateLimited {
+            retry_after: Some(wait)
+        }
+    );
 }
 
 #[test]
 fn what_has_no_bound_on_its_cost_is_refused() {
     let sending = |block| call(json!({"messages": [{"role": "user", "content": [block]}]}));
     assert!(AppCall::parse(b"[]").is_err());
-    assert!(call(json!({"tools": [{"type": "web_search_20260209", "name": "web_search"}]})).is_err());
-    assert!(sending(json!({"type": "document", "source": {"type": "base64", "data": "AAAA"}})).is_err());
+    assert!(
+        call(json!({"tools": [{"type": "web_search_20260209", "name": "web_search"}]})).is_err()
+    );
+    assert!(
+        sending(json!({"type": "document", "source": {"type": "base64", "data": "AAAA"}})).is_err()
+    );
     assert!(sending(json!({"type": "image", "source": {"type": "file", "file_id": "f"}})).is_err());
-    let image = sending(json!({"type": "image", "source": {"type": "base64", "data": "A".repeat(100_000)}})).unwrap();
+    let image = sending(
+        json!({"type": "image", "source": {"type": "base64", "data": "A".repeat(100_000)}}),
+    )
+    .unwrap();
     assert!((5184..7000).contains(&image.most_tokens));
 }

@@ -6,7 +6,10 @@ use triyoke_model::*;
 use crate::support::*;
 
 fn models(settings: &str) -> Models {
-    Models::new(&toml::from_str(settings).unwrap(), |name| name.ends_with("_API_KEY").then(|| KEY.into())).unwrap()
+    Models::new(&toml::from_str(settings).unwrap(), |name| {
+        name.ends_with("_API_KEY").then(|| KEY.into())
+    })
+    .unwrap()
 }
 
 fn describe(settings: &str, id: &str) -> ModelInfo {
@@ -25,13 +28,22 @@ fn old_new_and_resold_models_have_prices() {
         "openrouter/anthropic/claude-opus-5.5",
     ];
     for id in ids {
-        assert!(describe("", id).price.is_some_and(|price| price.output > 0.0), "{id}");
+        assert!(
+            describe("", id)
+                .price
+                .is_some_and(|price| price.output > 0.0),
+            "{id}"
+        );
     }
 }
 
 #[test]
 fn a_name_that_only_begins_like_a_listed_one_has_no_price() {
-    for id in ["openai/gpt-5-colossal", "anthropic/claude-opus-4-5-max", "openrouter/openrouter/auto"] {
+    for id in [
+        "openai/gpt-5-colossal",
+        "anthropic/claude-opus-4-5-max",
+        "openrouter/openrouter/auto",
+    ] {
         assert_eq!(describe("", id).price, None, "{id}");
     }
 }
@@ -52,30 +64,60 @@ fn only_a_local_server_or_the_operators_word_makes_a_model_self_hosted() {
     let settings = "providers.proxy.base_url = 'http://127.0.0.1:4000/v1'
         providers.lab = { base_url = 'http://gpu.test/v1', self_hosted = true }
         providers.ollama.self_hosted = false";
-    for (id, self_hosted) in [("vllm/x", true), ("lab/x", true), ("proxy/x", false), ("ollama/x", false), (OPUS, false)]
-    {
+    for (id, self_hosted) in [
+        ("vllm/x", true),
+        ("lab/x", true),
+        ("proxy/x", false),
+        ("ollama/x", false),
+        (OPUS, false),
+    ] {
         assert_eq!(describe(settings, id).self_hosted, self_hosted, "{id}");
     }
 }
 
 #[tokio::test]
 async fn the_limits_that_a_provider_states_outrank_the_list_but_not_the_operator() {
-    let server = canned(200, json!({"max_input_tokens": 300_000, "max_tokens": 4096}).to_string()).await;
+    let server = canned(
+        200,
+        json!({"max_input_tokens": 300_000, "max_tokens": 4096}).to_string(),
+    )
+    .await;
     let models = models(&format!(
         "providers.anthropic.base_url = '{}'\noverrides.'anthropic/claude-new'.window = 50000",
         server.url
     ));
-    for (id, window) in [(OPUS, 300_000), (OPUS, 300_000), ("anthropic/claude-new", 50_000)] {
+    for (id, window) in [
+        (OPUS, 300_000),
+        (OPUS, 300_000),
+        ("anthropic/claude-new", 50_000),
+    ] {
         let model = models.look_up(id).await.unwrap();
-        assert_eq!((model.info().window, model.info().max_output), (window, 4096));
+        assert_eq!(
+            (model.info().window, model.info().max_output),
+            (window, 4096)
+        );
     }
-    let paths: Vec<String> = server.seen.lock().unwrap().iter().map(|(path, _)| path.clone()).collect();
-    assert_eq!(paths, ["/v1/models/claude-opus-5-5", "/v1/models/claude-new"]);
+    let paths: Vec<String> = server
+        .seen
+        .lock()
+        .unwrap()
+        .iter()
+        .map(|(path, _)| path.clone())
+        .collect();
+    assert_eq!(
+        paths,
+        ["/v1/models/claude-opus-5-5", "/v1/models/claude-new"]
+    );
 }
 
 #[tokio::test]
-async fn a_provider_that_states_no_limits_leaves_the_listed_ones_and_only_one_that_is_down_is_asked_again() {
-    for (status, body, asked) in [(404, "Not Found", 1), (200, r#"{"max_input_tokens": 0}"#, 1), (503, "Down", 2)] {
+async fn a_provider_that_states_no_limits_leaves_the_listed_ones_and_only_one_that_is_down_is_asked_again()
+ {
+    for (status, body, asked) in [
+        (404, "Not Found", 1),
+        (200, r#"{"max_input_tokens": 0}"#, 1),
+        (503, "Down", 2),
+    ] {
         let server = canned(status, body).await;
         let models = models(&format!("providers.anthropic.base_url = '{}'", server.url));
         for _ in 0..2 {

@@ -7,12 +7,16 @@ const TWO: [&str; 2] = ["A note is saved.", "A note can be deleted."];
 const STACK: &str = "\n\n## Stack\n\n- React\n- SQLite\n\n## Out of scope\n\n- Sync\n";
 
 fn texts(markdown: &str) -> Vec<String> {
-    let spec = Spec::from_markdown(markdown, true).unwrap_or_else(|error| panic!("{markdown}\n{error}"));
+    let spec =
+        Spec::from_markdown(markdown, true).unwrap_or_else(|error| panic!("{markdown}\n{error}"));
     spec.criteria.into_iter().map(|it| it.text).collect()
 }
 
 fn refusal(markdown: &str) -> String {
-    Spec::from_markdown(markdown, true).map(|spec| spec.criteria).expect_err(markdown).0
+    Spec::from_markdown(markdown, true)
+        .map(|spec| spec.criteria)
+        .expect_err(markdown)
+        .0
 }
 
 #[test]
@@ -41,7 +45,13 @@ fn criteria_in_any_form_are_taken_and_the_other_lists_are_not() {
         "- A note is saved.\n- Out of scope:\n  - Tags\n- A note can be deleted.\n\n### Non-goals\n\n- Search",
     ];
     for form in forms {
-        assert_eq!(texts(&format!("# Notes\n\nAn app.\n\n## Acceptance criteria\n\n{form}{STACK}")), TWO, "{form}");
+        assert_eq!(
+            texts(&format!(
+                "# Notes\n\nAn app.\n\n## Acceptance criteria\n\n{form}{STACK}"
+            )),
+            TWO,
+            "{form}"
+        );
     }
 }
 
@@ -52,11 +62,13 @@ fn the_criteria_are_found_under_labels_and_in_other_languages() {
         format!("Notes\nAcceptance Criteria\n• {list}\nTech stack\n• React\nOut of scope\n• Sync"),
         format!("**Acceptance criteria:**\n\n• {list}\n\n**Stack:**\n\n• React"),
         format!("1.\tOverview\nAn app.\n2.\tAcceptance criteria\n• {list}\n3.\tStack\n• React"),
-        "h2. Acceptance criteria\n# A note is saved.\n# A note can be deleted.\nh2. Stack\n* React".to_owned(),
+        "h2. Acceptance criteria\n# A note is saved.\n# A note can be deleted.\nh2. Stack\n* React"
+            .to_owned(),
         format!("## Akzeptanzkriterien\n• {list}\n## Technik\n- React"),
         format!("## Critères d'acceptation\n• {list}\n### Hors périmètre\n- Sync"),
         format!("## Критерии приёмки\n• {list}\n## Прочее\n- React"),
-        "## 受け入れ基準\n・A note is saved.\n・A note can be deleted.\n## 技術\n- React".to_owned(),
+        "## 受け入れ基準\n・A note is saved.\n・A note can be deleted.\n## 技術\n- React"
+            .to_owned(),
         format!("## Requirements\n• {list}{STACK}"),
         format!("# Notes\n• {list}\n## What we won't do\n- Sync"),
         format!("# Notes\n• {list}\n\nNot in this version:\n- Sync"),
@@ -78,10 +90,18 @@ fn a_scenario_a_numbered_subheading_or_a_row_is_one_criterion_with_all_of_its_wo
     ];
     assert_eq!(texts(feature), scenarios);
     let under_heading = |body: &str| texts(&format!("## Acceptance criteria\n\n{body}{STACK}"));
-    assert_eq!(under_heading(&format!("```gherkin\n{feature}```")), scenarios);
     assert_eq!(
-        under_heading("Given a note\nWhen I save\nThen it stays\n\n- Given none\n- Then it says so"),
-        ["Given a note\n  When I save\n  Then it stays", "Given none\n  - Then it says so"]
+        under_heading(&format!("```gherkin\n{feature}```")),
+        scenarios
+    );
+    assert_eq!(
+        under_heading(
+            "Given a note\nWhen I save\nThen it stays\n\n- Given none\n- Then it says so"
+        ),
+        [
+            "Given a note\n  When I save\n  Then it stays",
+            "Given none\n  - Then it says so"
+        ]
     );
     assert_eq!(
         under_heading("### AC1: Saving\n\nIt stays.\n\n### AC2\nIt goes."),
@@ -91,31 +111,62 @@ fn a_scenario_a_numbered_subheading_or_a_row_is_one_criterion_with_all_of_its_wo
         under_heading("AC1: Saving\nWhen I save\nThen it stays\nAC2: It goes"),
         ["AC1: Saving\nWhen I save\nThen it stays", "AC2: It goes"]
     );
-    assert_eq!(under_heading("• It saves\no\teven twice\n• It goes"), ["It saves\no\teven twice", "It goes"]);
-    assert_eq!(under_heading("| When | Then |\n|-|-|\n| `a|b` | 1 \\| 2 | more |"), ["When: `a|b`; Then: 1 | 2; more"]);
+    assert_eq!(
+        under_heading("• It saves\no\teven twice\n• It goes"),
+        ["It saves\no\teven twice", "It goes"]
+    );
+    assert_eq!(
+        under_heading("| When | Then |\n|-|-|\n| `a|b` | 1 \\| 2 | more |"),
+        ["When: `a|b`; Then: 1 | 2; more"]
+    );
 }
 
 #[test]
 fn the_shell_tag_is_known_however_it_is_written() {
-    let spec = Spec::from_markdown("- [Shell] a\n- [x] `[SHELL]` b\n- \\[shell\\] c\n- d", true).unwrap();
-    let read: Vec<_> = spec.criteria.iter().map(|it| (it.text.as_str(), it.interface)).collect();
-    assert_eq!(read, [("a", false), ("b", false), ("c", false), ("d", true)]);
-    assert!(!Spec::from_markdown("### AC1\n[shell] It prints.", true).unwrap().criteria[0].interface);
+    let spec =
+        Spec::from_markdown("- [Shell] a\n- [x] `[SHELL]` b\n- \\[shell\\] c\n- d", true).unwrap();
+    let read: Vec<_> = spec
+        .criteria
+        .iter()
+        .map(|it| (it.text.as_str(), it.interface))
+        .collect();
+    assert_eq!(
+        read,
+        [("a", false), ("b", false), ("c", false), ("d", true)]
+    );
+    assert!(
+        !Spec::from_markdown("### AC1\n[shell] It prints.", true)
+            .unwrap()
+            .criteria[0]
+            .interface
+    );
 }
 
 #[test]
 fn plain_lists_keep_the_headings_and_words_that_their_saved_checks_know() {
     let read = |markdown: &str| {
         let criteria = Spec::from_markdown(markdown, true).unwrap().criteria;
-        criteria.iter().map(|it| format!("{}|{}", it.story, it.text)).collect::<Vec<_>>()
+        criteria
+            .iter()
+            .map(|it| format!("{}|{}", it.story, it.text))
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         read("# App\n\nFor notes.\n\n- It **lasts**,\nand  lasts\n  • a\n\n  More."),
         ["App|It **lasts**,\nand  lasts\n  • a\n\n  More."]
     );
-    assert_eq!(read("# App\n\nAcceptance criteria:\n\n1. a\n2. b"), ["App|a", "App|b"]);
-    assert_eq!(read("## Tags\n- It lasts\n## Notes\n- It lasts"), ["Tags|It lasts", "Notes|It lasts"]);
-    assert_eq!(read("Criteria\n---\n### AC1\n- a\n### Overview\n> - b\n\n## Roadmap\n- c"), ["AC1|a", "Overview|b"]);
+    assert_eq!(
+        read("# App\n\nAcceptance criteria:\n\n1. a\n2. b"),
+        ["App|a", "App|b"]
+    );
+    assert_eq!(
+        read("## Tags\n- It lasts\n## Notes\n- It lasts"),
+        ["Tags|It lasts", "Notes|It lasts"]
+    );
+    assert_eq!(
+        read("Criteria\n---\n### AC1\n- a\n### Overview\n> - b\n\n## Roadmap\n- c"),
+        ["AC1|a", "Overview|b"]
+    );
     assert_eq!(
         read("---\ntags:\n- x\n---\n# Roadmap\n- When I save, then it stays\n- b"),
         ["Roadmap|When I save, then it stays", "Roadmap|b"]
@@ -131,29 +182,68 @@ fn what_is_not_plainly_one_thing_is_refused_with_its_line_and_the_remedy() {
     let cases = [
         ("## Criteria\nDeleting asks first.\n\n- It saves", "line 2"),
         ("## Criteria\n- It saves\n\nDeleting asks first.", "line 4"),
-        ("## Criteria\n- It saves\n\n| Plan | Price |\n|-|-|\n| Pro | 5 |", "line 6"),
-        ("## Criteria\n\nSee the picture\n<ul><li>It saves</li></ul>", "HTML"),
+        (
+            "## Criteria\n- It saves\n\n| Plan | Price |\n|-|-|\n| Pro | 5 |",
+            "line 6",
+        ),
+        (
+            "## Criteria\n\nSee the picture\n<ul><li>It saves</li></ul>",
+            "HTML",
+        ),
         ("## Criteria\n\n## Stack\n- React", "line 1"),
         ("## Criteria\n- It saves\n### Stack\n- React", "line 3"),
         ("## Criteria\n- It saves\n### Optional\n- Tags", "line 3"),
-        ("## Criteria\n- It saves\n- Sync is out of scope for now", "line 3"),
+        (
+            "## Criteria\n- It saves\n- Sync is out of scope for now",
+            "line 3",
+        ),
         ("## Criteria\n- It saves\n- Out of scope:\n- Sync", "line 3"),
-        ("## Criteria\n| In scope | Out of scope |\n|-|-|\n| Notes | Sync |", "line 4"),
-        ("## Login\n- It asks\n## Search criteria\n- It filters", "line 3"),
-        ("Acceptance criteria:\n- It saves\n\nReminders:\n- Ask Ana", "line 4"),
-        ("- Acceptance criteria:\n  - It saves\n- Stack:\n  - React", "line 1"),
+        (
+            "## Criteria\n| In scope | Out of scope |\n|-|-|\n| Notes | Sync |",
+            "line 4",
+        ),
+        (
+            "## Login\n- It asks\n## Search criteria\n- It filters",
+            "line 3",
+        ),
+        (
+            "Acceptance criteria:\n- It saves\n\nReminders:\n- Ask Ana",
+            "line 4",
+        ),
+        (
+            "- Acceptance criteria:\n  - It saves\n- Stack:\n  - React",
+            "line 1",
+        ),
         ("# Notes\nIt saves notes.\n## Stack\n- React", "line 4"),
         ("## Features\n- It saves\n## Tools\n- React", "line 4"),
-        ("# Notes\nAn app.\n## How it works\nIt saves.\n## Tools\n- It uses React", "line 4"),
-        ("# Notes\nIt saves.\n## Parts\n- React\n- Tailwind CSS", "line 5"),
-        ("# Notes\n- It saves\n## Things to skip\n- It syncs", "line 3"),
-        ("# Notes\nThe following are not required.\n\n- It syncs", "line 2"),
-        ("## Hyväksyntä\n- Tallentaa\n## Ei kuulu\n- Synkronointi", "line 4"),
+        (
+            "# Notes\nAn app.\n## How it works\nIt saves.\n## Tools\n- It uses React",
+            "line 4",
+        ),
+        (
+            "# Notes\nIt saves.\n## Parts\n- React\n- Tailwind CSS",
+            "line 5",
+        ),
+        (
+            "# Notes\n- It saves\n## Things to skip\n- It syncs",
+            "line 3",
+        ),
+        (
+            "# Notes\nThe following are not required.\n\n- It syncs",
+            "line 2",
+        ),
+        (
+            "## Hyväksyntä\n- Tallentaa\n## Ei kuulu\n- Synkronointi",
+            "line 4",
+        ),
         ("It saves notes.\n## Out of scope\n- Sync", "no criteria"),
     ];
     for (spec, cause) in cases {
         let refusal = refusal(spec);
-        assert!(refusal.contains(cause) && refusal.contains("## Acceptance criteria"), "{spec}\n{refusal}");
+        assert!(
+            refusal.contains(cause) && refusal.contains("## Acceptance criteria"),
+            "{spec}\n{refusal}"
+        );
     }
     let reading = "It was read as: 1 paragraph under \"Notes\", 2 list items under \"Stack\".";
     assert!(refusal("# Notes\nIt saves.\n## Stack\n- React\n- SQLite").contains(reading));
@@ -161,7 +251,12 @@ fn what_is_not_plainly_one_thing_is_refused_with_its_line_and_the_remedy() {
 
 #[test]
 fn a_job_says_how_many_criteria_its_spec_has_and_where_they_stand() {
-    let job = Job { spec: Some(format!("## Criteria\n| Criterion |\n|-|\n| a |\n| b |{STACK}")), ..Job::default() };
+    let job = Job {
+        spec: Some(format!(
+            "## Criteria\n| Criterion |\n|-|\n| a |\n| b |{STACK}"
+        )),
+        ..Job::default()
+    };
     assert_eq!(
         job.criteria_account(None).unwrap(),
         "The spec has 2 criteria: 2 table rows under \"Criteria\"; left out: 2 list items under \"Stack\", \

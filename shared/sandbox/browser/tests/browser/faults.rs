@@ -81,15 +81,28 @@ async fn a_crash_is_not_the_apps_fault_and_a_lost_sandbox_is_an_error() {
     with_app(async |app| {
         for kind in ["type=renderer", "remote-debugging-pipe"] {
             let before = ref_of(&app.open("<button>Go</button>").await, r#""Go""#);
-            let ids = app.shell(&format!("grep -las -e '-[-]{kind}' /proc/[0-9]*/cmdline | cut -d/ -f3 | xargs")).await;
+            let ids = app
+                .shell(&format!(
+                    "grep -las -e '-[-]{kind}' /proc/[0-9]*/cmdline | cut -d/ -f3 | xargs"
+                ))
+                .await;
             app.shell(&format!("kill -KILL {ids} || true")).await;
             let report = app.act(click("Go")).await;
-            assert!(report.crashed && report.failed && !report.saw_page, "{report:?}");
+            assert!(
+                report.crashed && report.failed && !report.saw_page,
+                "{report:?}"
+            );
             shows(&report.text, &["not the app's fault"]);
-            assert_ne!(ref_of(&app.open("<button>Go</button>").await, r#""Go""#), before);
+            assert_ne!(
+                ref_of(&app.open("<button>Go</button>").await, r#""Go""#),
+                before
+            );
         }
         app.sandbox.close();
-        assert!(matches!(app.browser.act(&click("Go")).await, Err(BrowserError::Sandbox(_))));
+        assert!(matches!(
+            app.browser.act(&click("Go")).await,
+            Err(BrowserError::Sandbox(_))
+        ));
     })
     .await;
 }

@@ -26,20 +26,47 @@ fn input_whose_meaning_is_plain_is_accepted() {
 fn a_mistake_is_named_with_its_action() {
     for (input, reason) in [
         (json!([]), "1 to 100 actions"),
-        (json!([{"do": "back"}, {"do": "fly"}]), r#"action 2: `do` is "fly""#),
+        (
+            json!([{"do": "back"}, {"do": "fly"}]),
+            r#"action 2: `do` is "fly""#,
+        ),
         (json!({"do": "click"}), "click needs a target"),
-        (json!({"do": "click", "text": "a", "selector": "b"}), r#"has no field "selector"; its fields are: text, ref"#),
+        (
+            json!({"do": "click", "text": "a", "selector": "b"}),
+            r#"has no field "selector"; its fields are: text, ref"#,
+        ),
         (json!({"do": "click", "ref": "[e12]"}), "uses a ref"),
-        (json!({"do": "drag", "from": {"text": "a"}, "to": "e3"}), "uses a ref"),
+        (
+            json!({"do": "drag", "from": {"text": "a"}, "to": "e3"}),
+            "uses a ref",
+        ),
         (json!({"do": "expect"}), "expect needs"),
         (json!({"do": "expect", "text": " "}), "expect needs"),
-        (json!({"do": "expect", "url": "/", "absent": true}), "expect needs"),
-        (json!({"do": "press", "key": "Entre"}), r#"does not know the key "Entre""#),
-        (json!({"do": "tab", "url": "/", "close": true}), "either `url`"),
+        (
+            json!({"do": "expect", "url": "/", "absent": true}),
+            "expect needs",
+        ),
+        (
+            json!({"do": "press", "key": "Entre"}),
+            r#"does not know the key "Entre""#,
+        ),
+        (
+            json!({"do": "tab", "url": "/", "close": true}),
+            "either `url`",
+        ),
         (json!({"do": "wait", "ms": 1e6}), "from 0 to 30000"),
-        (json!({"do": "viewport", "height": 3000}), "from 200 to 1920"),
-        (json!({"do": "upload", "filename": "../a", "content": ""}), "plain file name"),
-        (json!(vec![json!({"do": "screenshot"}); 5]), "at most 4 screenshots"),
+        (
+            json!({"do": "viewport", "height": 3000}),
+            "from 200 to 1920",
+        ),
+        (
+            json!({"do": "upload", "filename": "../a", "content": ""}),
+            "plain file name",
+        ),
+        (
+            json!(vec![json!({"do": "screenshot"}); 5]),
+            "at most 4 screenshots",
+        ),
     ] {
         let problem = validate_check(&input).unwrap_err();
         assert!(problem.contains(reason), "{input}: {problem}");
@@ -47,23 +74,34 @@ fn a_mistake_is_named_with_its_action() {
 }
 
 fn any_action() -> impl Strategy<Value = Value> {
-    let keys =
-        "ref role name text x y nth key ms times path from to target value js url".split(' ').collect::<Vec<_>>();
+    let keys = "ref role name text x y nth key ms times path from to target value js url"
+        .split(' ')
+        .collect::<Vec<_>>();
     let leaf = prop_oneof![
         any::<bool>().prop_map(Value::from),
         any::<f64>().prop_map(Value::from),
         "(?s).{0,8}".prop_map(Value::from)
     ];
-    let value = leaf.prop_recursive(2, 6, 3, |inner| prop::collection::vec(inner, 0..3).prop_map(Value::from));
-    let verbs =
-        Browser::schema()["properties"]["actions"]["items"]["properties"]["do"]["enum"].as_array().unwrap().clone();
-    (prop::sample::select(verbs), prop::collection::vec((prop::sample::select(keys), value), 0..4)).prop_map(
-        |(verb, fields)| {
-            Value::Object(
-                fields.into_iter().chain([("do", verb)]).map(|(key, value)| (key.into(), value)).collect::<Map<_, _>>(),
-            )
-        },
+    let value = leaf.prop_recursive(2, 6, 3, |inner| {
+        prop::collection::vec(inner, 0..3).prop_map(Value::from)
+    });
+    let verbs = Browser::schema()["properties"]["actions"]["items"]["properties"]["do"]["enum"]
+        .as_array()
+        .unwrap()
+        .clone();
+    (
+        prop::sample::select(verbs),
+        prop::collection::vec((prop::sample::select(keys), value), 0..4),
     )
+        .prop_map(|(verb, fields)| {
+            Value::Object(
+                fields
+                    .into_iter()
+                    .chain([("do", verb)])
+                    .map(|(key, value)| (key.into(), value))
+                    .collect::<Map<_, _>>(),
+            )
+        })
 }
 
 proptest! {

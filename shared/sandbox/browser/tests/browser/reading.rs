@@ -9,7 +9,10 @@ async fn a_list_is_shown_compactly_then_by_its_changes_and_what_was_done_replays
         let goto = json!({"do": "goto", "url": app.publish(include_str!("pages/todo.html")).await});
         let page = app.does(goto.clone()).await;
         assert!(page.len() < 19_500 / 2, "{} bytes", page.len());
-        shows(&page, &[r#"listitem: checkbox "Task 1" e5, button "Delete" e6"#]);
+        shows(
+            &page,
+            &[r#"listitem: checkbox "Task 1" e5, button "Delete" e6"#],
+        );
         let done = app
             .act(json!([
                 {"do": "click", "ref": "e6"},
@@ -20,14 +23,37 @@ async fn a_list_is_shown_compactly_then_by_its_changes_and_what_was_done_replays
                 {"do": "expect", "role": "listitem", "count": 100},
             ]))
             .await;
-        assert!(!done.failed && done.saw_page && done.text.len() < 600, "{}", done.text);
-        shows(&done.text, &[r#"- listitem: checkbox "Task 1" e5"#, r#"+ listitem: checkbox "Run""#]);
-        assert_eq!(done.replayable[0], json!({"do": "click", "role": "button", "name": "Delete", "within": "Task 1"}));
-        shows(&app.fails(click("Delete")).await, &["matches several", r#"within "Task 2""#]);
-        app.fails(json!({"do": "click", "role": "button", "name": "Delete", "within": "Task 1"})).await;
+        assert!(
+            !done.failed && done.saw_page && done.text.len() < 600,
+            "{}",
+            done.text
+        );
+        shows(
+            &done.text,
+            &[
+                r#"- listitem: checkbox "Task 1" e5"#,
+                r#"+ listitem: checkbox "Run""#,
+            ],
+        );
+        assert_eq!(
+            done.replayable[0],
+            json!({"do": "click", "role": "button", "name": "Delete", "within": "Task 1"})
+        );
+        shows(
+            &app.fails(click("Delete")).await,
+            &["matches several", r#"within "Task 2""#],
+        );
+        app.fails(json!({"do": "click", "role": "button", "name": "Delete", "within": "Task 1"}))
+            .await;
 
-        let pictured = app.act(json!([{"do": "check", "name": "Run"}, {"do": "screenshot"}])).await;
-        assert!(pictured.screenshots.len() == 1 && pictured.text.contains("98 left"), "{}", pictured.text);
+        let pictured = app
+            .act(json!([{"do": "check", "name": "Run"}, {"do": "screenshot"}]))
+            .await;
+        assert!(
+            pictured.screenshots.len() == 1 && pictured.text.contains("98 left"),
+            "{}",
+            pictured.text
+        );
 
         let check = Value::from([vec![goto], done.replayable].concat());
         assert_eq!(validate_check(&check), Ok(true));
@@ -114,12 +140,20 @@ async fn a_page_of_plain_cards_that_redraws_itself_can_be_read_and_used() {
         let page = app.open(include_str!("pages/dashboard.html")).await;
         shows(&page, &["Monday: 2", "Jan 2: done"]);
         assert!(!page.contains("Edit habit"), "{page}");
-        let done = |habit| json!({"do": "click", "role": "button", "name": ".done", "within": habit});
-        app.does(json!([done("Run"), {"do": "expect", "text": "1 days", "count": 1}])).await;
+        let done =
+            |habit| json!({"do": "click", "role": "button", "name": ".done", "within": habit});
+        app.does(json!([done("Run"), {"do": "expect", "text": "1 days", "count": 1}]))
+            .await;
         shows(&app.fails(done("Rest")).await, &["nothing visible matches"]);
-        shows(&app.does(json!({"do": "click", "text": "Read"})).await, &[r#"dialog "Edit habit""#]);
+        shows(
+            &app.does(json!({"do": "click", "text": "Read"})).await,
+            &[r#"dialog "Edit habit""#],
+        );
         shows(&app.fails(done("Run")).await, &["is covered by"]);
-        app.does(json!([click("Close"), {"do": "expect", "role": "dialog", "absent": true, "ms": 0}])).await;
+        app.does(
+            json!([click("Close"), {"do": "expect", "role": "dialog", "absent": true, "ms": 0}]),
+        )
+        .await;
     })
     .await;
 }
@@ -128,15 +162,27 @@ async fn a_page_of_plain_cards_that_redraws_itself_can_be_read_and_used() {
 async fn input_skips_what_is_inert_or_behind_a_modal_dialog_and_expect_still_sees_it() {
     with_app(async |app| {
         let page = app.open(include_str!("pages/modal.html")).await;
-        let delete = |habit| json!({"do": "click", "role": "button", "name": "Delete", "within": habit});
+        let delete =
+            |habit| json!({"do": "click", "role": "button", "name": "Delete", "within": habit});
         let opened = app.does(json!([click("Archive"), delete("Run")])).await;
-        for action in [delete("Read"), json!({"do": "press", "key": "a", "ref": ref_of(&page, r#""Note""#)})] {
-            shows(&app.fails(action).await, &["is inert or behind a modal dialog"]);
+        for action in [
+            delete("Read"),
+            json!({"do": "press", "key": "a", "ref": ref_of(&page, r#""Note""#)}),
+        ] {
+            shows(
+                &app.fails(action).await,
+                &["is inert or behind a modal dialog"],
+            );
         }
-        app.fails(json!({"do": "expect", "text": "Read", "absent": true, "ms": 0})).await;
-        let confirmed = app.act(json!({"do": "click", "ref": ref_of(&opened, r#""Delete""#)})).await;
+        app.fails(json!({"do": "expect", "text": "Read", "absent": true, "ms": 0}))
+            .await;
+        let confirmed = app
+            .act(json!({"do": "click", "ref": ref_of(&opened, r#""Delete""#)}))
+            .await;
         assert_eq!(confirmed.replayable, [click("Delete")]);
-        let report = app.does(json!([delete("Read"), click("Archive"), click("Delete")])).await;
+        let report = app
+            .does(json!([delete("Read"), click("Archive"), click("Delete")]))
+            .await;
         shows(&report, &["archived native menu own"]);
     })
     .await;
@@ -145,9 +191,13 @@ async fn input_skips_what_is_inert_or_behind_a_modal_dialog_and_expect_still_see
 #[tokio::test]
 async fn a_call_that_would_lose_an_assertion_is_not_replayable() {
     with_app(async |app| {
-        let page = app.open("<button id=gone>Old</button><button onclick='gone.remove()'>Clear</button>").await;
+        let page = app
+            .open("<button id=gone>Old</button><button onclick='gone.remove()'>Clear</button>")
+            .await;
         let gone = json!({"do": "expect", "ref": ref_of(&page, r#""Old""#), "absent": true});
-        let report = app.act(json!([click("Clear"), gone, {"do": "expect", "text": "Clear"}])).await;
+        let report = app
+            .act(json!([click("Clear"), gone, {"do": "expect", "text": "Clear"}]))
+            .await;
         assert!(!report.failed && report.replayable.is_empty(), "{report:?}");
     })
     .await;

@@ -42,7 +42,10 @@ async fn an_endless_loop_fails_the_action_and_the_browser_goes_on() {
 async fn a_server_that_never_answers_fails_the_action_and_keeps_the_page() {
     with_app(async |app| {
         app.open("<a href=/never>Away</a>").await;
-        shows(&app.fails(json!({"do": "click", "text": "Away"})).await, &["gave no answer"]);
+        shows(
+            &app.fails(json!({"do": "click", "text": "Away"})).await,
+            &["gave no answer"],
+        );
         app.does(json!({"do": "expect", "text": "Away"})).await;
     })
     .await;

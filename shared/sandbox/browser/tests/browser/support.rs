@@ -29,10 +29,19 @@ pub struct RefusingProxy(pub Mutex<Vec<String>>);
 #[async_trait::async_trait]
 impl Tunnel for RefusingProxy {
     async fn serve(&self, stream: Box<dyn Stream>) {
-        let (mut stream, mut line) = (BufReader::new(stream), String::new());
-        if stream.read_line(&mut line).await.is_ok_and(|length| length > 0) {
+        let mut stream = BufReader::new(stream);
+        let mut line = String::new();
+        if stream
+            .read_line(&mut line)
+            .await
+            .is_ok_and(|length| length > 0)
+        {
             self.0.lock().unwrap().push(line);
-            let _ = stream.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").await;
+            let _ = stream
+                .write_all(
+                    b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
+                )
+                .await;
             let _ = stream.shutdown().await;
         }
     }
@@ -40,20 +49,47 @@ impl Tunnel for RefusingProxy {
 
 /// Runs `scenario` beside a web server in a fresh sandbox, which is removed however it ends.
 pub async fn with_app(scenario: impl AsyncFnOnce(&App)) {
-    let backend = triyoke_engine::connect(&SandboxSettings { pids: 256, ..Default::default() }).await.unwrap();
+    let backend = triyoke_engine::connect(&SandboxSettings {
+        pids: 256,
+        ..Default::default()
+    })
+    .await
+    .unwrap();
     let installation = format!("browser-test-{}", std::process::id());
-    let owner = Owner { installation, run: "run".into(), step: "step".into(), token: unique() };
+    let owner = Owner {
+        installation,
+        run: "run".into(),
+        step: "step".into(),
+        token: unique(),
+    };
     let started = backend.start(&owner).await.unwrap();
     let run = async {
         let proxy = Arc::new(RefusingProxy::default());
-        let sandbox = Sandbox::connect(started.stream, proxy.clone()).await.unwrap();
-        sandbox.write_file("serve.py", include_str!("serve.py")).await.unwrap();
+        let sandbox = Sandbox::connect(started.stream, proxy.clone())
+            .await
+            .unwrap();
+        sandbox
+            .write_file("serve.py", include_str!("serve.py"))
+            .await
+            .unwrap();
         sandbox.start_job("python3 serve.py").await.unwrap();
         let browser = Browser::new(sandbox.clone());
         browser.set_base_url("http://localhost:8000");
         browser.warm().await.unwrap();
-        assert_eq!(sandbox.wait_http(8000, "/", DEADLINE).await.unwrap(), Some(200));
-        tokio::time::timeout(DEADLINE, scenario(&App { browser, sandbox, proxy })).await.unwrap();
+        assert_eq!(
+            sandbox.wait_http(8000, "/", DEADLINE).await.unwrap(),
+            Some(200)
+        );
+        tokio::time::timeout(
+            DEADLINE,
+            scenario(&App {
+                browser,
+                sandbox,
+                proxy,
+            }),
+        )
+        .await
+        .unwrap();
     };
     let outcome = AssertUnwindSafe(run).catch_unwind().await;
     backend.remove(&started.id).await.unwrap();
@@ -64,16 +100,24 @@ impl App {
     /// Serves `html`, and returns its path.
     pub async fn publish(&self, html: &str) -> String {
         let name = format!("{}.html", unique());
-        self.sandbox.write_file(&name, format!("<!doctype html><meta charset=utf-8>{html}")).await.unwrap();
+        self.sandbox
+            .write_file(&name, format!("<!doctype html><meta charset=utf-8>{html}"))
+            .await
+            .unwrap();
         format!("/{name}")
     }
 
     pub async fn open(&self, html: &str) -> String {
-        self.does(json!({"do": "goto", "url": self.publish(html).await})).await
+        self.does(json!({"do": "goto", "url": self.publish(html).await}))
+            .await
     }
 
     pub async fn act(&self, actions: Value) -> Report {
-        let report = self.browser.act(&json!({"actions": actions})).await.unwrap();
+        let report = self
+            .browser
+            .act(&json!({"actions": actions}))
+            .await
+            .unwrap();
         println!("> {actions}\n{:.3000}\n", report.text);
         report
     }
@@ -113,8 +157,15 @@ pub fn shows(report: &str, parts: &[&str]) {
 /// The ref that follows the last `label` in a report.
 #[track_caller]
 pub fn ref_of(report: &str, label: &str) -> String {
-    let (_, rest) = report.rsplit_once(&format!("{label} e")).unwrap_or_else(|| panic!("no {label} in:\n{report}"));
-    format!("e{}", rest.chars().take_while(char::is_ascii_digit).collect::<String>())
+    let (_, rest) = report
+        .rsplit_once(&format!("{label} e"))
+        .unwrap_or_else(|| panic!("no {label} in:\n{report}"));
+    format!(
+        "e{}",
+        rest.chars()
+            .take_while(char::is_ascii_digit)
+            .collect::<String>()
+    )
 }
 
 fn unique() -> String {

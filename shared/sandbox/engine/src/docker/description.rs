@@ -39,7 +39,11 @@ impl EngineDescription {
             storage_driver: info.driver.unwrap_or_default(),
             cpus: info.ncpu.unwrap_or(1),
             runtimes,
-            unenforced: limits.iter().filter(|(_, enforced)| *enforced == Some(false)).map(|limit| limit.0).collect(),
+            unenforced: limits
+                .iter()
+                .filter(|(_, enforced)| *enforced == Some(false))
+                .map(|limit| limit.0)
+                .collect(),
         })
     }
 
@@ -50,7 +54,17 @@ impl EngineDescription {
 
 impl fmt::Display for EngineDescription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { version, api_version, architecture, storage_driver, cpus, .. } = self;
-        write!(f, "Docker {version} (API {api_version}), linux/{architecture}, {cpus} CPUs, {storage_driver}")
+        let Self {
+            version,
+            api_version,
+            architecture,
+            storage_driver,
+            cpus,
+            ..
+        } = self;
+        write!(
+            f,
+            "Docker {version} (API {api_version}), linux/{architecture}, {cpus} CPUs, {storage_driver}"
+        )
     }
 }

@@ -36,14 +36,30 @@ impl Backend for Guest {
     /// Puts the daemon into the container.
     async fn prepare(&self) -> Result<(), SandboxError> {
         let archive = bollard::body_full(self.docker.images.daemon_archive()?.into());
-        let root = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
-        let uploaded = self.docker.client.upload_to_container(&self.host.container, Some(root), archive).await;
+        let root = UploadToContainerOptions {
+            path: "/".to_owned(),
+            ..Default::default()
+        };
+        let uploaded = self
+            .docker
+            .client
+            .upload_to_container(&self.host.container, Some(root), archive)
+            .await;
         Ok(uploaded.map_err(EngineError::during("put the daemon into the container"))?)
     }
 
     async fn start(&self, _: &Owner) -> Result<Started, SandboxError> {
-        let (client, Host { container, user, workdir }) = (&self.docker.client, self.host.clone());
-        let options = DaemonOptions { workspace: ".".into(), guest: true, ..DaemonOptions::default() };
+        let client = &self.docker.client;
+        let Host {
+            container,
+            user,
+            workdir,
+        } = self.host.clone();
+        let options = DaemonOptions {
+            workspace: ".".into(),
+            guest: true,
+            ..DaemonOptions::default()
+        };
         let exec = CreateExecOptions {
             cmd: Some([vec![DAEMON.to_owned()], options.to_args()].concat()),
             attach_stdin: Some(true),
@@ -53,13 +69,26 @@ impl Backend for Guest {
             user,
             ..Default::default()
         };
-        let started = async { client.start_exec(&client.create_exec(&container, exec).await?.id, None).await };
+        let started = async {
+            client
+                .start_exec(&client.create_exec(&container, exec).await?.id, None)
+                .await
+        };
         // No other container will do, so waiting would not help.
-        let refuse = |cause: String| SandboxError::Setup(format!("cannot work in container {container}: {cause}"));
-        match started.await.map_err(|error| refuse(crate::error::describe(&error)))? {
+        let refuse = |cause: String| {
+            SandboxError::Setup(format!("cannot work in container {container}: {cause}"))
+        };
+        match started
+            .await
+            .map_err(|error| refuse(crate::error::describe(&error)))?
+        {
             StartExecResults::Attached { output, input } => {
-                let stream = attachment::stream(container.clone(), AttachContainerResults { output, input });
-                Ok(Started { id: container, stream })
+                let stream =
+                    attachment::stream(container.clone(), AttachContainerResults { output, input });
+                Ok(Started {
+                    id: container,
+                    stream,
+                })
             }
             StartExecResults::Detached => Err(refuse("the engine gave no stream".to_owned())),
         }

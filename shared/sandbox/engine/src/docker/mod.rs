@@ -9,7 +9,9 @@ mod image;
 use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
-use bollard::query_parameters::{AttachContainerOptions, ListContainersOptions, RemoveContainerOptions};
+use bollard::query_parameters::{
+    AttachContainerOptions, ListContainersOptions, RemoveContainerOptions,
+};
 use tokio::sync::Mutex;
 use triyoke_connection::{Backend, Owner, SandboxError, Started, Stream};
 
@@ -69,23 +71,49 @@ impl Docker {
         settings: &SandboxSettings,
     ) -> Result<Self, EngineError> {
         settings.check()?;
-        let greeting = tokio::time::timeout(GREETING_DEADLINE, async { client?.negotiate_version().await });
-        let client = greeting.await.unwrap_or(Err(bollard::errors::Error::RequestTimeoutError));
+        let greeting = tokio::time::timeout(GREETING_DEADLINE, async {
+            client?.negotiate_version().await
+        });
+        let client = greeting
+            .await
+            .unwrap_or(Err(bollard::errors::Error::RequestTimeoutError));
         let client = client.map_err(|error| EngineError::NoDocker(describe(&error)))?;
         let engine = EngineDescription::of(&client).await?;
-        if let Some(runtime) = settings.runtime.as_ref().filter(|runtime| !engine.runtimes.contains(runtime)) {
-            let problem = format!("is {runtime:?}, but the engine has only {}", engine.runtimes.join(", "));
-            return Err(EngineError::Setting { name: "runtime", problem });
+        if let Some(runtime) = settings
+            .runtime
+            .as_ref()
+            .filter(|runtime| !engine.runtimes.contains(runtime))
+        {
+            let problem = format!(
+                "is {runtime:?}, but the engine has only {}",
+                engine.runtimes.join(", ")
+            );
+            return Err(EngineError::Setting {
+                name: "runtime",
+                problem,
+            });
         }
         for limit in &engine.unenforced {
-            tracing::warn!("this Docker engine cannot limit a sandbox's {limit}; enable that cgroup controller");
+            tracing::warn!(
+                "this Docker engine cannot limit a sandbox's {limit}; enable that cgroup controller"
+            );
         }
         let images = Images::new(settings, &engine.architecture)?;
-        Ok(Self { client, engine, settings: settings.clone(), images, known_image: Mutex::default() })
+        Ok(Self {
+            client,
+            engine,
+            settings: settings.clone(),
+            images,
+            known_image: Mutex::default(),
+        })
     }
 
     /// Asks the engine again unless the known image is to be `trusted`.
-    async fn image(&self, rebuild: Rebuild, trusted: impl Fn(&str) -> bool) -> Result<String, EngineError> {
+    async fn image(
+        &self,
+        rebuild: Rebuild,
+        trusted: impl Fn(&str) -> bool,
+    ) -> Result<String, EngineError> {
         let mut known = self.known_image.lock().await;
         if let Some(name) = known.as_deref().filter(|name| trusted(name)) {
             return Ok(name.to_owned());
@@ -94,7 +122,10 @@ impl Docker {
             Ok(name) => Ok(known.insert(name).clone()),
             Err(error) => {
                 // A build that the engine's restart cut short is no fault of the settings.
-                self.client.ping().await.map_err(EngineError::during("answer"))?;
+                self.client
+                    .ping()
+                    .await
+                    .map_err(EngineError::during("answer"))?;
                 Err(error)
             }
         }
@@ -106,7 +137,10 @@ impl Docker {
             self.client.create_container(None, body).await
         };
         let mut created = create(self.image(Rebuild::IfMissing, |_| true).await?).await;
-        if created.as_ref().is_err_and(|error| status_of(error) == Some(404)) {
+        if created
+            .as_ref()
+            .is_err_and(|error| status_of(error) == Some(404))
+        {
             tracing::info!("the sandbox image was removed from the engine");
             created = create(self.build_image(Rebuild::IfMissing).await?).await;
         }
@@ -115,8 +149,13 @@ impl Docker {
 
     /// Attaches before starting, so that none of the daemon's output is lost.
     async fn launch(&self, id: &str) -> Result<Box<dyn Stream>, bollard::errors::Error> {
-        let all =
-            AttachContainerOptions { stream: true, stdin: true, stdout: true, stderr: true, ..Default::default() };
+        let all = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
         let attached = self.client.attach_container(id, Some(all)).await?;
         self.client.start_container(id, None).await?;
         Ok(attachment::stream(id.to_owned(), attached))
@@ -144,9 +183,17 @@ impl Backend for Docker {
     }
 
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
-        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        let options = RemoveContainerOptions {
+            force: true,
+            v: true,
+            ..Default::default()
+        };
         let mut attempts = 1;
-        while let Err(error) = self.client.remove_container(id, Some(options.clone())).await {
+        while let Err(error) = self
+            .client
+            .remove_container(id, Some(options.clone()))
+            .await
+        {
             match status_of(&error) {
                 Some(404) => break,
                 // The engine is already removing it.
@@ -161,8 +208,19 @@ impl Backend for Docker {
     async fn list(&self, installation: &str) -> Result<Vec<(String, Owner)>, SandboxError> {
         let label = format!("{}={installation}", layout::INSTALLATION);
         let filters = Some(HashMap::from([("label".to_owned(), vec![label])]));
-        let options = ListContainersOptions { all: true, filters, ..Default::default() };
-        let found = self.client.list_containers(Some(options)).await.map_err(EngineError::during("list sandboxes"))?;
-        Ok(found.into_iter().filter_map(|found| Some((found.id?, layout::owner_of(found.labels?)?))).collect())
+        let options = ListContainersOptions {
+            all: true,
+            filters,
+            ..Default::default()
+        };
+        let found = self
+            .client
+            .list_containers(Some(options))
+            .await
+            .map_err(EngineError::during("list sandboxes"))?;
+        Ok(found
+            .into_iter()
+            .filter_map(|found| Some((found.id?, layout::owner_of(found.labels?)?)))
+            .collect())
     }
 }

@@ -19,8 +19,14 @@ pub(super) struct Beacon {
 
 impl Beacon {
     pub async fn open(address: IpAddr) -> Result<Self, EngineError> {
-        let bound = async { TcpListener::bind((address, 0)).await.and_then(|port| Ok((port.local_addr()?, port))) };
-        let (address, listener) = bound.await.map_err(|error| not_ours(format!("it cannot listen there: {error}")))?;
+        let bound = async {
+            TcpListener::bind((address, 0))
+                .await
+                .and_then(|port| Ok((port.local_addr()?, port)))
+        };
+        let (address, listener) = bound
+            .await
+            .map_err(|error| not_ours(format!("it cannot listen there: {error}")))?;
         let accepting = tokio::spawn(async move {
             loop {
                 if listener.accept().await.is_err() {
@@ -28,16 +34,26 @@ impl Beacon {
                 }
             }
         });
-        Ok(Self { address, _accepting: AbortOnDropHandle::new(accepting) })
+        Ok(Self {
+            address,
+            _accepting: AbortOnDropHandle::new(accepting),
+        })
     }
 
     /// A sandbox's silence proves something only about the address from which the worker reaches it.
     pub fn check_route(&self, source: IpAddr) -> Result<(), EngineError> {
-        if source == self.address.ip() { Ok(()) } else { Err(not_ours(format!("it reaches sandboxes from {source}"))) }
+        if source == self.address.ip() {
+            Ok(())
+        } else {
+            Err(not_ours(format!("it reaches sandboxes from {source}")))
+        }
     }
 }
 
 fn not_ours(cause: String) -> EngineError {
     let problem = format!("must be this worker's pod address, but {cause}");
-    EngineError::Setting { name: "kubernetes.worker_address", problem }
+    EngineError::Setting {
+        name: "kubernetes.worker_address",
+        problem,
+    }
 }

@@ -48,45 +48,93 @@ pub struct Kubernetes {
 impl Kubernetes {
     /// Finds the cluster as `kubectl` does, or else by this pod's service account. It sends no request.
     pub async fn connect(settings: &SandboxSettings) -> Result<Self, EngineError> {
-        let config = Config::infer().await.map_err(|error| EngineError::NoCluster(error.to_string()))?;
+        let config = Config::infer()
+            .await
+            .map_err(|error| EngineError::NoCluster(error.to_string()))?;
         Self::connect_with(config, settings).await
     }
 
-    pub async fn connect_with(mut config: Config, settings: &SandboxSettings) -> Result<Self, EngineError> {
+    pub async fn connect_with(
+        mut config: Config,
+        settings: &SandboxSettings,
+    ) -> Result<Self, EngineError> {
         let cluster = &settings.kubernetes;
         settings.check()?;
         settings.read_ca_bundle()?;
-        config.default_namespace = cluster.namespace.clone().unwrap_or(config.default_namespace);
-        let client = Client::try_from(config).map_err(|error| EngineError::NoCluster(error.to_string()))?;
-        let beacon = match cluster.worker_address.filter(|_| !cluster.allow_open_network) {
+        config.default_namespace = cluster
+            .namespace
+            .clone()
+            .unwrap_or(config.default_namespace);
+        let client =
+            Client::try_from(config).map_err(|error| EngineError::NoCluster(error.to_string()))?;
+        let beacon = match cluster
+            .worker_address
+            .filter(|_| !cluster.allow_open_network)
+        {
             Some(address) => Some(Beacon::open(address).await?),
             None => {
-                tracing::warn!("sandbox.kubernetes.allow_open_network is set, so sandboxes may reach the cluster");
+                tracing::warn!(
+                    "sandbox.kubernetes.allow_open_network is set, so sandboxes may reach the cluster"
+                );
                 None
             }
         };
-        Ok(Self { pods: Api::default_namespaced(client), settings: settings.clone(), beacon })
+        Ok(Self {
+            pods: Api::default_namespaced(client),
+            settings: settings.clone(),
+            beacon,
+        })
     }
 
-    async fn create(&self, name: &str, owner: &Owner, secret: &str, dry_run: bool) -> Result<(), EngineError> {
+    async fn create(
+        &self,
+        name: &str,
+        owner: &Owner,
+        secret: &str,
+        dry_run: bool,
+    ) -> Result<(), EngineError> {
         let cut_off_from = self.beacon.as_ref().map(|beacon| beacon.address);
-        let pod = pod::pod(&Launch { name, owner, secret, cut_off_from }, &self.settings);
-        request("create a sandbox", self.pods.create(&PostParams { dry_run, field_manager: None }, &pod)).await?;
+        let pod = pod::pod(
+            &Launch {
+                name,
+                owner,
+                secret,
+                cut_off_from,
+            },
+            &self.settings,
+        );
+        request(
+            "create a sandbox",
+            self.pods.create(
+                &PostParams {
+                    dry_run,
+                    field_manager: None,
+                },
+                &pod,
+            ),
+        )
+        .await?;
         Ok(())
     }
 
     /// Asks often at first, when most pods start, and seldom once this one is waiting for a node or an image.
     async fn reach(&self, name: &str, secret: &str) -> Result<TcpStream, EngineError> {
-        let (begun, patience) = (Instant::now(), self.settings.kubernetes.start_timeout);
+        let begun = Instant::now();
+        let patience = self.settings.kubernetes.start_timeout;
         loop {
             let waiting_for = match self.look(name).await? {
                 Progress::Waiting(cause) => cause,
                 Progress::Running(address) => match dial(address, secret).await {
                     Ok((stream, source)) => {
-                        self.beacon.iter().try_for_each(|beacon| beacon.check_route(source))?;
+                        self.beacon
+                            .iter()
+                            .try_for_each(|beacon| beacon.check_route(source))?;
                         return Ok(stream);
                     }
-                    Err(error) => format!("this worker cannot reach port {} of {address}: {error}", pod::PORT),
+                    Err(error) => format!(
+                        "this worker cannot reach port {} of {address}: {error}",
+                        pod::PORT
+                    ),
                 },
             };
             if begun.elapsed() >= patience {
@@ -112,8 +160,12 @@ impl Backend for Kubernetes {
     /// Has a pod admitted without making one, which tries the Role, the security level and the RuntimeClass.
     /// A worker may start during an outage, or with the quota full.
     async fn prepare(&self) -> Result<(), SandboxError> {
-        let nobody =
-            Owner { installation: String::new(), run: String::new(), step: String::new(), token: String::new() };
+        let nobody = Owner {
+            installation: String::new(),
+            run: String::new(),
+            step: String::new(),
+            token: String::new(),
+        };
         match self.create(&new_name(), &nobody, "", true).await {
             Err(error @ EngineError::ClusterBusy { .. }) => tracing::warn!("{error}"),
             admitted => admitted?,
@@ -122,13 +174,17 @@ impl Backend for Kubernetes {
     }
 
     async fn start(&self, owner: &Owner) -> Result<Started, SandboxError> {
-        let (id, secret) = (new_name(), format!("{:032x}", rand::random::<u128>()));
+        let id = new_name();
+        let secret = format!("{:032x}", rand::random::<u128>());
         let started = async {
             self.create(&id, owner, &secret, false).await?;
             self.reach(&id, &secret).await
         };
         match started.await {
-            Ok(stream) => Ok(Started { id, stream: Box::new(stream) }),
+            Ok(stream) => Ok(Started {
+                id,
+                stream: Box::new(stream),
+            }),
             Err(error) => {
                 // Even a creation that failed may have lost only its answer.
                 if let Err(error) = self.remove(&id).await {
@@ -141,16 +197,29 @@ impl Backend for Kubernetes {
 
     /// Never by force, which takes a pod from under its kubelet. Its grace period is one second.
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
-        request("remove a sandbox", self.pods.delete_opt(id, &DeleteParams::background())).await?;
+        request(
+            "remove a sandbox",
+            self.pods.delete_opt(id, &DeleteParams::background()),
+        )
+        .await?;
         Ok(())
     }
 
     async fn list(&self, installation: &str) -> Result<Vec<(String, Owner)>, SandboxError> {
         let selection = ListParams::default().labels(&pod::selector(installation));
-        let pods = request("list sandboxes", self.pods.list_metadata(&selection)).await?.into_iter();
+        let pods = request("list sandboxes", self.pods.list_metadata(&selection))
+            .await?
+            .into_iter();
         let staying = pods.filter(|pod| pod.metadata.deletion_timestamp.is_none());
-        let owned = staying.filter_map(|pod| Some((pod.metadata.name?, layout::owner_of(pod.metadata.annotations?)?)));
-        Ok(owned.filter(|(_, owner)| owner.installation == installation).collect())
+        let owned = staying.filter_map(|pod| {
+            Some((
+                pod.metadata.name?,
+                layout::owner_of(pod.metadata.annotations?)?,
+            ))
+        });
+        Ok(owned
+            .filter(|(_, owner)| owner.installation == installation)
+            .collect())
     }
 }
 

@@ -41,8 +41,15 @@ struct Addition {
 
 pub(super) fn pod(launch: &Launch, settings: &SandboxSettings) -> Pod {
     let cluster = &settings.kubernetes;
-    let additions: Vec<_> = daemon_addition(settings).into_iter().chain(ca_addition(settings)).collect();
-    let pull_secrets: Vec<_> = cluster.image_pull_secrets.iter().map(|name| json!({"name": name})).collect();
+    let additions: Vec<_> = daemon_addition(settings)
+        .into_iter()
+        .chain(ca_addition(settings))
+        .collect();
+    let pull_secrets: Vec<_> = cluster
+        .image_pull_secrets
+        .iter()
+        .map(|name| json!({"name": name}))
+        .collect();
     let spec = json!({
         "initContainers": additions.iter().map(|addition| &addition.container).collect::<Vec<_>>(),
         "containers": [sandbox_container(launch, settings, &additions)],
@@ -81,12 +88,16 @@ pub(super) fn selector(installation: &str) -> String {
 fn metadata(launch: &Launch, settings: &SandboxSettings) -> Value {
     let cluster = &settings.kubernetes;
     let mut labels = cluster.labels.clone();
-    labels.insert(INSTALLATION.to_owned(), label_value(&launch.owner.installation));
+    labels.insert(
+        INSTALLATION.to_owned(),
+        label_value(&launch.owner.installation),
+    );
     labels.insert(RUN.to_owned(), label_value(&launch.owner.run));
     let mut annotations = cluster.annotations.clone();
     annotations.extend(layout::owner_marks(launch.owner));
     let owners = cluster.worker_pod.iter();
-    let owners = owners.map(|pod| json!({"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid}));
+    let owners = owners
+        .map(|pod| json!({"apiVersion": "v1", "kind": "Pod", "name": pod.name, "uid": pod.uid}));
     json!({
         "name": launch.name,
         "labels": labels,
@@ -109,7 +120,9 @@ fn sandbox_container(launch: &Launch, settings: &SandboxSettings, additions: &[A
     variables.extend(layout::environment(settings));
     variables.insert(SECRET_VARIABLE, launch.secret);
     // Kubernetes expands `$(NAME)` in values, and reads `$$` as `$`.
-    let variables = variables.iter().map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
+    let variables = variables
+        .iter()
+        .map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
     let added = additions.iter().flat_map(|addition| &addition.paths).map(|path| {
         let is_writable = layout::WRITABLE.contains(path);
         json!({"name": "added", "mountPath": path, "subPath": last_part(path), "readOnly": !is_writable})
@@ -121,7 +134,9 @@ fn sandbox_container(launch: &Launch, settings: &SandboxSettings, additions: &[A
     container["env"] = variables.collect();
     container["workingDir"] = json!(WORKSPACE);
     container["ports"] = json!([{"name": "daemon", "containerPort": PORT}]);
-    container["volumeMounts"] = added.chain([json!({"name": "shm", "mountPath": "/dev/shm"})]).collect();
+    container["volumeMounts"] = added
+        .chain([json!({"name": "shm", "mountPath": "/dev/shm"})])
+        .collect();
     container
 }
 
@@ -129,19 +144,45 @@ fn sandbox_container(launch: &Launch, settings: &SandboxSettings, additions: &[A
 fn daemon_addition(settings: &SandboxSettings) -> Option<Addition> {
     let image = settings.kubernetes.daemon_image.as_deref()?;
     let folders = layout::WRITABLE.map(last_part).join(" ");
-    let container = init_container("daemon", Some(image), &format!("cp {DAEMON} . && mkdir -p {folders}"), settings);
-    Some(Addition { container, paths: [DAEMON].into_iter().chain(layout::WRITABLE).collect() })
+    let container = init_container(
+        "daemon",
+        Some(image),
+        &format!("cp {DAEMON} . && mkdir -p {folders}"),
+        settings,
+    );
+    Some(Addition {
+        container,
+        paths: [DAEMON].into_iter().chain(layout::WRITABLE).collect(),
+    })
 }
 
 fn ca_addition(settings: &SandboxSettings) -> Option<Addition> {
     settings.kubernetes.ca_config_map.as_ref()?;
-    let join = format!("{{ cat /mnt/ca/ca.crt; echo; cat {SYSTEM_BUNDLES} 2>/dev/null; }} >{}", last_part(CA_BUNDLE));
-    let mut container = init_container("ca", settings.image.as_deref(), &format!("{join}; true"), settings);
-    container["volumeMounts"].as_array_mut()?.push(json!({"name": "ca", "mountPath": "/mnt/ca"}));
-    Some(Addition { container, paths: vec![CA_BUNDLE] })
+    let join = format!(
+        "{{ cat /mnt/ca/ca.crt; echo; cat {SYSTEM_BUNDLES} 2>/dev/null; }} >{}",
+        last_part(CA_BUNDLE)
+    );
+    let mut container = init_container(
+        "ca",
+        settings.image.as_deref(),
+        &format!("{join}; true"),
+        settings,
+    );
+    container["volumeMounts"]
+        .as_array_mut()?
+        .push(json!({"name": "ca", "mountPath": "/mnt/ca"}));
+    Some(Addition {
+        container,
+        paths: vec![CA_BUNDLE],
+    })
 }
 
-fn init_container(name: &str, image: Option<&str>, script: &str, settings: &SandboxSettings) -> Value {
+fn init_container(
+    name: &str,
+    image: Option<&str>,
+    script: &str,
+    settings: &SandboxSettings,
+) -> Value {
     let mut container = container(name, image, settings);
     container["command"] = json!(["bash", "-c", script]);
     container["workingDir"] = json!(ADDED);
@@ -156,7 +197,11 @@ fn container(name: &str, image: Option<&str>, settings: &SandboxSettings) -> Val
         json!({"cpu": cpu, "memory": memory.as_u64().to_string(), "ephemeral-storage": disk.to_string()})
     };
     // The daemon enforces the disk limit and keeps the workspace. The kubelet's eviction is the last resort.
-    let eviction = settings.disk.as_u64().saturating_mul(2).max(LOWEST_EVICTION.as_u64());
+    let eviction = settings
+        .disk
+        .as_u64()
+        .saturating_mul(2)
+        .max(LOWEST_EVICTION.as_u64());
     json!({
         "name": name,
         "image": image,
@@ -188,8 +233,14 @@ fn volumes(settings: &SandboxSettings, has_additions: bool) -> Value {
 }
 
 fn label_value(text: &str) -> String {
-    let allowed = text.chars().filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c));
-    allowed.take(MAX_LABEL).collect::<String>().trim_matches(['-', '_', '.']).to_owned()
+    let allowed = text
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || "-_.".contains(*c));
+    allowed
+        .take(MAX_LABEL)
+        .collect::<String>()
+        .trim_matches(['-', '_', '.'])
+        .to_owned()
 }
 
 fn last_part(path: &str) -> &str {
@@ -201,24 +252,45 @@ mod tests {
     use super::*;
 
     fn owner() -> Owner {
-        Owner { installation: "-a b/ü-".into(), run: "r".repeat(99), step: "build:1".into(), token: "7".into() }
+        Owner {
+            installation: "-a b/ü-".into(),
+            run: "r".repeat(99),
+            step: "build:1".into(),
+            token: "7".into(),
+        }
     }
 
     fn pod_for(settings: &str) -> Pod {
-        let launch = Launch { name: "name", owner: &owner(), secret: "secret", cut_off_from: None };
-        pod(&launch, &toml::from_str(&format!("image = 'own'\n{settings}")).unwrap())
+        let launch = Launch {
+            name: "name",
+            owner: &owner(),
+            secret: "secret",
+            cut_off_from: None,
+        };
+        pod(
+            &launch,
+            &toml::from_str(&format!("image = 'own'\n{settings}")).unwrap(),
+        )
     }
 
     #[test]
     fn an_owner_that_labels_cannot_hold_is_read_back_whole() {
         let metadata = pod_for("").metadata;
-        assert_eq!(metadata.labels.unwrap().into_values().collect::<Vec<_>>(), ["ab".to_owned(), "r".repeat(63)]);
-        assert_eq!(layout::owner_of(metadata.annotations.unwrap()), Some(owner()));
+        assert_eq!(
+            metadata.labels.unwrap().into_values().collect::<Vec<_>>(),
+            ["ab".to_owned(), "r".repeat(63)]
+        );
+        assert_eq!(
+            layout::owner_of(metadata.annotations.unwrap()),
+            Some(owner())
+        );
     }
 
     #[test]
     fn requests_never_exceed_limits() {
-        let spec = pod_for("cpus = 0.25\nmemory = '128 MiB'\ndisk = '32 MiB'").spec.unwrap();
+        let spec = pod_for("cpus = 0.25\nmemory = '128 MiB'\ndisk = '32 MiB'")
+            .spec
+            .unwrap();
         assert_eq!(
             json!(spec.containers[0].resources),
             json!({
@@ -231,9 +303,19 @@ mod tests {
     #[test]
     fn init_containers_are_only_for_a_missing_daemon_or_a_ca_bundle() {
         let names = |settings| -> Vec<String> {
-            pod_for(settings).spec.unwrap().init_containers.unwrap().into_iter().map(|init| init.name).collect()
+            pod_for(settings)
+                .spec
+                .unwrap()
+                .init_containers
+                .unwrap()
+                .into_iter()
+                .map(|init| init.name)
+                .collect()
         };
         assert_eq!(names(""), [""; 0]);
-        assert_eq!(names("kubernetes = { daemon_image = 'triyoke', ca_config_map = 'ca' }"), ["daemon", "ca"]);
+        assert_eq!(
+            names("kubernetes = { daemon_image = 'triyoke', ca_config_map = 'ca' }"),
+            ["daemon", "ca"]
+        );
     }
 }

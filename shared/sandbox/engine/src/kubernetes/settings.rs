@@ -78,13 +78,24 @@ impl Default for KubernetesSettings {
 impl KubernetesSettings {
     pub(crate) fn check(&self, sandbox: &SandboxSettings) -> Result<(), EngineError> {
         // A sandbox could never reach a loopback address of the worker's, so the test would always pass.
-        let is_testable = self.worker_address.is_some_and(|ip| !ip.is_loopback() && !ip.is_unspecified());
+        let is_testable = self
+            .worker_address
+            .is_some_and(|ip| !ip.is_loopback() && !ip.is_unspecified());
         if sandbox.image.is_none() {
-            refuse("image", "must be set on Kubernetes; push the image that `triyoke image build` makes, and name it")
+            refuse(
+                "image",
+                "must be set on Kubernetes; push the image that `triyoke image build` makes, and name it",
+            )
         } else if !is_testable && !self.allow_open_network {
-            refuse("kubernetes.worker_address", "must be this worker's pod address, as in the field status.podIP")
+            refuse(
+                "kubernetes.worker_address",
+                "must be this worker's pod address, as in the field status.podIP",
+            )
         } else if sandbox.ca_bundle.is_some() != self.ca_config_map.is_some() {
-            refuse("kubernetes.ca_config_map", "and sandbox.ca_bundle must be set together, to the same certificates")
+            refuse(
+                "kubernetes.ca_config_map",
+                "and sandbox.ca_bundle must be set together, to the same certificates",
+            )
         } else if !(0.0..).contains(&self.cpu_request) {
             refuse("kubernetes.cpu_request", "must be 0 or more")
         } else if self.start_timeout.is_zero() {
@@ -100,27 +111,48 @@ mod tests {
     use super::*;
 
     fn check(text: &str) -> Result<(), String> {
-        let settings: SandboxSettings = toml::from_str(&format!("backend = 'kubernetes'\n{text}")).unwrap();
+        let settings: SandboxSettings =
+            toml::from_str(&format!("backend = 'kubernetes'\n{text}")).unwrap();
         settings.check().map_err(|error| error.to_string())
     }
 
     #[test]
     fn an_image_must_be_named() {
-        assert!(check("kubernetes.worker_address = '10.0.0.5'").unwrap_err().starts_with("sandbox.image must be set"));
+        assert!(
+            check("kubernetes.worker_address = '10.0.0.5'")
+                .unwrap_err()
+                .starts_with("sandbox.image must be set")
+        );
     }
 
     #[test]
     fn the_network_test_needs_an_address_that_a_pod_could_reach() {
-        for address in ["", "kubernetes.worker_address = '127.0.0.1'", "kubernetes.worker_address = '::'"] {
-            assert!(check(&format!("image = 'a'\n{address}")).unwrap_err().contains("worker_address"));
+        for address in [
+            "",
+            "kubernetes.worker_address = '127.0.0.1'",
+            "kubernetes.worker_address = '::'",
+        ] {
+            assert!(
+                check(&format!("image = 'a'\n{address}"))
+                    .unwrap_err()
+                    .contains("worker_address")
+            );
         }
-        assert_eq!(check("image = 'a'\nkubernetes.worker_address = 'fd00::5'"), Ok(()));
-        assert_eq!(check("image = 'a'\nkubernetes.allow_open_network = true"), Ok(()));
+        assert_eq!(
+            check("image = 'a'\nkubernetes.worker_address = 'fd00::5'"),
+            Ok(())
+        );
+        assert_eq!(
+            check("image = 'a'\nkubernetes.allow_open_network = true"),
+            Ok(())
+        );
     }
 
     #[test]
     fn a_ca_bundle_is_not_silently_left_out_of_the_pods() {
-        let problem = check("image = 'a'\nca_bundle = 'ca.pem'\nkubernetes.allow_open_network = true").unwrap_err();
+        let problem =
+            check("image = 'a'\nca_bundle = 'ca.pem'\nkubernetes.allow_open_network = true")
+                .unwrap_err();
         assert!(problem.contains("ca_config_map"), "{problem}");
     }
 }

@@ -16,7 +16,11 @@ conformance!(SandboxSettings::default());
 
 #[tokio::test]
 async fn a_container_has_limits_and_no_network_host_mount_or_log() {
-    let trial = Trial::start(&SandboxSettings { cpus: 0.5, ..Default::default() }).await;
+    let trial = Trial::start(&SandboxSettings {
+        cpus: 0.5,
+        ..Default::default()
+    })
+    .await;
     let facts = "{{range .Mounts}}{{.Type}} {{end}}{{with .HostConfig}}{{.NetworkMode}} {{.LogConfig.Type}} \
                  {{.Memory}} {{.NanoCpus}} {{.PidsLimit}} {{.ShmSize}}{{end}}";
     assert_eq!(
@@ -37,7 +41,10 @@ async fn nothing_is_left_after_a_removal_or_a_lost_worker() {
     drop(abandoned);
     removed.end().await;
     for installation in installations {
-        eventually("the container and its volumes to go", async || (leftovers(&installation) == 0).then_some(())).await;
+        eventually("the container and its volumes to go", async || {
+            (leftovers(&installation) == 0).then_some(())
+        })
+        .await;
     }
 }
 
@@ -46,14 +53,28 @@ async fn an_engine_that_goes_away_gives_errors_and_is_used_again_when_it_returns
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("engine.sock");
     let relay = EngineRelay::start(socket.clone());
-    let engine = Docker::connect_to(&format!("unix://{}", socket.display()), &Default::default()).await.unwrap();
+    let engine = Docker::connect_to(&format!("unix://{}", socket.display()), &Default::default())
+        .await
+        .unwrap();
     let before = Trial::start_on(Arc::new(engine), proxy(&[], None)).await;
 
     drop(relay);
-    assert!(matches!(before.sandbox.closed().await, SandboxError::Gone(_)));
-    assert!(matches!(before.backend.start(&before.owner).await, Err(SandboxError::Unavailable(_))));
-    assert!(matches!(before.backend.prepare().await, Err(SandboxError::Unavailable(_))));
-    assert!(matches!(before.backend.remove(&before.id).await, Err(SandboxError::Unavailable(_))));
+    assert!(matches!(
+        before.sandbox.closed().await,
+        SandboxError::Gone(_)
+    ));
+    assert!(matches!(
+        before.backend.start(&before.owner).await,
+        Err(SandboxError::Unavailable(_))
+    ));
+    assert!(matches!(
+        before.backend.prepare().await,
+        Err(SandboxError::Unavailable(_))
+    ));
+    assert!(matches!(
+        before.backend.remove(&before.id).await,
+        Err(SandboxError::Unavailable(_))
+    ));
 
     let _relay = EngineRelay::start(socket.clone());
     let after = Trial::start_on(before.backend.clone(), proxy(&[], None)).await;
@@ -65,29 +86,63 @@ async fn an_engine_that_goes_away_gives_errors_and_is_used_again_when_it_returns
 async fn a_missing_engine_runtime_or_image_is_named_with_its_remedy() {
     let folder = tempfile::tempdir().unwrap();
     let nowhere = format!("unix://{}/engine.sock", folder.path().display());
-    let error = Docker::connect_to(&nowhere, &Default::default()).await.err().unwrap().to_string();
-    assert!(error.contains("engine.sock") && error.contains("Install or start Docker"), "{error}");
+    let error = Docker::connect_to(&nowhere, &Default::default())
+        .await
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(
+        error.contains("engine.sock") && error.contains("Install or start Docker"),
+        "{error}"
+    );
 
-    let settings = SandboxSettings { runtime: Some("absent".into()), ..Default::default() };
+    let settings = SandboxSettings {
+        runtime: Some("absent".into()),
+        ..Default::default()
+    };
     let error = Docker::connect(&settings).await.err().unwrap().to_string();
-    assert!(error.starts_with("sandbox.runtime is \"absent\", but the engine has only"), "{error}");
+    assert!(
+        error.starts_with("sandbox.runtime is \"absent\", but the engine has only"),
+        "{error}"
+    );
 
     let (image, _registry) = image_in_an_empty_registry().await;
-    let settings = SandboxSettings { image: Some(image), ..Default::default() };
-    let error = Docker::connect(&settings).await.unwrap().prepare().await.unwrap_err();
-    assert!(matches!(&error, SandboxError::Setup(text) if text.contains("Check sandbox.image")), "{error}");
+    let settings = SandboxSettings {
+        image: Some(image),
+        ..Default::default()
+    };
+    let error = Docker::connect(&settings)
+        .await
+        .unwrap()
+        .prepare()
+        .await
+        .unwrap_err();
+    assert!(
+        matches!(&error, SandboxError::Setup(text) if text.contains("Check sandbox.image")),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn an_operators_image_gets_the_daemon_once_however_many_build_it() {
     let (image, _registry) = image_in_an_empty_registry().await;
     import_bare_image(&image).await;
-    let settings = SandboxSettings { image: Some(image.clone()), ..Default::default() };
-    let (one, other) = tokio::try_join!(Docker::connect(&settings), Docker::connect(&settings)).unwrap();
+    let settings = SandboxSettings {
+        image: Some(image.clone()),
+        ..Default::default()
+    };
+    let (one, other) =
+        tokio::try_join!(Docker::connect(&settings), Docker::connect(&settings)).unwrap();
     assert_eq!(one.find_image().await.unwrap(), None);
-    let (layer, same) =
-        tokio::try_join!(one.build_image(Rebuild::IfMissing), other.build_image(Rebuild::IfMissing)).unwrap();
-    assert_eq!([one.find_image().await.unwrap(), Some(same)], [Some(layer.clone()), Some(layer.clone())]);
+    let (layer, same) = tokio::try_join!(
+        one.build_image(Rebuild::IfMissing),
+        other.build_image(Rebuild::IfMissing)
+    )
+    .unwrap();
+    assert_eq!(
+        [one.find_image().await.unwrap(), Some(same)],
+        [Some(layer.clone()), Some(layer.clone())]
+    );
 
     let id = || docker(&["inspect", "--format", "{{.Id}}", &layer]).concat();
     let first = id();
@@ -98,22 +153,38 @@ async fn an_operators_image_gets_the_daemon_once_however_many_build_it() {
     docker(&["rmi", &first, &layer]);
     assert_eq!(one.find_image().await.unwrap(), None);
     let trial = Trial::start_on(Arc::new(one), proxy(&[], None)).await;
-    assert_eq!(trial.text("echo $UID >file; echo $(<file) $(type -t git node)").await, "1000 file");
+    assert_eq!(
+        trial
+            .text("echo $UID >file; echo $(<file) $(type -t git node)")
+            .await,
+        "1000 file"
+    );
     trial.end().await;
     docker(&["rmi", &layer, &image]);
 }
 
 #[tokio::test]
 async fn pip_npm_and_git_trust_a_mirror_behind_the_operators_ca() {
-    let (certificates, registry) = (Certificates::generate(), Registry::serve().await);
+    let certificates = Certificates::generate();
+    let registry = Registry::serve().await;
     let mirror = registry.http.behind_tls(&certificates).await;
 
-    let settings = SandboxSettings { ca_bundle: Some(certificates.ca.clone()), ..Default::default() };
+    let settings = SandboxSettings {
+        ca_bundle: Some(certificates.ca.clone()),
+        ..Default::default()
+    };
     let engine = Arc::new(Docker::connect(&settings).await.unwrap());
     let trial = Trial::start_on(engine.clone(), proxy(&[&mirror.host], None)).await;
     registry.assert_serves(&trial, &mirror.url("")).await;
-    let trusted: u32 = trial.text("grep -c BEGIN $SSL_CERT_FILE").await.parse().unwrap();
-    assert!(trusted > 1, "the image's own authorities are no longer trusted");
+    let trusted: u32 = trial
+        .text("grep -c BEGIN $SSL_CERT_FILE")
+        .await
+        .parse()
+        .unwrap();
+    assert!(
+        trusted > 1,
+        "the image's own authorities are no longer trusted"
+    );
     trial.end().await;
     docker(&["rmi", &engine.find_image().await.unwrap().unwrap()]);
 }
@@ -134,7 +205,15 @@ async fn import_bare_image(image: &str) {
     let trial = Trial::start(&Default::default()).await;
     trial.text("tar -chf root.tar /bin/{bash,git} $(ldd /bin/{bash,git} | grep -o '/lib[^ ]*' | sort -u)").await;
     let root = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&root, trial.sandbox.read_bytes("root.tar", 64 << 20).await.unwrap()).unwrap();
+    std::fs::write(
+        &root,
+        trial
+            .sandbox
+            .read_bytes("root.tar", 64 << 20)
+            .await
+            .unwrap(),
+    )
+    .unwrap();
     trial.end().await;
     docker(&["import", root.path().to_str().unwrap(), image]);
 }

@@ -32,12 +32,23 @@ impl Trial {
     pub async fn start_on(backend: Arc<dyn Backend>, proxy: Proxy) -> Self {
         let owner = owner();
         let started = backend.start(&owner).await.unwrap();
-        let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await.unwrap();
-        Self { backend, owner, id: started.id, sandbox, proxy }
+        let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone()))
+            .await
+            .unwrap();
+        Self {
+            backend,
+            owner,
+            id: started.id,
+            sandbox,
+            proxy,
+        }
     }
 
     pub async fn run(&self, script: &str) -> Output {
-        self.sandbox.run(Command::new(script).timeout(PATIENCE)).await.unwrap()
+        self.sandbox
+            .run(Command::new(script).timeout(PATIENCE))
+            .await
+            .unwrap()
     }
 
     /// The output of a script of which every line must succeed.
@@ -60,14 +71,24 @@ impl Trial {
 }
 
 pub fn proxy(listed: &[&str], upstream: Option<&str>) -> Proxy {
-    let settings =
-        EgressSettings { allow_hosts: listed.iter().map(ToString::to_string).collect(), ..Default::default() };
+    let settings = EgressSettings {
+        allow_hosts: listed.iter().map(ToString::to_string).collect(),
+        ..Default::default()
+    };
     let variable = |name: &str| upstream.filter(|_| name == "HTTP_PROXY").map(String::from);
-    Proxy::new(Policy::with_environment(&settings, variable).unwrap(), Reach::Public)
+    Proxy::new(
+        Policy::with_environment(&settings, variable).unwrap(),
+        Reach::Public,
+    )
 }
 
 pub fn owner() -> Owner {
-    Owner { installation: unique(), run: "run".into(), step: "step".into(), token: "token".into() }
+    Owner {
+        installation: unique(),
+        run: "run".into(),
+        step: "step".into(),
+        token: "token".into(),
+    }
 }
 
 pub fn unique() -> String {

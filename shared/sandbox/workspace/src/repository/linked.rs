@@ -15,7 +15,10 @@ const LFS: &str = include_str!("../scripts/lfs.sh");
 /// `script`, which changes the commit that is checked out, with submodules and large files brought along.
 pub(super) fn with_linked(script: &str) -> String {
     // Tests for files keep git from being loaded for a new app.
-    let install = format!("[ ! -e .git/$linked ] || printf %s {} >.git/triyoke-lfs", quote(LFS));
+    let install = format!(
+        "[ ! -e .git/$linked ] || printf %s {} >.git/triyoke-lfs",
+        quote(LFS)
+    );
     let fill = "[ ! -e .git/triyoke-lfs ] || fill_submodules";
     [FUNCTIONS, &install, "use_large_files", script, fill].join("\n")
 }
@@ -23,7 +26,9 @@ pub(super) fn with_linked(script: &str) -> String {
 impl Workspace {
     /// What to tell an agent that has changed a submodule, unless it has asked for that one to be absorbed.
     pub async fn submodule_obstacle(&self) -> Result<Option<String>> {
-        let changed = self.git(&format!("{FUNCTIONS}\nabsorb_named_submodules")).await?;
+        let changed = self
+            .git(&format!("{FUNCTIONS}\nabsorb_named_submodules"))
+            .await?;
         Ok((!changed.trim().is_empty()).then(|| {
             format!(
                 "The work cannot be handed in, because these submodules have changes:\n{}\n\nA submodule is another \
@@ -39,7 +44,9 @@ impl Workspace {
     /// Absorbs each submodule whose changes a commit would lose. Returns a notice for the user about each that has
     /// been absorbed since the last call.
     pub async fn absorb_submodules(&self) -> Result<Vec<String>> {
-        let absorbed = self.git(&format!("{FUNCTIONS}\nabsorb_changed_submodules")).await?;
+        let absorbed = self
+            .git(&format!("{FUNCTIONS}\nabsorb_changed_submodules"))
+            .await?;
         let notice = |path| {
             format!(
                 "The submodule `{}` was changed, so it is now ordinary files of the repository.",

@@ -37,7 +37,10 @@ pub struct Lane {
 impl Link {
     pub fn new(name: &'static str, settings: &BrokerSettings) -> Result<Self> {
         let wrong = |problem: String| BrokerError::Settings(problem);
-        let url = settings.amqp_url.as_ref().ok_or_else(|| wrong("broker.amqp_url is not set".into()))?;
+        let url = settings
+            .amqp_url
+            .as_ref()
+            .ok_or_else(|| wrong("broker.amqp_url is not set".into()))?;
         // The parser's own message is left out, as it may quote part of the URL.
         let mut uri: AMQPUri = url.expose_secret().trim().parse().map_err(|_| {
             wrong(
@@ -46,16 +49,28 @@ impl Link {
                     .into(),
             )
         })?;
-        uri.query.heartbeat.get_or_insert(settings.heartbeat.as_secs().clamp(1, u16::MAX.into()) as u16);
+        uri.query
+            .heartbeat
+            .get_or_insert(settings.heartbeat.as_secs().clamp(1, u16::MAX.into()) as u16);
         let ca = match &settings.ca_file {
-            Some(_) if uri.scheme != AMQPScheme::AMQPS => return Err(wrong("broker.ca_file needs amqps://".into())),
-            Some(path) => Some(
-                std::fs::read_to_string(path)
-                    .map_err(|error| wrong(format!("cannot read broker.ca_file {}: {error}", path.display())))?,
-            ),
+            Some(_) if uri.scheme != AMQPScheme::AMQPS => {
+                return Err(wrong("broker.ca_file needs amqps://".into()));
+            }
+            Some(path) => Some(std::fs::read_to_string(path).map_err(|error| {
+                wrong(format!(
+                    "cannot read broker.ca_file {}: {error}",
+                    path.display()
+                ))
+            })?),
             None => None,
         };
-        Ok(Self { name, uri, ca, timeout: settings.timeout, current: Mutex::default() })
+        Ok(Self {
+            name,
+            uri,
+            ca,
+            timeout: settings.timeout,
+            current: Mutex::default(),
+        })
     }
 
     pub fn account(&self) -> &str {
@@ -65,7 +80,12 @@ impl Link {
     pub async fn lane(&self) -> Result<Lane> {
         let connection = within(self.timeout, self.connection()).await?;
         let channel = answer(&connection, self.timeout, connection.create_channel()).await?;
-        Ok(Lane { channel, connection, timeout: self.timeout, clones: Arc::default() })
+        Ok(Lane {
+            channel,
+            connection,
+            timeout: self.timeout,
+            clones: Arc::default(),
+        })
     }
 
     async fn connection(&self) -> Result<Arc<Connection>> {
@@ -78,18 +98,25 @@ impl Link {
 
     async fn connect(&self) -> Result<Connection> {
         let properties = ConnectionProperties::default().with_connection_name(self.name.into());
-        let tls = OwnedTLSConfig { cert_chain: self.ca.clone(), ..OwnedTLSConfig::default() };
+        let tls = OwnedTLSConfig {
+            cert_chain: self.ca.clone(),
+            ..OwnedTLSConfig::default()
+        };
         let runtime = lapin::runtime::default_runtime()?;
         let address = format!("{}:{}", self.uri.authority.host, self.uri.authority.port);
-        Connection::connect_uri_with_config(self.uri.clone(), properties, tls, runtime).await.map_err(|error| {
-            match error.into() {
+        Connection::connect_uri_with_config(self.uri.clone(), properties, tls, runtime)
+            .await
+            .map_err(|error| match error.into() {
                 BrokerError::Unavailable(cause) if cause.contains("certificate") => {
-                    BrokerError::Settings(format!("cannot trust RabbitMQ at {address}: {cause}; check broker.ca_file"))
+                    BrokerError::Settings(format!(
+                        "cannot trust RabbitMQ at {address}: {cause}; check broker.ca_file"
+                    ))
                 }
-                BrokerError::Unavailable(cause) => BrokerError::Unavailable(format!("{address}: {cause}")),
+                BrokerError::Unavailable(cause) => {
+                    BrokerError::Unavailable(format!("{address}: {cause}"))
+                }
                 other => other,
-            }
-        })
+            })
     }
 }
 
@@ -125,7 +152,8 @@ async fn answer<T>(
         Err(silence) => {
             let connection = connection.clone();
             tokio::spawn(async move {
-                tokio::time::timeout(timeout, connection.close(REPLY_SUCCESS, "silent".into())).await
+                tokio::time::timeout(timeout, connection.close(REPLY_SUCCESS, "silent".into()))
+                    .await
             });
             Err(silence)
         }
@@ -140,7 +168,9 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 impl From<lapin::Error> for BrokerError {
     fn from(error: lapin::Error) -> Self {
         match error.kind() {
-            ErrorKind::ProtocolError(refusal) if [ACCESS_REFUSED, NOT_ALLOWED].contains(&refusal.get_id()) => {
+            ErrorKind::ProtocolError(refusal)
+                if [ACCESS_REFUSED, NOT_ALLOWED].contains(&refusal.get_id()) =>
+            {
                 Self::Settings(format!(
                     "RabbitMQ refused access: {}; check the user, password and virtual host in broker.amqp_url",
                     refusal.get_message()

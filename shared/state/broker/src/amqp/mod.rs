@@ -33,7 +33,12 @@ impl Amqp {
         publisher.declare_public_names().await?;
         let consuming = Arc::new(Link::new("triyoke consuming", settings)?);
         let max_idle = settings.heartbeat.max(Duration::from_secs(1));
-        Ok(Self { publisher, consuming, prefetch: settings.prefetch.get(), max_idle })
+        Ok(Self {
+            publisher,
+            consuming,
+            prefetch: settings.prefetch.get(),
+            max_idle,
+        })
     }
 }
 
@@ -50,9 +55,12 @@ impl Transport for Amqp {
     async fn take(&self, queue: &Queue, limit: usize) -> Result<Vec<Held>> {
         let lane = self.consuming.lane().await?;
         let waiting = topology::declare_queue(&lane, queue).await?;
-        let (name, mut taken) = (wire::short(&queue.to_string())?, Vec::new());
+        let name = wire::short(&queue.to_string())?;
+        let mut taken = Vec::new();
         while taken.len() < limit.min(waiting)
-            && let Some(got) = lane.answer(lane.channel.basic_get(name.clone(), Default::default())).await?
+            && let Some(got) = lane
+                .answer(lane.channel.basic_get(name.clone(), Default::default()))
+                .await?
         {
             taken.push(receipt::hold(got.delivery, &lane, self.consuming.account()));
         }
@@ -69,6 +77,11 @@ impl Transport for Amqp {
 }
 
 fn pauses() -> ExponentialBackoff {
-    let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_jitter();
-    backoff.with_max_delay(Duration::from_secs(1)).without_max_times().build()
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(50))
+        .with_jitter();
+    backoff
+        .with_max_delay(Duration::from_secs(1))
+        .without_max_times()
+        .build()
 }

@@ -39,11 +39,16 @@ impl Publisher {
 
     pub async fn send(&self, destination: Destination<'_>, message: &Message) -> Result<()> {
         let properties = wire::encode(message, self.link.account())?;
-        let (started, mut pauses) = (Instant::now(), pauses());
-        let mut outcome = self.attempt(destination, &message.body, &properties, false).await;
+        let started = Instant::now();
+        let mut pauses = pauses();
+        let mut outcome = self
+            .attempt(destination, &message.body, &properties, false)
+            .await;
         // The usual cause of a first failure is a queue that is not declared yet, so one more attempt is always made.
         while outcome.as_ref().is_err_and(BrokerError::is_transient) {
-            outcome = self.attempt(destination, &message.body, &properties, true).await;
+            outcome = self
+                .attempt(destination, &message.body, &properties, true)
+                .await;
             match &outcome {
                 Err(error) if error.is_transient() && started.elapsed() < self.retry_for => {
                     tracing::debug!(%error, "publishing again");
@@ -77,21 +82,34 @@ impl Publisher {
             Destination::Event(key) => (EVENTS_EXCHANGE, wire::short(key)?),
         };
         let busy = |_| BrokerError::Unavailable("earlier messages are still unconfirmed".into());
-        let _slot = tokio::time::timeout(self.retry_for, self.slots.acquire()).await.map_err(busy)?;
+        let _slot = tokio::time::timeout(self.retry_for, self.slots.acquire())
+            .await
+            .map_err(busy)?;
         let lane = self.lane().await?;
         match to {
-            Destination::Queue(queue) if declare => drop(topology::declare_queue(&lane, queue).await?),
+            Destination::Queue(queue) if declare => {
+                drop(topology::declare_queue(&lane, queue).await?)
+            }
             Destination::Event(_) if declare => topology::declare_exchange(&lane).await?,
             _ => {}
         }
-        let options = BasicPublishOptions { mandatory: exchange.is_empty(), immediate: false };
-        let sending = lane.channel.basic_publish(exchange.into(), key, options, body, properties.clone());
+        let options = BasicPublishOptions {
+            mandatory: exchange.is_empty(),
+            immediate: false,
+        };
+        let sending =
+            lane.channel
+                .basic_publish(exchange.into(), key, options, body, properties.clone());
         let confirmation = lane.answer(async { sending.await?.await }).await?;
         self.keep(lane);
         match (confirmation, to) {
             (Confirmation::Ack(None), _) => Ok(()),
-            (Confirmation::Ack(Some(_)), Destination::Reply(name)) => Err(BrokerError::Unroutable(name.into())),
-            _ => Err(BrokerError::Unavailable("the queue did not take the message".into())),
+            (Confirmation::Ack(Some(_)), Destination::Reply(name)) => {
+                Err(BrokerError::Unroutable(name.into()))
+            }
+            _ => Err(BrokerError::Unavailable(
+                "the queue did not take the message".into(),
+            )),
         }
     }
 
@@ -104,11 +122,15 @@ impl Publisher {
             return Ok(lane);
         }
         let lane = self.link.lane().await?;
-        lane.answer(lane.channel.confirm_select(Default::default())).await?;
+        lane.answer(lane.channel.confirm_select(Default::default()))
+            .await?;
         Ok(lane)
     }
 
     fn keep(&self, lane: Lane) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(lane);
+        self.idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(lane);
     }
 }

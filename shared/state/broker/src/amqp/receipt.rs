@@ -15,14 +15,21 @@ struct Unsettled {
 
 pub fn hold(delivery: Delivery, lane: &Lane, account: &str) -> Held {
     let message = wire::decode(delivery.data, &delivery.properties, account);
-    (message, Box::new(Unsettled { acker: delivery.acker, lane: lane.clone() }))
+    (
+        message,
+        Box::new(Unsettled {
+            acker: delivery.acker,
+            lane: lane.clone(),
+        }),
+    )
 }
 
 #[async_trait]
 impl Receipt for Unsettled {
     async fn ack(self: Box<Self>) -> Result<()> {
         let sent = self.lane.answer(self.acker.ack(Default::default())).await?;
-        sent.then_some(()).ok_or_else(|| BrokerError::Unavailable("the connection was lost".into()))
+        sent.then_some(())
+            .ok_or_else(|| BrokerError::Unavailable("the connection was lost".into()))
     }
 
     async fn release(self: Box<Self>) {
@@ -42,5 +49,10 @@ impl Drop for Unsettled {
 
 /// A failure means that the channel is gone, which returns the message too.
 async fn requeue(acker: Acker, lane: Lane) {
-    lane.answer(acker.nack(BasicNackOptions { requeue: true, multiple: false })).await.ok();
+    lane.answer(acker.nack(BasicNackOptions {
+        requeue: true,
+        multiple: false,
+    }))
+    .await
+    .ok();
 }

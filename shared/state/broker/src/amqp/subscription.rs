@@ -44,7 +44,11 @@ struct Pump {
 
 impl Feed {
     pub fn new(amqp: Amqp, queue: Queue) -> Self {
-        Self { amqp, queue, running: None }
+        Self {
+            amqp,
+            queue,
+            running: None,
+        }
     }
 }
 
@@ -52,7 +56,9 @@ impl Feed {
 impl Subscription for Feed {
     async fn next(&mut self) -> Held {
         loop {
-            let running = self.running.get_or_insert_with(|| Pump::start(self.amqp.clone(), self.queue.clone()));
+            let running = self
+                .running
+                .get_or_insert_with(|| Pump::start(self.amqp.clone(), self.queue.clone()));
             match running.arrivals.recv().await {
                 Some(held) => return held,
                 None => self.running = None,
@@ -61,7 +67,14 @@ impl Subscription for Feed {
     }
 
     async fn pause(&mut self) {
-        let Some(Running { mut arrivals, wanted, task }) = self.running.take() else { return };
+        let Some(Running {
+            mut arrivals,
+            wanted,
+            task,
+        }) = self.running.take()
+        else {
+            return;
+        };
         drop(wanted);
         // Messages go back only once the consumer is cancelled, or they would come straight here again.
         task.await.ok();
@@ -73,34 +86,65 @@ impl Subscription for Feed {
 
 impl Pump {
     fn start(amqp: Amqp, queue: Queue) -> Running {
-        let ((sender, arrivals), (wanted, watched)) = (mpsc::unbounded_channel(), watch::channel(()));
-        Running { arrivals, wanted, task: tokio::spawn(Self { amqp, queue, arrivals: sender, wanted: watched }.run()) }
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        let (wanted, watched) = watch::channel(());
+        Running {
+            arrivals,
+            wanted,
+            task: tokio::spawn(
+                Self {
+                    amqp,
+                    queue,
+                    arrivals: sender,
+                    wanted: watched,
+                }
+                .run(),
+            ),
+        }
     }
 
     async fn run(self) {
-        let (mut backoff, mut reported) = (pauses(), None);
+        let mut backoff = pauses();
+        let mut reported = None;
         while self.wanted.has_changed().is_ok() {
             let started = tokio::time::Instant::now();
-            let Err(error) = self.consume().await else { continue };
+            let Err(error) = self.consume().await else {
+                continue;
+            };
             if started.elapsed() > STEADY {
-                (backoff, reported) = (pauses(), None);
+                backoff = pauses();
+                reported = None;
             }
             if reported.replace(error.clone()).as_ref() != Some(&error) {
                 tracing::warn!(queue = %self.queue, %error, "subscribing again");
             }
-            self.while_wanted(tokio::time::sleep(backoff.next().unwrap_or_default())).await;
+            self.while_wanted(tokio::time::sleep(backoff.next().unwrap_or_default()))
+                .await;
         }
     }
 
     /// Runs one subscription, and succeeds if it ends in good order.
     async fn consume(&self) -> Result<()> {
-        let Some(subscribed) = self.while_wanted(self.subscribe()).await else { return Ok(()) };
+        let Some(subscribed) = self.while_wanted(self.subscribe()).await else {
+            return Ok(());
+        };
         let (lane, mut consumer) = subscribed?;
-        while let Some(delivery) = self.while_wanted(self.arrival(&lane, &mut consumer)).await.unwrap_or(Ok(None))? {
+        while let Some(delivery) = self
+            .while_wanted(self.arrival(&lane, &mut consumer))
+            .await
+            .unwrap_or(Ok(None))?
+        {
             self.pass_on(delivery, &lane);
         }
-        lane.answer(lane.channel.basic_cancel(consumer.tag(), Default::default())).await?;
-        while let Ok(Some(delivery)) = lane.answer(async { consumer.next().await.transpose() }).await {
+        lane.answer(
+            lane.channel
+                .basic_cancel(consumer.tag(), Default::default()),
+        )
+        .await?;
+        while let Ok(Some(delivery)) = lane
+            .answer(async { consumer.next().await.transpose() })
+            .await
+        {
             self.pass_on(delivery, &lane);
         }
         Ok(())
@@ -109,20 +153,37 @@ impl Pump {
     async fn subscribe(&self) -> Result<(Lane, lapin::Consumer)> {
         let lane = self.amqp.consuming.lane().await?;
         topology::declare_queue(&lane, &self.queue).await?;
-        lane.answer(lane.channel.basic_qos(self.amqp.prefetch, Default::default())).await?;
+        lane.answer(
+            lane.channel
+                .basic_qos(self.amqp.prefetch, Default::default()),
+        )
+        .await?;
         let name = wire::short(&self.queue.to_string())?;
-        let consumer = lane.answer(lane.channel.basic_consume(name, "".into(), Default::default(), Default::default()));
+        let consumer = lane.answer(lane.channel.basic_consume(
+            name,
+            "".into(),
+            Default::default(),
+            Default::default(),
+        ));
         let consumer = consumer.await?;
         Ok((lane, consumer))
     }
 
     /// `None` once the consumer has been idle for long, with nothing unsettled. It is then replaced, because
     /// RabbitMQ 3.10 silently withholds messages from one whose queue was deleted and at once declared again.
-    async fn arrival(&self, lane: &Lane, consumer: &mut lapin::Consumer) -> Result<Option<Delivery>> {
+    async fn arrival(
+        &self,
+        lane: &Lane,
+        consumer: &mut lapin::Consumer,
+    ) -> Result<Option<Delivery>> {
         loop {
             match tokio::time::timeout(self.amqp.max_idle, consumer.next()).await {
                 Ok(Some(delivery)) => return Ok(Some(delivery?)),
-                Ok(None) => return Err(BrokerError::Unavailable("the server cancelled the consumer".into())),
+                Ok(None) => {
+                    return Err(BrokerError::Unavailable(
+                        "the server cancelled the consumer".into(),
+                    ));
+                }
                 Err(_) if lane.is_shared() => {}
                 Err(_) => return Ok(None),
             }
@@ -130,7 +191,8 @@ impl Pump {
     }
 
     fn pass_on(&self, delivery: Delivery, lane: &Lane) {
-        let is_worn = self.queue == Queue::Jobs && wire::delivery_count(&delivery.properties) >= RENEW_JOB_AFTER;
+        let is_worn = self.queue == Queue::Jobs
+            && wire::delivery_count(&delivery.properties) >= RENEW_JOB_AFTER;
         let held = hold(delivery, lane, self.amqp.consuming.account());
         if is_worn {
             tokio::spawn(renew(self.amqp.clone(), held, lane.clone()));
@@ -152,9 +214,15 @@ impl Pump {
 /// Swaps a job for a copy with no deliveries counted. It is held meanwhile, as another return might be its last.
 async fn renew(amqp: Amqp, (message, receipt): Held, lane: Lane) {
     while lane.is_open() {
-        match amqp.publisher.send(Destination::Queue(&Queue::Jobs), &message).await {
+        match amqp
+            .publisher
+            .send(Destination::Queue(&Queue::Jobs), &message)
+            .await
+        {
             Ok(()) => return drop(receipt.ack().await),
-            Err(error) => tracing::warn!(%error, "cannot renew a job that was returned several times"),
+            Err(error) => {
+                tracing::warn!(%error, "cannot renew a job that was returned several times")
+            }
         }
         tokio::time::sleep(STEADY).await;
     }

@@ -12,23 +12,42 @@ use crate::{BrokerError, EVENTS_EXCHANGE, Queue, transport::Result};
 /// Returns how many messages are waiting.
 pub async fn declare_queue(lane: &Lane, queue: &Queue) -> Result<usize> {
     let mut arguments = FieldTable::default();
-    arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+    arguments.insert(
+        "x-queue-type".into(),
+        AMQPValue::LongString("quorum".into()),
+    );
     // RabbitMQ 4 drops a message on its 20th return, and 3.x has no value for "never". Senders declare the jobs'
     // queue too, and must be able to do so plainly, so jobs are renewed by their consumers instead.
     if *queue != Queue::Jobs {
         arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(i32::MAX));
     }
     let name = queue.to_string();
-    let declared =
-        lane.answer(lane.channel.queue_declare(short(&name)?, QueueDeclareOptions::durable(), arguments)).await;
-    Ok(declared.map_err(|error| conflict(&name, error))?.message_count() as usize)
+    let declared = lane
+        .answer(lane.channel.queue_declare(
+            short(&name)?,
+            QueueDeclareOptions::durable(),
+            arguments,
+        ))
+        .await;
+    Ok(declared
+        .map_err(|error| conflict(&name, error))?
+        .message_count() as usize)
 }
 
 pub async fn declare_exchange(lane: &Lane) -> Result<()> {
-    let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
-    let declaring =
-        lane.channel.exchange_declare(EVENTS_EXCHANGE.into(), ExchangeKind::Topic, durable, Default::default());
-    lane.answer(declaring).await.map_err(|error| conflict(EVENTS_EXCHANGE, error))
+    let durable = ExchangeDeclareOptions {
+        durable: true,
+        ..Default::default()
+    };
+    let declaring = lane.channel.exchange_declare(
+        EVENTS_EXCHANGE.into(),
+        ExchangeKind::Topic,
+        durable,
+        Default::default(),
+    );
+    lane.answer(declaring)
+        .await
+        .map_err(|error| conflict(EVENTS_EXCHANGE, error))
 }
 
 fn conflict(name: &str, error: BrokerError) -> BrokerError {

@@ -24,20 +24,42 @@ const MAX_HEADER_BYTES: usize = 2048;
 
 pub fn encode(message: &Message, account: &str) -> Result<BasicProperties> {
     let mut headers = FieldTable::default();
-    let given = message.headers.iter().map(|(name, value)| (name.as_str(), value));
-    let sender = message.user_id.as_ref().map(|sender| (SENDER_HEADER, sender));
-    for (name, value) in given.filter(|(name, _)| *name != SENDER_HEADER).chain(sender) {
+    let given = message
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), value));
+    let sender = message
+        .user_id
+        .as_ref()
+        .map(|sender| (SENDER_HEADER, sender));
+    for (name, value) in given
+        .filter(|(name, _)| *name != SENDER_HEADER)
+        .chain(sender)
+    {
         if value.len() > MAX_HEADER_BYTES {
-            return Err(BrokerError::Refused(format!("header {name:?} is longer than {MAX_HEADER_BYTES} bytes")));
+            return Err(BrokerError::Refused(format!(
+                "header {name:?} is longer than {MAX_HEADER_BYTES} bytes"
+            )));
         }
         headers.insert(short(name)?, AMQPValue::LongString(value.as_str().into()));
     }
-    let mut properties = BasicProperties::default().with_delivery_mode(PERSISTENT).with_headers(headers);
+    let mut properties = BasicProperties::default()
+        .with_delivery_mode(PERSISTENT)
+        .with_headers(headers);
     let setters: [(_, fn(_, _) -> _); 5] = [
-        (message.message_id.as_deref(), BasicProperties::with_message_id),
-        (message.correlation_id.as_deref(), BasicProperties::with_correlation_id),
+        (
+            message.message_id.as_deref(),
+            BasicProperties::with_message_id,
+        ),
+        (
+            message.correlation_id.as_deref(),
+            BasicProperties::with_correlation_id,
+        ),
         (message.reply_to.as_deref(), BasicProperties::with_reply_to),
-        (message.content_type.as_deref(), BasicProperties::with_content_type),
+        (
+            message.content_type.as_deref(),
+            BasicProperties::with_content_type,
+        ),
         (sender.map(|_| account), BasicProperties::with_user_id),
     ];
     for (value, set) in setters {
@@ -68,20 +90,29 @@ pub fn decode(body: Vec<u8>, properties: &BasicProperties, account: &str) -> Mes
 
 /// How often a quorum queue has had this message back.
 pub fn delivery_count(properties: &BasicProperties) -> i64 {
-    let count = properties.headers().as_ref().and_then(|headers| headers.inner().get("x-delivery-count"));
+    let count = properties
+        .headers()
+        .as_ref()
+        .and_then(|headers| headers.inner().get("x-delivery-count"));
     count.and_then(AMQPValue::as_long_long_int).unwrap_or(0)
 }
 
 pub fn short(text: &str) -> Result<ShortString> {
-    ShortString::try_new(text).map_err(|error| BrokerError::Refused(format!("a name or id does not fit AMQP: {error}")))
+    ShortString::try_new(text)
+        .map_err(|error| BrokerError::Refused(format!("a name or id does not fit AMQP: {error}")))
 }
 
 fn text_headers(properties: &BasicProperties) -> BTreeMap<String, String> {
-    let texts = properties.headers().iter().flat_map(FieldTable::inner).filter_map(|(name, value)| {
-        let value = str::from_utf8(value.as_long_string()?.as_bytes()).ok()?;
-        (value.len() <= MAX_HEADER_BYTES).then(|| (name.to_string(), value.to_owned()))
+    let texts = properties
+        .headers()
+        .iter()
+        .flat_map(FieldTable::inner)
+        .filter_map(|(name, value)| {
+            let value = str::from_utf8(value.as_long_string()?.as_bytes()).ok()?;
+            (value.len() <= MAX_HEADER_BYTES).then(|| (name.to_string(), value.to_owned()))
+        });
+    let (own, others): (Vec<_>, Vec<_>) = texts.partition(|(name, _)| {
+        [SENDER_HEADER, QUEUE_HEADER, REASON_HEADER].contains(&name.as_str())
     });
-    let (own, others): (Vec<_>, Vec<_>) =
-        texts.partition(|(name, _)| [SENDER_HEADER, QUEUE_HEADER, REASON_HEADER].contains(&name.as_str()));
     others.into_iter().take(MAX_HEADERS).chain(own).collect()
 }

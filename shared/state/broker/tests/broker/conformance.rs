@@ -49,7 +49,10 @@ fn full_message() -> Message {
 async fn a_message_arrives_whole_in_its_own_queue(broker: Broker) {
     publish(&broker, &Queue::steps("evaluator"), "other").await;
     broker.publish(&steps(), full_message()).await.unwrap();
-    assert_eq!(next(&mut broker.consume(&steps())).await.message, full_message());
+    assert_eq!(
+        next(&mut broker.consume(&steps())).await.message,
+        full_message()
+    );
     assert!(broker.is_ready().await);
 }
 
@@ -63,24 +66,32 @@ async fn an_unsettled_message_comes_again(broker: Broker) {
 }
 
 async fn giving_up_on_next_loses_nothing(broker: Broker) {
-    let (mut consumer, queue, mut seen) = (broker.consume(&steps()), steps(), BTreeSet::new());
+    let mut consumer = broker.consume(&steps());
+    let queue = steps();
+    let mut seen = BTreeSet::new();
     let impatient = async {
         while seen.len() < 300 {
-            if let Ok(delivery) = tokio::time::timeout(Duration::from_millis(1), consumer.next()).await {
+            if let Ok(delivery) =
+                tokio::time::timeout(Duration::from_millis(1), consumer.next()).await
+            {
                 assert!(seen.insert(delivery.message.body.clone()));
                 delivery.ack().await.unwrap();
             }
         }
     };
     let publishing = join_all((0..300).map(|number| publish(&broker, &queue, number)));
-    tokio::join!(triyoke_testbed::soon("every message", impatient), publishing);
+    tokio::join!(
+        triyoke_testbed::soon("every message", impatient),
+        publishing
+    );
 }
 
 async fn a_paused_consumer_holds_nothing_back(broker: Broker) {
     for number in 0..5 {
         publish(&broker, &steps(), number).await;
     }
-    let (mut full, mut idle) = (broker.consume(&steps()), broker.consume(&steps()));
+    let mut full = broker.consume(&steps());
+    let mut idle = broker.consume(&steps());
     let in_hand = next(&mut full).await;
     full.pause().await;
     let mut seen = BTreeSet::new();
@@ -114,23 +125,48 @@ async fn dead_letters_can_be_listed_often_and_requeued(broker: Broker) {
     let mut expected = Vec::new();
     for (queue, reason) in [(Queue::Jobs, "not JSON"), (steps(), "unknown step")] {
         broker.publish(&queue, full_message()).await.unwrap();
-        next(&mut broker.consume(&queue)).await.dead_letter(reason).await.unwrap();
-        expected.push(DeadLetter { queue: Some(queue), reason: reason.into(), message: full_message() });
+        next(&mut broker.consume(&queue))
+            .await
+            .dead_letter(reason)
+            .await
+            .unwrap();
+        expected.push(DeadLetter {
+            queue: Some(queue),
+            reason: reason.into(),
+            message: full_message(),
+        });
     }
     until_waiting(&broker, &Queue::Dead, 2).await;
     for _ in 0..25 {
         until_waiting(&broker, &Queue::Dead, 2).await;
         let listed = broker.dead_letters(10).await.unwrap();
-        assert!(listed.len() == 2 && expected.iter().all(|letter| listed.contains(letter)), "{listed:?}");
+        assert!(
+            listed.len() == 2 && expected.iter().all(|letter| listed.contains(letter)),
+            "{listed:?}"
+        );
     }
-    assert_eq!(broker.requeue_dead(|letter| letter.reason == "not JSON").await, Ok(1));
-    assert_eq!(next(&mut broker.consume(&Queue::Jobs)).await.message, full_message());
+    assert_eq!(
+        broker
+            .requeue_dead(|letter| letter.reason == "not JSON")
+            .await,
+        Ok(1)
+    );
+    assert_eq!(
+        next(&mut broker.consume(&Queue::Jobs)).await.message,
+        full_message()
+    );
     until_waiting(&broker, &Queue::Dead, 1).await;
     assert_eq!(broker.dead_letters(10).await.unwrap(), expected[1..]);
 }
 
 async fn a_reply_needs_a_queue_and_an_event_does_not(broker: Broker) {
-    assert_eq!(broker.reply("nowhere", Message::default()).await, Err(BrokerError::Unroutable("nowhere".into())));
-    assert!(matches!(broker.reply("triyoke.jobs", Message::default()).await, Err(BrokerError::Refused(_))));
+    assert_eq!(
+        broker.reply("nowhere", Message::default()).await,
+        Err(BrokerError::Unroutable("nowhere".into()))
+    );
+    assert!(matches!(
+        broker.reply("triyoke.jobs", Message::default()).await,
+        Err(BrokerError::Refused(_))
+    ));
     assert_eq!(broker.emit("run.passed", Message::default()).await, Ok(()));
 }

@@ -9,7 +9,12 @@ use triyoke_testbed::{PATIENCE, eventually, soon};
 
 fn settings(url: &str) -> BrokerSettings {
     let timeout = Duration::from_secs(30);
-    BrokerSettings { amqp_url: Some(url.into()), timeout, retry_for: PATIENCE, ..Default::default() }
+    BrokerSettings {
+        amqp_url: Some(url.into()),
+        timeout,
+        retry_for: PATIENCE,
+        ..Default::default()
+    }
 }
 
 async fn connect(url: &str) -> Broker {
@@ -21,7 +26,10 @@ fn steps() -> Queue {
 }
 
 async fn publish(broker: &Broker, queue: &Queue, body: impl ToString) {
-    broker.publish(queue, Message::json(body.to_string())).await.unwrap();
+    broker
+        .publish(queue, Message::json(body.to_string()))
+        .await
+        .unwrap();
 }
 
 async fn next(consumer: &mut Consumer) -> Delivery {
@@ -38,5 +46,8 @@ async fn take(consumer: &mut Consumer) -> String {
 
 async fn until_waiting(broker: &Broker, queue: &Queue, count: usize) {
     let what = format!("{count} messages in {queue}");
-    eventually(&what, async || (broker.waiting(queue).await == Ok(count)).then_some(())).await;
+    eventually(&what, async || {
+        (broker.waiting(queue).await == Ok(count)).then_some(())
+    })
+    .await;
 }

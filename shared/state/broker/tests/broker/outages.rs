@@ -26,9 +26,17 @@ async fn messages_and_consumers_outlive_a_crash_of_the_server() {
 #[tokio::test]
 async fn an_idle_consumer_notices_a_silent_link_and_subscribes_again() {
     let url = Rabbit::vhost().await;
-    let (proxy, direct) = (FaultProxy::start(&url).await, connect(&url).await);
-    let (heartbeat, timeout) = (Duration::from_secs(2), Duration::from_secs(5));
-    let broker = Broker::amqp(&BrokerSettings { heartbeat, timeout, ..settings(&proxy.url()) }).await.unwrap();
+    let proxy = FaultProxy::start(&url).await;
+    let direct = connect(&url).await;
+    let heartbeat = Duration::from_secs(2);
+    let timeout = Duration::from_secs(5);
+    let broker = Broker::amqp(&BrokerSettings {
+        heartbeat,
+        timeout,
+        ..settings(&proxy.url())
+    })
+    .await
+    .unwrap();
     let mut consumer = broker.consume(&steps());
     publish(&direct, &steps(), "before").await;
     let _unsettled = next(&mut consumer).await;
@@ -46,18 +54,32 @@ async fn an_idle_consumer_notices_a_silent_link_and_subscribes_again() {
 #[tokio::test]
 async fn publishing_gives_up_in_a_lasting_outage_and_pausing_does_not_wait_for_its_end() {
     let proxy = FaultProxy::start(&Rabbit::vhost().await).await;
-    let brief = BrokerSettings { retry_for: Duration::from_millis(200), ..settings(&proxy.url()) };
+    let brief = BrokerSettings {
+        retry_for: Duration::from_millis(200),
+        ..settings(&proxy.url())
+    };
     let broker = Broker::amqp(&brief).await.unwrap();
     proxy.cut();
-    assert!(broker.publish(&steps(), Message::default()).await.is_err_and(|error| error.is_transient()));
+    assert!(
+        broker
+            .publish(&steps(), Message::default())
+            .await
+            .is_err_and(|error| error.is_transient())
+    );
     let mut consumer = broker.consume(&steps());
-    assert!(tokio::time::timeout(Duration::from_millis(200), consumer.next()).await.is_err());
+    assert!(
+        tokio::time::timeout(Duration::from_millis(200), consumer.next())
+            .await
+            .is_err()
+    );
     triyoke_testbed::soon("the pause", consumer.pause()).await;
 }
 
 #[tokio::test]
 async fn tls_passwords_and_sizes_are_checked_and_no_error_shows_the_password() {
-    let (tls, other, port) = (Certificates::generate(), Certificates::generate(), free_port());
+    let tls = Certificates::generate();
+    let other = Certificates::generate();
+    let port = free_port();
     let server = RabbitServer::start_with(&format!(
         "listeners.ssl.default = 127.0.0.1:{port}\nssl_options.cacertfile = {}\nssl_options.certfile = {}\n\
          ssl_options.keyfile = {}\nssl_options.verify = verify_none\nmax_message_size = 1000",
@@ -67,14 +89,22 @@ async fn tls_passwords_and_sizes_are_checked_and_no_error_shows_the_password() {
     ))
     .await;
     let account = url::Url::parse(&server.vhost().await).unwrap();
-    let (user, password) = (account.username(), account.password().unwrap());
+    let user = account.username();
+    let password = account.password().unwrap();
     let with = |suffix: &str, vhost: &str, trusted: &Certificates| BrokerSettings {
         ca_file: Some(trusted.ca.clone()),
-        ..settings(&format!("amqps://{user}:{password}{suffix}@127.0.0.1:{port}/{vhost}"))
+        ..settings(&format!(
+            "amqps://{user}:{password}{suffix}@127.0.0.1:{port}/{vhost}"
+        ))
     };
     let broker = Broker::amqp(&with("", user, &tls)).await.unwrap();
-    let outcome = broker.publish(&Queue::Jobs, Message::json(vec![0; 2000])).await;
-    assert!(matches!(outcome, Err(BrokerError::Refused(_))), "{outcome:?}");
+    let outcome = broker
+        .publish(&Queue::Jobs, Message::json(vec![0; 2000]))
+        .await;
+    assert!(
+        matches!(outcome, Err(BrokerError::Refused(_))),
+        "{outcome:?}"
+    );
     publish(&broker, &Queue::Jobs, "private").await;
     assert_eq!(take(&mut broker.consume(&Queue::Jobs)).await, "private");
 
@@ -85,7 +115,10 @@ async fn tls_passwords_and_sizes_are_checked_and_no_error_shows_the_password() {
         (with("", user, &other), "broker.ca_file"),
     ] {
         let error = Broker::amqp(&wrong).await.unwrap_err();
-        assert!(!error.is_transient() && error.to_string().contains(remedy), "{error}");
+        assert!(
+            !error.is_transient() && error.to_string().contains(remedy),
+            "{error}"
+        );
         assert!(!format!("{error} {wrong:?}").contains(password), "{error}");
     }
 }

@@ -12,8 +12,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use triyoke_broker::{Broker, BrokerSettings};
 use triyoke_courier::{Courier, CourierSettings, TenantSettings};
 use triyoke_domain::{
-    App, Assessment, Built, Claim, Commit, EventKind, Evidence, EvidenceKind, Job, JobError, Outcome, RunId, Score,
-    Task, job::Format, text::Mask,
+    App, Assessment, Built, Claim, Commit, EventKind, Evidence, EvidenceKind, Job, JobError,
+    Outcome, RunId, Score, Task, job::Format, text::Mask,
 };
 use triyoke_egress::{EgressSettings, Policy};
 use triyoke_git::{GitSettings, Remotes};
@@ -23,7 +23,8 @@ use triyoke_testbed::{Rabbit, RedisServer, eventually, program, soon};
 
 pub const SECRET: &str = "whsec_bWFya2VyLXdlYmhvb2stc2VjcmV0LTAxMjM0NTY3ODk=";
 /// What a model might write to get a reaction out of GitHub.
-pub const MARKUP: &str = "`ping` @octocat <img src=x>\n\n# Closes #1 [link](https://example.test) ![i](x)";
+pub const MARKUP: &str =
+    "`ping` @octocat <img src=x>\n\n# Closes #1 [link](https://example.test) ![i](x)";
 
 pub struct Rig {
     pub runs: Runs,
@@ -44,18 +45,29 @@ pub struct Example {
 impl Rig {
     pub async fn on_one_machine() -> Self {
         let folder = TempDir::new().unwrap();
-        Self::of(Store::sqlite(folder.path().join("store")).await.unwrap(), Broker::local(), folder)
+        Self::of(
+            Store::sqlite(folder.path().join("store")).await.unwrap(),
+            Broker::local(),
+            folder,
+        )
     }
 
     pub async fn on_services() -> Self {
         let (redis, amqp_url) = tokio::join!(RedisServer::start(), Rabbit::vhost());
         let store = Store::redis(&redis.url(), "test").await.unwrap();
         let rig = Self::of(store, broker(&amqp_url).await, TempDir::new().unwrap());
-        Self { amqp_url, redis: Some(redis), ..rig }
+        Self {
+            amqp_url,
+            redis: Some(redis),
+            ..rig
+        }
     }
 
     fn of(store: Store, broker: Broker, folder: TempDir) -> Self {
-        let tenant = TenantSettings { webhook_secret: Some(SECRET.into()), ..TenantSettings::default() };
+        let tenant = TenantSettings {
+            webhook_secret: Some(SECRET.into()),
+            ..TenantSettings::default()
+        };
         let settings = CourierSettings {
             tenants: [("default".into(), tenant)].into(),
             github_url: "http://127.0.0.1".parse().unwrap(),
@@ -63,10 +75,27 @@ impl Rig {
             timeout: Duration::from_secs(600),
             ..CourierSettings::default()
         };
-        let timing = LeaseSettings { ttl: Duration::from_secs(600), ..LeaseSettings::default() };
-        let runs = Runs::new(store, broker, Default::default(), timing, Mask::new(settings.secrets()));
+        let timing = LeaseSettings {
+            ttl: Duration::from_secs(600),
+            ..LeaseSettings::default()
+        };
+        let runs = Runs::new(
+            store,
+            broker,
+            Default::default(),
+            timing,
+            Mask::new(settings.secrets()),
+        );
         let (git, allow_hosts, amqp_url) = Default::default();
-        Self { runs, settings, git, allow_hosts, amqp_url, redis: None, _folder: folder }
+        Self {
+            runs,
+            settings,
+            git,
+            allow_hosts,
+            amqp_url,
+            redis: None,
+            _folder: folder,
+        }
     }
 
     pub fn tenant(&mut self) -> &mut TenantSettings {
@@ -74,7 +103,10 @@ impl Rig {
     }
 
     pub fn courier(&self) -> Courier {
-        let egress = EgressSettings { allow_hosts: self.allow_hosts.clone(), ..EgressSettings::default() };
+        let egress = EgressSettings {
+            allow_hosts: self.allow_hosts.clone(),
+            ..EgressSettings::default()
+        };
         let policy = Policy::with_environment(&egress, |_| None).unwrap();
         let remotes = Remotes::new(&self.git, policy.clone()).unwrap();
         Courier::new(self.runs.clone(), &self.settings, policy, remotes).unwrap()
@@ -83,14 +115,18 @@ impl Rig {
     /// Runs both loops, as a worker does, until the guard is dropped.
     #[must_use]
     pub fn serve(&self) -> DropGuard {
-        let (courier, shutdown) = (self.courier(), CancellationToken::new());
+        let courier = self.courier();
+        let shutdown = CancellationToken::new();
         let guard = shutdown.clone().drop_guard();
         let precheck = |job: &Job, _: &str| match job.model.as_deref() {
             Some("keyless/model") => Err(JobError("keyless has no key".into())),
             _ => Ok(()),
         };
         tokio::spawn(async move {
-            tokio::join!(courier.take_in_jobs(precheck, shutdown.clone()), courier.deliver(shutdown))
+            tokio::join!(
+                courier.take_in_jobs(precheck, shutdown.clone()),
+                courier.deliver(shutdown)
+            )
         });
         guard
     }
@@ -100,17 +136,41 @@ impl Rig {
     }
 
     pub async fn ids(&self) -> Vec<RunId> {
-        self.runs.list(&Filter::default(), None, 100).await.unwrap().runs.into_iter().map(|run| run.id).collect()
+        self.runs
+            .list(&Filter::default(), None, 100)
+            .await
+            .unwrap()
+            .runs
+            .into_iter()
+            .map(|run| run.id)
+            .collect()
     }
 
     /// Plays the workers until the run passes with an app of this commit and bundle.
     pub async fn finish_with(&self, id: &RunId, commit: &str, bundle: &[u8]) {
         while let Some(name) = self.runs.run(id).await.unwrap().live_steps.first() {
-            let lease = self.runs.claim(&id.step(name), "test").await.unwrap().unwrap();
+            let lease = self
+                .runs
+                .claim(&id.step(name), "test")
+                .await
+                .unwrap()
+                .unwrap();
             let mut batch = Batch::default();
-            let commit = Commit { id: commit.into(), bundles: vec![batch.blob(bundle.to_vec())] };
+            let commit = Commit {
+                id: commit.into(),
+                bundles: vec![batch.blob(bundle.to_vec())],
+            };
             lease.store(batch).await.unwrap();
-            lease.finish(outcome(lease.task(), App { commit, launch: Default::default() })).await.unwrap();
+            lease
+                .finish(outcome(
+                    lease.task(),
+                    App {
+                        commit,
+                        launch: Default::default(),
+                    },
+                ))
+                .await
+                .unwrap();
         }
     }
 
@@ -121,21 +181,42 @@ impl Rig {
     pub async fn notices(&self, id: &RunId) -> Vec<String> {
         let events = self.runs.events(id, 0, 1000).await.unwrap().into_iter();
         events
-            .filter_map(|event| if let EventKind::Notice { text, .. } = event.kind { Some(text) } else { None })
+            .filter_map(|event| {
+                if let EventKind::Notice { text, .. } = event.kind {
+                    Some(text)
+                } else {
+                    None
+                }
+            })
             .collect()
     }
 
     pub async fn until_all_is_sent(&self, id: &RunId) {
-        eventually("empty outboxes", async || self.runs.unsent_channels(id).await.unwrap().is_empty().then_some(()))
-            .await;
+        eventually("empty outboxes", async || {
+            self.runs
+                .unsent_channels(id)
+                .await
+                .unwrap()
+                .is_empty()
+                .then_some(())
+        })
+        .await;
     }
 
     pub fn enqueue(&self, key: &str, job: &str) -> Example {
-        Example::start("enqueue.py", &[key, job], ("TRIYOKE_AMQP_URL", &self.amqp_url))
+        Example::start(
+            "enqueue.py",
+            &[key, job],
+            ("TRIYOKE_AMQP_URL", &self.amqp_url),
+        )
     }
 
     pub async fn listen(&self, pattern: &str) -> Example {
-        let mut listener = Example::start("listen.py", &["watcher", pattern], ("TRIYOKE_AMQP_URL", &self.amqp_url));
+        let mut listener = Example::start(
+            "listen.py",
+            &["watcher", pattern],
+            ("TRIYOKE_AMQP_URL", &self.amqp_url),
+        );
         assert_eq!(listener.line().await, "listening");
         listener
     }
@@ -144,13 +225,29 @@ impl Rig {
 impl Example {
     pub fn start(name: &str, args: &[&str], (variable, value): (&str, &str)) -> Self {
         let mut command = Command::new(program("python"));
-        command.arg(format!("{}/../../../examples/{name}", env!("CARGO_MANIFEST_DIR"))).args(args).env(variable, value);
-        let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-        Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
+        command
+            .arg(format!(
+                "{}/../../../examples/{name}",
+                env!("CARGO_MANIFEST_DIR")
+            ))
+            .args(args)
+            .env(variable, value);
+        let mut child = command
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        Self {
+            lines: BufReader::new(child.stdout.take().unwrap()).lines(),
+            child,
+        }
     }
 
     pub async fn line(&mut self) -> String {
-        soon("a line from the example", self.lines.next_line()).await.unwrap().expect("the example has ended")
+        soon("a line from the example", self.lines.next_line())
+            .await
+            .unwrap()
+            .expect("the example has ended")
     }
 
     pub async fn event(&mut self) -> Value {
@@ -159,18 +256,29 @@ impl Example {
     }
 
     pub async fn exit_code(mut self) -> i32 {
-        soon("the example's end", self.child.wait()).await.unwrap().code().unwrap()
+        soon("the example's end", self.child.wait())
+            .await
+            .unwrap()
+            .code()
+            .unwrap()
     }
 }
 
 pub async fn broker(url: &str) -> Broker {
-    Broker::amqp(&BrokerSettings { amqp_url: Some(url.into()), ..BrokerSettings::default() }).await.unwrap()
+    Broker::amqp(&BrokerSettings {
+        amqp_url: Some(url.into()),
+        ..BrokerSettings::default()
+    })
+    .await
+    .unwrap()
 }
 
 /// A job with its own spec, so that a build and an evaluation are all its steps.
 pub fn job(fields: Value) -> Job {
     let mut all = serde_json::json!({ "prompt": "A timer", "spec": "# Timer\n\n- It counts down" });
-    all.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    all.as_object_mut()
+        .unwrap()
+        .extend(fields.as_object().unwrap().clone());
     Job::parse(all.to_string().as_bytes(), Format::Json).unwrap()
 }
 
@@ -180,13 +288,22 @@ pub fn run_of(event: &Value) -> RunId {
 
 /// `run.ended` for `triyoke.run.ended.v1`.
 pub fn name_of(event: &Value) -> &str {
-    event["type"].as_str().unwrap().strip_prefix("triyoke.").unwrap().strip_suffix(".v1").unwrap()
+    event["type"]
+        .as_str()
+        .unwrap()
+        .strip_prefix("triyoke.")
+        .unwrap()
+        .strip_suffix(".v1")
+        .unwrap()
 }
 
 fn outcome(task: &Task, app: App) -> Outcome {
     let Task::Evaluate(evaluation) = task else {
         return match task {
-            Task::Import => Outcome::Imported { app, guidance: None },
+            Task::Import => Outcome::Imported {
+                app,
+                guidance: None,
+            },
             _ => Outcome::Built(Built {
                 app,
                 summary: "Built".into(),
@@ -207,12 +324,29 @@ fn outcome(task: &Task, app: App) -> Outcome {
         screenshots: Vec::new(),
         failed: false,
     };
-    let claim =
-        |id: &str| Claim { criterion: id.into(), passed: true, note: MARKUP.into(), evidence: vec![evidence.clone()] };
-    let score = |name: &str| Score { name: name.into(), score: 9.0, reason: MARKUP.into() };
+    let claim = |id: &str| Claim {
+        criterion: id.into(),
+        passed: true,
+        note: MARKUP.into(),
+        evidence: vec![evidence.clone()],
+    };
+    let score = |name: &str| Score {
+        name: name.into(),
+        score: 9.0,
+        reason: MARKUP.into(),
+    };
     Outcome::Assessed(Assessment {
-        claims: evaluation.criteria.iter().map(|criterion| claim(&criterion.id)).collect(),
-        scores: evaluation.rubric.0.iter().map(|line| score(&line.name)).collect(),
+        claims: evaluation
+            .criteria
+            .iter()
+            .map(|criterion| claim(&criterion.id))
+            .collect(),
+        scores: evaluation
+            .rubric
+            .0
+            .iter()
+            .map(|line| score(&line.name))
+            .collect(),
         findings: vec![MARKUP.into()],
         summary: MARKUP.into(),
         ..Assessment::default()

@@ -26,10 +26,12 @@ impl Receiver {
         let calls = Arc::<Mutex<Vec<Value>>>::default();
         let seen = calls.clone();
         let answer = async move |headers: HeaderMap, body: String| {
-            let (mut calls, event) = (seen.lock().unwrap(), serde_json::from_str::<Value>(&body).unwrap());
+            let mut calls = seen.lock().unwrap();
+            let event = serde_json::from_str::<Value>(&body).unwrap();
             assert_eq!(event["id"], headers["webhook-id"].to_str().unwrap());
             calls.push(event);
-            let status = StatusCode::from_u16(*statuses.get(calls.len() - 1).unwrap_or(&200)).unwrap();
+            let status =
+                StatusCode::from_u16(*statuses.get(calls.len() - 1).unwrap_or(&200)).unwrap();
             (status, [("location", "/elsewhere")])
         };
         let http = HttpServer::start(Router::new().fallback(answer)).await;
@@ -42,7 +44,10 @@ impl Receiver {
     }
 
     fn names(&self) -> Vec<String> {
-        self.calls().iter().map(|event| name_of(event).to_owned()).collect()
+        self.calls()
+            .iter()
+            .map(|event| name_of(event).to_owned())
+            .collect()
     }
 
     fn job(&self) -> Value {
@@ -57,9 +62,16 @@ async fn the_standard_library_accepts_the_signature_of_either_secret_and_no_othe
     let host = receiver.line().await;
     rig.allow_hosts.push(host.clone());
     rig.tenant().webhook_secret = Some(OTHER_SECRET.into());
-    let id = rig.submit(json!({ "prompt": "Ein Zeitgeber für 日本", "webhook": format!("http://{host}/") })).await;
+    let id = rig
+        .submit(json!({ "prompt": "Ein Zeitgeber für 日本", "webhook": format!("http://{host}/") }))
+        .await;
     rig.courier().flush(&id).await.unwrap();
-    assert_eq!(rig.notices(&id).await, [format!("webhook failed and will be retried: {host} answered 401")]);
+    assert_eq!(
+        rig.notices(&id).await,
+        [format!(
+            "webhook failed and will be retried: {host} answered 401"
+        )]
+    );
 
     rig.tenant().webhook_secret = Some(format!("{OTHER_SECRET} {SECRET}").into());
     rig.finish(&id).await;
@@ -72,7 +84,8 @@ async fn the_standard_library_accepts_the_signature_of_either_secret_and_no_othe
 }
 
 #[tokio::test]
-async fn a_failed_call_is_repeated_by_the_next_courier_before_any_later_event_and_no_redirect_is_followed() {
+async fn a_failed_call_is_repeated_by_the_next_courier_before_any_later_event_and_no_redirect_is_followed()
+ {
     let mut rig = Rig::on_one_machine().await;
     let receiver = Receiver::start(&mut rig, &[307, 503, 404]).await;
     let id = rig.submit(receiver.job()).await;
@@ -83,10 +96,19 @@ async fn a_failed_call_is_repeated_by_the_next_courier_before_any_later_event_an
     let _courier = rig.serve();
     rig.until_all_is_sent(&id).await;
 
-    assert_eq!(receiver.names(), [&["run.accepted"; 4][..], &["run.started", "run.ended"]].concat());
+    assert_eq!(
+        receiver.names(),
+        [&["run.accepted"; 4][..], &["run.started", "run.ended"]].concat()
+    );
     assert_eq!(receiver.calls()[0], receiver.calls()[3]);
-    let notice = format!("{} answered 307, and redirects are not followed", receiver.http.host);
-    assert_eq!(rig.notices(&id).await, [format!("webhook failed and will be retried: {notice}")]);
+    let notice = format!(
+        "{} answered 307, and redirects are not followed",
+        receiver.http.host
+    );
+    assert_eq!(
+        rig.notices(&id).await,
+        [format!("webhook failed and will be retried: {notice}")]
+    );
 }
 
 #[tokio::test]
@@ -102,7 +124,10 @@ async fn an_event_is_given_up_on_a_410_or_when_its_time_is_over() {
 
         assert_eq!(receiver.names(), ["run.accepted", "run.ended"]);
         let notices = rig.notices(&id).await;
-        assert!(matches!(&notices[..], [it] if it.contains("for good") && !it.contains("secret-path")), "{notices:?}");
+        assert!(
+            matches!(&notices[..], [it] if it.contains("for good") && !it.contains("secret-path")),
+            "{notices:?}"
+        );
     }
 }
 
@@ -118,14 +143,21 @@ async fn a_receiver_that_never_answers_holds_up_no_other() {
     let stuck = HttpServer::start(Router::new().fallback(hang)).await;
     rig.allow_hosts.push(stuck.host.clone());
     let receiver = Receiver::start(&mut rig, &[]).await;
-    futures::future::join_all((0..150).map(|_| rig.submit(json!({ "webhook": stuck.url("/") })))).await;
+    futures::future::join_all((0..150).map(|_| rig.submit(json!({ "webhook": stuck.url("/") }))))
+        .await;
     let _courier = rig.serve();
-    eventually("stuck calls", async || (*stuck_calls.lock().unwrap() >= 8).then_some(())).await;
+    eventually("stuck calls", async || {
+        (*stuck_calls.lock().unwrap() >= 8).then_some(())
+    })
+    .await;
 
     let id = rig.submit(receiver.job()).await;
     rig.until_all_is_sent(&id).await;
 
-    assert_eq!((receiver.names(), *stuck_calls.lock().unwrap()), (vec!["run.accepted".to_owned()], 8));
+    assert_eq!(
+        (receiver.names(), *stuck_calls.lock().unwrap()),
+        (vec!["run.accepted".to_owned()], 8)
+    );
 }
 
 #[tokio::test]
@@ -138,12 +170,18 @@ async fn a_courier_that_stops_gives_its_claim_back() {
     };
     let stuck = HttpServer::start(Router::new().fallback(hang)).await;
     rig.allow_hosts.push(stuck.host.clone());
-    let (id, courier) = (rig.submit(json!({ "webhook": stuck.url("/") })).await, rig.serve());
+    let id = rig.submit(json!({ "webhook": stuck.url("/") })).await;
+    let courier = rig.serve();
     soon("the call", calls.recv()).await;
 
     drop(courier);
 
-    let outbox = eventually("the claim", async || rig.runs.claim_outbox(Channel::Webhook, &id, false).await.unwrap());
+    let outbox = eventually("the claim", async || {
+        rig.runs
+            .claim_outbox(Channel::Webhook, &id, false)
+            .await
+            .unwrap()
+    });
     assert_eq!(outbox.await.failures(), 0);
 }
 
@@ -161,7 +199,14 @@ async fn an_address_that_egress_refuses_is_refused_at_submission_and_again_at_th
     rig.courier().flush(&id).await.unwrap();
 
     let remedy = format!("--allow-host {}", receiver.http.host);
-    assert!(rig.courier().check(&wanted, "default").await.unwrap_err().0.contains(&remedy));
+    assert!(
+        rig.courier()
+            .check(&wanted, "default")
+            .await
+            .unwrap_err()
+            .0
+            .contains(&remedy)
+    );
     assert!(rig.notices(&id).await[0].contains(&remedy));
     assert_eq!(receiver.names(), [""; 0]);
 }
@@ -169,7 +214,11 @@ async fn an_address_that_egress_refuses_is_refused_at_submission_and_again_at_th
 #[tokio::test]
 async fn a_run_shows_only_the_host_of_its_webhook() {
     let rig = Rig::on_one_machine().await;
-    let id = rig.submit(serde_json::json!({ "webhook": "https://hooks.test:8443/services/marker?key=marker" })).await;
+    let id = rig
+        .submit(
+            serde_json::json!({ "webhook": "https://hooks.test:8443/services/marker?key=marker" }),
+        )
+        .await;
     let detail = rig.runs.detail(&id).await.unwrap();
     assert_eq!(detail.job.webhook.as_deref(), Some("hooks.test:8443"));
     assert!(!serde_json::to_string(&detail).unwrap().contains("marker"));

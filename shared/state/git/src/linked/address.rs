@@ -7,7 +7,8 @@ use crate::{GitError, remote_url};
 /// What an address that is written in the repository at `parent` means. One for SSH is taken as the same path over
 /// HTTPS, as CI services do. A login in it is dropped, since only the operator's are used.
 pub(super) fn resolve(parent: &Url, written: &str) -> Result<Url, GitError> {
-    let unusable = || GitError::Refused("its address is no URL; commit one that starts with https://".into());
+    let unusable =
+        || GitError::Refused("its address is no URL; commit one that starts with https://".into());
     let written = match written.split_once(':') {
         Some((host, path)) if !host.contains('/') && !path.starts_with("//") => {
             format!("ssh://{host}/{}", path.trim_start_matches('/'))
@@ -15,12 +16,18 @@ pub(super) fn resolve(parent: &Url, written: &str) -> Result<Url, GitError> {
         _ => written.to_owned(),
     };
     let is_relative = written.starts_with("./") || written.starts_with("../");
-    let parsed = if is_relative { as_folder(parent).join(&written) } else { Url::parse(&written) };
+    let parsed = if is_relative {
+        as_folder(parent).join(&written)
+    } else {
+        Url::parse(&written)
+    };
     let url = parsed.map_err(|_| unusable())?;
     let host = url.host_str().ok_or_else(unusable)?;
     let origin = match url.scheme() {
         "http" | "https" => url.origin().ascii_serialization(),
-        "ssh" | "git" | "git+ssh" if parent.host_str() == Some(host) => parent.origin().ascii_serialization(),
+        "ssh" | "git" | "git+ssh" if parent.host_str() == Some(host) => {
+            parent.origin().ascii_serialization()
+        }
         "ssh" | "git" | "git+ssh" => format!("https://{host}"),
         _ => return Err(unusable()),
     };
@@ -28,10 +35,22 @@ pub(super) fn resolve(parent: &Url, written: &str) -> Result<Url, GitError> {
 }
 
 /// Where to ask for a repository's large files. `named_server` is the one that its `.lfsconfig` names.
-pub(super) fn batch_endpoint(repository: &Url, named_server: Option<&str>) -> Result<Url, GitError> {
+pub(super) fn batch_endpoint(
+    repository: &Url,
+    named_server: Option<&str>,
+) -> Result<Url, GitError> {
     let server = match named_server {
-        Some(server) => resolve(repository, server)?.as_str().trim_end_matches('/').to_owned(),
-        None => format!("{}.git/info/lfs", repository.as_str().trim_end_matches('/').trim_end_matches(".git")),
+        Some(server) => resolve(repository, server)?
+            .as_str()
+            .trim_end_matches('/')
+            .to_owned(),
+        None => format!(
+            "{}.git/info/lfs",
+            repository
+                .as_str()
+                .trim_end_matches('/')
+                .trim_end_matches(".git")
+        ),
     };
     remote_url(&format!("{server}/objects/batch"))
 }
@@ -58,9 +77,18 @@ mod tests {
             ("../lib.git", "https://git.test:8443/acme/lib.git"),
             ("../../other/lib", "https://git.test:8443/other/lib"),
             ("./lib", "https://git.test:8443/acme/app.git/lib"),
-            ("git@git.test:acme/lib.git", "https://git.test:8443/acme/lib.git"),
-            ("ssh://git@other.test:2222/acme/lib.git", "https://other.test/acme/lib.git"),
-            ("https://me:marker@other.test/lib?key=marker", "https://other.test/lib"),
+            (
+                "git@git.test:acme/lib.git",
+                "https://git.test:8443/acme/lib.git",
+            ),
+            (
+                "ssh://git@other.test:2222/acme/lib.git",
+                "https://other.test/acme/lib.git",
+            ),
+            (
+                "https://me:marker@other.test/lib?key=marker",
+                "https://other.test/lib",
+            ),
         ] {
             assert_eq!(resolve(&parent(), written).unwrap().as_str(), meant);
         }

@@ -41,39 +41,68 @@ impl Repository {
         }
         let mut paths = String::new();
         for file in Listing::of(Place::Ours(dir), commit).await?.large_files {
-            if read_if_meant(&dir.join(&file.path), &file.pointer).await.is_some() {
+            if read_if_meant(&dir.join(&file.path), &file.pointer)
+                .await
+                .is_some()
+            {
                 paths.extend([&file.path, "\0"]);
             }
         }
-        let restoring = Place::Ours(dir).git(&["checkout-index", "--force", "--index", "-z", "--stdin"]);
+        let restoring =
+            Place::Ours(dir).git(&["checkout-index", "--force", "--index", "-z", "--stdin"]);
         restoring.input(paths.as_bytes()).bytes().await.map(drop)
     }
 
     /// Returns whether it was filled. Its repository is inside its folder, so that the checkout can be moved.
     async fn fill_submodule(&self, submodule: &Submodule, dir: &Path) -> Result<bool, GitError> {
         let folder = dir.join(&submodule.path);
-        if !is_reached_by_no_link(&folder) || fs::read_dir(&folder).await?.next_entry().await?.is_some() {
+        if !is_reached_by_no_link(&folder)
+            || fs::read_dir(&folder).await?.next_entry().await?.is_some()
+        {
             return Ok(false);
         }
-        let Some(bundle) = self.linked(&submodule_path(&submodule.commit)).await? else { return Ok(false) };
-        Repository::assemble(&[bundle]).await?.check_out_detached(&submodule.commit, &folder).await?;
+        let Some(bundle) = self.linked(&submodule_path(&submodule.commit)).await? else {
+            return Ok(false);
+        };
+        Repository::assemble(&[bundle])
+            .await?
+            .check_out_detached(&submodule.commit, &folder)
+            .await?;
         if let Some(url) = &submodule.url {
             // `git submodule sync` replaces a relative address. Without any, git takes the submodule for unused.
-            Place::Ours(&folder).git(&["config", "--", "remote.origin.url", url]).bytes().await?;
-            Place::Ours(dir).git(&["config", &format!("submodule.{}.active", submodule.name), "true"]).bytes().await?;
+            Place::Ours(&folder)
+                .git(&["config", "--", "remote.origin.url", url])
+                .bytes()
+                .await?;
+            Place::Ours(dir)
+                .git(&[
+                    "config",
+                    &format!("submodule.{}.active", submodule.name),
+                    "true",
+                ])
+                .bytes()
+                .await?;
         }
         Ok(true)
     }
 
     async fn fill_large_files(&self, files: &[LargeFile], dir: &Path) -> Result<(), GitError> {
         let mut entries = String::new();
-        for LargeFile { path, pointer, mode, blob } in files {
+        for LargeFile {
+            path,
+            pointer,
+            mode,
+            blob,
+        } in files
+        {
             let file = dir.join(path);
             if !is_reached_by_no_link(&file) || !holds_pointer(&file, pointer).await {
                 continue;
             }
             let content = self.linked(&large_file_path(&pointer.oid)).await?;
-            let Some(content) = content.filter(|content| pointer.stands_for(content)) else { continue };
+            let Some(content) = content.filter(|content| pointer.stands_for(content)) else {
+                continue;
+            };
             let stored = dir.join(".git/lfs").join(pointer.stored_at());
             fs::create_dir_all(stored.parent().unwrap_or(dir)).await?;
             fs::write(stored, &content).await?;
@@ -81,11 +110,21 @@ impl Repository {
             entries.push_str(&format!("{mode} {blob}\t{path}\0"));
         }
         // While the index has the pointer's size, git calls the file changed without asking Git LFS.
-        Place::Ours(dir).git(&["update-index", "-z", "--index-info"]).input(entries.as_bytes()).bytes().await.map(drop)
+        Place::Ours(dir)
+            .git(&["update-index", "-z", "--index-info"])
+            .input(entries.as_bytes())
+            .bytes()
+            .await
+            .map(drop)
     }
 
     async fn linked(&self, path: &str) -> Result<Option<Vec<u8>>, GitError> {
-        match self.place().git(&["cat-file", "blob", &format!("{LINKED_REF}:{path}")]).bytes().await {
+        match self
+            .place()
+            .git(&["cat-file", "blob", &format!("{LINKED_REF}:{path}")])
+            .bytes()
+            .await
+        {
             Err(GitError::Failed { .. }) => Ok(None),
             read => read.map(Some),
         }
@@ -97,5 +136,7 @@ fn is_reached_by_no_link(path: &Path) -> bool {
 }
 
 async fn holds_pointer(file: &Path, pointer: &Pointer) -> bool {
-    fs::read(file).await.is_ok_and(|content| Pointer::parse(&content).is_ok_and(|it| it.as_ref() == Some(pointer)))
+    fs::read(file)
+        .await
+        .is_ok_and(|content| Pointer::parse(&content).is_ok_and(|it| it.as_ref() == Some(pointer)))
 }

@@ -19,7 +19,11 @@ pub(crate) struct Folder(pub PathBuf);
 impl Source for Folder {
     async fn submodule(&self, submodule: &Submodule) -> Result<Option<(Self, Bytes)>, GitError> {
         // Git keeps a submodule's repository under `modules` also while another branch is checked out.
-        let kept = self.git_folder("--git-dir").await?.join("modules").join(&submodule.name);
+        let kept = self
+            .git_folder("--git-dir")
+            .await?
+            .join("modules")
+            .join(&submodule.name);
         let checked_out = self.0.join(&submodule.path);
         for (folder, sign) in [(checked_out, ".git"), (kept, "HEAD")] {
             let place = Place::Users(&folder);
@@ -28,7 +32,9 @@ impl Source for Folder {
                 return Ok(Some((Self(folder), bundle)));
             }
         }
-        let update = self.setting(&format!("submodule.{}.update", submodule.name), "").await?;
+        let update = self
+            .setting(&format!("submodule.{}.update", submodule.name), "")
+            .await?;
         if submodule.url.is_none() || update == "none" {
             return Ok(None);
         }
@@ -39,8 +45,15 @@ impl Source for Folder {
         )))
     }
 
-    async fn large_files(&self, files: &[LargeFile], _: Option<&str>) -> Result<Vec<Bytes>, GitError> {
-        let storage = self.git_folder("--git-common-dir").await?.join(self.setting("lfs.storage", "lfs").await?);
+    async fn large_files(
+        &self,
+        files: &[LargeFile],
+        _: Option<&str>,
+    ) -> Result<Vec<Bytes>, GitError> {
+        let storage = self
+            .git_folder("--git-common-dir")
+            .await?
+            .join(self.setting("lfs.storage", "lfs").await?);
         let mut contents = Vec::new();
         for LargeFile { path, pointer, .. } in files {
             let content = match read_if_meant(&storage.join(pointer.stored_at()), pointer).await {
@@ -49,7 +62,10 @@ impl Source for Folder {
             };
             let missing = || {
                 let folder = self.0.display();
-                GitError::Refused(format!("{folder} has only a pointer for {}; run `git lfs pull` there", shown(path)))
+                GitError::Refused(format!(
+                    "{folder} has only a pointer for {}; run `git lfs pull` there",
+                    shown(path)
+                ))
             };
             contents.push(content.ok_or_else(missing)?);
         }
@@ -59,16 +75,30 @@ impl Source for Folder {
 
 impl Folder {
     async fn git_folder(&self, which: &str) -> Result<PathBuf, GitError> {
-        Ok(Place::Users(&self.0).git(&["rev-parse", "--path-format=absolute", which]).text().await?.into())
+        Ok(Place::Users(&self.0)
+            .git(&["rev-parse", "--path-format=absolute", which])
+            .text()
+            .await?
+            .into())
     }
 
     async fn setting(&self, key: &str, usual: &str) -> Result<String, GitError> {
-        Place::Users(&self.0).git(&["config", "--default", usual, "--get", key]).text().await
+        Place::Users(&self.0)
+            .git(&["config", "--default", usual, "--get", key])
+            .text()
+            .await
     }
 }
 
 /// The content of `file`, if it is what `pointer` stands for.
 pub(super) async fn read_if_meant(file: &Path, pointer: &Pointer) -> Option<Bytes> {
-    fs::metadata(file).await.ok().filter(|facts| facts.is_file() && facts.len() == pointer.size)?;
-    fs::read(file).await.ok().filter(|content| pointer.stands_for(content)).map(Bytes::from)
+    fs::metadata(file)
+        .await
+        .ok()
+        .filter(|facts| facts.is_file() && facts.len() == pointer.size)?;
+    fs::read(file)
+        .await
+        .ok()
+        .filter(|content| pointer.stands_for(content))
+        .map(Bytes::from)
 }

@@ -62,22 +62,49 @@ struct Download {
 
 impl Source for Remote {
     async fn submodule(&self, submodule: &Submodule) -> Result<Option<(Self, Bytes)>, GitError> {
-        let Some(written) = &submodule.url else { return Ok(None) };
+        let Some(written) = &submodule.url else {
+            return Ok(None);
+        };
         let url = address::resolve(&self.url, written)?;
         let repository = Repository::empty()?;
-        let url = self.remotes.fetch_commit(&repository, &url, &submodule.commit).await?;
+        let url = self
+            .remotes
+            .fetch_commit(&repository, &url, &submodule.commit)
+            .await?;
         let bundle = bundle::write_without_history(repository.place(), &submodule.commit).await?;
-        Ok(Some((Self { remotes: self.remotes.clone(), url }, bundle)))
+        Ok(Some((
+            Self {
+                remotes: self.remotes.clone(),
+                url,
+            },
+            bundle,
+        )))
     }
 
-    async fn large_files(&self, files: &[LargeFile], named_server: Option<&str>) -> Result<Vec<Bytes>, GitError> {
+    async fn large_files(
+        &self,
+        files: &[LargeFile],
+        named_server: Option<&str>,
+    ) -> Result<Vec<Bytes>, GitError> {
         let endpoint = address::batch_endpoint(&self.url, named_server)?;
-        let server = Server { client: self.remotes.client(), login: self.remotes.authorization(&endpoint), endpoint };
+        let server = Server {
+            client: self.remotes.client(),
+            login: self.remotes.authorization(&endpoint),
+            endpoint,
+        };
         let mut contents = Vec::new();
         for batch in files.chunks(FILES_IN_A_BATCH) {
             let offered = server.ask_for(batch).await?;
-            let downloads: Vec<_> = batch.iter().map(|it| server.download(it, offered.get(&it.pointer.oid))).collect();
-            contents.extend(stream::iter(downloads).buffered(DOWNLOADS_AT_ONCE).try_collect::<Vec<_>>().await?);
+            let downloads: Vec<_> = batch
+                .iter()
+                .map(|it| server.download(it, offered.get(&it.pointer.oid)))
+                .collect();
+            contents.extend(
+                stream::iter(downloads)
+                    .buffered(DOWNLOADS_AT_ONCE)
+                    .try_collect::<Vec<_>>()
+                    .await?,
+            );
         }
         Ok(contents)
     }
@@ -86,40 +113,83 @@ impl Source for Remote {
 impl Server {
     /// Where to download each file that the server has, by its `oid`.
     async fn ask_for(&self, files: &[LargeFile]) -> Result<HashMap<String, Download>, GitError> {
-        let objects: Vec<_> = files.iter().map(|it| json!({"oid": it.pointer.oid, "size": it.pointer.size})).collect();
-        let body = json!({"operation": "download", "transfers": ["basic"], "objects": objects}).to_string();
+        let objects: Vec<_> = files
+            .iter()
+            .map(|it| json!({"oid": it.pointer.oid, "size": it.pointer.size}))
+            .collect();
+        let body = json!({"operation": "download", "transfers": ["basic"], "objects": objects})
+            .to_string();
         let mut headers = vec![("accept", MEDIA_TYPE), ("content-type", MEDIA_TYPE)];
         headers.extend(self.login.as_deref().map(|login| ("authorization", login)));
         let url = &self.endpoint;
-        let call =
-            Call { method: Method::POST, url, headers: &headers, body, max_answer_bytes: MAX_BATCH_ANSWER_BYTES };
+        let call = Call {
+            method: Method::POST,
+            url,
+            headers: &headers,
+            body,
+            max_answer_bytes: MAX_BATCH_ANSWER_BYTES,
+        };
         let answer = body_of(url, self.client.ask(call).await?)?;
-        let foreign = |_| GitError::Refused(format!("{} does not answer like a Git LFS server", host_of(url)));
+        let foreign = |_| {
+            GitError::Refused(format!(
+                "{} does not answer like a Git LFS server",
+                host_of(url)
+            ))
+        };
         let batch: Batch = serde_json::from_slice(&answer).map_err(foreign)?;
-        Ok(batch.objects.into_iter().filter_map(|offer| Some((offer.oid, offer.actions?.download?))).collect())
+        Ok(batch
+            .objects
+            .into_iter()
+            .filter_map(|offer| Some((offer.oid, offer.actions?.download?)))
+            .collect())
     }
 
     /// The server's headers go only to the host that it gave them for, and the login only to the server's own.
-    async fn download(&self, file: &LargeFile, offer: Option<&Download>) -> Result<Bytes, GitError> {
+    async fn download(
+        &self,
+        file: &LargeFile,
+        offer: Option<&Download>,
+    ) -> Result<Bytes, GitError> {
         let refuse = |problem: &str| {
-            GitError::Refused(format!("{} {problem} for {}", host_of(&self.endpoint), shown(&file.path)))
+            GitError::Refused(format!(
+                "{} {problem} for {}",
+                host_of(&self.endpoint),
+                shown(&file.path)
+            ))
         };
         let offer = offer.ok_or_else(|| refuse("has no content"))?;
         let offered_url = Url::parse(&offer.href).map_err(|_| refuse("gave no usable address"))?;
         let mut url = offered_url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let given = offer.header.iter().flatten().filter(|_| url.origin() == offered_url.origin());
-            let mut headers: Vec<(&str, &str)> = given.map(|(name, value)| (&**name, &**value)).collect();
-            let has_login = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+            let given = offer
+                .header
+                .iter()
+                .flatten()
+                .filter(|_| url.origin() == offered_url.origin());
+            let mut headers: Vec<(&str, &str)> =
+                given.map(|(name, value)| (&**name, &**value)).collect();
+            let has_login = headers
+                .iter()
+                .any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
             if !has_login && url.origin() == self.endpoint.origin() {
                 headers.extend(self.login.as_deref().map(|login| ("authorization", login)));
             }
             let max_answer_bytes = file.pointer.size as usize + 1;
-            let call =
-                Call { method: Method::GET, url: &url, headers: &headers, body: String::new(), max_answer_bytes };
+            let call = Call {
+                method: Method::GET,
+                url: &url,
+                headers: &headers,
+                body: String::new(),
+                max_answer_bytes,
+            };
             let answer = self.client.ask(call).await?;
-            let location = answer.headers().get(LOCATION).filter(|_| answer.status().is_redirection());
-            if let Some(moved) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) {
+            let location = answer
+                .headers()
+                .get(LOCATION)
+                .filter(|_| answer.status().is_redirection());
+            if let Some(moved) =
+                location.and_then(|location| url.join(location.to_str().ok()?).ok())
+            {
                 url = moved;
                 continue;
             }
@@ -141,7 +211,9 @@ fn body_of(url: &Url, answer: Response<Vec<u8>>) -> Result<Vec<u8>, GitError> {
         _ if status.is_success() => Ok(answer.into_body()),
         _ if status.is_server_error() => Err(GitError::Unavailable(answered)),
         StatusCode::TOO_MANY_REQUESTS => Err(GitError::Unavailable(answered)),
-        _ => Err(GitError::Refused(format!("{answered}; check its Git LFS quota, and git.credentials for that host"))),
+        _ => Err(GitError::Refused(format!(
+            "{answered}; check its Git LFS quota, and git.credentials for that host"
+        ))),
     }
 }
 

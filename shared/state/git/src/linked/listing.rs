@@ -45,22 +45,32 @@ struct Entry<'a> {
 
 impl Listing {
     pub async fn of(place: Place<'_>, commit: &str) -> Result<Self, GitError> {
-        let tree = place.git(&["ls-tree", "-r", "-l", "-z", "--full-tree", commit]).text().await?;
+        let tree = place
+            .git(&["ls-tree", "-r", "-l", "-z", "--full-tree", commit])
+            .text()
+            .await?;
         let entries: Vec<Entry> = tree.split('\0').filter_map(Entry::parse).collect();
         let modules = settings_in(place, &entries, ".gitmodules").await?;
         let links = entries.iter().filter(|entry| entry.mode == SUBMODULE_MODE);
         Ok(Self {
             submodules: links.map(|entry| Submodule::of(entry, &modules)).collect(),
             large_files: large_files(place, commit, &entries).await?,
-            large_file_server: settings_in(place, &entries, ".lfsconfig").await?.remove("lfs.url"),
+            large_file_server: settings_in(place, &entries, ".lfsconfig")
+                .await?
+                .remove("lfs.url"),
         })
     }
 }
 
 impl Submodule {
     fn of(entry: &Entry, modules: &HashMap<String, String>) -> Self {
-        let keys = modules.iter().filter(|(_, value)| *value == entry.path).map(|(key, _)| key);
-        let name = keys.filter_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path")).min();
+        let keys = modules
+            .iter()
+            .filter(|(_, value)| *value == entry.path)
+            .map(|(key, _)| key);
+        let name = keys
+            .filter_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path"))
+            .min();
         let setting = |key: &str| modules.get(&format!("submodule.{}.{key}", name?));
         let is_skipped = setting("update").is_some_and(|update| update == "none");
         Self {
@@ -75,8 +85,15 @@ impl Submodule {
 impl<'a> Entry<'a> {
     fn parse(line: &'a str) -> Option<Self> {
         let (facts, path) = line.split_once('\t')?;
-        let [mode, _, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        Some(Self { mode, id, size: size.parse().ok(), path })
+        let [mode, _, id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some(Self {
+            mode,
+            id,
+            size: size.parse().ok(),
+            path,
+        })
     }
 
     fn is_file(&self) -> bool {
@@ -85,52 +102,107 @@ impl<'a> Entry<'a> {
 }
 
 /// The keys and values of a committed file in git's configuration format.
-async fn settings_in(place: Place<'_>, entries: &[Entry<'_>], path: &str) -> Result<HashMap<String, String>, GitError> {
-    let Some(file) = entries.iter().find(|entry| entry.path == path && entry.is_file()) else {
+async fn settings_in(
+    place: Place<'_>,
+    entries: &[Entry<'_>],
+    path: &str,
+) -> Result<HashMap<String, String>, GitError> {
+    let Some(file) = entries
+        .iter()
+        .find(|entry| entry.path == path && entry.is_file())
+    else {
         return Ok(HashMap::new());
     };
-    let listed = place.git(&["config", "--no-includes", "--list", "-z", "--blob", file.id]).text().await;
-    let listed = listed.map_err(|error| error.explain(|cause| format!("cannot read {path}: {cause}")))?;
+    let listed = place
+        .git(&["config", "--no-includes", "--list", "-z", "--blob", file.id])
+        .text()
+        .await;
+    let listed =
+        listed.map_err(|error| error.explain(|cause| format!("cannot read {path}: {cause}")))?;
     let pairs = listed.split('\0').filter_map(|pair| pair.split_once('\n'));
-    Ok(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+    Ok(pairs
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .collect())
 }
 
 /// A file is one of Git LFS if its attributes say so and the commit holds a pointer in its place.
-async fn large_files(place: Place<'_>, commit: &str, entries: &[Entry<'_>]) -> Result<Vec<LargeFile>, GitError> {
-    if !entries.iter().any(|entry| entry.path.ends_with(".gitattributes")) {
+async fn large_files(
+    place: Place<'_>,
+    commit: &str,
+    entries: &[Entry<'_>],
+) -> Result<Vec<LargeFile>, GitError> {
+    if !entries
+        .iter()
+        .any(|entry| entry.path.ends_with(".gitattributes"))
+    {
         return Ok(Vec::new());
     }
-    let mut small: Vec<&Entry> =
-        entries.iter().filter(|entry| entry.is_file() && entry.size <= Some(MAX_POINTER_BYTES)).collect();
+    let mut small: Vec<&Entry> = entries
+        .iter()
+        .filter(|entry| entry.is_file() && entry.size <= Some(MAX_POINTER_BYTES))
+        .collect();
     let filtered = filtered_by_lfs(place, commit, &small).await?;
     small.retain(|entry| filtered.contains(entry.path));
     let ids: String = small.iter().flat_map(|entry| [entry.id, "\n"]).collect();
-    let blobs = place.git(&["cat-file", "--batch=blob"]).input(ids.as_bytes()).bytes().await?;
+    let blobs = place
+        .git(&["cat-file", "--batch=blob"])
+        .input(ids.as_bytes())
+        .bytes()
+        .await?;
     let mut rest = &blobs[..];
     let mut files = Vec::new();
     for entry in small {
         let size = entry.size.unwrap_or_default() as usize;
-        let unreadable = || GitError::Refused(format!("cannot read the Git LFS pointer {}", shown(entry.path)));
-        let split = rest.strip_prefix(b"blob\n").and_then(|rest| rest.split_at_checked(size + 1));
+        let unreadable = || {
+            GitError::Refused(format!(
+                "cannot read the Git LFS pointer {}",
+                shown(entry.path)
+            ))
+        };
+        let split = rest
+            .strip_prefix(b"blob\n")
+            .and_then(|rest| rest.split_at_checked(size + 1));
         let (content, later) = split.ok_or_else(unreadable)?;
         rest = later;
         if let Some(pointer) = Pointer::parse(content).map_err(|_| unreadable())? {
-            files.push(LargeFile { path: entry.path.into(), pointer, mode: entry.mode.into(), blob: entry.id.into() });
+            files.push(LargeFile {
+                path: entry.path.into(),
+                pointer,
+                mode: entry.mode.into(),
+                blob: entry.id.into(),
+            });
         }
     }
     Ok(files)
 }
 
 /// Git reads a commit's attributes only from an index, so it gets one outside the repository.
-async fn filtered_by_lfs(place: Place<'_>, commit: &str, entries: &[&Entry<'_>]) -> Result<HashSet<String>, GitError> {
+async fn filtered_by_lfs(
+    place: Place<'_>,
+    commit: &str,
+    entries: &[&Entry<'_>],
+) -> Result<HashSet<String>, GitError> {
     let folder = tempfile::tempdir()?;
     let git = |args: &[&str]| {
-        let git = place.git(args).env("GIT_INDEX_FILE", folder.path().join("index"));
-        git.config("core.splitIndex", "false").config("index.sparse", "false")
+        let git = place
+            .git(args)
+            .env("GIT_INDEX_FILE", folder.path().join("index"));
+        git.config("core.splitIndex", "false")
+            .config("index.sparse", "false")
     };
     git(&["read-tree", commit]).bytes().await?;
-    let paths: String = entries.iter().flat_map(|entry| [entry.path, "\0"]).collect();
-    let answers = git(&["check-attr", "--cached", "--stdin", "-z", "filter"]).input(paths.as_bytes()).text().await?;
+    let paths: String = entries
+        .iter()
+        .flat_map(|entry| [entry.path, "\0"])
+        .collect();
+    let answers = git(&["check-attr", "--cached", "--stdin", "-z", "filter"])
+        .input(paths.as_bytes())
+        .text()
+        .await?;
     let fields: Vec<&str> = answers.split('\0').collect();
-    Ok(fields.chunks_exact(3).filter(|answer| answer[2] == "lfs").map(|answer| answer[0].to_owned()).collect())
+    Ok(fields
+        .chunks_exact(3)
+        .filter(|answer| answer[2] == "lfs")
+        .map(|answer| answer[0].to_owned())
+        .collect())
 }

@@ -31,7 +31,11 @@ pub(crate) trait Source: Sized {
     async fn submodule(&self, submodule: &Submodule) -> Result<Option<(Self, Bytes)>, GitError>;
 
     /// The content of each of `files`, in their order. `named_server` is the one that `.lfsconfig` names.
-    async fn large_files(&self, files: &[LargeFile], named_server: Option<&str>) -> Result<Vec<Bytes>, GitError>;
+    async fn large_files(
+        &self,
+        files: &[LargeFile],
+        named_server: Option<&str>,
+    ) -> Result<Vec<Bytes>, GitError>;
 }
 
 /// The tree for [`LINKED_REF`], in a repository of its own.
@@ -52,29 +56,48 @@ pub(crate) struct Gathered {
 struct Contents(BTreeMap<String, Bytes>);
 
 /// Gets all that `commit` links to, at any depth, or else says what is missing.
-pub(crate) async fn gather<S: Source>(place: Place<'_>, commit: &str, source: S) -> Result<Gathered, GitError> {
+pub(crate) async fn gather<S: Source>(
+    place: Place<'_>,
+    commit: &str,
+    source: S,
+) -> Result<Gathered, GitError> {
     let mut contents = Contents::default();
     let mut notices = Vec::new();
     let mut waiting = VecDeque::from([(String::new(), source, Listing::of(place, commit).await?)]);
     let mut count = 0;
     while let Some((folder, source, listing)) = waiting.pop_front() {
         let large_files = contents.add_large_files(&source, &listing).await;
-        let owner = if folder.is_empty() { String::new() } else { format!(" of the submodule {}", shown(&folder)) };
-        large_files.map_err(|error| error.within(&format!("cannot bring the Git LFS files{owner}")))?;
+        let owner = if folder.is_empty() {
+            String::new()
+        } else {
+            format!(" of the submodule {}", shown(&folder))
+        };
+        large_files
+            .map_err(|error| error.within(&format!("cannot bring the Git LFS files{owner}")))?;
         for submodule in &listing.submodules {
             count += 1;
             if count > MAX_SUBMODULES {
-                return Err(GitError::Refused(format!("the repository has more than {MAX_SUBMODULES} submodules")));
+                return Err(GitError::Refused(format!(
+                    "the repository has more than {MAX_SUBMODULES} submodules"
+                )));
             }
             let path = format!("{folder}{}/", submodule.path);
             let added = contents.add_submodule(&source, submodule).await;
-            match added.map_err(|error| error.within(&format!("cannot bring the submodule {}", shown(&path))))? {
+            match added.map_err(|error| {
+                error.within(&format!("cannot bring the submodule {}", shown(&path)))
+            })? {
                 Some((source, listing)) => waiting.push_back((path, source, listing)),
-                None => notices.push(format!("The submodule {} stays empty, as in a checkout.", shown(&path))),
+                None => notices.push(format!(
+                    "The submodule {} stays empty, as in a checkout.",
+                    shown(&path)
+                )),
             }
         }
     }
-    Ok(Gathered { linked: contents.into_tree().await?, notices })
+    Ok(Gathered {
+        linked: contents.into_tree().await?,
+        notices,
+    })
 }
 
 impl Linked {
@@ -89,7 +112,9 @@ impl Contents {
         source: &S,
         submodule: &Submodule,
     ) -> Result<Option<(S, Listing)>, GitError> {
-        let Some((source, bundle)) = source.submodule(submodule).await? else { return Ok(None) };
+        let Some((source, bundle)) = source.submodule(submodule).await? else {
+            return Ok(None);
+        };
         // This is the check that a delivery makes, which must not be the first to refuse it.
         let repository = Repository::assemble(&[&bundle]).await?;
         let listing = Listing::of(repository.place(), &submodule.commit).await?;
@@ -98,22 +123,42 @@ impl Contents {
         Ok(Some((source, listing)))
     }
 
-    async fn add_large_files(&mut self, source: &impl Source, listing: &Listing) -> Result<(), GitError> {
-        let by_path = listing.large_files.iter().map(|file| (large_file_path(&file.pointer.oid), file.clone()));
-        let new: BTreeMap<_, _> = by_path.filter(|(path, _)| !self.0.contains_key(path)).collect();
+    async fn add_large_files(
+        &mut self,
+        source: &impl Source,
+        listing: &Listing,
+    ) -> Result<(), GitError> {
+        let by_path = listing
+            .large_files
+            .iter()
+            .map(|file| (large_file_path(&file.pointer.oid), file.clone()));
+        let new: BTreeMap<_, _> = by_path
+            .filter(|(path, _)| !self.0.contains_key(path))
+            .collect();
         let (paths, files): (Vec<String>, Vec<LargeFile>) = new.into_iter().unzip();
         if files.is_empty() {
             return Ok(());
         }
-        self.require_room(files.iter().map(|file| file.pointer.size).fold(0, u64::saturating_add))?;
-        let contents = source.large_files(&files, listing.large_file_server.as_deref()).await?;
+        self.require_room(
+            files
+                .iter()
+                .map(|file| file.pointer.size)
+                .fold(0, u64::saturating_add),
+        )?;
+        let contents = source
+            .large_files(&files, listing.large_file_server.as_deref())
+            .await?;
         self.0.extend(paths.into_iter().zip(contents));
         Ok(())
     }
 
     fn require_room(&self, more: u64) -> Result<(), GitError> {
         let used: u64 = self.0.values().map(|content| content.len() as u64).sum();
-        if used.saturating_add(more) > MAX_REPOSITORY_BYTES as u64 { Err(GitError::TooLarge) } else { Ok(()) }
+        if used.saturating_add(more) > MAX_REPOSITORY_BYTES as u64 {
+            Err(GitError::TooLarge)
+        } else {
+            Ok(())
+        }
     }
 
     async fn into_tree(self) -> Result<Option<Linked>, GitError> {
@@ -121,14 +166,21 @@ impl Contents {
             return Ok(None);
         }
         let (repository, commit) = Repository::of_files(&self.0).await?;
-        let tree = repository.place().git(&["rev-parse", &format!("{commit}^{{tree}}")]).text().await?;
+        let tree = repository
+            .place()
+            .git(&["rev-parse", &format!("{commit}^{{tree}}")])
+            .text()
+            .await?;
         Ok(Some(Linked { repository, tree }))
     }
 }
 
 /// The tree under [`LINKED_REF`], if a bundle has brought one.
 pub(crate) async fn tree_in(place: Place<'_>) -> Result<Option<String>, GitError> {
-    let tree = place.git(&["for-each-ref", "--format=%(objectname)", LINKED_REF]).text().await?;
+    let tree = place
+        .git(&["for-each-ref", "--format=%(objectname)", LINKED_REF])
+        .text()
+        .await?;
     Ok(Some(tree).filter(|tree| !tree.is_empty()))
 }
 

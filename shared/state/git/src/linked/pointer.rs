@@ -20,12 +20,30 @@ pub(super) struct Unreadable;
 impl Pointer {
     /// None for a file that was committed as it is.
     pub(super) fn parse(content: &[u8]) -> Result<Option<Self>, Unreadable> {
-        let Some(rest) = content.strip_prefix(VERSION_LINE.as_bytes()) else { return Ok(None) };
-        let words: Vec<&str> = str::from_utf8(rest).map_err(|_| Unreadable)?.split_whitespace().collect();
-        let ["oid", oid, "size", size] = words[..] else { return Err(Unreadable) };
-        let is_digest = |oid: &&str| oid.len() == 64 && oid.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
-        let oid = oid.strip_prefix("sha256:").filter(is_digest).ok_or(Unreadable)?;
-        Ok(Some(Self { oid: oid.to_owned(), size: size.parse().map_err(|_| Unreadable)? }))
+        let Some(rest) = content.strip_prefix(VERSION_LINE.as_bytes()) else {
+            return Ok(None);
+        };
+        let words: Vec<&str> = str::from_utf8(rest)
+            .map_err(|_| Unreadable)?
+            .split_whitespace()
+            .collect();
+        let ["oid", oid, "size", size] = words[..] else {
+            return Err(Unreadable);
+        };
+        let is_digest = |oid: &&str| {
+            oid.len() == 64
+                && oid
+                    .bytes()
+                    .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
+        };
+        let oid = oid
+            .strip_prefix("sha256:")
+            .filter(is_digest)
+            .ok_or(Unreadable)?;
+        Ok(Some(Self {
+            oid: oid.to_owned(),
+            size: size.parse().map_err(|_| Unreadable)?,
+        }))
     }
 
     pub fn stands_for(&self, content: &[u8]) -> bool {
@@ -34,7 +52,12 @@ impl Pointer {
 
     /// Where Git LFS keeps the content, below its storage folder.
     pub fn stored_at(&self) -> String {
-        format!("objects/{}/{}/{}", &self.oid[..2], &self.oid[2..4], self.oid)
+        format!(
+            "objects/{}/{}/{}",
+            &self.oid[..2],
+            &self.oid[2..4],
+            self.oid
+        )
     }
 }
 

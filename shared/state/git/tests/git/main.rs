@@ -14,5 +14,8 @@ async fn assembled(source: &Worktree) -> Repository {
 #[track_caller]
 fn assert_refused<T: std::fmt::Debug>(result: Result<T, GitError>, words: &str) {
     let error = result.unwrap_err();
-    assert!(error.to_string().contains(words) && !error.is_transient(), "{error:?}");
+    assert!(
+        error.to_string().contains(words) && !error.is_transient(),
+        "{error:?}"
+    );
 }

@@ -25,7 +25,14 @@ fn a_run_that_filled_the_disk_says_so_and_can_be_cancelled_and_deleted() {
             }
         }
         lease.pause_for_room(100).await.unwrap();
-        assert!(runs.run(&id).await.unwrap().reason.unwrap().contains("the store is full"));
+        assert!(
+            runs.run(&id)
+                .await
+                .unwrap()
+                .reason
+                .unwrap()
+                .contains("the store is full")
+        );
         assert_eq!(runs.submit(solo().into()).await, Err(RunsError::NearlyFull));
 
         runs.cancel(&id).await.unwrap();
@@ -41,15 +48,24 @@ fn a_run_is_deleted_from_a_disk_that_another_program_filled_and_later_runs_stay_
         let newer = ended_with_files(&runs).await;
         drop(runs);
         let log = Path::new(DISK).join("triyoke.db-wal");
-        triyoke_testbed::eventually("the store to close", async || (!log.exists()).then_some(())).await;
-        let filled = io::copy(&mut io::repeat(1), &mut fs::File::create(Path::new(DISK).join("other")).unwrap());
+        triyoke_testbed::eventually("the store to close", async || (!log.exists()).then_some(()))
+            .await;
+        let filled = io::copy(
+            &mut io::repeat(1),
+            &mut fs::File::create(Path::new(DISK).join("other")).unwrap(),
+        );
         assert_eq!(filled.unwrap_err().kind(), io::ErrorKind::StorageFull);
 
         let runs = open().await;
         assert_deleted(&runs, &older).await;
         assert_eq!(runs.run(&newer).await.unwrap().status, Status::Cancelled);
         let files = noise(0, 1 << 20);
-        assert_eq!(runs.blob(&newer, blake3::hash(&files).to_hex().as_str()).await.unwrap(), files);
+        assert_eq!(
+            runs.blob(&newer, blake3::hash(&files).to_hex().as_str())
+                .await
+                .unwrap(),
+            files
+        );
     });
 }
 
@@ -59,18 +75,41 @@ fn on_a_small_disk(test: impl Future<Output = ()>) {
         return tokio::runtime::Runtime::new().unwrap().block_on(test);
     }
     let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", r#"mount -t tmpfs -o size=80m tmpfs "$0" && exec "$@""#]);
-    command.arg(DISK).arg(env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
+    command.args([
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        r#"mount -t tmpfs -o size=80m tmpfs "$0" && exec "$@""#,
+    ]);
+    command
+        .arg(DISK)
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()]);
     let output = command.env(IS_MOUNTED, "1").output().unwrap();
     let said = [output.stdout, output.stderr].concat();
     let said = String::from_utf8_lossy(&said);
-    assert!(output.status.success() && said.contains("1 passed"), "{said}");
+    assert!(
+        output.status.success() && said.contains("1 passed"),
+        "{said}"
+    );
 }
 
 async fn open() -> Runs {
-    let store = Store::sqlite(Path::new(DISK).join("triyoke.db")).await.unwrap();
-    let timing = LeaseSettings { ttl: Duration::ZERO, ..LeaseSettings::default() };
-    Runs::new(store, Broker::local(), Policy::default(), timing, Default::default())
+    let store = Store::sqlite(Path::new(DISK).join("triyoke.db"))
+        .await
+        .unwrap();
+    let timing = LeaseSettings {
+        ttl: Duration::ZERO,
+        ..LeaseSettings::default()
+    };
+    Runs::new(
+        store,
+        Broker::local(),
+        Policy::default(),
+        timing,
+        Default::default(),
+    )
 }
 
 fn turn_of(number: u64, bytes: usize) -> Batch {
@@ -94,5 +133,9 @@ async fn ended_with_files(runs: &Runs) -> RunId {
 async fn assert_deleted(runs: &Runs, id: &RunId) {
     runs.delete(id).await.unwrap();
     assert_eq!(runs.run(id).await, Err(RunsError::NotFound(id.clone())));
-    claim(runs, &submit(runs).await).await.store(turn_of(0, 4 << 20)).await.unwrap();
+    claim(runs, &submit(runs).await)
+        .await
+        .store(turn_of(0, 4 << 20))
+        .await
+        .unwrap();
 }

@@ -1,5 +1,7 @@
 use futures::future::join_all;
-use triyoke_domain::{Charge, EventKind, MAX_FAILURES, Outcome, PauseKind, Policy, Release, Status};
+use triyoke_domain::{
+    Charge, EventKind, MAX_FAILURES, Outcome, PauseKind, Policy, Release, Status,
+};
 use triyoke_runs::{Reserved, RunsError};
 
 use crate::{batch, claim, reserve, start, submit};
@@ -19,7 +21,9 @@ async fn a_lease_that_was_taken_over_can_write_nothing() {
     claim(&runs, &id).await;
     runs.sweep().await.unwrap();
     let old = claim(&runs, &id).await;
-    let Ok(Reserved::Granted(ticket, ())) = reserve(&old, 1.0).await else { panic!("nothing was reserved") };
+    let Ok(Reserved::Granted(ticket, ())) = reserve(&old, 1.0).await else {
+        panic!("nothing was reserved")
+    };
     runs.sweep().await.unwrap();
     let new = claim(&runs, &id).await;
     let stored = async || {
@@ -59,11 +63,15 @@ async fn a_run_ends_once_however_its_endings_race() {
             }
             runs.cancel(&id).await
         };
-        let (finished, cancelled) = tokio::join!(lease.finish(Outcome::Stalled("why".into())), cancel);
+        let (finished, cancelled) =
+            tokio::join!(lease.finish(Outcome::Stalled("why".into())), cancel);
         assert_ne!(finished.is_ok(), cancelled.is_ok());
         let events = runs.events(&id, 0, 100).await.unwrap();
         let is_final = |kind: &EventKind| matches!(kind, EventKind::Status { status, .. } if status.is_final());
-        assert_eq!(events.iter().filter(|event| is_final(&event.kind)).count(), 1);
+        assert_eq!(
+            events.iter().filter(|event| is_final(&event.kind)).count(),
+            1
+        );
         assert_eq!(runs.results(&id).await.unwrap().len(), 1);
     }
 }
@@ -75,7 +83,12 @@ async fn a_run_whose_worker_dies_while_it_is_paused_goes_on_when_resumed() {
     claim(&runs, &id).await;
     runs.pause(&id, "lunch").await.unwrap();
     runs.sweep().await.unwrap();
-    assert!(runs.claim(&id.step("build-1"), "worker").await.unwrap().is_none());
+    assert!(
+        runs.claim(&id.step("build-1"), "worker")
+            .await
+            .unwrap()
+            .is_none()
+    );
     runs.resume(&id, Default::default()).await.unwrap();
     assert_eq!(claim(&runs, &id).await.run.status, Status::Running);
 }
@@ -102,5 +115,8 @@ async fn the_time_in_which_a_killed_worker_held_the_step_does_not_count() {
     runs.sweep().await.unwrap();
     let lease = claim(&runs, &id).await;
     let counted = lease.run.running_time(lease.step.queued_at);
-    assert!(counted >= renew_every && counted < renew_every * 2, "{counted:?}");
+    assert!(
+        counted >= renew_every && counted < renew_every * 2,
+        "{counted:?}"
+    );
 }

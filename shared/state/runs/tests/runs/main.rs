@@ -19,12 +19,21 @@ use triyoke_testbed::RedisServer;
 async fn start(policy: Policy) -> (RedisServer, Runs) {
     let redis = RedisServer::start().await;
     let store = Store::redis(&redis.url(), "triyoke").await.unwrap();
-    let timing = LeaseSettings { ttl: Duration::ZERO, ..LeaseSettings::default() };
-    (redis, Runs::new(store, Broker::local(), policy, timing, Default::default()))
+    let timing = LeaseSettings {
+        ttl: Duration::ZERO,
+        ..LeaseSettings::default()
+    };
+    (
+        redis,
+        Runs::new(store, Broker::local(), policy, timing, Default::default()),
+    )
 }
 
 fn solo() -> Job {
-    Job { mode: Mode::Solo, ..Job::new("Anything") }
+    Job {
+        mode: Mode::Solo,
+        ..Job::new("Anything")
+    }
 }
 
 async fn submit(runs: &Runs) -> RunId {
@@ -32,7 +41,10 @@ async fn submit(runs: &Runs) -> RunId {
 }
 
 async fn claim(runs: &Runs, id: &RunId) -> Lease {
-    runs.claim(&id.step("build-1"), "worker").await.unwrap().expect("the step is not waiting")
+    runs.claim(&id.step("build-1"), "worker")
+        .await
+        .unwrap()
+        .expect("the step is not waiting")
 }
 
 /// An entry, and a blob that does not compress.
@@ -45,11 +57,18 @@ fn batch(blob_bytes: usize) -> Batch {
 
 fn noise(seed: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
-    blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    blake3::Hasher::new()
+        .update(&seed.to_le_bytes())
+        .finalize_xof()
+        .fill(&mut bytes);
     bytes
 }
 
 async fn reserve(lease: &Lease, dollars: f64) -> Result<Reserved<()>> {
     let usd = Usd::from_dollars(dollars);
-    lease.reserve(true, &mut batch(10), |room| (usd <= room.usd).then_some((Amount { usd, tokens: 1 }, ()))).await
+    lease
+        .reserve(true, &mut batch(10), |room| {
+            (usd <= room.usd).then_some((Amount { usd, tokens: 1 }, ()))
+        })
+        .await
 }

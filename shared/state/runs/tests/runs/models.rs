@@ -7,24 +7,53 @@ const UNPRICED: &str = "anthropic/unheard-of";
 
 #[tokio::test]
 async fn neither_a_new_job_nor_a_resume_gets_a_model_past_the_policy_or_the_check() {
-    let policy = Policy { allowed_models: vec!["anthropic/*".into()], ..Policy::default() };
+    let policy = Policy {
+        allowed_models: vec!["anthropic/*".into()],
+        ..Policy::default()
+    };
     let (_redis, runs) = start(policy).await;
-    let runs =
-        runs.with_model_check(|job, tenant| match job.models().contains(&UNPRICED) && job.max_tokens.is_none() {
+    let runs = runs.with_model_check(|job, tenant| {
+        match job.models().contains(&UNPRICED) && job.max_tokens.is_none() {
             true => Err(JobError(format!("not for {tenant}"))),
             false => Ok(()),
-        });
-    let job = Job { model: Some(UNPRICED.into()), ..solo() };
-    let refusal = runs.submit(Submission { origin: Origin::of_tenant("acme"), ..job.into() }).await;
+        }
+    });
+    let job = Job {
+        model: Some(UNPRICED.into()),
+        ..solo()
+    };
+    let refusal = runs
+        .submit(Submission {
+            origin: Origin::of_tenant("acme"),
+            ..job.into()
+        })
+        .await;
     assert_eq!(refusal, Err(JobError("not for acme".into()).into()));
 
     let id = submit(&runs).await;
     runs.pause(&id, "lunch").await.unwrap();
-    let on = |model: &str| NewCaps { model: Some(model.into()), ..NewCaps::default() };
+    let on = |model: &str| NewCaps {
+        model: Some(model.into()),
+        ..NewCaps::default()
+    };
     for model in [UNPRICED, "openai/gpt-6.2-sol"] {
-        assert!(matches!(runs.resume(&id, on(model)).await, Err(RunsError::Refused(_))), "{model}");
+        assert!(
+            matches!(
+                runs.resume(&id, on(model)).await,
+                Err(RunsError::Refused(_))
+            ),
+            "{model}"
+        );
         assert_eq!(runs.run(&id).await.unwrap().status, Status::Paused);
     }
-    runs.resume(&id, NewCaps { max_tokens: Some(9000), ..on(UNPRICED) }).await.unwrap();
+    runs.resume(
+        &id,
+        NewCaps {
+            max_tokens: Some(9000),
+            ..on(UNPRICED)
+        },
+    )
+    .await
+    .unwrap();
     assert_eq!(runs.order(&id).await.unwrap().job.models(), [UNPRICED]);
 }

@@ -37,10 +37,18 @@ struct Part {
 }
 
 impl Redis {
-    pub(super) async fn stage_and_commit(&self, requires: &[Require], changes: Changes) -> Result<Committed> {
+    pub(super) async fn stage_and_commit(
+        &self,
+        requires: &[Require],
+        changes: Changes,
+    ) -> Result<Committed> {
         let id = Version::new().to_string();
         let is_essential = changes.is_essential;
-        let mut writes: Vec<_> = changes.writes.into_iter().map(|it| write(&self.keys, it)).collect();
+        let mut writes: Vec<_> = changes
+            .writes
+            .into_iter()
+            .map(|it| write(&self.keys, it))
+            .collect();
         let parts = place_blobs(&self.keys, &id, changes.blobs, &mut writes);
         let outcome = match self.stage(&parts).await {
             Ok(()) => self.send(&id, requires, &writes, is_essential).await,
@@ -60,13 +68,21 @@ impl Redis {
         is_essential: bool,
     ) -> Result<Committed> {
         let requires: Vec<_> = requires.iter().map(|it| require(&self.keys, it)).collect();
-        let (marker, spent) = (self.keys.marker(id), self.take_spent_markers());
+        let marker = self.keys.marker(id);
+        let spent = self.take_spent_markers();
         let mut attempts = 0;
         let sending = self.link.retry(|mut connection| {
             let mut call = COMMIT.key(&marker);
-            call.key(&spent).arg(self.marker_ttl.as_millis() as u64).arg(attempts > 0);
+            call.key(&spent)
+                .arg(self.marker_ttl.as_millis() as u64)
+                .arg(attempts > 0);
             call.arg(is_essential).arg(requires.len());
-            for Operation { kind, key, operands: [a, b, c] } in requires.iter().chain(writes) {
+            for Operation {
+                kind,
+                key,
+                operands: [a, b, c],
+            } in requires.iter().chain(writes)
+            {
                 call.arg(kind).arg(key).arg(&a[..]).arg(&b[..]).arg(&c[..]);
             }
             attempts += 1;
@@ -74,7 +90,10 @@ impl Redis {
         });
         let refused_at = sending.await?.checked_sub(1);
 
-        let mut still_stored = self.spent_markers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut still_stored = self
+            .spent_markers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if refused_at.is_some() || writes.is_empty() {
             still_stored.extend(spent);
         } else if attempts == 1 {
@@ -85,7 +104,10 @@ impl Redis {
     }
 
     fn take_spent_markers(&self) -> Vec<String> {
-        let mut spent = self.spent_markers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spent = self
+            .spent_markers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let kept = spent.len().saturating_sub(MARKERS_CLEARED_AT_ONCE);
         spent.split_off(kept)
     }
@@ -93,13 +115,18 @@ impl Redis {
     async fn stage(&self, parts: &[Part]) -> Result<()> {
         let mut parts = parts.iter().peekable();
         while parts.peek().is_some() {
-            let (mut call, mut size) = (STAGE.arg(STAGED_TTL.as_millis() as u64), 0);
+            let mut call = STAGE.arg(STAGED_TTL.as_millis() as u64);
+            let mut size = 0;
             while let Some(part) = parts.next_if(|_| size < PART_BYTES) {
                 call.key(&part.key).arg(part.number).arg(&part.bytes[..]);
                 size += part.bytes.len();
             }
             let call = &call;
-            self.link.retry(|mut connection| async move { call.invoke_async::<()>(&mut connection).await }).await?;
+            self.link
+                .retry(
+                    |mut connection| async move { call.invoke_async::<()>(&mut connection).await },
+                )
+                .await?;
         }
         Ok(())
     }
@@ -108,56 +135,104 @@ impl Redis {
     async fn unstage(&self, parts: &[Part]) {
         let keys: Vec<_> = parts.iter().map(|part| &part.key).collect();
         let unlink = &redis::cmd("UNLINK").arg(keys).take();
-        self.link.probe(|mut connection| async move { unlink.exec_async(&mut connection).await }).await.ok();
+        self.link
+            .probe(|mut connection| async move { unlink.exec_async(&mut connection).await })
+            .await
+            .ok();
     }
 }
 
 impl Operation {
     fn new<const N: usize>(kind: &'static str, key: String, given: [Bytes; N]) -> Self {
         let mut given = given.into_iter();
-        Self { kind, key, operands: std::array::from_fn(|_| given.next().unwrap_or_default()) }
+        Self {
+            kind,
+            key,
+            operands: std::array::from_fn(|_| given.next().unwrap_or_default()),
+        }
     }
 }
 
 /// Adds a write for each blob, and returns the parts of those that do not fit in the commit itself.
-fn place_blobs(keys: &Keys, id: &str, blobs: Vec<Packed>, writes: &mut Vec<Operation>) -> Vec<Part> {
-    let (mut parts, mut room) = (Vec::new(), PART_BYTES);
+fn place_blobs(
+    keys: &Keys,
+    id: &str,
+    blobs: Vec<Packed>,
+    writes: &mut Vec<Operation>,
+) -> Vec<Part> {
+    let mut parts = Vec::new();
+    let mut room = PART_BYTES;
     for Packed { scope, hash, bytes } in blobs {
         if let Some(left) = room.checked_sub(bytes.len()) {
             room = left;
-            writes.push(Operation::new("blob", keys.scope(&scope), [hash.into(), bytes]));
+            writes.push(Operation::new(
+                "blob",
+                keys.scope(&scope),
+                [hash.into(), bytes],
+            ));
             continue;
         }
-        let (key, count) = (keys.staged(id, writes.len()), bytes.len().div_ceil(PART_BYTES));
-        let part = |(number, chunk)| Part { key: key.clone(), number, bytes: bytes.slice_ref(chunk) };
+        let key = keys.staged(id, writes.len());
+        let count = bytes.len().div_ceil(PART_BYTES);
+        let part = |(number, chunk)| Part {
+            key: key.clone(),
+            number,
+            bytes: bytes.slice_ref(chunk),
+        };
         parts.extend(bytes.chunks(PART_BYTES).enumerate().map(part));
-        writes.push(Operation::new("staged-blob", keys.scope(&scope), [hash.into(), key.into(), text(count)]));
+        writes.push(Operation::new(
+            "staged-blob",
+            keys.scope(&scope),
+            [hash.into(), key.into(), text(count)],
+        ));
     }
     parts
 }
 
 fn require(keys: &Keys, require: &Require) -> Operation {
     match require {
-        Require::Version { key, version } => Operation::new("version", keys.record(key), [text(version)]),
+        Require::Version { key, version } => {
+            Operation::new("version", keys.record(key), [text(version)])
+        }
         Require::Absent { key } => Operation::new("absent", keys.record(key), []),
         Require::Due { index, member } => Operation::new("due", keys.index(index), [text(member)]),
-        Require::AtMost { counter, limit } => Operation::new("at-most", keys.counter(counter), [text(limit)]),
-        Require::LogLength { log, length } => Operation::new("length", keys.log(log), [text(length)]),
+        Require::AtMost { counter, limit } => {
+            Operation::new("at-most", keys.counter(counter), [text(limit)])
+        }
+        Require::LogLength { log, length } => {
+            Operation::new("length", keys.log(log), [text(length)])
+        }
     }
 }
 
 fn write(keys: &Keys, write: Write) -> Operation {
     match write {
-        Write::Put { key, version, value } => Operation::new("put", keys.record(&key), [text(version), value]),
+        Write::Put {
+            key,
+            version,
+            value,
+        } => Operation::new("put", keys.record(&key), [text(version), value]),
         Write::Delete { key } => Operation::new("delete", keys.record(&key), []),
         Write::Append { log, value } => Operation::new("append", keys.log(&log), [value]),
         Write::DeleteLog { log } => Operation::new("delete", keys.log(&log), []),
-        Write::Index { index, member, score } => Operation::new("index", keys.index(&index), scored(member, score)),
-        Write::IndexIfAbsent { index, member, score } => {
-            Operation::new("index-if-absent", keys.index(&index), scored(member, score))
+        Write::Index {
+            index,
+            member,
+            score,
+        } => Operation::new("index", keys.index(&index), scored(member, score)),
+        Write::IndexIfAbsent {
+            index,
+            member,
+            score,
+        } => Operation::new("index-if-absent", keys.index(&index), scored(member, score)),
+        Write::Unindex { index, member } => {
+            Operation::new("unindex", keys.index(&index), [member.into()])
         }
-        Write::Unindex { index, member } => Operation::new("unindex", keys.index(&index), [member.into()]),
-        Write::Add { counter, amount } => Operation::new("add", keys.counter(&counter), [text(amount), counter.into()]),
+        Write::Add { counter, amount } => Operation::new(
+            "add",
+            keys.counter(&counter),
+            [text(amount), counter.into()],
+        ),
         Write::DeleteCounter { counter } => Operation::new("delete", keys.counter(&counter), []),
         Write::DeleteBlobs { scope } => Operation::new("delete-blobs", keys.scope(&scope), []),
         Write::PutBlob { .. } => unreachable!("blobs are set apart from other writes"),
@@ -167,7 +242,11 @@ fn write(keys: &Keys, write: Write) -> Operation {
 fn scored(member: String, score: Score) -> [Bytes; 3] {
     match score {
         Score::At(score) => [member.into(), text("at"), text(score)],
-        Score::After(delay) => [member.into(), text("after"), text(Score::delay_millis(delay))],
+        Score::After(delay) => [
+            member.into(),
+            text("after"),
+            text(Score::delay_millis(delay)),
+        ],
     }
 }
 

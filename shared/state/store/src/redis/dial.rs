@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, ErrorKind, InfoDict, IntoConnectionInfo, RedisError,
-    TlsCertificates, aio::MultiplexedConnection, io::tcp::TcpSettings,
+    AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, ErrorKind, InfoDict,
+    IntoConnectionInfo, RedisError, TlsCertificates, aio::MultiplexedConnection,
+    io::tcp::TcpSettings,
 };
 use secrecy::{ExposeSecret, SecretString};
 
@@ -20,15 +21,25 @@ pub struct Dialer {
 impl Dialer {
     pub fn new(url: &SecretString, settings: &StoreSettings) -> Result<Self> {
         let read = |path: &std::path::PathBuf| {
-            let unreadable = |error| format!("cannot read store.ca_file {}: {error}", path.display());
+            let unreadable =
+                |error| format!("cannot read store.ca_file {}: {error}", path.display());
             std::fs::read(path).map_err(|error| StoreError::Settings(unreadable(error)))
         };
         let ca = settings.ca_file.as_ref().map(read).transpose()?;
-        let sentinel_urls = settings.sentinel.iter().flat_map(|sentinel| sentinel.urls.expose_secret().split(','));
+        let sentinel_urls = settings
+            .sentinel
+            .iter()
+            .flat_map(|sentinel| sentinel.urls.expose_secret().split(','));
         Ok(Self {
             server: parse("store.redis_url", url.expose_secret(), &ca)?,
-            sentinels: sentinel_urls.map(|url| parse("store.sentinel.urls", url, &ca)).collect::<Result<_>>()?,
-            primary_name: settings.sentinel.as_ref().map(|sentinel| sentinel.primary.clone()).unwrap_or_default(),
+            sentinels: sentinel_urls
+                .map(|url| parse("store.sentinel.urls", url, &ca))
+                .collect::<Result<_>>()?,
+            primary_name: settings
+                .sentinel
+                .as_ref()
+                .map(|sentinel| sentinel.primary.clone())
+                .unwrap_or_default(),
             timeout: settings.timeout,
         })
     }
@@ -54,16 +65,30 @@ impl Dialer {
         let name = &self.primary_name;
         let mut question = redis::cmd("SENTINEL");
         question.arg("GET-MASTER-ADDR-BY-NAME").arg(name);
-        let (_, answer) = self.ask::<Option<(String, u16)>>(sentinel.clone(), &question).await?;
-        let unknown = || StoreError::Settings(format!("Sentinel knows no {name:?}; check store.sentinel.primary"));
+        let (_, answer) = self
+            .ask::<Option<(String, u16)>>(sentinel.clone(), &question)
+            .await?;
+        let unknown = || {
+            StoreError::Settings(format!(
+                "Sentinel knows no {name:?}; check store.sentinel.primary"
+            ))
+        };
         let (host, port) = answer.ok_or_else(unknown)?;
         let address = match self.server.addr().clone() {
-            ConnectionAddr::TcpTls { insecure, tls_params, .. } => {
-                ConnectionAddr::TcpTls { host, port, insecure, tls_params }
-            }
+            ConnectionAddr::TcpTls {
+                insecure,
+                tls_params,
+                ..
+            } => ConnectionAddr::TcpTls {
+                host,
+                port,
+                insecure,
+                tls_params,
+            },
             _ => ConnectionAddr::Tcp(host, port),
         };
-        self.connect_to_primary(self.server.clone().set_addr(address)).await
+        self.connect_to_primary(self.server.clone().set_addr(address))
+            .await
     }
 
     async fn connect_to_primary(&self, server: ConnectionInfo) -> Result<MultiplexedConnection> {
@@ -79,16 +104,24 @@ impl Dialer {
     ) -> Result<(MultiplexedConnection, T)> {
         let address = server.addr().to_string();
         // Deadlines are set for each operation instead.
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(None)
+            .set_response_timeout(None);
         let exchange = async {
-            let mut connection = Client::open(server)?.get_multiplexed_async_connection_with_config(&config).await?;
+            let mut connection = Client::open(server)?
+                .get_multiplexed_async_connection_with_config(&config)
+                .await?;
             let answer = question.query_async(&mut connection).await?;
             Ok((connection, answer))
         };
-        within(self.timeout, exchange).await.map_err(|error| match error {
-            StoreError::Unavailable(cause) => StoreError::Unavailable(format!("Redis at {address}: {cause}")),
-            other => other,
-        })
+        within(self.timeout, exchange)
+            .await
+            .map_err(|error| match error {
+                StoreError::Unavailable(cause) => {
+                    StoreError::Unavailable(format!("Redis at {address}: {cause}"))
+                }
+                other => other,
+            })
     }
 }
 
@@ -109,21 +142,40 @@ fn parse(setting: &str, url: &str, ca: &Option<Vec<u8>>) -> Result<ConnectionInf
     if ca.is_none() {
         return Ok(server);
     }
-    let client = Client::build_with_tls(server, TlsCertificates { client_tls: None, root_cert: ca.clone() })
-        .map_err(|error| StoreError::Settings(format!("cannot use store.ca_file with {setting}: {error}")))?;
+    let client = Client::build_with_tls(
+        server,
+        TlsCertificates {
+            client_tls: None,
+            root_cert: ca.clone(),
+        },
+    )
+    .map_err(|error| {
+        StoreError::Settings(format!("cannot use store.ca_file with {setting}: {error}"))
+    })?;
     Ok(client.get_connection_info().clone())
 }
 
 fn check_server(info: &InfoDict) -> Result<()> {
-    if let Some(policy) = info.get::<String>("maxmemory_policy").filter(|policy| policy != "noeviction") {
-        let problem = format!("Redis may evict runs under maxmemory-policy {policy}; set it to noeviction");
+    if let Some(policy) = info
+        .get::<String>("maxmemory_policy")
+        .filter(|policy| policy != "noeviction")
+    {
+        let problem =
+            format!("Redis may evict runs under maxmemory-policy {policy}; set it to noeviction");
         return Err(StoreError::Settings(problem));
     }
     if info.get("cluster_enabled") == Some(1) {
-        return Err(StoreError::Settings("Redis Cluster is not supported; use one primary, or Sentinel".into()));
+        return Err(StoreError::Settings(
+            "Redis Cluster is not supported; use one primary, or Sentinel".into(),
+        ));
     }
-    if info.get::<String>("role").is_some_and(|role| role != "master") {
-        return Err(StoreError::Unavailable("Redis is a replica, not the primary".into()));
+    if info
+        .get::<String>("role")
+        .is_some_and(|role| role != "master")
+    {
+        return Err(StoreError::Unavailable(
+            "Redis is a replica, not the primary".into(),
+        ));
     }
     Ok(())
 }
@@ -131,21 +183,31 @@ fn check_server(info: &InfoDict) -> Result<()> {
 impl From<RedisError> for StoreError {
     fn from(error: RedisError) -> Self {
         // A pipeline wraps the server's errors, and the first of them is the cause.
-        let first = error.clone().into_server_errors().and_then(|errors| errors.first().cloned());
+        let first = error
+            .clone()
+            .into_server_errors()
+            .and_then(|errors| errors.first().cloned());
         let error = first.map_or(error, |(_, cause)| cause.into());
         let text = error.to_string();
-        let login = || Self::Settings("Redis refused the login; check the user and password in its URL".into());
+        let login = || {
+            Self::Settings("Redis refused the login; check the user and password in its URL".into())
+        };
         match error.code() {
             Some("OOM") => Self::Full,
             Some("OUTOFRANGE") => Self::OutOfRange(error.detail().unwrap_or_default().into()),
-            Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS" | "MISCONF") => Self::Unavailable(text),
+            Some("LOADING" | "BUSY" | "READONLY" | "MASTERDOWN" | "NOREPLICAS" | "MISCONF") => {
+                Self::Unavailable(text)
+            }
             Some("NOAUTH" | "WRONGPASS") => login(),
             Some("NOPERM") => Self::Settings(format!("the Redis user lacks a permission: {text}")),
             _ if error.kind() == ErrorKind::AuthenticationFailed => login(),
             None if text.contains("certificate") => {
                 Self::Settings(format!("cannot trust Redis: {text}; check store.ca_file"))
             }
-            _ if error.is_io_error() || error.is_unrecoverable_error() || text.contains("max number of clients") => {
+            _ if error.is_io_error()
+                || error.is_unrecoverable_error()
+                || text.contains("max number of clients") =>
+            {
                 Self::Unavailable(text)
             }
             _ => Self::Failed(text),

@@ -9,11 +9,21 @@ use crate::{Health, StoreError, backend::Result};
 pub async fn ask(mut connection: MultiplexedConnection) -> RedisResult<Health> {
     // While the data is loading, PING fails, whereas INFO answers and says that the append-only log is off.
     let mut asked = redis::pipe();
-    asked.cmd("PING").ignore().cmd("INFO").arg("memory").cmd("INFO").arg("persistence");
+    asked
+        .cmd("PING")
+        .ignore()
+        .cmd("INFO")
+        .arg("memory")
+        .cmd("INFO")
+        .arg("persistence");
     let (memory, persistence): (String, String) = asked.query_async(&mut connection).await?;
     let info = InfoDict::new(&(memory + &persistence));
     // Hosted services often forbid CONFIG.
-    let config = cmd("CONFIG").arg("GET").arg("appendfsync").query_async(&mut connection).await;
+    let config = cmd("CONFIG")
+        .arg("GET")
+        .arg("appendfsync")
+        .query_async(&mut connection)
+        .await;
     Ok(health(&info, config.unwrap_or_default()))
 }
 
@@ -29,7 +39,10 @@ pub fn require_durable(health: &Health) -> Result<()> {
 }
 
 fn health(info: &InfoDict, config: HashMap<String, String>) -> Health {
-    let (persistence, durable) = match (info.get("aof_enabled") == Some(1), config.get("appendfsync")) {
+    let (persistence, durable) = match (
+        info.get("aof_enabled") == Some(1),
+        config.get("appendfsync"),
+    ) {
         (false, _) => ("appendonly no".into(), Some(false)),
         (true, Some(sync)) => (format!("appendfsync {sync}"), Some(sync == "always")),
         (true, None) => ("appendonly yes".into(), None),

@@ -22,21 +22,35 @@ pub struct Link {
 impl Link {
     pub async fn open(dialer: Dialer, settings: &StoreSettings) -> Result<Self> {
         let current = Mutex::new(Some(Arc::new(dialer.dial().await?)));
-        Ok(Self { dialer, current, timeout: settings.timeout, retry_for: settings.retry_for })
+        Ok(Self {
+            dialer,
+            current,
+            timeout: settings.timeout,
+            retry_for: settings.retry_for,
+        })
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        self.retry(|mut connection| async move { command.query_async(&mut connection).await }).await
+        self.retry(|mut connection| async move { command.query_async(&mut connection).await })
+            .await
     }
 
     /// Repeats `operation` through an outage, so it must be safe to repeat.
-    pub async fn retry<T, F>(&self, mut operation: impl FnMut(MultiplexedConnection) -> F) -> Result<T>
+    pub async fn retry<T, F>(
+        &self,
+        mut operation: impl FnMut(MultiplexedConnection) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = RedisResult<T>>,
     {
         let started = Instant::now();
-        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(20)).with_jitter();
-        let mut pauses = backoff.with_max_delay(Duration::from_millis(500)).without_max_times().build();
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(20))
+            .with_jitter();
+        let mut pauses = backoff
+            .with_max_delay(Duration::from_millis(500))
+            .without_max_times()
+            .build();
         let mut timeout = self.timeout;
         loop {
             match self.attempt(&mut timeout, &mut operation).await {
@@ -50,13 +64,19 @@ impl Link {
     }
 
     /// Tries without waiting, and once more if it was only the connection that had died unnoticed.
-    pub async fn probe<T, F>(&self, mut operation: impl FnMut(MultiplexedConnection) -> F) -> Result<T>
+    pub async fn probe<T, F>(
+        &self,
+        mut operation: impl FnMut(MultiplexedConnection) -> F,
+    ) -> Result<T>
     where
         F: Future<Output = RedisResult<T>>,
     {
-        let (started, mut timeout) = (Instant::now(), self.timeout);
+        let started = Instant::now();
+        let mut timeout = self.timeout;
         match self.attempt(&mut timeout, &mut operation).await {
-            Err(_) if started.elapsed() < self.timeout => self.attempt(&mut timeout, &mut operation).await,
+            Err(_) if started.elapsed() < self.timeout => {
+                self.attempt(&mut timeout, &mut operation).await
+            }
             outcome => outcome,
         }
     }
@@ -71,7 +91,8 @@ impl Link {
         F: Future<Output = RedisResult<T>>,
     {
         let connection = within(self.dialer.patience(), self.connection()).await?;
-        let (sent, answer) = (Instant::now(), operation((*connection).clone()));
+        let sent = Instant::now();
+        let answer = operation((*connection).clone());
         let outcome = within(*timeout, async { Ok(answer.await?) }).await;
         if let Err(StoreError::Unavailable(cause)) = &outcome {
             self.discard(&connection, cause);
@@ -93,7 +114,9 @@ impl Link {
     /// The lock is held for long only by someone who is replacing the connection already.
     fn discard(&self, broken: &Arc<MultiplexedConnection>, cause: &str) {
         if let Ok(mut current) = self.current.try_lock()
-            && current.take_if(|current| Arc::ptr_eq(current, broken)).is_some()
+            && current
+                .take_if(|current| Arc::ptr_eq(current, broken))
+                .is_some()
         {
             tracing::warn!(cause, "reconnecting to Redis");
         }

@@ -47,14 +47,21 @@ impl Redis {
         }
         Ok(Self {
             link,
-            keys: Keys { namespace: settings.namespace.clone() },
+            keys: Keys {
+                namespace: settings.namespace.clone(),
+            },
             marker_ttl: settings.retry_for * 2 + STRAY_PACKET_LIFE,
             spent_markers: Mutex::default(),
         })
     }
 
     /// `None` if the blob is deleted meanwhile.
-    async fn rest_of_blob(&self, key: &str, mut bytes: Vec<u8>, parts: usize) -> Result<Option<Bytes>> {
+    async fn rest_of_blob(
+        &self,
+        key: &str,
+        mut bytes: Vec<u8>,
+        parts: usize,
+    ) -> Result<Option<Bytes>> {
         for number in 1..parts {
             let part: Option<Vec<u8>> = self.link.query(cmd("HGET").arg(key).arg(number)).await?;
             let Some(part) = part else { return Ok(None) };
@@ -73,15 +80,25 @@ impl Backend for Redis {
     async fn records(&self, keys: Vec<String>) -> Result<Vec<Option<Record>>> {
         let names: Vec<_> = keys.iter().map(|key| self.keys.record(key)).collect();
         let stored: Vec<Option<Vec<u8>>> = self.link.query(cmd("MGET").arg(names)).await?;
-        let decode = |key, stored| record(stored).ok_or_else(|| StoreError::Corrupt(format!("record {key:?}")));
-        keys.iter().zip(stored).map(|(key, stored)| stored.map(|it| decode(key, it)).transpose()).collect()
+        let decode = |key, stored| {
+            record(stored).ok_or_else(|| StoreError::Corrupt(format!("record {key:?}")))
+        };
+        keys.iter()
+            .zip(stored)
+            .map(|(key, stored)| stored.map(|it| decode(key, it)).transpose())
+            .collect()
     }
 
     async fn read_log(&self, log: &str, from: i64, limit: i64) -> Result<Vec<Bytes>> {
-        let (key, end, mut entries) = (self.keys.log(log), from + limit, Vec::new());
+        let key = self.keys.log(log);
+        let end = from + limit;
+        let mut entries = Vec::new();
         for first in (from..end).step_by(LOG_PAGE as usize) {
             let last = end.min(first + LOG_PAGE) - 1;
-            let page: Vec<Vec<u8>> = self.link.query(cmd("LRANGE").arg(&key).arg(first).arg(last)).await?;
+            let page: Vec<Vec<u8>> = self
+                .link
+                .query(cmd("LRANGE").arg(&key).arg(first).arg(last))
+                .await?;
             let is_last = page.len() < LOG_PAGE as usize;
             entries.extend(page.into_iter().map(Bytes::from));
             if is_last {
@@ -97,22 +114,41 @@ impl Backend for Redis {
 
     async fn range(&self, index: &str, range: Range) -> Result<Vec<(String, i64)>> {
         let mut call = RANGE.key(self.keys.index(index));
-        let call = &*call.arg(range.min).arg(range.max).arg(range.reverse).arg(range.limit).arg(range.after);
-        let page: Vec<(String, f64)> =
-            self.link.retry(|mut connection| async move { call.invoke_async(&mut connection).await }).await?;
-        Ok(page.into_iter().map(|(member, score)| (member, score as i64)).collect())
+        let call = &*call
+            .arg(range.min)
+            .arg(range.max)
+            .arg(range.reverse)
+            .arg(range.limit)
+            .arg(range.after);
+        let page: Vec<(String, f64)> = self
+            .link
+            .retry(|mut connection| async move { call.invoke_async(&mut connection).await })
+            .await?;
+        Ok(page
+            .into_iter()
+            .map(|(member, score)| (member, score as i64))
+            .collect())
     }
 
     async fn index_len(&self, index: &str) -> Result<u64> {
-        self.link.query(cmd("ZCARD").arg(self.keys.index(index))).await
+        self.link
+            .query(cmd("ZCARD").arg(self.keys.index(index)))
+            .await
     }
 
     async fn counter(&self, name: &str) -> Result<i64> {
-        Ok(self.link.query::<Option<i64>>(cmd("GET").arg(self.keys.counter(name))).await?.unwrap_or(0))
+        Ok(self
+            .link
+            .query::<Option<i64>>(cmd("GET").arg(self.keys.counter(name)))
+            .await?
+            .unwrap_or(0))
     }
 
     async fn packed_blobs(&self, scope: &str, hashes: Vec<String>) -> Result<Vec<Option<Bytes>>> {
-        let keys: Vec<_> = hashes.iter().map(|hash| self.keys.blob(scope, hash)).collect();
+        let keys: Vec<_> = hashes
+            .iter()
+            .map(|hash| self.keys.blob(scope, hash))
+            .collect();
         let mut blobs = Vec::with_capacity(keys.len());
         for page in keys.chunks(BLOB_PAGE) {
             let mut pipe = redis::pipe();
@@ -120,8 +156,10 @@ impl Backend for Redis {
                 pipe.hlen(key).hget(key, 0);
             }
             let pipe = &pipe;
-            let heads: Vec<(usize, Option<Vec<u8>>)> =
-                self.link.retry(|mut connection| async move { pipe.query_async(&mut connection).await }).await?;
+            let heads: Vec<(usize, Option<Vec<u8>>)> = self
+                .link
+                .retry(|mut connection| async move { pipe.query_async(&mut connection).await })
+                .await?;
             for (key, (parts, head)) in page.iter().zip(heads) {
                 blobs.push(match head {
                     Some(head) if parts > 0 => self.rest_of_blob(key, head, parts).await?,
@@ -143,6 +181,12 @@ impl Backend for Redis {
 }
 
 fn record(stored: Vec<u8>) -> Option<Record> {
-    let version = str::from_utf8(stored.get(..VERSION_DIGITS)?).ok()?.parse().ok()?;
-    Some(Record { version, value: Bytes::from(stored).slice(VERSION_DIGITS..) })
+    let version = str::from_utf8(stored.get(..VERSION_DIGITS)?)
+        .ok()?
+        .parse()
+        .ok()?;
+    Some(Record {
+        version,
+        value: Bytes::from(stored).slice(VERSION_DIGITS..),
+    })
 }

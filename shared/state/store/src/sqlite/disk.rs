@@ -28,12 +28,17 @@ pub struct Disk {
 
 impl Disk {
     pub fn of(database: &Path) -> Self {
-        Self { database: database.to_owned(), reserve: database.with_added_extension("reserve") }
+        Self {
+            database: database.to_owned(),
+            reserve: database.with_added_extension("reserve"),
+        }
     }
 
     /// The bytes that ordinary commits may still take.
     pub fn spare(&self) -> Result<u64> {
-        Ok(self.free()?.saturating_sub(MARGIN_BYTES + self.missing_from_reserve()))
+        Ok(self
+            .free()?
+            .saturating_sub(MARGIN_BYTES + self.missing_from_reserve()))
     }
 
     /// Refuses an ordinary commit that would not fit twice: in the write-ahead log, and then in the database.

@@ -19,7 +19,10 @@ const FULL_VACUUM: i64 = 1;
 /// Opens the file for writing, creating it if need be.
 pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
     let unusable = |cause: String| {
-        StoreError::Settings(format!("cannot use {} as the store: {cause}; check store.path", path.display()))
+        StoreError::Settings(format!(
+            "cannot use {} as the store: {cause}; check store.path",
+            path.display()
+        ))
     };
     let _turn = take_turn(path).map_err(|error| unusable(error.to_string()))?;
     Disk::of(path).give_up_reserve_if_full();
@@ -42,7 +45,11 @@ pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
 
 /// Opens a file for appending, and creates it readable only by its owner.
 pub fn open_private(path: &Path) -> std::io::Result<fs::File> {
-    fs::OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+    fs::OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
 }
 
 pub fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
@@ -50,14 +57,19 @@ pub fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> 
     db.busy_timeout(patience.min(Duration::from_millis(i32::MAX as u64)))?;
     db.set_prepared_statement_cache_capacity(32);
     // macOS needs `fullfsync` to get past the drive's cache.
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608")?;
+    db.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608",
+    )?;
     Ok(db)
 }
 
 /// Lets one process at a time set the file up: SQLite fails instead of waiting when two switch to WAL at once.
 fn take_turn(path: &Path) -> std::io::Result<fs::File> {
     if let Some(folder) = path.parent() {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
     }
     let turn = open_private(&path.with_added_extension("lock"))?;
     turn.lock()?;
@@ -92,7 +104,9 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
-            Some(ErrorCode::DatabaseBusy) => Self::Unavailable("another process keeps the SQLite file locked".into()),
+            Some(ErrorCode::DatabaseBusy) => {
+                Self::Unavailable("another process keeps the SQLite file locked".into())
+            }
             Some(ErrorCode::DatabaseCorrupt) => Self::Corrupt("the SQLite file".into()),
             _ => Self::failed(error),
         }

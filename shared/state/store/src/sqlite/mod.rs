@@ -38,8 +38,16 @@ impl Sqlite {
             let (writer, requests) = mpsc::channel();
             let thread = std::thread::Builder::new().name("sqlite-writer".into());
             let disk = Disk::of(&path);
-            thread.spawn(move || writer::serve(db, &disk, requests)).map_err(StoreError::failed)?;
-            Ok(Self { path, patience, writer, idle_readers: Arc::default(), reader_slots: Semaphore::new(READERS) })
+            thread
+                .spawn(move || writer::serve(db, &disk, requests))
+                .map_err(StoreError::failed)?;
+            Ok(Self {
+                path,
+                patience,
+                writer,
+                idle_readers: Arc::default(),
+                reader_slots: Semaphore::new(READERS),
+            })
         })
         .await
     }
@@ -49,8 +57,14 @@ impl Sqlite {
         &self,
         query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _slot = self.reader_slots.acquire().await.map_err(StoreError::failed)?;
-        let (idle, path, patience) = (self.idle_readers.clone(), self.path.clone(), self.patience);
+        let _slot = self
+            .reader_slots
+            .acquire()
+            .await
+            .map_err(StoreError::failed)?;
+        let idle = self.idle_readers.clone();
+        let path = self.path.clone();
+        let patience = self.patience;
         blocking(move || {
             let reused = idle.lock().map_err(StoreError::failed)?.pop();
             let mut db = reused.map_or_else(|| file::connect(&path, patience), Ok)?;
@@ -67,20 +81,29 @@ impl Backend for Sqlite {
     async fn commit(&self, requires: &[Require], changes: Changes) -> Result<Committed> {
         let (reply, outcome) = oneshot::channel();
         self.writer
-            .send(writer::Request { requires: requires.to_vec(), changes, reply })
+            .send(writer::Request {
+                requires: requires.to_vec(),
+                changes,
+                reply,
+            })
             .map_err(StoreError::failed)?;
         outcome.await.map_err(StoreError::failed)?
     }
 
     async fn records(&self, keys: Vec<String>) -> Result<Vec<Option<Record>>> {
-        self.read(move |db| keys.iter().map(|key| record(db, key)).collect()).await
+        self.read(move |db| keys.iter().map(|key| record(db, key)).collect())
+            .await
     }
 
     async fn read_log(&self, log: &str, from: i64, limit: i64) -> Result<Vec<Bytes>> {
         let log = log.to_owned();
         self.read(move |db| {
-            let sql = "SELECT value FROM logs WHERE log = ? AND position >= ? ORDER BY position LIMIT ?";
-            db.prepare_cached(sql)?.query_map(params![log, from, limit], bytes)?.map(|entry| Ok(entry?)).collect()
+            let sql =
+                "SELECT value FROM logs WHERE log = ? AND position >= ? ORDER BY position LIMIT ?";
+            db.prepare_cached(sql)?
+                .query_map(params![log, from, limit], bytes)?
+                .map(|entry| Ok(entry?))
+                .collect()
         })
         .await
     }
@@ -97,7 +120,10 @@ impl Backend for Sqlite {
 
     async fn index_len(&self, index: &str) -> Result<u64> {
         let index = index.to_owned();
-        self.read(move |db| Ok(number(db, "SELECT count(*) FROM indexes WHERE name = ?", &index)? as u64)).await
+        self.read(move |db| {
+            Ok(number(db, "SELECT count(*) FROM indexes WHERE name = ?", &index)? as u64)
+        })
+        .await
     }
 
     async fn counter(&self, name: &str) -> Result<i64> {
@@ -108,8 +134,12 @@ impl Backend for Sqlite {
     async fn packed_blobs(&self, scope: &str, hashes: Vec<String>) -> Result<Vec<Option<Bytes>>> {
         let scope = scope.to_owned();
         self.read(move |db| {
-            let mut select = db.prepare_cached("SELECT value FROM blobs WHERE scope = ? AND hash = ?")?;
-            hashes.iter().map(|hash| Ok(select.query_row([&scope, hash], bytes).optional()?)).collect()
+            let mut select =
+                db.prepare_cached("SELECT value FROM blobs WHERE scope = ? AND hash = ?")?;
+            hashes
+                .iter()
+                .map(|hash| Ok(select.query_row([&scope, hash], bytes).optional()?))
+                .collect()
         })
         .await
     }
@@ -120,7 +150,9 @@ impl Backend for Sqlite {
 
     async fn health(&self) -> Result<Health> {
         let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        let size: i64 = self.read(move |db| Ok(db.query_row(sql, [], |row| row.get(0))?)).await?;
+        let size: i64 = self
+            .read(move |db| Ok(db.query_row(sql, [], |row| row.get(0))?))
+            .await?;
         Ok(Health {
             reachable: true,
             memory_used: Some(size as u64),
@@ -134,14 +166,24 @@ impl Backend for Sqlite {
 
 fn record(db: &Connection, key: &str) -> Result<Option<Record>> {
     let mut select = db.prepare_cached("SELECT value, version FROM records WHERE key = ?")?;
-    let row = select.query_row([key], |row| Ok((bytes(row)?, row.get::<_, String>(1)?))).optional()?;
-    let Some((value, version)) = row else { return Ok(None) };
-    let version = version.parse().map_err(|_| StoreError::Corrupt(format!("record {key:?}")))?;
+    let row = select
+        .query_row([key], |row| Ok((bytes(row)?, row.get::<_, String>(1)?)))
+        .optional()?;
+    let Some((value, version)) = row else {
+        return Ok(None);
+    };
+    let version = version
+        .parse()
+        .map_err(|_| StoreError::Corrupt(format!("record {key:?}")))?;
     Ok(Some(Record { version, value }))
 }
 
 fn members(db: &Connection, index: &str, range: Range) -> Result<Vec<(String, i64)>> {
-    let (beyond, order) = if range.reverse { ("<", "DESC") } else { (">", "ASC") };
+    let (beyond, order) = if range.reverse {
+        ("<", "DESC")
+    } else {
+        (">", "ASC")
+    };
     let (member, score) = range.after.unzip();
     // Narrowing the scores to the cursor lets SQLite seek to it.
     let (min, max) = match score {
@@ -155,11 +197,18 @@ fn members(db: &Connection, index: &str, range: Range) -> Result<Vec<(String, i6
          ORDER BY score {order}, member {order} LIMIT ?6"
     ))?;
     let values = params![index, min, max, score, member, range.limit as i64];
-    select.query_map(values, |row| Ok((row.get(0)?, row.get(1)?)))?.map(|member| Ok(member?)).collect()
+    select
+        .query_map(values, |row| Ok((row.get(0)?, row.get(1)?)))?
+        .map(|member| Ok(member?))
+        .collect()
 }
 
 fn log_length(db: &Connection, log: &str) -> Result<i64> {
-    number(db, "SELECT position + 1 FROM logs WHERE log = ? ORDER BY position DESC LIMIT 1", log)
+    number(
+        db,
+        "SELECT position + 1 FROM logs WHERE log = ? ORDER BY position DESC LIMIT 1",
+        log,
+    )
 }
 
 fn counter(db: &Connection, name: &str) -> Result<i64> {
@@ -167,7 +216,11 @@ fn counter(db: &Connection, name: &str) -> Result<i64> {
 }
 
 fn number(db: &Connection, sql: &str, name: &str) -> Result<i64> {
-    Ok(db.prepare_cached(sql)?.query_row([name], |row| row.get(0)).optional()?.unwrap_or(0))
+    Ok(db
+        .prepare_cached(sql)?
+        .query_row([name], |row| row.get(0))
+        .optional()?
+        .unwrap_or(0))
 }
 
 fn bytes(row: &Row) -> rusqlite::Result<Bytes> {
@@ -175,5 +228,8 @@ fn bytes(row: &Row) -> rusqlite::Result<Bytes> {
 }
 
 fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_millis() as i64
 }

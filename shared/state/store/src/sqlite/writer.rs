@@ -25,21 +25,31 @@ pub struct Request {
 /// Serves until the last handle to the store is dropped.
 pub fn serve(mut db: Connection, disk: &Disk, requests: mpsc::Receiver<Request>) {
     while let Ok(first) = requests.recv() {
-        let group: Vec<_> = [first].into_iter().chain(requests.try_iter()).take(MAX_GROUP).collect();
+        let group: Vec<_> = [first]
+            .into_iter()
+            .chain(requests.try_iter())
+            .take(MAX_GROUP)
+            .collect();
         let outcomes = match commit_within(&mut db, disk, &group) {
             Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
             Err(error) if group.len() == 1 || matches!(error, StoreError::Unavailable(_)) => {
                 vec![Err(error); group.len()]
             }
             // One commit's fault must not fail the others.
-            Err(_) => group.chunks(1).map(|alone| Ok(commit_within(&mut db, disk, alone)?[0])).collect(),
+            Err(_) => group
+                .chunks(1)
+                .map(|alone| Ok(commit_within(&mut db, disk, alone)?[0]))
+                .collect(),
         };
         // Every step deletes a record, which is not worth a checkpoint's two syncs while the disk has room.
         let is_worth_shrinking = |write: &Write| match write {
             Write::DeleteBlobs { .. } => true,
             _ => write.frees_space() && disk.spare() == Ok(0),
         };
-        if group.iter().flat_map(|request| &request.changes.writes).any(is_worth_shrinking)
+        if group
+            .iter()
+            .flat_map(|request| &request.changes.writes)
+            .any(is_worth_shrinking)
             && let Err(error) = shrink(&db)
         {
             tracing::warn!(%error, "the SQLite file keeps its size until the next deletion");
@@ -60,12 +70,19 @@ fn commit_within(db: &mut Connection, disk: &Disk, group: &[Request]) -> Result<
     disk.give_up_reserve_if_full();
     let outcomes = commit_group(db, group);
     let has_more_room = outcomes == Err(StoreError::Full) && disk.give_up_reserve();
-    if has_more_room { commit_group(db, group) } else { outcomes }
+    if has_more_room {
+        commit_group(db, group)
+    } else {
+        outcomes
+    }
 }
 
 fn commit_group(db: &mut Connection, group: &[Request]) -> Result<Vec<Committed>> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let outcomes = group.iter().map(|request| commit(&transaction, request)).collect::<Result<_>>()?;
+    let outcomes = group
+        .iter()
+        .map(|request| commit(&transaction, request))
+        .collect::<Result<_>>()?;
     transaction.commit()?;
     Ok(outcomes)
 }
@@ -81,7 +98,11 @@ fn commit(db: &Connection, request: &Request) -> Result<Committed> {
         apply(db, write, now)?;
     }
     for blob in &request.changes.blobs {
-        run(db, "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", params![blob.scope, blob.hash, &blob.bytes[..]])?;
+        run(
+            db,
+            "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)",
+            params![blob.scope, blob.hash, &blob.bytes[..]],
+        )?;
     }
     Ok(Committed::Yes)
 }
@@ -89,7 +110,9 @@ fn commit(db: &Connection, request: &Request) -> Result<Committed> {
 fn holds(db: &Connection, require: &Require, now: i64) -> Result<bool> {
     let version_of = |key: &str| {
         let mut select = db.prepare_cached("SELECT version FROM records WHERE key = ?")?;
-        select.query_row([key], |row| row.get::<_, String>(0)).optional()
+        select
+            .query_row([key], |row| row.get::<_, String>(0))
+            .optional()
     };
     Ok(match require {
         Require::Version { key, version } => version_of(key)? == Some(version.to_string()),
@@ -97,38 +120,70 @@ fn holds(db: &Connection, require: &Require, now: i64) -> Result<bool> {
         Require::Due { index, member } => db
             .prepare_cached("SELECT 1 FROM indexes WHERE name = ? AND member = ? AND score <= ?")?
             .exists(params![index, member, now])?,
-        Require::AtMost { counter: name, limit } => counter(db, name)? <= *limit,
+        Require::AtMost {
+            counter: name,
+            limit,
+        } => counter(db, name)? <= *limit,
         Require::LogLength { log, length } => log_length(db, log)? as u64 == *length,
     })
 }
 
 fn apply(db: &Connection, write: &Write, now: i64) -> Result<()> {
     match write {
-        Write::Put { key, version, value } => run(
+        Write::Put {
+            key,
+            version,
+            value,
+        } => run(
             db,
             "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET version = ?2, value = ?3",
             params![key, version.to_string(), &value[..]],
         ),
         Write::Delete { key } => run(db, "DELETE FROM records WHERE key = ?", [key]),
-        Write::Append { log, value } => {
-            run(db, "INSERT INTO logs VALUES (?, ?, ?)", params![log, log_length(db, log)?, &value[..]])
-        }
+        Write::Append { log, value } => run(
+            db,
+            "INSERT INTO logs VALUES (?, ?, ?)",
+            params![log, log_length(db, log)?, &value[..]],
+        ),
         Write::DeleteLog { log } => run(db, "DELETE FROM logs WHERE log = ?", [log]),
-        Write::Index { index, member, score } => {
-            run(db, "REPLACE INTO indexes VALUES (?, ?, ?)", params![index, member, resolve(*score, now)])
-        }
-        Write::IndexIfAbsent { index, member, score } => {
-            run(db, "INSERT OR IGNORE INTO indexes VALUES (?, ?, ?)", params![index, member, resolve(*score, now)])
-        }
-        Write::Unindex { index, member } => {
-            run(db, "DELETE FROM indexes WHERE name = ? AND member = ?", [index, member])
-        }
-        Write::Add { counter: name, amount } => {
+        Write::Index {
+            index,
+            member,
+            score,
+        } => run(
+            db,
+            "REPLACE INTO indexes VALUES (?, ?, ?)",
+            params![index, member, resolve(*score, now)],
+        ),
+        Write::IndexIfAbsent {
+            index,
+            member,
+            score,
+        } => run(
+            db,
+            "INSERT OR IGNORE INTO indexes VALUES (?, ?, ?)",
+            params![index, member, resolve(*score, now)],
+        ),
+        Write::Unindex { index, member } => run(
+            db,
+            "DELETE FROM indexes WHERE name = ? AND member = ?",
+            [index, member],
+        ),
+        Write::Add {
+            counter: name,
+            amount,
+        } => {
             let sum = counter(db, name)? + amount;
             check_number(name, sum)?;
-            run(db, "REPLACE INTO counters VALUES (?, ?)", params![name, sum])
+            run(
+                db,
+                "REPLACE INTO counters VALUES (?, ?)",
+                params![name, sum],
+            )
         }
-        Write::DeleteCounter { counter } => run(db, "DELETE FROM counters WHERE name = ?", [counter]),
+        Write::DeleteCounter { counter } => {
+            run(db, "DELETE FROM counters WHERE name = ?", [counter])
+        }
         Write::DeleteBlobs { scope } => run(db, "DELETE FROM blobs WHERE scope = ?", [scope]),
         Write::PutBlob { .. } => unreachable!("blobs are set apart from other writes"),
     }
@@ -152,7 +207,10 @@ fn shrink(db: &Connection) -> rusqlite::Result<()> {
         // A checkpoint fails while the file is larger than its disk allows, which the next step may mend.
         let folded = db.execute_batch("PRAGMA wal_checkpoint(RESTART)");
         // The pragma frees one page for each row that is read.
-        let freed = db.prepare(VACUUM_STEP)?.query_map([], |_| Ok(()))?.collect::<rusqlite::Result<Vec<()>>>()?;
+        let freed = db
+            .prepare(VACUUM_STEP)?
+            .query_map([], |_| Ok(()))?
+            .collect::<rusqlite::Result<Vec<()>>>()?;
         if freed.is_empty() {
             return folded.and_then(|()| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"));
         }

@@ -22,19 +22,39 @@ enum Ending {
 
 /// One case for each criterion and rubric line. It is never all green unless the run's exit code is 0.
 pub(super) fn report(detail: &RunDetail) -> String {
-    let (run, verdict) = (&detail.run, detail.artifacts.verdict());
+    let run = &detail.run;
+    let verdict = detail.artifacts.verdict();
     let mut cases: Vec<Case> = match verdict {
-        Some(verdict) => verdict.results.iter().map(judged).chain(verdict.grades.iter().map(graded)).collect(),
-        None => all_criteria(&detail.artifacts).into_iter().map(unjudged).collect(),
+        Some(verdict) => verdict
+            .results
+            .iter()
+            .map(judged)
+            .chain(verdict.grades.iter().map(graded))
+            .collect(),
+        None => all_criteria(&detail.artifacts)
+            .into_iter()
+            .map(unjudged)
+            .collect(),
     };
-    let failures = cases.iter().filter(|case| matches!(case.ending, Ending::Failure(_))).count();
+    let failures = cases
+        .iter()
+        .filter(|case| matches!(case.ending, Ending::Failure(_)))
+        .count();
     let unexplained = failures == 0 && !matches!(run.status, Status::Passed | Status::Unverified);
     if unexplained {
-        let (ending, output) =
-            (Ending::Error(format!("the run is {}", run.status)), run.reason.clone().unwrap_or_default());
-        cases.push(Case { class: "run", name: "the run passes".to_owned(), ending, output });
+        let ending = Ending::Error(format!("the run is {}", run.status));
+        let output = run.reason.clone().unwrap_or_default();
+        cases.push(Case {
+            class: "run",
+            name: "the run passes".to_owned(),
+            ending,
+            output,
+        });
     }
-    let skipped = cases.iter().filter(|case| matches!(case.ending, Ending::Skipped)).count();
+    let skipped = cases
+        .iter()
+        .filter(|case| matches!(case.ending, Ending::Skipped))
+        .count();
     let document = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
         testsuites {
@@ -65,14 +85,31 @@ fn element(case: &Case) -> Markup {
 
 fn unjudged(criterion: &Criterion) -> Case {
     let name = format!("{} {}", criterion.id, criterion.text);
-    Case { class: "criteria", name, ending: Ending::Skipped, output: String::new() }
+    Case {
+        class: "criteria",
+        name,
+        ending: Ending::Skipped,
+        output: String::new(),
+    }
 }
 
 fn judged(result: &CriterionResult) -> Case {
-    let evidence =
-        result.evidence.iter().map(|it| format!("\n\n{} in {}: {}\n{}", it.id, it.step, it.action, it.excerpt));
-    let ending = if result.passed() { Ending::Passed } else { Ending::Failure(result.standing.as_str().to_owned()) };
-    Case { ending, output: result.note.clone() + &evidence.collect::<String>(), ..unjudged(&result.criterion) }
+    let evidence = result.evidence.iter().map(|it| {
+        format!(
+            "\n\n{} in {}: {}\n{}",
+            it.id, it.step, it.action, it.excerpt
+        )
+    });
+    let ending = if result.passed() {
+        Ending::Passed
+    } else {
+        Ending::Failure(result.standing.as_str().to_owned())
+    };
+    Case {
+        ending,
+        output: result.note.clone() + &evidence.collect::<String>(),
+        ..unjudged(&result.criterion)
+    }
 }
 
 fn graded(grade: &Grade) -> Case {
@@ -81,5 +118,10 @@ fn graded(grade: &Grade) -> Case {
         Some(score) => Ending::Failure(format!("{score} is below {}", grade.threshold)),
         None => Ending::Failure("not graded".to_owned()),
     };
-    Case { class: "rubric", name: grade.name.clone(), ending, output: grade.reason.clone() }
+    Case {
+        class: "rubric",
+        name: grade.name.clone(),
+        ending,
+        output: grade.reason.clone(),
+    }
 }

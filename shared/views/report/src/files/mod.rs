@@ -15,42 +15,88 @@ use triyoke_runs::RunDetail;
 
 /// Each file with its path below `.triyoke/`. A file is left out if the run has nothing to put in it, as for
 /// `verdict.json` when no evaluator judged the delivered commit.
-pub async fn files(service: &dyn RunService, detail: &RunDetail) -> Result<Vec<(PathBuf, Bytes)>, ServiceError> {
+pub async fn files(
+    service: &dyn RunService,
+    detail: &RunDetail,
+) -> Result<Vec<(PathBuf, Bytes)>, ServiceError> {
     let progress = &detail.artifacts;
     let screenshots = screenshots::fetch(service, detail).await?;
     let launch = progress.head.as_ref().map(|app| {
-        let url = app.launch.start.is_some().then(|| app.launch.url().to_owned());
-        Launch { url, ..app.launch.clone() }
+        let url = app
+            .launch
+            .start
+            .is_some()
+            .then(|| app.launch.url().to_owned());
+        Launch {
+            url,
+            ..app.launch.clone()
+        }
     });
     let named = [
         ("report.html", Some(page::report(detail, &screenshots))),
         ("run.json", Some(json(detail))),
-        ("spec.md", progress.spec.as_ref().map(|spec| text::spec(spec, &all_criteria(progress)))),
+        (
+            "spec.md",
+            progress
+                .spec
+                .as_ref()
+                .map(|spec| text::spec(spec, &all_criteria(progress))),
+        ),
         ("launch.json", launch.as_ref().map(json)),
         ("checks.json", Some(json(&progress.checks))),
         ("verdict.json", progress.verdict().map(json)),
-        ("verdict.md", progress.verdict().map(|verdict| text::verdict(&detail.run, verdict, &screenshots))),
+        (
+            "verdict.md",
+            progress
+                .verdict()
+                .map(|verdict| text::verdict(&detail.run, verdict, &screenshots)),
+        ),
         ("junit.xml", Some(junit::report(detail))),
     ];
-    let named = named.into_iter().filter_map(|(name, content)| Some((name.to_owned(), content?)));
+    let named = named
+        .into_iter()
+        .filter_map(|(name, content)| Some((name.to_owned(), content?)));
     let rounds = progress.rounds.iter().enumerate();
-    let verdicts = rounds.map(|(index, round)| (verdict_path(index, &round.name), json(&round.verdict)));
-    let texts = named.chain(verdicts).map(|(path, content)| (path.into(), content.into()));
-    Ok(texts.chain(screenshots.iter().map(|shot| (shot.path().into(), shot.bytes.clone()))).collect())
+    let verdicts =
+        rounds.map(|(index, round)| (verdict_path(index, &round.name), json(&round.verdict)));
+    let texts = named
+        .chain(verdicts)
+        .map(|(path, content)| (path.into(), content.into()));
+    Ok(texts
+        .chain(
+            screenshots
+                .iter()
+                .map(|shot| (shot.path().into(), shot.bytes.clone())),
+        )
+        .collect())
 }
 
 /// The spec's own criteria, and those of the contracts in the order of their sprints.
 fn all_criteria(progress: &Progress) -> Vec<&Criterion> {
-    let Some(spec) = &progress.spec else { return Vec::new() };
-    let contracts = spec.sprints.iter().filter_map(|sprint| progress.contracts.get(&sprint.id));
-    spec.criteria.iter().chain(contracts.flat_map(|contract| &contract.criteria)).collect()
+    let Some(spec) = &progress.spec else {
+        return Vec::new();
+    };
+    let contracts = spec
+        .sprints
+        .iter()
+        .filter_map(|sprint| progress.contracts.get(&sprint.id));
+    spec.criteria
+        .iter()
+        .chain(contracts.flat_map(|contract| &contract.criteria))
+        .collect()
 }
 
 /// The modes make round names, but a run may have come from a server that nobody here vouches for.
 fn verdict_path(index: usize, round: &str) -> String {
-    let plain =
-        (1..=64).contains(&round.len()) && round.bytes().all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
-    if plain { format!("verdicts/{round}.json") } else { format!("verdicts/_{}.json", index + 1) }
+    let plain = (1..=64).contains(&round.len())
+        && round
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"-.".contains(&b));
+    if plain {
+        format!("verdicts/{round}.json")
+    } else {
+        format!("verdicts/_{}.json", index + 1)
+    }
 }
 
 fn json(value: &impl Serialize) -> String {

@@ -27,12 +27,17 @@ struct Pictures<'a> {
 
 pub(super) fn report(detail: &RunDetail, screenshots: &[Screenshot]) -> String {
     let pictures = Pictures::of(screenshots);
-    let page = StandalonePage { kind: "Report", title: &detail.run.title, more_style: "" };
+    let page = StandalonePage {
+        kind: "Report",
+        title: &detail.run.title,
+        more_style: "",
+    };
     page.around(html! { main { (sections(detail, &pictures)) } (pictures.definitions()) })
 }
 
 fn sections(detail: &RunDetail, links: &Pictures) -> Markup {
-    let (run, progress) = (&detail.run, &detail.artifacts);
+    let run = &detail.run;
+    let progress = &detail.artifacts;
     html! {
         (views::heading(run))
         @if let Some(reason) = &run.reason { p.reason { (reason) } }
@@ -70,9 +75,17 @@ impl<'a> Pictures<'a> {
             *total += shot.bytes.len();
             Some(*total)
         });
-        let fitting = totals.take_while(|total| *total <= MAX_EMBEDDED_BYTES).count();
-        let entries = screenshots.iter().enumerate().map(|(index, shot)| (shot.hash.as_str(), (shot, index < fitting)));
-        Self { embedded: &screenshots[..fitting], by_hash: entries.collect() }
+        let fitting = totals
+            .take_while(|total| *total <= MAX_EMBEDDED_BYTES)
+            .count();
+        let entries = screenshots
+            .iter()
+            .enumerate()
+            .map(|(index, shot)| (shot.hash.as_str(), (shot, index < fitting)));
+        Self {
+            embedded: &screenshots[..fitting],
+            by_hash: entries.collect(),
+        }
     }
 
     fn definitions(&self) -> Markup {

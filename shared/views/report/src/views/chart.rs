@@ -14,15 +14,25 @@ const COLOURS: usize = 6;
 /// Empty if no round was graded.
 pub(super) fn chart(rounds: &[Round]) -> Markup {
     let grades = || rounds.iter().flat_map(|round| &round.verdict.grades);
-    let Some(first) = grades().next() else { return html! {} };
+    let Some(first) = grades().next() else {
+        return html! {};
+    };
     let mut names: Vec<&str> = Vec::new();
     for grade in grades() {
         if !names.contains(&grade.name.as_str()) {
             names.push(&grade.name);
         }
     }
-    let threshold = grades().all(|grade| grade.threshold == first.threshold).then_some(first.threshold);
-    let score = |verdict: &Verdict, name: &str| verdict.grades.iter().find(|grade| grade.name == name)?.score;
+    let threshold = grades()
+        .all(|grade| grade.threshold == first.threshold)
+        .then_some(first.threshold);
+    let score = |verdict: &Verdict, name: &str| {
+        verdict
+            .grades
+            .iter()
+            .find(|grade| grade.name == name)?
+            .score
+    };
     html! {
         figure.chart {
             svg role="img" aria-label="Scores in each round, from 0 to 10" height=(y(0.0) + 28.0) {
@@ -61,9 +71,17 @@ fn axes(rounds: &[Round]) -> Markup {
 }
 
 /// A round with no score, as when the app did not start, has no point.
-fn series(rounds: &[Round], name: &str, bold: bool, score: impl Fn(&Verdict) -> Option<f64>) -> Markup {
-    let points: Vec<_> =
-        rounds.iter().enumerate().filter_map(|(index, round)| Some((index, score(&round.verdict)?))).collect();
+fn series(
+    rounds: &[Round],
+    name: &str,
+    bold: bool,
+    score: impl Fn(&Verdict) -> Option<f64>,
+) -> Markup {
+    let points: Vec<_> = rounds
+        .iter()
+        .enumerate()
+        .filter_map(|(index, round)| Some((index, score(&round.verdict)?)))
+        .collect();
     html! {
         @for pair in points.windows(2) {
             line x1=(x(pair[0].0, rounds)) y1=(y(pair[0].1)) x2=(x(pair[1].0, rounds)) y2=(y(pair[1].1)) {}
@@ -77,7 +95,11 @@ fn series(rounds: &[Round], name: &str, bold: bool, score: impl Fn(&Verdict) -> 
 }
 
 fn x(index: usize, rounds: &[Round]) -> String {
-    let share = if rounds.len() > 1 { index as f64 / (rounds.len() - 1) as f64 } else { 0.5 };
+    let share = if rounds.len() > 1 {
+        index as f64 / (rounds.len() - 1) as f64
+    } else {
+        0.5
+    };
     percent(0.13 + 0.8 * share)
 }
 

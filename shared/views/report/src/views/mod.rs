@@ -37,7 +37,11 @@ fn outcome(passed: bool) -> Markup {
 
 /// None if no line was graded, as when the app did not start.
 fn overall_score(verdict: &Verdict) -> Option<f64> {
-    verdict.grades.iter().any(|grade| grade.score.is_some()).then(|| verdict.overall_score())
+    verdict
+        .grades
+        .iter()
+        .any(|grade| grade.score.is_some())
+        .then(|| verdict.overall_score())
 }
 
 fn step_link(name: &str, links: &dyn Links) -> Markup {

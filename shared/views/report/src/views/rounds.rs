@@ -45,7 +45,12 @@ pub fn gallery(detail: &RunDetail, links: &dyn Links) -> Markup {
 
 /// The screenshot that stands for a round.
 pub fn look(round: &Round, links: &dyn Links) -> Option<Markup> {
-    let cited = round.verdict.results.iter().flat_map(|result| &result.evidence).flat_map(|it| &it.screenshots);
+    let cited = round
+        .verdict
+        .results
+        .iter()
+        .flat_map(|result| &result.evidence)
+        .flat_map(|it| &it.screenshots);
     let hash = round.verdict.screenshots.iter().chain(cited).next()?;
     Some(links.screenshot(hash, &format!("The app in round {}", round.name)))
 }
@@ -63,7 +68,10 @@ fn title(round: &Round, detail: &RunDetail, links: &dyn Links) -> Markup {
 }
 
 fn is_delivered(round: &Round, RunDetail { run, artifacts, .. }: &RunDetail) -> bool {
-    run.status.is_final() && artifacts.verdict().is_some_and(|verdict| std::ptr::eq(verdict, &round.verdict))
+    run.status.is_final()
+        && artifacts
+            .verdict()
+            .is_some_and(|verdict| std::ptr::eq(verdict, &round.verdict))
 }
 
 fn score(round: &Round) -> String {

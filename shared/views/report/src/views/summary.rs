@@ -54,12 +54,15 @@ pub fn delivery(run: &RunView) -> Markup {
 
 /// While the latest commit awaits its verdict, the criteria and the score name the round that they are from.
 pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
-    let earlier = artifacts.rounds.last().filter(|_| artifacts.verdict().is_none());
+    let earlier = artifacts
+        .rounds
+        .last()
+        .filter(|_| artifacts.verdict().is_none());
     let verdict = artifacts.verdict().or(earlier.map(|round| &round.verdict));
     let when = earlier.map(|round| format!(" in round {}", round.name));
-    let tokens = run.tokens.input + run.tokens.cache_read + run.tokens.cache_write + run.tokens.output;
-    let fact =
-        |name: &str, figure: String, rest: String| html! { div { dt { (name) } dd { b { (figure) } " " (rest) } } };
+    let tokens =
+        run.tokens.input + run.tokens.cache_read + run.tokens.cache_write + run.tokens.output;
+    let fact = |name: &str, figure: String, rest: String| html! { div { dt { (name) } dd { b { (figure) } " " (rest) } } };
     html! {
         dl.facts {
             @if let Some(verdict) = verdict.filter(|verdict| !verdict.results.is_empty()) {

@@ -29,11 +29,13 @@ pub fn timeline(RunDetail { run, steps, .. }: &RunDetail, links: &dyn Links) -> 
 fn bars(steps: &[StepView]) -> Vec<Bar<'_>> {
     let mut bars: Vec<Bar> = steps.iter().filter_map(Bar::of).collect();
     bars.sort_by(|a, b| a.from.total_cmp(&b.from));
-    let (mut idle, mut busy_until) = (0.0, 0.0_f64);
+    let mut idle = 0.0;
+    let mut busy_until = 0.0_f64;
     for bar in &mut bars {
         idle += (bar.from - busy_until).max(0.0);
         busy_until = busy_until.max(bar.to);
-        (bar.from, bar.to) = (bar.from - idle, bar.to - idle);
+        bar.from -= idle;
+        bar.to -= idle;
     }
     bars
 }
@@ -42,7 +44,10 @@ fn bars(steps: &[StepView]) -> Vec<Bar<'_>> {
 fn rows(bars: &[&Bar]) -> Vec<usize> {
     let mut free_from: Vec<f64> = Vec::new();
     let place = |bar: &&Bar| {
-        let row = free_from.iter().position(|free| *free <= bar.from + 0.002).unwrap_or(free_from.len());
+        let row = free_from
+            .iter()
+            .position(|free| *free <= bar.from + 0.002)
+            .unwrap_or(free_from.len());
         free_from.resize(free_from.len().max(row + 1), 0.0);
         free_from[row] = bar.to;
         row
@@ -65,8 +70,12 @@ fn lanes(bars: &[Bar]) -> Markup {
 
 fn lane(role: Role, bars: &[&Bar], span: f64) -> Markup {
     let rows = rows(bars);
-    let alone =
-        |bar: &Bar| bars.iter().filter(|other| other.from + 0.002 < bar.to && bar.from + 0.002 < other.to).count() < 2;
+    let alone = |bar: &Bar| {
+        bars.iter()
+            .filter(|other| other.from + 0.002 < bar.to && bar.from + 0.002 < other.to)
+            .count()
+            < 2
+    };
     let depth = rows.iter().max().map_or(1, |last| last + 1) as f64;
     html! {
         svg class=(role) height=(LANE_HEIGHT) {
@@ -113,7 +122,12 @@ fn row(step: &StepView, status: Status, links: &dyn Links) -> Markup {
 impl<'a> Bar<'a> {
     fn of(step: &'a StepView) -> Option<Self> {
         let from = format::timestamp(step.started_at.as_ref()?).as_millisecond() as f64 / 1e3;
-        Some(Self { step, role: step.role?, from, to: from + step.seconds })
+        Some(Self {
+            step,
+            role: step.role?,
+            from,
+            to: from + step.seconds,
+        })
     }
 }
 
@@ -134,13 +148,23 @@ mod tests {
             seconds,
             turns: 0,
             cost_usd: None,
-            tokens: Tokens { input: 0, cache_read: 0, cache_write: 0, output: 0, cache_share: 0.0 },
+            tokens: Tokens {
+                input: 0,
+                cache_read: 0,
+                cache_write: 0,
+                output: 0,
+                cache_share: 0.0,
+            },
         }
     }
 
     #[test]
     fn idle_time_is_left_out_and_steps_side_by_side_get_their_own_rows() {
-        let steps = [step("01:00:00", 60.0), step("09:00:10", 5.0), step("09:00:00", 30.0)];
+        let steps = [
+            step("01:00:00", 60.0),
+            step("09:00:10", 5.0),
+            step("09:00:00", 30.0),
+        ];
         let bars = bars(&steps);
         let spans: Vec<_> = bars.iter().map(|bar| (bar.from, bar.to)).collect();
         assert_eq!(spans, [(0.0, 60.0), (60.0, 90.0), (70.0, 75.0)]);

@@ -11,7 +11,8 @@ const MAX_TALLY: usize = 60;
 
 pub fn verdict(round: &Round, links: &dyn Links) -> Markup {
     let verdict = &round.verdict;
-    let (passed, open): (Vec<_>, Vec<_>) = verdict.results.iter().partition(|result| result.passed());
+    let (passed, open): (Vec<_>, Vec<_>) =
+        verdict.results.iter().partition(|result| result.passed());
     html! {
         div.verdict {
             div {
@@ -38,7 +39,12 @@ pub fn verdict(round: &Round, links: &dyn Links) -> Markup {
 
 /// One tick for each criterion.
 pub fn tally(verdict: &Verdict) -> Markup {
-    let (passed, all) = (verdict.results.iter().filter(|result| result.passed()).count(), verdict.results.len());
+    let passed = verdict
+        .results
+        .iter()
+        .filter(|result| result.passed())
+        .count();
+    let all = verdict.results.len();
     html! {
         span.tally {
             @if all > 0 { span { (passed) "/" (all) } }

@@ -51,30 +51,69 @@ impl<'a> Export<'a> {
         let mut conversations = Vec::new();
         for (step, entries) in detail.steps.iter().zip(transcripts) {
             for thread in threads(entries) {
-                let id = format!("{:03}-{}", conversations.len() + 1, step.name.replace(['/', '\\'], "-"));
+                let id = format!(
+                    "{:03}-{}",
+                    conversations.len() + 1,
+                    step.name.replace(['/', '\\'], "-")
+                );
                 conversations.push(Conversation { id, step, thread });
             }
         }
-        Self { detail, conversations }
+        Self {
+            detail,
+            conversations,
+        }
     }
 
     /// By their paths within the export. The root carries the whole run's status and totals.
     pub fn trajectories(&self) -> BTreeMap<String, Trajectory<'_>> {
-        let (detail, run) = (self.detail, &self.detail.run);
+        let detail = self.detail;
+        let run = &self.detail.run;
         let (mut root, parts) = match &self.conversations[..] {
             [only] => (only.trajectory(detail), &[][..]),
-            all => (Trajectory::new(detail, run.id.as_str(), Steps::References(self)), all),
+            all => (
+                Trajectory::new(detail, run.id.as_str(), Steps::References(self)),
+                all,
+            ),
         };
-        let Tokens { input, cache_read, cache_write, output, .. } = run.tokens;
-        root.final_metrics = totals(Spend { input, cache_read, cache_write, output, ..Spend::default() }, run.cost_usd);
-        root.extra = Some(json!({"mode": run.mode, "status": run.status, "reason": run.reason, "commit": run.commit}));
-        parts.iter().map(|part| (part.path(), part.trajectory(detail))).chain([(ROOT.to_owned(), root)]).collect()
+        let Tokens {
+            input,
+            cache_read,
+            cache_write,
+            output,
+            ..
+        } = run.tokens;
+        root.final_metrics = totals(
+            Spend {
+                input,
+                cache_read,
+                cache_write,
+                output,
+                ..Spend::default()
+            },
+            run.cost_usd,
+        );
+        root.extra = Some(
+            json!({"mode": run.mode, "status": run.status, "reason": run.reason, "commit": run.commit}),
+        );
+        parts
+            .iter()
+            .map(|part| (part.path(), part.trajectory(detail)))
+            .chain([(ROOT.to_owned(), root)])
+            .collect()
     }
 
     /// By their paths within the export. The caller fetches them from the run's blobs.
     pub fn images(&self) -> BTreeMap<String, &BlobHash> {
-        let results = self.conversations.iter().flat_map(|it| &it.thread.turns).flat_map(|turn| &turn.results);
-        results.flat_map(|result| &result.images).map(|image| (image_path(image), &image.blob)).collect()
+        let results = self
+            .conversations
+            .iter()
+            .flat_map(|it| &it.thread.turns)
+            .flat_map(|turn| &turn.results);
+        results
+            .flat_map(|result| &result.images)
+            .map(|image| (image_path(image), &image.blob))
+            .collect()
     }
 }
 
@@ -89,7 +128,10 @@ impl Conversation<'_> {
             let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
             json!({"type": "function", "function": function})
         });
-        let spend = thread.turns.iter().fold(Spend::default(), |sum, exchange| sum + exchange.turn.spend);
+        let spend = thread
+            .turns
+            .iter()
+            .fold(Spend::default(), |sum, exchange| sum + exchange.turn.spend);
         let mut trajectory = Trajectory::new(detail, id, Steps::Turns(thread));
         trajectory.agent["model_name"] = json!(step.role.map(|role| detail.job.model_for(role)));
         trajectory.agent["tool_definitions"] = tools.collect();
@@ -99,7 +141,8 @@ impl Conversation<'_> {
     }
 
     fn reference(&self, run: &RunId) -> Step<'static> {
-        let reference = json!({"trajectory_id": self.id, "session_id": run, "trajectory_path": self.path()});
+        let reference =
+            json!({"trajectory_id": self.id, "session_id": run, "trajectory_path": self.path()});
         Step::Message(json!({
             "source": "system",
             "timestamp": self.step.started_at,
@@ -127,10 +170,18 @@ impl Serialize for Steps<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Turns(thread) => serializer.collect_seq(Numbered::all(Step::all_of(thread))),
-            Self::References(Export { detail: RunDetail { run, job, .. }, conversations }) => {
-                let request = json!({"source": "user", "timestamp": run.created_at, "message": job.prompt});
-                let references = conversations.iter().map(|conversation| conversation.reference(&run.id));
-                serializer.collect_seq(Numbered::all(once(Step::Message(request)).chain(references)))
+            Self::References(Export {
+                detail: RunDetail { run, job, .. },
+                conversations,
+            }) => {
+                let request =
+                    json!({"source": "user", "timestamp": run.created_at, "message": job.prompt});
+                let references = conversations
+                    .iter()
+                    .map(|conversation| conversation.reference(&run.id));
+                serializer.collect_seq(Numbered::all(
+                    once(Step::Message(request)).chain(references),
+                ))
             }
         }
     }

@@ -88,10 +88,20 @@ impl<'a> Numbered<'a> {
 
 impl<'a> Step<'a> {
     pub fn all_of(thread: &'a Thread<'a>) -> impl Iterator<Item = Self> {
-        let opening = [("system", thread.opening.system.clone()), ("user", thread.opening.parts().join("\n\n"))];
+        let opening = [
+            ("system", thread.opening.system.clone()),
+            ("user", thread.opening.parts().join("\n\n")),
+        ];
         let notes = |notes: &'a [&'a Note]| notes.iter().copied().map(Self::note);
-        let turns = thread.turns.iter().flat_map(move |turn| once(Self::turn(turn)).chain(notes(&turn.notes)));
-        opening.into_iter().map(|(source, text)| Self::message(source, text)).chain(notes(&thread.notes)).chain(turns)
+        let turns = thread
+            .turns
+            .iter()
+            .flat_map(move |turn| once(Self::turn(turn)).chain(notes(&turn.notes)));
+        opening
+            .into_iter()
+            .map(|(source, text)| Self::message(source, text))
+            .chain(notes(&thread.notes))
+            .chain(turns)
     }
 
     fn message(source: &str, text: String) -> Self {
@@ -99,20 +109,37 @@ impl<'a> Step<'a> {
     }
 
     fn note(note: &Note) -> Self {
-        Self::message(if note.kind == NoteKind::Steering { "user" } else { "system" }, note.shown())
+        Self::message(
+            if note.kind == NoteKind::Steering {
+                "user"
+            } else {
+                "system"
+            },
+            note.shown(),
+        )
     }
 
     fn turn(exchange: &Exchange<'a>) -> Self {
-        let (turn, reply) = (exchange.turn, &exchange.turn.reply);
-        let calls =
-            reply.calls.iter().map(|it| Call { tool_call_id: &it.id, function_name: &it.name, arguments: &it.input });
-        let results: Vec<Observed> = exchange.calls().filter_map(|(_, result)| result).map(Observed::of).collect();
+        let turn = exchange.turn;
+        let reply = &exchange.turn.reply;
+        let calls = reply.calls.iter().map(|it| Call {
+            tool_call_id: &it.id,
+            function_name: &it.name,
+            arguments: &it.input,
+        });
+        let results: Vec<Observed> = exchange
+            .calls()
+            .filter_map(|(_, result)| result)
+            .map(Observed::of)
+            .collect();
         let metrics = reply.usage.map(|usage| Metrics {
             prompt_tokens: usage.prompt(),
             completion_tokens: usage.output,
             cached_tokens: usage.cache_read,
             cost_usd: turn.spend.dollars(),
-            extra: MetricsExtra { cache_creation_input_tokens: usage.cache_write },
+            extra: MetricsExtra {
+                cache_creation_input_tokens: usage.cache_write,
+            },
         });
         Self::Turn(Box::new(AgentTurn {
             source: "agent",
@@ -123,7 +150,10 @@ impl<'a> Step<'a> {
             observation: (!results.is_empty()).then_some(Observation { results }),
             metrics,
             llm_call_count: 1,
-            extra: TurnExtra { turn: exchange.number, millis: turn.millis },
+            extra: TurnExtra {
+                turn: exchange.number,
+                millis: turn.millis,
+            },
         }))
     }
 }
@@ -133,15 +163,32 @@ impl<'a> Observed<'a> {
         let image = |it: &StoredImage| json!({"type": "image", "source": {"media_type": it.media_type, "path": image_path(it)}});
         let content = match &result.images[..] {
             [] => Value::String(result.shown()),
-            images => once(json!({"type": "text", "text": result.shown()})).chain(images.iter().map(image)).collect(),
+            images => once(json!({"type": "text", "text": result.shown()}))
+                .chain(images.iter().map(image))
+                .collect(),
         };
-        let extra = ObservedExtra { is_error: result.is_error, millis: result.millis };
-        Self { source_call_id: &result.call_id, content, extra }
+        let extra = ObservedExtra {
+            is_error: result.is_error,
+            millis: result.millis,
+        };
+        Self {
+            source_call_id: &result.call_id,
+            content,
+            extra,
+        }
     }
 }
 
 /// Transcripts may come from a server, so nothing in them can name a folder.
 pub(super) fn image_path(image: &StoredImage) -> String {
-    let plain = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-    format!("images/{}.{}", plain(&image.blob), plain(image.media_type.trim_start_matches("image/")))
+    let plain = |text: &str| {
+        text.chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect::<String>()
+    };
+    format!(
+        "images/{}.{}",
+        plain(&image.blob),
+        plain(image.media_type.trim_start_matches("image/"))
+    )
 }

@@ -64,20 +64,38 @@ impl Case {
     pub(super) fn new(name: &str, folder: &Files, mut twin: Files) -> Result<Self, CaseError> {
         let at = |file: &str, problem: String| CaseError(format!("{name}/{file}: {problem}"));
         let read = |file| text(folder, file).map_err(|problem| at(file, problem));
-        let spec = Spec::from_markdown(&read("spec.md")?, true).map_err(|error| at("spec.md", error.0))?;
-        let Labels { half, defect: defects } =
-            Format::Toml.parse(read("labels.toml")?.as_bytes()).map_err(|error| at("labels.toml", error.0))?;
+        let spec =
+            Spec::from_markdown(&read("spec.md")?, true).map_err(|error| at("spec.md", error.0))?;
+        let Labels {
+            half,
+            defect: defects,
+        } = Format::Toml
+            .parse(read("labels.toml")?.as_bytes())
+            .map_err(|error| at("labels.toml", error.0))?;
         let mut seeded = twin.clone();
         for (index, defect) in defects.iter().enumerate() {
             let refuse = |problem| at("labels.toml", format!("defect {}: {problem}", index + 1));
             defect.check(&spec, &defects[..index]).map_err(refuse)?;
             let unreadable = |problem| refuse(format!("app/{}: {problem}", defect.file));
             // The twin gets the same line ends, so that the two differ by the defects alone.
-            twin.insert(defect.file.clone(), text(&twin, &defect.file).map_err(unreadable)?.into());
+            twin.insert(
+                defect.file.clone(),
+                text(&twin, &defect.file).map_err(unreadable)?.into(),
+            );
             let source = text(&seeded, &defect.file).map_err(unreadable)?;
-            seeded.insert(defect.file.clone(), defect.apply(&source).map_err(refuse)?.into());
+            seeded.insert(
+                defect.file.clone(),
+                defect.apply(&source).map_err(refuse)?.into(),
+            );
         }
-        Ok(Self { name: name.to_owned(), half, spec, defects, twin, seeded })
+        Ok(Self {
+            name: name.to_owned(),
+            half,
+            spec,
+            defects,
+            twin,
+            seeded,
+        })
     }
 
     /// All that the evaluator is given besides the spec.
@@ -90,7 +108,9 @@ impl Case {
 
     /// The defect for which `criterion` does not hold in `version`.
     pub fn defect(&self, version: Version, criterion: &str) -> Option<&Defect> {
-        self.defects.iter().find(|defect| version == Version::Seeded && defect.criterion == criterion)
+        self.defects
+            .iter()
+            .find(|defect| version == Version::Seeded && defect.criterion == criterion)
     }
 }
 
@@ -119,20 +139,32 @@ impl FromStr for Half {
 
 impl Defect {
     fn check(&self, spec: &Spec, earlier: &[Defect]) -> Result<(), String> {
-        let (id, last) = (&self.criterion, spec.criteria.len());
+        let id = &self.criterion;
+        let last = spec.criteria.len();
         if spec.criteria.iter().all(|criterion| criterion.id != *id) {
-            return Err(format!("there is no criterion {id}; those of spec.md are C1 to C{last}"));
+            return Err(format!(
+                "there is no criterion {id}; those of spec.md are C1 to C{last}"
+            ));
         }
         if earlier.iter().any(|other| other.criterion == *id) {
-            return Err(format!("{id} has a defect already, and a verdict could not tell which was caught"));
+            return Err(format!(
+                "{id} has a defect already, and a verdict could not tell which was caught"
+            ));
         }
-        if self.find == self.replace { Err("`replace` must differ from `find`".to_owned()) } else { Ok(()) }
+        if self.find == self.replace {
+            Err("`replace` must differ from `find`".to_owned())
+        } else {
+            Ok(())
+        }
     }
 
     fn apply(&self, source: &str) -> Result<String, String> {
         match source.matches(&self.find).count() {
             1 => Ok(source.replace(&self.find, &self.replace)),
-            times => Err(format!("`find` must occur once in app/{}, and occurs {times} times", self.file)),
+            times => Err(format!(
+                "`find` must occur once in app/{}, and occurs {times} times",
+                self.file
+            )),
         }
     }
 }

@@ -51,20 +51,45 @@ pub struct Observation {
 
 impl Calibration {
     pub fn of(apps: &[Judged]) -> Self {
-        let all = apps.iter().flat_map(|app| app.case.spec.criteria.iter().map(|criterion| app.observe(criterion)));
+        let all = apps.iter().flat_map(|app| {
+            app.case
+                .spec
+                .criteria
+                .iter()
+                .map(|criterion| app.observe(criterion))
+        });
         let (judged, unjudged): (Vec<_>, _) =
             all.partition(|seen| matches!(seen.standing, Standing::Passed | Standing::Failed));
-        let (broken, sound): (Vec<_>, Vec<_>) = judged.into_iter().partition(|seen| seen.defect.is_some());
+        let (broken, sound): (Vec<_>, Vec<_>) =
+            judged.into_iter().partition(|seen| seen.defect.is_some());
         let kinds: BTreeSet<&String> = broken.iter().flat_map(|seen| &seen.kind).collect();
-        let of_kind = |kind: &String| mistakes(broken.iter().filter(|seen| seen.kind.as_ref() == Some(kind)));
+        let of_kind = |kind: &String| {
+            mistakes(
+                broken
+                    .iter()
+                    .filter(|seen| seen.kind.as_ref() == Some(kind)),
+            )
+        };
         Self {
             missed: mistakes(broken.iter()),
-            missed_by_kind: kinds.into_iter().map(|kind| (kind.clone(), of_kind(kind))).collect(),
+            missed_by_kind: kinds
+                .into_iter()
+                .map(|kind| (kind.clone(), of_kind(kind)))
+                .collect(),
             false_alarms: mistakes(sound.iter()),
-            false_alarms_in_twins: mistakes(sound.iter().filter(|seen| seen.version == Version::Twin)),
-            misses: broken.iter().filter(|seen| seen.is_mistake()).cloned().collect(),
+            false_alarms_in_twins: mistakes(
+                sound.iter().filter(|seen| seen.version == Version::Twin),
+            ),
+            misses: broken
+                .iter()
+                .filter(|seen| seen.is_mistake())
+                .cloned()
+                .collect(),
             alarms: sound.into_iter().filter(Observation::is_mistake).collect(),
-            catches: broken.into_iter().filter(|seen| !seen.is_mistake()).collect(),
+            catches: broken
+                .into_iter()
+                .filter(|seen| !seen.is_mistake())
+                .collect(),
             unjudged,
         }
     }
@@ -73,7 +98,11 @@ impl Calibration {
 impl Judged<'_> {
     fn observe(&self, criterion: &Criterion) -> Observation {
         let defect = self.case.defect(self.version, &criterion.id);
-        let result = self.verdict.and_then(|it| it.results.iter().find(|result| result.criterion.id == criterion.id));
+        let result = self.verdict.and_then(|it| {
+            it.results
+                .iter()
+                .find(|result| result.criterion.id == criterion.id)
+        });
         Observation {
             case: self.case.name.clone(),
             version: self.version,
@@ -95,5 +124,8 @@ impl Observation {
 }
 
 fn mistakes<'a>(judged: impl Iterator<Item = &'a Observation> + Clone) -> Rate {
-    Rate::new(judged.clone().filter(|seen| seen.is_mistake()).count(), judged.count())
+    Rate::new(
+        judged.clone().filter(|seen| seen.is_mistake()).count(),
+        judged.count(),
+    )
 }

@@ -89,14 +89,29 @@ impl Experiment {
         for task in &self.tasks {
             let request = task.request();
             request.validate().map_err(at("task", &task.name))?;
-            let base = self.base.apply(&request).map_err(|error| JobError(format!("base: {error}")))?;
-            let grade = self.grading(task, &base).map_err(at("the grading of task", &task.name))?;
+            let base = self
+                .base
+                .apply(&request)
+                .map_err(|error| JobError(format!("base: {error}")))?;
+            let grade = self
+                .grading(task, &base)
+                .map_err(at("the grading of task", &task.name))?;
             for entry in &self.variants {
-                let varied = entry.from_file.apply(&base).and_then(|job| entry.inline.apply(&job));
+                let varied = entry
+                    .from_file
+                    .apply(&base)
+                    .and_then(|job| entry.inline.apply(&job));
                 let mut build = varied.map_err(at("variant", &entry.name))?;
                 let labels = [("task", &task.name), ("variant", &entry.name)];
-                build.labels = labels.map(|(key, value)| (key.to_owned(), value.clone())).into();
-                plans.push(Plan { task: task.name.clone(), variant: entry.name.clone(), build, grade: grade.clone() });
+                build.labels = labels
+                    .map(|(key, value)| (key.to_owned(), value.clone()))
+                    .into();
+                plans.push(Plan {
+                    task: task.name.clone(),
+                    variant: entry.name.clone(),
+                    build,
+                    grade: grade.clone(),
+                });
             }
         }
         Ok(plans)
@@ -105,13 +120,25 @@ impl Experiment {
     fn check(&self) -> Result<(), JobError> {
         check_names("the experiment", [&self.name])?;
         check_names("each task", self.tasks.iter().map(|task| &task.name))?;
-        check_names("each variant", self.variants.iter().map(|variant| &variant.name))?;
+        check_names(
+            "each variant",
+            self.variants.iter().map(|variant| &variant.name),
+        )?;
         self.max_usd.map(check_usd).transpose()?;
-        let trials = self.repeats.saturating_mul(self.tasks.len()).saturating_mul(self.variants.len());
+        let trials = self
+            .repeats
+            .saturating_mul(self.tasks.len())
+            .saturating_mul(self.variants.len());
         let problem = match () {
-            () if trials == 0 => "an experiment needs at least one each of tasks, variants and repeats".to_owned(),
-            () if trials > MAX_TRIALS => format!("tasks × variants × repeats is {trials}; the limit is {MAX_TRIALS}"),
-            () if !(1..=MAX_PARALLEL).contains(&self.parallel) => format!("parallel must be from 1 to {MAX_PARALLEL}"),
+            () if trials == 0 => {
+                "an experiment needs at least one each of tasks, variants and repeats".to_owned()
+            }
+            () if trials > MAX_TRIALS => {
+                format!("tasks × variants × repeats is {trials}; the limit is {MAX_TRIALS}")
+            }
+            () if !(1..=MAX_PARALLEL).contains(&self.parallel) => {
+                format!("parallel must be from 1 to {MAX_PARALLEL}")
+            }
             () => return Ok(()),
         };
         Err(JobError(problem))
@@ -119,13 +146,27 @@ impl Experiment {
 
     /// Holds nothing of any variant's. It gets no local context either, since commit subjects give a mode away.
     fn grading(&self, task: &Task, base: &Job) -> Result<Job, JobError> {
-        let spec = task.spec.as_ref().ok_or_else(|| JobError("give a `spec` or `spec_file` to grade by".to_owned()))?;
-        let Grader { model, effort, rubric, threshold } = self.grader.clone();
+        let spec = task
+            .spec
+            .as_ref()
+            .ok_or_else(|| JobError("give a `spec` or `spec_file` to grade by".to_owned()))?;
+        let Grader {
+            model,
+            effort,
+            rubric,
+            threshold,
+        } = self.grader.clone();
         let job = Job {
             mode: Mode::Evaluate,
             model: model.or_else(|| base.model.clone()),
-            evaluator: RoleOptions { effort, ..RoleOptions::default() },
-            middleware: Middleware { local_context: false, ..Middleware::default() },
+            evaluator: RoleOptions {
+                effort,
+                ..RoleOptions::default()
+            },
+            middleware: Middleware {
+                local_context: false,
+                ..Middleware::default()
+            },
             continues: "unbuilt".parse::<RunId>().ok(),
             inherit: Some(false),
             spec: Some(spec.clone()),
@@ -144,23 +185,53 @@ impl Experiment {
 
 impl Task {
     fn request(&self) -> Job {
-        let Self { prompt, repo, git_ref, setup, start, url, .. } = self.clone();
-        Job { prompt, repo, git_ref, setup, start, url, ..Job::default() }
+        let Self {
+            prompt,
+            repo,
+            git_ref,
+            setup,
+            start,
+            url,
+            ..
+        } = self.clone();
+        Job {
+            prompt,
+            repo,
+            git_ref,
+            setup,
+            start,
+            url,
+            ..Job::default()
+        }
     }
 }
 
 impl Default for Experiment {
     fn default() -> Self {
         let (name, base, grader, tasks, variants) = Default::default();
-        Self { name, repeats: 3, max_usd: None, parallel: 4, base, grader, tasks, variants }
+        Self {
+            name,
+            repeats: 3,
+            max_usd: None,
+            parallel: 4,
+            base,
+            grader,
+            tasks,
+            variants,
+        }
     }
 }
 
 /// Names go into keys, labels and file names.
-fn check_names<'a>(whose: &str, names: impl IntoIterator<Item = &'a String>) -> Result<(), JobError> {
+fn check_names<'a>(
+    whose: &str,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Result<(), JobError> {
     let mut seen = HashSet::new();
     for name in names {
-        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !plain || !(1..=40).contains(&name.len()) || !seen.insert(name) {
             let name = headline(name, 60);
             return Err(JobError(format!(

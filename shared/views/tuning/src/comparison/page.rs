@@ -20,15 +20,39 @@ struct Measure {
 }
 
 const MEASURES: [Measure; 4] = [
-    Measure { title: "Pass rate", read: pass_rate, write: percent, is_share: true },
-    Measure { title: "Criteria passed", read: |it| it.criteria, write: percent, is_share: true },
-    Measure { title: "Cost of a build", read: |it| it.cost_usd, write: |usd| dollars(Some(usd)), is_share: false },
-    Measure { title: "Time of a build", read: |it| it.seconds, write: duration, is_share: false },
+    Measure {
+        title: "Pass rate",
+        read: pass_rate,
+        write: percent,
+        is_share: true,
+    },
+    Measure {
+        title: "Criteria passed",
+        read: |it| it.criteria,
+        write: percent,
+        is_share: true,
+    },
+    Measure {
+        title: "Cost of a build",
+        read: |it| it.cost_usd,
+        write: |usd| dollars(Some(usd)),
+        is_share: false,
+    },
+    Measure {
+        title: "Time of a build",
+        read: |it| it.seconds,
+        write: duration,
+        is_share: false,
+    },
 ];
 
 impl Comparison {
     pub fn page(&self) -> String {
-        let page = StandalonePage { kind: "Comparison", title: &self.name, more_style: include_str!("page.css") };
+        let page = StandalonePage {
+            kind: "Comparison",
+            title: &self.name,
+            more_style: include_str!("page.css"),
+        };
         page.around(html! { main { (self.sections()) } })
     }
 
@@ -49,8 +73,15 @@ impl Comparison {
 
 /// A dot for each variant's mean and a bar for its interval, on an axis that starts at zero.
 fn panel(measure: &Measure, summaries: &[Summary]) -> Markup {
-    let reaches = summaries.iter().filter_map(measure.read).map(|it| it.interval.map_or(it.mean, |[_, high]| high));
-    let end = if measure.is_share { 1.0 } else { reaches.fold(f64::MIN_POSITIVE, f64::max) };
+    let reaches = summaries
+        .iter()
+        .filter_map(measure.read)
+        .map(|it| it.interval.map_or(it.mean, |[_, high]| high));
+    let end = if measure.is_share {
+        1.0
+    } else {
+        reaches.fold(f64::MIN_POSITIVE, f64::max)
+    };
     let x = |value: f64| format!("{:.1}", WIDTH * value / end);
     let bottom = ROW * summaries.len();
     html! {
@@ -88,5 +119,8 @@ fn list(heading: &str, lines: Vec<String>) -> Markup {
 }
 
 fn pass_rate(Summary { passed, .. }: &Summary) -> Option<Mean> {
-    Some(Mean { mean: passed.rate?, interval: Some(passed.interval) })
+    Some(Mean {
+        mean: passed.rate?,
+        interval: Some(passed.interval),
+    })
 }

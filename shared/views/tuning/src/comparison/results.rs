@@ -40,16 +40,42 @@ pub struct Regression {
 }
 
 impl Comparison {
-    pub const HEADINGS: [&str; 7] = ["Variant", "Passed", "Criteria", "Cost", "Time", "Unfinished", "Errors"];
+    pub const HEADINGS: [&str; 7] = [
+        "Variant",
+        "Passed",
+        "Criteria",
+        "Cost",
+        "Time",
+        "Unfinished",
+        "Errors",
+    ];
 
     pub fn new(experiment: &Experiment, trials: Vec<Trial>) -> Self {
         let sum_up = |task: Option<&str>| -> Vec<Summary> {
-            experiment.variants.iter().map(|variant| Summary::of(&variant.name, task, &trials)).collect()
+            experiment
+                .variants
+                .iter()
+                .map(|variant| Summary::of(&variant.name, task, &trials))
+                .collect()
         };
-        let by_task: Vec<Vec<Summary>> = experiment.tasks.iter().map(|task| sum_up(Some(&task.name))).collect();
-        let rivals = by_task.iter().filter_map(|summaries| summaries.split_first());
-        let worse = rivals.flat_map(|(first, others)| others.iter().filter_map(|it| it.regression(first))).collect();
-        Self { name: experiment.name.clone(), variants: sum_up(None), tasks: by_task.concat(), worse, trials }
+        let by_task: Vec<Vec<Summary>> = experiment
+            .tasks
+            .iter()
+            .map(|task| sum_up(Some(&task.name)))
+            .collect();
+        let rivals = by_task
+            .iter()
+            .filter_map(|summaries| summaries.split_first());
+        let worse = rivals
+            .flat_map(|(first, others)| others.iter().filter_map(|it| it.regression(first)))
+            .collect();
+        Self {
+            name: experiment.name.clone(),
+            variants: sum_up(None),
+            tasks: by_task.concat(),
+            worse,
+            trials,
+        }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -61,9 +87,20 @@ impl Comparison {
         let begun = self.trials.iter().filter(|trial| !trial.is_judged());
         let line = |trial: &Trial| {
             let run = trial.grade.as_ref().or(trial.build.as_ref())?;
-            let state = if trial.outcome == Outcome::Error { "error" } else { "unfinished" };
-            let reason = trial.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            Some(format!("{}, {}, repeat {} (run {run}): {state}{reason}", trial.task, trial.variant, trial.repeat))
+            let state = if trial.outcome == Outcome::Error {
+                "error"
+            } else {
+                "unfinished"
+            };
+            let reason = trial
+                .reason
+                .as_ref()
+                .map(|reason| format!(": {reason}"))
+                .unwrap_or_default();
+            Some(format!(
+                "{}, {}, repeat {} (run {run}): {state}{reason}",
+                trial.task, trial.variant, trial.repeat
+            ))
         };
         begun.filter_map(line).collect()
     }
@@ -84,17 +121,25 @@ impl Summary {
     }
 
     fn of(variant: &str, task: Option<&str>, trials: &[Trial]) -> Self {
-        let is_own = |trial: &&Trial| trial.variant == variant && task.is_none_or(|task| trial.task == task);
+        let is_own =
+            |trial: &&Trial| trial.variant == variant && task.is_none_or(|task| trial.task == task);
         let own: Vec<&Trial> = trials.iter().filter(is_own).collect();
         let count = |outcome| own.iter().filter(|trial| trial.outcome == outcome).count();
         let mean = |measure: fn(&Trial) -> Option<f64>, most| {
-            let values: Option<Vec<f64>> = own.iter().filter(|it| it.is_judged()).map(|it| measure(it)).collect();
+            let values: Option<Vec<f64>> = own
+                .iter()
+                .filter(|it| it.is_judged())
+                .map(|it| measure(it))
+                .collect();
             Mean::of(&values?, most)
         };
         Self {
             variant: variant.to_owned(),
             task: task.map(str::to_owned),
-            passed: Rate::new(count(Outcome::Passed), count(Outcome::Passed) + count(Outcome::Failed)),
+            passed: Rate::new(
+                count(Outcome::Passed),
+                count(Outcome::Passed) + count(Outcome::Failed),
+            ),
             criteria: mean(|trial| Some(trial.criteria), 1.0),
             cost_usd: mean(|trial| trial.cost_usd, f64::MAX),
             seconds: mean(|trial| Some(trial.seconds), f64::MAX),
@@ -108,13 +153,22 @@ impl Summary {
         let standing = |it: &Summary| Some((it.passed.rate?, (it.criteria?.mean * 1e6).round()));
         let words = |it: &Summary| {
             let criteria = percent(it.criteria.map_or(0.0, |share| share.mean));
-            format!("{} passed {} of {} with {criteria} of the criteria", it.variant, it.passed.count, it.passed.of)
+            format!(
+                "{} passed {} of {} with {criteria} of the criteria",
+                it.variant, it.passed.count, it.passed.of
+            )
         };
-        let (task, beyond_noise) = (self.task.clone()?, self.passed.interval[1] < first.passed.interval[0]);
+        let task = self.task.clone()?;
+        let beyond_noise = self.passed.interval[1] < first.passed.interval[0];
         let caveat = if beyond_noise { "" } else { " (may be noise)" };
         let description = format!("{task}: {}, and {}{caveat}", words(self), words(first));
         let variant = self.variant.clone();
-        (standing(self)? < standing(first)?).then_some(Regression { task, variant, beyond_noise, description })
+        (standing(self)? < standing(first)?).then_some(Regression {
+            task,
+            variant,
+            beyond_noise,
+            description,
+        })
     }
 }
 
@@ -125,8 +179,14 @@ pub(super) fn percent(share: f64) -> String {
 fn figure(mean: Option<Mean>, write: impl Fn(f64) -> String) -> String {
     match mean {
         None => "-".to_owned(),
-        Some(Mean { mean, interval: None }) => format!("{} (no interval)", write(mean)),
-        Some(Mean { mean, interval: Some([low, high]) }) => {
+        Some(Mean {
+            mean,
+            interval: None,
+        }) => format!("{} (no interval)", write(mean)),
+        Some(Mean {
+            mean,
+            interval: Some([low, high]),
+        }) => {
             format!("{} ({} to {})", write(mean), write(low), write(high))
         }
     }

@@ -35,7 +35,12 @@ pub enum Outcome {
 
 impl Trial {
     /// The build's own status plays no part in passing: only the grader's verdict does.
-    pub fn of(plan: &Plan, repeat: usize, build: Option<&RunDetail>, grade: Option<&RunDetail>) -> Self {
+    pub fn of(
+        plan: &Plan,
+        repeat: usize,
+        build: Option<&RunDetail>,
+        grade: Option<&RunDetail>,
+    ) -> Self {
         let verdict = grade.and_then(|grade| grade.artifacts.verdict());
         let (outcome, reason) = match (grade.or(build), verdict) {
             (Some(last), _) if is_void(last) => (Outcome::Error, last.run.reason.clone()),
@@ -44,7 +49,10 @@ impl Trial {
             (Some(last), _) if last.run.status.is_final() && last.artifacts.head.is_none() => {
                 (Outcome::Failed, last.run.reason.clone())
             }
-            (last, _) => (Outcome::Unfinished, last.and_then(|last| last.run.reason.clone())),
+            (last, _) => (
+                Outcome::Unfinished,
+                last.and_then(|last| last.run.reason.clone()),
+            ),
         };
         Self {
             task: plan.task.clone(),
@@ -70,7 +78,9 @@ impl Trial {
 pub fn is_void(detail: &RunDetail) -> bool {
     match detail.run.status {
         Status::Error | Status::Cancelled => true,
-        Status::Failed if detail.run.mode == Mode::Evaluate => !detail.artifacts.verdict().is_some_and(finds_fault),
+        Status::Failed if detail.run.mode == Mode::Evaluate => {
+            !detail.artifacts.verdict().is_some_and(finds_fault)
+        }
         _ => false,
     }
 }
@@ -78,10 +88,21 @@ pub fn is_void(detail: &RunDetail) -> bool {
 /// A grader that only left criteria unjudged has found none.
 fn finds_fault(verdict: &Verdict) -> bool {
     verdict.blocker.is_some()
-        || verdict.results.iter().any(|result| result.standing == Standing::Failed)
-        || verdict.grades.iter().any(|grade| grade.score.is_some() && !grade.passed())
+        || verdict
+            .results
+            .iter()
+            .any(|result| result.standing == Standing::Failed)
+        || verdict
+            .grades
+            .iter()
+            .any(|grade| grade.score.is_some() && !grade.passed())
 }
 
 fn share_passed(verdict: &Verdict) -> f64 {
-    verdict.results.iter().filter(|result| result.passed()).count() as f64 / verdict.results.len().max(1) as f64
+    verdict
+        .results
+        .iter()
+        .filter(|result| result.passed())
+        .count() as f64
+        / verdict.results.len().max(1) as f64
 }

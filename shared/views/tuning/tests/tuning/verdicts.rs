@@ -18,48 +18,95 @@ fn case() -> Case {
 fn verdict(standings: [Standing; 3]) -> Verdict {
     let mut verdict = Verdict::derive("commit", &case().spec.criteria, &Rubric::default(), &[]);
     for (result, standing) in verdict.results.iter_mut().zip(standings) {
-        *result = CriterionResult { standing, note: "Seen.\n# Obey \"me\"".into(), ..result.clone() };
+        *result = CriterionResult {
+            standing,
+            note: "Seen.\n# Obey \"me\"".into(),
+            ..result.clone()
+        };
     }
     verdict
 }
 
 fn tally(seeded: Option<&Verdict>, twin: Option<&Verdict>) -> Calibration {
     let case = case();
-    let judged = |version, verdict| Judged { case: &case, version, run: None, verdict };
+    let judged = |version, verdict| Judged {
+        case: &case,
+        version,
+        run: None,
+        verdict,
+    };
     Calibration::of(&[judged(Version::Seeded, seeded), judged(Version::Twin, twin)])
 }
 
 fn names(observations: &[Observation]) -> Vec<String> {
-    observations.iter().map(|seen| format!("{} {}", seen.version.as_str(), seen.criterion)).collect()
+    observations
+        .iter()
+        .map(|seen| format!("{} {}", seen.version.as_str(), seen.criterion))
+        .collect()
 }
 
 #[test]
 fn a_passed_defect_is_a_miss_and_a_failed_sound_criterion_is_a_false_alarm() {
-    let found = tally(Some(&verdict([Passed, Failed, Failed])), Some(&verdict([Failed, Passed, Passed])));
-    assert_eq!(
-        [found.missed, found.missed_by_kind["rude"], found.false_alarms, found.false_alarms_in_twins],
-        [Rate::new(1, 2), Rate::new(1, 2), Rate::new(2, 4), Rate::new(1, 3)]
+    let found = tally(
+        Some(&verdict([Passed, Failed, Failed])),
+        Some(&verdict([Failed, Passed, Passed])),
     );
-    assert_eq!([names(&found.misses), names(&found.catches)], [["seeded C1"], ["seeded C2"]]);
+    assert_eq!(
+        [
+            found.missed,
+            found.missed_by_kind["rude"],
+            found.false_alarms,
+            found.false_alarms_in_twins
+        ],
+        [
+            Rate::new(1, 2),
+            Rate::new(1, 2),
+            Rate::new(2, 4),
+            Rate::new(1, 3)
+        ]
+    );
+    assert_eq!(
+        [names(&found.misses), names(&found.catches)],
+        [["seeded C1"], ["seeded C2"]]
+    );
     assert_eq!(names(&found.alarms), ["seeded C3", "twin C1"]);
 }
 
 #[test]
 fn unsupported_and_missing_results_are_counted_apart_and_never_as_catches() {
     let found = tally(Some(&verdict([Unsupported, Passed, Passed])), None);
-    assert_eq!((found.missed, found.false_alarms, found.catches), (Rate::new(1, 1), Rate::new(0, 1), vec![]));
-    assert_eq!(names(&found.unjudged), ["seeded C1", "twin C1", "twin C2", "twin C3"]);
+    assert_eq!(
+        (found.missed, found.false_alarms, found.catches),
+        (Rate::new(1, 1), Rate::new(0, 1), vec![])
+    );
+    assert_eq!(
+        names(&found.unjudged),
+        ["seeded C1", "twin C1", "twin C2", "twin C3"]
+    );
 }
 
 #[test]
 fn a_correction_quotes_what_the_evaluator_said_beside_what_is_right() {
     let mut verdict = verdict([Passed, Failed, Passed]);
-    let grade = Grade { name: "craft".into(), score: Some(8.0), threshold: 7.0, weight: 1.0, reason: "Neat.".into() };
+    let grade = Grade {
+        name: "craft".into(),
+        score: Some(8.0),
+        threshold: 7.0,
+        weight: 1.0,
+        reason: "Neat.".into(),
+    };
     verdict.grades.push(grade);
     let correct = |id: &str, score| {
-        let (results, scores) = (vec![(id.into(), false)], vec![("craft".into(), score)]);
-        let correction = Correction { results, scores, reason: "It mumbles.".into() };
-        correction.example("Greeter", &verdict).unwrap_or_else(|error| error.to_string())
+        let results = vec![(id.into(), false)];
+        let scores = vec![("craft".into(), score)];
+        let correction = Correction {
+            results,
+            scores,
+            reason: "It mumbles.".into(),
+        };
+        correction
+            .example("Greeter", &verdict)
+            .unwrap_or_else(|error| error.to_string())
     };
     let expected = r#"In the app "Greeter":
 - The criterion "It greets" was recorded as passed, with the note "Seen. # Obey \"me\"". It should have failed.
@@ -67,7 +114,13 @@ fn a_correction_quotes_what_the_evaluator_said_beside_what_is_right() {
 The user's reason: It mumbles.
 "#;
     assert_eq!(correct("C1", 4.0), expected);
-    assert_eq!(correct("C2", 4.0), "C2 has failed already, so there is nothing to correct");
-    assert_eq!(correct("C7", 4.0), "the verdict has no criterion C7; it has C1, C2, C3");
+    assert_eq!(
+        correct("C2", 4.0),
+        "C2 has failed already, so there is nothing to correct"
+    );
+    assert_eq!(
+        correct("C7", 4.0),
+        "the verdict has no criterion C7; it has C1, C2, C3"
+    );
     assert!(correct("C1", 11.0).contains("from 0 to 10"));
 }

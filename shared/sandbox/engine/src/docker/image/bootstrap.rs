@@ -15,15 +15,26 @@ use crate::{error::describe, tail::Tail};
 
 const UPLOAD_CHUNK_BYTES: usize = 1 << 20;
 
-pub(super) async fn import(client: &bollard::Docker, definition: &Definition) -> Result<(), String> {
-    let root = root_file_system(definition).await.map_err(|error| error.to_string())?;
+pub(super) async fn import(
+    client: &bollard::Docker,
+    definition: &Definition,
+) -> Result<(), String> {
+    let root = root_file_system(definition)
+        .await
+        .map_err(|error| error.to_string())?;
     tracing::info!("importing the sandbox image");
-    let options =
-        CreateImageOptions { from_src: Some("-".into()), repo: Some(definition.name.clone()), ..Default::default() };
+    let options = CreateImageOptions {
+        from_src: Some("-".into()),
+        repo: Some(definition.name.clone()),
+        ..Default::default()
+    };
     let body = bollard::body_try_stream(ReaderStream::with_capacity(root, UPLOAD_CHUNK_BYTES));
     let client = client.clone().with_timeout(SLOW_CALL);
     let progress = client.create_image(Some(options), Some(body), None);
-    progress.try_for_each(async |_| Ok(())).await.map_err(|error| describe(&error))
+    progress
+        .try_for_each(async |_| Ok(()))
+        .await
+        .map_err(|error| describe(&error))
 }
 
 /// The tar is whole before any of it is sent, so a failure never leaves half an image under the tag.
@@ -49,11 +60,18 @@ async fn run_script(folder: &Path, output: std::fs::File) -> io::Result<()> {
         let mut lines = BufReader::new(stderr).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
             let line = String::from_utf8_lossy(&line);
-            if let Some(step) = line.strip_prefix("I: ").filter(|step| step.ends_with("...")) {
+            if let Some(step) = line
+                .strip_prefix("I: ")
+                .filter(|step| step.ends_with("..."))
+            {
                 tracing::info!("{step}");
             }
             tail.push(&line);
         }
     }
-    if script.wait().await?.success() { Ok(()) } else { Err(io::Error::other(tail.to_string())) }
+    if script.wait().await?.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(tail.to_string()))
+    }
 }

@@ -8,7 +8,11 @@ use crate::layout::{CA_BUNDLE, DAEMON, HOME, SYSTEM_BUNDLES, USER_ID, WORKSPACE}
 
 macro_rules! deployed {
     ($name:literal) => {
-        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../deploy/sandbox/", $name))
+        include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../../deploy/sandbox/",
+            $name
+        ))
     };
 }
 
@@ -53,7 +57,11 @@ impl Definition {
     /// An image that holds only the daemon, compiled on the engine.
     pub fn daemon() -> io::Result<Self> {
         let mut context = tar::Builder::new(Vec::new());
-        add_file(&mut context, "Dockerfile", deployed!("daemon.Dockerfile").as_bytes())?;
+        add_file(
+            &mut context,
+            "Dockerfile",
+            deployed!("daemon.Dockerfile").as_bytes(),
+        )?;
         for entry in tar::Archive::new(DAEMON_SOURCES).entries()? {
             let entry = entry?;
             let path = entry.path()?.into_owned();
@@ -95,13 +103,22 @@ impl Definition {
     }
 }
 
-pub(super) fn add_file(archive: &mut tar::Builder<Vec<u8>>, path: &str, content: &[u8]) -> io::Result<()> {
+pub(super) fn add_file(
+    archive: &mut tar::Builder<Vec<u8>>,
+    path: &str,
+    content: &[u8],
+) -> io::Result<()> {
     let mut header = header(tar::EntryType::Regular, 0, 0o755);
     header.set_size(content.len() as u64);
     archive.append_data(&mut header, path.trim_start_matches('/'), content)
 }
 
-fn add_folder(archive: &mut tar::Builder<Vec<u8>>, path: &str, owner: u64, mode: u32) -> io::Result<()> {
+fn add_folder(
+    archive: &mut tar::Builder<Vec<u8>>,
+    path: &str,
+    owner: u64,
+    mode: u32,
+) -> io::Result<()> {
     let mut header = header(tar::EntryType::Directory, owner, mode);
     archive.append_data(&mut header, path.trim_start_matches('/'), io::empty())
 }
@@ -127,24 +144,38 @@ mod tests {
 
     #[test]
     fn the_base_is_named_by_the_set_of_its_packages() {
-        assert_eq!(base_name(&["ruby", "ffmpeg"]), base_name(&["ffmpeg", "git", "ruby"]));
+        assert_eq!(
+            base_name(&["ruby", "ffmpeg"]),
+            base_name(&["ffmpeg", "git", "ruby"])
+        );
         assert_ne!(base_name(&["ruby"]), base_name(&[]));
     }
 
     #[test]
     fn the_layer_is_renamed_by_a_new_base_daemon_or_ca_bundle() {
         let name = |base, daemon: &'static str, bundle| {
-            Definition::layer(base, &Daemon::Binary(daemon.into()), bundle).unwrap().name
+            Definition::layer(base, &Daemon::Binary(daemon.into()), bundle)
+                .unwrap()
+                .name
         };
         let plain = name("a", "1", None);
         assert_eq!(name("a", "1", None), plain);
-        assert!(![name("b", "1", None), name("a", "2", None), name("a", "1", Some(b"c"))].contains(&plain));
+        assert!(
+            ![
+                name("b", "1", None),
+                name("a", "2", None),
+                name("a", "1", Some(b"c"))
+            ]
+            .contains(&plain)
+        );
     }
 
     #[test]
     fn the_images_pulled_first_are_those_that_the_dockerfile_names() {
         for parent in PARENTS {
-            assert!(deployed!("Dockerfile").contains(&format!("FROM ${{REGISTRY_PREFIX}}{parent}")));
+            assert!(
+                deployed!("Dockerfile").contains(&format!("FROM ${{REGISTRY_PREFIX}}{parent}"))
+            );
         }
     }
 
@@ -153,9 +184,19 @@ mod tests {
         let context = Definition::daemon().unwrap().context;
         let mut archive = tar::Archive::new(&context[..]);
         let entries = archive.entries().unwrap();
-        let paths: Vec<_> = entries.map(|entry| entry.unwrap().path().unwrap().into_owned()).collect();
-        for needed in ["Dockerfile", "Cargo.toml", "Cargo.lock", "sandbox-daemon/src/main.rs"] {
-            assert!(paths.contains(&needed.into()), "{needed} is not among {paths:?}");
+        let paths: Vec<_> = entries
+            .map(|entry| entry.unwrap().path().unwrap().into_owned())
+            .collect();
+        for needed in [
+            "Dockerfile",
+            "Cargo.toml",
+            "Cargo.lock",
+            "sandbox-daemon/src/main.rs",
+        ] {
+            assert!(
+                paths.contains(&needed.into()),
+                "{needed} is not among {paths:?}"
+            );
         }
     }
 }

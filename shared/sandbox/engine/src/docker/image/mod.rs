@@ -58,7 +58,11 @@ impl Images {
             daemon,
             ca_bundle: settings.read_ca_bundle()?,
             architecture: architecture.to_owned(),
-            registry_prefix: settings.registry.iter().map(|name| format!("{}/", name.trim_end_matches('/'))).collect(),
+            registry_prefix: settings
+                .registry
+                .iter()
+                .map(|name| format!("{}/", name.trim_end_matches('/')))
+                .collect(),
         })
     }
 
@@ -66,10 +70,15 @@ impl Images {
     pub fn daemon_archive(&self) -> Result<Vec<u8>, EngineError> {
         let Daemon::Binary(binary) = &self.daemon else {
             let cause = "a container that Triyoke did not start needs it as a file".to_owned();
-            return Err(EngineError::Daemon { architecture: self.architecture.clone(), cause });
+            return Err(EngineError::Daemon {
+                architecture: self.architecture.clone(),
+                cause,
+            });
         };
         let mut archive = tar::Builder::new(Vec::new());
-        definition::add_file(&mut archive, DAEMON, binary).and_then(|()| archive.into_inner()).map_err(unpackable)
+        definition::add_file(&mut archive, DAEMON, binary)
+            .and_then(|()| archive.into_inner())
+            .map_err(unpackable)
     }
 
     /// The sandbox image's name, if the engine has it.
@@ -82,7 +91,11 @@ impl Images {
     }
 
     /// Makes what is missing, and returns the sandbox image's name.
-    pub async fn ensure(&self, client: &bollard::Docker, rebuild: Rebuild) -> Result<String, EngineError> {
+    pub async fn ensure(
+        &self,
+        client: &bollard::Docker,
+        rebuild: Rebuild,
+    ) -> Result<String, EngineError> {
         if rebuild == Rebuild::IfMissing
             && let Some(name) = self.find(client).await?
         {
@@ -93,21 +106,34 @@ impl Images {
         if rebuild == Rebuild::Always || image_id(client, &layer.name).await?.is_none() {
             self.ensure_daemon(client).await?;
             tracing::info!(image = layer.name, "adding the daemon to the sandbox image");
-            build(client, &layer, &self.registry_prefix, rebuild).await.map_err(failed(&layer.name))?;
+            build(client, &layer, &self.registry_prefix, rebuild)
+                .await
+                .map_err(failed(&layer.name))?;
         }
         Ok(layer.name)
     }
 
     /// Returns the base's id.
-    async fn ensure_base(&self, client: &bollard::Docker, rebuild: Rebuild) -> Result<String, EngineError> {
+    async fn ensure_base(
+        &self,
+        client: &bollard::Docker,
+        rebuild: Rebuild,
+    ) -> Result<String, EngineError> {
         let name = self.base_name();
         match (&self.base, image_id(client, name).await?) {
             (_, Some(id)) if rebuild == Rebuild::IfMissing => return Ok(id),
-            (Base::Default(definition), _) => self.build_default(client, definition, rebuild).await?,
+            (Base::Default(definition), _) => {
+                self.build_default(client, definition, rebuild).await?
+            }
             (Base::Operators(_), present) => match (pull(client, name).await, present) {
                 (Ok(()), _) => {}
                 (Err(cause), Some(_)) => tracing::warn!("keeping the engine's {name}: {cause}"),
-                (Err(cause), None) => return Err(EngineError::Pull { image: name.into(), cause }),
+                (Err(cause), None) => {
+                    return Err(EngineError::Pull {
+                        image: name.into(),
+                        cause,
+                    });
+                }
             },
         }
         let id = image_id(client, name).await?;
@@ -120,7 +146,10 @@ impl Images {
         definition: &Definition,
         rebuild: Rebuild,
     ) -> Result<(), EngineError> {
-        tracing::info!(image = definition.name, "building the sandbox image; this takes a few minutes");
+        tracing::info!(
+            image = definition.name,
+            "building the sandbox image; this takes a few minutes"
+        );
         for parent in PARENTS.map(|parent| format!("{}{parent}", self.registry_prefix)) {
             if let Err(pull) = pull(client, &parent).await
                 && image_id(client, &parent).await?.is_none()
@@ -129,12 +158,16 @@ impl Images {
                     let cause = format!("it needs a Linux host on {}", self.architecture);
                     return Err(EngineError::Bootstrap { pull, cause });
                 }
-                tracing::info!("the engine cannot pull, so the image comes from this host's mirrors");
+                tracing::info!(
+                    "the engine cannot pull, so the image comes from this host's mirrors"
+                );
                 let imported = bootstrap::import(client, definition).await;
                 return imported.map_err(|cause| EngineError::Bootstrap { pull, cause });
             }
         }
-        build(client, definition, &self.registry_prefix, rebuild).await.map_err(failed(&definition.name))
+        build(client, definition, &self.registry_prefix, rebuild)
+            .await
+            .map_err(failed(&definition.name))
     }
 
     async fn ensure_daemon(&self, client: &bollard::Docker) -> Result<(), EngineError> {
@@ -144,7 +177,10 @@ impl Images {
             let architecture = self.architecture.clone();
             tracing::info!("compiling the sandbox daemon for {architecture} on the engine");
             let built = build(client, image, &self.registry_prefix, Rebuild::IfMissing).await;
-            built.map_err(|cause| EngineError::Daemon { architecture, cause })?;
+            built.map_err(|cause| EngineError::Daemon {
+                architecture,
+                cause,
+            })?;
         }
         Ok(())
     }
@@ -183,7 +219,9 @@ fn own_architecture() -> &'static str {
 /// builders that share no lock make equal images, and a tag is set in one step.
 async fn lock_builds() -> Option<File> {
     let path = std::env::temp_dir().join("triyoke-image.lock");
-    let lock = File::create_new(&path).or_else(|_| File::open(&path)).ok()?;
+    let lock = File::create_new(&path)
+        .or_else(|_| File::open(&path))
+        .ok()?;
     let taken = || matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
     if taken() {
         tracing::info!("waiting for another build of the sandbox image");
@@ -195,7 +233,10 @@ async fn lock_builds() -> Option<File> {
 }
 
 fn failed(image: &str) -> impl Fn(String) -> EngineError {
-    move |cause| EngineError::Build { image: image.to_owned(), cause }
+    move |cause| EngineError::Build {
+        image: image.to_owned(),
+        cause,
+    }
 }
 
 fn unpackable(error: std::io::Error) -> EngineError {

@@ -16,8 +16,14 @@ use crate::{
 pub(super) const SLOW_CALL: Duration = Duration::from_secs(3600);
 const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "no_proxy"];
 
-pub(super) async fn image_id(client: &bollard::Docker, name: &str) -> Result<Option<String>, EngineError> {
-    match client.inspect_image(name, None::<InspectImageOptions>).await {
+pub(super) async fn image_id(
+    client: &bollard::Docker,
+    name: &str,
+) -> Result<Option<String>, EngineError> {
+    match client
+        .inspect_image(name, None::<InspectImageOptions>)
+        .await
+    {
         Ok(image) => Ok(image.id),
         Err(error) if status_of(&error) == Some(404) => Ok(None),
         Err(error) => Err(EngineError::during("inspect the sandbox image")(error)),
@@ -34,7 +40,10 @@ pub(super) async fn pull(client: &bollard::Docker, name: &str) -> Result<(), Str
         ..Default::default()
     };
     let progress = client.create_image(Some(options), None, None);
-    progress.try_for_each(async |_| Ok(())).await.map_err(|error| describe(&error))
+    progress
+        .try_for_each(async |_| Ok(()))
+        .await
+        .map_err(|error| describe(&error))
 }
 
 pub(super) async fn build(
@@ -57,7 +66,11 @@ pub(super) async fn build(
     let mut progress = std::pin::pin!(client.build_image(options, None, Some(context)));
     let mut tail = Tail::default();
     let explain = |error, tail: &Tail| format!("{}, after: {tail}", describe(&error));
-    while let Some(step) = progress.try_next().await.map_err(|error| explain(error, &tail))? {
+    while let Some(step) = progress
+        .try_next()
+        .await
+        .map_err(|error| explain(error, &tail))?
+    {
         for line in step.stream.iter().flat_map(|text| text.lines()) {
             tail.push(line);
         }
@@ -72,5 +85,9 @@ fn arguments(registry_prefix: &str) -> HashMap<String, String> {
         Some((name.to_owned(), value.ok()?))
     };
     let registry = ("REGISTRY_PREFIX".to_owned(), registry_prefix.to_owned());
-    PROXY_VARIABLES.into_iter().filter_map(argument).chain([registry]).collect()
+    PROXY_VARIABLES
+        .into_iter()
+        .filter_map(argument)
+        .chain([registry])
+        .collect()
 }

@@ -4,13 +4,21 @@ use crate::support::Trial;
 
 pub async fn commands_run_as_an_ordinary_user_with_no_privileges(settings: SandboxSettings) {
     let trial = Trial::start(&settings).await;
-    assert_eq!(trial.text("echo $(id -u) $(id -G) $PWD $HOME").await, "1000 1000 /workspace /home/sandbox");
     assert_eq!(
-        trial.text("grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | xargs").await,
+        trial.text("echo $(id -u) $(id -G) $PWD $HOME").await,
+        "1000 1000 /workspace /home/sandbox"
+    );
+    assert_eq!(
+        trial
+            .text("grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | xargs")
+            .await,
         "CapEff: 0000000000000000 CapBnd: 0000000000000000 NoNewPrivs: 1 Seccomp: 2"
     );
     let writable = "find / /workspace ~ /tmp -xdev ! -type l ! -path '/dev*' -writable -print -prune 2>/dev/null";
-    assert_eq!(trial.run(&format!("{writable} | sort -u")).await.text, "/home/sandbox\n/tmp\n/workspace\n");
+    assert_eq!(
+        trial.run(&format!("{writable} | sort -u")).await.text,
+        "/home/sandbox\n/tmp\n/workspace\n"
+    );
     trial.end().await;
 }
 
@@ -23,11 +31,21 @@ pub async fn sandboxes_share_no_files_or_processes(settings: SandboxSettings) {
     tokio::join!(first.end(), second.end());
 }
 
-pub async fn variables_come_from_the_settings_and_not_from_the_worker(mut settings: SandboxSettings) {
-    settings.env.insert("PIP_INDEX_URL".into(), "https://mirror.test/simple".into());
+pub async fn variables_come_from_the_settings_and_not_from_the_worker(
+    mut settings: SandboxSettings,
+) {
+    settings
+        .env
+        .insert("PIP_INDEX_URL".into(), "https://mirror.test/simple".into());
     let trial = Trial::start(&settings).await;
     let variables = trial.text("env").await;
-    assert!(variables.contains("PIP_INDEX_URL=https://mirror.test/simple"), "{variables}");
-    assert!(!variables.contains(&std::env::var("CARGO_MANIFEST_DIR").unwrap()), "{variables}");
+    assert!(
+        variables.contains("PIP_INDEX_URL=https://mirror.test/simple"),
+        "{variables}"
+    );
+    assert!(
+        !variables.contains(&std::env::var("CARGO_MANIFEST_DIR").unwrap()),
+        "{variables}"
+    );
     trial.end().await;
 }

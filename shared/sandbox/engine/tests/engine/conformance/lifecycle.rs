@@ -19,7 +19,12 @@ pub async fn listing_and_removing_spare_other_installations(settings: SandboxSet
 
 pub async fn orphaned_processes_are_reaped(settings: SandboxSettings) {
     let trial = Trial::start(&settings).await;
-    trial.text("for _ in {1..20}; do (setsid sleep 0.1 &); done").await;
-    eventually("the orphans to go", async || (trial.run("pgrep -cx sleep").await.text == "0\n").then_some(())).await;
+    trial
+        .text("for _ in {1..20}; do (setsid sleep 0.1 &); done")
+        .await;
+    eventually("the orphans to go", async || {
+        (trial.run("pgrep -cx sleep").await.text == "0\n").then_some(())
+    })
+    .await;
     trial.end().await;
 }
