@@ -6,7 +6,7 @@ use triyoke_client::ServiceError;
 use triyoke_domain::{JobError, Status};
 use triyoke_runs::{RunView, RunsError};
 
-pub type Result<T = Exit> = std::result::Result<T, Failure>;
+pub type Result<T = Exit> = std::result::Result<T, CommandError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -21,12 +21,12 @@ pub enum Exit {
 /// The message names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Failure {
+pub struct CommandError {
     pub exit: Exit,
     pub message: String,
 }
 
-impl Failure {
+impl CommandError {
     pub fn refused(cause: impl Display) -> Self {
         Self {
             exit: Exit::Refused,
@@ -73,7 +73,7 @@ impl From<&RunView> for Exit {
     }
 }
 
-impl From<ServiceError> for Failure {
+impl From<ServiceError> for CommandError {
     /// A service that cannot be reached is a matter of set-up.
     fn from(error: ServiceError) -> Self {
         if error.is_callers_fault() || error.is_transient() {
@@ -84,7 +84,7 @@ impl From<ServiceError> for Failure {
     }
 }
 
-impl From<RunsError> for Failure {
+impl From<RunsError> for CommandError {
     fn from(error: RunsError) -> Self {
         ServiceError::from(error).into()
     }
@@ -92,7 +92,7 @@ impl From<RunsError> for Failure {
 
 macro_rules! refusals {
     ($($error:ty),*) => {$(
-        impl From<$error> for Failure {
+        impl From<$error> for CommandError {
             fn from(error: $error) -> Self {
                 Self::refused(error)
             }

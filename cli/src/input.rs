@@ -14,11 +14,11 @@ use triyoke_domain::{
     text::as_typed,
 };
 
-use crate::exit::{Failure, Result};
+use crate::exit::{CommandError, Result};
 
 /// UTF-8 text without its byte-order mark, and with plain line ends. No more than `limit` bytes are ever read.
 pub fn text(path: &Path, limit: usize) -> Result<String> {
-    let refuse = |problem: String| Failure::refused(problem).at(name(path));
+    let refuse = |problem: String| CommandError::refused(problem).at(name(path));
     let source: io::Result<Box<dyn Read>> = if is_stdin(path) {
         Ok(Box::new(io::stdin()))
     } else {
@@ -50,7 +50,7 @@ pub fn structured<T: DeserializeOwned>(path: &Path) -> Result<T> {
     };
     format
         .parse(text.as_bytes())
-        .map_err(|error| Failure::from(error).at(name(path)))
+        .map_err(|error| CommandError::from(error).at(name(path)))
 }
 
 pub fn name(path: &Path) -> String {

@@ -15,7 +15,7 @@ use triyoke_git::{LocalRepo, bundle_local};
 use triyoke_runs::{NewCaps, Submission};
 
 use crate::{
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     input,
     terminal::note,
 };
@@ -191,7 +191,7 @@ pub fn local_repo(job: &Job) -> Option<&Path> {
 /// Says what the bundle leaves out.
 async fn bundle(path: &Path, git_ref: Option<&str>) -> Result<LocalRepo> {
     if !path.is_dir() {
-        return Err(Failure::refused(format!(
+        return Err(CommandError::refused(format!(
             "repo {} is neither a folder nor an http(s) URL",
             path.display()
         )));

@@ -18,7 +18,7 @@ use triyoke_runs::{RunDetail, RunView};
 
 use crate::{
     context::Reader,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     folder_claim::claim,
     terminal::note,
     unfinished,
@@ -58,7 +58,7 @@ impl Out {
             Ok(Some(_)) => "is not empty".to_owned(),
             Err(error) => format!("cannot be used ({error})"),
         };
-        Err(Failure::refused(format!(
+        Err(CommandError::refused(format!(
             "--out {} {problem}; name a new or empty folder",
             folder.display()
         )))
@@ -233,9 +233,9 @@ pub fn round_of<'a>(detail: &'a RunDetail, name: &str) -> Result<&'a triyoke_dom
         .ok_or_else(|| no_round(detail, name))
 }
 
-fn no_round(detail: &RunDetail, name: &str) -> Failure {
+fn no_round(detail: &RunDetail, name: &str) -> CommandError {
     let id = &detail.run.id;
-    Failure::refused(format!(
+    CommandError::refused(format!(
         "run {id} has no round `{name}`; `triyoke show {id}` lists its rounds"
     ))
 }
@@ -249,12 +249,12 @@ fn branch(detail: &RunDetail) -> String {
     }
 }
 
-pub fn unwritable(folder: &Path, error: io::Error) -> Failure {
-    Failure::refused(format!("cannot write to {}: {error}", folder.display()))
+pub fn unwritable(folder: &Path, error: io::Error) -> CommandError {
+    CommandError::refused(format!("cannot write to {}: {error}", folder.display()))
 }
 
-fn unavailable(folder: &Path, error: io::Error) -> Failure {
-    Failure::refused(format!(
+fn unavailable(folder: &Path, error: io::Error) -> CommandError {
+    CommandError::refused(format!(
         "cannot write to {} ({error}); name another folder with --out",
         folder.display()
     ))

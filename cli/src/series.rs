@@ -11,8 +11,8 @@ use triyoke_runtime::{Node, Queues, Scope, Signals};
 use crate::{
     context::Context,
     describe::cost,
-    exit::{Failure, Result},
-    local::{Memo, Workshop, has_running_step, unless_ended},
+    exit::{CommandError, Result},
+    local::{LocalWorkers, Memo, has_running_step, unless_ended},
     terminal::{note, with_spinner},
 };
 
@@ -24,7 +24,7 @@ pub struct Series {
     kind: &'static str,
     pub name: String,
     pub max_usd: f64,
-    workshop: Workshop,
+    workshop: LocalWorkers,
     /// The runs that this process works on. With a broker, other processes do.
     own: Option<Scope>,
     /// They are in this machine's store, though the settings name a server.
@@ -55,7 +55,7 @@ impl Series {
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         if !is_plain || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-            return Err(Failure::refused(format!(
+            return Err(CommandError::refused(format!(
                 "--name must be 1 to {MAX_NAME_BYTES} letters, digits or -_."
             )));
         }
@@ -65,12 +65,12 @@ impl Series {
         let apart = context.url.is_some() && settings.store.redis_url.is_none();
         let (workshop, own) = match settings.broker.amqp_url {
             Some(_) => (
-                Workshop {
+                LocalWorkers {
                     node: Node::connect(settings, Queues::Broker).await?,
                 },
                 None,
             ),
-            None => (Workshop::open(settings).await?, Some(Scope::none_yet())),
+            None => (LocalWorkers::open(settings).await?, Some(Scope::none_yet())),
         };
         if own.is_some() && context.url.is_some() {
             note(
@@ -300,7 +300,7 @@ impl Series {
 
     async fn submit(&self, member: &str, submission: Submission) -> Result<RunId> {
         match self.runs().submit(submission).await {
-            Err(RunsError::KeyReused(_)) => Err(Failure::refused(format!(
+            Err(RunsError::KeyReused(_)) => Err(CommandError::refused(format!(
                 "{} ran {member} with another model, prompt or app; give those again, or choose a new --name",
                 self.name
             ))),

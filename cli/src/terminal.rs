@@ -14,7 +14,7 @@ use serde::Serialize;
 use tracing_subscriber::{EnvFilter, Layer};
 use triyoke_domain::text::inert;
 
-use crate::exit::{Failure, Result};
+use crate::exit::{CommandError, Result};
 
 const BLOCK_BYTES: usize = 256;
 
@@ -28,7 +28,7 @@ pub fn say(text: impl AsRef<str>) -> Result<()> {
 
 pub fn say_json(value: &impl Serialize) -> Result<()> {
     write_out(&escaped(
-        &serde_json::to_string_pretty(value).map_err(Failure::error)?,
+        &serde_json::to_string_pretty(value).map_err(CommandError::error)?,
     ))
 }
 
@@ -150,7 +150,7 @@ fn rewritten(mut text: &str, rewrite: impl Fn(&str) -> String) -> String {
 fn write_out(text: &str) -> Result<()> {
     match writeln!(io::stdout().lock(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::error(error).at("cannot write to stdout"))
+            Err(CommandError::error(error).at("cannot write to stdout"))
         }
         _ => Ok(()),
     }

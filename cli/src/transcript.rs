@@ -7,7 +7,7 @@ use triyoke_transcript::Entry;
 
 use crate::{
     context::Reader,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
 };
 
 const PAGES_AT_ONCE: usize = 4;
@@ -38,7 +38,7 @@ pub async fn pages<T: Send + 'static>(
     let tasks = stream::iter((0..total).step_by(MAX_ENTRIES))
         .map(start)
         .buffered(PAGES_AT_ONCE);
-    Ok(tasks.map(|ended| ended.map_err(Failure::error)?))
+    Ok(tasks.map(|ended| ended.map_err(CommandError::error)?))
 }
 
 async fn page(reader: &Reader, step: &StepId, from: u64) -> Result<Vec<Entry>> {
@@ -49,7 +49,7 @@ async fn page(reader: &Reader, step: &StepId, from: u64) -> Result<Vec<Entry>> {
             let entries = sent.iter().map(|entry| serde_json::from_str(entry.get()));
             entries
                 .collect::<serde_json::Result<_>>()
-                .map_err(|error| Failure::error(error).at(step))
+                .map_err(|error| CommandError::error(error).at(step))
         }
     }
 }

@@ -13,7 +13,7 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
     let Seed {
         app: App { commit, launch },
         guidance: inherited,
-    } = match step.lease.order.seed.clone() {
+    } = match step.lease.job_record.seed.clone() {
         Some(seed) => seed,
         None => clone(step, remotes).await?,
     };
@@ -31,7 +31,7 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
         .chain(inherited)
         .collect();
     // A bare evaluation's very next step is the same set-up, which it also reports at no cost.
-    if step.lease.order.confidential && step.job().mode != Mode::Evaluate {
+    if step.lease.job_record.confidential && step.job().mode != Mode::Evaluate {
         try_setup(step, &workspace, &launch).await?;
     }
     // One who judges another run's app must not be swayed by what that run wrote about it.

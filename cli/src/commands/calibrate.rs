@@ -17,7 +17,7 @@ use triyoke_tuning::calibration::{
 use crate::{
     context::Context,
     describe::paragraphs,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     input,
     job_flags::JobFlags,
     series::{Member, Series},
@@ -114,14 +114,14 @@ impl Calibrate {
             .cases
             .as_deref()
             .map_or_else(|| Ok(shipped_set()), read_set)
-            .map_err(Failure::refused)?;
+            .map_err(CommandError::refused)?;
         if let Some(unknown) = self
             .only
             .iter()
             .find(|name| cases.iter().all(|case| case.name != **name))
         {
             let names: Vec<&str> = cases.iter().map(|case| &*case.name).collect();
-            return Err(Failure::refused(format!(
+            return Err(CommandError::refused(format!(
                 "there is no case {unknown}; the set has {}",
                 names.join(", ")
             )));
@@ -129,7 +129,7 @@ impl Calibrate {
         cases.retain(|case| self.half.is_none_or(|half| half == case.half));
         cases.retain(|case| self.only.is_empty() || self.only.contains(&case.name));
         if cases.is_empty() {
-            Err(Failure::refused(
+            Err(CommandError::refused(
                 "no such case is in that half; leave --half out",
             ))
         } else {
@@ -147,7 +147,7 @@ async fn member(job: &Job, case: &Case, version: Version) -> Result<Member> {
         ..job.clone()
     };
     job.validate()
-        .map_err(|error| Failure::from(error).at(&case.name))?;
+        .map_err(|error| CommandError::from(error).at(&case.name))?;
     let submission = Submission {
         local_repo: Some((commit, bundle)),
         ..job.into()

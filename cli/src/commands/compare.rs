@@ -11,7 +11,7 @@ use triyoke_tuning::comparison::{Comparison, Experiment, Outcome, Plan, Summary,
 use crate::{
     context::Context,
     describe::paragraphs,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     input,
     job_flags::{Bundles, JobFlags, local_repo},
     out::{Out, write_files},
@@ -47,7 +47,7 @@ impl Compare {
         let experiment = read(&self.file)?;
         let mut plans = experiment
             .plans()
-            .map_err(|error| Failure::from(error).at(input::name(&self.file)))?;
+            .map_err(|error| CommandError::from(error).at(input::name(&self.file)))?;
         let out = self
             .out
             .unwrap_or_else(|| format!("{}-comparison", experiment.name).into());
@@ -180,7 +180,7 @@ fn read(file: &Path) -> Result<Experiment> {
                 .replace(input::text(&folder.join(path), MAX_SPEC_BYTES)?)
                 .is_some()
         {
-            return Err(Failure::refused(format!(
+            return Err(CommandError::refused(format!(
                 "task {}: give either spec or spec_file",
                 task.name
             )));

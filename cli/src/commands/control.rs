@@ -10,7 +10,7 @@ use triyoke_domain::{RunId, Spec, SpecEdit, job::MAX_SPEC_BYTES};
 use crate::{
     context::Context,
     describe,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     input,
     local::Memo,
     progress::follow_to_delivery,
@@ -171,7 +171,7 @@ fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
         }
         Some(parts) => parts,
         None => {
-            return Err(Failure::refused(
+            return Err(CommandError::refused(
                 "it must end with the section `## Criteria`, as `show --spec` prints it",
             ));
         }
@@ -183,7 +183,7 @@ fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
         Spec::CRITERIA_MARK
     );
     let mut criteria = Spec::from_markdown(&list, true)
-        .map_err(Failure::refused)?
+        .map_err(CommandError::refused)?
         .criteria;
     let mut new_ids = triyoke_domain::Criterion::free_ids(&planned.criteria);
     for criterion in &mut criteria {

@@ -13,7 +13,7 @@ use triyoke_tuning::correction::{Correction, PROMPT_NAME};
 
 use crate::{
     context::Context,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     input, out,
 };
 
@@ -55,7 +55,7 @@ impl Correct {
                 .artifacts
                 .rounds
                 .last()
-                .ok_or_else(|| Failure::refused("the run has no verdict yet"))?,
+                .ok_or_else(|| CommandError::refused("the run has no verdict yet"))?,
         };
         let fails = self.fail.into_iter().map(|id| (id, false));
         let passes = self.pass.into_iter().map(|id| (id, true));
@@ -71,7 +71,7 @@ impl Correct {
             .map_or(&detail.run.title, |spec| &spec.title);
         let example = correction
             .example(title, &round.verdict)
-            .map_err(Failure::refused)?;
+            .map_err(CommandError::refused)?;
 
         let name = format!("{PROMPT_NAME}.md");
         let usual = context
@@ -112,7 +112,7 @@ fn append(file: &Path, example: &str) -> Result<()> {
         }
         file.write_all(addition.as_bytes())
     };
-    write().map_err(|error| Failure::refused(error).at(file.display()))
+    write().map_err(|error| CommandError::refused(error).at(file.display()))
 }
 
 fn score(text: &str) -> std::result::Result<(String, f64), &'static str> {

@@ -8,7 +8,7 @@ use triyoke_report::format::counted;
 
 use crate::{
     context::Context,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     terminal::table,
 };
 
@@ -34,7 +34,7 @@ pub enum Dead {
 impl Dead {
     pub async fn execute(self, context: Context) -> Result {
         if context.settings.broker.amqp_url.is_none() {
-            return Err(Failure::refused(
+            return Err(CommandError::refused(
                 "dead letters are kept in RabbitMQ; set TRIYOKE_AMQP_URL",
             ));
         }

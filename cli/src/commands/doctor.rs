@@ -12,7 +12,7 @@ use triyoke_store::Store;
 
 use crate::{
     context::Context,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     local,
     terminal::{table, with_spinner},
 };
@@ -145,7 +145,7 @@ async fn docker(settings: &Settings) -> (Checked, Checked) {
             "not built yet; the first run builds it, and so does `triyoke image build`".into(),
         ),
     });
-    (Ok(engine), image.map_err(Failure::from))
+    (Ok(engine), image.map_err(CommandError::from))
 }
 
 async fn key(settings: &Settings, name: &str) -> Checked {

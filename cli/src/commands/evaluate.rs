@@ -12,11 +12,11 @@ use triyoke_domain::{Check, Job, Mode, Spec};
 
 use crate::{
     context::Context,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     input,
     job_flags::{Bundles, CapFlags, JobFlags},
     local::{
-        Destination, Memo, Workshop, {self},
+        Destination, LocalWorkers, Memo, {self},
     },
     out::{Out, unwritable},
     terminal::note,
@@ -81,7 +81,7 @@ impl Evaluate {
             .egress
             .allow_hosts
             .extend_from_slice(&self.allow_hosts);
-        let workshop = Workshop::open(settings).await?;
+        let workshop = LocalWorkers::open(settings).await?;
         let runs = workshop.node.runs();
         workshop.node.check_job(&job)?;
         let job = runs.policy().admit(job)?;
@@ -145,7 +145,7 @@ impl Evaluate {
             .canonicalize()
             .is_ok_and(|spec| self.out.join("spec.md").canonicalize().ok() == Some(spec))
         {
-            return Err(Failure::refused(
+            return Err(CommandError::refused(
                 "the report would overwrite --spec; move the spec, or name another --out",
             ));
         }

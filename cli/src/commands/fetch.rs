@@ -8,7 +8,7 @@ use triyoke_domain::{Progress, RunId};
 use crate::{
     context::Context,
     describe,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     out::{Delivered, Out, app_of},
     unfinished,
 };
@@ -38,7 +38,7 @@ impl Fetch {
         if head.is_none() && spec.is_none() && unfinished::steps(&detail).next().is_none() {
             let id = &self.run;
             let status = detail.run.status;
-            return Err(Failure::refused(format!(
+            return Err(CommandError::refused(format!(
                 "run {id} is {status} and has nothing to fetch"
             )));
         }

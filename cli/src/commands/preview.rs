@@ -13,7 +13,7 @@ use triyoke_workspace::Workspace;
 
 use crate::{
     context::Context,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     local::Memo,
     out::app_of,
     terminal::{note, with_spinner},
@@ -41,19 +41,24 @@ impl Preview {
         let service = context.reader().await?;
         let detail = service.detail(id).await?;
         let app = app_of(&detail, self.round.as_deref())?.filter(|app| app.launch.start.is_some());
-        let app = app
-            .ok_or_else(|| Failure::refused(format!("run {id} has no app with a start command")))?;
+        let app = app.ok_or_else(|| {
+            CommandError::refused(format!("run {id} has no app with a start command"))
+        })?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0))).await;
-        let listener = listener
-            .map_err(|error| Failure::refused(format!("cannot listen ({error}); change --port")))?;
+        let listener = listener.map_err(|error| {
+            CommandError::refused(format!("cannot listen ({error}); change --port"))
+        })?;
         let proxy = self.proxy(&context, reach(&*service, detail.job.clone()).await)?;
         let backend = triyoke_engine::connect(&context.settings.sandbox).await?;
         with_spinner("Preparing the sandbox image", backend.prepare())
             .await
-            .map_err(Failure::refused)?;
+            .map_err(CommandError::refused)?;
 
         let mut signals = triyoke_runtime::Signals::listen()?;
-        let started = backend.start(&owner(id)).await.map_err(Failure::refused)?;
+        let started = backend
+            .start(&owner(id))
+            .await
+            .map_err(CommandError::refused)?;
         let showing = async {
             let sandbox = with_spinner(
                 "Starting the app",
@@ -66,7 +71,10 @@ impl Preview {
             outcome = showing => outcome,
             () = signals.next() => Ok(Exit::Success),
         };
-        backend.remove(&started.id).await.map_err(Failure::error)?;
+        backend
+            .remove(&started.id)
+            .await
+            .map_err(CommandError::error)?;
         outcome
     }
 
@@ -79,7 +87,7 @@ impl Preview {
         );
         egress.allow_hosts.extend_from_slice(&self.allow_hosts);
         Ok(Proxy::new(
-            Policy::new(&egress).map_err(Failure::refused)?,
+            Policy::new(&egress).map_err(CommandError::refused)?,
             reach,
         ))
     }
@@ -94,19 +102,19 @@ impl Preview {
         let bundle = service.bundle(&self.run, self.round.as_deref()).await?;
         let sandbox = Sandbox::connect(stream, Arc::new(proxy.clone()))
             .await
-            .map_err(Failure::error)?;
+            .map_err(CommandError::error)?;
         let workspace = Workspace::new(sandbox.clone(), proxy);
         workspace
             .check_out(vec![bundle], Some(&app.commit.id))
             .await
-            .map_err(Failure::error)?;
+            .map_err(CommandError::error)?;
         match workspace
             .launch(&app.launch, &[], true)
             .await
-            .map_err(Failure::error)?
+            .map_err(CommandError::error)?
         {
             Ok(_) => Ok(sandbox),
-            Err(fault) => Err(Failure {
+            Err(fault) => Err(CommandError {
                 exit: Exit::NotPassed,
                 message: fault.report,
             }),
@@ -148,15 +156,15 @@ async fn forward(
     sandbox: Sandbox,
     launch: &Launch,
 ) -> Result {
-    let (port, path) = Launch::local_address(launch.url()).map_err(Failure::error)?;
+    let (port, path) = Launch::local_address(launch.url()).map_err(CommandError::error)?;
     let url = format!(
         "http://{}{path}",
-        listener.local_addr().map_err(Failure::error)?
+        listener.local_addr().map_err(CommandError::error)?
     );
     context.answer(&json!({ "url": url }), || url.clone())?;
     note("The app runs in a sandbox. Ctrl-C removes it, with whatever you entered.");
     loop {
-        let (mut visitor, _) = listener.accept().await.map_err(Failure::error)?;
+        let (mut visitor, _) = listener.accept().await.map_err(CommandError::error)?;
         let sandbox = sandbox.clone();
         tokio::spawn(async move {
             match sandbox.connect_port(port).await {

@@ -11,7 +11,7 @@ use triyoke_transcript::{Entry, Reply, Stop, ToolCall};
 
 use crate::{
     context::Context,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     terminal::say_json,
     transcript,
 };
@@ -53,7 +53,7 @@ impl Record {
         let written = File::create_new(out)
             .and_then(|mut file| file.write_all(recording.to_json().as_bytes()));
         written.map_err(|error| {
-            Failure::refused(format!(
+            CommandError::refused(format!(
                 "cannot write {} ({error}); name a new file",
                 out.display()
             ))

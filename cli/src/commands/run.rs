@@ -11,7 +11,7 @@ use super::submit::{check, report};
 use crate::{
     context::{Context, Service},
     demo, describe,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     input,
     job_flags::{CapFlags, JobFlags},
     local::{
@@ -76,7 +76,7 @@ impl Run {
         let read = |file: PathBuf| {
             let json = input::text(&file, Recording::MAX_BYTES)?;
             Recording::from_json(&json)
-                .map_err(|error| Failure::refused(error).at(input::name(&file)))
+                .map_err(|error| CommandError::refused(error).at(input::name(&file)))
         };
         local::run(context, job, self.local, self.replay.map(read).transpose()?).await
     }
@@ -117,7 +117,7 @@ impl Continue {
     pub async fn execute(self, context: Context) -> Result {
         let mut job = self.job.job()?;
         if *job.continues.get_or_insert_with(|| self.run.clone()) != self.run {
-            return Err(Failure::refused(
+            return Err(CommandError::refused(
                 "the job's `continues` names another run than the command; leave it out",
             ));
         }
@@ -160,5 +160,5 @@ fn refuse_local_flags(flags: &LocalFlags) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(Failure::refused(problem))
+    Err(CommandError::refused(problem))
 }

@@ -13,7 +13,7 @@ use triyoke_server::{Hooks, ServerSettings, first_login_link};
 
 use crate::{
     context::Context,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     local,
 };
 
@@ -29,7 +29,7 @@ impl Serve {
         let settings: ServerSettings = context.settings.server()?;
         let has_broker = context.settings.broker.amqp_url.is_some();
         if has_broker && context.settings.store.redis_url.is_none() {
-            return Err(Failure::refused(
+            return Err(CommandError::refused(
                 "workers behind a broker need Redis too; set TRIYOKE_REDIS_URL",
             ));
         }
@@ -94,7 +94,7 @@ async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
         .await
         .and_then(|it| it.local_addr().map(|bound| (it, bound)));
     bound.map_err(|error| {
-        Failure::refused(format!(
+        CommandError::refused(format!(
             "cannot listen on {address} ({error}); choose another with --listen"
         ))
     })

@@ -11,7 +11,7 @@ use crate::{
     describe::{
         clock, cost, mark, paragraphs, {self},
     },
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     out::round_of,
     terminal::{say, say_json, table},
     transcript,
@@ -42,7 +42,7 @@ impl Show {
         }
         let detail = reader.detail(id).await?;
         let lacks = |what| {
-            Failure::refused(format!(
+            CommandError::refused(format!(
                 "run {id} is {} and has no {what}",
                 detail.run.status
             ))

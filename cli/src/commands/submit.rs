@@ -10,7 +10,7 @@ use super::{control::watch, list};
 use crate::{
     context::{Context, Service},
     describe,
-    exit::{Exit, Failure, Result},
+    exit::{CommandError, Exit, Result},
     input,
     job_flags::{
         Bundles, JobFlags, {self},
@@ -68,14 +68,14 @@ impl Submit {
                 .criteria_account(None)
                 .into_iter()
                 .for_each(|account| note(format!("{place}: {account}")));
-            let sent = |failure: Failure| {
+            let sent = |failure: CommandError| {
                 failure.at(format!("{place}, after {} jobs were submitted", ids.len()))
             };
             ids.push(
                 service
                     .submit(submission)
                     .await
-                    .map_err(Failure::from)
+                    .map_err(CommandError::from)
                     .map_err(sent)?
                     .id,
             );
@@ -111,7 +111,7 @@ impl Submit {
                 "a batch holds 1 to {MAX_BATCH_JOBS} jobs, and this has {}",
                 lines.len()
             );
-            return Err(Failure::refused(problem).at(input::name(file)));
+            return Err(CommandError::refused(problem).at(input::name(file)));
         }
         let mut batch = Vec::new();
         let mut bundles = Bundles::default();
@@ -147,7 +147,7 @@ pub(super) async fn check(service: &Service, job: &Job, origin: &Origin) -> Resu
                 .await?;
             Ok(node.check_submission(&whole, &origin.tenant).await?)
         }
-        Service::Server(_) if job_flags::local_repo(job).is_some() => Err(Failure::refused(
+        Service::Server(_) if job_flags::local_repo(job).is_some() => Err(CommandError::refused(
             "a server cannot read a repo on this disk; give its URL, or use `triyoke run`",
         )),
         Service::Server(_) => Ok(()),

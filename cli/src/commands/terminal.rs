@@ -12,7 +12,7 @@ use crate::{
     exit::Result,
     job_flags::JobFlags,
     local::{
-        Memo, Workshop, {self},
+        LocalWorkers, Memo, {self},
     },
     out::Out,
 };
@@ -59,7 +59,7 @@ impl Terminal {
                 workdir,
             },
         );
-        let mut workshop = Workshop::open(settings).await?;
+        let mut workshop = LocalWorkers::open(settings).await?;
         Arc::get_mut(&mut workshop.node.services)
             .expect("no step has begun")
             .backend = Arc::new(guest);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use triyoke_runs::RunDetail;
 
-use super::{Destination, Memo, Workshop};
+use super::{Destination, LocalWorkers, Memo};
 use crate::{
     context::{Context, Reader},
     describe,
@@ -14,7 +14,7 @@ use crate::{
 
 pub async fn conclude(
     context: &Context,
-    workshop: &Workshop,
+    workshop: &LocalWorkers,
     mut detail: RunDetail,
     mut memo: Memo,
 ) -> Result {

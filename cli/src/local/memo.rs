@@ -14,7 +14,7 @@ use triyoke_replay::Recording;
 use triyoke_runtime::Settings;
 
 use crate::{
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     out::Out,
 };
 
@@ -53,7 +53,7 @@ impl Memo {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             read => read
                 .map(Some)
-                .map_err(|error| Failure::refused(error).at(path.display())),
+                .map_err(|error| CommandError::refused(error).at(path.display())),
         }
     }
 
@@ -69,14 +69,14 @@ impl Memo {
             fs::write(&draft, serde_json::to_vec(self)?)?;
             Ok(draft.persist(&path).map(drop)?)
         };
-        write().map_err(|error| Failure::refused(error).at(path.display()))
+        write().map_err(|error| CommandError::refused(error).at(path.display()))
     }
 
     pub fn forget(settings: &Settings, id: &RunId) -> Result<()> {
         let Some(path) = path(settings, id).filter(|path| path.exists()) else {
             return Ok(());
         };
-        fs::remove_file(&path).map_err(|error| Failure::error(error).at(path.display()))
+        fs::remove_file(&path).map_err(|error| CommandError::error(error).at(path.display()))
     }
 }
 

@@ -15,12 +15,12 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use triyoke_agent::Worker;
 use triyoke_domain::{DEFAULT_TENANT, Job, Mode, RunId};
-use triyoke_model::{FailureKind, Model, Models};
+use triyoke_model::{CallErrorKind, Model, Models};
 use triyoke_runs::{RunDetail, Runs, RunsError, StepPhase, Submission};
 use triyoke_runtime::{Node, Queues, Scope, Settings, Signals};
 
 use crate::{
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     progress,
     terminal::{note, with_spinner},
 };
@@ -30,7 +30,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const HANDOVER_POLL: Duration = Duration::from_millis(100);
 const INTERRUPTED: &str = "its command was interrupted";
 
-pub struct Workshop {
+pub struct LocalWorkers {
     pub node: Node,
 }
 
@@ -51,8 +51,8 @@ pub fn models(settings: &Settings) -> Result<Models> {
 /// Proves the key and the model's name at no cost.
 pub async fn verify(model: &Model) -> Result<()> {
     match model.verify().await {
-        Err(failure) if !matches!(failure.kind, FailureKind::RateLimited { .. }) => {
-            Err(Failure::refused(failure.message))
+        Err(failure) if !matches!(failure.kind, CallErrorKind::RateLimited { .. }) => {
+            Err(CommandError::refused(failure.message))
         }
         _ => Ok(()),
     }
@@ -76,7 +76,7 @@ pub fn unless_ended(change: std::result::Result<(), RunsError>) -> Result<()> {
     }
 }
 
-impl Workshop {
+impl LocalWorkers {
     pub async fn open(mut settings: Settings) -> Result<Self> {
         settings.worker.grace = settings.worker.grace.min(GRACE);
         Ok(Self {

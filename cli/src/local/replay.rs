@@ -7,7 +7,7 @@ use triyoke_model::{ModelOverrides, Price, Protocol, ProviderSettings};
 use triyoke_replay::{ModelServer, Recording, Request};
 use triyoke_runtime::Settings;
 
-use crate::exit::{Failure, Result};
+use crate::exit::{CommandError, Result};
 
 const PROVIDER: &str = "replay";
 
@@ -29,7 +29,7 @@ pub async fn serve(recording: Recording, settings: &mut Settings) -> Result<Mode
     let server = recording
         .serve(Request::step)
         .await
-        .map_err(|error| Failure::error(error).at("cannot replay"))?;
+        .map_err(|error| CommandError::error(error).at("cannot replay"))?;
     let provider = ProviderSettings {
         protocol: Some(Protocol::Anthropic),
         base_url: Some(server.url().to_owned()),

@@ -8,10 +8,10 @@ use triyoke_replay::{ModelServer, Recording};
 use triyoke_runs::NewCaps;
 use triyoke_runtime::Signals;
 
-use super::{Destination, Memo, Workshop, conclude, replay};
+use super::{Destination, LocalWorkers, Memo, conclude, replay};
 use crate::{
     context::Context,
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     job_flags::Bundles,
     out::Out,
     terminal::note,
@@ -93,7 +93,7 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     let runs = workshop.node.runs();
     let run = runs.run(id).await?;
     if caps.model.is_some() || caps.fresh {
-        run.require_unfinished().map_err(Failure::refused)?;
+        run.require_unfinished().map_err(CommandError::refused)?;
     }
     let mut signals = None;
     let from = runs.event_count(id).await?;
@@ -129,22 +129,22 @@ async fn open(
     context: &Context,
     allow_hosts: &[String],
     recording: Option<Recording>,
-) -> Result<(Workshop, Option<ModelServer>)> {
+) -> Result<(LocalWorkers, Option<ModelServer>)> {
     let mut settings = context.settings.clone();
     settings.egress.allow_hosts.extend_from_slice(allow_hosts);
     let model = match recording {
         Some(recording) => Some(replay::serve(recording, &mut settings).await?),
         None => None,
     };
-    Ok((Workshop::open(settings).await?, model))
+    Ok((LocalWorkers::open(settings).await?, model))
 }
 
 /// Says what is about to be spent, and on what.
-pub async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
-    let order = node.runs().order(id).await?;
+pub async fn announce(LocalWorkers { node }: &LocalWorkers, id: &RunId) -> Result<()> {
+    let job_record = node.runs().job_record(id).await?;
     let caps = node.runs().budget(id).await?.caps;
-    let mode = order.job.mode;
-    let models = order.job.models();
+    let mode = job_record.job.mode;
+    let models = job_record.job.models();
     let is_unpriced = |model: &&str| {
         node.services
             .models
@@ -185,7 +185,7 @@ pub async fn announce(Workshop { node }: &Workshop, id: &RunId) -> Result<()> {
         .criteria
         .into_iter()
         .for_each(note);
-    if order.confidential {
+    if job_record.confidential {
         let hosts = &node.settings.egress.allow_hosts;
         let hosts = if hosts.is_empty() {
             "none so far".to_owned()

@@ -41,14 +41,14 @@ async fn the_api_the_dashboard_and_the_store_inherit_alike() {
         .trim_start_matches("/runs/")
         .parse()
         .unwrap();
-    let earlier = site.runs.order(&first).await.unwrap().job;
+    let earlier = site.runs.job_record(&first).await.unwrap().job;
     let expected = Job {
         prompt: "Tags".into(),
         continues: Some(first),
         ..earlier
     };
     for id in [by_api, by_store, by_form] {
-        assert_eq!(site.runs.order(&id).await.unwrap().job, expected);
+        assert_eq!(site.runs.job_record(&id).await.unwrap().job, expected);
     }
 
     let apart = site
@@ -63,6 +63,6 @@ async fn the_api_the_dashboard_and_the_store_inherit_alike() {
         .await
         .unwrap()
         .id;
-    let apart = site.runs.order(&apart).await.unwrap().job;
+    let apart = site.runs.job_record(&apart).await.unwrap().job;
     assert!(apart.tests.is_empty() && apart.deliver.is_none() && apart.max_usd == Some(50.0));
 }

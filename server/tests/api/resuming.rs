@@ -25,7 +25,12 @@ async fn assert_goes_on_afresh_with_sonnet(site: &Site, id: &RunId) {
         [SONNET; 3]
     );
     assert_eq!(lease.run.model, SONNET);
-    assert!(lease.order.dropped_histories.contains_key(&lease.id.name));
+    assert!(
+        lease
+            .job_record
+            .dropped_histories
+            .contains_key(&lease.id.name)
+    );
 }
 
 #[tokio::test]

@@ -209,7 +209,11 @@ async fn live_a_life(service: &dyn RunService, runs: &Runs) -> Vec<Status> {
         .unwrap()
         .id;
     assert_eq!(
-        runs.order(&next).await.unwrap().seed.map(|seed| seed.app),
+        runs.job_record(&next)
+            .await
+            .unwrap()
+            .seed
+            .map(|seed| seed.app),
         detail.artifacts.head
     );
     assert_eq!(

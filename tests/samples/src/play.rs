@@ -47,7 +47,7 @@ pub async fn play_step(lease: &Lease) {
     let mut batch = Batch::default();
     let outcome = match lease.task() {
         Task::Import => Outcome::Imported {
-            app: lease.order.seed.clone().unwrap().app,
+            app: lease.job_record.seed.clone().unwrap().app,
             guidance: None,
         },
         Task::Plan { .. } => Outcome::Planned(Spec::from_markdown(SPEC, true).unwrap()),

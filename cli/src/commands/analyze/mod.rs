@@ -19,7 +19,7 @@ use crate::{
     exit::{Exit, Result},
     job_flags::CapFlags,
     local::{
-        Memo, Workshop, {self},
+        LocalWorkers, Memo, {self},
     },
     out::Out,
     progress,
@@ -133,7 +133,7 @@ impl Analyze {
             progress::follow(&*service, &id, 0).await?;
             return Ok(service.detail(&id).await?);
         }
-        let workshop = Workshop::open(context.settings.clone()).await?;
+        let workshop = LocalWorkers::open(context.settings.clone()).await?;
         let runs = workshop.node.runs();
         workshop
             .prepare(&runs.policy().admit(start.job().clone())?)

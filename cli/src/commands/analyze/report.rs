@@ -12,7 +12,7 @@ use crate::{
     describe::{
         paragraphs, {self},
     },
-    exit::{Failure, Result},
+    exit::{CommandError, Result},
     out::{Out, write_files},
     terminal::table,
 };
@@ -73,7 +73,7 @@ impl Report {
                 continue;
             };
             let name = format!("variant-{rank}.yaml");
-            let yaml = serde_yaml_ng::to_string(variant).map_err(Failure::error)?;
+            let yaml = serde_yaml_ng::to_string(variant).map_err(CommandError::error)?;
             *variant_file = Some(folder.join(&name));
             files.push((
                 name,

@@ -34,7 +34,7 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         visitor.clicks("button", "Start the run").await;
         visitor.sees("waiting for a worker").await;
         let id = newest(runs).await;
-        let job = runs.order(&id).await.unwrap().job;
+        let job = runs.job_record(&id).await.unwrap().job;
         assert_eq!(
             (job.prompt.as_str(), job.max_rounds),
             ("A habit tracker\nwith streaks", Some(4))
@@ -99,7 +99,11 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         visitor.clicks("button", "Continue").await;
         visitor.sees("waiting for a worker").await;
         assert_eq!(
-            runs.order(&newest(runs).await).await.unwrap().job.continues,
+            runs.job_record(&newest(runs).await)
+                .await
+                .unwrap()
+                .job
+                .continues,
             Some(id)
         );
     })

@@ -5,7 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::{io::copy_bidirectional, net::TcpStream};
-use triyoke_browser::{Browser, Report};
+use triyoke_browser::{ActionReport, Browser};
 use triyoke_connection::{Owner, Sandbox, Stream, Tunnel};
 use triyoke_engine::SandboxSettings;
 
@@ -79,7 +79,7 @@ pub async fn visit(scenario: impl AsyncFnOnce(&Site, &Visitor)) {
 
 impl Visitor {
     /// Every action must succeed, and the page must break none of its own policy.
-    pub async fn does(&self, actions: Value) -> Report {
+    pub async fn does(&self, actions: Value) -> ActionReport {
         let report = self.browser.replay(&actions).await.unwrap();
         assert!(
             !report.failed && !report.text.contains("Content Security Policy"),

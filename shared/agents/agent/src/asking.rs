@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::Instrument;
 use triyoke_domain::{Effort, Release, text::headline};
-use triyoke_model::{Ask, Billing, Failure, FailureKind, History, Model, ModelInfo};
+use triyoke_model::{Ask, Billing, CallError, CallErrorKind, History, Model, ModelInfo};
 use triyoke_runs::{Batch, now};
 use triyoke_transcript::{Reply, Stop};
 
@@ -151,29 +151,32 @@ impl<'a> Asker<'a> {
                     .await?;
                 continue;
             }
-            let Failure { kind, message, .. } = match self.attempt(model, history, pending).await? {
-                Ok(entry) => return Ok(Ok(Asked::Replied(Box::new(entry)))),
-                Err(failure) => failure,
-            };
+            let CallError { kind, message, .. } =
+                match self.attempt(model, history, pending).await? {
+                    Ok(entry) => return Ok(Ok(Asked::Replied(Box::new(entry)))),
+                    Err(failure) => failure,
+                };
             let cause = format!("{id}: {message}");
             let retry_after = match kind {
-                FailureKind::Overflow | FailureKind::Unbound => return Ok(Ok(Asked::Unfit(cause))),
-                FailureKind::Refused => return Ok(Err(Setback::Refused(cause))),
-                FailureKind::Auth | FailureKind::Invalid => {
+                CallErrorKind::Overflow | CallErrorKind::Unbound => {
+                    return Ok(Ok(Asked::Unfit(cause)));
+                }
+                CallErrorKind::Refused => return Ok(Err(Setback::Refused(cause))),
+                CallErrorKind::Auth | CallErrorKind::Invalid => {
                     return Ok(Err(Setback::Blocked(cause)));
                 }
-                FailureKind::Quota => {
+                CallErrorKind::Quota => {
                     let cause = format!("out of quota at {cause}");
                     return Ok(Err(Setback::Down {
                         cause,
                         wait: settings.outage_pause,
                     }));
                 }
-                FailureKind::Transient { retry_after }
-                | FailureKind::RateLimited { retry_after } => retry_after,
+                CallErrorKind::Transient { retry_after }
+                | CallErrorKind::RateLimited { retry_after } => retry_after,
             };
             let wait = settings.backoff(retries, retry_after);
-            if matches!(kind, FailureKind::RateLimited { .. }) {
+            if matches!(kind, CallErrorKind::RateLimited { .. }) {
                 services.note_rest(&info.provider, wait);
                 services
                     .runs
@@ -203,7 +206,7 @@ impl<'a> Asker<'a> {
         model: &Model,
         history: &History,
         pending: &mut Batch,
-    ) -> Result<Result<Entry, Failure>> {
+    ) -> Result<Result<Entry, CallError>> {
         let step = self.step;
         let info = model.info();
         let window_left = info
@@ -263,12 +266,12 @@ impl<'a> Asker<'a> {
     }
 }
 
-fn unless_refused(reply: Reply) -> Result<Reply, Failure> {
+fn unless_refused(reply: Reply) -> Result<Reply, CallError> {
     let Stop::Refused(why) = &reply.stop else {
         return Ok(reply);
     };
-    Err(Failure {
-        kind: FailureKind::Refused,
+    Err(CallError {
+        kind: CallErrorKind::Refused,
         message: format!("the model declined to go on ({})", headline(why, 300)),
         billing: reply.usage.map_or(Billing::Unknown, Billing::Reported),
     })

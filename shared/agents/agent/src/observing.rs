@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 use tracing::{Span, field::Empty};
 use triyoke_domain::{Charge, Role, Spend};
-use triyoke_model::{FailureKind, ModelInfo};
+use triyoke_model::{CallErrorKind, ModelInfo};
 use triyoke_telemetry::metrics;
 use triyoke_transcript::ToolCall;
 
@@ -57,7 +57,7 @@ impl Chat {
     }
 
     /// Returns what the provider reported.
-    pub fn end(self, charge: Charge, failure: Option<&FailureKind>) -> Spend {
+    pub fn end(self, charge: Charge, failure: Option<&CallErrorKind>) -> Spend {
         let spend = if let Charge::Reported(spend) = charge {
             spend
         } else {
@@ -126,14 +126,14 @@ fn record_error(span: &Span, error: Option<&str>) {
         .record("otel.status_code", error.map(|_| "error"));
 }
 
-fn error_type(kind: &FailureKind) -> &'static str {
+fn error_type(kind: &CallErrorKind) -> &'static str {
     match kind {
-        FailureKind::Transient { .. } => "transient",
-        FailureKind::RateLimited { .. } => "rate_limited",
-        FailureKind::Quota => "quota",
-        FailureKind::Refused => "refused",
-        FailureKind::Auth => "auth",
-        FailureKind::Overflow => "overflow",
-        FailureKind::Unbound | FailureKind::Invalid => "invalid",
+        CallErrorKind::Transient { .. } => "transient",
+        CallErrorKind::RateLimited { .. } => "rate_limited",
+        CallErrorKind::Quota => "quota",
+        CallErrorKind::Refused => "refused",
+        CallErrorKind::Auth => "auth",
+        CallErrorKind::Overflow => "overflow",
+        CallErrorKind::Unbound | CallErrorKind::Invalid => "invalid",
     }
 }

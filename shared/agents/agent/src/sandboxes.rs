@@ -152,7 +152,7 @@ impl StepContext {
             .lock()
             .expect("no holder panics")
             .push(started.id.clone());
-        let reach = if lease.order.confidential {
+        let reach = if lease.job_record.confidential {
             Reach::ListedOnly
         } else {
             Reach::Public

@@ -55,15 +55,15 @@ const OVERFLOW: [&str; 11] = [
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub struct Failure {
-    pub kind: FailureKind,
+pub struct CallError {
+    pub kind: CallErrorKind,
     /// One line, with keys masked.
     pub message: String,
     pub billing: Billing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureKind {
+pub enum CallErrorKind {
     /// The same request may well succeed later.
     Transient {
         retry_after: Option<Duration>,
@@ -96,10 +96,10 @@ pub enum Billing {
     Unknown,
 }
 
-impl Failure {
+impl CallError {
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self {
-            kind: FailureKind::Invalid,
+            kind: CallErrorKind::Invalid,
             message: message.into(),
             billing: Billing::None,
         }
@@ -108,7 +108,7 @@ impl Failure {
     /// The request went out, and no complete answer came back.
     pub(crate) fn broken(message: impl Into<String>) -> Self {
         Self {
-            kind: FailureKind::Transient { retry_after: None },
+            kind: CallErrorKind::Transient { retry_after: None },
             message: message.into(),
             billing: Billing::Unknown,
         }
@@ -141,11 +141,11 @@ impl Failure {
             classify(status, &codes, &text, retry_after),
             header("x-should-retry"),
         ) {
-            (FailureKind::Invalid | FailureKind::Auth, Some("true")) => {
-                FailureKind::Transient { retry_after }
+            (CallErrorKind::Invalid | CallErrorKind::Auth, Some("true")) => {
+                CallErrorKind::Transient { retry_after }
             }
-            (FailureKind::Transient { .. }, Some("false")) => FailureKind::Invalid,
-            (FailureKind::RateLimited { .. }, Some("false")) => FailureKind::Quota,
+            (CallErrorKind::Transient { .. }, Some("false")) => CallErrorKind::Invalid,
+            (CallErrorKind::RateLimited { .. }, Some("false")) => CallErrorKind::Quota,
             (kind, _) => kind,
         };
         let id = header("request-id")
@@ -231,26 +231,26 @@ fn describe(body: &Value) -> (String, String) {
     (codes, text + &upstream)
 }
 
-fn classify(status: u16, codes: &str, text: &str, retry_after: Option<Duration>) -> FailureKind {
+fn classify(status: u16, codes: &str, text: &str, retry_after: Option<Duration>) -> CallErrorKind {
     let words = format!("{codes} {text}").to_lowercase();
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     match status {
-        402 => FailureKind::Quota,
-        _ if has(&QUOTA) => FailureKind::Quota,
+        402 => CallErrorKind::Quota,
+        _ if has(&QUOTA) => CallErrorKind::Quota,
         // One request that is larger than a minute's allowance fails however long it waits.
-        429 if has(&["request too large"]) => FailureKind::Overflow,
-        429 => FailureKind::RateLimited { retry_after },
-        _ if has(&REFUSED) => FailureKind::Refused,
-        401 | 403 => FailureKind::Auth,
-        413 => FailureKind::Overflow,
-        _ if has(&OVERFLOW) => FailureKind::Overflow,
-        _ if has(&["image input is not supported"]) => FailureKind::Invalid,
-        408 | 409 | 500.. => FailureKind::Transient { retry_after },
-        _ if has(&UNBOUND) => FailureKind::Unbound,
+        429 if has(&["request too large"]) => CallErrorKind::Overflow,
+        429 => CallErrorKind::RateLimited { retry_after },
+        _ if has(&REFUSED) => CallErrorKind::Refused,
+        401 | 403 => CallErrorKind::Auth,
+        413 => CallErrorKind::Overflow,
+        _ if has(&OVERFLOW) => CallErrorKind::Overflow,
+        _ if has(&["image input is not supported"]) => CallErrorKind::Invalid,
+        408 | 409 | 500.. => CallErrorKind::Transient { retry_after },
+        _ if has(&UNBOUND) => CallErrorKind::Unbound,
         _ if has(&["image"]) && has(&["exceed", "too large", "at most", "could not process"]) => {
-            FailureKind::Overflow
+            CallErrorKind::Overflow
         }
-        _ if has(&["api key"]) => FailureKind::Auth,
-        _ => FailureKind::Invalid,
+        _ if has(&["api key"]) => CallErrorKind::Auth,
+        _ => CallErrorKind::Invalid,
     }
 }

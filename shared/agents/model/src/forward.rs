@@ -5,7 +5,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::{Map, Value};
 
 use crate::{
-    Billing, Failure, Model, Protocol, Thinking,
+    Billing, CallError, Model, Protocol, Thinking,
     history::{HIDDEN_PROMPT_TOKENS, IMAGE_TOKENS},
     protocol::anthropic,
     stream::{
@@ -47,20 +47,22 @@ pub struct Forwarded {
     pub body: Bytes,
     pub billing: Billing,
     /// What the answer amounts to, if it is an error or its stream holds one.
-    pub failure: Option<Failure>,
+    pub failure: Option<CallError>,
 }
 
 impl AppCall {
     pub const MAX_BYTES: usize = 16 << 20;
 
     /// Refuses what could cost more than its size shows: server tools, PDFs and content fetched by URL.
-    pub fn parse(body: &[u8]) -> Result<Self, Failure> {
+    pub fn parse(body: &[u8]) -> Result<Self, CallError> {
         if body.len() > Self::MAX_BYTES {
-            return Err(Failure::invalid("the request is over the limit of 16 MiB"));
+            return Err(CallError::invalid(
+                "the request is over the limit of 16 MiB",
+            ));
         }
         let mut most_tokens = body.len() as u64 + HIDDEN_PROMPT_TOKENS;
         let mut body: Map<String, Value> = serde_json::from_slice(body).map_err(|error| {
-            Failure::invalid(format!("the request is not a JSON object: {error}"))
+            CallError::invalid(format!("the request is not a JSON object: {error}"))
         })?;
         let max_tokens = body
             .get("max_tokens")
@@ -73,7 +75,7 @@ impl AppCall {
             .into_iter()
             .flatten();
         if tools.any(|tool| tool["type"].as_str().is_some_and(|kind| kind != "custom")) {
-            return Err(Failure::invalid(
+            return Err(CallError::invalid(
                 "server tools are not available here; define the tool in the app",
             ));
         }
@@ -88,10 +90,10 @@ impl AppCall {
 
 impl Model {
     /// Sends the app's call to this model, with at most `max_tokens`. A streamed answer is returned whole.
-    pub async fn forward(&self, call: AppCall, max_tokens: u64) -> Result<Forwarded, Failure> {
+    pub async fn forward(&self, call: AppCall, max_tokens: u64) -> Result<Forwarded, CallError> {
         let info = self.info();
         if info.protocol != Protocol::Anthropic {
-            return Err(self.explained(Failure::invalid(
+            return Err(self.explained(CallError::invalid(
                 "an app's calls need a model on the anthropic protocol",
             )));
         }
@@ -116,13 +118,13 @@ impl Model {
             .map_err(|failure| self.explained(failure))
     }
 
-    async fn exchange(&self, request: Value) -> Result<Forwarded, Failure> {
+    async fn exchange(&self, request: Value) -> Result<Forwarded, CallError> {
         let response = self
             .post()
             .body(request.to_string())
             .send()
             .await
-            .map_err(Failure::transport)?;
+            .map_err(CallError::transport)?;
         let status = response.status();
         let headers = response.headers().clone();
         let content_type = headers
@@ -131,7 +133,10 @@ impl Model {
             .unwrap_or("application/json");
         let body = stream::collect(response, MAX_RESPONSE_BYTES).await?;
         let (reported, failure) = if !status.is_success() {
-            (None, Some(Failure::http(status.as_u16(), &headers, &body)))
+            (
+                None,
+                Some(CallError::http(status.as_u16(), &headers, &body)),
+            )
         } else if content_type.starts_with("text/event-stream") {
             let mut decoder = Protocol::Anthropic.decoder(self.info().max_output);
             let failure = stream::decode_buffered(body.clone(), &mut *decoder).err();
@@ -161,7 +166,7 @@ impl Model {
     }
 }
 
-fn bound(value: &mut Value, tokens: &mut u64) -> Result<(), Failure> {
+fn bound(value: &mut Value, tokens: &mut u64) -> Result<(), CallError> {
     match value {
         Value::Array(items) => items.iter_mut().try_for_each(|item| bound(item, tokens)),
         Value::Object(object) => bound_object(object, tokens),
@@ -170,7 +175,7 @@ fn bound(value: &mut Value, tokens: &mut u64) -> Result<(), Failure> {
 }
 
 /// Counts images by their pixels' cost, not their bytes, and keeps cache writes at the five-minute price.
-fn bound_object(object: &mut Map<String, Value>, tokens: &mut u64) -> Result<(), Failure> {
+fn bound_object(object: &mut Map<String, Value>, tokens: &mut u64) -> Result<(), CallError> {
     if let Some(Value::Object(mark)) = object.get_mut("cache_control") {
         mark.remove("ttl");
     }
@@ -185,7 +190,7 @@ fn bound_object(object: &mut Map<String, Value>, tokens: &mut u64) -> Result<(),
             }
             (Some("document"), Some("text" | "content"), _) => {}
             (Some("image" | "document"), ..) => {
-                return Err(Failure::invalid(
+                return Err(CallError::invalid(
                     "PDFs, files and URLs are not available here; send text or base64 images",
                 ));
             }

@@ -21,7 +21,7 @@ mod wire;
 
 pub use catalog::{Effort, ModelInfo, Thinking};
 pub use conversation::{Message, Part, ToolResult};
-pub use failure::{Billing, Failure, FailureKind};
+pub use failure::{Billing, CallError, CallErrorKind};
 pub use forward::{AppCall, Forwarded};
 pub use history::History;
 pub use image::{Image, ImageError};

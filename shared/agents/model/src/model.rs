@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use crate::{
-    Billing, Effort, Failure, FailureKind, History, ModelInfo, Protocol,
+    Billing, CallError, CallErrorKind, Effort, History, ModelInfo, Protocol,
     catalog::Limits,
     models::Provider,
     stream::{
@@ -52,7 +52,7 @@ impl Model {
     }
 
     /// Makes exactly one attempt. Dropping the future abandons the call.
-    pub async fn reply(&self, history: &History, ask: Ask) -> Result<Reply, Failure> {
+    pub async fn reply(&self, history: &History, ask: Ask) -> Result<Reply, CallError> {
         let attempt = within(
             self.timeouts.overall,
             "deadline",
@@ -63,7 +63,7 @@ impl Model {
     }
 
     /// Proves the key and the model's name with a free call. A server that has no such route passes.
-    pub async fn verify(&self) -> Result<(), Failure> {
+    pub async fn verify(&self) -> Result<(), CallError> {
         let route: &[&str] = if self.info.provider == "openrouter" {
             &["key"]
         } else {
@@ -74,7 +74,7 @@ impl Model {
                 .request(Method::GET, route)
                 .send()
                 .await
-                .map_err(Failure::transport)?;
+                .map_err(CallError::transport)?;
             let status = response.status().as_u16();
             let Err(failure) = accepted(response).await else {
                 return Ok(());
@@ -84,22 +84,23 @@ impl Model {
             match (status, failure.kind) {
                 // A key may be allowed to call a model but not to look it up.
                 (401 | 403, _) if failure.message.contains("scope") => Ok(()),
-                (404, _) if names_model => Err(Failure {
+                (404, _) if names_model => Err(CallError {
                     message: format!("check the model's name: {}", failure.message),
                     ..failure
                 }),
                 (300..=399, _) => Err(failure),
-                (501, _) | (_, FailureKind::Invalid) => Ok(()),
+                (501, _) | (_, CallErrorKind::Invalid) => Ok(()),
                 _ => Err(failure),
             }
         };
-        let late =
-            || Failure::broken("no answer in 30 s; check the provider's base URL and the network");
+        let late = || {
+            CallError::broken("no answer in 30 s; check the provider's base URL and the network")
+        };
         let outcome = tokio::time::timeout(VERIFY_TIMEOUT, ask)
             .await
             .unwrap_or_else(|_| Err(late()));
         outcome.map_err(|failure| {
-            self.explained(Failure {
+            self.explained(CallError {
                 billing: Billing::None,
                 ..failure
             })
@@ -153,8 +154,8 @@ impl Model {
                 let body = stream::collect(response, MAX_ERROR_BYTES).await.ok()?;
                 Some(serde_json::from_slice(&body).unwrap_or_default())
             }
-            Err(Failure {
-                kind: FailureKind::Transient { .. } | FailureKind::RateLimited { .. },
+            Err(CallError {
+                kind: CallErrorKind::Transient { .. } | CallErrorKind::RateLimited { .. },
                 ..
             }) => None,
             Err(_) => Some(Limits::default()),
@@ -174,16 +175,16 @@ impl Model {
         self.provider.secrets()
     }
 
-    pub(crate) fn explained(&self, mut failure: Failure) -> Failure {
+    pub(crate) fn explained(&self, mut failure: CallError) -> CallError {
         let remedy = match failure.kind {
-            FailureKind::Auth => format!(" refused the key; check {}", self.provider.key_env),
-            FailureKind::Quota => {
+            CallErrorKind::Auth => format!(" refused the key; check {}", self.provider.key_env),
+            CallErrorKind::Quota => {
                 " is out of quota; add credit or raise the limit at the provider".into()
             }
-            FailureKind::Invalid if failure.message.contains("image") => {
+            CallErrorKind::Invalid if failure.message.contains("image") => {
                 " refused an image; if it cannot see, set images = false in its overrides".into()
             }
-            FailureKind::Refused if failure.message.contains("content filtering") => {
+            CallErrorKind::Refused if failure.message.contains("content filtering") => {
                 " blocked its own reply, as it does for licence texts; steer the run away from them"
                     .into()
             }
@@ -193,18 +194,21 @@ impl Model {
         failure.cleaned(&self.secrets())
     }
 
-    async fn attempt(&self, history: &History, ask: &Ask) -> Result<Reply, Failure> {
+    async fn attempt(&self, history: &History, ask: &Ask) -> Result<Reply, CallError> {
         let chunks = self.request_body(history, ask);
         let length: usize = chunks.iter().map(Bytes::len).sum();
         let body = Body::wrap_stream(futures::stream::iter(chunks).map(Ok::<_, Infallible>));
         let sent = self.post().header(CONTENT_LENGTH, length).body(body).send();
-        let answered = async { accepted(sent.await.map_err(Failure::transport)?).await };
+        let answered = async { accepted(sent.await.map_err(CallError::transport)?).await };
         let response = within(self.timeouts.idle, "idle_timeout", answered).await??;
-        let mut body = response.bytes_stream().map_err(Failure::transport).boxed();
+        let mut body = response
+            .bytes_stream()
+            .map_err(CallError::transport)
+            .boxed();
         let mut decoder = self.info.protocol.decoder(self.limited(ask.max_tokens));
         let decoded = stream::decode(&mut body, &mut *decoder, self.timeouts).await;
         let output = decoded.and_then(|()| decoder.finish(history.call_ids()));
-        let output = output.map_err(|failure| Failure {
+        let output = output.map_err(|failure| CallError {
             billing: decoder.billing().unwrap_or(failure.billing),
             ..failure
         })?;
@@ -244,13 +248,13 @@ impl fmt::Debug for Model {
     }
 }
 
-async fn accepted(response: Response) -> Result<Response, Failure> {
+async fn accepted(response: Response) -> Result<Response, CallError> {
     if response.status().is_success() {
         return Ok(response);
     }
     let status = response.status().as_u16();
     let headers = response.headers().clone();
-    Err(Failure::http(
+    Err(CallError::http(
         status,
         &headers,
         &stream::collect(response, MAX_ERROR_BYTES)

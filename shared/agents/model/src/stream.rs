@@ -14,7 +14,7 @@ use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    Billing, Failure,
+    Billing, CallError,
     protocol::{Decoder, Flow},
 };
 
@@ -34,7 +34,7 @@ pub(crate) async fn within<T>(
     limit: Duration,
     setting: &str,
     work: impl Future<Output = T>,
-) -> Result<T, Failure> {
+) -> Result<T, CallError> {
     timeout(limit, work)
         .await
         .map_err(|_| timed_out(limit, setting))
@@ -42,10 +42,10 @@ pub(crate) async fn within<T>(
 
 /// Feeds the body's events to `decoder` until its reply is complete or the body ends.
 pub(crate) async fn decode(
-    body: impl Stream<Item = Result<Bytes, Failure>> + Send,
+    body: impl Stream<Item = Result<Bytes, CallError>> + Send,
     decoder: &mut dyn Decoder,
     timeouts: Timeouts,
-) -> Result<(), Failure> {
+) -> Result<(), CallError> {
     let total = &AtomicUsize::new(0);
     let unparsed = &AtomicUsize::new(0);
     let guarded = stream::try_unfold(Box::pin(body), move |mut body| async move {
@@ -86,7 +86,7 @@ pub(crate) async fn decode(
 }
 
 /// As [`decode`], for a body that is already in memory.
-pub(crate) fn decode_buffered(body: Bytes, decoder: &mut dyn Decoder) -> Result<(), Failure> {
+pub(crate) fn decode_buffered(body: Bytes, decoder: &mut dyn Decoder) -> Result<(), CallError> {
     let mut events = SseByteStream::new(stream::iter([Ok::<_, Infallible>(body)]));
     while let Some(Some(Ok(event))) = events.next().now_or_never() {
         if let Some(data) = event.data.filter(|data| !data.is_empty()) {
@@ -99,9 +99,9 @@ pub(crate) fn decode_buffered(body: Bytes, decoder: &mut dyn Decoder) -> Result<
 pub(crate) async fn collect(
     mut response: reqwest::Response,
     limit: usize,
-) -> Result<Bytes, Failure> {
+) -> Result<Bytes, CallError> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(Failure::transport)? {
+    while let Some(chunk) = response.chunk().await.map_err(CallError::transport)? {
         if body.len() + chunk.len() > limit {
             return Err(too_large(&format!(
                 "the response is over the limit of {limit} bytes"
@@ -112,26 +112,26 @@ pub(crate) async fn collect(
     Ok(body.into())
 }
 
-fn timed_out(limit: Duration, setting: &str) -> Failure {
-    Failure::broken(format!(
+fn timed_out(limit: Duration, setting: &str) -> CallError {
+    CallError::broken(format!(
         "gave up waiting after {} (the model setting {setting})",
         format_duration(limit)
     ))
 }
 
-fn too_large(message: &str) -> Failure {
-    Failure {
+fn too_large(message: &str) -> CallError {
+    CallError {
         billing: Billing::Unknown,
-        ..Failure::invalid(message)
+        ..CallError::invalid(message)
     }
 }
 
-fn unreadable(error: sse_stream::Error) -> Failure {
+fn unreadable(error: sse_stream::Error) -> CallError {
     let own = match &error {
-        sse_stream::Error::Body(cause) => cause.downcast_ref::<Failure>().cloned(),
+        sse_stream::Error::Body(cause) => cause.downcast_ref::<CallError>().cloned(),
         _ => None,
     };
-    own.unwrap_or_else(|| Failure::broken(format!("unreadable stream: {error}")))
+    own.unwrap_or_else(|| CallError::broken(format!("unreadable stream: {error}")))
 }
 
 #[cfg(test)]
@@ -200,7 +200,7 @@ mod tests {
         protocol: Protocol,
         mut body: Bytes,
         sizes: &[usize],
-    ) -> Result<(String, Vec<Value>), Failure> {
+    ) -> Result<(String, Vec<Value>), CallError> {
         let chunks = sizes
             .iter()
             .cycle()

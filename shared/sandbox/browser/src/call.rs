@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::{
-    BrowserError, Report,
+    ActionReport, BrowserError,
     action::{Action, Request},
     address,
     chromium::{Chromium, new_tab},
@@ -30,7 +30,7 @@ pub struct Call<'a> {
     portables: Portables,
     start: Instant,
     lines: Vec<String>,
-    report: Report,
+    report: ActionReport,
     /// Whether the closing snapshot follows the action that runs now.
     is_closing: bool,
     /// The closing snapshot, if it was read during the last action.
@@ -57,7 +57,7 @@ impl<'a> Call<'a> {
         mut self,
         requests: &[Request],
         show_page: bool,
-    ) -> Result<Report, BrowserError> {
+    ) -> Result<ActionReport, BrowserError> {
         let mut outcome = "Done.".to_owned();
         let mut lost_assertion = false;
         // A size or a time zone outlasts the call that set it, and this call proves nothing without it.
@@ -103,7 +103,7 @@ impl<'a> Call<'a> {
                 .last()
                 .is_some_and(|request| request.verb == "snapshot");
         self.conclude(show_page && !just_shown).await?;
-        Ok(Report {
+        Ok(ActionReport {
             text: self.lines.join("\n"),
             ..self.report
         })

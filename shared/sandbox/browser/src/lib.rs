@@ -42,7 +42,7 @@ pub struct Browser {
 
 /// What one call did, for the model and for the harness.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Report {
+pub struct ActionReport {
     pub text: String,
     pub screenshots: Vec<Screenshot>,
     /// The input was refused or an action failed.
@@ -119,23 +119,23 @@ impl Browser {
     }
 
     /// Runs the tool's input, or a bare list of actions, and reports what changed on the page.
-    pub async fn act(&self, input: &Value) -> Result<Report, BrowserError> {
+    pub async fn act(&self, input: &Value) -> Result<ActionReport, BrowserError> {
         self.run(input, true).await
     }
 
     /// Like [`act`](Self::act) without the closing snapshot, for a stored check.
-    pub async fn replay(&self, input: &Value) -> Result<Report, BrowserError> {
+    pub async fn replay(&self, input: &Value) -> Result<ActionReport, BrowserError> {
         self.run(input, false).await
     }
 
-    async fn run(&self, input: &Value, show_page: bool) -> Result<Report, BrowserError> {
+    async fn run(&self, input: &Value, show_page: bool) -> Result<ActionReport, BrowserError> {
         let requests = match parse::requests(input) {
             Ok(requests) => requests,
             Err(problem) => {
-                return Ok(Report {
+                return Ok(ActionReport {
                     text: format!("Nothing ran: {problem}."),
                     failed: true,
-                    ..Report::default()
+                    ..ActionReport::default()
                 });
             }
         };

@@ -2,7 +2,7 @@
 
 use triyoke_domain::{Commit, Delivery, Job, JobError, RunId, job::Deliver};
 use triyoke_git::{Repository, remote_url};
-use triyoke_runs::{Change, Letter, Report};
+use triyoke_runs::{Announcement, Change, SendOutcome};
 use url::Url;
 
 use crate::{
@@ -61,9 +61,12 @@ impl Courier {
     }
 
     /// Safe to repeat: the push changes nothing a second time, and an earlier pull request is found.
-    pub(crate) async fn hand_over(&self, Letter { run, .. }: &Letter) -> Result<Report, Failure> {
+    pub(crate) async fn hand_over(
+        &self,
+        Announcement { run, .. }: &Announcement,
+    ) -> Result<SendOutcome, Failure> {
         let (order, progress) =
-            tokio::try_join!(self.runs.order(&run.id), self.runs.progress(&run.id))?;
+            tokio::try_join!(self.runs.job_record(&run.id), self.runs.progress(&run.id))?;
         let (Some(to), Some(app)) = (self.destination(&order.job, &run.tenant)?, &progress.head)
         else {
             return Err(Failure::Permanent("the run built no app".into()));
@@ -102,7 +105,7 @@ impl Courier {
             branch: branch.clone(),
             pull_request: pull_request.clone(),
         };
-        Ok(Report {
+        Ok(SendOutcome {
             notice,
             change: Some(Change::Delivered {
                 remote,

@@ -1,11 +1,11 @@
-//! Claims outboxes that are due and sends their letters, whatever the channel.
+//! Claims outboxes that are due and sends their announcements, whatever the channel.
 
 use std::{collections::HashSet, time::Duration};
 
 use tokio::{task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 use triyoke_domain::RunId;
-use triyoke_runs::{Channel, Letter, Outbox, Report, Result, RunsError, now};
+use triyoke_runs::{Announcement, Channel, Outbox, Result, RunsError, SendOutcome, now};
 
 use crate::{
     Courier,
@@ -14,9 +14,9 @@ use crate::{
     retry::{Next, next},
 };
 
-/// How soon retries, and letters that another process left, are noticed. This process's own are noticed at once.
+/// How soon retries, and announcements that another process left, are noticed. This process's own are noticed at once.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// Under load, this lets a run's letters gather, so that one claim sends several.
+/// Under load, this lets a run's announcements gather, so that one claim sends several.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 const AFTER_ERROR: Duration = Duration::from_secs(3);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
@@ -59,7 +59,7 @@ impl Courier {
             .await
         {
             let due = due
-                .inspect_err(|error| tracing::warn!(%error, "cannot look for letters"))
+                .inspect_err(|error| tracing::warn!(%error, "cannot look for announcements"))
                 .unwrap_or_default();
             let has_backlog = due.len() + tasks.len() >= slots;
             for id in due {
@@ -94,7 +94,7 @@ impl Courier {
         match attending.await {
             Ok(()) | Err(RunsError::Fenced | RunsError::NotFound(_)) => {}
             Err(error) => {
-                tracing::warn!(run = %id, %channel, %error, "letters stay in their outbox");
+                tracing::warn!(run = %id, %channel, %error, "announcements stay in their outbox");
                 shutdown
                     .run_until_cancelled(tokio::time::sleep(AFTER_ERROR))
                     .await;
@@ -103,14 +103,14 @@ impl Courier {
         id
     }
 
-    /// Sends letters in order, until none is left or one has to wait.
+    /// Sends announcements in order, until none is left or one has to wait.
     async fn empty(&self, mut outbox: Outbox, shutdown: &CancellationToken) -> Result<()> {
         let renew_every = self.runs.timing().renew_every;
         let mut renewals = tokio::time::interval_at(Instant::now() + renew_every, renew_every);
         loop {
-            for letter in outbox.unsent().await? {
+            for announcement in outbox.unsent().await? {
                 let channel = outbox.channel;
-                let mut sending = std::pin::pin!(self.send(channel, &letter));
+                let mut sending = std::pin::pin!(self.send(channel, &announcement));
                 let mut stopping = std::pin::pin!(grace(shutdown));
                 let outcome = loop {
                     tokio::select! {
@@ -124,7 +124,7 @@ impl Courier {
                     channel,
                     outcome,
                     outbox.failures(),
-                    now() - letter.at,
+                    now() - announcement.at,
                     &self.settings,
                 ) {
                     Next::Pass(report) => {
@@ -148,12 +148,16 @@ impl Courier {
         }
     }
 
-    async fn send(&self, channel: Channel, letter: &Letter) -> Result<Option<Report>, Failure> {
+    async fn send(
+        &self,
+        channel: Channel,
+        announcement: &Announcement,
+    ) -> Result<Option<SendOutcome>, Failure> {
         let broker = self.runs.broker();
-        let event = CloudEvent::of(letter);
-        match (channel, &letter.to) {
-            (Channel::Delivery, _) => return self.hand_over(letter).await.map(Some),
-            (Channel::Webhook, _) => self.call_webhook(letter).await?,
+        let event = CloudEvent::of(announcement);
+        match (channel, &announcement.to) {
+            (Channel::Delivery, _) => return self.hand_over(announcement).await.map(Some),
+            (Channel::Webhook, _) => self.call_webhook(announcement).await?,
             // A process with no RabbitMQ can share a store with those that have one.
             _ if broker.is_local() => return Err(Failure::Crowded),
             (_, Some(asker)) => {
@@ -163,7 +167,7 @@ impl Courier {
             }
             (_, None) => {
                 broker
-                    .emit(&routing_key(letter), event.message(None))
+                    .emit(&routing_key(announcement), event.message(None))
                     .await?
             }
         }
@@ -174,7 +178,7 @@ impl Courier {
     fn logged(&self, mut failure: Failure, outbox: &Outbox) -> Failure {
         if let Failure::Transient(reason) | Failure::Permanent(reason) = &mut failure {
             *reason = self.runs.mask().apply(std::mem::take(reason));
-            tracing::warn!(run = %outbox.run, channel = %outbox.channel, reason, "a letter did not arrive");
+            tracing::warn!(run = %outbox.run, channel = %outbox.channel, reason, "an announcement did not arrive");
         }
         failure
     }

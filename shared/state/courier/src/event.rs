@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use triyoke_broker::Message;
 use triyoke_domain::Millis;
-use triyoke_runs::{Change, Letter, RunView};
+use triyoke_runs::{Announcement, Change, RunView};
 
 const VERSION: u32 = 1;
 
@@ -50,20 +50,25 @@ pub fn event_schema() -> serde_json::Value {
 }
 
 /// The tenant comes last, so that a binding or a topic permission can pick out one tenant's events.
-pub(crate) fn routing_key(letter: &Letter) -> String {
-    format!("{}.{}", name(&letter.change), letter.run.tenant)
+pub(crate) fn routing_key(announcement: &Announcement) -> String {
+    format!("{}.{}", name(&announcement.change), announcement.run.tenant)
 }
 
 impl<'a> CloudEvent<'a> {
-    pub fn of(letter: &'a Letter) -> Self {
+    pub fn of(announcement: &'a Announcement) -> Self {
         let data = Data::News {
-            change: &letter.change,
-            run: &letter.run,
+            change: &announcement.change,
+            run: &announcement.run,
         };
-        let event = Self::new(letter.id.clone(), name(&letter.change), letter.at, data);
+        let event = Self::new(
+            announcement.id.clone(),
+            name(&announcement.change),
+            announcement.at,
+            data,
+        );
         Self {
-            subject: Some(letter.run.id.as_str()),
-            traceparent: letter.traceparent.as_deref(),
+            subject: Some(announcement.run.id.as_str()),
+            traceparent: announcement.traceparent.as_deref(),
             ..event
         }
     }

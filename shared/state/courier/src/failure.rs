@@ -4,7 +4,7 @@ use triyoke_egress::Incident;
 use triyoke_git::GitError;
 use triyoke_runs::RunsError;
 
-/// Why a letter did not arrive.
+/// Why an announcement did not arrive.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Failure {
     /// A later attempt may get through.

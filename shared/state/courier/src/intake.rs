@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 use triyoke_broker::{BrokerError, Delivery, Message, Queue};
 use triyoke_domain::{DEFAULT_TENANT, Job, JobError, Origin, job::Format, text::headline};
-use triyoke_runs::{Asker, RunsError, Submission, now};
+use triyoke_runs::{ReplyAddress, RunsError, Submission, now};
 
 use crate::{Courier, dispatch::grace, event::CloudEvent};
 
@@ -106,7 +106,7 @@ impl Courier {
                 self.runs
                     .reply_again(
                         &submitted.id,
-                        &Asker {
+                        &ReplyAddress {
                             reply_to,
                             correlation_id,
                         },

@@ -1,20 +1,20 @@
-//! Decides whether and when a letter is sent again.
+//! Decides whether and when an announcement is sent again.
 
 use std::time::Duration;
 
 use triyoke_domain::{Delivery, Millis};
-use triyoke_runs::{Change, Channel, Report};
+use triyoke_runs::{Change, Channel, SendOutcome};
 
 use crate::{CourierSettings, failure::Failure};
 
 const WHEN_CROWDED: Duration = Duration::from_secs(3);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
-/// What becomes of a letter after an attempt.
+/// What becomes of an announcement after an attempt.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Next {
-    Pass(Option<Report>),
-    Retry(Duration, Option<Report>),
+    Pass(Option<SendOutcome>),
+    Retry(Duration, Option<SendOutcome>),
     /// Tried later, with no failure counted.
     Defer(Duration),
 }
@@ -22,7 +22,7 @@ pub(crate) enum Next {
 /// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get `retry_for`.
 pub(crate) fn next(
     channel: Channel,
-    outcome: Result<Option<Report>, Failure>,
+    outcome: Result<Option<SendOutcome>, Failure>,
     failures: u32,
     age: Millis,
     settings: &CourierSettings,
@@ -44,20 +44,22 @@ pub(crate) fn next(
             let delivery = is_delivery.then_some(Delivery::Retrying { reason });
             Next::Retry(
                 wait,
-                (failures == 0 || is_delivery).then_some(Report {
+                (failures == 0 || is_delivery).then_some(SendOutcome {
                     notice,
                     change: None,
                     delivery,
                 }),
             )
         }
-        Err(Failure::Transient(reason) | Failure::Permanent(reason)) => Next::Pass(Some(Report {
-            notice: format!("{channel} failed for good: {reason}"),
-            change: is_delivery.then(|| Change::Undelivered {
-                reason: reason.clone(),
-            }),
-            delivery: is_delivery.then_some(Delivery::Failed { reason }),
-        })),
+        Err(Failure::Transient(reason) | Failure::Permanent(reason)) => {
+            Next::Pass(Some(SendOutcome {
+                notice: format!("{channel} failed for good: {reason}"),
+                change: is_delivery.then(|| Change::Undelivered {
+                    reason: reason.clone(),
+                }),
+                delivery: is_delivery.then_some(Delivery::Failed { reason }),
+            }))
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use http::{Method, StatusCode};
 use sha2::Sha256;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use triyoke_egress::Call;
-use triyoke_runs::{Letter, now};
+use triyoke_runs::{Announcement, now};
 use url::{Origin, Url};
 
 use crate::{Courier, event::CloudEvent, failure::Failure};
@@ -25,32 +25,32 @@ const WAIT_FOR_A_SLOT: Duration = Duration::from_millis(250);
 pub(crate) struct Receivers(Arc<Mutex<HashMap<Origin, Weak<Semaphore>>>>);
 
 impl Courier {
-    pub(crate) async fn call_webhook(&self, letter: &Letter) -> Result<(), Failure> {
+    pub(crate) async fn call_webhook(&self, announcement: &Announcement) -> Result<(), Failure> {
         let webhook = self
             .runs
-            .order(&letter.run.id)
+            .job_record(&announcement.run.id)
             .await?
             .job
             .webhook
             .unwrap_or_default();
         let url = Url::parse(&webhook).map_err(|error| Failure::new(false, error))?;
-        let keys = self.settings.signing_keys(&letter.run.tenant)?;
+        let keys = self.settings.signing_keys(&announcement.run.tenant)?;
         let _slot = self
             .receivers
             .slot(url.origin())
             .await
             .ok_or(Failure::Crowded)?;
-        let body = CloudEvent::of(letter).json();
+        let body = CloudEvent::of(announcement).json();
         let timestamp = now() / 1000;
         let signatures: Vec<String> = keys
             .iter()
-            .map(|key| sign(key, &letter.id, timestamp, &body))
+            .map(|key| sign(key, &announcement.id, timestamp, &body))
             .collect();
         let timestamp = timestamp.to_string();
         let signatures = signatures.join(" ");
         let headers = &[
             ("content-type", "application/json"),
-            ("webhook-id", &letter.id),
+            ("webhook-id", &announcement.id),
             ("webhook-timestamp", &timestamp),
             ("webhook-signature", &signatures),
         ];

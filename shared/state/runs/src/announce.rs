@@ -12,7 +12,7 @@ const MAX_ASKERS: usize = 100;
 
 /// One piece of news, as it waits in an outbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Letter {
+pub struct Announcement {
     /// The same on every channel, and however often it is sent.
     pub id: String,
     pub at: Millis,
@@ -21,7 +21,7 @@ pub struct Letter {
     pub run: RunView,
     pub traceparent: Option<String>,
     /// Set on [`Channel::Replies`].
-    pub to: Option<Asker>,
+    pub to: Option<ReplyAddress>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,14 +50,14 @@ pub enum Change {
 
 /// Where a sender wants its replies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Asker {
+pub struct ReplyAddress {
     pub reply_to: String,
     pub correlation_id: Option<String>,
 }
 
 impl Runs {
     /// Owes whoever repeated a run's submission the same replies as the first sender.
-    pub async fn reply_again(&self, id: &RunId, asker: &Asker) -> Result<()> {
+    pub async fn reply_again(&self, id: &RunId, asker: &ReplyAddress) -> Result<()> {
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
             let budget = self.budget(id).await?;
@@ -70,9 +70,9 @@ impl Runs {
             for change in changes {
                 edit.post(
                     Channel::Replies,
-                    &Letter {
+                    &Announcement {
                         to: Some(asker.clone()),
-                        ..edit.letter(change, &budget)
+                        ..edit.announcement(change, &budget)
                     },
                 );
             }
@@ -107,7 +107,7 @@ impl Change {
 }
 
 impl Edit<'_> {
-    /// Returns whether it wrote a letter. With nobody to tell, it neither reads nor writes.
+    /// Returns whether it wrote an announcement. With nobody to tell, it neither reads nor writes.
     pub async fn announce(&mut self) -> Result<bool> {
         let has_listeners = !self.runs.broker.is_local();
         if !(has_listeners || self.run.has_webhook || self.run.delivers) {
@@ -129,26 +129,26 @@ impl Edit<'_> {
         };
         let is_wanted = self.run.has_app_to_deliver();
         for change in changes {
-            let letter = self.letter(change, &budget);
+            let announcement = self.announcement(change, &budget);
             let channels = [
                 (Channel::Events, has_listeners),
                 (Channel::Webhook, self.run.has_webhook),
                 (
                     Channel::Delivery,
-                    is_wanted && letter.change == Change::Ended,
+                    is_wanted && announcement.change == Change::Ended,
                 ),
             ];
             channels
                 .into_iter()
                 .filter(|&(_, open)| open)
-                .for_each(|(channel, _)| self.post(channel, &letter));
-            if has_listeners && matches!(letter.change, Change::Accepted | Change::Ended) {
+                .for_each(|(channel, _)| self.post(channel, &announcement));
+            if has_listeners && matches!(announcement.change, Change::Accepted | Change::Ended) {
                 for asker in self.askers().await? {
                     self.post(
                         Channel::Replies,
-                        &Letter {
+                        &Announcement {
                             to: Some(asker),
-                            ..letter.clone()
+                            ..announcement.clone()
                         },
                     );
                 }
@@ -157,7 +157,7 @@ impl Edit<'_> {
         Ok(true)
     }
 
-    fn letter(&self, change: Change, budget: &Budget) -> Letter {
+    fn announcement(&self, change: Change, budget: &Budget) -> Announcement {
         let at = match change {
             Change::Accepted => self.run.created_at,
             Change::Ended => self.run.finished_at.unwrap_or(self.now),
@@ -167,7 +167,7 @@ impl Edit<'_> {
             blake3::hash(&format::encode(&(&self.run.id, at, &change))).to_hex()[..32].to_owned();
         let run = RunView::of(&self.run, budget, self.now);
         let traceparent = self.run.origin.traceparent.clone();
-        Letter {
+        Announcement {
             id,
             at,
             change,
@@ -177,18 +177,19 @@ impl Edit<'_> {
         }
     }
 
-    fn post(&mut self, channel: Channel, letter: &Letter) {
-        self.writes.extend(channel.post(&self.run.id, letter));
+    fn post(&mut self, channel: Channel, announcement: &Announcement) {
+        self.writes.extend(channel.post(&self.run.id, announcement));
     }
 
     /// Everyone who waits for the result. Nobody can join them before this edit is committed.
-    async fn askers(&mut self) -> Result<Vec<Asker>> {
+    async fn askers(&mut self) -> Result<Vec<ReplyAddress>> {
         let origin = &self.run.origin;
-        let first = |reply_to| Asker {
+        let first = |reply_to| ReplyAddress {
             reply_to,
             correlation_id: origin.correlation_id.clone(),
         };
-        let mut askers: Vec<Asker> = origin.reply_to.clone().map(first).into_iter().collect();
+        let mut askers: Vec<ReplyAddress> =
+            origin.reply_to.clone().map(first).into_iter().collect();
         if origin.idempotency_key.is_some() && self.before.is_some() {
             let log = keys::askers(&self.run.id);
             let later = self.runs.log(&log, 0, usize::MAX).await?;
@@ -201,7 +202,7 @@ impl Edit<'_> {
         Ok(askers)
     }
 
-    async fn remember(&mut self, asker: &Asker) -> Result<()> {
+    async fn remember(&mut self, asker: &ReplyAddress) -> Result<()> {
         match self.askers().await? {
             known if known.contains(asker) => {}
             known if known.len() > MAX_ASKERS => {

@@ -79,7 +79,7 @@ impl Runs {
     }
 
     pub async fn approve(&self, id: &RunId, changes: &SpecEdit) -> Result<()> {
-        let job = self.order(id).await?.job;
+        let job = self.job_record(id).await?.job;
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
             edit.run.approve(edit.now)?;

@@ -57,7 +57,7 @@ fn the_rest(run: &Run) -> Vec<Write> {
         .map(|log| Write::DeleteLog { log: log(id) });
     let records = [
         keys::run,
-        keys::order,
+        keys::job_record,
         keys::budget,
         keys::progress,
         keys::at_work_until,

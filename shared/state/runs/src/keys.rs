@@ -19,7 +19,7 @@ pub fn run(id: &RunId) -> String {
     format!("run/{id}")
 }
 
-pub fn order(id: &RunId) -> String {
+pub fn job_record(id: &RunId) -> String {
     format!("order/{id}")
 }
 
@@ -67,7 +67,7 @@ pub fn askers(id: &RunId) -> String {
     format!("askers/{id}")
 }
 
-/// Log: a run's letters for one channel. It is deleted whenever all are sent.
+/// Log: a run's announcements for one channel. It is deleted whenever all are sent.
 pub fn outbox(channel: Channel, id: &RunId) -> String {
     format!("outbox/{channel}/{id}")
 }
@@ -77,7 +77,7 @@ pub fn outbox_cursor(channel: Channel, id: &RunId) -> String {
     format!("sent/{channel}/{id}")
 }
 
-/// Index: runs with letters for a channel, each by when a courier must look at it.
+/// Index: runs with announcements for a channel, each by when a courier must look at it.
 pub fn due_outboxes(channel: Channel) -> String {
     format!("unsent/{channel}")
 }

@@ -11,7 +11,7 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
-use crate::{Batch, Order, Result, Runs, RunsError, edit::Edit, format, keys, now, turns};
+use crate::{Batch, JobRecord, Result, Runs, RunsError, edit::Edit, format, keys, now, turns};
 
 /// What a pause's reason may hold of a cause and of a log. Lists read many runs, so their records stay small.
 const CAUSE_CHARS: usize = 600;
@@ -30,7 +30,7 @@ pub struct Lease {
     /// The step and its run as they were at the claim.
     pub step: Step,
     pub run: Run,
-    pub order: Order,
+    pub job_record: JobRecord,
     pub progress: Progress,
     pub(crate) runs: Runs,
     /// The budget as this worker last saw it, which saves a read before each write.
@@ -56,7 +56,7 @@ impl Runs {
         loop {
             let needed = [
                 keys::step(id),
-                keys::order(&id.run),
+                keys::job_record(&id.run),
                 keys::progress(&id.run),
                 keys::budget(&id.run),
             ];
@@ -74,7 +74,7 @@ impl Runs {
             if !edit.run.seated || !wanted(&step) {
                 return Ok(None);
             }
-            let order = edit.of_run(keys::order).await?.0;
+            let job_record = edit.of_run(keys::job_record).await?.0;
             let progress = edit.of_run(keys::progress).await?.0;
             let budget = edit.of_run::<Budget>(keys::budget).await?;
             step.claim(worker, edit.now);
@@ -100,7 +100,7 @@ impl Runs {
                     id,
                     step,
                     run,
-                    order,
+                    job_record,
                     progress,
                     runs,
                     budget,
@@ -135,7 +135,7 @@ impl Lease {
     }
 
     pub fn job(&self) -> &Job {
-        &self.order.job
+        &self.job_record.job
     }
 
     pub fn runs(&self) -> &Runs {

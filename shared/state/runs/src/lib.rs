@@ -30,17 +30,17 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
-pub use announce::{Asker, Change, Letter};
+pub use announce::{Announcement, Change, ReplyAddress};
 pub use batch::Batch;
 pub use control::MAX_STEERING_BYTES;
 pub use error::RunsError;
 pub use lease::{Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
-pub use outbox::{Channel, Outbox, Report};
+pub use outbox::{Channel, Outbox, SendOutcome};
 pub use resume::NewCaps;
 use serde::Deserialize;
 pub use spend::{Reserved, Ticket};
-pub use submit::{Order, Seed, Submission, Submitted};
+pub use submit::{JobRecord, Seed, Submission, Submitted};
 use triyoke_broker::Broker;
 use triyoke_domain::{Millis, Policy, text::Mask};
 use triyoke_store::Store;
@@ -58,7 +58,7 @@ pub struct Runs {
     timing: LeaseSettings,
     mask: Mask,
     model_check: Option<Arc<model_check::ModelCheck>>,
-    /// Tells this process's courier of new letters, so that it need not wait for its next look.
+    /// Tells this process's courier of new announcements, so that it need not wait for its next look.
     posted: tokio::sync::watch::Sender<()>,
 }
 

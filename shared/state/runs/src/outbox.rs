@@ -10,7 +10,9 @@ use tokio::sync::watch;
 use triyoke_domain::{Delivery, Millis, RunId};
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
-use crate::{Change, Letter, Result, Runs, RunsError, edit::Edit, format, keys, read::or_default};
+use crate::{
+    Announcement, Change, Result, Runs, RunsError, edit::Edit, format, keys, read::or_default,
+};
 
 const LETTERS_AT_ONCE: usize = 100;
 
@@ -36,7 +38,7 @@ pub struct Outbox {
 
 /// What a courier has to say in a run's events.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Report {
+pub struct SendOutcome {
     pub notice: String,
     /// News that is announced in its turn.
     pub change: Option<Change>,
@@ -47,16 +49,16 @@ pub struct Report {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Cursor {
     sent: u64,
-    /// Of the first letter that is not sent.
+    /// Of the first announcement that is not sent.
     failures: u32,
     /// The end of the claim if `held`, and otherwise of the wait after a failure. The index cannot say this,
-    /// because each new letter makes the outbox due.
+    /// because each new announcement makes the outbox due.
     until: Millis,
     held: bool,
 }
 
 impl Runs {
-    /// Changes whenever this process has written a letter.
+    /// Changes whenever this process has written an announcement.
     pub fn watch_outboxes(&self) -> watch::Receiver<()> {
         self.posted.subscribe()
     }
@@ -69,7 +71,7 @@ impl Runs {
             .collect())
     }
 
-    /// The channels on which the run has letters waiting.
+    /// The channels on which the run has announcements waiting.
     pub async fn unsent_channels(&self, id: &RunId) -> Result<Vec<Channel>> {
         let mut unsent = Vec::new();
         for channel in Channel::ALL {
@@ -125,8 +127,8 @@ impl Runs {
 }
 
 impl Outbox {
-    /// The next letters to send, oldest first.
-    pub async fn unsent(&self) -> Result<Vec<Letter>> {
+    /// The next announcements to send, oldest first.
+    pub async fn unsent(&self) -> Result<Vec<Announcement>> {
         self.runs
             .log(
                 &keys::outbox(self.channel, &self.run),
@@ -136,7 +138,7 @@ impl Outbox {
             .await
     }
 
-    /// How often the first unsent letter has failed.
+    /// How often the first unsent announcement has failed.
     pub fn failures(&self) -> u32 {
         self.cursor.failures
     }
@@ -145,23 +147,23 @@ impl Outbox {
         self.cursor.failures += 1;
     }
 
-    /// Moves on to the next letter. That is durable with the next write.
+    /// Moves on to the next announcement. That is durable with the next write.
     pub fn pass(&mut self) {
         self.cursor.sent += 1;
         self.cursor.failures = 0;
     }
 
     /// Stores how far the outbox is sent, together with `report`, and renews the claim.
-    pub async fn save(&mut self, report: Option<Report>) -> Result<()> {
+    pub async fn save(&mut self, report: Option<SendOutcome>) -> Result<()> {
         self.write(None, report).await
     }
 
     /// Gives the outbox back, to be tried after `wait`.
-    pub async fn postpone(mut self, wait: Duration, report: Option<Report>) -> Result<()> {
+    pub async fn postpone(mut self, wait: Duration, report: Option<SendOutcome>) -> Result<()> {
         self.write(Some(wait), report).await
     }
 
-    /// Frees the outbox and ends the claim. Returns false, and does neither, while a letter is unsent.
+    /// Frees the outbox and ends the claim. Returns false, and does neither, while an announcement is unsent.
     pub async fn close(&self) -> Result<bool> {
         let all_sent = Require::LogLength {
             log: keys::outbox(self.channel, &self.run),
@@ -181,7 +183,11 @@ impl Outbox {
         }
     }
 
-    async fn write(&mut self, release_for: Option<Duration>, report: Option<Report>) -> Result<()> {
+    async fn write(
+        &mut self,
+        release_for: Option<Duration>,
+        report: Option<SendOutcome>,
+    ) -> Result<()> {
         let next = Version::new();
         let writes = self.writes(next, release_for);
         let written = match report {
@@ -205,11 +211,11 @@ impl Outbox {
     async fn write_with(
         &self,
         writes: Vec<Write>,
-        Report {
+        SendOutcome {
             notice,
             change,
             delivery,
-        }: Report,
+        }: SendOutcome,
     ) -> Result<bool> {
         let key = keys::outbox_cursor(self.channel, &self.run);
         while self
@@ -265,10 +271,10 @@ impl Channel {
     /// A delivery comes first, since its outcome is news for the others.
     pub const ALL: [Self; 4] = [Self::Delivery, Self::Events, Self::Replies, Self::Webhook];
 
-    pub(crate) fn post(self, id: &RunId, letter: &Letter) -> [Write; 2] {
+    pub(crate) fn post(self, id: &RunId, announcement: &Announcement) -> [Write; 2] {
         let append = Write::Append {
             log: keys::outbox(self, id),
-            value: format::encode(letter),
+            value: format::encode(announcement),
         };
         [append, self.due(id, Score::After(Duration::ZERO))]
     }

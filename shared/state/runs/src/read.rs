@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use triyoke_domain::{Budget, Event, Finished, Job, Progress, Role, Run, RunId, Step, StepId};
 use triyoke_store::{Record, Require, Version, Write};
 
-use crate::{Order, Result, Runs, RunsError, format, keys};
+use crate::{JobRecord, Result, Runs, RunsError, format, keys};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
 const EVENTS_AT_ONCE: usize = 1000;
@@ -18,8 +18,8 @@ impl Runs {
         Ok(self.of_run(id, &keys::run(id)).await?.0)
     }
 
-    pub async fn order(&self, id: &RunId) -> Result<Order> {
-        Ok(self.of_run(id, &keys::order(id)).await?.0)
+    pub async fn job_record(&self, id: &RunId) -> Result<JobRecord> {
+        Ok(self.of_run(id, &keys::job_record(id)).await?.0)
     }
 
     /// The job as it would be submitted for `tenant`, so that it can be checked beforehand. A job that names a missing
@@ -28,9 +28,9 @@ impl Runs {
         let Some(id) = job.inherits_from() else {
             return Ok(job);
         };
-        match tokio::try_join!(self.run(id), self.order(id), self.budget(id)) {
-            Ok((run, order, budget)) if run.origin.tenant == tenant => {
-                Ok(job.inheriting(order.job, budget.caps)?)
+        match tokio::try_join!(self.run(id), self.job_record(id), self.budget(id)) {
+            Ok((run, job_record, budget)) if run.origin.tenant == tenant => {
+                Ok(job.inheriting(job_record.job, budget.caps)?)
             }
             Ok(_) | Err(RunsError::NotFound(_)) => Ok(job),
             Err(error) => Err(error),

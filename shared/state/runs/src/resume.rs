@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use triyoke_domain::{Caps, Job, JobError, RunId, Usd, job::check_usd};
 use triyoke_store::Require;
 
-use crate::{Order, Result, Runs, edit::Edit, keys};
+use crate::{JobRecord, Result, Runs, edit::Edit, keys};
 
 /// What changes when a run goes on. Caps are for the whole run, counted from its start. What is left out stays as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,7 +45,8 @@ impl Runs {
 
     /// The run's job with the models and the caps that it would have after [`Runs::resume`].
     pub async fn job_on_resume(&self, id: &RunId, new: &NewCaps) -> Result<Job> {
-        let (Order { mut job, .. }, budget) = tokio::try_join!(self.order(id), self.budget(id))?;
+        let (JobRecord { mut job, .. }, budget) =
+            tokio::try_join!(self.job_record(id), self.budget(id))?;
         if let Some(model) = &new.model {
             self.give_model(&mut job, model)?;
         }
@@ -78,13 +79,13 @@ impl NewCaps {
 
 impl Edit<'_> {
     async fn revise_order(&mut self, new: &NewCaps) -> Result<()> {
-        let key = keys::order(&self.run.id);
-        let (mut order, version): (Order, _) = self.of_run(keys::order).await?;
+        let key = keys::job_record(&self.run.id);
+        let (mut job_record, version): (JobRecord, _) = self.of_run(keys::job_record).await?;
         if let Some(model) = &new.model {
-            self.runs.give_model(&mut order.job, model)?;
+            self.runs.give_model(&mut job_record.job, model)?;
             let caps = self.budget().await?.caps;
             self.runs.check_models(
-                &under_caps(order.job.clone(), caps),
+                &under_caps(job_record.job.clone(), caps),
                 &self.run.origin.tenant,
             )?;
             self.run.model = model.clone();
@@ -92,14 +93,14 @@ impl Edit<'_> {
         if new.fresh {
             for name in &self.run.live_steps {
                 let length = self.runs.transcript_length(&self.run.id.step(name)).await?;
-                order.dropped_histories.insert(name.clone(), length);
+                job_record.dropped_histories.insert(name.clone(), length);
             }
         }
         self.requires.push(Require::Version {
             key: key.clone(),
             version,
         });
-        self.put(key, &order);
+        self.put(key, &job_record);
         self.run.revision += 1;
         Ok(())
     }

@@ -31,7 +31,7 @@ pub struct Submitted {
 
 /// What was asked for, as admitted. Only `resume` changes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Order {
+pub struct JobRecord {
     pub job: Job,
     pub seed: Option<Seed>,
     /// The run holds someone's own code, so its sandboxes reach only the hosts that the operator lists.
@@ -94,36 +94,43 @@ impl Runs {
         for id in &job.analyzes {
             self.own_run("analyzes", id, &origin.tenant).await?;
         }
-        let mut order = Order {
+        let mut job_record = JobRecord {
             confidential: job.repo.is_some(),
             job,
             seed: None,
             dropped_histories: BTreeMap::new(),
             digest,
         };
-        let blobs = self.sow(&mut order, &origin.tenant, local_repo).await?;
+        let blobs = self
+            .sow(&mut job_record, &origin.tenant, local_repo)
+            .await?;
         origin
             .traceparent
             .get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
         let run = Run::new(
             id.clone(),
-            &order.job,
+            &job_record.job,
             origin.clone(),
             self.policy.tenant(&origin.tenant).max_running,
             now(),
         );
         loop {
-            let mut edit = Edit::create(self, run.clone(), Budget::new(Caps::of_job(&order.job)));
-            edit.put(keys::order(&id), &order);
+            let mut edit = Edit::create(
+                self,
+                run.clone(),
+                Budget::new(Caps::of_job(&job_record.job)),
+            );
+            edit.put(keys::job_record(&id), &job_record);
             edit.writes.extend(blobs.iter().map(|blob| Write::PutBlob {
                 scope: id.to_string(),
                 blob: blob.clone(),
             }));
-            edit.advance(&order.job, &[], &Progress::default()).await?;
+            edit.advance(&job_record.job, &[], &Progress::default())
+                .await?;
             if edit.commit().await? {
                 return Ok(Submitted { id, created: true });
             }
-            if let Some(earlier) = self.earlier(&id, &order.digest).await? {
+            if let Some(earlier) = self.earlier(&id, &job_record.digest).await? {
                 return Ok(earlier);
             }
         }
@@ -136,8 +143,8 @@ impl Runs {
     }
 
     async fn earlier(&self, id: &RunId, digest: &str) -> Result<Option<Submitted>> {
-        match self.order(id).await {
-            Ok(order) if order.digest == digest => Ok(Some(Submitted {
+        match self.job_record(id).await {
+            Ok(job_record) if job_record.digest == digest => Ok(Some(Submitted {
                 id: id.clone(),
                 created: false,
             })),
@@ -150,7 +157,7 @@ impl Runs {
     /// Sets the order's seed, and returns the bundles that it names.
     async fn sow(
         &self,
-        order: &mut Order,
+        job_record: &mut JobRecord,
         tenant: &str,
         local_repo: Option<(String, Bytes)>,
     ) -> Result<Vec<Blob>> {
@@ -160,7 +167,7 @@ impl Runs {
                 id,
                 bundles: vec![bundle.hash().to_owned()],
             };
-            order.seed = Some(Seed {
+            job_record.seed = Some(Seed {
                 app: App {
                     commit,
                     launch: Launch::default(),
@@ -169,7 +176,7 @@ impl Runs {
             });
             return Ok(vec![bundle]);
         }
-        if order
+        if job_record
             .job
             .repo
             .as_ref()
@@ -178,7 +185,7 @@ impl Runs {
             let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
             return Err(JobError(advice.to_owned()).into());
         }
-        let Some(earlier) = order.job.continues.clone() else {
+        let Some(earlier) = job_record.job.continues.clone() else {
             return Ok(Vec::new());
         };
         let (app, progress) = self.continuable(&earlier, tenant).await?;
@@ -186,11 +193,11 @@ impl Runs {
         for hash in &app.commit.bundles {
             blobs.push(Blob::new(self.blob(&earlier, hash).await?));
         }
-        let Order {
+        let JobRecord {
             confidential, seed, ..
-        } = self.order(&earlier).await?;
+        } = self.job_record(&earlier).await?;
         if !confidential
-            && order
+            && job_record
                 .job
                 .deliver
                 .as_ref()
@@ -212,8 +219,8 @@ impl Runs {
             .into_iter()
             .chain(spec)
             .reduce(|old, new| excerpt(&format!("{old}\n\n{new}"), MAX_SPEC_BYTES));
-        order.confidential = confidential;
-        order.seed = Some(Seed { app, guidance });
+        job_record.confidential = confidential;
+        job_record.seed = Some(Seed { app, guidance });
         Ok(blobs)
     }
 

@@ -97,8 +97,8 @@ impl Runs {
 
     pub async fn detail(&self, id: &RunId) -> Result<RunDetail> {
         let (run, budget) = self.run_with_budget(id).await?;
-        let (order, artifacts, results) =
-            tokio::try_join!(self.order(id), self.progress(id), self.results(id))?;
+        let (job_record, artifacts, results) =
+            tokio::try_join!(self.job_record(id), self.progress(id), self.results(id))?;
         let mut steps: Vec<StepView> = results.iter().map(StepView::ended).collect();
         for name in run
             .live_steps
@@ -112,10 +112,10 @@ impl Runs {
                     .map(|(step, _)| StepView::live(name, &step, spend)),
             );
         }
-        let criteria = order.job.criteria_account(artifacts.spec.as_ref());
+        let criteria = job_record.job.criteria_account(artifacts.spec.as_ref());
         Ok(RunDetail {
             run: RunView::of(&run, &budget, now()),
-            job: order.job.shown(),
+            job: job_record.job.shown(),
             criteria,
             steps,
             artifacts,

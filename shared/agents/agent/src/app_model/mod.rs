@@ -13,7 +13,9 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tracing::Instrument;
 use triyoke_connection::Sandbox;
 use triyoke_domain::{Job, JobError, Release, Role};
-use triyoke_model::{AppCall, Failure, FailureKind, Forwarded, Model, ModelInfo, Models, Protocol};
+use triyoke_model::{
+    AppCall, CallError, CallErrorKind, Forwarded, Model, ModelInfo, Models, Protocol,
+};
 use triyoke_runs::Batch;
 
 use crate::{
@@ -121,7 +123,7 @@ impl StepContext {
         let settings = &self.services.settings;
         let mut retries = 0;
         loop {
-            let Failure { kind, message, .. } = match self.forward(&model, call.clone()).await? {
+            let CallError { kind, message, .. } = match self.forward(&model, call.clone()).await? {
                 Ok(answer) => {
                     let _ = reply.send(answer);
                     return Ok(());
@@ -130,9 +132,9 @@ impl StepContext {
             };
             let cause = format!("a model call of the app failed: {message}");
             match kind {
-                FailureKind::Auth => return Err(Interrupt::blocked(cause)),
-                FailureKind::Transient { retry_after }
-                | FailureKind::RateLimited { retry_after } => {
+                CallErrorKind::Auth => return Err(Interrupt::blocked(cause)),
+                CallErrorKind::Transient { retry_after }
+                | CallErrorKind::RateLimited { retry_after } => {
                     let wait = settings.backoff(retries, retry_after);
                     if retries >= RETRIES || wait > settings.longest_wait {
                         let at_least = wait.max(settings.outage_pause);
@@ -152,7 +154,7 @@ impl StepContext {
     }
 
     /// Reserves, calls and settles once. A failure is never the app's fault: the app is told its own mistakes.
-    async fn forward(&self, model: &Model, call: AppCall) -> Result<Result<Forwarded, Failure>> {
+    async fn forward(&self, model: &Model, call: AppCall) -> Result<Result<Forwarded, CallError>> {
         let info = model.info();
         let wanted = call.max_tokens.clamp(
             1,
@@ -184,10 +186,10 @@ impl StepContext {
         let is_apps_own = |kind| {
             matches!(
                 kind,
-                FailureKind::Invalid
-                    | FailureKind::Overflow
-                    | FailureKind::Unbound
-                    | FailureKind::Refused
+                CallErrorKind::Invalid
+                    | CallErrorKind::Overflow
+                    | CallErrorKind::Unbound
+                    | CallErrorKind::Refused
             )
         };
         Ok(failure

@@ -307,7 +307,7 @@ impl<'a> Conversation<'a> {
         let lease = &self.step.lease;
         let memory = &self.journal.memory;
         let dropped_before = lease
-            .order
+            .job_record
             .dropped_histories
             .get(&lease.id.name)
             .copied()

@@ -84,7 +84,7 @@ impl Extensions {
             offered.filter(|server| chosen.is_none_or(|names| names.contains(&server.name)))
         {
             match server.may_see_private_code(&step.services.egress) {
-                Err(refusal) if step.lease.order.confidential => {
+                Err(refusal) if step.lease.job_record.confidential => {
                     step.notify(&format!(
                         "going on without the MCP server {}: {refusal}",
                         server.name

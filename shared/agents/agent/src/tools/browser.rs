@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use triyoke_browser::{Browser, Report};
+use triyoke_browser::{ActionReport, Browser};
 use triyoke_domain::{CheckStep, EvidenceKind};
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
@@ -42,7 +42,7 @@ impl Tool for BrowserTool {
 }
 
 /// Only a call that saw the app's page, in a browser that stayed up, is evidence.
-fn from_report(report: Report) -> Returned {
+fn from_report(report: ActionReport) -> Returned {
     Returned {
         is_error: report.failed,
         images: report

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     Decoder, Flow, Output, extend, output::billed, parse, result_parts, string, unfinished,
 };
-use crate::{Ask, Billing, Effort, Failure, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
+use crate::{Ask, Billing, CallError, Effort, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
 
 const SMALLEST_BUDGET: u64 = 1024;
@@ -130,7 +130,7 @@ pub(crate) fn usage(earlier: Option<Usage>, counts: &Value) -> Option<Usage> {
 }
 
 impl Decoder for Events {
-    fn event(&mut self, data: &str) -> Result<Flow, Failure> {
+    fn event(&mut self, data: &str) -> Result<Flow, CallError> {
         let event = parse(data)?;
         let index = event["index"].as_u64().unwrap_or(0);
         match string(&event["type"]) {
@@ -148,7 +148,7 @@ impl Decoder for Events {
                 let block = self
                     .blocks
                     .get_mut(&index)
-                    .ok_or_else(|| Failure::broken("a delta came before its block"))?;
+                    .ok_or_else(|| CallError::broken("a delta came before its block"))?;
                 block.add(&event["delta"]);
             }
             "message_delta" => {
@@ -158,7 +158,7 @@ impl Decoder for Events {
             "message_stop" => self.complete = true,
             "error" => {
                 self.declined = self.blocks.is_empty();
-                return Err(Failure::event(&event, !self.declined));
+                return Err(CallError::event(&event, !self.declined));
             }
             _ => return Ok(Flow::Waiting),
         }
@@ -169,7 +169,7 @@ impl Decoder for Events {
         })
     }
 
-    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure> {
+    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, CallError> {
         let mut output = Output::new(
             self.stop
                 .clone()

@@ -9,7 +9,7 @@ use super::{
     output::{billed, inclusive_usage, replayable},
     parse, plain, result_parts, string, text, unfinished,
 };
-use crate::{Ask, Billing, Failure, History, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
+use crate::{Ask, Billing, CallError, History, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
 
 /// The estimate of the prompt errs high, so a reply is never squeezed below this.
@@ -113,7 +113,7 @@ pub(super) fn rebuilt(wire: &Wire, text: Option<&str>, calls: &[ToolCall]) -> Va
 }
 
 impl Decoder for Events {
-    fn event(&mut self, data: &str) -> Result<Flow, Failure> {
+    fn event(&mut self, data: &str) -> Result<Flow, CallError> {
         if data.trim() == "[DONE]" {
             self.stop.get_or_insert_default();
             return Ok(Flow::Complete);
@@ -125,11 +125,15 @@ impl Decoder for Events {
             .into_iter()
             .find(|part| !part["error"].is_null())
         {
-            return Err(Failure::event(failed, self.has_output));
+            return Err(CallError::event(failed, self.has_output));
         }
         match string(&choice["finish_reason"]) {
             "" => {}
-            "error" => return Err(Failure::broken("the server ended the reply with an error")),
+            "error" => {
+                return Err(CallError::broken(
+                    "the server ended the reply with an error",
+                ));
+            }
             "length" => self.stop = Some(Stop::Truncated),
             // Gemini adds the cause, as in `content_filter: RECITATION`.
             reason if reason.starts_with("content_filter") => {
@@ -142,7 +146,7 @@ impl Decoder for Events {
         Ok(if moved { Flow::Moved } else { Flow::Waiting })
     }
 
-    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure> {
+    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, CallError> {
         let mut output = Output::new(self.stop.take().ok_or_else(unfinished)?, self.usage);
         if let Some(reason) = self.texts.remove("refusal") {
             output.stop = Stop::Refused(string(&reason).into());

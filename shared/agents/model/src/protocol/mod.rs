@@ -10,7 +10,7 @@ use std::{borrow::Cow, collections::HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Ask, Billing, Failure, History, Message, ModelInfo, Part, ToolResult, wire::Wire};
+use crate::{Ask, Billing, CallError, History, Message, ModelInfo, Part, ToolResult, wire::Wire};
 use output::Output;
 use triyoke_transcript::ToolSpec;
 
@@ -32,10 +32,10 @@ pub enum Protocol {
 
 /// Builds a reply from the data of a stream's events.
 pub(crate) trait Decoder: Send {
-    fn event(&mut self, data: &str) -> Result<Flow, Failure>;
+    fn event(&mut self, data: &str) -> Result<Flow, CallError>;
 
     /// Fails unless the reply is complete. `taken` holds the call ids of earlier turns.
-    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure>;
+    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, CallError>;
 
     /// What the call cost, if the stream has shown that.
     fn billing(&self) -> Option<Billing>;
@@ -152,9 +152,9 @@ fn plain(parts: &[Cow<Part>]) -> Option<String> {
 }
 
 /// An event, which is always an object.
-fn parse(data: &str) -> Result<Value, Failure> {
+fn parse(data: &str) -> Result<Value, CallError> {
     let object = serde_json::from_str(data)
-        .map_err(|error| Failure::broken(format!("unreadable event: {error}")))?;
+        .map_err(|error| CallError::broken(format!("unreadable event: {error}")))?;
     Ok(Value::Object(object))
 }
 
@@ -171,6 +171,6 @@ fn extend(whole: &mut Value, fragment: &Value) {
     }
 }
 
-fn unfinished() -> Failure {
-    Failure::broken("the stream ended before the reply was complete")
+fn unfinished() -> CallError {
+    CallError::broken("the stream ended before the reply was complete")
 }

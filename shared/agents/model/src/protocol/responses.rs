@@ -9,7 +9,7 @@ use super::{
     output::{billed, inclusive_usage, replayable},
     parse, plain, result_parts, string, unfinished,
 };
-use crate::{Ask, Billing, Failure, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
+use crate::{Ask, Billing, CallError, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
 
 pub(super) struct Events {
@@ -79,7 +79,7 @@ pub(super) fn rebuilt(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
 }
 
 impl Decoder for Events {
-    fn event(&mut self, data: &str) -> Result<Flow, Failure> {
+    fn event(&mut self, data: &str) -> Result<Flow, CallError> {
         let mut event = parse(data)?;
         match string(&event["type"]) {
             "response.output_item.done" => self.items.push(event["item"].take()),
@@ -89,13 +89,13 @@ impl Decoder for Events {
             }
             "response.failed" => {
                 self.usage = usage(&event["response"]["usage"]);
-                return Err(Failure::event(
+                return Err(CallError::event(
                     &json!({"error": event["response"]["error"]}),
                     self.has_output,
                 ));
             }
             kind if kind == "error" || !event["error"].is_null() => {
-                return Err(Failure::event(&event, self.has_output));
+                return Err(CallError::event(&event, self.has_output));
             }
             kind if kind == "response.in_progress" || !kind.starts_with("response.") => {
                 return Ok(Flow::Waiting);
@@ -107,7 +107,7 @@ impl Decoder for Events {
         Ok(Flow::Moved)
     }
 
-    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, Failure> {
+    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, CallError> {
         let mut output = Output::new(self.stop.take().ok_or_else(unfinished)?, self.usage);
         for mut item in mem::take(&mut self.items)
             .into_iter()

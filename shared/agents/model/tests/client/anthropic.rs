@@ -290,7 +290,7 @@ async fn thinking_under_a_rewritten_history_is_unbound_and_works_without_its_raw
             .await
             .unwrap_err()
             .kind,
-        FailureKind::Unbound
+        CallErrorKind::Unbound
     );
     model
         .reply(&rewritten(&Reply { raw: None, ..reply }), ask())

@@ -12,7 +12,7 @@ use crate::support::*;
 const GPT: &str = "openai/gpt-6.2-sol";
 const RESOLD: &str = "openrouter/anthropic/claude-opus-5.5";
 
-async fn streamed(id: &str, events: &[Value]) -> Result<Reply, Failure> {
+async fn streamed(id: &str, events: &[Value]) -> Result<Reply, CallError> {
     model_at(
         &canned(200, sse(events)).await.url,
         id,
@@ -63,7 +63,7 @@ async fn a_rate_limit_before_any_output_is_free_and_keeps_its_stated_wait() {
         )
         .await
         .unwrap_err();
-        let kind = FailureKind::RateLimited {
+        let kind = CallErrorKind::RateLimited {
             retry_after: millis.map(Duration::from_millis),
         };
         assert_eq!(
@@ -198,6 +198,6 @@ proptest! {
         let message = format!("Please try again in {}s{after}", millis as f64 / 1000.0);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let failure = runtime.block_on(streamed(GPT, &[limited(&message)])).unwrap_err();
-        prop_assert_eq!(failure.kind, FailureKind::RateLimited { retry_after: Some(Duration::from_millis(millis)) });
+        prop_assert_eq!(failure.kind, CallErrorKind::RateLimited { retry_after: Some(Duration::from_millis(millis)) });
     }
 }

@@ -1,19 +1,19 @@
 use std::time::Duration;
 
 use serde_json::json;
-use triyoke_model::{FailureKind::*, *};
+use triyoke_model::{CallErrorKind::*, *};
 use triyoke_replay::{Answer, Ending, ModelServer, ServerOptions};
 use triyoke_transcript::Reply;
 
 use crate::support::*;
 
-const TRANSIENT: FailureKind = Transient { retry_after: None };
+const TRANSIENT: CallErrorKind = Transient { retry_after: None };
 const SHORT: Duration = Duration::from_millis(400);
 
 async fn outcome(
     settings: ModelSettings,
     answer: impl Fn() -> Answer + Send + Sync + 'static,
-) -> Result<Reply, Failure> {
+) -> Result<Reply, CallError> {
     let server = ModelServer::start(move |_| answer()).await.unwrap();
     let outcome = model_at(server.url(), OPUS, settings)
         .reply(&history(), ask())
@@ -22,7 +22,7 @@ async fn outcome(
     outcome
 }
 
-async fn failure(answer: impl Fn() -> Answer + Send + Sync + 'static) -> Failure {
+async fn failure(answer: impl Fn() -> Answer + Send + Sync + 'static) -> CallError {
     outcome(ModelSettings::default(), answer).await.unwrap_err()
 }
 
@@ -118,7 +118,7 @@ async fn a_slow_but_moving_stream_is_left_alone() {
 #[tokio::test]
 async fn http_errors_are_classified_and_free() {
     let wait = Duration::from_secs(20);
-    let cases: [(fn() -> Answer, FailureKind); 22] = [
+    let cases: [(fn() -> Answer, CallErrorKind); 22] = [
         (
             || {
                 Answer::error(

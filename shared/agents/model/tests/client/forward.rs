@@ -7,7 +7,7 @@ use triyoke_transcript::Usage;
 
 use crate::support::*;
 
-fn call(extra: Value) -> Result<AppCall, Failure> {
+fn call(extra: Value) -> Result<AppCall, CallError> {
     let mut body = json!({"model": "dearest", "max_tokens": 9000, "messages": [{"role": "user", "content": "Hi"}]});
     body.as_object_mut()
         .unwrap()
@@ -69,7 +69,7 @@ async fn a_providers_trouble_is_noticed_inside_a_stream_and_keeps_its_wait() {
     assert_eq!(forwarded.billing, Billing::None);
     assert_eq!(
         forwarded.failure.unwrap().kind,
-        FailureKind::Transient { retry_after: None }
+        CallErrorKind::Transient { retry_after: None }
     );
 
     let wait = Duration::from_secs(20);
@@ -77,7 +77,7 @@ async fn a_providers_trouble_is_noticed_inside_a_stream_and_keeps_its_wait() {
     let forwarded = model.forward(call(json!({})).unwrap(), 500).await.unwrap();
     assert_eq!(
         forwarded.failure.unwrap().kind,
-        FailureKind::RateLimited {
+        CallErrorKind::RateLimited {
             retry_after: Some(wait)
         }
     );

@@ -70,7 +70,10 @@ async fn a_tall_image_among_many_overflows_unless_it_was_fitted() {
     let (_server, model) = scripted(|_| Answer::text("ok")).await;
     let tall = picture(128, 3000, ImageFormat::Png);
     for (first, expected) in [
-        (Image::new("image/png", &tall), Some(FailureKind::Overflow)),
+        (
+            Image::new("image/png", &tall),
+            Some(CallErrorKind::Overflow),
+        ),
         (Image::fit(&tall).unwrap(), None),
     ] {
         let mut history = blank_history();

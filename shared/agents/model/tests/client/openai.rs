@@ -8,7 +8,7 @@ use crate::support::*;
 const GPT: &str = "openai/gpt-6.2-sol";
 const LOCAL: &str = "vllm/Qwen/coder";
 
-async fn streamed(id: &str, history: &History, events: &[Value]) -> Result<Reply, Failure> {
+async fn streamed(id: &str, history: &History, events: &[Value]) -> Result<Reply, CallError> {
     let server = canned(200, sse(events)).await;
     let reply = model_at(&server.url, id, ModelSettings::default())
         .reply(history, ask())
@@ -275,21 +275,21 @@ async fn responses_items_go_back_verbatim() {
 
 #[tokio::test]
 async fn errors_and_early_ends_inside_a_stream_are_classified() {
-    let transient = FailureKind::Transient { retry_after: None };
+    let transient = CallErrorKind::Transient { retry_after: None };
     let failed = |code| json!({"type": "response.failed", "response": {"error": {"code": code, "message": "No"}}});
     let cases = [
         (GPT, failed("server_error"), transient),
-        (GPT, failed("invalid_prompt"), FailureKind::Refused),
-        (GPT, failed("invalid_image"), FailureKind::Invalid),
+        (GPT, failed("invalid_prompt"), CallErrorKind::Refused),
+        (GPT, failed("invalid_image"), CallErrorKind::Invalid),
         (
             GPT,
             json!({"type": "error", "code": "context_length_exceeded", "message": "No"}),
-            FailureKind::Overflow,
+            CallErrorKind::Overflow,
         ),
         (
             GPT,
             json!({"type": "error", "error": {"type": "insufficient_quota"}}),
-            FailureKind::Quota,
+            CallErrorKind::Quota,
         ),
         (
             GPT,
@@ -299,7 +299,7 @@ async fn errors_and_early_ends_inside_a_stream_are_classified() {
         (
             LOCAL,
             json!({"error": {"code": 429, "message": "No"}}),
-            FailureKind::RateLimited { retry_after: None },
+            CallErrorKind::RateLimited { retry_after: None },
         ),
         (
             LOCAL,

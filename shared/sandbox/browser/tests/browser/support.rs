@@ -10,7 +10,7 @@ use std::{
 use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use triyoke_browser::{Browser, Report};
+use triyoke_browser::{ActionReport, Browser};
 use triyoke_connection::{Command, Owner, Sandbox, Stream, Tunnel};
 use triyoke_engine::SandboxSettings;
 
@@ -112,7 +112,7 @@ impl App {
             .await
     }
 
-    pub async fn act(&self, actions: Value) -> Report {
+    pub async fn act(&self, actions: Value) -> ActionReport {
         let report = self
             .browser
             .act(&json!({"actions": actions}))

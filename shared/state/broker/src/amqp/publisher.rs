@@ -88,7 +88,7 @@ impl Publisher {
         let lane = self.lane().await?;
         match to {
             Destination::Queue(queue) if declare => {
-                drop(topology::declare_queue(&lane, queue).await?)
+                topology::declare_queue(&lane, queue).await?;
             }
             Destination::Event(_) if declare => topology::declare_exchange(&lane).await?,
             _ => {}

@@ -3,7 +3,7 @@ use std::{collections::HashSet, time::Duration};
 use serde_json::json;
 use triyoke_broker::{Broker, BrokerSettings, Message, Queue};
 use triyoke_domain::RunId;
-use triyoke_runs::{Asker, Channel, Runs};
+use triyoke_runs::{Channel, ReplyAddress, Runs};
 use triyoke_testbed::{FaultProxy, Rabbit, eventually};
 
 use crate::{
@@ -143,7 +143,7 @@ async fn a_repeated_submission_makes_no_second_run_and_gets_the_same_replies() {
     rig.runs
         .reply_again(
             &id,
-            &Asker {
+            &ReplyAddress {
                 reply_to: "watcher".into(),
                 correlation_id: None,
             },

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use serde_json::Value;
-use triyoke_runs::{Change, Letter, format};
+use triyoke_runs::{Announcement, Change, format};
 
 use crate::rig::Rig;
 
@@ -46,9 +46,10 @@ async fn a_letter_stored_by_the_first_release_is_still_read() {
         false,
     );
 
-    let letter: Letter = format::decode("the fixture", fixture.to_string().as_bytes()).unwrap();
+    let announcement: Announcement =
+        format::decode("the fixture", fixture.to_string().as_bytes()).unwrap();
     assert_eq!(
-        (letter.change, &*letter.run.title),
+        (announcement.change, &*announcement.run.title),
         (Change::Accepted, "A timer")
     );
 }

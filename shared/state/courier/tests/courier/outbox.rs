@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use triyoke_runs::{Asker, Channel, LeaseSettings, Runs, RunsError, Submission};
+use triyoke_runs::{Channel, LeaseSettings, ReplyAddress, Runs, RunsError, Submission};
 use triyoke_testbed::eventually;
 
 use crate::rig::{Rig, job, name_of};
@@ -37,14 +37,14 @@ async fn the_letters_of_a_courier_that_died_are_sent_by_another() {
         .await
         .unwrap()
         .unwrap();
-    let letter = held.unsent().await.unwrap().remove(0);
+    let announcement = held.unsent().await.unwrap().remove(0);
 
     let _courier = rig.serve();
 
     let event = listener.event().await;
     assert_eq!(
         (name_of(&event), event["id"].as_str()),
-        ("run.accepted", Some(&*letter.id))
+        ("run.accepted", Some(&*announcement.id))
     );
     assert_eq!(held.save(None).await, Err(RunsError::Fenced));
 }
@@ -90,7 +90,7 @@ async fn retention_waits_for_unsent_letters_and_delete_frees_them() {
     rig.runs
         .reply_again(
             &id,
-            &Asker {
+            &ReplyAddress {
                 reply_to: "second".into(),
                 correlation_id: None,
             },

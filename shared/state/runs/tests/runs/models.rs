@@ -55,5 +55,5 @@ async fn neither_a_new_job_nor_a_resume_gets_a_model_past_the_policy_or_the_chec
     )
     .await
     .unwrap();
-    assert_eq!(runs.order(&id).await.unwrap().job.models(), [UNPRICED]);
+    assert_eq!(runs.job_record(&id).await.unwrap().job.models(), [UNPRICED]);
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use triyoke_domain::{Job, Origin, Policy, RunId};
-use triyoke_runs::{Asker, Runs, RunsError, Submission};
+use triyoke_runs::{ReplyAddress, Runs, RunsError, Submission};
 use triyoke_testbed::RedisServer;
 
 use crate::{batch, claim, reserve, solo, start, submit};
@@ -29,7 +29,7 @@ async fn deleting_a_run_leaves_only_the_days_totals() {
         .id;
     runs.reply_again(
         &id,
-        &Asker {
+        &ReplyAddress {
             reply_to: "others".into(),
             correlation_id: None,
         },
