@@ -1,4 +1,4 @@
-# The whole system on one Docker engine. docs/operations.md has the details.
+# The whole system on one Docker engine. docs/operate/operations.md has the details.
 #
 #   ./make-env && docker compose build && docker compose up --detach --scale evaluator-worker=3
 

@@ -1,4 +1,4 @@
-# Unknown keys are refused. docs/kubernetes.md explains the choices.
+# Unknown keys are refused. docs/operate/kubernetes.md explains the choices.
 
 # The workers and the server, from deploy/Dockerfile.
 image:

@@ -62,7 +62,7 @@ async fn curl_resumes_a_stream_on_another_replica_with_no_gap_and_no_repeat() {
 #[tokio::test]
 async fn the_examples_in_the_docs_work_as_written() {
     let site = Site::start().await;
-    let page = fs::read_to_string(in_repository("docs/api.md")).unwrap();
+    let page = fs::read_to_string(in_repository("docs/reference/api.md")).unwrap();
     let blocks = page
         .split("```sh\n")
         .skip(1)
@@ -119,7 +119,7 @@ async fn the_examples_in_the_docs_work_as_written() {
     for (method, path) in routes() {
         assert!(
             page.contains(&format!("`{method} {path}`")),
-            "docs/api.md lacks {method} {path}"
+            "docs/reference/api.md lacks {method} {path}"
         );
     }
 }
