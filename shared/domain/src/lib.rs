@@ -20,6 +20,7 @@ mod task;
 mod tenants;
 pub mod text;
 mod verdict;
+mod verdict_markdown;
 
 pub use address::{is_loopback, shown_host, with_hosts_only};
 pub use analysis::{Cause, Citation, Finding};
@@ -42,3 +43,4 @@ pub use tenants::is_given_to;
 pub use verdict::{
     Assessment, Claim, CriterionResult, Evidence, EvidenceKind, Grade, Score, Standing, Verdict,
 };
+pub use verdict_markdown::{VerdictMarkdown, markdown_section};

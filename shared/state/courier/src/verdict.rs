@@ -4,7 +4,7 @@
 //! link, image or markup of it, and closes no issue.
 
 use triyoke_domain::{
-    CriterionResult, Grade, Progress, Verdict,
+    Evidence, Progress, Verdict, VerdictMarkdown, markdown_section,
     text::{Mask, headline},
 };
 use triyoke_runs::RunView;
@@ -31,21 +31,21 @@ pub(crate) fn title(run: &RunView, progress: &Progress, mask: &Mask) -> String {
 }
 
 pub(crate) fn body(run: &RunView, progress: &Progress, mask: &Mask) -> String {
-    let quote = Quote(mask);
+    let writer = PullRequest(mask);
     let cost = run
         .cost_usd
         .map_or("unknown".into(), |usd| format!("${usd:.2}"));
-    let commit = quote.line(run.commit.as_deref().unwrap_or(""), 64);
+    let commit = writer.quote(run.commit.as_deref().unwrap_or(""), 64);
     let mut lines = vec![
         format!(
             "Triyoke run `{}` ended as **{}** on commit {commit}.\n",
             run.id, run.status
         ),
-        format!("- Request: {}", quote.line(&run.title, 200)),
+        format!("- Request: {}", writer.quote(&run.title, 200)),
         format!(
             "- Cost: {cost}, in {} turns of {}",
             run.turns,
-            quote.line(&run.model, 200)
+            writer.quote(&run.model, 200)
         ),
         format!(
             "- Rounds: {}, in {:.0} minutes",
@@ -54,7 +54,7 @@ pub(crate) fn body(run: &RunView, progress: &Progress, mask: &Mask) -> String {
         ),
     ];
     match progress.verdict() {
-        Some(verdict) => lines.extend(quote.verdict(verdict)),
+        Some(verdict) => lines.extend(writer.verdict(verdict)),
         None => lines.push("\nNo evaluator judged this commit.".into()),
     }
     let mut body = String::new();
@@ -71,78 +71,43 @@ pub(crate) fn body(run: &RunView, progress: &Progress, mask: &Mask) -> String {
     body
 }
 
-struct Quote<'a>(&'a Mask);
+/// Writes a pull request's body, which has little room and must show no secret.
+struct PullRequest<'a>(&'a Mask);
 
-impl Quote<'_> {
+impl PullRequest<'_> {
+    /// The rubric comes before the criteria, since a long body loses its end.
     fn verdict(&self, verdict: &Verdict) -> Vec<String> {
-        let section = |title: &str, items: Vec<String>| {
-            (!items.is_empty())
-                .then(|| format!("\n## {title}\n"))
-                .into_iter()
-                .chain(items)
+        let summary =
+            [&verdict.gist(), &verdict.summary].map(|text| format!("- {}", self.quote(text, 1000)));
+        let sections = [
+            markdown_section("Verdict", summary),
+            self.rubric(verdict),
+            self.criteria(verdict),
+            self.findings(verdict),
+        ];
+        sections.concat()
+    }
+}
+
+impl VerdictMarkdown for PullRequest<'_> {
+    /// A code span. Backticks are replaced, since one would end it.
+    fn quote(&self, text: &str, max: usize) -> String {
+        let line = headline(&self.0.apply(text.to_owned()), max).replace('`', "'");
+        if line.is_empty() {
+            "(none)".into()
+        } else {
+            format!("`{line}`")
+        }
+    }
+
+    fn evidence(&self, evidence: &[Evidence]) -> Vec<String> {
+        let line = |evidence: &Evidence| {
+            let id = self.quote(&evidence.id, 40);
+            let action = self.quote(&evidence.action, 160);
+            let excerpt = self.quote(&evidence.excerpt, 200);
+            format!("{:?} evidence {id}: {action} → {excerpt}", evidence.kind)
         };
-        let findings = verdict
-            .findings
-            .iter()
-            .map(|finding| format!("- {}", self.line(finding, 400)));
-        let summary = [verdict.gist(), verdict.summary.clone()]
-            .map(|text| format!("- {}", self.line(&text, 1000)));
-        section("Verdict", summary.into())
-            .chain(section(
-                "Rubric",
-                verdict
-                    .grades
-                    .iter()
-                    .map(|grade| self.grade(grade))
-                    .collect(),
-            ))
-            .chain(section(
-                "Criteria",
-                verdict
-                    .results
-                    .iter()
-                    .map(|result| self.result(result))
-                    .collect(),
-            ))
-            .chain(section("Findings", findings.collect()))
-            .collect()
-    }
-
-    fn grade(&self, grade: &Grade) -> String {
-        let score = grade
-            .score
-            .map_or("not graded".into(), |score| format!("{score} of 10"));
-        let name = self.line(&grade.name, 60);
-        let reason = self.line(&grade.reason, 400);
-        format!("- {name}: **{score}** (needs {}) {reason}", grade.threshold)
-    }
-
-    fn result(&self, result: &CriterionResult) -> String {
-        let id = self.line(&result.criterion.id, 40);
-        let text = self.line(&result.criterion.text, 400);
-        let mut item = format!(
-            "- **{}** {id} {text}\n  - {}",
-            result.standing.as_str(),
-            self.line(&result.note, 300)
-        );
-        for evidence in result.evidence.iter().take(EVIDENCE_SHOWN) {
-            let action = self.line(&evidence.action, 160);
-            let excerpt = self.line(&evidence.excerpt, 200);
-            item += &format!(
-                "\n  - {:?} evidence {}: {action} → {excerpt}",
-                evidence.kind,
-                self.line(&evidence.id, 40)
-            );
-        }
-        item
-    }
-
-    /// A backtick would end the span.
-    fn line(&self, text: &str, max: usize) -> String {
-        match headline(&self.0.apply(text.to_owned()), max).replace('`', "'") {
-            line if line.is_empty() => "(none)".into(),
-            line => format!("`{line}`"),
-        }
+        evidence.iter().take(EVIDENCE_SHOWN).map(line).collect()
     }
 }
 
@@ -161,7 +126,7 @@ mod tests {
 
         #[test]
         fn any_text_is_quoted_as_exactly_one_code_span(text in r"[`\\\n\r@#<>\[\]()!*|$a \u{2028}]{0,40}a") {
-            let quoted = Quote(&Mask::default()).line(&text, 30);
+            let quoted = PullRequest(&Mask::default()).quote(&text, 30);
             let events: Vec<_> = Parser::new_ext(&quoted, Options::all()).collect();
             let is_span = matches!(events[..], [Event::Start(Tag::Paragraph), Event::Code(_), Event::End(TagEnd::Paragraph)]);
             prop_assert!(is_span, "{events:?}");

@@ -1,7 +1,7 @@
 //! The spec and the verdict as Markdown.
 
 use triyoke_domain::{
-    Criterion, CriterionResult, Grade, Spec, Verdict,
+    Criterion, Evidence, Spec, Verdict, VerdictMarkdown, markdown_section,
     text::{headline, inert},
 };
 use triyoke_runs::RunView;
@@ -39,106 +39,67 @@ pub(super) fn spec(spec: &Spec, criteria: &[&Criterion]) -> String {
 
 pub(super) fn verdict(run: &RunView, verdict: &Verdict, screenshots: &[Screenshot]) -> String {
     let outcome = if verdict.passed { "Passed" } else { "Failed" };
-    let commit = format::commit(&verdict.commit);
+    let commit = plain(&format::commit(&verdict.commit));
+    let gist = plain(&verdict.gist());
     let cost = format::dollars(run.cost_usd);
     let time = format::duration(run.running_seconds);
-    let section = |title: &str, items: Vec<String>| {
-        (!items.is_empty()).then(|| format!("## {title}\n\n{}", items.join("\n")))
-    };
-    let parts = [
-        Some(format!("# {}", plain(&run.title))),
-        Some(format!(
-            "**{outcome}** on commit {}: {}",
-            plain(&commit),
-            plain(&verdict.gist())
-        )),
-        Some(format!(
+    let mut blocks = vec![
+        format!("# {}\n", plain(&run.title)),
+        format!("**{outcome}** on commit {commit}: {gist}\n"),
+        format!(
             "Run {} is {}, after {time} and at a cost of {cost}.",
             run.id, run.status
-        )),
-        (!verdict.summary.is_empty()).then(|| format!("Summary: {}", plain(&verdict.summary))),
-        section(
-            "Log",
-            verdict
-                .blocker
-                .iter()
-                .flat_map(|log| log.lines())
-                .map(|line| format!("    {}", inert(line)))
-                .collect(),
-        ),
-        section(
-            "Criteria",
-            verdict
-                .results
-                .iter()
-                .map(|it| result(it, screenshots))
-                .collect(),
-        ),
-        section("Rubric", verdict.grades.iter().map(grade).collect()),
-        section(
-            "Findings",
-            verdict
-                .findings
-                .iter()
-                .map(|finding| format!("- {}", plain(finding)))
-                .collect(),
         ),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n") + "\n"
+    if !verdict.summary.is_empty() {
+        blocks.push(format!("\nSummary: {}", plain(&verdict.summary)));
+    }
+    let log = verdict.blocker.iter().flat_map(|log| log.lines());
+    let indented = log.map(|line| format!("    {}", inert(line)));
+    blocks.extend(markdown_section("Log", indented));
+    let file = VerdictFile { screenshots };
+    blocks.extend(file.criteria(verdict));
+    blocks.extend(file.rubric(verdict));
+    blocks.extend(file.findings(verdict));
+    blocks.join("\n") + "\n"
 }
 
-fn result(result: &CriterionResult, screenshots: &[Screenshot]) -> String {
-    let criterion = &result.criterion;
-    let mut item = format!(
-        "- **{}** {}: {}",
-        result.standing.as_str(),
-        plain(&criterion.id),
-        plain(&criterion.text)
-    );
-    if !result.note.is_empty() {
-        item += &format!("\n  - Note: {}", plain(&result.note));
-    }
-    for evidence in &result.evidence {
-        let action = plain(&evidence.action);
-        let excerpt = plain(&headline(&evidence.excerpt, 300));
-        item += &format!(
-            "\n  - Evidence {} in {}: {action} → {excerpt}",
-            plain(&evidence.id),
-            plain(&evidence.step)
-        );
-        for shot in screenshots
-            .iter()
-            .filter(|shot| evidence.screenshots.contains(&shot.hash))
-        {
-            item += &format!(" ([screenshot]({}))", shot.path());
-        }
-    }
-    item
+/// Writes `verdict.md`, which has room for everything and lies beside the screenshots.
+struct VerdictFile<'a> {
+    screenshots: &'a [Screenshot],
 }
 
-fn grade(grade: &Grade) -> String {
-    let score = grade
-        .score
-        .map_or("not graded".to_owned(), |score| format!("{score} of 10"));
-    format!(
-        "- **{score}** for {} (needs {}). {}",
-        plain(&format::words(&grade.name)),
-        grade.threshold,
-        plain(&grade.reason)
-    )
+impl VerdictMarkdown for VerdictFile<'_> {
+    fn quote(&self, text: &str, _max: usize) -> String {
+        plain(text)
+    }
+
+    fn evidence(&self, evidence: &[Evidence]) -> Vec<String> {
+        let line = |evidence: &Evidence| {
+            let id = plain(&evidence.id);
+            let step = plain(&evidence.step);
+            let action = plain(&evidence.action);
+            let excerpt = plain(&headline(&evidence.excerpt, 300));
+            let links: String = self
+                .screenshots
+                .iter()
+                .filter(|shot| evidence.screenshots.contains(&shot.hash))
+                .map(|shot| format!(" ([screenshot]({}))", shot.path()))
+                .collect();
+            format!("Evidence {id} in {step}: {action} → {excerpt}{links}")
+        };
+        evidence.iter().map(line).collect()
+    }
 }
 
 /// One line in which Markdown finds no markup.
 fn plain(text: &str) -> String {
-    let escaped = |c: char| {
-        r"\`*_[]<>&#~|"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    };
-    headline(text, usize::MAX)
-        .chars()
-        .flat_map(escaped)
-        .collect()
+    let mut escaped = String::new();
+    for character in headline(text, usize::MAX).chars() {
+        if r"\`*_[]<>&#~|".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
