@@ -185,7 +185,8 @@ pub async fn write_report(
     service: &dyn RunService,
     detail: &RunDetail,
 ) -> Result<()> {
-    let mut files = triyoke_report::files(service, detail).await?;
+    let read_blob = |hash: String| async move { service.blob(&detail.run.id, &hash).await };
+    let mut files = triyoke_report::files(detail, read_blob).await?;
     files.push((".gitignore".into(), "*\n".into()));
     // A verdict on an earlier commit must not pass for one on this.
     let stale = ["verdict.json", "verdict.md"].map(|name| folder.join(name));

@@ -7,24 +7,27 @@
 mod access;
 mod api;
 mod bounds;
+mod caller;
 mod capacity;
 mod dashboard;
 mod listen;
 mod problem;
 mod settings;
 mod state;
+mod tokens;
 
 use std::{net::SocketAddr, sync::Arc};
 
-use access::{Caller, OwnRun, login_link};
-pub use access::{Grant, IssuedToken, Token, Tokens};
+use access::login_link;
 pub use api::{job_schema, openapi};
 use axum::{Router, middleware};
+use caller::{Caller, OwnRun};
 use capacity::Capacity;
 use problem::Problem;
 pub use settings::ServerSettings;
 use state::AppState;
 pub use state::Hooks;
+pub use tokens::{Grant, IssuedToken, Token, Tokens};
 use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ServiceError;

@@ -17,11 +17,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use url::Url;
 
-use super::{
-    guard::{SESSION_COOKIE, require_own_page, session_cookie, text},
-    tokens::hash_of,
-};
-use crate::{AppState, Problem, ServerSettings, dashboard};
+use super::headers::{SESSION_COOKIE, require_own_page, session_cookie, text};
+use crate::{AppState, Problem, ServerSettings, dashboard, tokens::hash_of};
 
 #[derive(Deserialize)]
 struct Login {

@@ -1,13 +1,8 @@
-//! Who is asking, and what they may see and do.
+//! How a request gets in: the guard that asks for a token, and the login that gives a browser its cookie.
 
-mod caller;
 mod guard;
+mod headers;
 mod login;
-mod sessions;
-mod tokens;
 
-pub use caller::{Caller, OwnRun};
 pub(crate) use guard::guard;
-pub use login::login_link;
-pub(crate) use login::login_routes;
-pub use tokens::{Grant, IssuedToken, Token, Tokens};
+pub(crate) use login::{login_link, login_routes};

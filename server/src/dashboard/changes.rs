@@ -1,9 +1,6 @@
 //! The diff between two of a run's commits.
 
-use std::collections::HashSet;
-
 use axum::{extract::State, response::Response};
-use futures::future::try_join_all;
 use maud::{Markup, html};
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
@@ -105,14 +102,8 @@ async fn diff(
     to: &Commit,
 ) -> Result<Vec<FileDiff>, Problem> {
     let _permit = state.git_permits.acquire().await;
-    let mut hashes: Vec<&String> = from
-        .into_iter()
-        .chain([to])
-        .flat_map(|commit| &commit.bundles)
-        .collect();
-    let mut seen = HashSet::new();
-    hashes.retain(|hash| seen.insert(*hash));
-    let bundles = try_join_all(hashes.into_iter().map(|hash| state.runs.blob(id, hash))).await?;
+    let commits: Vec<&Commit> = from.into_iter().chain([to]).collect();
+    let bundles = state.runs.bundles(id, &commits).await?;
     let repository = Repository::assemble(&bundles).await?;
     Ok(repository
         .diff(

@@ -18,7 +18,8 @@ const IS_LABELLED: &str = "[...document.querySelectorAll('input:not([type=hidden
     .every((field) => field.labels.length || field.ariaLabel) && document.querySelectorAll('h1').length == 1";
 
 pub async fn report_of(runs: &Runs, id: &RunId) -> String {
-    let files = triyoke_report::files(runs, &runs.detail(id).await.unwrap())
+    let read_blob = |hash: String| async move { runs.blob(id, &hash).await };
+    let files = triyoke_report::files(&runs.detail(id).await.unwrap(), read_blob)
         .await
         .unwrap();
     let (_, report) = files

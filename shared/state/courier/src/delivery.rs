@@ -1,6 +1,6 @@
 //! Pushes a finished app to the job's remote.
 
-use triyoke_domain::{Commit, Delivery, Job, JobError, RunId, job::Deliver};
+use triyoke_domain::{Delivery, Job, JobError, job::Deliver};
 use triyoke_git::{Repository, remote_url};
 use triyoke_runs::{Announcement, Change, SendOutcome};
 use url::Url;
@@ -76,7 +76,8 @@ impl Courier {
             .branch
             .clone()
             .unwrap_or_else(|| format!("{}{}", self.settings.branch_prefix, run.id));
-        let repository = self.repository(&run.id, &app.commit).await?;
+        let bundles = self.runs.bundles(&run.id, &[&app.commit]).await?;
+        let repository = Repository::assemble(&bundles).await?;
         self.remotes
             .for_tenant(&run.tenant)
             .push(&repository, &app.commit.id, to.remote.as_str(), &branch)
@@ -114,14 +115,6 @@ impl Courier {
             }),
             delivery: Some(delivery),
         })
-    }
-
-    async fn repository(&self, id: &RunId, commit: &Commit) -> Result<Repository, Failure> {
-        let bundles = futures::future::try_join_all(
-            commit.bundles.iter().map(|hash| self.runs.blob(id, hash)),
-        )
-        .await?;
-        Ok(Repository::assemble(&bundles).await?)
     }
 }
 

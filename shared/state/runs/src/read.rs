@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{Stream, TryStreamExt, stream};
+use futures::{Stream, TryStreamExt, future::try_join_all, stream};
 use serde::de::DeserializeOwned;
-use triyoke_domain::{Budget, Event, Finished, Job, Progress, Role, Run, RunId, Step, StepId};
+use triyoke_domain::{
+    Budget, Commit, Event, Finished, Job, Progress, Role, Run, RunId, Step, StepId,
+};
 use triyoke_store::{Record, Require, Version, Write};
 
 use crate::{JobRecord, Result, Runs, RunsError, format, keys};
@@ -120,6 +122,18 @@ impl Runs {
             problem: "it is missing".into(),
         };
         self.find_blob(id, hash).await?.ok_or_else(missing)
+    }
+
+    /// The git bundles that hold `commits` and their history: each once, in the order in which they are unpacked.
+    pub async fn bundles(&self, id: &RunId, commits: &[&Commit]) -> Result<Vec<Bytes>> {
+        let mut hashes = Vec::new();
+        for hash in commits.iter().flat_map(|commit| &commit.bundles) {
+            if !hashes.contains(&hash) {
+                hashes.push(hash);
+            }
+        }
+        let reads: Vec<_> = hashes.iter().map(|hash| self.blob(id, hash)).collect();
+        try_join_all(reads).await
     }
 
     /// A role's steps that wait for a worker or have one.

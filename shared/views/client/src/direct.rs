@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, future::try_join_all};
+use futures::{StreamExt, TryStreamExt};
 use triyoke_domain::{RunId, SpecEdit, StepId, text::headline};
 use triyoke_git::Repository;
 use triyoke_runs::{Filter, NewCaps, Page, RunDetail, RunView, Runs, Submission, Submitted};
@@ -85,17 +85,9 @@ impl RunService for Runs {
                 ErrorKind::NotFound.because(format!("run {id} has no commit so far"))
             })?,
         };
-        let parts = try_join_all(
-            app.commit
-                .bundles
-                .iter()
-                .map(|hash| Runs::blob(self, id, hash)),
-        )
-        .await?;
-        Ok(Repository::assemble(&parts)
-            .await?
-            .bundle(&app.commit.id)
-            .await?)
+        let bundles = self.bundles(id, &[&app.commit]).await?;
+        let repository = Repository::assemble(&bundles).await?;
+        Ok(repository.bundle(&app.commit.id).await?)
     }
 
     async fn transcript(&self, step: &StepId, from: u64, limit: usize) -> Result<TranscriptPage> {

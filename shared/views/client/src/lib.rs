@@ -5,7 +5,6 @@
 
 mod direct;
 mod error;
-mod follow;
 mod http;
 pub mod wire;
 

@@ -40,7 +40,9 @@ impl Ended {
     }
 
     async fn files(&self) -> BTreeMap<String, Bytes> {
-        let files = triyoke_report::files(&self.runs, &self.detail)
+        let read_blob =
+            |hash: String| async move { self.runs.blob(&self.detail.run.id, &hash).await };
+        let files = triyoke_report::files(&self.detail, read_blob)
             .await
             .unwrap();
         files

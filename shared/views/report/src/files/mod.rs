@@ -9,18 +9,19 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 use serde::Serialize;
-use triyoke_client::{RunService, ServiceError};
-use triyoke_domain::{Criterion, Launch, Progress};
+use triyoke_domain::{BlobHash, Criterion, Launch, Progress};
 use triyoke_runs::RunDetail;
 
 /// Each file with its path below `.triyoke/`. A file is left out if the run has nothing to put in it, as for
 /// `verdict.json` when no evaluator judged the delivered commit.
-pub async fn files(
-    service: &dyn RunService,
+///
+/// `read_blob` reads one of the run's blobs, from the store or from a server.
+pub async fn files<E, F: Future<Output = Result<Bytes, E>>>(
     detail: &RunDetail,
-) -> Result<Vec<(PathBuf, Bytes)>, ServiceError> {
+    read_blob: impl Fn(BlobHash) -> F,
+) -> Result<Vec<(PathBuf, Bytes)>, E> {
     let progress = &detail.artifacts;
-    let screenshots = screenshots::fetch(service, detail).await?;
+    let screenshots = screenshots::fetch(detail, read_blob).await?;
     let launch = progress.head.as_ref().map(|app| {
         let url = app
             .launch

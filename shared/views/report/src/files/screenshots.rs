@@ -1,11 +1,8 @@
 //! The pictures that a run's verdicts cite.
 
-use std::collections::HashSet;
-
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use image::ImageFormat;
-use triyoke_client::{RunService, ServiceError};
 use triyoke_domain::{BlobHash, Verdict};
 use triyoke_runs::RunDetail;
 
@@ -17,25 +14,26 @@ pub(super) struct Screenshot {
     pub bytes: Bytes,
 }
 
-/// Each once: the delivered commit's, then one view of each round, then the rest. What is no picture is left out.
-pub(super) async fn fetch(
-    service: &dyn RunService,
+/// Reads the cited screenshots. A blob that is no picture is left out.
+pub(super) async fn fetch<E, F: Future<Output = Result<Bytes, E>>>(
     detail: &RunDetail,
-) -> Result<Vec<Screenshot>, ServiceError> {
-    let read = |hash: BlobHash| async move {
-        let bytes = service.blob(&detail.run.id, &hash).await?;
-        Ok(image::guess_format(&bytes).ok().map(|format| Screenshot {
+    read_blob: impl Fn(BlobHash) -> F,
+) -> Result<Vec<Screenshot>, E> {
+    let hashes = wanted(detail);
+    let blobs: Vec<Bytes> = stream::iter(hashes.clone())
+        .map(read_blob)
+        .buffered(AT_ONCE)
+        .try_collect()
+        .await?;
+    let pictures = hashes.into_iter().zip(blobs).filter_map(|(hash, bytes)| {
+        let format = image::guess_format(&bytes).ok()?;
+        Some(Screenshot {
             hash,
             format,
             bytes,
-        }))
-    };
-    let found: Result<Vec<_>, ServiceError> = stream::iter(wanted(detail))
-        .map(read)
-        .buffered(AT_ONCE)
-        .try_collect()
-        .await;
-    Ok(found?.into_iter().flatten().collect())
+        })
+    });
+    Ok(pictures.collect())
 }
 
 impl Screenshot {
@@ -48,6 +46,7 @@ impl Screenshot {
     }
 }
 
+/// Each hash once: the delivered commit's, then one view of each round, then the rest.
 fn wanted(detail: &RunDetail) -> Vec<BlobHash> {
     let verdicts = || {
         detail
@@ -61,10 +60,14 @@ fn wanted(detail: &RunDetail) -> Vec<BlobHash> {
     let all = delivered
         .chain(verdicts().filter_map(|verdict| cited(verdict).next()))
         .chain(verdicts().flat_map(cited));
-    let mut seen = HashSet::new();
-    all.filter(|hash| hash.bytes().all(|byte| byte.is_ascii_hexdigit()) && seen.insert(*hash))
-        .cloned()
-        .collect()
+    let mut hashes = Vec::new();
+    for hash in all {
+        let is_hex = hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_hex && !hashes.contains(hash) {
+            hashes.push(hash.clone());
+        }
+    }
+    hashes
 }
 
 fn cited(verdict: &Verdict) -> impl Iterator<Item = &BlobHash> {

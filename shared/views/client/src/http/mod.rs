@@ -1,5 +1,7 @@
 //! The service through a server.
 
+mod follow;
+
 use std::{error::Error, time::Duration};
 
 use async_trait::async_trait;
@@ -20,7 +22,7 @@ use triyoke_runs::{Filter, NewCaps, Page, RunDetail, RunView, Submission, Submit
 use url::Url;
 
 use crate::{
-    ErrorKind, Events, Result, RunService, ServiceError, follow,
+    ErrorKind, Events, Result, RunService, ServiceError,
     wire::{
         BundleQuery, Demand, ListQuery, PauseRequest, Problem, SteerRequest, TranscriptPage,
         TranscriptQuery, {self},
@@ -128,11 +130,11 @@ impl Client {
             .map(drop)
     }
 
-    pub(crate) fn of_run(&self, method: Method, id: &RunId, rest: &[&str]) -> RequestBuilder {
+    fn of_run(&self, method: Method, id: &RunId, rest: &[&str]) -> RequestBuilder {
         self.request(method, &[&["v1", "runs", id.as_str()], rest].concat())
     }
 
-    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let response = request
             .send()
             .await
@@ -151,7 +153,7 @@ impl Client {
         })
     }
 
-    pub(crate) fn unreachable(&self, error: &dyn Error) -> ServiceError {
+    fn unreachable(&self, error: &dyn Error) -> ServiceError {
         let base = &self.base;
         let cause = root_cause(error);
         ErrorKind::Unavailable.because(format!(
@@ -159,7 +161,7 @@ impl Client {
         ))
     }
 
-    pub(crate) fn foreign(&self, answer: impl ToString) -> ServiceError {
+    fn foreign(&self, answer: impl ToString) -> ServiceError {
         let base = &self.base;
         let answer = headline(&answer.to_string(), 200);
         ErrorKind::Malformed.because(format!(

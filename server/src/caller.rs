@@ -16,7 +16,7 @@ use crate::{AppState, Grant, Problem};
 #[derive(Clone)]
 pub struct Caller {
     pub grant: Grant,
-    pub(super) token: Hash,
+    pub(crate) token: Hash,
 }
 
 /// The run that the path's `{id}` names. Another tenant's run is reported exactly like one that does not exist.

@@ -1,5 +1,7 @@
 //! Tokens, of which the store keeps only a hash.
 
+mod sessions;
+
 use blake3::Hash;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -16,7 +18,7 @@ const ID_CHARS: usize = 12;
 
 #[derive(Clone)]
 pub struct Tokens {
-    pub(super) store: Store,
+    store: Store,
     /// The hash of the token in the settings.
     operator: Option<Hash>,
 }
@@ -145,7 +147,7 @@ impl Tokens {
             .then_some(issued))
     }
 
-    pub(super) async fn grant(&self, hash: Hash) -> Result<Option<Grant>> {
+    pub(crate) async fn grant(&self, hash: Hash) -> Result<Option<Grant>> {
         if self.operator == Some(hash) {
             return Ok(Some(Grant::operator()));
         }
@@ -155,14 +157,14 @@ impl Tokens {
             .map(|token| token.grant))
     }
 
-    pub(super) async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+    async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let record = self.store.get(key).await.map_err(RunsError::from)?;
         Ok(record
             .map(|record| format::decode("a token", &record.value))
             .transpose()?)
     }
 
-    pub(super) async fn commit(&self, requires: &[Require], writes: Vec<Write>) -> Result<bool> {
+    async fn commit(&self, requires: &[Require], writes: Vec<Write>) -> Result<bool> {
         Ok(self
             .store
             .commit(requires, writes)
@@ -182,15 +184,15 @@ impl Tokens {
 }
 
 /// Secrets are 256 random bits, so a fast hash protects them as well as a slow one.
-pub(super) fn hash_of(secret: &str) -> Hash {
+pub(crate) fn hash_of(secret: &str) -> Hash {
     blake3::hash(secret.as_bytes())
 }
 
-pub(super) fn new_secret() -> String {
+fn new_secret() -> String {
     hex::encode(rand::random::<[u8; 32]>())
 }
 
-pub(super) fn put(key: String, value: &impl Serialize) -> Write {
+fn put(key: String, value: &impl Serialize) -> Write {
     Write::Put {
         key,
         version: Version::new(),

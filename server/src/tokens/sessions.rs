@@ -9,7 +9,7 @@ use triyoke_domain::Millis;
 use triyoke_runs::{RunsError, now};
 use triyoke_store::{Score, Write};
 
-use super::tokens::{Tokens, hash_of, new_secret, put};
+use super::{Tokens, hash_of, new_secret, put};
 
 /// Index: the keys of sessions, by when they expire.
 const SESSIONS: &str = "sessions";
@@ -23,7 +23,7 @@ struct Session {
 
 impl Tokens {
     /// Returns the cookie's value. Each login also clears away sessions that have expired.
-    pub(super) async fn open_session(&self, token: Hash, ttl: Duration) -> Result<String> {
+    pub(crate) async fn open_session(&self, token: Hash, ttl: Duration) -> Result<String> {
         let expired = self
             .store
             .due(SESSIONS, CLEARED_AT_ONCE)
@@ -52,7 +52,7 @@ impl Tokens {
     }
 
     /// The hash of the token that opened the session, while the session lasts.
-    pub(super) async fn session_token(&self, cookie: &str) -> Result<Option<Hash>> {
+    pub(crate) async fn session_token(&self, cookie: &str) -> Result<Option<Hash>> {
         let session = self
             .read::<Session>(&key(cookie))
             .await?
@@ -60,7 +60,7 @@ impl Tokens {
         Ok(session.and_then(|session| session.token_hash.parse().ok()))
     }
 
-    pub(super) async fn close_session(&self, cookie: &str) -> Result<()> {
+    pub(crate) async fn close_session(&self, cookie: &str) -> Result<()> {
         if self.session_token(cookie).await?.is_some() {
             self.commit(&[], removal(key(cookie)).into()).await?;
         }

@@ -8,7 +8,8 @@ use sse_stream::{Sse, SseByteStream};
 use tokio::time::{Instant, sleep};
 use triyoke_domain::{Event, RunId};
 
-use crate::{Client, Events, Result, wire::EventsQuery};
+use super::Client;
+use crate::{Events, Result, wire::EventsQuery};
 
 /// How long a server that has answered before may stay away.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -26,7 +27,7 @@ struct Follower {
     wait: Duration,
 }
 
-pub(crate) fn events(client: Client, id: RunId, from: u64) -> Events {
+pub(super) fn events(client: Client, id: RunId, from: u64) -> Events {
     let follower = Follower {
         client,
         id,
