@@ -4,18 +4,16 @@
 //! Invariant: it signals only its own descendants, and unless it is a guest in someone else's container none of them
 //! outlives its connection.
 
+mod blocking;
 mod files;
 mod ports;
 mod server;
 mod shell;
+mod size;
 mod transport;
 mod workspace;
 
-use std::{
-    io,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{io, time::Duration};
 
 use nix::sys::prctl;
 use tokio::signal::unix::{SignalKind, signal};
@@ -50,11 +48,8 @@ pub fn run(mut options: DaemonOptions) -> io::Result<String> {
         ignore_stray_signals()?;
         match options.listen {
             Some(address) => {
-                server::serve(
-                    transport::accept(address, options.cut_off_from).await?,
-                    options,
-                )
-                .await
+                let stream = transport::accept(address, options.cut_off_from).await?;
+                server::serve(stream, options).await
             }
             None => server::serve(transport::standard_streams()?, options).await,
         }
@@ -75,17 +70,4 @@ fn ignore_stray_signals() -> io::Result<()> {
     ]
     .into_iter()
     .try_for_each(|number| signal(SignalKind::from_raw(number)).map(drop))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A size as the model should read it.
-fn size_in_words(bytes: u64) -> String {
-    if bytes >= 1 << 20 {
-        format!("{} MiB", bytes.div_ceil(1 << 20))
-    } else {
-        format!("{bytes} bytes")
-    }
 }

@@ -16,7 +16,7 @@ use triyoke_protocol::{
     receive, send,
 };
 
-use crate::{files::Files, lock, ports, shell::Shell, workspace::Workspace};
+use crate::{blocking::lock, files::Files, ports, shell::Shell, workspace::Workspace};
 
 const HELLO_WAIT: Duration = Duration::from_secs(120);
 const GUEST_POLL: Duration = Duration::from_secs(1);
@@ -26,10 +26,11 @@ struct Daemon {
     files: Files,
     workspace: Mutex<Workspace>,
     proxy_port: u16,
-    life: mpsc::UnboundedSender<Life>,
+    worker_events: mpsc::UnboundedSender<WorkerEvent>,
 }
 
-enum Life {
+/// A change in the connection to the worker.
+enum WorkerEvent {
     Greeted,
     Ended(String),
 }
@@ -41,7 +42,7 @@ pub async fn serve(
 ) -> io::Result<String> {
     let (proxy, proxy_port) = ports::bind(0).await.map_err(io::Error::other)?;
     let shell = Shell::start(&options, proxy_port)?;
-    let (life, events) = mpsc::unbounded_channel();
+    let (worker_events, events) = mpsc::unbounded_channel();
     let workspace = Mutex::new(Workspace::new(options.workspace.clone(), shell.processes()));
     let files = Files::new(options.workspace);
     let daemon = Arc::new(Daemon {
@@ -49,7 +50,7 @@ pub async fn serve(
         files,
         workspace,
         proxy_port,
-        life,
+        worker_events,
     });
     let (mux, driver) = Mux::new(stream, Side::Daemon, move |mux, channel| {
         // An error here means that the worker dropped the call, so there is nobody to tell.
@@ -58,7 +59,7 @@ pub async fn serve(
     tokio::spawn(ports::forward(proxy, PROXY_TUNNEL, mux));
     let reason = tokio::select! {
         reason = driver => reason,
-        reason = lifetime(events) => reason,
+        reason = until_worker_leaves(events) => reason,
     };
     // A guest stays to read the output of what it started, which a closed pipe would kill.
     while options.guest && !shell.processes().unspared().is_empty() {
@@ -68,15 +69,15 @@ pub async fn serve(
     Ok(reason)
 }
 
-async fn lifetime(mut events: mpsc::UnboundedReceiver<Life>) -> String {
+async fn until_worker_leaves(mut events: mpsc::UnboundedReceiver<WorkerEvent>) -> String {
     let mut event = tokio::time::timeout(HELLO_WAIT, events.recv())
         .await
         .ok()
         .flatten();
     loop {
         match event {
-            Some(Life::Greeted) => event = events.recv().await,
-            Some(Life::Ended(reason)) => return reason,
+            Some(WorkerEvent::Greeted) => event = events.recv().await,
+            Some(WorkerEvent::Ended(reason)) => return reason,
             None => return "no worker greeted it".to_owned(),
         }
     }
@@ -104,9 +105,9 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
         }
         Request::StopJob(job) => send(&mut channel, &shell.stop_job(job).await).await,
         Request::StopAll => send(&mut channel, &shell.stop_all().await).await,
-        Request::SpawnPiped(script) => shell.serve_piped(&script, channel).await,
-        Request::PipedStderr(id) => send(&mut channel, &shell.piped_stderr(id)).await,
-        Request::StopPiped(id) => send(&mut channel, &shell.stop_piped(id).await).await,
+        Request::SpawnPiped(script) => shell.piped.serve(&script, channel).await,
+        Request::PipedStderr(id) => send(&mut channel, &shell.piped.stderr(id)).await,
+        Request::StopPiped(id) => send(&mut channel, &shell.piped.stop(id).await).await,
         Request::ConnectPort(port) => ports::connect(port, channel).await,
         Request::ServePort(port) => send(&mut channel, &ports::serve(port, mux).await).await,
         Request::ReadText {
@@ -123,7 +124,7 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
         Request::ReadBytes { path, max } => daemon.files.send_bytes(&path, max, channel).await,
         Request::WriteFile { path, length } => {
             let write = move |daemon: &Daemon, channel: &mut Channel| {
-                daemon.keeping(&path, daemon.files.write(&path, length, channel))
+                daemon.keep_if_written(&path, daemon.files.write(&path, length, channel))
             };
             daemon.on_thread(channel, write).await
         }
@@ -134,7 +135,7 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
             replace_all,
         } => {
             let edit = move |daemon: &Daemon, _: &mut Channel| {
-                daemon.keeping(&path, daemon.files.edit(&path, &old, &new, replace_all))
+                daemon.keep_if_written(&path, daemon.files.edit(&path, &old, &new, replace_all))
             };
             daemon.on_thread(channel, edit).await
         }
@@ -180,15 +181,17 @@ impl Daemon {
             return send(&mut channel, &Reply::<u16>::Err(refusal)).await;
         }
         send(&mut channel, &Reply::Ok(self.proxy_port)).await?;
-        self.life.send(Life::Greeted).map_err(io::Error::other)?;
+        self.worker_events
+            .send(WorkerEvent::Greeted)
+            .map_err(io::Error::other)?;
         let reason = exchange_heartbeats(channel, heartbeat).await;
-        self.life
-            .send(Life::Ended(reason))
+        self.worker_events
+            .send(WorkerEvent::Ended(reason))
             .map_err(io::Error::other)
     }
 
     /// Has snapshots keep the file at `path`, if `written` says that it was changed.
-    fn keeping<T>(&self, path: &str, written: Reply<T>) -> Reply<T> {
+    fn keep_if_written<T>(&self, path: &str, written: Reply<T>) -> Reply<T> {
         if written.is_ok() {
             lock(&self.workspace).note_written(path);
         }
@@ -206,9 +209,4 @@ impl Daemon {
             tokio::task::spawn_blocking(move || (work(&daemon, &mut channel), channel)).await?;
         send(&mut channel, &reply).await
     }
-}
-
-/// Waits for a future from within [`Daemon::on_thread`].
-pub fn wait_for<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Handle::current().block_on(future)
 }

@@ -12,7 +12,7 @@ pub struct Edited {
     pub line: usize,
 }
 
-/// LF and CRLF match each other, and new lines end like the line on which the match starts.
+/// Replaces `old` by `new`. LF and CRLF match each other, and new lines end like the line on which the match starts.
 /// The error is a sentence for the model.
 pub fn edit(
     content: &[u8],
@@ -41,14 +41,9 @@ pub fn edit(
         let from = view.original(start);
         let to = view.original(start + old.len());
         edited.extend_from_slice(&content[copied..from]);
-        edited.extend_from_slice(
-            if endings.is_crlf_at(from) {
-                &new_crlf
-            } else {
-                &new_lf
-            }
-            .as_bytes(),
-        );
+        let is_crlf = endings.is_crlf_at(from);
+        let replacement = if is_crlf { &new_crlf } else { &new_lf };
+        edited.extend_from_slice(replacement.as_bytes());
         copied = to;
         if edited.len() > size_limit {
             return Err(format!(
@@ -95,7 +90,7 @@ impl LfView {
         memchr_iter(b'\n', &self.bytes[..position]).count() + 1
     }
 
-    /// Never empty.
+    /// Where each match to replace starts. Never empty.
     fn matches(&self, old: &str, replace_all: bool) -> Result<Vec<usize>, String> {
         let starts: Vec<usize> = memmem::find_iter(&self.bytes, old).collect();
         let Some(&first) = starts.first() else {

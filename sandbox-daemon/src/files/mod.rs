@@ -5,12 +5,8 @@ pub mod edit;
 mod view;
 
 use std::{
-    fs::{
-        File, Metadata, Permissions, {self},
-    },
-    io::{
-        Read, Write, {self},
-    },
+    fs::{self, File, Metadata, Permissions},
+    io::{self, Read, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Mutex,
@@ -19,7 +15,10 @@ use std::{
 use tokio::io::{AsyncReadExt, BufReader};
 use triyoke_protocol::{Channel, Reply, limits, send};
 
-use crate::{lock, server::wait_for, size_in_words};
+use crate::{
+    blocking::{lock, wait_for},
+    size::size_in_words,
+};
 
 const TRANSFER_BYTES: usize = 256 << 10;
 

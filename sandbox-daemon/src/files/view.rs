@@ -1,15 +1,13 @@
 //! Files and folders as the model reads them.
 
 use std::{
-    io::{
-        BufRead, BufReader, Read, {self},
-    },
+    io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 
 use triyoke_protocol::limits::VIEW_BYTES;
 
-use crate::size_in_words;
+use crate::size::size_in_words;
 
 const LINE_BYTES: u64 = 2000;
 /// How far into a file a view looks for its lines.

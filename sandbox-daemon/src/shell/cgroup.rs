@@ -4,7 +4,7 @@ use std::{fs::File, os::unix::fs::FileExt};
 
 use triyoke_protocol::DaemonOptions;
 
-use crate::size_in_words;
+use crate::size::size_in_words;
 
 /// A count of events in a cgroup file, and what to say when it rises.
 pub struct Counter {
@@ -14,7 +14,7 @@ pub struct Counter {
     notice: String,
 }
 
-/// Those that this kernel offers, under cgroup v1 or v2.
+/// The counters that this kernel offers, under cgroup v1 or v2.
 pub fn counters(options: &DaemonOptions) -> Vec<Counter> {
     let memory = options
         .memory_limit
@@ -50,9 +50,12 @@ pub fn process_limit_reached(options: &DaemonOptions) -> String {
 }
 
 impl Counter {
-    pub fn notice(&mut self) -> Option<String> {
+    /// The notice, if the count has risen since the last call.
+    pub fn take_notice(&mut self) -> Option<String> {
         let count = self.read()?;
-        (count > std::mem::replace(&mut self.seen, count)).then(|| self.notice.clone())
+        let has_risen = count > self.seen;
+        self.seen = count;
+        has_risen.then(|| self.notice.clone())
     }
 
     fn open(

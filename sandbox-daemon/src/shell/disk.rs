@@ -10,8 +10,8 @@ use std::{
 
 use nix::sys::statvfs::statvfs;
 
-use super::Shell;
-use crate::size_in_words;
+use super::{notices::Notices, processes::Processes};
+use crate::size::size_in_words;
 
 const TICK: Duration = Duration::from_millis(200);
 /// Neighbours who free space can hide our growth from the file system's total, for this long at most.
@@ -23,7 +23,12 @@ const FULL_BYTES: u64 = 1 << 20;
 /// Ends the sandbox's processes whenever its files are over the limit and still growing.
 ///
 /// Walking the folders is dear, so it is done only when their file systems have grown by enough.
-pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
+pub async fn enforce(
+    processes: Arc<Processes>,
+    notices: Arc<Notices>,
+    workspace: PathBuf,
+    limit: u64,
+) {
     let home = std::env::home_dir().filter(|home| home.parent().is_some());
     let folders = [workspace, std::env::temp_dir(), "/var/tmp".into()]
         .into_iter()
@@ -55,13 +60,13 @@ pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
         }
         used = measure().await;
         if used > ceiling {
-            shell.notify(format!(
+            notices.add(format!(
                 "The sandbox's files take {}, over its disk limit of {}, so its processes were ended. Delete what \
                  you do not need from the workspace, the home folder or /tmp.",
                 size_in_words(used),
                 size_in_words(limit)
             ));
-            shell.processes.kill_unspared().await;
+            processes.kill_unspared().await;
             used = measure().await;
             ceiling = used + SLACK_BYTES;
         }
@@ -73,7 +78,7 @@ pub async fn enforce(shell: Arc<Shell>, workspace: PathBuf, limit: u64) {
     }
 }
 
-/// For a volume that is smaller than the limit, or shared.
+/// Says that the disk is full, as a volume can be that is smaller than the limit, or shared.
 pub fn full_notice(workspace: &Path) -> Option<String> {
     let disk = statvfs(workspace).ok()?;
     let size = disk.blocks() * disk.fragment_size();
@@ -87,15 +92,17 @@ pub fn full_notice(workspace: &Path) -> Option<String> {
 
 fn used_on_devices(folders: &[PathBuf]) -> u64 {
     let mut devices = HashSet::new();
-    let distinct = folders.iter().filter(|folder| {
-        folder
-            .metadata()
-            .is_ok_and(|found| devices.insert(found.dev()))
-    });
-    let disks = distinct.filter_map(|folder| statvfs(folder).ok());
-    disks
-        .map(|disk| disk.blocks().saturating_sub(disk.blocks_free()) * disk.fragment_size())
-        .sum()
+    let mut bytes = 0;
+    for folder in folders {
+        let Ok(found) = folder.metadata() else {
+            continue;
+        };
+        let is_new = devices.insert(found.dev());
+        if is_new && let Ok(disk) = statvfs(folder) {
+            bytes += disk.blocks().saturating_sub(disk.blocks_free()) * disk.fragment_size();
+        }
+    }
+    bytes
 }
 
 fn used_by(folders: &[PathBuf]) -> u64 {

@@ -76,20 +76,20 @@ impl Jobs {
     }
 
     /// One sentence for each job that has ended since the last time, up to `limit`.
-    pub fn ended(&mut self, limit: usize) -> Vec<String> {
+    pub fn take_ended(&mut self, limit: usize) -> Vec<String> {
         let exit = |id: &JobId| self.jobs.get(id).and_then(Job::exit);
-        let ended = self
+        let ended: Vec<(JobId, Exit)> = self
             .awaited
-            .extract_if(.., |id, _| exit(id).is_some())
-            .take(limit);
-        ended
-            .filter_map(|(id, label)| {
-                Some(format!(
-                    "Background job {id} (`{label}`) ended: {}.",
-                    exit(&id)?
-                ))
-            })
-            .collect()
+            .keys()
+            .filter_map(|id| Some((*id, exit(id)?)))
+            .take(limit)
+            .collect();
+        let mut notices = Vec::new();
+        for (id, exit) in ended {
+            let label = self.awaited.remove(&id).unwrap_or_default();
+            notices.push(format!("Background job {id} (`{label}`) ended: {exit}."));
+        }
+        notices
     }
 }
 

@@ -11,7 +11,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use tokio::net::unix::pipe;
 
 use super::capped::Capped;
-use crate::lock;
+use crate::blocking::lock;
 
 const READ_BYTES: usize = 16 << 10;
 /// Slows a background process such as `yes` to some megabytes a second, so that it cannot take the CPU.

@@ -5,75 +5,78 @@ pub mod processes;
 pub mod spawn;
 
 mod cgroup;
-mod crowd;
+mod descendants;
 mod disk;
-mod family;
 mod jobs;
 mod log;
+mod notices;
 mod piped;
+mod process_limit;
 mod standby;
 
 use std::{
-    collections::HashMap,
     fs::File,
-    io::{
-        Seek, {self},
-    },
+    io::{self, Seek},
     os::fd::AsFd,
-    sync::{Arc, Mutex, atomic::AtomicU32},
+    path::PathBuf,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use triyoke_protocol::{
-    Channel, DaemonOptions, Exit, JobId, JobOutput, Output, PipedId, Reply, Script, limits,
+    Channel, DaemonOptions, Exit, JobId, JobOutput, Output, Reply, Script, limits,
 };
 
 use self::{
     jobs::{Job, Jobs},
     log::Log,
+    notices::{NOTICES_OF_A_KIND, Notices},
+    piped::PipedProcesses,
+    process_limit::ProcessLimit,
     processes::{Process, Processes},
-    spawn::{Launcher, Streams, memory_file},
+    spawn::{Launcher, Streams, cannot_start, memory_file, no_input},
+    standby::Standby,
 };
-use crate::lock;
-
-/// Of each kind in one reply, which keeps their sum below the protocol's limit.
-const NOTICES_OF_A_KIND: usize = limits::NOTICES / 4;
+use crate::blocking::lock;
 
 pub struct Shell {
-    options: DaemonOptions,
+    pub piped: PipedProcesses,
+    workspace: PathBuf,
     processes: Arc<Processes>,
+    process_limit: ProcessLimit,
     jobs: Mutex<Jobs>,
-    piped: Mutex<HashMap<PipedId, piped::Piped>>,
-    last_piped: AtomicU32,
-    standby: tokio::sync::Mutex<Option<standby::Standby>>,
+    standby: Standby,
     counters: Mutex<Vec<cgroup::Counter>>,
-    notices: Mutex<Vec<String>>,
+    notices: Arc<Notices>,
 }
 
 impl Shell {
     pub fn start(options: &DaemonOptions, proxy_port: u16) -> io::Result<Arc<Self>> {
-        let shell = Arc::new(Self {
-            options: options.clone(),
-            processes: Processes::start(Launcher::new(options, proxy_port))?,
-            jobs: Mutex::default(),
-            piped: Mutex::default(),
-            last_piped: AtomicU32::new(0),
-            standby: Default::default(),
-            counters: Mutex::new(cgroup::counters(options)),
-            notices: Mutex::default(),
-        });
+        let processes = Processes::start(Launcher::new(options, proxy_port))?;
+        let notices = Arc::new(Notices::default());
+        let process_limit = ProcessLimit::new(options, processes.clone(), notices.clone());
         if let Some(limit) = options.disk_limit {
             tokio::spawn(disk::enforce(
-                shell.clone(),
+                processes.clone(),
+                notices.clone(),
                 options.workspace.clone(),
                 limit,
             ));
         }
         if let Some(limit) = options.process_limit {
-            tokio::spawn(crowd::enforce(shell.clone(), limit));
+            tokio::spawn(process_limit.clone().enforce(limit));
         }
-        Ok(shell)
+        Ok(Arc::new(Self {
+            piped: PipedProcesses::new(processes.clone(), process_limit.clone()),
+            workspace: options.workspace.clone(),
+            standby: Standby::new(options, processes.clone()),
+            processes,
+            process_limit,
+            jobs: Mutex::default(),
+            counters: Mutex::new(cgroup::counters(options)),
+            notices,
+        }))
     }
 
     pub fn processes(&self) -> Arc<Processes> {
@@ -90,7 +93,7 @@ impl Shell {
     ) -> Reply<Output> {
         let cap = output_cap.min(limits::OUTPUT_BYTES);
         let waiting = if stdin_bytes == 0 {
-            self.start_on_standby(script, cap).await
+            self.standby.start(script, cap).await
         } else {
             None
         };
@@ -105,7 +108,7 @@ impl Shell {
                     .map_err(cannot_start)?
             }
         };
-        self.prepare_standby(&script.env).await;
+        self.standby.prepare(&script.env).await;
         let outcome = async {
             tokio::select! {
                 biased;
@@ -125,14 +128,12 @@ impl Shell {
         let text = log.take_all(limits::VIEW_BYTES);
         let mut notices = self.take_notices();
         if is_written_to || process.has_members() {
-            let id = lock(&self.jobs).add(
-                Job {
-                    process,
-                    log,
-                    end: |ends| ends.group,
-                },
-                &script.text,
-            );
+            let job = Job {
+                process,
+                log,
+                end: |ends| ends.group,
+            };
+            let id = lock(&self.jobs).add(job, &script.text);
             notices.push(format!(
                 "What this command left running is now background job {id}."
             ));
@@ -150,14 +151,12 @@ impl Shell {
             .spawn_logged(script, input, limits::VIEW_BYTES)
             .await
             .map_err(cannot_start)?;
-        Ok(lock(&self.jobs).add(
-            Job {
-                process,
-                log,
-                end: |ends| ends.shell,
-            },
-            &script.text,
-        ))
+        let job = Job {
+            process,
+            log,
+            end: |ends| ends.shell,
+        };
+        Ok(lock(&self.jobs).add(job, &script.text))
     }
 
     pub async fn job_output(
@@ -229,46 +228,22 @@ impl Shell {
             output: output.as_fd(),
             error: output.as_fd(),
         };
-        Ok((self.spawn(script, &streams).await?, log))
-    }
-
-    /// With every process slot taken the model could not even run `kill`, so room is made for it.
-    async fn spawn(&self, script: &Script, streams: &Streams<'_>) -> io::Result<Process> {
-        match self.processes.spawn(script, streams).await {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                self.processes.kill_unspared().await;
-                let reached = cgroup::process_limit_reached(&self.options);
-                self.notify(format!(
-                    "{reached} All background processes were ended to make room."
-                ));
-                self.processes.spawn(script, streams).await
-            }
-            spawned => spawned,
-        }
-    }
-
-    fn notify(&self, notice: String) {
-        let mut notices = lock(&self.notices);
-        if notices.len() < NOTICES_OF_A_KIND {
-            notices.push(notice);
-        }
+        let process = self
+            .process_limit
+            .spawn_making_room(script, &streams)
+            .await?;
+        Ok((process, log))
     }
 
     fn take_notices(&self) -> Vec<String> {
-        let mut notices = std::mem::take(&mut *lock(&self.notices));
-        notices.extend(
-            lock(&self.counters)
-                .iter_mut()
-                .filter_map(cgroup::Counter::notice),
-        );
-        notices.extend(disk::full_notice(&self.options.workspace));
-        notices.extend(lock(&self.jobs).ended(NOTICES_OF_A_KIND));
+        let mut notices = self.notices.take();
+        for counter in lock(&self.counters).iter_mut() {
+            notices.extend(counter.take_notice());
+        }
+        notices.extend(disk::full_notice(&self.workspace));
+        notices.extend(lock(&self.jobs).take_ended(NOTICES_OF_A_KIND));
         notices
     }
-}
-
-pub fn no_input() -> io::Result<File> {
-    File::open("/dev/null")
 }
 
 async fn receive_input(channel: &mut Channel, length: u64) -> io::Result<File> {
@@ -291,11 +266,7 @@ async fn receive_input(channel: &mut Channel, length: u64) -> io::Result<File> {
     Ok(file)
 }
 
-/// The worker sends nothing while it waits, so any news means that it dropped the call.
+/// Returns when the worker drops the call. It sends nothing while it waits, so any news means that.
 async fn abandoned(channel: &mut Channel) {
     let _ = channel.read_u8().await;
-}
-
-fn cannot_start(error: io::Error) -> String {
-    format!("The command could not start: {error}.")
 }

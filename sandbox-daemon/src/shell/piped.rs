@@ -1,9 +1,13 @@
 //! Processes whose standard input and output belong to the worker.
 
 use std::{
+    collections::HashMap,
     io,
     os::fd::AsFd,
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering},
+    },
 };
 
 use tokio::{
@@ -12,27 +16,49 @@ use tokio::{
 };
 use triyoke_protocol::{Channel, PipedId, Reply, Script, send};
 
-use super::{Shell, cannot_start, log::Log, processes::Process, spawn::Streams};
-use crate::lock;
+use super::{
+    log::Log,
+    process_limit::ProcessLimit,
+    processes::{Process, Processes},
+    spawn::{Streams, cannot_start},
+};
+use crate::blocking::lock;
 
 const STDERR_BYTES: usize = 8 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 
-pub struct Piped {
+pub struct PipedProcesses {
+    processes: Arc<Processes>,
+    limit: ProcessLimit,
+    running: Mutex<HashMap<PipedId, Piped>>,
+    next_id: AtomicU32,
+}
+
+struct Piped {
     process: Process,
     stderr: Arc<Log>,
 }
 
-impl Shell {
-    pub async fn serve_piped(&self, script: &Script, mut channel: Channel) -> io::Result<()> {
-        let (id, mut input, output) = match self.spawn_piped(script).await {
+impl PipedProcesses {
+    pub fn new(processes: Arc<Processes>, limit: ProcessLimit) -> Self {
+        Self {
+            processes,
+            limit,
+            running: Mutex::default(),
+            next_id: AtomicU32::new(0),
+        }
+    }
+
+    /// Starts `script`, and joins `channel` to its standard input and output.
+    pub async fn serve(&self, script: &Script, mut channel: Channel) -> io::Result<()> {
+        let (id, mut input, output) = match self.spawn(script).await {
             Ok(spawned) => spawned,
             Err(error) => {
                 return send(&mut channel, &Reply::<PipedId>::Err(cannot_start(error))).await;
             }
         };
         if let Err(error) = send(&mut channel, &Reply::Ok(id)).await {
-            self.stop_piped(id).await.map_err(io::Error::other)?;
+            self.stop(id).await.map_err(io::Error::other)?;
             return Err(error);
         }
         let (mut from_worker, mut to_worker) = tokio::io::split(channel);
@@ -49,8 +75,8 @@ impl Shell {
         tokio::join!(feeding, relaying).1
     }
 
-    pub fn piped_stderr(&self, id: PipedId) -> Reply<String> {
-        let stderr = lock(&self.piped)
+    pub fn stderr(&self, id: PipedId) -> Reply<String> {
+        let stderr = lock(&self.running)
             .get(&id)
             .ok_or("That process has been stopped.")?
             .stderr
@@ -59,18 +85,15 @@ impl Shell {
         Ok(stderr.text())
     }
 
-    pub async fn stop_piped(&self, id: PipedId) -> Reply<()> {
-        let piped = lock(&self.piped)
+    pub async fn stop(&self, id: PipedId) -> Reply<()> {
+        let piped = lock(&self.running)
             .remove(&id)
             .ok_or("That process has been stopped.")?;
         self.processes.end(&piped.process).await;
         Ok(())
     }
 
-    async fn spawn_piped(
-        &self,
-        script: &Script,
-    ) -> io::Result<(PipedId, pipe::Sender, pipe::Receiver)> {
+    async fn spawn(&self, script: &Script) -> io::Result<(PipedId, pipe::Sender, pipe::Receiver)> {
         let (its_input, input) = io::pipe()?;
         let (output, its_output) = io::pipe()?;
         let input = pipe::Sender::from_owned_fd(input.into())?;
@@ -81,11 +104,11 @@ impl Shell {
             output: its_output.as_fd(),
             error: its_error.as_fd(),
         };
-        let process = self.spawn(script, &streams).await?;
+        let process = self.limit.spawn_making_room(script, &streams).await?;
         self.processes.spare(&process);
         stderr.follow_in_background();
-        let id = PipedId(self.last_piped.fetch_add(1, Ordering::Relaxed));
-        lock(&self.piped).insert(id, Piped { process, stderr });
+        let id = PipedId(self.next_id.fetch_add(1, Ordering::Relaxed));
+        lock(&self.running).insert(id, Piped { process, stderr });
         Ok((id, input, output))
     }
 }

@@ -21,14 +21,14 @@ use tokio::{
 use triyoke_protocol::{Exit, Script};
 
 use super::{
-    family::{Member, descendants},
+    descendants::{Member, descendants},
     spawn::{Gate, Launcher, Streams},
 };
-use crate::lock;
+use crate::blocking::lock;
 
-/// Between SIGTERM and SIGKILL.
+/// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
-/// For processes to go after SIGKILL.
+/// How long processes may take to go after SIGKILL.
 const KILL_WAIT: Duration = Duration::from_secs(20);
 const FIRST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
@@ -146,13 +146,13 @@ impl Processes {
         lock(&self.spared).remove(&process.pid);
     }
 
-    /// Returns whether they all went.
+    /// Ends every process that is not spared, and returns whether they all went.
     pub async fn end_unspared(&self) -> bool {
         let _sweep = self.sweep.lock().await;
         end_found(GRACE, || self.unspared()).await
     }
 
-    /// For processes that do harm for as long as they live.
+    /// Kills every process that is not spared, with no grace: they do harm for as long as they live.
     pub async fn kill_unspared(&self) {
         let _sweep = self.sweep.lock().await;
         end_found(Duration::ZERO, || self.unspared()).await;
@@ -171,18 +171,19 @@ impl Processes {
             if let Some(ends) = groups.get(&pid) {
                 ends.send_modify(|ends| ends.shell = Some(exit));
             }
-            groups.retain(|group, ends| {
-                let is_over = ends.borrow().shell.is_some() && !has_members(*group);
-                if is_over {
-                    ends.send_modify(|ends| ends.group = Some(exit));
-                }
-                !is_over
-            });
+            let is_over = |group: &Pid, ends: &mut watch::Sender<Ends>| {
+                ends.borrow().shell.is_some() && !has_members(*group)
+            };
+            for (_, ends) in groups.extract_if(is_over) {
+                ends.send_modify(|ends| ends.group = Some(exit));
+            }
         }
     }
 }
 
-/// Signals whole groups, which a fork bomb cannot outrun. A descendant's group holds only descendants,
+/// Ends the processes that `find` lists, and returns whether they all went.
+///
+/// It signals whole groups, which a fork bomb cannot outrun. A descendant's group holds only descendants,
 /// because every child starts a session.
 async fn end_found(grace: Duration, mut find: impl FnMut() -> Vec<Member>) -> bool {
     let started = Instant::now();
@@ -211,7 +212,7 @@ fn has_members(group: Pid) -> bool {
     killpg(group, None).is_ok()
 }
 
-/// Calls libc itself, because nix loses the id of a child that a real-time signal killed.
+/// Reaps one child that has ended. Calls libc itself, because nix loses the id of a child that a real-time signal killed.
 #[allow(unsafe_code)]
 fn reap_one() -> Option<(Pid, Exit)> {
     let mut raw = 0;

@@ -4,9 +4,7 @@ use std::{
     collections::BTreeMap,
     ffi::{CString, OsStr, OsString},
     fs::File,
-    io::{
-        PipeWriter, Write, {self},
-    },
+    io::{self, PipeWriter, Write},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd},
         unix::{ffi::OsStrExt, fs::FileExt},
@@ -196,4 +194,12 @@ impl Gate {
 
 pub fn memory_file() -> io::Result<File> {
     Ok(memfd_create(c"triyoke", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+pub fn no_input() -> io::Result<File> {
+    File::open("/dev/null")
+}
+
+pub fn cannot_start(error: io::Error) -> String {
+    format!("The command could not start: {error}.")
 }

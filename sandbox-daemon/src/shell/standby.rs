@@ -1,52 +1,68 @@
 //! A fresh bash that starts while the last command runs, so that the next one need not wait for it.
 
-use std::{os::fd::AsFd, sync::Arc};
+use std::{os::fd::AsFd, path::PathBuf, sync::Arc};
 
-use triyoke_protocol::Script;
+use tokio::sync::Mutex;
+use triyoke_protocol::{DaemonOptions, Script};
 
 use super::{
-    Shell,
     log::Log,
-    no_input,
-    processes::Process,
-    spawn::{Gate, Streams},
+    processes::{Process, Processes},
+    spawn::{Gate, Streams, no_input},
 };
 
-/// It fits a command that has no input and no folder of its own, and these variables.
 pub struct Standby {
+    processes: Arc<Processes>,
+    workspace: PathBuf,
+    is_guest: bool,
+    waiting: Mutex<Option<WaitingShell>>,
+}
+
+/// A shell that fits a command with no input, no folder of its own, and these variables.
+struct WaitingShell {
     env: Vec<(String, String)>,
     process: Process,
     log: Arc<Log>,
     gate: Gate,
 }
 
-impl Shell {
-    /// `None` if no shell that fits is waiting. One may have been killed, like any process.
-    pub(super) async fn start_on_standby(
-        &self,
-        script: &Script,
-        cap: usize,
-    ) -> Option<(Process, Arc<Log>)> {
-        if script.cwd.is_some() || !self.options.workspace.is_dir() {
+impl Standby {
+    pub fn new(options: &DaemonOptions, processes: Arc<Processes>) -> Self {
+        Self {
+            processes,
+            workspace: options.workspace.clone(),
+            is_guest: options.guest,
+            waiting: Mutex::default(),
+        }
+    }
+
+    /// Runs `script` in the waiting shell. `None` if none fits, or if it was killed, as any process can be.
+    pub async fn start(&self, script: &Script, cap: usize) -> Option<(Process, Arc<Log>)> {
+        if script.cwd.is_some() || !self.workspace.is_dir() {
             return None;
         }
-        let Standby {
+        let WaitingShell {
             env,
             process,
             log,
             gate,
-        } = self.standby.lock().await.take()?;
+        } = self.waiting.lock().await.take()?;
         self.processes.stop_sparing(&process).await;
         log.take_all(cap);
-        (env == script.env && gate.open(&script.text).is_ok()).then_some((process, log))
+        if env != script.env {
+            return None;
+        }
+        gate.open(&script.text).ok()?;
+        Some((process, log))
     }
 
-    /// A guest keeps no idle process in its host. `BASH_ENV` names a file that bash must read after the last command.
-    pub(super) async fn prepare_standby(&self, env: &[(String, String)]) -> Option<()> {
+    /// Starts the next shell, except in a guest, which keeps no idle process in its host, and with `BASH_ENV`, which
+    /// names a file that bash must read after the last command.
+    pub async fn prepare(&self, env: &[(String, String)]) -> Option<()> {
         let reads_a_file = std::env::var_os("BASH_ENV").is_some()
             || env.iter().any(|(name, _)| name == "BASH_ENV");
-        let mut standby = self.standby.lock().await;
-        if standby.is_some() || self.options.guest || reads_a_file {
+        let mut waiting = self.waiting.lock().await;
+        if waiting.is_some() || self.is_guest || reads_a_file {
             return None;
         }
         let input = no_input().ok()?;
@@ -62,7 +78,7 @@ impl Shell {
         };
         let (process, gate) = self.processes.spawn_gated(&script, &streams).await.ok()?;
         self.processes.spare(&process);
-        *standby = Some(Standby {
+        *waiting = Some(WaitingShell {
             env: script.env,
             process,
             log,

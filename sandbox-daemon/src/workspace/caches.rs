@@ -19,14 +19,19 @@ use super::{
     stamp::Stamp,
 };
 use crate::{
-    server::wait_for,
-    shell::{no_input, processes::Processes, spawn::Streams},
+    blocking::wait_for,
+    shell::{
+        processes::Processes,
+        spawn::{Streams, no_input},
+    },
 };
 
 const LIST_TRACKED: &str = "exec git -c core.fsmonitor=false --git-dir=.git --work-tree=. ls-files -z --recurse-submodules 2>/dev/null";
 const GIT_WAIT: Duration = Duration::from_secs(30);
 const LISTING_BYTES: u64 = 256 << 20;
 
+/// Decides which paths are caches.
+///
 /// What git tracks and what was written by hand are the user's own, however much their folder looks like a cache.
 pub struct Caches {
     root: PathBuf,
@@ -70,7 +75,7 @@ impl Caches {
 
     /// Begins a pass, and returns the folders to judge again: all if git's index has changed, and otherwise those that
     /// are judged by their contents, which nothing watches.
-    pub fn doubtful(&mut self) -> Vec<String> {
+    pub fn begin_pass(&mut self) -> Vec<String> {
         let is_current = self.index_stamp() == self.listed;
         self.is_current = is_current;
         let doubtful = self
@@ -79,7 +84,7 @@ impl Caches {
         doubtful.map(|(path, _)| path).collect()
     }
 
-    /// Comes before any question about the folder or its contents.
+    /// Notes whether a folder looks like a cache. Call it before any question about the folder or its contents.
     pub fn look_at(&mut self, path: &str, folder: &Path) {
         match Installed::recognise(path, folder) {
             Some(kind) => self.lookalikes.insert(path.to_owned(), kind),
@@ -101,7 +106,8 @@ impl Caches {
         if spared_by.is_empty() || self.holds_own_file(path) {
             return false;
         }
-        if !std::mem::replace(&mut self.is_current, true) {
+        if !self.is_current {
+            self.is_current = true;
             self.ask_git();
         }
         let is_left_out = spared_by.iter().any(|path| !self.tracked.contains(*path));
@@ -140,7 +146,7 @@ impl Caches {
             .map(Stamp::of)
     }
 
-    /// If git cannot run, the last answer stands and the next pass asks again.
+    /// Updates `tracked`. If git cannot run, the last answer stands and the next pass asks again.
     fn ask_git(&mut self) {
         let stamp = self.index_stamp();
         let listing = if stamp.is_some() {

@@ -28,7 +28,7 @@ use self::{
     rewrite::Rewrite,
     tracker::{Omission, Tracker},
 };
-use crate::{server::wait_for, shell::processes::Processes, size_in_words};
+use crate::{blocking::wait_for, shell::processes::Processes, size::size_in_words};
 
 const BUFFER_BYTES: usize = 16 << 10;
 const PATHS_NAMED: usize = 5;
@@ -68,10 +68,9 @@ impl Workspace {
 
     /// Writes every part of the snapshot but the last, which it returns.
     pub fn snapshot(&mut self, received: u64, channel: &mut Channel) -> Reply<SnapshotPart> {
-        if let Some(sent) = self
-            .unconfirmed
-            .take()
-            .filter(|sent| sent.number == received)
+        let unconfirmed = self.unconfirmed.take();
+        if let Some(sent) = unconfirmed
+            && sent.number == received
         {
             self.delivered.extend(sent.blobs);
             self.tracker.touched.clear();
@@ -141,12 +140,11 @@ impl Workspace {
         let mut put = |part| wait_for(queue(&mut writer, &Reply::Ok(part)));
         self.tracker.reread_touched();
         let refreshed = self.tracker.refresh(&mut |hash, blob| {
-            let is_new = !self.delivered.contains(&hash) && blobs.insert(hash);
-            if is_new {
-                put(SnapshotPart::Blob(Bytes::copy_from_slice(blob)))
-            } else {
-                Ok(())
+            if self.delivered.contains(&hash) || blobs.contains(&hash) {
+                return Ok(());
             }
+            blobs.insert(hash);
+            put(SnapshotPart::Blob(Bytes::copy_from_slice(blob)))
         });
         let Tracker { tree, touched, .. } = &self.tracker;
         let sent = refreshed.and_then(|()| {

@@ -2,12 +2,8 @@
 
 use std::{
     ffi::OsStr,
-    fs::{
-        File, Permissions, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs::{self, File, Permissions},
+    io::{self, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{PermissionsExt, symlink},

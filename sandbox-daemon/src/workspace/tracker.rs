@@ -2,12 +2,8 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    fs::{
-        Metadata, {self},
-    },
-    io::{
-        Read, {self},
-    },
+    fs::{self, Metadata},
+    io::{self, Read},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
@@ -63,6 +59,7 @@ pub enum Omission {
     Special,
 }
 
+/// How closely a path is to be looked at.
 #[derive(Clone, Copy, Default)]
 struct Look {
     /// Read a file even if its stamp is the same.
@@ -84,13 +81,14 @@ const DESCEND: Look = Look {
     descend: true,
 };
 
-enum Failure {
+/// Why a visit to a path gave no entry.
+enum VisitError {
     Absent,
     Omitted(Omission),
     Sink(io::Error),
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for VisitError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Self::Absent,
@@ -118,7 +116,8 @@ impl Tracker {
         }
     }
 
-    /// For a tree that is returned to. That would remove a folder which has stopped being a cache, with all it holds.
+    /// Makes a folder that was once a cache stay out of the tree. A reset to the tree would otherwise remove a folder
+    /// which has stopped being a cache, with all it holds.
     pub fn with_settled_caches(mut self) -> Self {
         self.caches.settle();
         self
@@ -144,12 +143,12 @@ impl Tracker {
         let inodes = std::mem::take(&mut self.newly_linked);
         let mut again: Vec<String> = self.omitted.keys().cloned().collect();
         if !inodes.is_empty() {
-            let twins = self
+            let other_names = self
                 .stamps
                 .iter()
                 .filter(|(_, (stamp, _))| inodes.contains(&stamp.inode));
             again.extend(
-                twins
+                other_names
                     .map(|(path, _)| path)
                     .filter(|path| !self.linked.contains(*path))
                     .cloned(),
@@ -167,7 +166,7 @@ impl Tracker {
             .map(|path| split(path))
             .filter(|(_, name)| MARKERS.contains(name));
         let marked: Vec<String> = marked.map(|(folder, _)| folder.to_owned()).collect();
-        let doubtful = self.caches.doubtful();
+        let doubtful = self.caches.begin_pass();
         self.plan_all(marked.into_iter().chain(doubtful), DESCEND);
         self.plan_all(self.linked.clone(), GLANCE);
         let mapped = mapped_for_writing(&self.root, &self.processes);
@@ -203,12 +202,12 @@ impl Tracker {
             self.omitted.remove(&path);
             match self.visit(&path, look, sink) {
                 Ok(entry) => self.record(path, entry),
-                Err(Failure::Absent) => self.forget(&path),
-                Err(Failure::Omitted(omission)) => {
+                Err(VisitError::Absent) => self.forget(&path),
+                Err(VisitError::Omitted(omission)) => {
                     self.forget(&path);
                     self.omitted.insert(path, omission);
                 }
-                Err(Failure::Sink(error)) => {
+                Err(VisitError::Sink(error)) => {
                     self.pending.insert(path, look);
                     return Err(error);
                 }
@@ -217,22 +216,22 @@ impl Tracker {
         Ok(())
     }
 
-    fn visit(&mut self, path: &str, look: Look, sink: &mut Sink) -> Result<Entry, Failure> {
+    fn visit(&mut self, path: &str, look: Look, sink: &mut Sink) -> Result<Entry, VisitError> {
         if !has_folder_for(&self.tree, path) {
-            return Err(Failure::Absent);
+            return Err(VisitError::Absent);
         }
         let full = on_disk(&self.root, path);
         let found = full.symlink_metadata()?;
         if self.tree.entries.len() >= limits::SNAPSHOT_ENTRIES
             && !self.tree.entries.contains_key(path)
         {
-            return Err(Failure::Omitted(Omission::TooMany));
+            return Err(VisitError::Omitted(Omission::TooMany));
         }
         if found.is_dir() {
             self.visit_folder(path, &full, look)?;
             Ok(Entry::Dir { mode: mode(&found) })
         } else if self.caches.leaves_out(path) {
-            Err(Failure::Absent)
+            Err(VisitError::Absent)
         } else if found.is_file() {
             Ok(Entry::File {
                 mode: mode(&found),
@@ -243,16 +242,16 @@ impl Tracker {
                 target: encode_path(full.read_link()?.as_os_str().as_bytes()),
             })
         } else {
-            Err(Failure::Omitted(Omission::Special))
+            Err(VisitError::Omitted(Omission::Special))
         }
     }
 
-    fn visit_folder(&mut self, path: &str, folder: &Path, look: Look) -> Result<(), Failure> {
+    fn visit_folder(&mut self, path: &str, folder: &Path, look: Look) -> Result<(), VisitError> {
         // A cache is watched too, though not what is below it, in case it loses its marker.
         let was_watched = self.watcher.watch(path, folder);
         self.caches.look_at(path, folder);
         if self.caches.leaves_out(path) {
-            return Err(Failure::Absent);
+            return Err(VisitError::Absent);
         }
         if look.descend || !was_watched || !self.tree.entries.get(path).is_some_and(Entry::is_dir) {
             self.plan_contents(path, folder)?;
@@ -267,7 +266,7 @@ impl Tracker {
         found: &Metadata,
         look: Look,
         sink: &mut Sink,
-    ) -> Result<Vec<String>, Failure> {
+    ) -> Result<Vec<String>, VisitError> {
         let stamp = Stamp::of(found);
         // Git shares its objects between clones by links, and never rewrites them.
         if found.nlink() == 1 || path.starts_with(".git/") {
@@ -285,7 +284,7 @@ impl Tracker {
             return Ok(entry.chunks().to_vec());
         }
         let others = self.bytes - before.map_or(0, |(stamp, _)| stamp.size);
-        admit(stamp.size, others).map_err(Failure::Omitted)?;
+        admit(stamp.size, others).map_err(VisitError::Omitted)?;
         let is_settled = stamp.is_settled();
         let chunks = read_chunks(full, stamp.size, sink)?;
         self.stamps.insert(path.to_owned(), (stamp, is_settled));
@@ -338,7 +337,7 @@ fn admit(size: u64, others: u64) -> Result<(), Omission> {
     }
 }
 
-fn read_chunks(path: &Path, size: u64, sink: &mut Sink) -> Result<Vec<String>, Failure> {
+fn read_chunks(path: &Path, size: u64, sink: &mut Sink) -> Result<Vec<String>, VisitError> {
     let mut file = open_regular(path, u64::MAX)?.0.take(size);
     let mut chunks = Vec::new();
     let mut chunk = Vec::with_capacity(limits::CHUNK_BYTES.min(size as usize));
@@ -348,7 +347,7 @@ fn read_chunks(path: &Path, size: u64, sink: &mut Sink) -> Result<Vec<String>, F
         > 0
     {
         let hash = blake3::hash(&chunk);
-        sink(hash, &chunk).map_err(Failure::Sink)?;
+        sink(hash, &chunk).map_err(VisitError::Sink)?;
         chunks.push(hash.to_hex().to_string());
         chunk.clear();
     }

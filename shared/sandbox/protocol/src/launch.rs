@@ -105,7 +105,7 @@ pub async fn present_secret(
     stream.read_u8().await.map(drop)
 }
 
-/// The daemon's answer to that.
+/// The daemon's answer to [`present_secret`].
 pub async fn admit(stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
     stream.write_u8(1).await
 }

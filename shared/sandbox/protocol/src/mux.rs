@@ -62,7 +62,12 @@ impl Mux {
                 && let Poll::Ready(opened) = connection.poll_new_outbound(cx)
             {
                 match opened {
-                    Ok(stream) => drop(waiting.pop_front().map(|opener| opener.send(stream))),
+                    Ok(stream) => {
+                        if let Some(opener) = waiting.pop_front() {
+                            // The caller may have stopped waiting.
+                            let _ = opener.send(stream);
+                        }
+                    }
                     Err(error) => return Poll::Ready(error.to_string()),
                 }
             }

@@ -17,13 +17,10 @@ pub struct Member {
     pub within: bool,
 }
 
-/// Zombies count, since the other threads of one may still hold a port.
+/// Every process below the daemon. Zombies count, since the other threads of one may still hold a port.
 pub fn descendants(sessions: &HashSet<Pid>) -> Vec<Member> {
-    if waitid(
-        Id::All,
-        WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
-    ) == Err(Errno::ECHILD)
-    {
+    let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    if waitid(Id::All, only_look) == Err(Errno::ECHILD) {
         return Vec::new();
     }
     let mut children = children_by_parent();
