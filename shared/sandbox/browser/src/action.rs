@@ -214,7 +214,7 @@ impl Request {
                 for key in ["role", "name", "within", "nth"] {
                     object.shift_remove(key);
                 }
-                object.extend(describe(crate::fields::reference_number(&reference)?)?);
+                object.extend(describe(reference_number(&reference)?)?);
             }
             Some(())
         };
@@ -227,4 +227,15 @@ impl Request {
         }
         Some(Value::Object(source))
     }
+}
+
+/// The number in a ref, however the model spelled it: `12`, `e12` or `[ref=e12]`.
+pub fn reference_number(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| {
+        let bare = value.as_str()?.trim_matches(['[', ']', '@', '#', ' ']);
+        bare.trim_start_matches("ref=")
+            .trim_start_matches('e')
+            .parse()
+            .ok()
+    })
 }

@@ -39,17 +39,16 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(chromium: &'a mut Chromium, view: &'a mut View, base_url: Option<String>) -> Self {
-        let (portables, lines, report, is_closing, closing) = Default::default();
         Self {
             chromium,
             view,
             base_url,
-            portables,
+            portables: Portables::new(),
             start: Instant::now(),
-            lines,
-            report,
-            is_closing,
-            closing,
+            lines: Vec::new(),
+            report: ActionReport::default(),
+            is_closing: false,
+            closing: None,
         }
     }
 
@@ -253,8 +252,8 @@ impl<'a> Call<'a> {
                 None
             }
         };
-        let taken;
-        (taken, self.closing) = futures::join!(page.screenshot(full_height), reading);
+        let (taken, closing) = futures::join!(page.screenshot(full_height), reading);
+        self.closing = closing;
         let (screenshots, caption) = taken?;
         self.report.screenshots.extend(screenshots);
         self.lines.push(format!("Screenshot: {caption}"));
@@ -301,19 +300,23 @@ impl<'a> Call<'a> {
         let shown = match shown {
             Ok(shown) => shown,
             Err(Trouble::TabClosed) => Some("No tab is open; use goto.".into()),
-            Err(Trouble::Dialog) => page.tab(|tab| tab.dialog.clone()).ok().flatten().map(|dialog| {
-                format!(r#"Open dialog: {dialog}. Answer it with {{"do":"dialog","accept":true}} or false."#)
-            }),
-            Err(trouble) => Some(format!("The page cannot be read: {}.", self.recover(trouble).await?)),
+            Err(Trouble::Dialog) => describe_dialog(&page),
+            Err(trouble) => Some(format!(
+                "The page cannot be read: {}.",
+                self.recover(trouble).await?
+            )),
         };
         let state = &mut *page.connection.state();
         self.lines.extend(state.journal.take_notices());
-        self.lines
-            .extend((state.tabs.len() > 1).then(|| list_tabs(state)));
+        if state.tabs.len() > 1 {
+            self.lines.push(list_tabs(state));
+        }
         self.lines.extend(shown);
         let errors = state.journal.take_errors();
-        self.lines
-            .extend((!errors.is_empty()).then(|| format!("New errors:\n{}", errors.join("\n"))));
+        if !errors.is_empty() {
+            self.lines
+                .push(format!("New errors:\n{}", errors.join("\n")));
+        }
         Ok(())
     }
 
@@ -340,7 +343,9 @@ async fn settle(mut page: Page) -> Result<Page, Trouble> {
             Err(trouble) => return Err(trouble),
         }
         let current = Page::current(page.connection.clone());
-        if current.session == std::mem::replace(&mut page, current.clone()).session {
+        let is_same_tab = current.session == page.session;
+        page = current;
+        if is_same_tab {
             break;
         }
     }
@@ -355,14 +360,8 @@ async fn unstick(page: &Page) -> String {
     {
         let _ = timeout(PROBE_PATIENCE, page.call("Page.stopLoading", json!({}))).await;
     }
-    if matches!(
-        timeout(
-            PROBE_PATIENCE,
-            page.call("Runtime.evaluate", json!({"expression": "0"}))
-        )
-        .await,
-        Ok(Ok(_))
-    ) {
+    let probe = page.call("Runtime.evaluate", json!({"expression": "0"}));
+    if matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Ok(_))) {
         return format!("the server or the script gave no answer in {seconds} s");
     }
     // Ending only the running script would not do: a timer may start it again.
@@ -372,28 +371,21 @@ async fn unstick(page: &Page) -> String {
     format!("the page froze for {seconds} s, as in an endless loop, so its tab was closed")
 }
 
+fn describe_dialog(page: &Page) -> Option<String> {
+    let dialog = page.tab(|tab| tab.dialog.clone()).ok()??;
+    Some(format!(
+        r#"Open dialog: {dialog}. Answer it with {{"do":"dialog","accept":true}} or false."#
+    ))
+}
+
 fn list_tabs(state: &State) -> String {
     let entry = |(index, tab): (usize, &Tab)| {
-        format!(
-            "{index} {}{}",
-            quote(&tab.url, 100),
-            if tab.session == state.current {
-                " (current)"
-            } else {
-                ""
-            }
-        )
+        let is_current = tab.session == state.current;
+        let mark = if is_current { " (current)" } else { "" };
+        format!("{index} {}{mark}", quote(&tab.url, 100))
     };
-    format!(
-        "Tabs: {}",
-        state
-            .tabs
-            .iter()
-            .enumerate()
-            .map(entry)
-            .collect::<Vec<_>>()
-            .join(", ")
-    )
+    let entries: Vec<String> = state.tabs.iter().enumerate().map(entry).collect();
+    format!("Tabs: {}", entries.join(", "))
 }
 
 fn is_on_app(page: &Page) -> bool {

@@ -9,8 +9,9 @@ use triyoke_connection::{Command, Sandbox};
 use crate::{
     BrowserError,
     cdp::Connection,
+    json::string,
     page::Page,
-    state::{DOWNLOADS, MAX_TABS, State, string},
+    state::{DOWNLOADS, MAX_TABS, State},
     text::quote,
     trouble::Trouble,
 };

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde_json::{Map, Value};
 
 use crate::{
-    action::{Point, Target},
+    action::{Point, Target, reference_number},
     text::quote,
 };
 
@@ -154,16 +154,6 @@ impl<'a> Fields<'a> {
             quote(stray, 40)
         ))
     }
-}
-
-pub fn reference_number(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| {
-        let bare = value.as_str()?.trim_matches(['[', ']', '@', '#', ' ']);
-        bare.trim_start_matches("ref=")
-            .trim_start_matches('e')
-            .parse()
-            .ok()
-    })
 }
 
 pub fn number(value: &Value) -> Option<f64> {

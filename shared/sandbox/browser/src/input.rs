@@ -6,9 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     action::Point,
-    keys::{
-        Key, {self},
-    },
+    keys::{self, Key},
     page::Page,
     trouble::Trouble,
 };

@@ -10,10 +10,10 @@ use crate::{
     Screenshot,
     action::{Expectation, Target},
     journal::exception,
+    json::string,
     locate::{Described, Locator, Portable, describe},
     page::{Page, tolerate},
     parse::MAX_SIDE,
-    state::string,
     text::{json_line, quote, word},
     trouble::Trouble,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{state::string, text::quote};
+use crate::{json::string, text::quote};
 
 const MAX_LINES: usize = 12;
 const MAX_MESSAGE: usize = 300;
@@ -87,10 +87,9 @@ pub fn exception(details: &Value) -> String {
 }
 
 fn shown(object: &Value) -> String {
-    if let (None, Some(properties)) = (
-        object.get("subtype"),
-        object["preview"]["properties"].as_array(),
-    ) {
+    if object.get("subtype").is_none()
+        && let Some(properties) = object["preview"]["properties"].as_array()
+    {
         let pairs = properties
             .iter()
             .map(|pair| format!("{}: {}", string(&pair["name"]), string(&pair["value"])));

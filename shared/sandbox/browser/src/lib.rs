@@ -9,16 +9,19 @@ mod call;
 mod cdp;
 mod check;
 mod chromium;
+mod error;
 mod fields;
 mod input;
 mod inspect;
 mod journal;
+mod json;
 mod keys;
 mod locate;
 mod outline;
 mod page;
 mod parse;
 mod perform;
+mod report;
 mod state;
 mod text;
 mod traffic;
@@ -29,48 +32,19 @@ mod viewport;
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
-use triyoke_connection::{Sandbox, SandboxError};
+use triyoke_connection::Sandbox;
 
-pub use crate::check::{expects_absence, opens_and_operates, validate_check};
 use crate::{call::Call, chromium::Chromium, view::View};
+pub use crate::{
+    check::{expects_absence, opens_and_operates, validate_check},
+    error::BrowserError,
+    report::{ActionReport, Screenshot},
+};
 
 /// One browser in one sandbox. Calls run one at a time. Dropping it ends Chromium.
 pub struct Browser {
     base_url: Mutex<Option<String>>,
     session: tokio::sync::Mutex<(Chromium, View)>,
-}
-
-/// What one call did, for the model and for the harness.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct ActionReport {
-    pub text: String,
-    pub screenshots: Vec<Screenshot>,
-    /// The input was refused or an action failed.
-    pub failed: bool,
-    /// The browser itself crashed, which says nothing about the app. The next call gets a new one.
-    pub crashed: bool,
-    /// The call observed or acted on a loaded http(s) page on the sandbox's loopback. Only this is browser evidence.
-    pub saw_page: bool,
-    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them. Empty if an
-    /// `expect` cannot be rewritten, since the rest would assert less than the call did.
-    pub replayable: Vec<Value>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Screenshot {
-    pub media_type: &'static str,
-    pub bytes: Vec<u8>,
-}
-
-/// Broken infrastructure. A model's mistake or a page's fault is a [`Report`].
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum BrowserError {
-    #[error(transparent)]
-    Sandbox(#[from] SandboxError),
-    #[error(
-        "Chromium did not start; check that the sandbox has chromium-headless-shell and enough memory: {0}"
-    )]
-    Launch(String),
 }
 
 impl Browser {

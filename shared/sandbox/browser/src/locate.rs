@@ -30,6 +30,7 @@ pub struct Locator<'a> {
     pub gives_input: bool,
 }
 
+/// An element as the page script describes it without a ref.
 #[derive(Deserialize)]
 pub struct Portable {
     role: Option<String>,
@@ -125,25 +126,18 @@ impl Locator<'_> {
         frame: &Frame,
         found: Option<Portable>,
     ) -> Result<(), Trouble> {
-        let (
-            Some(reference),
-            Some(Portable {
-                role,
-                name,
-                text,
-                within,
-                nth,
-            }),
-        ) = (target.reference, found)
-        else {
+        let Some(reference) = target.reference else {
+            return Ok(());
+        };
+        let Some(found) = found else {
             return Ok(());
         };
         let mut portable = Target {
-            role,
-            name,
-            text,
-            within,
-            nth,
+            role: found.role,
+            name: found.name,
+            text: found.text,
+            within: found.within,
+            nth: found.nth,
             ..Target::default()
         };
         let frames = self.page.tab(|tab| tab.frames.clone())?;
@@ -153,7 +147,8 @@ impl Locator<'_> {
                 .iter()
                 .zip(counts)
                 .take_while(|(other, _)| other.id != frame.id);
-            portable.nth = Some(nth.unwrap_or(0) + earlier.map(|(_, count)| count).sum::<usize>());
+            portable.nth =
+                Some(found.nth.unwrap_or(0) + earlier.map(|(_, count)| count).sum::<usize>());
         }
         if let Value::Object(fields) = json!(portable) {
             self.portables.insert(reference, fields);

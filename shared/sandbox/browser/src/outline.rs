@@ -155,12 +155,14 @@ fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> 
     // A row is read as one thing. In a list or a form, one line for each child keeps differences small.
     let is_row =
         element.reference.is_none() || element.role == "clickable" || !element.states.is_empty();
-    let children = match element.frame.map(|id| frames.remove(&id)) {
-        Some(Some(frame)) => lines(frame, frames),
-        Some(None) => {
-            return vec![format!(
-                "{head} (its content cannot be read; use a screenshot and x,y)"
-            )];
+    let children = match element.frame {
+        Some(id) => {
+            let Some(frame) = frames.remove(&id) else {
+                return vec![format!(
+                    "{head} (its content cannot be read; use a screenshot and x,y)"
+                )];
+            };
+            lines(frame, frames)
         }
         None => element
             .children

@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     cdp::Connection,
-    state::{Frame, Phase, State, Tab, string},
+    json::string,
+    state::{Frame, Phase, State, Tab},
     trouble::Trouble,
 };
 

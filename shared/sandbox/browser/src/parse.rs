@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    action::{Action, Emulation, Expectation, Files, Point, Request, Target, Traits},
-    fields::{Fields, number, reference_number},
+    action::{
+        Action, Emulation, Expectation, Files, Point, Request, Target, Traits, reference_number,
+    },
+    fields::{Fields, number},
     keys,
     text::quote,
 };

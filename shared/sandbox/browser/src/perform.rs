@@ -9,10 +9,11 @@ use url::Url;
 
 use crate::{
     action::{Emulation, Files, Point, Target},
+    json::string,
     keys::Key,
     locate::{Aim, Locator, describe},
     page::{PATIENCE, Page},
-    state::{Frame, string},
+    state::Frame,
     text::quote,
     trouble::Trouble,
 };

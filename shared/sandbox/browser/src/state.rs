@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     journal::Journal,
+    json::string,
     text::{quote, word},
     traffic::Traffic,
     viewport::Viewport,
@@ -174,16 +175,7 @@ impl State {
                 ..Tab::default()
             });
             self.current = session.into();
-            commands.extend([
-                ("Page.enable", json!({})),
-                ("Runtime.enable", json!({})),
-                ("Log.enable", json!({})),
-                ("Network.enable", json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1})),
-                ("Page.addScriptToEvaluateOnNewDocument", json!({"source": SCRIPT, "runImmediately": true})),
-                ("Page.setInterceptFileChooserDialog", json!({"enabled": true})),
-                ("Input.setInterceptDrags", json!({"enabled": true})),
-                ("Emulation.setFocusEmulationEnabled", json!({"enabled": true})),
-            ]);
+            commands.extend(tab_setup());
             commands.extend(self.viewport.commands());
         }
         commands.push(("Runtime.runIfWaitingForDebugger", json!({})));
@@ -289,6 +281,20 @@ impl Tab {
     }
 }
 
-pub fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+/// The commands that make a new tab report its events and run the page script.
+fn tab_setup() -> [(&'static str, Value); 8] {
+    let no_bodies =
+        json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1});
+    let script = json!({"source": SCRIPT, "runImmediately": true});
+    let enabled = || json!({"enabled": true});
+    [
+        ("Page.enable", json!({})),
+        ("Runtime.enable", json!({})),
+        ("Log.enable", json!({})),
+        ("Network.enable", no_bodies),
+        ("Page.addScriptToEvaluateOnNewDocument", script),
+        ("Page.setInterceptFileChooserDialog", enabled()),
+        ("Input.setInterceptDrags", enabled()),
+        ("Emulation.setFocusEmulationEnabled", enabled()),
+    ]
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     journal::Journal,
-    state::string,
+    json::string,
     text::{quote, word},
 };
 
@@ -112,7 +112,10 @@ impl Traffic {
             }
             "Network.loadingFinished" => drop(self.open.remove(id)),
             "Network.loadingFailed" => {
-                if let Some(request) = self.open.remove(id).filter(|_| event["canceled"] != true) {
+                let request = self.open.remove(id);
+                if let Some(request) = request
+                    && event["canceled"] != true
+                {
                     journal.error(format!(
                         "failed {} {}",
                         request.label,
@@ -120,10 +123,7 @@ impl Traffic {
                     ));
                 }
             }
-            "Network.webSocketFrameSent" if self.count("socket") <= POLLING => {
-                self.socket_reply_by = Some(Instant::now() + SOCKET_PATIENCE);
-                self.started += 1;
-            }
+            "Network.webSocketFrameSent" => self.await_socket_reply(),
             "Network.webSocketFrameReceived" | "Network.webSocketClosed" => {
                 self.socket_reply_by = None
             }
@@ -137,14 +137,22 @@ impl Traffic {
         }
     }
 
+    /// Waits for the answer to a WebSocket message, unless the page sends them all the time.
+    fn await_socket_reply(&mut self) {
+        let sent = self.count("socket");
+        if sent <= POLLING {
+            self.socket_reply_by = Some(Instant::now() + SOCKET_PATIENCE);
+            self.started += 1;
+        }
+    }
+
     fn start(&mut self, id: &str, event: &Value) {
         let url: String = string(&event["request"]["url"]).chars().take(300).collect();
         let method = word(&string(&event["request"]["method"]).to_lowercase()).to_uppercase();
         let path = url.split('?').next().unwrap_or_default();
         let awaited = AWAITED_KINDS.contains(&string(&event["type"]))
-            && !(method == "GET" && self.slow.contains(path))
-            && self.count(&format!("{method} {path}")) <= SERIES
-            && (method != "GET" || self.count(&url) <= POLLING);
+            && !(method == "GET" && self.slow.contains(path));
+        let awaited = awaited && self.note_repeat(&method, path, &url);
         self.started += u64::from(awaited);
         let request = Request {
             label: format!("{method} {}", quote(&url, 200)),
@@ -157,6 +165,15 @@ impl Traffic {
         self.open.insert(id.into(), request);
     }
 
+    /// Counts a request, and says whether it is still rare enough to be an answer to the action.
+    fn note_repeat(&mut self, method: &str, path: &str, url: &str) -> bool {
+        if self.count(&format!("{method} {path}")) > SERIES {
+            return false;
+        }
+        method != "GET" || self.count(url) <= POLLING
+    }
+
+    /// Counts one more use of `resource`, and returns the total.
     fn count(&mut self, resource: &str) -> u32 {
         if self.repeats.len() >= MAX_TRACKED {
             self.repeats.clear();

@@ -7,9 +7,7 @@ use serde_json::json;
 use crate::{
     action::Target,
     locate::Locator,
-    outline::{
-        Outline, {self},
-    },
+    outline::{self, Outline},
     page::{Page, tolerate},
     state::Frame,
     text::quote,

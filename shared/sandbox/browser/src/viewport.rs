@@ -20,89 +20,75 @@ pub struct Viewport {
 
 impl Default for Viewport {
     fn default() -> Self {
-        let (touch, dark, offline, reduced_motion, time_zone) = Default::default();
         Self {
             width: 1280,
             height: 800,
-            touch,
-            dark,
-            offline,
-            reduced_motion,
-            time_zone,
+            touch: false,
+            dark: false,
+            offline: false,
+            reduced_motion: false,
+            time_zone: String::new(),
             changed: false,
         }
     }
 }
 
 impl Viewport {
-    pub fn change(
-        &mut self,
-        Emulation {
-            width,
-            height,
-            touch,
-            dark,
-            offline,
-            reduced_motion,
-            time_zone,
-        }: &Emulation,
-    ) {
+    pub fn change(&mut self, wanted: &Emulation) {
         *self = Self {
-            width: width.unwrap_or(self.width),
-            height: height.unwrap_or(self.height),
-            touch: touch.unwrap_or(self.touch),
-            dark: dark.unwrap_or(self.dark),
-            offline: offline.unwrap_or(self.offline),
-            reduced_motion: reduced_motion.unwrap_or(self.reduced_motion),
-            time_zone: time_zone.as_ref().unwrap_or(&self.time_zone).clone(),
+            width: wanted.width.unwrap_or(self.width),
+            height: wanted.height.unwrap_or(self.height),
+            touch: wanted.touch.unwrap_or(self.touch),
+            dark: wanted.dark.unwrap_or(self.dark),
+            offline: wanted.offline.unwrap_or(self.offline),
+            reduced_motion: wanted.reduced_motion.unwrap_or(self.reduced_motion),
+            time_zone: wanted.time_zone.as_ref().unwrap_or(&self.time_zone).clone(),
             changed: true,
         };
     }
 
     /// The action that gives a fresh browser this device, if an earlier one has changed it.
     pub fn action(&self) -> Option<Value> {
-        let Self {
-            width,
-            height,
-            touch,
-            dark,
-            offline,
-            reduced_motion,
-            time_zone,
-            changed,
-        } = self;
-        let mut action = json!({"do": "viewport", "width": width, "height": height, "touch": touch, "dark": dark,
-            "offline": offline, "reduced_motion": reduced_motion});
-        if !time_zone.is_empty() {
-            action["timezone"] = json!(time_zone);
+        let mut action = json!({
+            "do": "viewport",
+            "width": self.width,
+            "height": self.height,
+            "touch": self.touch,
+            "dark": self.dark,
+            "offline": self.offline,
+            "reduced_motion": self.reduced_motion,
+        });
+        if !self.time_zone.is_empty() {
+            action["timezone"] = json!(self.time_zone);
         }
-        changed.then_some(action)
+        self.changed.then_some(action)
     }
 
     /// What makes a tab show this device.
     pub fn commands(&self) -> Vec<(&'static str, Value)> {
         let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
         let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
-        let scheme = json!({"name": "prefers-color-scheme", "value": if self.dark { "dark" } else { "light" }});
-        let motion = json!({"name": "prefers-reduced-motion", "value": if self.reduced_motion { "reduce" } else { "" }});
+        let scheme = if self.dark { "dark" } else { "light" };
+        let motion = if self.reduced_motion { "reduce" } else { "" };
+        let features = json!([
+            {"name": "prefers-color-scheme", "value": scheme},
+            {"name": "prefers-reduced-motion", "value": motion},
+        ]);
         let mut commands = vec![
             ("Emulation.setDeviceMetricsOverride", size),
-            (
-                "Emulation.setEmulatedMedia",
-                json!({"features": [scheme, motion]}),
-            ),
+            ("Emulation.setEmulatedMedia", json!({"features": features})),
             (
                 "Emulation.setTimezoneOverride",
                 json!({"timezoneId": self.time_zone}),
             ),
             ("Network.emulateNetworkConditions", network),
         ];
-        commands.extend(self.touch.then(|| {
-            (
+        if self.touch {
+            commands.push((
                 "Emulation.setTouchEmulationEnabled",
                 json!({"enabled": true}),
-            )
-        }));
+            ));
+        }
         commands
     }
 }
