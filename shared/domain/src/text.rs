@@ -3,20 +3,45 @@
 use std::sync::Arc;
 
 /// Replaces the worker's own secrets wherever they turn up.
-#[derive(Clone, Default)]
-pub struct Mask(Arc<[String]>);
+#[derive(Clone)]
+pub struct Mask {
+    secrets: Arc<[String]>,
+    placeholder: &'static str,
+}
+
+impl Default for Mask {
+    fn default() -> Self {
+        Self::new([])
+    }
+}
 
 impl Mask {
     /// Shorter values are ordinary words such as `guest`, and masking those would corrupt what agents read.
     const SHORTEST_SECRET: usize = 12;
 
+    /// Masks the secrets that are too long to be ordinary words.
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Self {
-        Self(
-            secrets
+        let is_long = |secret: &String| secret.len() >= Self::SHORTEST_SECRET;
+        Self::of_any_length(secrets.into_iter().filter(is_long))
+    }
+
+    /// Masks short secrets too. It is for the words of a server that was sent them.
+    pub fn of_any_length(secrets: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            secrets: secrets
                 .into_iter()
-                .filter(|secret| secret.len() >= Self::SHORTEST_SECRET)
+                .filter(|secret| !secret.is_empty())
                 .collect(),
-        )
+            placeholder: "[masked]",
+        }
+    }
+
+    /// The same mask, writing `placeholder` where a secret was.
+    pub fn with_placeholder(self, placeholder: &'static str) -> Self {
+        Self {
+            placeholder,
+            ..self
+        }
     }
 
     pub fn apply_to(&self, text: &mut String) {
@@ -24,9 +49,9 @@ impl Mask {
     }
 
     pub fn apply(&self, text: String) -> String {
-        self.0.iter().fold(text, |text, secret| {
+        self.secrets.iter().fold(text, |text, secret| {
             if text.contains(secret) {
-                text.replace(secret, "[masked]")
+                text.replace(secret, self.placeholder)
             } else {
                 text
             }

@@ -4,9 +4,7 @@
 use std::{
     env,
     error::Error,
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     io,
     path::{Path, PathBuf},

@@ -4,9 +4,10 @@ use std::{error::Error, iter, time::Duration};
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
+use triyoke_domain::text::Mask;
+use triyoke_transcript::Usage;
 
 use crate::stated_wait::stated_wait;
-use triyoke_transcript::Usage;
 
 const MAX_MESSAGE_CHARS: usize = 1000;
 /// After a gateway's timeout, the model behind it may have run to the end.
@@ -189,11 +190,9 @@ impl CallError {
     }
 
     /// Makes the message fit to show: the server wrote part of it.
-    pub(crate) fn cleaned(mut self, secrets: &[String]) -> Self {
-        let masked = secrets.iter().fold(self.message, |message, secret| {
-            message.replace(secret, "[key]")
-        });
-        self.message = masked
+    pub(crate) fn cleaned(mut self, mask: &Mask) -> Self {
+        self.message = mask
+            .apply(self.message)
             .chars()
             .map(|c| if c.is_control() { ' ' } else { c })
             .take(MAX_MESSAGE_CHARS)

@@ -152,10 +152,7 @@ impl Model {
             .or(failure.as_ref().map(|failure| failure.billing))
             .unwrap_or(Billing::Unknown);
         let text = String::from_utf8_lossy(&body).into_owned();
-        let masked = self
-            .secrets()
-            .iter()
-            .fold(text, |text, secret| text.replace(secret, "[key]"));
+        let masked = self.mask().apply(text);
         Ok(Forwarded {
             status: status.as_u16(),
             content_type: content_type.into(),

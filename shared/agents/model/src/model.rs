@@ -9,6 +9,7 @@ use reqwest::{
     header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue},
 };
 use secrecy::ExposeSecret;
+use triyoke_domain::text::Mask;
 use url::Url;
 
 use crate::{
@@ -171,8 +172,9 @@ impl Model {
             .header(CONTENT_TYPE, "application/json")
     }
 
-    pub(crate) fn secrets(&self) -> Vec<String> {
-        self.provider.secrets()
+    /// Hides this provider's key and password in what it answers.
+    pub(crate) fn mask(&self) -> Mask {
+        Mask::of_any_length(self.provider.secrets()).with_placeholder("[key]")
     }
 
     pub(crate) fn explained(&self, mut failure: CallError) -> CallError {
@@ -191,7 +193,7 @@ impl Model {
             _ => String::new(),
         };
         failure.message = format!("{}{remedy}: {}", self.info.id(), failure.message);
-        failure.cleaned(&self.secrets())
+        failure.cleaned(&self.mask())
     }
 
     async fn attempt(&self, history: &History, ask: &Ask) -> Result<Reply, CallError> {

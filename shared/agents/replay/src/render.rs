@@ -5,9 +5,7 @@ use std::{io, time::Duration};
 use axum::{body::Body, http::header::CONTENT_TYPE, response::Response};
 use futures::{
     StreamExt,
-    stream::{
-        BoxStream, {self},
-    },
+    stream::{self, BoxStream},
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;

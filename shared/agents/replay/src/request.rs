@@ -13,9 +13,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     Usage,
-    outline::{
-        Block, Outline, Outlines, {self},
-    },
+    outline::{self, Block, Outline, Outlines},
 };
 
 /// Parts of the body are parsed only when asked for, so that a long conversation stays cheap to serve.

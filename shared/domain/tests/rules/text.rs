@@ -11,6 +11,14 @@ fn a_secret_is_masked_but_an_ordinary_word_is_not() {
 }
 
 #[test]
+fn a_short_secret_is_masked_on_request_but_an_empty_one_never() {
+    let mask = Mask::of_any_length(["abc".to_owned(), String::new()]);
+    assert_eq!(mask.apply("bad abc".into()), "bad [masked]");
+    let mask = mask.with_placeholder("[key]");
+    assert_eq!(mask.apply("bad abc".into()), "bad [key]");
+}
+
+#[test]
 fn nothing_is_left_for_a_terminal_to_obey() {
     assert_eq!(inert("a\u{1b}[2J\r\n\u{202e}b\u{9b}"), "a[2J\nb");
     assert_eq!(headline("  one\n\ttwo\u{7} three", 9), "one two …");

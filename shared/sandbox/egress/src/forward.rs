@@ -5,9 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{
     Method, Request, Response, StatusCode, Uri, Version,
-    header::{
-        HeaderMap, HeaderValue, {self},
-    },
+    header::{self, HeaderMap, HeaderValue},
 };
 use http_body_util::{Either, Empty, Full};
 use hyper::body::{Body, Incoming};

@@ -8,9 +8,7 @@ use triyoke_domain::text::headline;
 use crate::{
     BUNDLE_REF, GitError, bundle,
     command::Place,
-    linked::{
-        Folder, Gathered, Linked, {self},
-    },
+    linked::{self, Folder, Gathered, Linked},
 };
 
 #[derive(Debug)]

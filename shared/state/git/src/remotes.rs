@@ -5,16 +5,17 @@ use std::{path::Path, sync::Arc, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use secrecy::{ExposeSecret, SecretString};
-use triyoke_domain::{DEFAULT_TENANT, is_given_to, text::headline};
+use triyoke_domain::{
+    DEFAULT_TENANT, is_given_to,
+    text::{Mask, headline},
+};
 use triyoke_egress::{Client, Policy};
 use url::Url;
 
 use crate::{
     BUNDLE_REF, Credential, GitError, GitSettings, MAX_REPOSITORY_BYTES, Repository, bundle,
     command::Git,
-    linked::{
-        Gathered, Linked, Remote, {self},
-    },
+    linked::{self, Gathered, Linked, Remote},
     redirect::HeaderLog,
     route::Route,
 };
@@ -372,10 +373,7 @@ impl Remotes {
         }
         match git.bytes().await {
             Err(GitError::Failed { message, .. }) => {
-                let message = self
-                    .secrets()
-                    .iter()
-                    .fold(message, |text, secret| text.replace(secret, "[masked]"));
+                let message = Mask::of_any_length(self.secrets()).apply(message);
                 Err(route
                     .incident()
                     .map_or_else(|| diagnose(url, &message), GitError::from))

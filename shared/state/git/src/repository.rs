@@ -1,9 +1,7 @@
 //! A temporary repository, put together from bundles.
 
 use std::{
-    fs::{
-        Permissions, {self},
-    },
+    fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::Path,
 };
@@ -15,9 +13,7 @@ use triyoke_domain::text::headline;
 use crate::{
     BUNDLE_REF, GitError, bundle,
     command::Place,
-    linked::{
-        LINKED_REF, {self},
-    },
+    linked::{self, LINKED_REF},
 };
 
 /// Nothing in a temporary repository has to survive a crash.

@@ -9,9 +9,7 @@ use triyoke_connection::Owner;
 use super::EngineDescription;
 use crate::{
     SandboxSettings,
-    layout::{
-        DAEMON, USER_ID, WORKSPACE, WRITABLE, {self},
-    },
+    layout::{self, DAEMON, USER_ID, WORKSPACE, WRITABLE},
 };
 
 pub(super) fn container(

@@ -10,7 +10,7 @@ use triyoke_connection::{DaemonOptions, Owner, SECRET_VARIABLE};
 use crate::{
     SandboxSettings,
     layout::{
-        CA_BUNDLE, DAEMON, HOME, INSTALLATION, RUN, SYSTEM_BUNDLES, USER_ID, WORKSPACE, {self},
+        self, CA_BUNDLE, DAEMON, HOME, INSTALLATION, RUN, SYSTEM_BUNDLES, USER_ID, WORKSPACE,
     },
 };
 

@@ -5,9 +5,7 @@
 
 use std::{
     fs,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
