@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use triyoke_domain::{
-    CriterionResult, Grade, Launch, PauseKind, Spec, Status, Usd, Verdict,
+    Cap, CriterionResult, Grade, Launch, PauseKind, Spec, Status, Usd, Verdict,
     text::{headline, inert},
 };
 use triyoke_git::NOTES_FOLDER;
@@ -246,21 +246,18 @@ pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 fn advice(detail: &RunDetail, delivered: bool) -> String {
     let run = &detail.run;
     let id = &detail.run.id;
-    let names = |flag| {
-        run.reason
-            .as_ref()
-            .is_some_and(|reason| reason.contains(flag))
-    };
     match run.paused_for {
         Some(PauseKind::Approval) => {
             format!("Read the spec with `triyoke show {id} --spec`, then: triyoke approve {id}")
         }
         Some(PauseKind::Cap) => {
-            let flag = ["--max-tokens", "--max-time"]
-                .into_iter()
-                .find(|flag| names(*flag))
-                .unwrap_or("--max-usd");
-            format!("To go on with a higher cap: triyoke resume {id} {flag} N")
+            let flags = match detail.cap_reached {
+                Some(Cap::Usd | Cap::Shared) => "--max-usd N",
+                Some(Cap::Tokens) => "--max-tokens N",
+                Some(Cap::Time) => "--max-time N",
+                None => "--max-usd N, --max-tokens N or --max-time N",
+            };
+            format!("To go on with a higher cap: triyoke resume {id} {flags}")
         }
         Some(_) => format!("To go on: triyoke resume {id}"),
         None if !delivered && run.commit.is_some() => format!("To get the app: triyoke fetch {id}"),

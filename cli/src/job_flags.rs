@@ -12,7 +12,7 @@ use triyoke_domain::{
     job::{MAX_PROMPT_BYTES, MAX_SPEC_BYTES},
 };
 use triyoke_git::{LocalRepo, bundle_local};
-use triyoke_runs::{NewCaps, Submission};
+use triyoke_runs::{BundledCommit, NewCaps, Submission};
 
 use crate::{
     exit::{CommandError, Result},
@@ -149,17 +149,22 @@ impl JobFlags {
 impl Bundles {
     /// The job, with its `repo` if that is on this disk.
     pub async fn submission(&mut self, job: Job) -> Result<Submission> {
-        let Some(path) = local_repo(&job) else {
-            return Ok(job.into());
+        Ok(Submission {
+            local_repo: self.of_job(&job).await?,
+            ..job.into()
+        })
+    }
+
+    /// The commit and the bundle of the job's `repo`, if that is on this disk.
+    pub async fn of_job(&mut self, job: &Job) -> Result<Option<BundledCommit>> {
+        let Some(path) = local_repo(job) else {
+            return Ok(None);
         };
         let repo = match self.0.entry((path.to_owned(), job.git_ref.clone())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(bundle(path, job.git_ref.as_deref()).await?),
         };
-        Ok(Submission {
-            local_repo: Some((repo.commit.clone(), repo.bundle.clone())),
-            ..job.into()
-        })
+        Ok(Some((repo.commit.clone(), repo.bundle.clone())))
     }
 }
 

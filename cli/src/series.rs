@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use tokio_util::sync::CancellationToken;
-use triyoke_domain::{DEFAULT_TENANT, Job, Origin, RunId, Status, job::check_usd};
+use triyoke_domain::{AdmittedJob, DEFAULT_TENANT, Origin, RunId, Status, job::check_usd};
 use triyoke_runs::{Filter, MAX_PAGE, NewCaps, RunDetail, RunView, Runs, RunsError, Submission};
 use triyoke_runtime::{Node, Queues, Scope, Signals};
 
@@ -95,14 +95,13 @@ impl Series {
         self.workshop.node.runs()
     }
 
-    /// Makes sure of all that `job` needs. It spends nothing, and returns the job with its defaults filled in.
-    pub async fn prepare(&self, job: &Job) -> Result<Job> {
-        self.workshop.node.check_job(job)?;
-        let job = self.runs().policy().admit(job.clone())?;
+    /// Makes sure of all that `job` needs. It spends nothing.
+    pub async fn prepare(&self, job: &AdmittedJob) -> Result<()> {
+        self.workshop.node.check_job(job, DEFAULT_TENANT)?;
         if self.own.is_some() {
-            self.workshop.prepare(&job).await?;
+            self.workshop.prepare(job).await?;
         }
-        Ok(job)
+        Ok(())
     }
 
     /// Works on `parallel` members at a time, until each has ended or needs a person. A signal pauses them.

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ErrorKind;
-use triyoke_domain::{Job, Origin};
+use triyoke_domain::{AdmittedJob, Job, Origin};
 use triyoke_runs::{Runs, Submission, Submitted};
 
 use crate::{Problem, ServerSettings, Tokens};
@@ -31,7 +31,7 @@ pub struct Hooks {
     metrics: Arc<dyn Fn() -> String + Send + Sync>,
 }
 
-type JobCheck = dyn Fn(Job, String) -> BoxFuture<'static, Result<(), String>> + Send + Sync;
+type JobCheck = dyn Fn(AdmittedJob, String) -> BoxFuture<'static, Result<(), String>> + Send + Sync;
 
 impl AppState {
     pub(crate) fn new(
@@ -54,28 +54,25 @@ impl AppState {
 
     /// The one way in for jobs, so that none skips the hook.
     pub async fn submit(&self, job: Job, origin: Origin) -> Result<Submitted, Problem> {
-        let admitted = self.runs.policy().admit(
-            self.runs
-                .with_inherited(job.clone(), &origin.tenant)
-                .await?,
-        )?;
-        (self.hooks.check_job)(admitted, origin.tenant.clone())
+        let submission = Submission {
+            job,
+            origin,
+            local_repo: None,
+        };
+        let admission = self.runs.admit(submission).await?;
+        (self.hooks.check_job)(admission.job().clone(), admission.origin().tenant.clone())
             .await
             .map_err(|refusal| ErrorKind::Refused.because(refusal))?;
-        Ok(self
-            .runs
-            .submit(Submission {
-                job,
-                origin,
-                local_repo: None,
-            })
-            .await?)
+        Ok(self.runs.create(admission).await?)
     }
 }
 
 impl Hooks {
-    /// `check` sees each valid job, with the operator's defaults filled in, and its tenant. Its error goes to the submitter.
-    pub fn check_job<F>(self, check: impl Fn(Job, String) -> F + Send + Sync + 'static) -> Self
+    /// `check` sees each admitted job and its tenant. Its error goes to the submitter.
+    pub fn check_job<F>(
+        self,
+        check: impl Fn(AdmittedJob, String) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<(), String>> + Send + 'static,
     {

@@ -87,11 +87,12 @@ impl Calibrate {
             members.push(member(&job, case, *version).await?);
         }
         let mut series = Series::open(&context, "calibration", self.name, self.max_usd).await?;
-        let model = series
-            .prepare(&members[0].submission.job)
-            .await?
-            .model
-            .unwrap_or_default();
+        let sample = series
+            .runs()
+            .policy()
+            .admit(members[0].submission.job.clone())?;
+        series.prepare(&sample).await?;
+        let model = sample.into_job().model.unwrap_or_default();
         let name = &series.name.clone();
         let cap = Usd::from_dollars(series.max_usd);
         note(format!(

@@ -6,6 +6,7 @@ use clap::Args;
 use triyoke_domain::{Job, Millis, PauseKind, Usd, job::MAX_SPEC_BYTES};
 use triyoke_report::format::{counted, dollars};
 use triyoke_runs::{RunDetail, Submission, now};
+use triyoke_runtime::PROMPT_NAMES;
 use triyoke_tuning::comparison::{Comparison, Experiment, Outcome, Plan, Summary, Trial, is_void};
 
 use crate::{
@@ -205,13 +206,17 @@ async fn prepare(series: &Series, plans: &mut [Plan], file: &Path) -> Result<Vec
         if let Some(Ok(folder)) = local_repo(&plan.build).map(Path::canonicalize) {
             plan.build.repo = Some(folder.to_string_lossy().into_owned());
         }
+        plan.build
+            .check_prompt_names(&PROMPT_NAMES)
+            .map_err(|error| CommandError::from(error).at(format!("variant {}", plan.variant)))?;
         for job in [&mut plan.build, &mut plan.grade] {
-            *job = series.runs().policy().admit(job.clone())?;
-            let needs = (job.models().join(" "), job.ai_features);
+            let admitted = series.runs().policy().admit(job.clone())?;
+            let needs = (admitted.models().join(" "), admitted.ai_features);
             if !proven.contains(&needs) {
-                series.prepare(job).await?;
+                series.prepare(&admitted).await?;
                 proven.push(needs);
             }
+            *job = admitted.into_job();
         }
         builds.push(bundles.submission(plan.build.clone()).await?);
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use clap::Args;
-use triyoke_domain::{Check, Job, Mode, Spec};
+use triyoke_domain::{Check, DEFAULT_TENANT, Job, Mode, Spec};
 
 use crate::{
     context::Context,
@@ -83,14 +83,14 @@ impl Evaluate {
             .extend_from_slice(&self.allow_hosts);
         let workshop = LocalWorkers::open(settings).await?;
         let runs = workshop.node.runs();
-        workshop.node.check_job(&job)?;
-        let job = runs.policy().admit(job)?;
-        let submission = Bundles::default().submission(job.clone()).await?;
-        if has_a_check_for_each_criterion(&job) {
+        let mut admission = runs.admit(job.into()).await?;
+        workshop.node.check_job(admission.job(), DEFAULT_TENANT)?;
+        admission.local_repo = Bundles::default().of_job(admission.job()).await?;
+        if has_a_check_for_each_criterion(admission.job()) {
             note("Every criterion has a saved check. The model is called only if one is red.");
             workshop.node.prepare_sandboxes().await?;
         } else {
-            workshop.prepare(&job).await?;
+            workshop.prepare(admission.job()).await?;
         }
         let folder = match self.out.join(CHECKS).exists() {
             true => path::absolute(&self.out).map_err(|error| unwritable(&self.out, error))?,
@@ -103,7 +103,7 @@ impl Evaluate {
             apart: context.is_shared(),
             recording: None,
         };
-        let detail = workshop.start(submission, &memo).await?;
+        let detail = workshop.start(admission, &memo).await?;
         local::conclude(&context, &workshop, detail, memo).await
     }
 

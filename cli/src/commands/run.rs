@@ -7,9 +7,9 @@ use triyoke_domain::{Origin, RunId};
 use triyoke_replay::Recording;
 use triyoke_runs::{NewCaps, Submission};
 
-use super::submit::{check, report};
+use super::submit::{Checked, check, report};
 use crate::{
-    context::{Context, Service},
+    context::Context,
     demo, describe,
     exit::{CommandError, Result},
     input,
@@ -133,18 +133,11 @@ impl Continue {
         refuse_local_flags(&self.local)?;
         let service = own.service().await?;
         let origin = Origin::of_tenant(&earlier.tenant);
-        check(&service, &job, &origin).await?;
-        let submitted = match &service {
-            Service::Server(client) => client.continue_run(&self.run, &job, &origin).await?,
-            Service::Store(_) => {
-                service
-                    .submit(Submission {
-                        job,
-                        origin,
-                        local_repo: None,
-                    })
-                    .await?
+        let submitted = match check(&service, job, origin).await? {
+            Checked::ForServer(client, Submission { job, origin, .. }) => {
+                client.continue_run(&self.run, &job, &origin).await?
             }
+            Checked::ForStore(runs, admission) => runs.create(admission).await?,
         };
         report(&own, &service, &submitted, self.wait).await
     }

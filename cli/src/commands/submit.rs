@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use triyoke_client::{Client, RunService};
 use triyoke_domain::{Job, Origin, RunId, job::Format};
-use triyoke_runs::{RunDetail, RunView, Submission, Submitted};
+use triyoke_runs::{Admission, RunDetail, RunView, Runs, Submission, Submitted};
+use triyoke_runtime::PROMPT_NAMES;
 
 use super::{control::watch, list};
 use crate::{
@@ -55,7 +57,7 @@ impl Submit {
         let service = context.service().await?;
         let submission =
             prepare(&service, job, self.idempotency_key, &mut Bundles::default()).await?;
-        let submitted = service.submit(submission).await?;
+        let submitted = submission.send().await?;
         report(&context, &service, &submitted, self.wait).await
     }
 
@@ -64,21 +66,14 @@ impl Submit {
         let mut ids = Vec::new();
         for (place, submission) in self.read_batch(&service, file).await? {
             submission
-                .job
+                .job()
                 .criteria_account(None)
                 .into_iter()
                 .for_each(|account| note(format!("{place}: {account}")));
             let sent = |failure: CommandError| {
                 failure.at(format!("{place}, after {} jobs were submitted", ids.len()))
             };
-            ids.push(
-                service
-                    .submit(submission)
-                    .await
-                    .map_err(CommandError::from)
-                    .map_err(sent)?
-                    .id,
-            );
+            ids.push(submission.send().await.map_err(sent)?.id);
         }
         let mut runs: Vec<RunView> = Vec::new();
         for id in &ids {
@@ -96,11 +91,11 @@ impl Submit {
     }
 
     /// Every job of the file with its place, or else the first fault.
-    async fn read_batch(
+    async fn read_batch<'a>(
         &self,
-        service: &Service,
+        service: &'a Service,
         file: &Path,
-    ) -> Result<Vec<(String, Submission)>> {
+    ) -> Result<Vec<(String, Checked<'a>)>> {
         let text = input::text(file, MAX_BATCH_BYTES)?;
         let lines: Vec<(usize, &str)> = (1..)
             .zip(text.lines())
@@ -136,21 +131,51 @@ impl Submit {
     }
 }
 
+/// A job that has passed every check that can be made from here, and where it goes.
+pub(super) enum Checked<'a> {
+    ForStore(&'a Runs, Admission),
+    /// The server admits it.
+    ForServer(&'a Client, Submission),
+}
+
+impl Checked<'_> {
+    fn job(&self) -> &Job {
+        match self {
+            Self::ForStore(_, admission) => admission.job(),
+            Self::ForServer(_, submission) => &submission.job,
+        }
+    }
+
+    async fn send(self) -> Result<Submitted> {
+        match self {
+            Self::ForStore(runs, admission) => Ok(runs.create(admission).await?),
+            Self::ForServer(client, submission) => Ok(client.submit(submission).await?),
+        }
+    }
+}
+
 /// Refuses all that can be known to be wrong from here.
-pub(super) async fn check(service: &Service, job: &Job, origin: &Origin) -> Result<()> {
+pub(super) async fn check(service: &Service, job: Job, origin: Origin) -> Result<Checked<'_>> {
     job.validate()?;
+    job.check_prompt_names(&PROMPT_NAMES)?;
+    let submission = Submission {
+        job,
+        origin,
+        local_repo: None,
+    };
     match service {
         Service::Store(node) => {
-            let whole = node
-                .runs()
-                .with_inherited(job.clone(), &origin.tenant)
+            let admission = node.runs().admit(submission).await?;
+            node.check_submission(admission.job(), &admission.origin().tenant)
                 .await?;
-            Ok(node.check_submission(&whole, &origin.tenant).await?)
+            Ok(Checked::ForStore(node.runs(), admission))
         }
-        Service::Server(_) if job_flags::local_repo(job).is_some() => Err(CommandError::refused(
-            "a server cannot read a repo on this disk; give its URL, or use `triyoke run`",
-        )),
-        Service::Server(_) => Ok(()),
+        Service::Server(_) if job_flags::local_repo(&submission.job).is_some() => {
+            Err(CommandError::refused(
+                "a server cannot read a repo on this disk; give its URL, or use `triyoke run`",
+            ))
+        }
+        Service::Server(client) => Ok(Checked::ForServer(client, submission)),
     }
 }
 
@@ -183,19 +208,19 @@ pub(super) async fn report(
     }
 }
 
-async fn prepare(
-    service: &Service,
+async fn prepare<'a>(
+    service: &'a Service,
     job: Job,
     key: Option<String>,
     bundles: &mut Bundles,
-) -> Result<Submission> {
+) -> Result<Checked<'a>> {
     let origin = Origin {
         idempotency_key: key,
         ..Origin::default()
     };
-    check(service, &job, &origin).await?;
-    Ok(Submission {
-        origin,
-        ..bundles.submission(job).await?
-    })
+    let mut checked = check(service, job, origin).await?;
+    if let Checked::ForStore(_, admission) = &mut checked {
+        admission.local_repo = bundles.of_job(admission.job()).await?;
+    }
+    Ok(checked)
 }

@@ -46,31 +46,32 @@ impl Terminal {
         } = self;
         let mut settings = context.clone().on_this_machine().settings;
         settings.policy.admits_terminal = true;
-        let job = settings.policy.admit(Job {
+        let job = Job {
             mode: Mode::Terminal,
             ..job.job()?
-        })?;
+        };
+        let mut workshop = LocalWorkers::open(settings).await?;
+        let admission = workshop.node.runs().admit(job.into()).await?;
         let out = Out::reserve(Some(&out), "")?.folder;
         let guest = Guest::new(
-            Docker::connect(&settings.sandbox).await?,
+            Docker::connect(&workshop.node.settings.sandbox).await?,
             Host {
                 container,
                 user,
                 workdir,
             },
         );
-        let mut workshop = LocalWorkers::open(settings).await?;
         Arc::get_mut(&mut workshop.node.services)
             .expect("no step has begun")
             .backend = Arc::new(guest);
-        workshop.prepare(&job).await?;
+        workshop.prepare(admission.job()).await?;
 
         let memo = Memo {
             apart: context.is_shared(),
             ..Memo::default()
         };
         let runs = workshop.node.runs();
-        let detail = workshop.start(job.into(), &memo).await?;
+        let detail = workshop.start(admission, &memo).await?;
         // The container goes with this process, so there will be nothing to resume.
         if !detail.run.status.is_final() {
             runs.cancel(&detail.run.id).await?;

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use triyoke_agent::Worker;
 use triyoke_domain::{DEFAULT_TENANT, Job, Mode, RunId};
 use triyoke_model::{CallErrorKind, Model, Models};
-use triyoke_runs::{RunDetail, Runs, RunsError, StepPhase, Submission};
+use triyoke_runs::{Admission, RunDetail, Runs, RunsError, StepPhase};
 use triyoke_runtime::{Node, Queues, Scope, Settings, Signals};
 
 use crate::{
@@ -105,7 +105,7 @@ impl LocalWorkers {
     }
 
     /// Stores a new run with its memo, and carries it out.
-    pub async fn start(&self, submission: Submission, memo: &Memo) -> Result<RunDetail> {
+    pub async fn start(&self, admission: Admission, memo: &Memo) -> Result<RunDetail> {
         let runs = self.node.runs();
         let mut signals = Signals::listen()?;
         let unreserve = |_: &_| {
@@ -113,7 +113,7 @@ impl LocalWorkers {
                 .iter()
                 .for_each(|out| _ = std::fs::remove_dir(out.folder()))
         };
-        let id = runs.submit(submission).await.inspect_err(unreserve)?.id;
+        let id = runs.create(admission).await.inspect_err(unreserve)?.id;
         memo.save(&self.node.settings, &id)?;
         announce(self, &id).await?;
         self.carry_out(&id, 0, &mut signals).await?;

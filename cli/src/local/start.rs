@@ -44,10 +44,10 @@ pub async fn run(
     Out::check(flags.out.as_deref())?;
     let (workshop, _model) = open(&context, &flags.allow_hosts, recording.clone()).await?;
     let runs = workshop.node.runs();
-    let whole = runs.with_inherited(job.clone(), DEFAULT_TENANT).await?;
-    workshop.node.check_job(&whole)?;
-    let submission = Bundles::default().submission(job.clone()).await?;
-    workshop.prepare(&runs.policy().admit(whole)?).await?;
+    let mut admission = runs.admit(job.clone().into()).await?;
+    workshop.node.check_job(admission.job(), DEFAULT_TENANT)?;
+    admission.local_repo = Bundles::default().of_job(&job).await?;
+    workshop.prepare(admission.job()).await?;
 
     let out = Some(Destination::App(Out::reserve(
         flags.out.as_deref(),
@@ -64,7 +64,7 @@ pub async fn run(
             "This run stays on this machine. `triyoke submit` sends a job to the service in your settings.",
         );
     }
-    let detail = workshop.start(submission, &memo).await?;
+    let detail = workshop.start(admission, &memo).await?;
     conclude(&context, &workshop, detail, memo).await
 }
 

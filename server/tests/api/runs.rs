@@ -105,8 +105,9 @@ async fn a_job_saved_with_a_bom_and_crlf_starts_a_run_in_the_submitters_trace() 
 
 #[tokio::test]
 async fn the_job_hook_sees_the_default_model_and_its_refusal_leaves_nothing() {
-    let hooks = Hooks::default()
-        .check_job(|job, _| async move { Err(format!("no key for {}", job.model.unwrap())) });
+    let hooks = Hooks::default().check_job(|job, _| async move {
+        Err(format!("no key for {}", job.into_job().model.unwrap()))
+    });
     let site = Plan {
         hooks,
         ..Plan::default()

@@ -31,9 +31,9 @@ pub use event::{Event, EventKind};
 pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode, Variant};
 pub use modes::{Decision, Ending, Progress, Round, decide, decide_after};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
-pub use policy::{DEFAULT_TENANT, Policy, TenantLimits};
+pub use policy::{AdmittedJob, DEFAULT_TENANT, Policy, TenantLimits};
 pub use rubric::{Rubric, RubricLine};
-pub use run::{IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
+pub use run::{Cap, IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
 pub use spec::{
     Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints,
 };

@@ -1,6 +1,6 @@
 //! What the operator allows. A job can narrow it and never widen it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::Deref, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +36,19 @@ pub struct Policy {
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
     pub tenants: BTreeMap<String, TenantLimits>,
-    /// No setting. Mode `terminal` keeps no files, so only a process that works in someone's own container admits it.
+    /// Whether mode `terminal` is admitted. It is no setting: that mode keeps no files, so it is only for a process
+    /// that works in someone's own container.
     #[serde(skip)]
     pub admits_terminal: bool,
+    /// The prompts that a job may replace. It is no setting: the runtime, which knows the workers, fills it in.
+    /// Unset, names are not checked.
+    #[serde(skip)]
+    pub prompt_names: Option<&'static [&'static str]>,
 }
+
+/// A valid job that the policy allows, with the operator's defaults filled in. Only [`Policy::admit`] makes one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AdmittedJob(Job);
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -51,8 +60,11 @@ pub struct TenantLimits {
 
 impl Policy {
     /// Fills in the operator's defaults, so that the run means the same on every worker.
-    pub fn admit(&self, mut job: Job) -> Result<Job, JobError> {
+    pub fn admit(&self, mut job: Job) -> Result<AdmittedJob, JobError> {
         job.validate()?;
+        if let Some(known) = self.prompt_names {
+            job.check_prompt_names(known)?;
+        }
         if job.mode == Mode::Terminal && !self.admits_terminal {
             return Err(JobError(
                 "mode terminal is only for the Harbor adapter; use mode solo".to_owned(),
@@ -64,13 +76,10 @@ impl Policy {
         job.max_tokens = job.max_tokens.or(self.max_tokens);
         job.max_time = job.max_time.or(self.max_time);
         let parallel = (job.parallel_limit() as u32).min(self.max_parallel.max(1));
-        if job
-            .max_parallel
-            .replace(parallel)
-            .is_some_and(|asked| asked > parallel)
-        {
+        if job.max_parallel.is_some_and(|asked| asked > parallel) {
             return Err(above_limit("max_parallel", self.max_parallel));
         }
+        job.max_parallel = Some(parallel);
         self.check_caps(&Caps::of_job(&job))?;
         match job
             .models()
@@ -81,7 +90,7 @@ impl Policy {
                 "model {model} is not allowed here; use {}",
                 self.allowed_models.join(", ")
             ))),
-            None => Ok(job),
+            None => Ok(AdmittedJob(job)),
         }
     }
 
@@ -164,6 +173,20 @@ impl Policy {
     }
 }
 
+impl AdmittedJob {
+    pub fn into_job(self) -> Job {
+        self.0
+    }
+}
+
+impl Deref for AdmittedJob {
+    type Target = Job;
+
+    fn deref(&self) -> &Job {
+        &self.0
+    }
+}
+
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -178,6 +201,7 @@ impl Default for Policy {
             retention: None,
             tenants: BTreeMap::new(),
             admits_terminal: false,
+            prompt_names: None,
         }
     }
 }

@@ -75,6 +75,23 @@ pub struct Pause {
     /// Set if it goes on only once the store has room.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub room_wanted: Option<RoomWanted>,
+    /// The cap that was reached, in a pause of that kind. Release 0.1.0 did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cap: Option<Cap>,
+}
+
+/// A cap that can pause a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cap {
+    /// The run's `max_usd`.
+    Usd,
+    /// The run's `max_tokens`.
+    Tokens,
+    /// The run's `max_time`.
+    Time,
+    /// Dollars that it shares with other runs: a daily cap, or an experiment's.
+    Shared,
 }
 
 /// Work that did not fit in the store.
@@ -243,6 +260,17 @@ impl Run {
         self.status = status;
         self.reason = reason;
         self.pause = None;
+    }
+}
+
+impl Pause {
+    pub fn new(kind: PauseKind, wake_at: Option<Millis>) -> Self {
+        Self {
+            kind,
+            wake_at,
+            room_wanted: None,
+            cap: None,
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span, field::Empty};
 use triyoke_agent::{Interrupt, StepContext, Worker};
 use triyoke_broker::Queue;
-use triyoke_domain::{Outcome, PauseKind, Release, Run, Status};
-use triyoke_runs::{Lease, RunsError, now};
+use triyoke_domain::{Cap, Outcome, Release, Run, Status};
+use triyoke_runs::{CapReached, Lease, RunsError, now};
 use triyoke_telemetry::{metrics, trace};
 
 use crate::Node;
@@ -112,11 +112,11 @@ async fn check_time(lease: &Lease, run: &Run) -> Result<(), Interrupt> {
     if reached(lease.caps().time) && reached(lease.runs().budget(&run.id).await?.caps.time) {
         let reason =
             "the run has reached its cap on time; resume it with a higher --max-time".to_owned();
-        return Err(Interrupt::Pause {
-            kind: PauseKind::Cap,
+        return Err(Interrupt::Capped(CapReached {
+            cap: Cap::Time,
             reason,
             wake_after: None,
-        });
+        }));
     }
     Ok(())
 }
@@ -135,6 +135,7 @@ async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Resul
             reason,
             wake_after,
         }) => lease.pause_run(kind, &reason, wake_after).await,
+        Err(Interrupt::Capped(reached)) => lease.pause_at_cap(&reached).await,
         Err(Interrupt::NoRoom(bytes)) => lease.pause_for_room(bytes).await,
         Err(Interrupt::Abandon(reason)) => lease.abandon(&reason).await,
         Err(Interrupt::Fenced) => Err(RunsError::Fenced),
@@ -164,7 +165,9 @@ fn observe(lease: &Lease, result: &Result<Outcome, Interrupt>) {
     let (outcome, failed) = match result {
         Ok(_) => ("finished", false),
         Err(Interrupt::Release(Release::Handover)) => ("handover", false),
-        Err(Interrupt::Pause { .. } | Interrupt::NoRoom(_)) => ("paused", false),
+        Err(Interrupt::Pause { .. } | Interrupt::Capped(_) | Interrupt::NoRoom(_)) => {
+            ("paused", false)
+        }
         Err(Interrupt::Fenced) => ("fenced", false),
         Err(Interrupt::Release(Release::Outage { .. } | Release::HostDown { .. })) => {
             ("outage", true)

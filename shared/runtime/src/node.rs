@@ -4,18 +4,21 @@ use std::{env, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
-use triyoke_agent::{Extensions, Services, Worker, check_models, load_prompts};
+use triyoke_agent::{Extensions, Services, Worker, check_models};
 use triyoke_broker::Broker;
 use triyoke_connection::{Command, Owner, Sandbox, Started};
 use triyoke_courier::Courier;
-use triyoke_domain::{DEFAULT_TENANT, Job, JobError, text::Mask};
+use triyoke_domain::{AdmittedJob, Job, JobError, text::Mask};
 use triyoke_egress::{Proxy, Reach};
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
 use triyoke_store::Store;
 
-use crate::{Scope, Settings, SetupError, consume, duties, lazy_backend::LazyBackend};
+use crate::{
+    PROMPT_NAMES, Scope, Settings, SetupError, consume, duties, lazy_backend::LazyBackend,
+    prompts::load_prompts,
+};
 
 #[derive(Clone)]
 pub struct Node {
@@ -46,10 +49,11 @@ impl Node {
     }
 
     pub async fn connect_with_models(
-        settings: Settings,
+        mut settings: Settings,
         queues: Queues,
         models: Models,
     ) -> Result<Self, SetupError> {
+        settings.policy.prompt_names = Some(&PROMPT_NAMES);
         let egress = triyoke_egress::Policy::new(&settings.egress).map_err(SetupError::of)?;
         let remotes = Remotes::new(&settings.git, egress.clone()).map_err(SetupError::of)?;
         let prompts = settings
@@ -135,19 +139,14 @@ impl Node {
     }
 
     /// Refuses a job that no worker with these settings could carry out. It needs no key.
-    pub fn check_job(&self, job: &Job) -> Result<(), JobError> {
-        self.check_job_of(job, DEFAULT_TENANT)
-    }
-
-    fn check_job_of(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
-        let job = self.runs().policy().admit(job.clone())?;
-        self.services.extensions.check_job(&job, tenant)?;
-        self.runs().check_models(&job, tenant)
+    pub fn check_job(&self, job: &AdmittedJob, tenant: &str) -> Result<(), JobError> {
+        self.services.extensions.check_job(job, tenant)?;
+        self.runs().check_models(job, tenant)
     }
 
     /// Also refuses a `webhook` or a `deliver` that the tenant may not use.
-    pub async fn check_submission(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
-        self.check_job_of(job, tenant)?;
+    pub async fn check_submission(&self, job: &AdmittedJob, tenant: &str) -> Result<(), JobError> {
+        self.check_job(job, tenant)?;
         self.courier.check(job, tenant).await
     }
 
@@ -210,10 +209,9 @@ impl Node {
         );
         let carrying = async {
             if let Scope::All = scope {
-                let intake = self.courier.take_in_jobs(
-                    |job, tenant| self.check_job_of(job, tenant),
-                    shutdown.clone(),
-                );
+                let intake = self
+                    .courier
+                    .take_in_jobs(|job, tenant| self.check_job(job, tenant), shutdown.clone());
                 tokio::join!(intake, self.courier.deliver(shutdown.clone()));
             }
         };

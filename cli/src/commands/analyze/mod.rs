@@ -135,11 +135,22 @@ impl Analyze {
         }
         let workshop = LocalWorkers::open(context.settings.clone()).await?;
         let runs = workshop.node.runs();
-        workshop
-            .prepare(&runs.policy().admit(start.job().clone())?)
-            .await?;
-        let mut signals = Signals::listen()?;
-        let id = self.begin(runs, start).await?;
+        let mut signals;
+        let id = match start {
+            Start::New(submission) => {
+                let admission = runs.admit(*submission).await?;
+                workshop.prepare(admission.job()).await?;
+                signals = Signals::listen()?;
+                runs.create(admission).await?.id
+            }
+            Start::Earlier(detail) => {
+                let job = runs.policy().admit(detail.job)?;
+                workshop.prepare(&job).await?;
+                signals = Signals::listen()?;
+                runs.resume(&detail.run.id, self.caps.into()).await?;
+                detail.run.id
+            }
+        };
         // An analysis is kept wherever its runs are.
         if let Some(Memo { apart, .. }) = Memo::load(&context.settings, &self.runs[0])? {
             Memo {
@@ -165,15 +176,6 @@ impl Analyze {
 enum Start {
     New(Box<Submission>),
     Earlier(Box<RunDetail>),
-}
-
-impl Start {
-    fn job(&self) -> &Job {
-        match self {
-            Self::New(submission) => &submission.job,
-            Self::Earlier(detail) => &detail.job,
-        }
-    }
 }
 
 async fn count(reader: &Reader, detail: &RunDetail) -> Result<Counts> {

@@ -6,7 +6,7 @@ use triyoke_browser::BrowserError;
 use triyoke_connection::SandboxError;
 use triyoke_domain::{PauseKind, Release};
 use triyoke_model::SetupError;
-use triyoke_runs::RunsError;
+use triyoke_runs::{CapReached, RunsError};
 use triyoke_workspace::WorkspaceError;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub enum Interrupt {
         reason: String,
         wake_after: Option<Duration>,
     },
+    /// The run pauses at this cap.
+    Capped(CapReached),
     /// This many bytes of work did not fit in the store.
     NoRoom(u64),
     /// No attempt can succeed.

@@ -27,7 +27,7 @@ pub use interrupt::Interrupt;
 pub use memory::{Memory, Observation};
 pub use middleware::Checklist;
 pub use model_check::check_models;
-pub use settings::{AgentSettings, load_prompts};
+pub use settings::AgentSettings;
 pub use step::{Services, StepContext, Worker};
 
 pub type Result<T, E = Interrupt> = std::result::Result<T, E>;

@@ -1,13 +1,7 @@
-use std::{
-    collections::BTreeMap,
-    fs, io,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use triyoke_domain::job::PROMPT_NAMES;
 
 use crate::McpSettings;
 
@@ -70,31 +64,4 @@ impl AgentSettings {
             .unwrap_or_default()
             .max(doubled.mul_f64(rand::random_range(0.5..=1.0)))
     }
-}
-
-/// Reads a folder's Markdown files by name. One that names no prompt is refused, since it would silently do nothing.
-pub fn load_prompts(folder: &Path) -> io::Result<BTreeMap<String, String>> {
-    let mut prompts = BTreeMap::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        let Some(name) = path
-            .file_name()
-            .and_then(|name| name.to_str()?.strip_suffix(".md"))
-        else {
-            continue;
-        };
-        if !PROMPT_NAMES.contains(&name) {
-            return Err(io::Error::other(format!(
-                "{name}.md names no prompt; the prompts are {}",
-                PROMPT_NAMES.join(", ")
-            )));
-        }
-        prompts.insert(
-            name.to_owned(),
-            fs::read_to_string(&path)?
-                .trim_start_matches('\u{feff}')
-                .replace("\r\n", "\n"),
-        );
-    }
-    Ok(prompts)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use triyoke_domain::{Amount, Charge, PauseKind, Spend, Usd};
+use triyoke_domain::{Amount, Charge, Spend, Usd};
 use triyoke_model::{Billing, ModelInfo};
 use triyoke_runs::{Batch, Reserved, Ticket};
 use triyoke_transcript::Usage;
@@ -50,7 +50,7 @@ impl StepContext {
             self.flush(pending).await?;
             match reserved {
                 Reserved::Granted(ticket, max_tokens) => return Ok((ticket, max_tokens)),
-                Reserved::Crowded { reason } => {
+                Reserved::HeldByOthers { reason } => {
                     if !announced && began.elapsed() >= QUIET_WAIT {
                         self.notify(&reason).await?;
                         announced = true;
@@ -61,13 +61,7 @@ impl StepContext {
                     }
                     self.wait(CROWDED_WAIT).await?;
                 }
-                Reserved::Exhausted { reason, wake_after } => {
-                    return Err(Interrupt::Pause {
-                        kind: PauseKind::Cap,
-                        reason,
-                        wake_after,
-                    });
-                }
+                Reserved::Exhausted(reached) => return Err(Interrupt::Capped(reached)),
             }
         }
     }

@@ -52,6 +52,22 @@ impl Job {
         Rubric::check(self)
     }
 
+    /// Refuses a replacement for a prompt that is not among the `known` ones.
+    pub fn check_prompt_names(&self, known: &[&str]) -> Result<(), JobError> {
+        match self
+            .prompts
+            .keys()
+            .find(|name| !known.contains(&name.as_str()))
+        {
+            Some(name) => Err(JobError(format!(
+                "unknown prompt `{}`; the prompts are {}",
+                headline(name, 60),
+                known.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn check_request(&self) -> Result<(), JobError> {
         require(
             !self.prompt.trim().is_empty() || self.spec.is_some(),
@@ -170,12 +186,6 @@ impl Job {
             .iter()
             .try_for_each(|command| within("tests", command, MAX_SHORT_TEXT_BYTES))?;
         self.prompts.iter().try_for_each(|(name, text)| {
-            let unknown = format!(
-                "unknown prompt `{}`; the prompts are {}",
-                headline(name, 60),
-                PROMPT_NAMES.join(", ")
-            );
-            require(PROMPT_NAMES.contains(&name.as_str()), unknown)?;
             require(!text.trim().is_empty(), format!("prompts.{name} is empty"))?;
             within(&format!("prompts.{name}"), text, MAX_PROMPT_BYTES)
         })

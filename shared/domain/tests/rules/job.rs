@@ -7,8 +7,12 @@ use proptest::prelude::*;
 use triyoke_domain::{Job, Mode, Policy, Role, job::Format};
 
 fn refusal(json: &str) -> String {
+    let policy = Policy {
+        prompt_names: Some(&["planner", "generator"]),
+        ..Policy::default()
+    };
     Job::parse(json.as_bytes(), Format::Json)
-        .and_then(|job| Policy::default().admit(job))
+        .and_then(|job| policy.admit(job))
         .unwrap_err()
         .0
 }
@@ -107,7 +111,7 @@ fn each_bad_job_is_refused_with_its_cause() {
         ),
         (
             r#"{"prompt": "a", "prompts": {"plannr": "x"}}"#,
-            "unknown prompt `plannr`",
+            "unknown prompt `plannr`; the prompts are planner, generator",
         ),
     ];
     for (json, cause) in cases {

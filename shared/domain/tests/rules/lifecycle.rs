@@ -70,22 +70,10 @@ fn every_kind_of_outage_ends_in_a_pause_for_a_person_and_starts_afresh_after_it(
 fn a_persons_pause_is_not_ended_by_a_timer_and_does_not_count_as_running() {
     let mut run = run();
     run.start(1000);
+    run.pause(Pause::new(PauseKind::User, None), "mine".into(), 3000)
+        .unwrap();
     run.pause(
-        Pause {
-            kind: PauseKind::User,
-            wake_at: None,
-            room_wanted: None,
-        },
-        "mine".into(),
-        3000,
-    )
-    .unwrap();
-    run.pause(
-        Pause {
-            kind: PauseKind::Outage,
-            wake_at: Some(5000),
-            room_wanted: None,
-        },
+        Pause::new(PauseKind::Outage, Some(5000)),
         "down".into(),
         4000,
     )
@@ -106,8 +94,8 @@ proptest! {
             let before = run.clone();
             let _ = match kind {
                 0 => { run.start(now); Ok(()) }
-                1 => run.pause(Pause { kind: PauseKind::Cap, wake_at: None, room_wanted: None }, String::new(), now),
-                2 => run.pause(Pause { kind: PauseKind::Approval, wake_at: None, room_wanted: None }, String::new(), now),
+                1 => run.pause(Pause::new(PauseKind::Cap, None), String::new(), now),
+                2 => run.pause(Pause::new(PauseKind::Approval, None), String::new(), now),
                 3 => run.resume(now),
                 4 => run.approve(now),
                 5 => run.end(Ending::because(Status::Cancelled, ""), now),
@@ -117,4 +105,10 @@ proptest! {
             prop_assert_eq!(run.pause.is_some(), run.status == Status::Paused);
         }
     }
+}
+
+#[test]
+fn a_pause_that_was_stored_without_its_cap_still_opens() {
+    let stored: Pause = serde_json::from_str(r#"{"kind": "cap", "wake_at": null}"#).unwrap();
+    assert_eq!(stored, Pause::new(PauseKind::Cap, None));
 }

@@ -6,8 +6,10 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 use triyoke_broker::{BrokerError, Delivery, Message, Queue};
-use triyoke_domain::{DEFAULT_TENANT, Job, JobError, Origin, job::Format, text::headline};
-use triyoke_runs::{ReplyAddress, RunsError, Submission, now};
+use triyoke_domain::{
+    AdmittedJob, DEFAULT_TENANT, Job, JobError, Origin, job::Format, text::headline,
+};
+use triyoke_runs::{Admission, ReplyAddress, RunsError, Submission, now};
 
 use crate::{Courier, dispatch::grace, event::CloudEvent};
 
@@ -19,10 +21,10 @@ const HOLD_FOR: Duration = Duration::from_secs(45);
 impl Courier {
     /// Turns the messages on `triyoke.jobs` into runs until `shutdown`.
     ///
-    /// `precheck` sees each job with the operator's defaults filled in, and its tenant, and may refuse it.
+    /// `precheck` sees each admitted job and its tenant, and may refuse it.
     pub async fn take_in_jobs(
         &self,
-        precheck: impl Fn(&Job, &str) -> Result<(), JobError> + Sync,
+        precheck: impl Fn(&AdmittedJob, &str) -> Result<(), JobError> + Sync,
         shutdown: CancellationToken,
     ) {
         let mut consumer = self.runs.broker().consume(&Queue::Jobs);
@@ -47,7 +49,7 @@ impl Courier {
     async fn take_in(
         &self,
         delivery: Delivery,
-        precheck: &impl Fn(&Job, &str) -> Result<(), JobError>,
+        precheck: &impl Fn(&AdmittedJob, &str) -> Result<(), JobError>,
     ) {
         let settled = match self.store(&delivery.message, precheck).await {
             Ok(()) => delivery.ack().await,
@@ -68,24 +70,22 @@ impl Courier {
     async fn store(
         &self,
         message: &Message,
-        precheck: &impl Fn(&Job, &str) -> Result<(), JobError>,
+        precheck: &impl Fn(&AdmittedJob, &str) -> Result<(), JobError>,
     ) -> Result<(), RunsError> {
         let origin = origin_of(message, self.settings.require_user_id)?;
         let job = Job::parse(&message.body, Format::Json)?;
-        let whole = self
-            .runs
-            .with_inherited(job.clone(), &origin.tenant)
-            .await?;
-        precheck(&self.runs.policy().admit(whole.clone())?, &origin.tenant)?;
-        self.check(&whole, &origin.tenant).await?;
         let submission = Submission {
             job,
             origin,
             local_repo: None,
         };
+        let admission = self.runs.admit(submission).await?;
+        let tenant = &admission.origin().tenant;
+        precheck(admission.job(), tenant)?;
+        self.check(admission.job(), tenant).await?;
         let started = Instant::now();
         loop {
-            match self.submit(submission.clone()).await {
+            match self.submit(admission.clone()).await {
                 Err(error) if error.is_transient() && started.elapsed() < HOLD_FOR => {
                     tokio::time::sleep(STORE_RETRY).await
                 }
@@ -94,13 +94,13 @@ impl Courier {
         }
     }
 
-    async fn submit(&self, submission: Submission) -> Result<(), RunsError> {
+    async fn submit(&self, admission: Admission) -> Result<(), RunsError> {
         let Origin {
             reply_to,
             correlation_id,
             ..
-        } = submission.origin.clone();
-        let submitted = self.runs.submit(submission).await?;
+        } = admission.origin().clone();
+        let submitted = self.runs.create(admission).await?;
         match reply_to.filter(|_| !submitted.created) {
             Some(reply_to) => {
                 self.runs

@@ -7,8 +7,8 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 use triyoke_domain::{
-    Budget, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause, PauseKind,
-    Progress, Role, Run, RunId, Step, decide_after, text::headline,
+    Budget, Cap, Charge, Ending, Event, EventKind, Finished, Job, Millis, Outcome, Pause,
+    PauseKind, Progress, Role, Run, RunId, Step, decide_after, text::headline,
 };
 use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
@@ -286,13 +286,25 @@ impl<'a> Edit<'a> {
         reason: &str,
         wake_after: Option<Duration>,
     ) -> Result<()> {
-        let wake_at = wake_after.map(|wait| self.now + wait.as_millis() as Millis);
+        let pause = Pause::new(kind, self.time_after(wake_after));
+        Ok(self.run.pause(pause, self.presentable(reason), self.now)?)
+    }
+
+    pub fn pause_at_cap(
+        &mut self,
+        cap: Cap,
+        reason: &str,
+        wake_after: Option<Duration>,
+    ) -> Result<()> {
         let pause = Pause {
-            kind,
-            wake_at,
-            room_wanted: None,
+            cap: Some(cap),
+            ..Pause::new(PauseKind::Cap, self.time_after(wake_after))
         };
         Ok(self.run.pause(pause, self.presentable(reason), self.now)?)
+    }
+
+    fn time_after(&self, wait: Option<Duration>) -> Option<Millis> {
+        wait.map(|wait| self.now + wait.as_millis() as Millis)
     }
 
     /// Fences out every step that is still live.

@@ -314,11 +314,7 @@ impl Edit<'_> {
         let cause = headline(&self.runs.mask.apply(cause), CAUSE_CHARS);
         let log = excerpt(&inert(&self.runs.mask.apply(log)), LOG_BYTES);
         let reason = format!("{cause}\n{advice}\n\n{log}").trim_end().to_owned();
-        let pause = Pause {
-            kind: PauseKind::Blocked,
-            wake_at: None,
-            room_wanted: None,
-        };
+        let pause = Pause::new(PauseKind::Blocked, None);
         Ok(self.run.pause(pause, reason, self.now)?)
     }
 

@@ -24,9 +24,9 @@ impl Runs {
         Ok(self.of_run(id, &keys::job_record(id)).await?.0)
     }
 
-    /// The job as it would be submitted for `tenant`, so that it can be checked beforehand. A job that names a missing
-    /// run, or another tenant's, stays as it is, and is refused when it is submitted.
-    pub async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
+    /// The job with what it takes over from the run that it continues. A job that names a missing run, or another
+    /// tenant's, stays as it is, and is refused when its run is created.
+    pub(crate) async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
         let Some(id) = job.inherits_from() else {
             return Ok(job);
         };

@@ -73,6 +73,7 @@ impl Lease {
                 kind: PauseKind::Outage,
                 wake_at: Some(edit.now + LOOK_EVERY),
                 room_wanted,
+                cap: None,
             };
             let reason = format!(
                 "{}. The run goes on once there is room",

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use triyoke_domain::{Amount, Budget, Charge, EventKind, Reservation, Usd};
+use triyoke_domain::{Amount, Budget, Cap, Charge, EventKind, Release, Reservation, Usd};
 use triyoke_store::{Committed, Require, Version, Write};
 
-use crate::{Batch, Lease, Result, RunsError, format, keys, now};
+use crate::{Batch, Lease, Result, RunsError, edit::Edit, format, keys, now};
 
 const DAY_MILLIS: i64 = 86_400_000;
 
@@ -15,13 +15,19 @@ pub struct Ticket(String);
 pub enum Reserved<T> {
     Granted(Ticket, T),
     /// Other calls in flight hold what is left. Ask again shortly.
-    Crowded {
+    HeldByOthers {
         reason: String,
     },
-    Exhausted {
-        reason: String,
-        wake_after: Option<Duration>,
-    },
+    Exhausted(CapReached),
+}
+
+/// A cap that leaves no room for a run's next model call, or no time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CapReached {
+    pub cap: Cap,
+    pub reason: String,
+    /// How long it is until the cap renews, if it does.
+    pub wake_after: Option<Duration>,
 }
 
 /// A cap that many runs share.
@@ -48,7 +54,7 @@ impl Lease {
             let mut budget = cached.0.clone();
             let (amount, sized) = match self.fit(&budget, priced, &pools, &size).await? {
                 Ok(fitted) => fitted,
-                Err(exhausted) if fresh => return Ok(exhausted),
+                Err(reached) if fresh => return Ok(Reserved::Exhausted(reached)),
                 Err(_) => {
                     *cached = self.read_budget().await?;
                     fresh = true;
@@ -67,7 +73,7 @@ impl Lease {
                 priced,
             ) {
                 *cached = self.read_budget().await?;
-                return Ok(crowded("the run's cap"));
+                return Ok(held_by_others("the run's cap"));
             }
             let held = amount.usd.0 as i64;
             let limited: Vec<(&Pool, Usd)> = pools
@@ -95,7 +101,7 @@ impl Lease {
                 Attempt::Stale => fresh = true,
                 Attempt::PoolFull { index } => {
                     let (pool, limit) = limited[index];
-                    return Ok(crowded(&format!("{} of {limit}", pool.title)));
+                    return Ok(held_by_others(&format!("{} of {limit}", pool.title)));
                 }
             }
         }
@@ -122,6 +128,17 @@ impl Lease {
         }
     }
 
+    /// Pauses the run, with all work kept, and hands the step back.
+    pub async fn pause_at_cap(&self, reached: &CapReached) -> Result<()> {
+        Edit::until_committed(|| async {
+            let (mut edit, step) = self.edit().await?;
+            edit.pause_at_cap(reached.cap, &reached.reason, reached.wake_after)?;
+            edit.release(&self.id.name, step, Release::Handover).await?;
+            Ok(edit)
+        })
+        .await
+    }
+
     /// The run's budget as of this step's last call.
     pub async fn budget(&self) -> Budget {
         self.budget.lock().await.0.clone()
@@ -133,7 +150,7 @@ impl Lease {
         priced: bool,
         pools: &[Pool],
         size: &impl Fn(Amount) -> Option<(Amount, T)>,
-    ) -> Result<Result<(Amount, T), Reserved<T>>> {
+    ) -> Result<Result<(Amount, T), CapReached>> {
         let mut room = budget.room(priced);
         let Some(mut fitted) = size(room) else {
             let short_of_dollars = size(Amount {
@@ -141,14 +158,20 @@ impl Lease {
                 ..room
             })
             .is_none();
-            let (cap, flag) = match short_of_dollars {
-                true => (format!("its cap of {}", budget.caps.usd), "--max-usd"),
-                false => ("its cap on tokens".to_owned(), "--max-tokens"),
+            let (cap, name, flag) = if short_of_dollars {
+                (
+                    Cap::Usd,
+                    format!("its cap of {}", budget.caps.usd),
+                    "--max-usd",
+                )
+            } else {
+                (Cap::Tokens, "its cap on tokens".to_owned(), "--max-tokens")
             };
             let reason = format!(
-                "the next model call could take the run past {cap}; resume it with a higher {flag}"
+                "the next model call could take the run past {name}; resume it with a higher {flag}"
             );
-            return Ok(Err(Reserved::Exhausted {
+            return Ok(Err(CapReached {
+                cap,
                 reason,
                 wake_after: None,
             }));
@@ -163,7 +186,8 @@ impl Lease {
             room.usd = room.usd.min(limit.less(spent));
             let Some(smaller) = size(room) else {
                 let reason = format!("the next model call could pass {} of {limit}", pool.title);
-                return Ok(Err(Reserved::Exhausted {
+                return Ok(Err(CapReached {
+                    cap: Cap::Shared,
                     reason,
                     wake_after: pool.renews_in,
                 }));
@@ -277,8 +301,8 @@ enum Attempt {
     },
 }
 
-fn crowded<T>(cap: &str) -> Reserved<T> {
-    Reserved::Crowded {
+fn held_by_others<T>(cap: &str) -> Reserved<T> {
+    Reserved::HeldByOthers {
         reason: format!("waiting for other model calls, which have reserved what is left of {cap}"),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId,
+    AdmittedJob, App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId,
     job::MAX_SPEC_BYTES, text::excerpt,
 };
 use triyoke_store::{Blob, Version, Write};
@@ -14,12 +14,26 @@ use crate::{Result, Runs, RunsError, edit::Edit, format, keys, now};
 
 const MAX_KEY_BYTES: usize = 255;
 
+/// A commit's id, and a git bundle that holds it.
+pub type BundledCommit = (String, Bytes);
+
 #[derive(Clone, Debug, Default)]
 pub struct Submission {
     pub job: Job,
     pub origin: Origin,
-    /// For a `repo` on the submitter's own disk: the commit, and a git bundle that holds it.
-    pub local_repo: Option<(String, Bytes)>,
+    /// For a `repo` on the submitter's own disk.
+    pub local_repo: Option<BundledCommit>,
+}
+
+/// A submission whose job has been admitted. Only [`Runs::admit`] makes one.
+#[derive(Clone, Debug)]
+pub struct Admission {
+    job: AdmittedJob,
+    origin: Origin,
+    /// Of the job as it was sent.
+    digest: String,
+    /// As in [`Submission`]. It may be added now, so that no repository is bundled for a job that is refused.
+    pub local_repo: Option<BundledCommit>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,18 +74,49 @@ impl From<Job> for Submission {
     }
 }
 
+impl Admission {
+    pub fn job(&self) -> &AdmittedJob {
+        &self.job
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+}
+
 impl Runs {
-    /// Stores all of the run or nothing. Submissions with one tenant and key make one run, however they race.
+    /// [`Runs::admit`] and then [`Runs::create`], for a caller with nothing to check in between.
     pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
+        self.create(self.admit(submission).await?).await
+    }
+
+    /// Fills in what the job inherits and the operator's defaults, and holds it to the policy. It stores nothing.
+    pub async fn admit(&self, submission: Submission) -> Result<Admission> {
         let Submission {
             job,
-            mut origin,
+            origin,
             local_repo,
         } = submission;
         let digest = blake3::hash(&format::encode(&job)).to_string();
-        let mut job = self
-            .policy
-            .admit(self.with_inherited(job, &origin.tenant).await?)?;
+        let whole = self.with_inherited(job, &origin.tenant).await?;
+        let job = self.policy.admit(whole)?;
+        Ok(Admission {
+            job,
+            origin,
+            digest,
+            local_repo,
+        })
+    }
+
+    /// Stores all of the run or nothing. Submissions with one tenant and key make one run, however they race.
+    pub async fn create(&self, admission: Admission) -> Result<Submitted> {
+        let Admission {
+            job,
+            mut origin,
+            digest,
+            local_repo,
+        } = admission;
+        let mut job = job.into_job();
         job.prompt = self.mask.apply(job.prompt);
         job.spec = job.spec.map(|spec| self.mask.apply(spec));
         job.prompts
@@ -159,7 +204,7 @@ impl Runs {
         &self,
         job_record: &mut JobRecord,
         tenant: &str,
-        local_repo: Option<(String, Bytes)>,
+        local_repo: Option<BundledCommit>,
     ) -> Result<Vec<Blob>> {
         if let Some((id, bundle)) = local_repo {
             let bundle = Blob::new(bundle);

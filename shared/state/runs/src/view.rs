@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::{
-    Budget, Delivery, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run, RunId,
-    Spend, Status, Step, StepState,
+    Budget, Cap, Delivery, Finished, Job, Millis, Mode, Outcome, PauseKind, Progress, Role, Run,
+    RunId, Spend, Status, Step, StepState,
 };
 
 use crate::{Result, Runs, RunsError, now};
@@ -85,6 +85,9 @@ pub struct RunDetail {
     /// How many criteria the run has, and where they came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub criteria: Option<String>,
+    /// The cap that the run is paused at, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cap_reached: Option<Cap>,
     pub steps: Vec<StepView>,
     pub artifacts: Progress,
 }
@@ -117,6 +120,7 @@ impl Runs {
             run: RunView::of(&run, &budget, now()),
             job: job_record.job.shown(),
             criteria,
+            cap_reached: run.pause.and_then(|pause| pause.cap),
             steps,
             artifacts,
         })

@@ -12,8 +12,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use triyoke_broker::{Broker, BrokerSettings};
 use triyoke_courier::{Courier, CourierSettings, TenantSettings};
 use triyoke_domain::{
-    App, Assessment, Built, Claim, Commit, EventKind, Evidence, EvidenceKind, Job, JobError,
-    Outcome, RunId, Score, Task, job::Format, text::Mask,
+    AdmittedJob, App, Assessment, Built, Claim, Commit, EventKind, Evidence, EvidenceKind, Job,
+    JobError, Outcome, RunId, Score, Task, job::Format, text::Mask,
 };
 use triyoke_egress::{EgressSettings, Policy};
 use triyoke_git::{GitSettings, Remotes};
@@ -118,7 +118,7 @@ impl Rig {
         let courier = self.courier();
         let shutdown = CancellationToken::new();
         let guard = shutdown.clone().drop_guard();
-        let precheck = |job: &Job, _: &str| match job.model.as_deref() {
+        let precheck = |job: &AdmittedJob, _: &str| match job.model.as_deref() {
             Some("keyless/model") => Err(JobError("keyless has no key".into())),
             _ => Ok(()),
         };

@@ -1,6 +1,6 @@
 use futures::future::join_all;
-use triyoke_domain::{Charge, Policy, Usd};
-use triyoke_runs::Reserved;
+use triyoke_domain::{Cap, Charge, PauseKind, Policy, Usd};
+use triyoke_runs::{CapReached, Reserved};
 
 use crate::{claim, reserve, start, submit};
 
@@ -13,18 +13,20 @@ async fn runs_that_race_for_the_daily_cap_get_no_more_than_it_and_wait_for_what_
     .await;
     let leases = join_all((0..12).map(async |_| claim(&runs, &submit(&runs).await).await)).await;
     let mut granted = Vec::new();
-    let mut crowded = Vec::new();
+    let mut held_back = Vec::new();
     for (lease, reserved) in leases
         .iter()
         .zip(join_all(leases.iter().map(|lease| reserve(lease, 3.0))).await)
     {
         match reserved.unwrap() {
             Reserved::Granted(ticket, ()) => granted.push((lease, ticket)),
-            Reserved::Crowded { .. } => crowded.push(lease),
-            Reserved::Exhausted { reason, .. } => panic!("nothing is spent yet, but {reason}"),
+            Reserved::HeldByOthers { .. } => held_back.push(lease),
+            Reserved::Exhausted(CapReached { reason, .. }) => {
+                panic!("nothing is spent yet, but {reason}")
+            }
         }
     }
-    assert_eq!((granted.len(), crowded.len()), (3, 9));
+    assert_eq!((granted.len(), held_back.len()), (3, 9));
 
     let (lease, ticket) = granted.remove(0);
     lease
@@ -32,17 +34,18 @@ async fn runs_that_race_for_the_daily_cap_get_no_more_than_it_and_wait_for_what_
         .await
         .unwrap();
     assert!(matches!(
-        reserve(crowded[0], 3.0).await,
+        reserve(held_back[0], 3.0).await,
         Ok(Reserved::Granted(..))
     ));
     runs.sweep().await.unwrap();
     let late = claim(&runs, &submit(&runs).await).await;
     assert!(matches!(
         reserve(&late, 3.0).await,
-        Ok(Reserved::Exhausted {
+        Ok(Reserved::Exhausted(CapReached {
+            cap: Cap::Shared,
             wake_after: Some(_),
             ..
-        })
+        }))
     ));
 }
 
@@ -58,10 +61,11 @@ async fn a_call_whose_worker_died_counts_in_full() {
     );
     assert!(matches!(
         reserve(&claim(&runs, &id).await, 30.0).await,
-        Ok(Reserved::Exhausted {
+        Ok(Reserved::Exhausted(CapReached {
+            cap: Cap::Usd,
             wake_after: None,
             ..
-        })
+        }))
     ));
 }
 
@@ -75,7 +79,7 @@ async fn a_dead_reservation_is_settled_for_those_who_wait_and_its_step_is_left_a
     let killed = submit(&runs).await;
     reserve(&claim(&runs, &killed).await, 1.5).await.unwrap();
     let waiting = claim(&runs, &submit(&runs).await).await;
-    let Ok(Reserved::Crowded { reason }) = reserve(&waiting, 1.5).await else {
+    let Ok(Reserved::HeldByOthers { reason }) = reserve(&waiting, 1.5).await else {
         panic!("the cap has room for one")
     };
     assert!(
@@ -98,13 +102,31 @@ async fn a_dead_reservation_is_settled_for_those_who_wait_and_its_step_is_left_a
     );
     assert!(matches!(
         reserve(&waiting, 1.5).await,
-        Ok(Reserved::Exhausted {
+        Ok(Reserved::Exhausted(CapReached {
+            cap: Cap::Shared,
             wake_after: Some(_),
             ..
-        })
+        }))
     ));
     assert!(matches!(
         reserve(&waiting, 0.5).await,
         Ok(Reserved::Granted(..))
     ));
+}
+
+#[tokio::test]
+async fn a_pause_keeps_the_cap_that_was_reached_until_the_run_is_resumed() {
+    let (_redis, runs) = start(Policy::default()).await;
+    let id = submit(&runs).await;
+    let lease = claim(&runs, &id).await;
+    let Ok(Reserved::Exhausted(reached)) = reserve(&lease, 51.0).await else {
+        panic!("the default cap is $50")
+    };
+    lease.pause_at_cap(&reached).await.unwrap();
+    let paused = runs.detail(&id).await.unwrap();
+    assert_eq!(paused.run.paused_for, Some(PauseKind::Cap));
+    assert_eq!(paused.cap_reached, Some(Cap::Usd));
+
+    runs.resume(&id, Default::default()).await.unwrap();
+    assert_eq!(runs.detail(&id).await.unwrap().cap_reached, None);
 }
