@@ -1,5 +1,6 @@
 //! The operator's settings: a file, then the environment. Flags are applied by the caller.
 
+mod numbers;
 mod variables;
 
 use std::{
@@ -132,7 +133,8 @@ impl Settings {
         }
         let config = builder.build().map_err(explain)?;
         refuse_unread(variables, &config.cache)?;
-        let mut settings: Self = config.try_deserialize().map_err(explain)?;
+        let mut settings: Self = config.clone().try_deserialize().map_err(explain)?;
+        numbers::refuse_changed::<Self>(&config)?;
         settings.store.path = settings
             .store
             .path
