@@ -6,7 +6,7 @@ use triyoke_domain::Role;
 use triyoke_replay::Answer;
 
 use crate::{
-    puppet::Puppet,
+    driven_model::DrivenModel,
     rig::{
         Rig, {self},
     },
@@ -23,12 +23,12 @@ const IDLE: Duration = Duration::from_secs(10);
 
 /// Writes are counted by Redis itself, as changed keys and as bytes of its append-only file.
 pub async fn growth(rig: &Rig, targets: &mut Targets) {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let fleet = rig.fleet(&[Role::Generator], "", script).await;
     fleet.submit(rig::solo()).await;
     let mut totals = Vec::new();
     while totals.len() <= LONG_TURNS {
-        let call = puppet.next().await;
+        let call = driven.next().await;
         if call.news.contains("Reply with a summary") {
             call.answer(Answer::text("I ran some of the commands."));
             continue;
@@ -64,7 +64,7 @@ pub async fn growth(rig: &Rig, targets: &mut Targets) {
 }
 
 pub async fn memory(rig: &Rig, targets: &mut Targets) {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let fleet = rig
         .fleet(&Role::ALL, &format!("worker.slots = {AT_ONCE}"), script)
         .await;
@@ -83,7 +83,7 @@ pub async fn memory(rig: &Rig, targets: &mut Targets) {
         fleet.submit(rig::solo()).await;
     }
     while first_calls.len() < AT_ONCE {
-        first_calls.push(puppet.next().await);
+        first_calls.push(driven.next().await);
     }
     let starts = AT_ONCE as f64 / began.elapsed().as_secs_f64();
     let at_start = usage::stored_bytes(&fleet.redis).await;
@@ -99,7 +99,7 @@ pub async fn memory(rig: &Rig, targets: &mut Targets) {
     first_calls
         .into_iter()
         .for_each(|call| call.print("bash", 0, ""));
-    talk_to_the_end(&mut puppet).await;
+    talk_to_the_end(&mut driven).await;
 
     let turns = (AT_ONCE * TURNS) as f64;
     let peak = usage::peak_mib(generator);
@@ -153,10 +153,10 @@ pub async fn memory(rig: &Rig, targets: &mut Targets) {
 }
 
 /// The last requests are left waiting, so that all conversations are at their longest together.
-async fn talk_to_the_end(puppet: &mut Puppet) {
+async fn talk_to_the_end(driven: &mut DrivenModel) {
     let mut ended = 0;
     while ended < AT_ONCE {
-        let call = puppet.next().await;
+        let call = driven.next().await;
         call.assert_printed(call.turn - 1);
         match call.turn {
             TURNS => ended += 1,

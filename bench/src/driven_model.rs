@@ -10,7 +10,7 @@ use triyoke_testbed::PATIENCE;
 /// Lines of six bytes, which make 2 KB.
 const LINES: usize = 341;
 
-pub struct Puppet(mpsc::UnboundedReceiver<Call>);
+pub struct DrivenModel(mpsc::UnboundedReceiver<Call>);
 
 /// A request that waits for its reply. One that is dropped is never answered.
 pub struct Call {
@@ -21,7 +21,7 @@ pub struct Call {
     reply: oneshot::Sender<Answer>,
 }
 
-impl Puppet {
+impl DrivenModel {
     /// Also the script to give a model server.
     pub fn new() -> (Self, impl Fn(&Request) -> Answer + Send + Sync + 'static) {
         let (calls, receiver) = mpsc::unbounded_channel();

@@ -5,8 +5,8 @@
 
 mod browser;
 mod conversation;
+mod driven_model;
 mod parallel;
-mod puppet;
 mod queue;
 mod rig;
 mod start;

@@ -12,7 +12,7 @@ use triyoke_domain::{Job, Role};
 use triyoke_engine::SandboxSettings;
 
 use crate::{
-    puppet::Puppet,
+    driven_model::DrivenModel,
     rig::{
         Rig, {self},
     },
@@ -24,7 +24,7 @@ const REPEATS: usize = 11;
 const ALLOWANCE_MS: f64 = 100.0;
 
 pub async fn measure(rig: &Rig, targets: &mut Targets) {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let fleet = rig
         .fleet(&[Role::Planner, Role::Generator], "", script)
         .await;
@@ -36,7 +36,7 @@ pub async fn measure(rig: &Rig, targets: &mut Targets) {
     let mut first_request = async |job: Job| {
         let began = Instant::now();
         let id = fleet.submit(job).await;
-        let arrived = puppet.next().await.arrived;
+        let arrived = driven.next().await.arrived;
         fleet.runs.cancel(&id).await.unwrap();
         fleet.until_no_sandbox_is_left().await;
         millis(arrived - began)

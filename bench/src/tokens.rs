@@ -9,7 +9,7 @@ use triyoke_replay::{Answer, Request};
 use triyoke_tests::{Setup, roles};
 
 use crate::{
-    puppet::Puppet,
+    driven_model::DrivenModel,
     rig::{
         Rig, {self},
     },
@@ -88,11 +88,11 @@ async fn two_rounds(rig: &Rig, targets: &mut Targets) {
 
 /// Every tenth turn takes a screenshot, and the worker is killed halfway.
 async fn cache_reads(rig: &Rig, targets: &mut Targets) {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let mut fleet = rig.fleet(&[Role::Generator], "", script).await;
     fleet.submit(rig::solo()).await;
     loop {
-        let call = puppet.next().await;
+        let call = driven.next().await;
         assert!(
             call.turn % 10 != 6 || call.news.contains("[image]"),
             "no screenshot in {}",

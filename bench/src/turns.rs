@@ -14,7 +14,7 @@ use triyoke_testbed::git;
 use triyoke_tests::{Fleet, KEY, binary};
 
 use crate::{
-    puppet::Puppet,
+    driven_model::DrivenModel,
     rig::{
         Rig, in_peers, isolated, {self},
     },
@@ -128,13 +128,13 @@ fn medians(rounds: &[[Figures; 6]], index: usize) -> Figures {
 }
 
 /// Leaves the subject waiting for a reply, so that what it has used can still be read.
-async fn converse(puppet: &mut Puppet, pid: u32, tool: &str, more: &str) -> Figures {
-    let mut call = puppet.next().await;
+async fn converse(driven: &mut DrivenModel, pid: u32, tool: &str, more: &str) -> Figures {
+    let mut call = driven.next().await;
     let mut times = Vec::new();
     for turn in 0..TURNS {
         let replied = Instant::now();
         call.print(tool, turn, more);
-        call = puppet.next().await;
+        call = driven.next().await;
         call.assert_printed(turn);
         times.push(millis(call.arrived - replied));
     }
@@ -154,12 +154,12 @@ async fn with_sandbox(figures: Figures, id: &str) -> Figures {
 }
 
 async fn on_redis(rig: &Rig, job: Submission, more: &str) -> Figures {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let fleet = rig
         .fleet(&[Role::Generator, Role::Planner], "", script)
         .await;
     fleet.submit(job).await;
-    let figures = converse(&mut puppet, fleet.workers[0].id(), "bash", more).await;
+    let figures = converse(&mut driven, fleet.workers[0].id(), "bash", more).await;
     let [sandbox] = &fleet.sandboxes()[..] else {
         panic!("the run should have one sandbox")
     };
@@ -167,7 +167,7 @@ async fn on_redis(rig: &Rig, job: Submission, more: &str) -> Figures {
 }
 
 async fn one_machine() -> Figures {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let home = TempDir::new().unwrap();
     let model = ModelServer::start(script).await.unwrap();
     let mut command = isolated(binary("triyoke"));
@@ -182,7 +182,7 @@ async fn one_machine() -> Figures {
         ])
         .env("TRIYOKE_HOME", home.path());
     let child = spawn(command.stderr(Stdio::null()), &model, &home);
-    let figures = converse(&mut puppet, child.id().unwrap(), "bash", "").await;
+    let figures = converse(&mut driven, child.id().unwrap(), "bash", "").await;
 
     let store = Store::sqlite(home.path().join("triyoke.db")).await.unwrap();
     let label = format!(
@@ -199,7 +199,7 @@ async fn one_machine() -> Figures {
 }
 
 async fn peer(rig: &Rig, (name, tool): (&str, &str)) -> Figures {
-    let (mut puppet, script) = Puppet::new();
+    let (mut driven, script) = DrivenModel::new();
     let folder = TempDir::new().unwrap();
     let model = ModelServer::start(script).await.unwrap();
     let child = spawn(
@@ -210,7 +210,7 @@ async fn peer(rig: &Rig, (name, tool): (&str, &str)) -> Figures {
         &model,
         &folder,
     );
-    converse(&mut puppet, child.id().unwrap(), tool, "").await
+    converse(&mut driven, child.id().unwrap(), tool, "").await
 }
 
 fn spawn(command: &mut Command, model: &ModelServer, folder: &TempDir) -> Child {

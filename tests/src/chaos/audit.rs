@@ -13,7 +13,7 @@ use triyoke_runs::{Filter, RunDetail};
 use triyoke_testbed::git;
 use triyoke_transcript::Entry;
 
-use super::{Kind, Report, workload};
+use super::{ChaosSummary, Kind, workload};
 use crate::Fleet;
 
 /// How a run turned out, in all that a fault must not change.
@@ -74,7 +74,7 @@ pub(super) async fn all(
     fleet: &Fleet,
     jobs: usize,
     references: &BTreeMap<Kind, Reference>,
-    report: &mut Report,
+    report: &mut ChaosSummary,
 ) {
     report.violations.extend(leftovers(fleet).await);
     let mut requests: BTreeMap<String, Vec<Arc<Request>>> = BTreeMap::new();
@@ -120,7 +120,7 @@ async fn job(
     name: &str,
     reference: &Reference,
     requests: &[Arc<Request>],
-    report: &mut Report,
+    report: &mut ChaosSummary,
 ) -> Vec<String> {
     let filter = Filter {
         labels: [("job".to_owned(), name.to_owned())].into(),

@@ -43,7 +43,7 @@ pub(super) enum Fault {
     FillStore,
 }
 
-pub(super) struct Striker {
+pub(super) struct Injector {
     random: StdRng,
     /// Faults that have yet to happen once.
     untried: Vec<Fault>,
@@ -53,13 +53,13 @@ pub(super) struct Striker {
     healing: HashMap<String, JoinHandle<()>>,
 }
 
-impl Striker {
+impl Injector {
     /// Starts two workers of each role.
     pub async fn new(seed: u64, rabbit: RabbitServer, fleet: &mut Fleet) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
         let mut untried = WEIGHTS.map(|(fault, _)| fault).to_vec();
         untried.shuffle(&mut random);
-        let mut striker = Self {
+        let mut injector = Self {
             random,
             untried,
             rabbit,
@@ -67,13 +67,13 @@ impl Striker {
             healing: HashMap::new(),
         };
         for role in [Role::ALL, Role::ALL].concat() {
-            striker.add_worker(fleet, role).await;
+            injector.add_worker(fleet, role).await;
         }
-        striker
+        injector
     }
 
     /// Returns the fault, and how many model calls it caught in flight.
-    pub async fn strike(&mut self, fleet: &mut Fleet) -> (Fault, usize) {
+    pub async fn inject(&mut self, fleet: &mut Fleet) -> (Fault, usize) {
         let drawn = WEIGHTS
             .choose_weighted(&mut self.random, |(_, weight)| *weight)
             .unwrap()
@@ -114,7 +114,7 @@ impl Striker {
             }
             _ => {
                 let index = self.victim(fleet, target).await;
-                self.strike_worker(fleet, index, fault, variant, length)
+                self.inject_into_worker(fleet, index, fault, variant, length)
                     .await
             }
         };
@@ -127,7 +127,7 @@ impl Striker {
         }
     }
 
-    async fn strike_worker(
+    async fn inject_into_worker(
         &mut self,
         fleet: &mut Fleet,
         index: usize,

@@ -1,7 +1,7 @@
 //! Runs many jobs on a fleet while breaking it, and then checks the guarantees.
 
 mod audit;
-mod strikes;
+mod injector;
 mod takeover;
 mod workload;
 
@@ -13,7 +13,7 @@ use std::{
 
 use audit::Reference;
 pub use audit::dollars;
-use strikes::{Fault, Striker};
+use injector::{Fault, Injector};
 pub use takeover::time_takeover;
 use triyoke_broker::{Message, Queue};
 use triyoke_domain::{PauseKind, Status};
@@ -43,7 +43,7 @@ pub struct Options {
 }
 
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct ChaosSummary {
     /// Broken guarantees, in words.
     pub violations: Vec<String>,
     /// How often the provider refused a history.
@@ -57,7 +57,7 @@ pub struct Report {
     took: Duration,
 }
 
-pub async fn run(options: Options) -> Report {
+pub async fn run(options: Options) -> ChaosSummary {
     let began = Instant::now();
     let rabbit = RabbitServer::start().await;
     let setup = Setup {
@@ -66,10 +66,10 @@ pub async fn run(options: Options) -> Report {
         ..Setup::generator(SETTINGS)
     };
     let mut fleet = setup.start(workload::script).await;
-    let mut striker = Striker::new(options.seed, rabbit, &mut fleet).await;
+    let mut injector = Injector::new(options.seed, rabbit, &mut fleet).await;
     let references = Reference::of_each(&fleet, (0..options.jobs).map(Kind::of)).await;
 
-    let mut report = Report::default();
+    let mut report = ChaosSummary::default();
     for number in 0..options.jobs {
         if !until_ended(
             &fleet,
@@ -81,7 +81,7 @@ pub async fn run(options: Options) -> Report {
         }
         publish(&fleet, number).await;
         while report.faults.values().sum::<usize>() < (number + 1) * options.faults / options.jobs {
-            let (fault, in_flight) = striker.strike(&mut fleet).await;
+            let (fault, in_flight) = injector.inject(&mut fleet).await;
             eprintln!(
                 "{:>5.0} s  job {number}: {fault:?}, {in_flight} calls in flight",
                 began.elapsed().as_secs_f64()
@@ -91,9 +91,9 @@ pub async fn run(options: Options) -> Report {
         }
     }
     until_ended(&fleet, (references.len() + options.jobs) as u64).await;
-    striker.until_healed().await;
+    injector.until_healed().await;
     audit::all(&fleet, options.jobs, &references, &mut report).await;
-    Report {
+    ChaosSummary {
         took: began.elapsed(),
         ..report
     }
@@ -156,7 +156,7 @@ async fn with_status(fleet: &Fleet, status: Status) -> Vec<RunView> {
         .runs
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for ChaosSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             endings,

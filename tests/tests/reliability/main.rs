@@ -1,7 +1,7 @@
 //! The guarantees, under every fault that a test can cause.
 
 mod boundaries;
-mod crowding;
+mod contention;
 mod formats;
 mod leftovers;
 mod money;
