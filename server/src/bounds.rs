@@ -29,7 +29,7 @@ const INERT: &str = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
 /// Reads the whole body first, so that no handler waits on a client or starts on half a request.
 pub(crate) async fn read_body(
-    State((limit, patience)): State<(usize, Duration)>,
+    State((limit, time_limit)): State<(usize, Duration)>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
@@ -44,26 +44,26 @@ pub(crate) async fn read_body(
     }
     let too_slow = |_| {
         ErrorKind::TooSlow.because(format!(
-            "the body did not arrive within {patience:?}; send it again"
+            "the body did not arrive within {time_limit:?}; send it again"
         ))
     };
-    let bytes = timeout(patience, collect(body, limit))
+    let bytes = timeout(time_limit, collect(body, limit))
         .await
         .map_err(too_slow)??;
     Ok(next.run(Request::from_parts(head, bytes.into())).await)
 }
 
 pub(crate) async fn answer_in_time(
-    State(patience): State<Duration>,
+    State(time_limit): State<Duration>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
     let late = |_| {
         format!(
-            "no answer was ready within {patience:?}, and a change may or may not have been made; try again"
+            "no answer was ready within {time_limit:?}, and a change may or may not have been made; try again"
         )
     };
-    Ok(timeout(patience, next.run(request))
+    Ok(timeout(time_limit, next.run(request))
         .await
         .map_err(|it| ErrorKind::Unavailable.because(late(it)))?)
 }

@@ -33,16 +33,15 @@ impl Caller {
     }
 
     pub fn require_operator(&self) -> Result<(), Problem> {
-        match self.grant.operator {
-            true => Ok(()),
-            false => Err(ErrorKind::Forbidden
-                .because("this covers all tenants, so it needs an operator's token")
-                .into()),
+        if self.grant.operator {
+            return Ok(());
         }
+        let reason = "this covers all tenants, so it needs an operator's token";
+        Err(ErrorKind::Forbidden.because(reason).into())
     }
 
     /// Resolves when a long answer must end: the server is stopping, or the token was revoked.
-    pub async fn dismissed(self, state: AppState) {
+    pub async fn until_stopped_or_revoked(self, state: AppState) {
         let revoked = async {
             loop {
                 tokio::time::sleep(state.settings.keep_alive).await;
@@ -82,12 +81,12 @@ impl FromRequestParts<AppState> for OwnRun {
             .await
             .map_err(no_id)?;
         let run = state.runs.run(&id).await?;
-        match caller
+        if caller
             .scope()
-            .is_none_or(|tenant| tenant == run.origin.tenant)
+            .is_some_and(|tenant| tenant != run.origin.tenant)
         {
-            true => Ok(Self(run)),
-            false => Err(RunsError::NotFound(id).into()),
+            return Err(RunsError::NotFound(id).into());
         }
+        Ok(Self(run))
     }
 }

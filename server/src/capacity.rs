@@ -37,7 +37,7 @@ impl Capacity {
     }
 }
 
-/// Has each event stream hold one of the `free` places while it lasts, and refuses a stream that finds none.
+/// Has each event stream hold one of the `free` permits while it lasts, and refuses a stream that finds none.
 pub(crate) async fn limit_streams(
     State(free): State<Arc<Semaphore>>,
     response: Response,
@@ -49,7 +49,7 @@ pub(crate) async fn limit_streams(
     {
         return response;
     }
-    let Ok(place) = free.try_acquire_owned() else {
+    let Ok(permit) = free.try_acquire_owned() else {
         let advice = "too many event streams are open; try again, or raise server.max_connections and `ulimit -n`";
         return (
             [(CONNECTION, "close")],
@@ -59,7 +59,7 @@ pub(crate) async fn limit_streams(
     };
     response.map(|body| {
         Body::from_stream(body.into_data_stream().inspect(move |_| {
-            let _held_until_the_body_ends = &place;
+            let _held_until_the_body_ends = &permit;
         }))
     })
 }

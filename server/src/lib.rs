@@ -94,7 +94,7 @@ fn router(state: AppState, capacity: Capacity) -> Router {
             Arc::new(Semaphore::new(capacity.streams)),
             capacity::limit_streams,
         ))
-        .layer(middleware::map_response(problem::dress_bare_error))
+        .layer(middleware::map_response(problem::plain_error_as_problem))
         .layer(middleware::map_response(bounds::add_safe_headers))
         .with_state(state)
 }

@@ -21,7 +21,7 @@ use crate::{Capacity, ServerSettings};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-/// No connection outlives the call.
+/// Serves `router` until `shutdown`. No connection outlives the call.
 pub(crate) async fn until_shutdown(
     listener: TcpListener,
     router: Router,
@@ -33,11 +33,11 @@ pub(crate) async fn until_shutdown(
     http.timer(TokioTimer::new())
         .header_read_timeout(settings.read_timeout)
         .max_buf_size(MAX_HEAD_BYTES);
-    let seats = Arc::new(Semaphore::new(capacity.connections));
+    let permits = Arc::new(Semaphore::new(capacity.connections));
     let graceful = GracefulShutdown::new();
     let mut connections = JoinSet::new();
-    while let Some((stream, seat)) = shutdown
-        .run_until_cancelled(accept(&listener, &seats))
+    while let Some((stream, permit)) = shutdown
+        .run_until_cancelled(accept(&listener, &permits))
         .await
     {
         while connections.try_join_next().is_some() {}
@@ -50,7 +50,7 @@ pub(crate) async fn until_shutdown(
             if let Err(error) = connection.await {
                 tracing::debug!(%error, "a connection ended early");
             }
-            drop(seat);
+            drop(permit);
         });
     }
     drop(listener);
@@ -65,9 +65,9 @@ pub(crate) async fn until_shutdown(
 
 async fn accept(
     listener: &TcpListener,
-    seats: &Arc<Semaphore>,
+    permits: &Arc<Semaphore>,
 ) -> (TcpStream, OwnedSemaphorePermit) {
-    let seat = seats
+    let permit = permits
         .clone()
         .acquire_owned()
         .await
@@ -78,7 +78,7 @@ async fn accept(
             .await
             .and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream))
         {
-            Ok(stream) => return (stream, seat),
+            Ok(stream) => return (stream, permit),
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(100)).await;

@@ -59,8 +59,8 @@ impl IntoResponse for Problem {
     }
 }
 
-/// The router and its extractors refuse in plain text or with no body at all.
-pub(crate) async fn dress_bare_error(response: Response) -> Response {
+/// Makes a problem of an error from the router or its extractors, which is plain text or has no body.
+pub(crate) async fn plain_error_as_problem(response: Response) -> Response {
     let is_plain = |value: &HeaderValue| value.as_bytes().starts_with(b"text/plain");
     if response.status().as_u16() < 400
         || !response.headers().get(CONTENT_TYPE).is_none_or(is_plain)

@@ -125,6 +125,8 @@ fn set_cookie(
     )]
 }
 
+/// `next` if it is a path on this server, and else `/`.
+///
 /// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they do.
 fn own_path(next: &str) -> &str {
     let plain = next
@@ -149,12 +151,20 @@ fn refusal(next: &str, complaint: Option<&str>) -> Response {
 fn page(next: &str, complaint: Option<&str>) -> Response {
     let form = html! {
         form method="post" action="/login" {
-            label { "Token" input name="token" type="password" autocomplete="current-password" required autofocus; }
+            label {
+                "Token" input name="token" type="password" autocomplete="current-password" required
+                autofocus;
+            }
             input name="next" type="hidden" value=(next);
             @if let Some(complaint) = complaint { p role="alert" { (complaint) } }
             button.primary { "Log in" }
         }
-        p.quiet { "The server printed a token at its first start. " code { "triyoke token create" } " makes another." }
+        p.quiet {
+            "The server printed a token at its first start. " code {
+                "triyoke token create"
+            }
+            " makes another."
+        }
         script type="module" src=(dashboard::asset_address("login.js")) {}
     };
     dashboard::notice("Log in", form)
@@ -167,7 +177,9 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+        })]
 
         #[test]
         fn a_login_leads_only_to_the_servers_own_pages(next in r"(https:)?[/\\\t\n .@:?#aé]{0,8}") {

@@ -35,7 +35,8 @@ impl Operation<'_> {
     }
 
     pub fn fail(&mut self, kind: ErrorKind, description: &str) {
-        let content = json!({ wire::PROBLEM_TYPE: { "schema": self.schemas.subschema_for::<wire::Problem>() } });
+        let schema = self.schemas.subschema_for::<wire::Problem>();
+        let content = json!({ wire::PROBLEM_TYPE: { "schema": schema } });
         self.respond(kind.status(), description, content);
     }
 
@@ -61,8 +62,13 @@ impl Operation<'_> {
                 choices.retain(|choice| !choice.is_null());
             }
             let required = place == "path";
-            self.parameters
-                .push(json!({ "name": name, "in": place, "required": required, "description": description, "schema": schema }));
+            self.parameters.push(json!({
+                "name": name,
+                "in": place,
+                "required": required,
+                "description": description,
+                "schema": schema,
+            }));
         }
     }
 }

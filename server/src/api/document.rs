@@ -67,7 +67,12 @@ fn operation(route: &Route, guarded: bool, schemas: &mut SchemaGenerator) -> Val
         ..
     } = operation;
     responses.sort_keys();
-    let mut described = json!({ "operationId": route.name, "summary": route.summary, "parameters": parameters, "responses": responses });
+    let mut described = json!({
+        "operationId": route.name,
+        "summary": route.summary,
+        "parameters": parameters,
+        "responses": responses,
+    });
     if let Some(body) = body {
         described["requestBody"] = body;
     }

@@ -6,9 +6,7 @@ use axum::{
     http::request::Parts,
     response::{
         IntoResponse, NoContent, Response,
-        sse::{
-            KeepAlive, Sse, {self},
-        },
+        sse::{self, KeepAlive, Sse},
     },
 };
 use futures::{StreamExt, stream};
@@ -51,8 +49,12 @@ pub(super) async fn follow_events(
     // Proxies hold back the head of an answer until some of its body comes.
     let opening = stream::iter([Ok(sse::Event::default().comment(""))]);
     let keep_alive = KeepAlive::new().interval(state.settings.keep_alive);
-    let body =
-        Sse::new(opening.chain(events).take_until(caller.dismissed(state))).keep_alive(keep_alive);
+    let body = Sse::new(
+        opening
+            .chain(events)
+            .take_until(caller.until_stopped_or_revoked(state)),
+    )
+    .keep_alive(keep_alive);
     Ok(EventStream(
         ([("x-accel-buffering", "no")], body)
             .into_response()
@@ -109,7 +111,11 @@ impl Describe for Position {
 impl Describe for EventStream {
     fn describe(operation: &mut Operation) {
         let event = operation.schemas.subschema_for::<Event>();
-        let data = json!({ "type": "string", "contentMediaType": "application/json", "contentSchema": event });
+        let data = json!({
+            "type": "string",
+            "contentMediaType": "application/json",
+            "contentSchema": event,
+        });
         let schema =
             json!({ "type": "object", "properties": { "id": { "type": "string" }, "data": data } });
         operation.respond(

@@ -20,7 +20,7 @@ use crate::{AppState, Caller, Problem};
 
 const REFUSED: &str = "A value is of the wrong type, or breaks a rule or a limit";
 
-/// JSON, whatever the content type says, since `curl -d` calls it a form. No body at all is `{}`.
+/// A request's body, read as JSON whatever the content type says, since `curl -d` calls it a form. No body at all is `{}`.
 pub(super) struct Body<T>(pub T);
 
 pub(super) struct Query<T>(pub T);
@@ -40,7 +40,7 @@ impl<T: DeserializeOwned + Serialize> FromRequest<AppState> for Body<T> {
             |error| ErrorKind::Malformed.because(format!("the body is not JSON: {error}"));
         let sent: Value = Format::Json.parse(bytes).map_err(not_json)?;
         let read: T = Format::Json.parse(bytes)?;
-        match misshapen("the body", &sent, &json!(read)) {
+        match wrong_shape("the body", &sent, &json!(read)) {
             Some(complaint) => Err(ErrorKind::Refused.because(complaint).into()),
             None => Ok(Self(read)),
         }
@@ -105,8 +105,10 @@ pub(super) fn page_size(asked: Option<usize>, usual: usize, most: usize) -> Resu
     })?)
 }
 
+/// Names the first value that was sent in a shape that the schema does not allow.
+///
 /// Serde also reads a struct from a list, by position, and a name from an object. The schema promises neither.
-fn misshapen(name: &str, sent: &Value, read: &Value) -> Option<String> {
+fn wrong_shape(name: &str, sent: &Value, read: &Value) -> Option<String> {
     match (sent, read) {
         (Value::Array(_), Value::Object(_)) => {
             Some(format!("{name} must be an object, not a list"))
@@ -116,11 +118,11 @@ fn misshapen(name: &str, sent: &Value, read: &Value) -> Option<String> {
         }
         (Value::Object(sent), Value::Object(read)) => sent
             .iter()
-            .find_map(|(key, sent)| misshapen(key, sent, read.get(key)?)),
+            .find_map(|(key, sent)| wrong_shape(key, sent, read.get(key)?)),
         (Value::Array(sent), Value::Array(read)) => sent
             .iter()
             .zip(read)
-            .find_map(|(sent, read)| misshapen(name, sent, read)),
+            .find_map(|(sent, read)| wrong_shape(name, sent, read)),
         _ => None,
     }
 }

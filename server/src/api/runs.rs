@@ -43,11 +43,12 @@ pub(super) async fn continue_run(
     Submitter(origin): Submitter,
     Body(mut job): Body<Job>,
 ) -> Result<Started, Problem> {
-    if *job.continues.get_or_insert_with(|| earlier.id.clone()) != earlier.id {
+    if job.continues.as_ref().is_some_and(|id| *id != earlier.id) {
         return Err(ErrorKind::Refused
             .because("continues names another run than the path; leave it out")
             .into());
     }
+    job.continues = Some(earlier.id);
     start(
         &state,
         job,
@@ -66,13 +67,14 @@ pub(super) async fn list_runs(
 ) -> Result<Json<Page>, Problem> {
     let mut filter = query.filter()?;
     let limit = page_size(query.limit, USUAL_PAGE, MAX_PAGE)?;
-    if let Some(own) = caller.scope()
-        && filter.tenant.get_or_insert_with(|| own.to_owned()) != own
-    {
-        return Ok(Json(Page {
-            runs: Vec::new(),
-            next: None,
-        }));
+    if let Some(own) = caller.scope() {
+        if filter.tenant.as_deref().is_some_and(|asked| asked != own) {
+            return Ok(Json(Page {
+                runs: Vec::new(),
+                next: None,
+            }));
+        }
+        filter.tenant = Some(own.to_owned());
     }
     Ok(Json(
         state

@@ -27,7 +27,9 @@ pub(super) async fn latest(runs: &Runs, page: &RunPage) -> Result<Markup, RunsEr
 fn line(event: &Event) -> Markup {
     html! {
         @match &event.kind {
-            EventKind::Status { status, reason } => { (views::status(*status)) " " (reason.as_deref().unwrap_or("")) }
+            EventKind::Status { status, reason } => {
+                (views::status(*status)) " " (reason.as_deref().unwrap_or(""))
+            }
             EventKind::StepStarted { step, role, worker } => {
                 b class={ "role " (role) } { (step) } " started on " (worker)
             }
@@ -39,7 +41,9 @@ fn line(event: &Event) -> Markup {
             EventKind::Round { round, passed, summary, .. } => {
                 b { "Round " (round) @if *passed { " passed" } @else { " failed" } } " " (summary)
             }
-            EventKind::Steered { message } => { b { "Message" } " " q { (headline(message, MAX_CHARS)) } }
+            EventKind::Steered { message } => {
+                b { "Message" } " " q { (headline(message, MAX_CHARS)) }
+            }
         }
     }
 }

@@ -35,14 +35,20 @@ pub(super) fn editor(page: &RunPage, spec: &Spec) -> Markup {
             div.spec {
                 div {
                     label { "Title" input name="title" value=(spec.title); }
-                    label { "Spec in Markdown" textarea.source name="markdown" rows="24" { (spec.markdown) } }
+                    label {
+                        "Spec in Markdown" textarea.source name="markdown" rows="24" {
+                            (spec.markdown)
+                        }
+                    }
                 }
                 @if !spec.criteria.is_empty() {
                     div {
                         @for criterion in &spec.criteria { (row(criterion)) }
                         label { "New criteria, one on each line" textarea name="added" rows="2" {} }
                         p.quiet {
-                            "Empty a criterion to strike it. Start a new one with " code { "[shell]" }
+                            "Empty a criterion to strike it. Start a new one with " code {
+                                "[shell]"
+                            }
                             " if it needs no browser."
                         }
                     }
@@ -85,9 +91,12 @@ pub(super) async fn approve(
 fn row(criterion: &Criterion) -> Markup {
     html! {
         div.edited {
-            label { "Criterion " (criterion.id) textarea name="criterion" rows="2" { (criterion.text) } }
+            label {
+                "Criterion " (criterion.id) textarea name="criterion" rows="2" { (criterion.text) }
+            }
             label.choice {
-                input type="checkbox" name="interface" value=(criterion.id) checked[criterion.interface]
+                input type="checkbox" name="interface" value=(criterion.id)
+                    checked[criterion.interface]
                     aria-label={ (criterion.id) " needs browser evidence" };
                 "needs browser evidence"
             }

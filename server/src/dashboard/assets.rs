@@ -45,7 +45,7 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
     blake3::hash(all.as_bytes()).to_hex()[..12].to_owned()
 });
 
-/// They need no token, since the login page uses them and they tell nothing of any run.
+/// Serves the assets. They need no token, since the login page uses them and they tell nothing of any run.
 pub(crate) fn asset_routes() -> Router<AppState> {
     ASSETS
         .iter()

@@ -33,7 +33,7 @@ struct Version<'a> {
     commit: Option<&'a Commit>,
 }
 
-/// Without a choice, the latest version and the one before it.
+/// Shows the diff. Without a choice, it is between the latest version and the one before it.
 pub(super) async fn show(
     State(state): State<AppState>,
     page: RunPage,
@@ -53,6 +53,8 @@ pub(super) async fn show(
         return Ok(page.around(Tab::Changes, empty("Nothing is committed so far.")));
     };
     let files = diff(&state, id, versions[from].commit, target).await?;
+    let added = files.iter().map(|file| file.added).sum();
+    let removed = files.iter().map(|file| file.removed).sum();
     let content = html! {
         form.inline.between action=(page.address("/changes")) {
             (choice("From", "from", &versions, from))
@@ -60,18 +62,20 @@ pub(super) async fn show(
             button { "Compare" }
             p {
                 (format::counted(files.len() as u64, "file")) " "
-                (sizes(files.iter().map(|file| file.added).sum(), files.iter().map(|file| file.removed).sum()))
+                (sizes(added, removed))
             }
             a href={ "/v1/runs/" (id) "/bundle" } { "Download the repository" }
         }
         @for file in files.iter().take(MAX_FILES) { (patch(file)) }
         @if files.is_empty() { (empty("The two commits hold the same files.")) }
-        @if files.len() > MAX_FILES { (empty(&format!("Only the first {MAX_FILES} files are shown."))) }
+        @if files.len() > MAX_FILES {
+            (empty(&format!("Only the first {MAX_FILES} files are shown.")))
+        }
     };
     Ok(page.around(Tab::Changes, content))
 }
 
-/// Never empty.
+/// The commits that can be compared, oldest first. Never empty.
 fn versions(progress: &Progress) -> Vec<Version<'_>> {
     let start = Version {
         name: "start",
@@ -115,11 +119,13 @@ async fn diff(
 }
 
 fn choice(label: &str, name: &str, versions: &[Version], chosen: usize) -> Markup {
+    // The start is never what a diff leads to.
+    let first = usize::from(name == "to");
     html! {
         label {
             (label)
             select name=(name) {
-                @for (index, version) in versions.iter().enumerate().skip(usize::from(name == "to")) {
+                @for (index, version) in versions.iter().enumerate().skip(first) {
                     option value=(version.name) selected[index == chosen] { (version.label) }
                 }
             }
@@ -141,7 +147,9 @@ fn patch(file: &FileDiff) -> Markup {
                     Change::Deleted => span.tag { "deleted" },
                     Change::Modified => {}
                 }
-                @if file.binary { " " span.tag { "binary" } } @else { (sizes(file.added, file.removed)) }
+                @if file.binary {
+                    " " span.tag { "binary" }
+                } @else { (sizes(file.added, file.removed)) }
             }
             pre {
                 @for line in file.patch.lines() {
@@ -152,7 +160,9 @@ fn patch(file: &FileDiff) -> Markup {
                         _ => span { (line) },
                     }
                 }
-                @if file.cut { span.hunk { "The rest is too long to show here. The repository has it all." } }
+                @if file.cut {
+                    span.hunk { "The rest is too long to show here. The repository has it all." }
+                }
             }
         }
     }

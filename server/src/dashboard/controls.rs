@@ -31,7 +31,9 @@ pub(super) fn buttons(page: &RunPage) -> Markup {
         }
     };
     html! {
-        @if run.status.is_active() { (form("pause", &page.address("/pause"), html! { button { "Pause" } })) }
+        @if run.status.is_active() {
+            (form("pause", &page.address("/pause"), html! { button { "Pause" } }))
+        }
         @if run.status.is_final() {
             (confirmed("delete", "Delete", "This removes the app, its verdicts and its transcripts for good."))
         } @else {
@@ -40,19 +42,23 @@ pub(super) fn buttons(page: &RunPage) -> Markup {
     }
 }
 
-/// Why the run waits or has ended, with the way on.
-pub(super) fn standing(page: &RunPage, tab: Tab) -> Markup {
+/// Why the run waits or has ended, and how to go on.
+pub(super) fn status_notice(page: &RunPage, tab: Tab) -> Markup {
     let run = &page.detail.run;
     html! {
         @match run.paused_for {
             Some(PauseKind::Approval) => div.waiting #awaiting {
                 p { "The spec is ready. Nothing is built until someone approves it." }
-                @if tab != Tab::Spec { a.button.primary href=(page.address("/spec")) { "Review the spec" } }
+                @if tab != Tab::Spec {
+                    a.button.primary href=(page.address("/spec")) { "Review the spec" }
+                }
             },
             Some(_) => div.waiting #paused {
                 p {
                     (run.reason.as_deref().unwrap_or("paused"))
-                    @if let Some(wakes_at) = &run.wakes_at { ". It goes on by itself at " (views::moment(wakes_at)) }
+                    @if let Some(wakes_at) = &run.wakes_at {
+                        ". It goes on by itself at " (views::moment(wakes_at))
+                    }
                 }
                 @if page.may_write() { (resume_form(page)) }
             },
@@ -65,7 +71,8 @@ pub(super) fn message_form(page: &RunPage) -> Markup {
     let steering = html! {
         label {
             "Steer the agents"
-            textarea name="message" rows="3" required placeholder="They read this at their next turn" {}
+            textarea name="message" rows="3" required
+                placeholder="They read this at their next turn" {}
         }
         button.primary { "Send" }
     };
@@ -130,15 +137,20 @@ fn resume_form(page: &RunPage) -> Markup {
     let fields = html! {
         div.inline {
             label {
-                "New cap in dollars" input name="max_usd" type="number" min="0" step="any" placeholder=(run.max_usd);
+                "New cap in dollars"
+                input name="max_usd" type="number" min="0" step="any" placeholder=(run.max_usd);
             }
             @if job.max_tokens.is_some() || run.cost_usd.is_none() {
                 label { "New cap in tokens" input name="max_tokens" type="number" min="1"; }
             }
-            @if job.max_time.is_some() { label { "New cap in time" input name="max_time" placeholder="such as 4h"; } }
+            @if job.max_time.is_some() {
+                label { "New cap in time" input name="max_time" placeholder="such as 4h"; }
+            }
             label { "Another model" input name="model" placeholder=(run.model); }
             @if run.paused_for == Some(PauseKind::Blocked) {
-                label.choice { input name="fresh" type="checkbox" value="true"; "Fresh conversations" }
+                label.choice {
+                    input name="fresh" type="checkbox" value="true"; "Fresh conversations"
+                }
             }
             button.primary { "Resume" }
         }

@@ -14,12 +14,14 @@ use crate::{AppState, Problem};
 /// The query of a `GET`, or the body of a `POST`.
 pub(super) struct Fields<T>(pub T);
 
+/// A form that posts, with a place for a refusal.
+///
 /// The script never updates a form that has an id, so the id has to change when the form should.
 pub(super) fn form(id: &str, action: &str, content: Markup) -> Markup {
     html! { form id=(id) method="post" action=(action) { (content) p role="alert" {} } }
 }
 
-/// Browsers send every line break as CRLF.
+/// The text with plain line breaks, since browsers send every line break as CRLF.
 pub(super) fn typed(text: &str) -> String {
     text.replace("\r\n", "\n")
 }

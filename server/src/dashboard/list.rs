@@ -51,14 +51,21 @@ pub(super) async fn show(
     let (page, counts) =
         tokio::try_join!(state.runs.list(&filter, cursor.as_deref(), PAGE), counting)?;
     let content = html! {
-        @if caller.grant.read_only { h1 { "Runs" } } @else { (submit::quick_form(state.runs.policy())) }
-        div #filters { (statuses(&selection, &counts)) (narrowing(&selection)) }
+        @if caller.grant.read_only {
+            h1 { "Runs" }
+        } @else {
+            (submit::quick_form(state.runs.policy()))
+        }
+        div #filters { (statuses(&selection, &counts)) (filter_form(&selection)) }
         @if page.runs.is_empty() {
-            (empty(if selection == Selection::default() { "No runs yet." } else { "No run matches." }))
+            @let is_all = selection == Selection::default();
+            (empty(if is_all { "No runs yet." } else { "No run matches." }))
         }
         ol #runs { @for run in &page.runs { (row(run, &caller)) } }
         nav.pager aria-label="Pages" {
-            @if cursor.is_some() { a href=(Selection { cursor: None, ..selection.clone() }.address()) { "Newest" } }
+            @if cursor.is_some() {
+                a href=(Selection { cursor: None, ..selection.clone() }.address()) { "Newest" }
+            }
             @if page.next.is_some() {
                 a href=(Selection { cursor: page.next.clone(), ..selection }.address()) { "Older" }
             }
@@ -83,20 +90,27 @@ fn statuses(selection: &Selection, counts: &[u64]) -> Markup {
         nav.tabs aria-label="Status" {
             @for (status, count) in [(None, counts.iter().sum())].into_iter().chain(shown) {
                 @let name = status.map_or("all".to_owned(), |status| status.to_string());
-                a id={ "status-" (name) } href=(Selection { status, cursor: None, ..selection.clone() }.address())
-                    aria-current=[(status == selection.status).then_some("page")] { (name) " " small { (count) } }
+                a id={ "status-" (name) }
+                    href=(Selection { status, cursor: None, ..selection.clone() }.address())
+                    aria-current=[(status == selection.status).then_some("page")] {
+                        (name) " " small { (count) }
+                    }
             }
         }
     }
 }
 
-fn narrowing(selection: &Selection) -> Markup {
+fn filter_form(selection: &Selection) -> Markup {
     html! {
         form #narrow.inline action="/" {
-            @if let Some(status) = selection.status { input type="hidden" name="status" value=(status); }
+            @if let Some(status) = selection.status {
+                input type="hidden" name="status" value=(status);
+            }
             select name="mode" aria-label="Filter by mode" {
                 option value="" { "any mode" }
-                @for (mode, _) in submit::MODES { option selected[selection.mode == Some(mode)] { (mode) } }
+                @for (mode, _) in submit::MODES {
+                    option selected[selection.mode == Some(mode)] { (mode) }
+                }
             }
             input name="label" aria-label="Filter by label" placeholder="label=value"
                 pattern=".+=.*" size="12" value=[&selection.label];
@@ -110,18 +124,23 @@ fn row(run: &RunView, caller: &Caller) -> Markup {
         li id={ "run-" (run.id) } {
             (views::status(run.status))
             div {
-                a.title href={ "/runs/" (run.id) } { @if run.title.is_empty() { (run.id) } @else { (run.title) } }
+                a.title href={ "/runs/" (run.id) } {
+                    @if run.title.is_empty() { (run.id) } @else { (run.title) }
+                }
                 p.byline {
                     (views::moment(&run.created_at))
                     span { (run.mode) }
-                    @if caller.grant.operator && run.tenant != caller.grant.tenant { span { (run.tenant) } }
+                    @if caller.grant.operator && run.tenant != caller.grant.tenant {
+                        span { (run.tenant) }
+                    }
                     @for (key, value) in &run.labels {
                         @let label = format!("{key}={value}");
-                        @let labelled = Selection { label: Some(label.clone()), ..Selection::default() };
+                        @let labelled = Selection {
+                            label: Some(label.clone()), ..Selection::default()
+                        };
                         a.tag href=(labelled.address()) { (label) }
                     }
-                    @let undelivered = run.delivery.as_ref().filter(|it| !it.is_delivered()).map(ToString::to_string);
-                    span.why { (undelivered.or(run.reason.clone()).unwrap_or_else(|| run.live_steps.join(", "))) }
+                    span.why { (explanation(run)) }
                 }
             }
             span.figures {
@@ -130,6 +149,15 @@ fn row(run: &RunView, caller: &Caller) -> Markup {
                 span { (format::dollars(run.cost_usd)) }
             }
         }
+    }
+}
+
+/// Why the run is not delivered, or why it has its status, or else what it is doing.
+fn explanation(run: &RunView) -> String {
+    match (&run.delivery, &run.reason) {
+        (Some(delivery), _) if !delivery.is_delivered() => delivery.to_string(),
+        (_, Some(reason)) => reason.clone(),
+        (_, None) => run.live_steps.join(", "),
     }
 }
 

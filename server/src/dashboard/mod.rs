@@ -11,6 +11,7 @@ mod list;
 mod page;
 mod queues;
 mod run;
+mod run_frame;
 mod submit;
 mod tabs;
 mod transcript;

@@ -38,6 +38,9 @@ impl Page<'_> {
     pub fn around(self, content: Markup) -> Response {
         let grant = &self.caller.grant;
         let sections = [("/", "Runs"), ("/new", "New run"), ("/queues", "Queues")];
+        let sections = sections
+            .into_iter()
+            .filter(|(address, _)| *address != "/new" || !grant.read_only);
         let events = if let Updates::Following(address) = &self.updates {
             Some(address)
         } else {
@@ -49,18 +52,26 @@ impl Page<'_> {
                 div {
                     a.brand href="/" { (views::logo()) "Triyoke" }
                     nav aria-label="Main" {
-                        @for (address, name) in sections.into_iter().filter(|it| it.0 != "/new" || !grant.read_only) {
-                            a href=(address) aria-current=[(address == self.section).then_some("page")] { (name) }
+                        @for (address, name) in sections {
+                            a href=(address)
+                                aria-current=[(address == self.section).then_some("page")] {
+                                    (name)
+                                }
                         }
                     }
                     form.account method="post" action="/logout" {
-                        span { (self.caller.scope().unwrap_or("operator")) @if grant.read_only { ", read-only" } }
+                        span {
+                            (self.caller.scope().unwrap_or("operator"))
+                            @if grant.read_only { ", read-only" }
+                        }
                         button { "Log out" }
                     }
                 }
             }
             p #stale role="status" {}
-            main #content data-live[!matches!(self.updates, Updates::Never)] data-events=[events] { (content) }
+            main #content data-live[!matches!(self.updates, Updates::Never)] data-events=[events] {
+                (content)
+            }
             script type="module" src=(assets::address("live.js")) {}
         };
         document(self.title, body)
@@ -71,7 +82,9 @@ impl Page<'_> {
 pub(crate) fn notice(title: &str, content: Markup) -> Response {
     document(
         title,
-        html! { main.notice { a.brand href="/" { (views::logo()) "Triyoke" } h1 { (title) } (content) } },
+        html! {
+            main.notice { a.brand href="/" { (views::logo()) "Triyoke" } h1 { (title) } (content) }
+        },
     )
 }
 

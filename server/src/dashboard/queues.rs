@@ -96,8 +96,12 @@ fn steps(work: &[(&RunView, &StepView)]) -> Markup {
         ul {
             @for (run, step) in work {
                 li id={ "held-" (run.id) "-" (step.name) } {
-                    a href={ "/runs/" (run.id) "/steps/" (encoded(&step.name)) } { b { (step.name) } }
-                    @if step.phase == StepPhase::Running { span.figure { (format::duration(step.seconds)) } }
+                    a href={ "/runs/" (run.id) "/steps/" (encoded(&step.name)) } {
+                        b { (step.name) }
+                    }
+                    @if step.phase == StepPhase::Running {
+                        span.figure { (format::duration(step.seconds)) }
+                    }
                     a.quiet href={ "/runs/" (run.id) } { (run.title) }
                 }
             }

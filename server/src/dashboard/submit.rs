@@ -43,7 +43,7 @@ pub(super) const MODES: [(Mode, &str); 6] = [
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Request {
+pub(super) struct JobForm {
     /// Differs each time that a form is shown.
     nonce: Option<String>,
     prompt: String,
@@ -89,10 +89,14 @@ pub(super) async fn show(
         }
         details {
             summary { "Your own spec, and other keys of the job" }
-            label { "Spec in Markdown, with the criteria under a heading of their own" textarea.source name="spec" rows="6" {} }
+            label {
+                "Spec in Markdown, with the criteria under a heading of their own" textarea.source
+                name="spec" rows="6" {}
+            }
             label {
                 "Other keys, as YAML"
-                textarea.source name="more" rows="4" placeholder="max_rounds: 3\nlabels: {team: web}" {}
+                textarea.source name="more" rows="4"
+                    placeholder="max_rounds: 3\nlabels: {team: web}" {}
             }
         }
         button.primary { "Start the run" }
@@ -140,7 +144,7 @@ pub(super) fn continue_form(detail: &RunDetail) -> Markup {
 pub(super) async fn start(
     State(state): State<AppState>,
     caller: Caller,
-    Fields(request): Fields<Request>,
+    Fields(request): Fields<JobForm>,
 ) -> Result<Redirect, Problem> {
     let rest = request.more.as_ref().filter(|more| !more.trim().is_empty());
     let rest = rest
@@ -155,7 +159,7 @@ pub(super) async fn start(
 pub(super) async fn continue_run(
     State(state): State<AppState>,
     OwnRun(earlier): OwnRun,
-    Fields(request): Fields<Request>,
+    Fields(request): Fields<JobForm>,
 ) -> Result<Redirect, Problem> {
     let job = Job {
         continues: Some(earlier.id),
@@ -166,7 +170,7 @@ pub(super) async fn continue_run(
         .await
 }
 
-impl Request {
+impl JobForm {
     /// Sending one form twice with the same content makes one run.
     async fn submit(
         self,
@@ -217,7 +221,12 @@ fn prompt(required: bool) -> Markup {
 }
 
 fn cap(usual: f64) -> Markup {
-    html! { label { "Cap in dollars" input name="max_usd" type="number" min="0" step="any" placeholder=(usual); } }
+    html! {
+        label {
+            "Cap in dollars" input name="max_usd" type="number" min="0" step="any"
+            placeholder=(usual);
+        }
+    }
 }
 
 fn usual_cap(policy: &Policy) -> f64 {

@@ -5,9 +5,7 @@ use maud::html;
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
 use triyoke_domain::{Citation, PauseKind, Progress, Round};
-use triyoke_report::views::{
-    Links, {self},
-};
+use triyoke_report::views::{self, Links};
 
 use super::{
     activity, approval, controls,
@@ -28,6 +26,7 @@ pub(super) async fn timeline(
 ) -> Result<Response, Problem> {
     let activity = activity::latest(&state.runs, &page).await?;
     let progress = &page.detail.artifacts;
+    let latest = current(progress).and_then(|round| Some((round, views::look(round, &page)?)));
     let cited = |turn: &Citation| step_address(&turn.run, &turn.step);
     let content = html! {
         div.split {
@@ -41,12 +40,14 @@ pub(super) async fn timeline(
                 }
             }
             aside {
-                @if let Some(round) = current(progress) { @if let Some(look) = views::look(round, &page) {
+                @if let Some((round, look)) = latest {
                     figure #latest {
                         (look)
-                        figcaption.byline { a href=(page.round(&round.name)) { "As judged in round " (round.name) } }
+                        figcaption.byline {
+                            a href=(page.round(&round.name)) { "As judged in round " (round.name) }
+                        }
                     }
-                } }
+                }
                 div #say { @if page.may_write() { (controls::message_form(&page)) } }
                 section #activity { h2 { "Activity" } (activity) }
             }
@@ -111,7 +112,9 @@ pub(super) async fn verdict(
             header.inline {
                 h2 { "Round " (round.name) }
                 a href=(page.address(&format!("/changes?to={name}"))) { "What changed" }
-                a href={ "/v1/runs/" (page.detail.run.id) "/bundle?round=" (name) } { "Download this commit" }
+                a href={ "/v1/runs/" (page.detail.run.id) "/bundle?round=" (name) } {
+                    "Download this commit"
+                }
             }
             (views::verdict(round, &page))
         }

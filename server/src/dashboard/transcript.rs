@@ -33,7 +33,7 @@ pub(super) struct Paging {
     page: Option<u64>,
 }
 
-/// Without a choice, the last page of a live step and the first of an ended one.
+/// Shows one page. Without a choice, it is the last page of a live step and the first of an ended one.
 pub(super) async fn show(
     State(state): State<AppState>,
     page: RunPage,
@@ -81,7 +81,8 @@ pub(super) async fn show(
                 header #step.inline {
                     h2 { (step.name) }
                     span.quiet {
-                        (format::duration(step.seconds)) ", " (format::counted(step.turns, "turn")) ", "
+                        (format::duration(step.seconds)) ", " (format::counted(step.turns, "turn"))
+                        ", "
                         (format::dollars(step.cost_usd))
                     }
                     (pager(number, pages))
@@ -171,11 +172,16 @@ fn turn(
     html! {
         p.byline {
             span { (format::duration(*millis as f64 / 1e3)) }
-            span { (format::tokens(spend.tokens() - spend.output)) " in, " (format::tokens(spend.output)) " out" }
+            span {
+                (format::tokens(spend.tokens() - spend.output)) " in, "
+                (format::tokens(spend.output)) " out"
+            }
             span { (format::dollars(spend.dollars())) }
         }
         @if !reply.text.is_empty() { (markdown(&excerpt(&reply.text, MAX_TEXT_BYTES))) }
-        @for made in &reply.calls { (call(made, results.iter().find(|result| result.call_id == made.id), links)) }
+        @for made in &reply.calls {
+            (call(made, results.iter().find(|result| result.call_id == made.id), links))
+        }
     }
 }
 
@@ -202,7 +208,11 @@ fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Mark
                 @if let Some(result) = result { dt { "result" } dd { (block(&result.text)) } }
             }
         }
-        div.shots { @for image in images { (links.screenshot(&image.blob, &format!("What {} saw", call.name))) } }
+        div.shots {
+            @for image in images {
+                (links.screenshot(&image.blob, &format!("What {} saw", call.name)))
+            }
+        }
     }
 }
 
@@ -223,7 +233,12 @@ fn argument(value: &Value) -> Markup {
 fn notes(answer: &Answer) -> Markup {
     html! {
         @for note in &answer.notes {
-            p.aside { b { @if note.kind == NoteKind::Steering { "Message " } @else { "Harness " } } (note.text) }
+            p.aside {
+                b {
+                    @if note.kind == NoteKind::Steering { "Message " } @else { "Harness " }
+                }
+                (note.text)
+            }
         }
     }
 }

@@ -16,6 +16,7 @@ const TOKENS: &str = "tokens";
 const ISSUED: &str = "tokens-issued";
 const ID_CHARS: usize = 12;
 
+/// The tokens of one installation.
 #[derive(Clone)]
 pub struct Tokens {
     store: Store,
@@ -91,7 +92,7 @@ impl Tokens {
                 ErrorKind::Refused.because("a tenant's name is 1 to 64 letters, digits or -_.@")
             );
         }
-        let (issued, writes) = mint(name, grant);
+        let (issued, writes) = issue(name, grant);
         self.commit(&[], writes).await?;
         Ok(issued)
     }
@@ -133,9 +134,9 @@ impl Tokens {
         }
     }
 
-    /// Of replicas that start together, one gets it.
+    /// Makes an installation's first token. Of replicas that start together, one gets it.
     pub(crate) async fn create_first(&self) -> Result<Option<IssuedToken>> {
-        let (issued, writes) = mint("first start", Grant::operator());
+        let (issued, writes) = issue("first start", Grant::operator());
         Ok(self
             .commit(
                 &[Require::Absent {
@@ -200,7 +201,7 @@ fn put(key: String, value: &impl Serialize) -> Write {
     }
 }
 
-fn mint(name: &str, grant: Grant) -> (IssuedToken, Vec<Write>) {
+fn issue(name: &str, grant: Grant) -> (IssuedToken, Vec<Write>) {
     let secret = format!("tyk_{}", new_secret());
     let hash = hash_of(&secret).to_string();
     let created_at = format!("{:.0}", jiff::Timestamp::now());

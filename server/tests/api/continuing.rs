@@ -9,7 +9,11 @@ use crate::site::{OPERATOR, Site, header};
 async fn the_api_the_dashboard_and_the_store_inherit_alike() {
     let site = Site::start().await;
     let first = json!({
-        "prompt": "Notes", "model": "anthropic/cheap", "max_usd": 2, "tests": ["make test"], "labels": {"team": "web"},
+        "prompt": "Notes",
+        "model": "anthropic/cheap",
+        "max_usd": 2,
+        "tests": ["make test"],
+        "labels": {"team": "web"},
         "setup": "make", "deliver": {"remote": "https://git.test/notes"},
     });
     let first = site

@@ -113,34 +113,63 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
 #[tokio::test]
 async fn updates_keep_focus_typed_text_and_open_sections_and_the_controls_work() {
     visit(async |site, visitor| {
-let runs = &site.runs;
-let script = Script::new(&site.runs, visitor, "").await;
+        let runs = &site.runs;
+        let script = Script::new(&site.runs, visitor, "").await;
         let id = script.run(Job::new("A habit tracker"), 1).await;
         let build = script.claim(&id).await.unwrap();
         script.work(&build).await;
         visitor.opens(&format!("/runs/{id}/steps/build-1")).await;
         visitor.unfolds("bash pytest -q").await;
         // With polling off, only the event stream can bring the next turn.
-        visitor.does(json!([{"do": "eval", "js": "delete document.querySelector('main').dataset.live"}])).await;
-        script.turn(&build, "One more look.", json!({"id": "call", "name": "bash", "input": {}}), "done").await;
+        visitor
+            .does(json!([
+                {"do": "eval", "js": "delete document.querySelector('main').dataset.live"},
+            ]))
+            .await;
+        script
+            .turn(
+                &build,
+                "One more look.",
+                json!({
+                    "id": "call",
+                    "name": "bash",
+                    "input": {},
+                }),
+                "done",
+            )
+            .await;
         visitor.sees("One more look.").await;
-        visitor.finds("document.activeElement.parentElement.open").await;
-        visitor.finds("document.activeElement.textContent.includes('pytest')").await;
+        visitor
+            .finds("document.activeElement.parentElement.open")
+            .await;
+        visitor
+            .finds("document.activeElement.textContent.includes('pytest')")
+            .await;
 
         visitor.clicks("link", "Timeline").await;
         visitor.types("Steer the agents", "Use green").await;
         script.finish(&build).await;
         script.play(&id, 1).await;
         visitor.sees("Round 1 failed").await;
-        visitor.finds("document.activeElement.value == 'Use green'").await;
-        visitor.does(json!([{"do": "press", "key": "Control+Enter"}])).await;
-        visitor.finds("document.querySelector('.activity q')?.textContent == 'Use green'").await;
+        visitor
+            .finds("document.activeElement.value == 'Use green'")
+            .await;
+        visitor
+            .does(json!([{"do": "press", "key": "Control+Enter"}]))
+            .await;
+        visitor
+            .finds("document.querySelector('.activity q')?.textContent == 'Use green'")
+            .await;
         visitor.finds("document.activeElement.value == ''").await;
         assert_eq!(runs.steering(&id, 0).await.unwrap(), ["Use green"]);
 
         visitor.clicks("button", "Pause").await;
         visitor.sees("Paused by its owner").await;
-        visitor.does(json!([{"do": "type", "role": "spinbutton", "name": "New cap in dollars", "text": "75.5"}])).await;
+        visitor
+            .does(json!([
+                {"do": "type", "role": "spinbutton", "name": "New cap in dollars", "text": "75.5"},
+            ]))
+            .await;
         visitor.clicks("button", "Resume").await;
         visitor.sees("of $75.50").await;
 
@@ -148,17 +177,26 @@ let script = Script::new(&site.runs, visitor, "").await;
         visitor.unfolds("Cancel").await;
         visitor.clicks("button", "Yes, cancel the run").await;
         visitor.sees("What should change next?").await;
-        visitor.finds("document.querySelector('[name=message]').value == 'Not sent yet'").await;
+        visitor
+            .finds("document.querySelector('[name=message]').value == 'Not sent yet'")
+            .await;
         assert_eq!(runs.run(&id).await.unwrap().status, Status::Cancelled);
         visitor.unfolds("Delete").await;
         visitor.clicks("button", "Yes, delete the run").await;
         visitor.sees("No runs yet.").await;
 
         visitor.clicks("button", "Log out").await;
-        visitor.types("Token", &site.token(Grant::tenant("default").read_only()).await).await;
+        visitor
+            .types(
+                "Token",
+                &site.token(Grant::tenant("default").read_only()).await,
+            )
+            .await;
         visitor.clicks("button", "Log in").await;
         visitor.sees("default, read-only").await;
-        script.run(Job::new("A run that another person started"), 0).await;
+        script
+            .run(Job::new("A run that another person started"), 0)
+            .await;
         visitor.sees("A run that another person started").await;
     })
     .await;

@@ -119,13 +119,23 @@ impl Script {
         let mut batch = Batch::default();
         let name = &lease.id.name;
         let shared = self.says(include_str!("apps/habits.md"));
-        batch.entry(
-            &json!({"opened": {"system": "Do your part.", "tools": [], "shared": shared, "name": name, "task": "Go."}}),
-        );
+        batch.entry(&json!({
+            "opened": {
+                "system": "Do your part.",
+                "tools": [],
+                "shared": shared,
+                "name": name,
+                "task": "Go.",
+            },
+        }));
         lease.store(batch).await.unwrap();
         let source = "def streak(days, today):\n    count = 0\n    \
             while today - count in days:\n        count += 1\n    return count\n";
-        let actions = json!([{"do": "goto", "url": "/"}, {"do": "click", "text": "Today"}, {"do": "screenshot"}]);
+        let actions = json!([
+            {"do": "goto", "url": "/"},
+            {"do": "click", "text": "Today"},
+            {"do": "screenshot"},
+        ]);
         let turns = [
             (
                 "I will start from what is there.",
@@ -201,7 +211,12 @@ impl Script {
             .map(|shot| json!({"media_type": "image/jpeg", "blob": batch.blob(shot.clone())}))
             .collect();
         let action = self.says(&describe(&serde_json::from_value(call.clone()).unwrap()));
-        let reply = json!({"text": self.says(text), "calls": [call], "stop": "tool_use", "model": lease.run.model});
+        let reply = json!({
+            "text": self.says(text),
+            "calls": [call],
+            "stop": "tool_use",
+            "model": lease.run.model,
+        });
         let result = json!({
             "call_id": "call", "text": self.says(result), "is_error": result.contains("FAILED"),
             "millis": 340, "images": images,
@@ -347,19 +362,20 @@ impl Script {
         let faults: &[usize] = [&[1, 2, 3][..], &[3]].get(version).unwrap_or(&&[][..]);
         let screenshots = vec![batch.blob(self.screenshots[version].clone())];
         let claim = |(index, criterion): (usize, &Criterion)| {
-            let (kind, action, excerpt, screenshots) = match criterion.interface {
-                true => (
+            let (kind, action, excerpt, screenshots) = if criterion.interface {
+                (
                     EvidenceKind::Browser,
                     "browser goto, click, expect",
                     "heading \"Streaks\"\nlistitem \"Run before work\"\n  checkbox \"Today\" checked\n  text \"4\"",
                     screenshots.clone(),
-                ),
-                false => (
+                )
+            } else {
+                (
                     EvidenceKind::Shell,
                     "bash curl localhost:8000/api/export",
                     "habit,day\nRun before work,2027-01-01",
                     Vec::new(),
-                ),
+                )
             };
             let id = format!("E{}", index + 1);
             let commit = evaluation.app.commit.id.clone();

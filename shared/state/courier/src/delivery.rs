@@ -7,8 +7,8 @@ use url::Url;
 
 use crate::{
     Courier,
-    failure::Failure,
-    github::{GitHub, Proposal},
+    error::SendError,
+    github::{GitHub, NewPullRequest},
     verdict,
 };
 
@@ -21,7 +21,7 @@ pub(crate) struct Destination<'a> {
 }
 
 impl Courier {
-    /// None if the job asks for no delivery. Asked at submission, and again before the push.
+    /// Where the job's app goes, if it asks for a delivery. Checked at submission, and again before the push.
     pub(crate) fn destination<'a>(
         &self,
         job: &'a Job,
@@ -60,16 +60,18 @@ impl Courier {
         }))
     }
 
+    /// Pushes the app, and opens its pull request if one is wanted.
+    ///
     /// Safe to repeat: the push changes nothing a second time, and an earlier pull request is found.
-    pub(crate) async fn hand_over(
+    pub(crate) async fn push_app(
         &self,
         Announcement { run, .. }: &Announcement,
-    ) -> Result<SendOutcome, Failure> {
-        let (order, progress) =
+    ) -> Result<SendOutcome, SendError> {
+        let (record, progress) =
             tokio::try_join!(self.runs.job_record(&run.id), self.runs.progress(&run.id))?;
-        let (Some(to), Some(app)) = (self.destination(&order.job, &run.tenant)?, &progress.head)
+        let (Some(to), Some(app)) = (self.destination(&record.job, &run.tenant)?, &progress.head)
         else {
-            return Err(Failure::Permanent("the run built no app".into()));
+            return Err(SendError::Permanent("the run built no app".into()));
         };
         let branch = to
             .deliver
@@ -85,18 +87,18 @@ impl Courier {
         let mut notice = format!("pushed {branch} to {}", to.remote);
         let mut pull_request = None;
         if let Some(github) = to.github {
-            let proposal = Proposal {
+            let request = NewPullRequest {
                 run: &run.id,
                 branch: &branch,
                 base: to.deliver.base.as_deref(),
-                started_from: order.job.git_ref.as_deref(),
+                started_from: record.job.git_ref.as_deref(),
                 title: verdict::title(run, &progress, self.runs.mask()),
                 body: verdict::body(run, &progress, self.runs.mask()),
             };
             let url = github
-                .propose(&self.client, &proposal)
+                .open_pull_request(&self.client, &request)
                 .await
-                .map_err(|failure| after(&notice, failure))?;
+                .map_err(|error| with_progress(&notice, error))?;
             notice.push_str(&format!(" and opened {url}"));
             pull_request = Some(url);
         }
@@ -119,9 +121,9 @@ impl Courier {
 }
 
 /// Says what did succeed, so that nobody takes the branch for lost.
-fn after(done: &str, mut failure: Failure) -> Failure {
-    if let Failure::Transient(reason) | Failure::Permanent(reason) = &mut failure {
+fn with_progress(done: &str, mut error: SendError) -> SendError {
+    if let SendError::Transient(reason) | SendError::Permanent(reason) = &mut error {
         *reason = format!("{done}, but cannot open the pull request: {reason}");
     }
-    failure
+    error
 }

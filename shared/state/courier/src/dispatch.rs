@@ -9,8 +9,8 @@ use triyoke_runs::{Announcement, Channel, Outbox, Result, RunsError, SendOutcome
 
 use crate::{
     Courier,
+    error::SendError,
     event::{CloudEvent, routing_key},
-    failure::Failure,
     retry::{Next, next},
 };
 
@@ -40,7 +40,7 @@ impl Courier {
         {
             match self.runs.claim_outbox(channel, id, true).await? {
                 Some(outbox) => {
-                    self.empty(outbox, &CancellationToken::new()).await?;
+                    self.send_all(outbox, &CancellationToken::new()).await?;
                     tried.push(channel);
                 }
                 None => tokio::time::sleep(BETWEEN_LOOKS * 5).await,
@@ -52,7 +52,7 @@ impl Courier {
     async fn serve(&self, channel: Channel, shutdown: &CancellationToken) {
         let mut posted = self.runs.watch_outboxes();
         let mut tasks = JoinSet::new();
-        let mut in_hand = HashSet::new();
+        let mut active = HashSet::new();
         let slots = slots(channel);
         while let Some(due) = shutdown
             .run_until_cancelled(self.runs.due_outboxes(channel, slots))
@@ -63,8 +63,9 @@ impl Courier {
                 .unwrap_or_default();
             let has_backlog = due.len() + tasks.len() >= slots;
             for id in due {
-                if tasks.len() < slots && in_hand.insert(id.clone()) {
-                    tasks.spawn(self.clone().attend(channel, id, shutdown.clone()));
+                if tasks.len() < slots && !active.contains(&id) {
+                    active.insert(id.clone());
+                    tasks.spawn(self.clone().claim_and_send(channel, id, shutdown.clone()));
                 }
             }
             tokio::time::sleep(BETWEEN_LOOKS).await;
@@ -72,10 +73,11 @@ impl Courier {
                 _ = posted.changed() => {}
                 () = tokio::time::sleep(LOOK_EVERY) => {}
                 () = shutdown.cancelled() => {}
-                Some(ended) = tasks.join_next(), if has_backlog => forget(&mut in_hand, ended),
+                Some(ended) = tasks.join_next(), if has_backlog => forget(&mut active, ended),
             }
-            std::iter::from_fn(|| tasks.try_join_next())
-                .for_each(|ended| forget(&mut in_hand, ended));
+            while let Some(ended) = tasks.try_join_next() {
+                forget(&mut active, ended);
+            }
         }
         // Claims that cannot be given back in time lapse by themselves.
         let _ = tokio::time::timeout(SHUTDOWN_GRACE * 2, async {
@@ -84,14 +86,19 @@ impl Courier {
         .await;
     }
 
-    async fn attend(self, channel: Channel, id: RunId, shutdown: CancellationToken) -> RunId {
-        let attending = async {
+    async fn claim_and_send(
+        self,
+        channel: Channel,
+        id: RunId,
+        shutdown: CancellationToken,
+    ) -> RunId {
+        let sending = async {
             let Some(outbox) = self.runs.claim_outbox(channel, &id, false).await? else {
                 return Ok(());
             };
-            self.empty(outbox, &shutdown).await
+            self.send_all(outbox, &shutdown).await
         };
-        match attending.await {
+        match sending.await {
             Ok(()) | Err(RunsError::Fenced | RunsError::NotFound(_)) => {}
             Err(error) => {
                 tracing::warn!(run = %id, %channel, %error, "announcements stay in their outbox");
@@ -104,7 +111,7 @@ impl Courier {
     }
 
     /// Sends announcements in order, until none is left or one has to wait.
-    async fn empty(&self, mut outbox: Outbox, shutdown: &CancellationToken) -> Result<()> {
+    async fn send_all(&self, mut outbox: Outbox, shutdown: &CancellationToken) -> Result<()> {
         let renew_every = self.runs.timing().renew_every;
         let mut renewals = tokio::time::interval_at(Instant::now() + renew_every, renew_every);
         loop {
@@ -119,7 +126,7 @@ impl Courier {
                         () = &mut stopping => return outbox.postpone(Duration::ZERO, None).await,
                     }
                 };
-                let outcome = outcome.map_err(|failure| self.logged(failure, &outbox));
+                let outcome = outcome.map_err(|error| self.logged(error, &outbox));
                 match next(
                     channel,
                     outcome,
@@ -127,16 +134,16 @@ impl Courier {
                     now() - announcement.at,
                     &self.settings,
                 ) {
-                    Next::Pass(report) => {
+                    Next::Pass(sent) => {
                         outbox.pass();
-                        if report.is_some() {
-                            outbox.save(report).await?;
+                        if sent.is_some() {
+                            outbox.save(sent).await?;
                         }
                     }
-                    Next::Retry(wait, report) => {
+                    Next::Retry(wait, sent) => {
                         outbox.count_failure();
                         return outbox
-                            .postpone(wait.mul_f64(rand::random_range(0.8..1.0)), report)
+                            .postpone(wait.mul_f64(rand::random_range(0.8..1.0)), sent)
                             .await;
                     }
                     Next::Defer(wait) => return outbox.postpone(wait, None).await,
@@ -152,17 +159,20 @@ impl Courier {
         &self,
         channel: Channel,
         announcement: &Announcement,
-    ) -> Result<Option<SendOutcome>, Failure> {
+    ) -> Result<Option<SendOutcome>, SendError> {
         let broker = self.runs.broker();
         let event = CloudEvent::of(announcement);
         match (channel, &announcement.to) {
-            (Channel::Delivery, _) => return self.hand_over(announcement).await.map(Some),
+            (Channel::Delivery, _) => return self.push_app(announcement).await.map(Some),
             (Channel::Webhook, _) => self.call_webhook(announcement).await?,
             // A process with no RabbitMQ can share a store with those that have one.
-            _ if broker.is_local() => return Err(Failure::Crowded),
-            (_, Some(asker)) => {
+            _ if broker.is_local() => return Err(SendError::NotTried),
+            (_, Some(address)) => {
                 broker
-                    .reply(&asker.reply_to, event.message(asker.correlation_id.clone()))
+                    .reply(
+                        &address.reply_to,
+                        event.message(address.correlation_id.clone()),
+                    )
                     .await?
             }
             (_, None) => {
@@ -174,13 +184,14 @@ impl Courier {
         Ok(None)
     }
 
-    /// The failure with its reason masked, since a server can quote what it was sent.
-    fn logged(&self, mut failure: Failure, outbox: &Outbox) -> Failure {
-        if let Failure::Transient(reason) | Failure::Permanent(reason) = &mut failure {
+    /// Masks the error's reason, since a server can quote what it was sent, and logs it.
+    fn logged(&self, mut error: SendError, outbox: &Outbox) -> SendError {
+        if let SendError::Transient(reason) | SendError::Permanent(reason) = &mut error {
             *reason = self.runs.mask().apply(std::mem::take(reason));
-            tracing::warn!(run = %outbox.run, channel = %outbox.channel, reason, "an announcement did not arrive");
+            let Outbox { run, channel, .. } = outbox;
+            tracing::warn!(%run, %channel, reason, "an announcement did not arrive");
         }
-        failure
+        error
     }
 }
 
@@ -199,10 +210,11 @@ fn slots(channel: Channel) -> usize {
     }
 }
 
-/// After a panic it is not known which outbox is free. Forgetting all is safe, because claims exclude each other.
-fn forget(in_hand: &mut HashSet<RunId>, ended: Result<RunId, tokio::task::JoinError>) {
+/// Takes an ended task's run out of `active`. After a panic it is not known which run that is.
+/// Forgetting all is safe, because claims exclude each other.
+fn forget(active: &mut HashSet<RunId>, ended: Result<RunId, tokio::task::JoinError>) {
     match ended {
-        Ok(id) => drop(in_hand.remove(&id)),
-        Err(_) => in_hand.clear(),
+        Ok(id) => drop(active.remove(&id)),
+        Err(_) => active.clear(),
     }
 }

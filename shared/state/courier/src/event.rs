@@ -31,7 +31,7 @@ pub(crate) struct CloudEvent<'a> {
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Data<'a> {
-    News {
+    Announcement {
         #[serde(flatten)]
         change: &'a Change,
         /// The run as the change left it.
@@ -56,7 +56,7 @@ pub(crate) fn routing_key(announcement: &Announcement) -> String {
 
 impl<'a> CloudEvent<'a> {
     pub fn of(announcement: &'a Announcement) -> Self {
-        let data = Data::News {
+        let data = Data::Announcement {
             change: &announcement.change,
             run: &announcement.run,
         };

@@ -11,7 +11,7 @@ use triyoke_egress::{Call, Client};
 use triyoke_git::Remotes;
 use url::Url;
 
-use crate::{CourierSettings, failure::Failure, settings::repository_path};
+use crate::{CourierSettings, error::SendError, settings::repository_path};
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
@@ -25,7 +25,8 @@ pub(crate) struct GitHub {
     token: SecretString,
 }
 
-pub(crate) struct Proposal<'a> {
+/// The pull request that a delivery asks for.
+pub(crate) struct NewPullRequest<'a> {
     pub run: &'a RunId,
     pub branch: &'a str,
     pub base: Option<&'a str>,
@@ -37,7 +38,7 @@ pub(crate) struct Proposal<'a> {
 }
 
 impl GitHub {
-    /// Only the configured server's token ever goes to its API.
+    /// The repository at `remote`. Only the configured server's token ever goes to its API.
     pub fn of(
         remote: &Url,
         settings: &CourierSettings,
@@ -46,10 +47,13 @@ impl GitHub {
         let server = &settings.github_url;
         let needs = |what: String| JobError(format!("deliver.pull_request needs {what}"));
         let path: Vec<&str> = repository_path(remote).split('/').collect();
-        let (&["", owner, name], true) = (&path[..], remote.origin() == server.origin()) else {
-            return Err(needs(format!(
-                "a remote like {server}OWNER/NAME (courier.github_url)"
-            )));
+        let (owner, name) = match path[..] {
+            ["", owner, name] if remote.origin() == server.origin() => (owner, name),
+            _ => {
+                return Err(needs(format!(
+                    "a remote like {server}OWNER/NAME (courier.github_url)"
+                )));
+            }
         };
         let token = remotes.token(remote).ok_or_else(|| {
             needs(format!(
@@ -66,12 +70,12 @@ impl GitHub {
     }
 
     /// Returns the pull request's URL. One that is already open for the branch gets the new verdict.
-    pub async fn propose(
+    pub async fn open_pull_request(
         &self,
         client: &Client,
-        proposal: &Proposal<'_>,
-    ) -> Result<String, Failure> {
-        let head = format!("{}:{}", self.owner, proposal.branch);
+        request: &NewPullRequest<'_>,
+    ) -> Result<String, SendError> {
+        let head = format!("{}:{}", self.owner, request.branch);
         let mut listing = self.url(&["pulls"]);
         listing
             .query_pairs_mut()
@@ -81,7 +85,7 @@ impl GitHub {
         let is_ours = |pull: &&Value| {
             pull["body"]
                 .as_str()
-                .is_some_and(|body| body.contains(proposal.run.as_str()))
+                .is_some_and(|body| body.contains(request.run.as_str()))
         };
         let (method, url, body) = match (
             earlier().find(is_ours),
@@ -91,11 +95,16 @@ impl GitHub {
             (None, Some(open)) => (
                 Method::PATCH,
                 self.url(&["pulls", &open["number"].to_string()]),
-                json!({ "body": proposal.body }),
+                json!({ "body": request.body }),
             ),
             (None, None) => {
-                let base = self.base(client, proposal).await?;
-                let new = json!({ "title": proposal.title, "body": proposal.body, "head": head, "base": base });
+                let base = self.base(client, request).await?;
+                let new = json!({
+                    "title": request.title,
+                    "body": request.body,
+                    "head": head,
+                    "base": base,
+                });
                 (Method::POST, self.url(&["pulls"]), new)
             }
         };
@@ -105,11 +114,15 @@ impl GitHub {
         )
     }
 
-    async fn base(&self, client: &Client, proposal: &Proposal<'_>) -> Result<String, Failure> {
-        if let Some(base) = proposal.base {
+    async fn base(
+        &self,
+        client: &Client,
+        request: &NewPullRequest<'_>,
+    ) -> Result<String, SendError> {
+        if let Some(base) = request.base {
             return Ok(base.into());
         }
-        if let Some(name) = proposal
+        if let Some(name) = request
             .started_from
             .map(|name| name.trim_start_matches("refs/heads/"))
         {
@@ -144,7 +157,7 @@ impl GitHub {
         method: Method,
         url: Url,
         body: Option<Value>,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<Answer, SendError> {
         let authorization = format!("Bearer {}", self.token.expose_secret());
         let headers = &[
             ("accept", "application/vnd.github+json"),
@@ -171,11 +184,11 @@ impl GitHub {
     }
 }
 
-fn read((status, bytes): Answer) -> Result<Value, Failure> {
+fn read((status, bytes): Answer) -> Result<Value, SendError> {
     let body = serde_json::from_slice::<Value>(&bytes);
     if status.is_success() {
         return body.map_err(|error| {
-            Failure::Transient(format!("GitHub's answer cannot be read: {error}"))
+            SendError::Transient(format!("GitHub's answer cannot be read: {error}"))
         });
     }
     let body = body.unwrap_or_default();
@@ -197,14 +210,14 @@ fn read((status, bytes): Answer) -> Result<Value, Failure> {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND
     );
     // A pull request that exists already is one that the next attempt finds.
-    let passes = status.is_server_error()
+    let is_transient = status.is_server_error()
         || is_denied
         || status == StatusCode::TOO_MANY_REQUESTS
         || ["rate limit", "already exists"]
             .iter()
             .any(|phrase| said.contains(phrase));
-    Err(Failure::new(
-        passes,
+    Err(SendError::new(
+        is_transient,
         format!(
             "GitHub answered {}: {}",
             status.as_u16(),
@@ -213,9 +226,9 @@ fn read((status, bytes): Answer) -> Result<Value, Failure> {
     ))
 }
 
-fn text(answer: &Value, field: &str) -> Result<String, Failure> {
+fn text(answer: &Value, field: &str) -> Result<String, SendError> {
     let missing = || {
-        Failure::Permanent(format!(
+        SendError::Permanent(format!(
             "GitHub's answer has no {field}; check courier.github_api_url"
         ))
     };

@@ -1,12 +1,13 @@
 //! Takes jobs in from RabbitMQ, and carries runs' news and apps out: events, replies, webhooks, pushes.
 //!
-//! Invariant: a job is acknowledged only once it is stored or among the dead letters, and a letter leaves its
-//! outbox only once it has arrived or its failure is in the run's events. Any number of couriers may run at once.
+//! Invariant: a job is acknowledged only once it is stored or among the dead letters, and an announcement
+//! leaves its outbox only once it has arrived or its failure is in the run's events.
+//! Any number of couriers may run at once.
 
 mod delivery;
 mod dispatch;
+mod error;
 mod event;
-mod failure;
 mod github;
 mod intake;
 mod retry;
@@ -29,7 +30,7 @@ use crate::webhook::Receivers;
 /// A submission waits no longer for a name server. The address is checked again whenever it is used.
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Cheap to clone.
+/// Takes queued jobs in, and sends what runs announce. Cheap to clone.
 #[derive(Clone)]
 pub struct Courier {
     runs: Runs,

@@ -5,35 +5,38 @@ use std::time::Duration;
 use triyoke_domain::{Delivery, Millis};
 use triyoke_runs::{Change, Channel, SendOutcome};
 
-use crate::{CourierSettings, failure::Failure};
+use crate::{CourierSettings, error::SendError};
 
-const WHEN_CROWDED: Duration = Duration::from_secs(3);
+const WHEN_NOT_TRIED: Duration = Duration::from_secs(3);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// What becomes of an announcement after an attempt.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Next {
+    /// It leaves the outbox: it has arrived, or is given up.
     Pass(Option<SendOutcome>),
     Retry(Duration, Option<SendOutcome>),
     /// Tried later, with no failure counted.
     Defer(Duration),
 }
 
+/// Decides what follows an attempt.
+///
 /// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get `retry_for`.
 pub(crate) fn next(
     channel: Channel,
-    outcome: Result<Option<SendOutcome>, Failure>,
+    outcome: Result<Option<SendOutcome>, SendError>,
     failures: u32,
     age: Millis,
     settings: &CourierSettings,
 ) -> Next {
-    let is_ours = matches!(channel, Channel::Events | Channel::Replies);
+    let uses_broker = matches!(channel, Channel::Events | Channel::Replies);
     let is_delivery = channel == Channel::Delivery;
     match outcome {
-        Ok(report) => Next::Pass(report),
-        Err(Failure::Crowded) => Next::Defer(WHEN_CROWDED),
-        Err(Failure::Transient(_)) if is_ours => Next::Retry(settings.retry_after, None),
-        Err(Failure::Transient(reason))
+        Ok(sent) => Next::Pass(sent),
+        Err(SendError::NotTried) => Next::Defer(WHEN_NOT_TRIED),
+        Err(SendError::Transient(_)) if uses_broker => Next::Retry(settings.retry_after, None),
+        Err(SendError::Transient(reason))
             if (age.max(0) as u128) < settings.retry_for.as_millis() =>
         {
             let wait = settings
@@ -51,7 +54,7 @@ pub(crate) fn next(
                 }),
             )
         }
-        Err(Failure::Transient(reason) | Failure::Permanent(reason)) => {
+        Err(SendError::Transient(reason) | SendError::Permanent(reason)) => {
             Next::Pass(Some(SendOutcome {
                 notice: format!("{channel} failed for good: {reason}"),
                 change: is_delivery.then(|| Change::Undelivered {
@@ -68,7 +71,7 @@ mod tests {
     use super::*;
 
     fn after(channel: Channel, failures: u32, age: Duration) -> Next {
-        let outage = Err(Failure::Transient("down".into()));
+        let outage = Err(SendError::Transient("down".into()));
         next(
             channel,
             outage,

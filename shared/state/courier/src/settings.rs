@@ -1,3 +1,5 @@
+//! The operator's settings for the courier, and what they allow each tenant.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};

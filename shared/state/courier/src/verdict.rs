@@ -13,7 +13,8 @@ use triyoke_runs::RunView;
 const MAX_BODY_BYTES: usize = 60_000;
 const EVIDENCE_SHOWN: usize = 3;
 
-/// A title cannot hold a code span for sure, and may become a commit message, so look-alikes stand in.
+/// The pull request's title. Look-alikes replace `@` and `#`, since a title may become a commit
+/// message, where a code span protects nothing.
 pub(crate) fn title(run: &RunView, progress: &Progress, mask: &Mask) -> String {
     let planned = progress
         .spec
@@ -125,10 +126,15 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
 
         #[test]
-        fn any_text_is_quoted_as_exactly_one_code_span(text in r"[`\\\n\r@#<>\[\]()!*|$a \u{2028}]{0,40}a") {
+        fn any_text_is_quoted_as_exactly_one_code_span(
+            text in r"[`\\\n\r@#<>\[\]()!*|$a \u{2028}]{0,40}a"
+        ) {
             let quoted = PullRequest(&Mask::default()).quote(&text, 30);
             let events: Vec<_> = Parser::new_ext(&quoted, Options::all()).collect();
-            let is_span = matches!(events[..], [Event::Start(Tag::Paragraph), Event::Code(_), Event::End(TagEnd::Paragraph)]);
+            let is_span = matches!(
+                events[..],
+                [Event::Start(Tag::Paragraph), Event::Code(_), Event::End(TagEnd::Paragraph)]
+            );
             prop_assert!(is_span, "{events:?}");
         }
     }

@@ -15,7 +15,7 @@ use triyoke_egress::Call;
 use triyoke_runs::{Announcement, now};
 use url::{Origin, Url};
 
-use crate::{Courier, event::CloudEvent, failure::Failure};
+use crate::{Courier, error::SendError, event::CloudEvent};
 
 const CALLS_PER_RECEIVER: usize = 8;
 const WAIT_FOR_A_SLOT: Duration = Duration::from_millis(250);
@@ -25,7 +25,7 @@ const WAIT_FOR_A_SLOT: Duration = Duration::from_millis(250);
 pub(crate) struct Receivers(Arc<Mutex<HashMap<Origin, Weak<Semaphore>>>>);
 
 impl Courier {
-    pub(crate) async fn call_webhook(&self, announcement: &Announcement) -> Result<(), Failure> {
+    pub(crate) async fn call_webhook(&self, announcement: &Announcement) -> Result<(), SendError> {
         let webhook = self
             .runs
             .job_record(&announcement.run.id)
@@ -33,13 +33,13 @@ impl Courier {
             .job
             .webhook
             .unwrap_or_default();
-        let url = Url::parse(&webhook).map_err(|error| Failure::new(false, error))?;
+        let url = Url::parse(&webhook).map_err(|error| SendError::new(false, error))?;
         let keys = self.settings.signing_keys(&announcement.run.tenant)?;
         let _slot = self
             .receivers
             .slot(url.origin())
             .await
-            .ok_or(Failure::Crowded)?;
+            .ok_or(SendError::NotTried)?;
         let body = CloudEvent::of(announcement).json();
         let timestamp = now() / 1000;
         let signatures: Vec<String> = keys
@@ -71,7 +71,7 @@ impl Courier {
             ""
         };
         let reason = format!("{} answered {}{remark}", url.authority(), status.as_u16());
-        Err(Failure::new(status != StatusCode::GONE, reason))
+        Err(SendError::new(status != StatusCode::GONE, reason))
     }
 }
 

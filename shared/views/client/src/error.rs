@@ -1,10 +1,12 @@
+//! The errors of the service, which are the same through a server and on the store.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::JobError;
 use triyoke_git::GitError;
 use triyoke_runs::RunsError;
 
-/// `detail` names the cause and the remedy.
+/// A call that failed. `detail` names the cause and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{detail}")]
 pub struct ServiceError {

@@ -22,7 +22,7 @@ pub type Result<T, E = ServiceError> = std::result::Result<T, E>;
 /// A run's events with their positions, each once and in order.
 pub type Events = BoxStream<'static, Result<(u64, Event)>>;
 
-/// Methods that change a run return it as it is afterwards.
+/// All that can be done to runs. Methods that change a run return it as it is afterwards.
 #[async_trait]
 pub trait RunService: Send + Sync {
     /// A server takes the tenant from the token, and only the key and the trace from the origin.

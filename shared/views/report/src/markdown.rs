@@ -15,16 +15,17 @@ pub fn markdown(source: &str) -> Markup {
         &source,
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH,
     );
+    let mut events = Vec::new();
+    for event in parser {
+        events.extend(sanitize(event, &mut links));
+    }
     let mut rendered = String::new();
-    pulldown_cmark::html::push_html(
-        &mut rendered,
-        parser.filter_map(|event| disarm(event, &mut links)),
-    );
+    pulldown_cmark::html::push_html(&mut rendered, events.into_iter());
     html! { div.prose { (PreEscaped(rendered)) } }
 }
 
-/// `links` says of each link that is open whether it was kept.
-fn disarm<'a>(event: Event<'a>, links: &mut Vec<bool>) -> Option<Event<'a>> {
+/// The harmless form of `event`, if it has one. `links` says of each open link whether it was kept.
+fn sanitize<'a>(event: Event<'a>, links: &mut Vec<bool>) -> Option<Event<'a>> {
     Some(match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
         Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
@@ -46,7 +47,8 @@ fn disarm<'a>(event: Event<'a>, links: &mut Vec<bool>) -> Option<Event<'a>> {
             })
         }
         Event::End(TagEnd::Link | TagEnd::Image) => {
-            links.pop()?.then_some(Event::End(TagEnd::Link))?
+            let was_kept = links.pop()?;
+            was_kept.then_some(Event::End(TagEnd::Link))?
         }
         // Alignment would be written as an inline style, which the pages' policy refuses.
         Event::Start(Tag::Table(columns)) => {
@@ -117,7 +119,8 @@ mod tests {
         #[test]
         fn any_source_gives_only_plain_elements_and_web_links(source in SOURCE) {
             let plain = "p pre code em strong del ul ol li blockquote table thead tbody tr th td h3 h4 h5 h6 a";
-            for tag in inner(&source).split('<').skip(1).map(|rest| rest.split('>').next().unwrap()) {
+            for rest in inner(&source).split('<').skip(1) {
+                let tag = rest.split('>').next().unwrap();
                 let is_link = tag.starts_with("a href=\"http://") && tag.matches('"').count() == 2;
                 let is_plain = plain.split(' ').any(|name| name == tag.trim_start_matches('/'));
                 prop_assert!(is_link || is_plain || ["hr /", "br /"].contains(&tag), "{tag}");

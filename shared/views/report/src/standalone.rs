@@ -28,7 +28,9 @@ impl StandalonePage<'_> {
                     style { (PreEscaped(STYLE)) (PreEscaped(self.more_style)) }
                 }
                 body {
-                    header.masthead { div { span.brand { (views::logo()) "Triyoke" } span { (self.kind) } } }
+                    header.masthead {
+                        div { span.brand { (views::logo()) "Triyoke" } span { (self.kind) } }
+                    }
                     (content)
                 }
             }

@@ -24,7 +24,7 @@ pub struct Counts {
     pub takeovers: usize,
 }
 
-/// Steps that ran side by side each count in full.
+/// One role's turns, cost and time. Steps that ran side by side each count in full.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct RoleCounts {
     pub turns: usize,
@@ -45,16 +45,13 @@ pub struct ToolCounts {
 
 impl Counts {
     pub fn new(detail: &RunDetail) -> Self {
-        let (roles, tools, loops, cache_misses) = Default::default();
-        let run = detail.run.id.clone();
-        let status = detail.run.status;
         Self {
-            run,
-            status,
-            roles,
-            tools,
-            loops,
-            cache_misses,
+            run: detail.run.id.clone(),
+            status: detail.run.status,
+            roles: BTreeMap::new(),
+            tools: BTreeMap::new(),
+            loops: Vec::new(),
+            cache_misses: Vec::new(),
             compactions: 0,
             takeovers: 0,
         }
@@ -65,10 +62,9 @@ impl Counts {
         let threads = threads(entries);
         self.compactions += threads.len().saturating_sub(1);
         for thread in &threads {
-            thread
-                .turns
-                .iter()
-                .for_each(|exchange| self.add_turn(step, exchange));
+            for exchange in &thread.turns {
+                self.add_turn(step, exchange);
+            }
             let missed = thread
                 .turns
                 .windows(2)

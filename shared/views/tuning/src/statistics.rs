@@ -31,10 +31,10 @@ impl Rate {
         let hits = count as f64;
         let trials = of as f64;
         let centre = (hits + Z * Z / 2.0) / (trials + Z * Z);
-        let reach = Z * (hits * (trials - hits) / trials + Z * Z / 4.0).sqrt() / (trials + Z * Z);
+        let margin = Z * (hits * (trials - hits) / trials + Z * Z / 4.0).sqrt() / (trials + Z * Z);
         let interval = [
-            if count == 0 { 0.0 } else { centre - reach },
-            if count == of { 1.0 } else { centre + reach },
+            if count == 0 { 0.0 } else { centre - margin },
+            if count == of { 1.0 } else { centre + margin },
         ];
         Self {
             count,

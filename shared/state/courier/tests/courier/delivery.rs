@@ -268,7 +268,11 @@ async fn a_refusal_is_reported_and_a_run_that_did_not_pass_is_not_pushed() {
     let mut forge = Forge::start(403).await;
     forge.rig.settings.retry_for = Duration::ZERO;
     let receiver = Receiver::start(&mut forge.rig, &[]).await;
-    let fields = json!({ "repo": forge.url, "deliver": { "pull_request": true }, "webhook": receiver.http.url("/") });
+    let fields = json!({
+        "repo": forge.url,
+        "deliver": { "pull_request": true },
+        "webhook": receiver.http.url("/"),
+    });
     let cancelled = forge.rig.submit(fields.clone()).await;
     forge.rig.runs.cancel(&cancelled).await.unwrap();
     let (id, commit) = forge.build(fields).await;

@@ -80,9 +80,10 @@ async fn a_new_letter_ends_neither_a_claim_nor_a_wait() {
 #[tokio::test]
 async fn retention_waits_for_unsent_letters_and_delete_frees_them() {
     let rig = Rig::on_services().await;
-    let job = job(
-        json!({ "webhook": "https://receiver.test", "deliver": { "remote": "https://git.test/a/b" } }),
-    );
+    let job = job(json!({
+        "webhook": "https://receiver.test",
+        "deliver": { "remote": "https://git.test/a/b" },
+    }));
     let mut submission = Submission::from(job);
     submission.origin.idempotency_key = Some("key".into());
     submission.origin.reply_to = Some("first".into());

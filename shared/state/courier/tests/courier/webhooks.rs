@@ -84,8 +84,7 @@ async fn the_standard_library_accepts_the_signature_of_either_secret_and_no_othe
 }
 
 #[tokio::test]
-async fn a_failed_call_is_repeated_by_the_next_courier_before_any_later_event_and_no_redirect_is_followed()
- {
+async fn a_failed_call_is_repeated_in_order_by_the_next_courier_and_no_redirect_is_followed() {
     let mut rig = Rig::on_one_machine().await;
     let receiver = Receiver::start(&mut rig, &[307, 503, 404]).await;
     let id = rig.submit(receiver.job()).await;

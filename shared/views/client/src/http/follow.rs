@@ -53,9 +53,11 @@ impl Follower {
                     data: Some(data),
                     ..
                 })) => {
-                    let position: u64 = id.parse().map_err(|error| self.client.foreign(error))?;
-                    let event =
-                        serde_json::from_str(&data).map_err(|error| self.client.foreign(error))?;
+                    let position: u64 = id
+                        .parse()
+                        .map_err(|error| self.client.unexpected_answer(error))?;
+                    let event = serde_json::from_str(&data)
+                        .map_err(|error| self.client.unexpected_answer(error))?;
                     self.from = position.saturating_add(1);
                     self.wait = Duration::ZERO;
                     return Ok(Some((position, event)));
@@ -94,7 +96,7 @@ impl Follower {
             .get(CONTENT_TYPE)
             .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
         {
-            return Err(self.client.foreign("no event stream"));
+            return Err(self.client.unexpected_answer("no event stream"));
         }
         Ok(Some(SseByteStream::new(response.bytes_stream()).boxed()))
     }

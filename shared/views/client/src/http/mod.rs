@@ -24,8 +24,8 @@ use url::Url;
 use crate::{
     ErrorKind, Events, Result, RunService, ServiceError,
     wire::{
-        BundleQuery, Demand, ListQuery, PauseRequest, Problem, SteerRequest, TranscriptPage,
-        TranscriptQuery, {self},
+        self, BundleQuery, Demand, ListQuery, PauseRequest, Problem, SteerRequest, TranscriptPage,
+        TranscriptQuery,
     },
 };
 
@@ -35,7 +35,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(75);
 /// Shorter than a server keeps an idle connection, so that no request is sent on one that is just closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Clones share their connections.
+/// The client of a Triyoke server. Clones share their connections.
 #[derive(Clone, Debug)]
 pub struct Client {
     http: reqwest::Client,
@@ -149,7 +149,7 @@ impl Client {
                 ErrorKind::Unavailable
                     .because(format!("{} answered {status}; try again later", self.base))
             }
-            Err(_) => self.foreign(status),
+            Err(_) => self.unexpected_answer(status),
         })
     }
 
@@ -161,7 +161,7 @@ impl Client {
         ))
     }
 
-    fn foreign(&self, answer: impl ToString) -> ServiceError {
+    fn unexpected_answer(&self, answer: impl ToString) -> ServiceError {
         let base = &self.base;
         let answer = headline(&answer.to_string(), 200);
         ErrorKind::Malformed.because(format!(
@@ -195,7 +195,7 @@ impl Client {
             .bytes()
             .await
             .map_err(|error| self.unreachable(&error))?;
-        serde_json::from_slice(&bytes).map_err(|error| self.foreign(error))
+        serde_json::from_slice(&bytes).map_err(|error| self.unexpected_answer(error))
     }
 
     async fn command(&self, id: &RunId, verb: &str, body: &impl Serialize) -> Result<RunView> {

@@ -58,10 +58,13 @@ pub(super) fn report(detail: &RunDetail) -> String {
     let document = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
         testsuites {
-            testsuite name=(run.title) tests=(cases.len()) failures=(failures) errors=(u8::from(unexplained))
+            testsuite name=(run.title) tests=(cases.len()) failures=(failures)
+                errors=(u8::from(unexplained))
                 skipped=(skipped) time=(run.running_seconds) {
                 @for case in &cases { "\n" (element(case)) }
-                @if let Some(log) = verdict.and_then(|verdict| verdict.blocker.as_ref()) { system-err { (log) } }
+                @if let Some(log) = verdict.and_then(|verdict| verdict.blocker.as_ref()) {
+                    system-err { (log) }
+                }
             }
         }
         "\n"

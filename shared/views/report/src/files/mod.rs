@@ -87,7 +87,7 @@ fn all_criteria(progress: &Progress) -> Vec<&Criterion> {
         .collect()
 }
 
-/// The modes make round names, but a run may have come from a server that nobody here vouches for.
+/// Where a round's verdict goes. An odd name is replaced, since a run may come from any server.
 fn verdict_path(index: usize, round: &str) -> String {
     let plain = (1..=64).contains(&round.len())
         && round

@@ -10,15 +10,13 @@ use triyoke_runs::RunDetail;
 use super::screenshots::Screenshot;
 use crate::{
     StandalonePage,
-    views::{
-        Links, {self},
-    },
+    views::{self, Links},
 };
 
 /// Keeps the page small enough to send. Later screenshots are linked to.
 const MAX_EMBEDDED_BYTES: usize = 16 << 20;
 
-/// A picture is stored once, however many criteria cite it.
+/// The report's screenshots. Each is stored once, however many criteria cite it.
 struct Pictures<'a> {
     embedded: &'a [Screenshot],
     /// Each with whether it is embedded.
@@ -46,13 +44,19 @@ fn sections(detail: &RunDetail, links: &Pictures) -> Markup {
         section { h2 { "Timeline" } (views::timeline(detail, links)) }
         @if !progress.rounds.is_empty() {
             section { h2 { "Scores" } (views::scores(detail, links)) }
-            @if run.mode == Mode::Design { section { h2 { "Gallery" } (views::gallery(detail, links)) } }
+            @if run.mode == Mode::Design {
+                section { h2 { "Gallery" } (views::gallery(detail, links)) }
+            }
             section { h2 { "Verdicts" } (verdicts(progress, links)) }
         }
-        @if !detail.job.prompt.is_empty() { section { h2 { "Request" } p.request { (detail.job.prompt) } } }
+        @if !detail.job.prompt.is_empty() {
+            section { h2 { "Request" } p.request { (detail.job.prompt) } }
+        }
         @if let Some(spec) = &progress.spec {
             section { h2 { "Spec" } (views::spec(spec)) }
-            @if !spec.sprints.is_empty() { section { h2 { "Sprints" } (views::contracts(progress)) } }
+            @if !spec.sprints.is_empty() {
+                section { h2 { "Sprints" } (views::contracts(progress)) }
+            }
         }
     }
 }
@@ -71,13 +75,15 @@ fn verdicts(progress: &Progress, links: &Pictures) -> Markup {
 
 impl<'a> Pictures<'a> {
     fn of(screenshots: &'a [Screenshot]) -> Self {
-        let totals = screenshots.iter().scan(0, |total, shot| {
-            *total += shot.bytes.len();
-            Some(*total)
-        });
-        let fitting = totals
-            .take_while(|total| *total <= MAX_EMBEDDED_BYTES)
-            .count();
+        let mut total = 0;
+        let mut fitting = 0;
+        for shot in screenshots {
+            total += shot.bytes.len();
+            if total > MAX_EMBEDDED_BYTES {
+                break;
+            }
+            fitting += 1;
+        }
         let entries = screenshots
             .iter()
             .enumerate()
@@ -91,11 +97,12 @@ impl<'a> Pictures<'a> {
     fn definitions(&self) -> Markup {
         html! {
             @for Screenshot { hash, format, bytes } in self.embedded {
+                @let media_type = format.to_mime_type();
                 div.enlarged popover id={ "large-" (hash) } {
                     button popovertarget={ "large-" (hash) } aria-label="Close the screenshot" {
                         svg {
                             image id={ "picture-" (hash) } width="100%" height="100%"
-                                href={ "data:" (format.to_mime_type()) ";base64," (STANDARD.encode(bytes)) } {}
+                                href={ "data:" (media_type) ";base64," (STANDARD.encode(bytes)) } {}
                         }
                     }
                 }
@@ -108,7 +115,8 @@ impl Links for Pictures<'_> {
     fn screenshot(&self, hash: &str, description: &str) -> Markup {
         html! {
             @match self.by_hash.get(hash) {
-                Some((_, true)) => button.shot popovertarget={ "large-" (hash) } aria-label=(description) {
+                Some((_, true)) => button.shot popovertarget={ "large-" (hash) }
+                    aria-label=(description) {
                     svg { use href={ "#picture-" (hash) } {} }
                 },
                 Some((shot, false)) => a.shot.none href=(shot.path()) { (description) },

@@ -59,12 +59,13 @@ pub(super) fn chart(rounds: &[Round]) -> Markup {
 }
 
 fn axes(rounds: &[Round]) -> Markup {
+    let label_every = rounds.len().div_ceil(MAX_LABELS);
     html! {
         @for level in (0..=10).step_by(2).map(f64::from) {
             line.grid x1="24" x2="100%" y1=(y(level)) y2=(y(level)) {}
             text x="16" y=(y(level) + 4.0) text-anchor="end" { (level) }
         }
-        @for (index, round) in rounds.iter().enumerate().step_by(rounds.len().div_ceil(MAX_LABELS)) {
+        @for (index, round) in rounds.iter().enumerate().step_by(label_every) {
             text x=(x(index, rounds)) y=(y(0.0) + 20.0) text-anchor="middle" { (round.name) }
         }
     }
@@ -84,11 +85,14 @@ fn series(
         .collect();
     html! {
         @for pair in points.windows(2) {
-            line x1=(x(pair[0].0, rounds)) y1=(y(pair[0].1)) x2=(x(pair[1].0, rounds)) y2=(y(pair[1].1)) {}
+            line x1=(x(pair[0].0, rounds)) y1=(y(pair[0].1)) x2=(x(pair[1].0, rounds))
+                y2=(y(pair[1].1)) {}
         }
         @for (index, score) in points {
             circle cx=(x(index, rounds)) cy=(y(score)) r=(if bold { 5 } else { 3 }) {
-                title { (format!("{}, round {}: {score:.1}", format::words(name), rounds[index].name)) }
+                title {
+                    (format!("{}, round {}: {score:.1}", format::words(name), rounds[index].name))
+                }
             }
         }
     }

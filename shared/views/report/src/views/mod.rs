@@ -17,7 +17,7 @@ pub use timeline::timeline;
 use triyoke_domain::Verdict;
 pub use verdict::{tally, verdict};
 
-/// All in which the dashboard and the report differ.
+/// How a view links to screenshots, rounds and steps. Only here do the dashboard and the report differ.
 pub trait Links {
     /// A small picture that opens in full.
     fn screenshot(&self, hash: &str, description: &str) -> Markup;
@@ -45,7 +45,9 @@ fn overall_score(verdict: &Verdict) -> Option<f64> {
 }
 
 fn step_link(name: &str, links: &dyn Links) -> Markup {
-    html! { @if let Some(address) = links.step(name) { a href=(address) { (name) } } @else { (name) } }
+    html! {
+        @if let Some(address) = links.step(name) { a href=(address) { (name) } } @else { (name) }
+    }
 }
 
 /// Drawings are laid out in shares of their width, so that they fit any screen while their text keeps its size.

@@ -12,7 +12,9 @@ pub fn scores(detail: &RunDetail, links: &dyn Links) -> Markup {
         div.scores {
             (chart(&detail.artifacts.rounds))
             table {
-                thead { tr { th { "Round" } th { "Verdict" } th { "Criteria" } th.figure { "Score" } } }
+                thead {
+                    tr { th { "Round" } th { "Verdict" } th { "Criteria" } th.figure { "Score" } }
+                }
                 tbody {
                     @for round in &detail.artifacts.rounds {
                         tr {
@@ -34,7 +36,11 @@ pub fn gallery(detail: &RunDetail, links: &dyn Links) -> Markup {
         ol.gallery {
             @for round in &detail.artifacts.rounds {
                 li.delivered[is_delivered(round, detail)] id={ "look-" (round.name) } {
-                    (look(round, links).unwrap_or_else(|| html! { p.shot.none { "No screenshot" } }))
+                    @if let Some(screenshot) = look(round, links) {
+                        (screenshot)
+                    } @else {
+                        p.shot.none { "No screenshot" }
+                    }
                     h3 { (title(round, detail, links)) b { (score(round)) } }
                     p.note { (headline(&round.summary, 160)) }
                 }

@@ -22,7 +22,9 @@ pub fn contracts(progress: &Progress) -> Markup {
                 header {
                     h3 { code { (sprint.id) } " " (sprint.title) }
                     p { (sprint.goal) }
-                    @if !sprint.depends_on.is_empty() { p.quiet { "After " (sprint.depends_on.join(", ")) } }
+                    @if !sprint.depends_on.is_empty() {
+                        p.quiet { "After " (sprint.depends_on.join(", ")) }
+                    }
                 }
                 div {
                     @if let Some(contract) = progress.contracts.get(&sprint.id) {

@@ -11,7 +11,9 @@ use crate::format;
 pub fn logo() -> Markup {
     html! {
         svg.logo viewBox="0 0 24 24" aria-hidden="true" {
-            path.planner d="M3.5 4 9.6 9.7" {} path.generator d="M20.5 4 14.4 9.7" {} path.evaluator d="M12 14v7.5" {}
+            path.planner d="M3.5 4 9.6 9.7" {}
+            path.generator d="M20.5 4 14.4 9.7" {}
+            path.evaluator d="M12 14v7.5" {}
         }
     }
 }
@@ -43,8 +45,12 @@ pub fn heading(run: &RunView) -> Markup {
 pub fn delivery(run: &RunView) -> Markup {
     html! {
         @match &run.delivery {
-            Some(Delivery::Delivered { remote, branch, pull_request: Some(url) }) if url.starts_with("https://") => {
-                p.reason #delivery { "Delivered to " (remote) " as " (branch) ", with the pull request " a href=(url) { (url) } }
+            Some(Delivery::Delivered { remote, branch, pull_request: Some(url) })
+                if url.starts_with("https://") => {
+                p.reason #delivery {
+                    "Delivered to " (remote) " as " (branch) ", with the pull request "
+                    a href=(url) { (url) }
+                }
             }
             Some(delivery) => p.reason #delivery { (delivery) },
             None => {}
@@ -62,7 +68,9 @@ pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
     let when = earlier.map(|round| format!(" in round {}", round.name));
     let tokens =
         run.tokens.input + run.tokens.cache_read + run.tokens.cache_write + run.tokens.output;
-    let fact = |name: &str, figure: String, rest: String| html! { div { dt { (name) } dd { b { (figure) } " " (rest) } } };
+    let fact = |name: &str, figure: String, rest: String| {
+        html! { div { dt { (name) } dd { b { (figure) } " " (rest) } } }
+    };
     html! {
         dl.facts {
             @if let Some(verdict) = verdict.filter(|verdict| !verdict.results.is_empty()) {
@@ -75,7 +83,8 @@ pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
             }
             (fact("Cost", format::dollars(run.cost_usd), format!("of {}", format::dollars(Some(run.max_usd)))))
             (fact("Time", format::duration(run.running_seconds), format::counted(run.turns, "turn")))
-            (fact("Tokens", format::tokens(tokens), format!("{:.0}% cached", run.tokens.cache_share * 100.0)))
+            @let cached = format!("{:.0}% cached", run.tokens.cache_share * 100.0);
+            (fact("Tokens", format::tokens(tokens), cached))
         }
     }
 }

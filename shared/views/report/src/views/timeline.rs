@@ -10,8 +10,11 @@ use crate::format;
 const LANE_HEIGHT: f64 = 34.0;
 const BAR_HEIGHT: f64 = 20.0;
 const NARROWEST_BAR: f64 = 0.004;
+/// Bars that overlap by no more than this count as one after the other.
+const OVERLAP_SECONDS: f64 = 0.002;
 
-/// Seconds on an axis that leaves out the times when no step was at work, such as a night's wait for approval.
+/// One step on its lane. The axis is in seconds, and leaves out the times when no step was at work,
+/// such as a night's wait for approval.
 struct Bar<'a> {
     step: &'a StepView,
     role: Role,
@@ -43,16 +46,17 @@ fn bars(steps: &[StepView]) -> Vec<Bar<'_>> {
 /// Each bar's row within its lane: the first that is free when it starts.
 fn rows(bars: &[&Bar]) -> Vec<usize> {
     let mut free_from: Vec<f64> = Vec::new();
-    let place = |bar: &&Bar| {
+    let mut rows = Vec::new();
+    for bar in bars {
         let row = free_from
             .iter()
-            .position(|free| *free <= bar.from + 0.002)
+            .position(|free| *free <= bar.from + OVERLAP_SECONDS)
             .unwrap_or(free_from.len());
         free_from.resize(free_from.len().max(row + 1), 0.0);
         free_from[row] = bar.to;
-        row
-    };
-    bars.iter().map(place).collect()
+        rows.push(row);
+    }
+    rows
 }
 
 fn lanes(bars: &[Bar]) -> Markup {
@@ -72,7 +76,9 @@ fn lane(role: Role, bars: &[&Bar], span: f64) -> Markup {
     let rows = rows(bars);
     let alone = |bar: &Bar| {
         bars.iter()
-            .filter(|other| other.from + 0.002 < bar.to && bar.from + 0.002 < other.to)
+            .filter(|other| {
+                other.from + OVERLAP_SECONDS < bar.to && bar.from + OVERLAP_SECONDS < other.to
+            })
             .count()
             < 2
     };
@@ -81,9 +87,11 @@ fn lane(role: Role, bars: &[&Bar], span: f64) -> Markup {
         svg class=(role) height=(LANE_HEIGHT) {
             line x1="0" x2="100%" y1="50%" y2="50%" {}
             @for (bar, row) in bars.iter().zip(rows) {
-                @let (row, height) = if alone(bar) { (0, BAR_HEIGHT) } else { (row, BAR_HEIGHT / depth) };
+                @let row = if alone(bar) { 0 } else { row };
+                @let height = if alone(bar) { BAR_HEIGHT } else { BAR_HEIGHT / depth };
                 @let width = ((bar.to - bar.from) / span).max(NARROWEST_BAR);
-                rect.running[bar.step.phase == StepPhase::Running] rx="3" height=(height) width=(percent(width))
+                rect.running[bar.step.phase == StepPhase::Running] rx="3" height=(height)
+                    width=(percent(width))
                     x=(percent((bar.from / span).min(1.0 - width)))
                     y=((LANE_HEIGHT - BAR_HEIGHT) / 2.0 + row as f64 * height) {
                     title { (bar.step.name) ", " (format::duration(bar.step.seconds)) }
@@ -95,17 +103,25 @@ fn lane(role: Role, bars: &[&Bar], span: f64) -> Markup {
 
 fn row(step: &StepView, status: Status, links: &dyn Links) -> Markup {
     let role = step.role.map_or("person", Role::as_str);
+    let is_running = step.phase == StepPhase::Running;
+    let is_queued = step.phase == StepPhase::Queued;
     html! {
         li id={ "step-" (step.name) } class=(role) {
-            span.rail.running[step.phase == StepPhase::Running].queued[step.phase == StepPhase::Queued]
-                role="img" aria-label=(role) {}
-            span.name { @if step.role.is_some() { (step_link(&step.name, links)) } @else { (step.name) } }
+            span.rail.running[is_running].queued[is_queued] role="img" aria-label=(role) {}
+            span.name {
+                @if step.role.is_some() { (step_link(&step.name, links)) } @else { (step.name) }
+            }
             span.gist {
                 @match step.phase {
-                    StepPhase::Queued if status == Status::Paused => i { "waiting for the run to resume" },
+                    StepPhase::Queued if status == Status::Paused => i {
+                        "waiting for the run to resume"
+                    },
                     StepPhase::Queued => i { "waiting for a worker" },
-                    StepPhase::Running => i { "at work on " (step.worker.as_deref().unwrap_or("a worker")) },
-                    StepPhase::Ended | StepPhase::Stopped => (step.summary.as_deref().unwrap_or("")),
+                    StepPhase::Running => i {
+                        "at work on " (step.worker.as_deref().unwrap_or("a worker"))
+                    },
+                    StepPhase::Ended | StepPhase::Stopped =>
+                        (step.summary.as_deref().unwrap_or("")),
                 }
             }
             span.figures {

@@ -17,14 +17,19 @@ pub fn verdict(round: &Round, links: &dyn Links) -> Markup {
         div.verdict {
             div {
                 p.byline {
-                    (outcome(verdict.passed)) span { (verdict.gist()) } code { (format::commit(&verdict.commit)) }
+                    (outcome(verdict.passed)) span { (verdict.gist()) }
+                    code { (format::commit(&verdict.commit)) }
                 }
                 @if let Some(blocker) = &verdict.blocker { pre.blocker tabindex="0" { (blocker) } }
-                @if !verdict.summary.is_empty() { h3 { "The evaluator says" } (markdown(&verdict.summary)) }
+                @if !verdict.summary.is_empty() {
+                    h3 { "The evaluator says" } (markdown(&verdict.summary))
+                }
                 @if !verdict.findings.is_empty() {
                     ul.findings { @for finding in &verdict.findings { li { (finding) } } }
                 }
-                @if !round.summary.is_empty() { h3 { "The generator says" } (markdown(&round.summary)) }
+                @if !round.summary.is_empty() {
+                    h3 { "The generator says" } (markdown(&round.summary))
+                }
             }
             (shots(&verdict.screenshots, &format!("The app in round {}", round.name), links))
         }
@@ -49,7 +54,9 @@ pub fn tally(verdict: &Verdict) -> Markup {
         span.tally {
             @if all > 0 { span { (passed) "/" (all) } }
             @if all <= MAX_TALLY {
-                @for result in &verdict.results { i.failed[!result.passed()] title=(result.criterion.id) {} }
+                @for result in &verdict.results {
+                    i.failed[!result.passed()] title=(result.criterion.id) {}
+                }
             }
         }
     }
@@ -61,7 +68,9 @@ fn criterion(round: &str, result: &CriterionResult, links: &dyn Links) -> Markup
         article.result id={ "result-" (round) "-" (criterion.id) } {
             div {
                 p.byline {
-                    (mark(result.passed(), result.standing.as_str())) code { (criterion.id) } span { (criterion.story) }
+                    (mark(result.passed(), result.standing.as_str()))
+                    code { (criterion.id) }
+                    span { (criterion.story) }
                 }
                 h4 { (criterion.text) }
                 @if !result.note.is_empty() { p.note { (result.note) } }
@@ -90,13 +99,18 @@ fn evidence(evidence: &Evidence, links: &dyn Links) -> Markup {
                 }
                 pre tabindex="0" { b { (evidence.action) } "\n" (evidence.excerpt) }
             }
-            (shots(&evidence.screenshots, &format!("Screenshot of evidence {}", evidence.id), links))
+            @let description = format!("Screenshot of evidence {}", evidence.id);
+            (shots(&evidence.screenshots, &description, links))
         }
     }
 }
 
 fn shots(hashes: &[String], description: &str, links: &dyn Links) -> Markup {
-    html! { @if !hashes.is_empty() { div.shots { @for hash in hashes { (links.screenshot(hash, description)) } } } }
+    html! {
+        @if !hashes.is_empty() {
+            div.shots { @for hash in hashes { (links.screenshot(hash, description)) } }
+        }
+    }
 }
 
 fn grade(grade: &Grade) -> Markup {

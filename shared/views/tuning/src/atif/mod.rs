@@ -20,7 +20,8 @@ pub struct Export<'a> {
     conversations: Vec<Conversation<'a>>,
 }
 
-/// It borrows from the transcripts and makes each step as it is written, so a long one is never in memory twice.
+/// One file of the export. It borrows from the transcripts and makes each step as it is written,
+/// so a long one is never in memory twice.
 #[derive(Serialize)]
 pub struct Trajectory<'a> {
     schema_version: &'static str,
@@ -65,7 +66,7 @@ impl<'a> Export<'a> {
         }
     }
 
-    /// By their paths within the export. The root carries the whole run's status and totals.
+    /// The trajectories, by their paths within the export. The root carries the whole run's status and totals.
     pub fn trajectories(&self) -> BTreeMap<String, Trajectory<'_>> {
         let detail = self.detail;
         let run = &self.detail.run;
@@ -93,9 +94,12 @@ impl<'a> Export<'a> {
             },
             run.cost_usd,
         );
-        root.extra = Some(
-            json!({"mode": run.mode, "status": run.status, "reason": run.reason, "commit": run.commit}),
-        );
+        root.extra = Some(json!({
+            "mode": run.mode,
+            "status": run.status,
+            "reason": run.reason,
+            "commit": run.commit,
+        }));
         parts
             .iter()
             .map(|part| (part.path(), part.trajectory(detail)))
@@ -103,7 +107,7 @@ impl<'a> Export<'a> {
             .collect()
     }
 
-    /// By their paths within the export. The caller fetches them from the run's blobs.
+    /// The images, by their paths within the export. The caller fetches them from the run's blobs.
     pub fn images(&self) -> BTreeMap<String, &BlobHash> {
         let results = self
             .conversations
@@ -125,7 +129,11 @@ impl Conversation<'_> {
     fn trajectory<'a>(&'a self, detail: &'a RunDetail) -> Trajectory<'a> {
         let Self { id, step, thread } = self;
         let tools = thread.opening.tools.iter().map(|tool| {
-            let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
+            let function = json!({
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.schema,
+            });
             json!({"type": "function", "function": function})
         });
         let spend = thread
@@ -147,7 +155,9 @@ impl Conversation<'_> {
             "source": "system",
             "timestamp": self.step.started_at,
             "message": format!("Step {}", self.thread.opening.name),
-            "observation": {"results": [{"content": self.step.summary, "subagent_trajectory_ref": [reference]}]},
+            "observation": {
+                "results": [{"content": self.step.summary, "subagent_trajectory_ref": [reference]}],
+            },
         }))
     }
 }
@@ -158,7 +168,11 @@ impl<'a> Trajectory<'a> {
             schema_version: "ATIF-v1.8",
             session_id: &detail.run.id,
             trajectory_id: id,
-            agent: json!({"name": "triyoke", "version": env!("CARGO_PKG_VERSION"), "model_name": detail.run.model}),
+            agent: json!({
+                "name": "triyoke",
+                "version": env!("CARGO_PKG_VERSION"),
+                "model_name": detail.run.model,
+            }),
             steps,
             final_metrics: Value::Null,
             extra: None,

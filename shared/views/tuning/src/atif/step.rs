@@ -160,7 +160,12 @@ impl<'a> Step<'a> {
 
 impl<'a> Observed<'a> {
     fn of(result: &'a CallResult) -> Self {
-        let image = |it: &StoredImage| json!({"type": "image", "source": {"media_type": it.media_type, "path": image_path(it)}});
+        let image = |it: &StoredImage| {
+            json!({
+                "type": "image",
+                "source": {"media_type": it.media_type, "path": image_path(it)},
+            })
+        };
         let content = match &result.images[..] {
             [] => Value::String(result.shown()),
             images => once(json!({"type": "text", "text": result.shown()}))

@@ -17,6 +17,8 @@ pub struct Judged<'a> {
     pub verdict: Option<&'a Verdict>,
 }
 
+/// The evaluator's mistakes on a set of apps.
+///
 /// A criterion that has no result, or a pass without evidence, is in `unjudged` and in none of the rates.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Calibration {

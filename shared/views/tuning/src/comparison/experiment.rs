@@ -77,7 +77,7 @@ pub struct Plan {
     pub task: String,
     pub variant: String,
     pub build: Job,
-    /// It `continues` a stand-in, until the build has an id.
+    /// The grader's job. Its `continues` is a placeholder until the build has an id.
     pub grade: Job,
 }
 
@@ -129,22 +129,20 @@ impl Experiment {
             .repeats
             .saturating_mul(self.tasks.len())
             .saturating_mul(self.variants.len());
-        let problem = match () {
-            () if trials == 0 => {
-                "an experiment needs at least one each of tasks, variants and repeats".to_owned()
-            }
-            () if trials > MAX_TRIALS => {
-                format!("tasks × variants × repeats is {trials}; the limit is {MAX_TRIALS}")
-            }
-            () if !(1..=MAX_PARALLEL).contains(&self.parallel) => {
-                format!("parallel must be from 1 to {MAX_PARALLEL}")
-            }
-            () => return Ok(()),
+        let problem = if trials == 0 {
+            "an experiment needs at least one each of tasks, variants and repeats".to_owned()
+        } else if trials > MAX_TRIALS {
+            format!("tasks × variants × repeats is {trials}; the limit is {MAX_TRIALS}")
+        } else if !(1..=MAX_PARALLEL).contains(&self.parallel) {
+            format!("parallel must be from 1 to {MAX_PARALLEL}")
+        } else {
+            return Ok(());
         };
         Err(JobError(problem))
     }
 
-    /// Holds nothing of any variant's. It gets no local context either, since commit subjects give a mode away.
+    /// The job that grades a task's builds. It holds nothing of any variant's.
+    /// It gets no local context either, since commit subjects give a mode away.
     fn grading(&self, task: &Task, base: &Job) -> Result<Job, JobError> {
         let spec = task
             .spec
@@ -208,21 +206,20 @@ impl Task {
 
 impl Default for Experiment {
     fn default() -> Self {
-        let (name, base, grader, tasks, variants) = Default::default();
         Self {
-            name,
+            name: String::new(),
             repeats: 3,
             max_usd: None,
             parallel: 4,
-            base,
-            grader,
-            tasks,
-            variants,
+            base: Variant::default(),
+            grader: Grader::default(),
+            tasks: Vec::new(),
+            variants: Vec::new(),
         }
     }
 }
 
-/// Names go into keys, labels and file names.
+/// Refuses names that repeat or are not plain, since they go into keys, labels and file names.
 fn check_names<'a>(
     whose: &str,
     names: impl IntoIterator<Item = &'a String>,
@@ -232,7 +229,8 @@ fn check_names<'a>(
         let plain = name
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        if !plain || !(1..=40).contains(&name.len()) || !seen.insert(name) {
+        let is_new = seen.insert(name);
+        if !plain || !(1..=40).contains(&name.len()) || !is_new {
             let name = headline(name, 60);
             return Err(JobError(format!(
                 "{whose} needs its own `name` of 1 to 40 letters, digits, - or _, not `{name}`"

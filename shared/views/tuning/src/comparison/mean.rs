@@ -27,8 +27,8 @@ impl Mean {
                 .map(|value| (value - mean).powi(2))
                 .sum::<f64>()
                 / freedom as f64;
-            let reach = student(freedom) * (variance / count).sqrt();
-            [(mean - reach).max(0.0), (mean + reach).min(most)]
+            let margin = student(freedom) * (variance / count).sqrt();
+            [(mean - margin).max(0.0), (mean + margin).min(most)]
         });
         Some(Self { mean, interval })
     }

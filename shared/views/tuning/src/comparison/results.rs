@@ -63,10 +63,10 @@ impl Comparison {
             .iter()
             .map(|task| sum_up(Some(&task.name)))
             .collect();
-        let rivals = by_task
+        let first_and_others = by_task
             .iter()
             .filter_map(|summaries| summaries.split_first());
-        let worse = rivals
+        let worse = first_and_others
             .flat_map(|(first, others)| others.iter().filter_map(|it| it.regression(first)))
             .collect();
         Self {
@@ -150,7 +150,7 @@ impl Summary {
 
     fn regression(&self, first: &Summary) -> Option<Regression> {
         // Rounded, so that the order of a sum cannot tell equal shares apart.
-        let standing = |it: &Summary| Some((it.passed.rate?, (it.criteria?.mean * 1e6).round()));
+        let rank = |it: &Summary| Some((it.passed.rate?, (it.criteria?.mean * 1e6).round()));
         let words = |it: &Summary| {
             let criteria = percent(it.criteria.map_or(0.0, |share| share.mean));
             format!(
@@ -163,7 +163,7 @@ impl Summary {
         let caveat = if beyond_noise { "" } else { " (may be noise)" };
         let description = format!("{task}: {}, and {}{caveat}", words(self), words(first));
         let variant = self.variant.clone();
-        (standing(self)? < standing(first)?).then_some(Regression {
+        (rank(self)? < rank(first)?).then_some(Regression {
             task,
             variant,
             beyond_noise,

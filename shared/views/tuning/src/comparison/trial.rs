@@ -85,7 +85,7 @@ pub fn is_void(detail: &RunDetail) -> bool {
     }
 }
 
-/// A grader that only left criteria unjudged has found none.
+/// Whether the grader found something wrong. Leaving criteria unjudged does not count.
 fn finds_fault(verdict: &Verdict) -> bool {
     verdict.blocker.is_some()
         || verdict

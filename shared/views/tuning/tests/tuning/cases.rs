@@ -138,11 +138,16 @@ fn an_empty_or_oversized_set_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(9), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 64, rng_seed: RngSeed::Fixed(9), ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_seeded_app_differs_from_its_twin_by_the_replacement_alone(
-        before in "[a-z \n]{0,20}", find in "X[a-z\n\"']{0,8}", after in "[a-z \n]{0,20}", replace in "[a-z$\\\\]{0,8}",
+        before in "[a-z \n]{0,20}",
+        find in "X[a-z\n\"']{0,8}",
+        after in "[a-z \n]{0,20}",
+        replace in "[a-z$\\\\]{0,8}",
     ) {
         let case = read(&format!("{before}{find}{after}"), &[["C2", &find, &replace]]).unwrap();
         prop_assert_eq!(&case.files(Version::Seeded)["page"], &format!("{before}{replace}{after}"));

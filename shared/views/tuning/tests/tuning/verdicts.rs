@@ -1,8 +1,6 @@
 use triyoke_domain::{
     CriterionResult, Grade, Rubric,
-    Standing::{
-        Failed, Passed, Unsupported, {self},
-    },
+    Standing::{self, Failed, Passed, Unsupported},
     Verdict,
 };
 use triyoke_tuning::{

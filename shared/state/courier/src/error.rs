@@ -1,3 +1,5 @@
+//! Which errors of a send are worth another attempt.
+
 use triyoke_broker::BrokerError;
 use triyoke_domain::JobError;
 use triyoke_egress::Incident;
@@ -6,15 +8,15 @@ use triyoke_runs::RunsError;
 
 /// Why an announcement did not arrive.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Failure {
+pub(crate) enum SendError {
     /// A later attempt may get through.
     Transient(String),
     Permanent(String),
-    /// It was not tried, since its receiver has enough of ours to answer.
-    Crowded,
+    /// Its receiver has too many calls in flight, or this process has no RabbitMQ.
+    NotTried,
 }
 
-impl Failure {
+impl SendError {
     pub fn new(is_transient: bool, reason: impl ToString) -> Self {
         if is_transient {
             Self::Transient(reason.to_string())
@@ -24,7 +26,7 @@ impl Failure {
     }
 }
 
-impl From<BrokerError> for Failure {
+impl From<BrokerError> for SendError {
     fn from(error: BrokerError) -> Self {
         // A missing permission is the operator's to put right, and must not cost anyone a result.
         Self::new(
@@ -34,13 +36,13 @@ impl From<BrokerError> for Failure {
     }
 }
 
-impl From<Incident> for Failure {
+impl From<Incident> for SendError {
     fn from(incident: Incident) -> Self {
         Self::new(!matches!(incident, Incident::Refused { .. }), incident)
     }
 }
 
-impl From<RunsError> for Failure {
+impl From<RunsError> for SendError {
     fn from(error: RunsError) -> Self {
         Self::new(
             error.is_transient() || matches!(error, RunsError::NewerFormat { .. }),
@@ -49,7 +51,7 @@ impl From<RunsError> for Failure {
     }
 }
 
-impl From<GitError> for Failure {
+impl From<GitError> for SendError {
     fn from(error: GitError) -> Self {
         // The operator can install git, and renew a token or widen its permissions.
         Self::new(
@@ -60,7 +62,7 @@ impl From<GitError> for Failure {
 }
 
 /// The job passed these checks when it was taken, so this courier's settings differ. Another's may not.
-impl From<JobError> for Failure {
+impl From<JobError> for SendError {
     fn from(error: JobError) -> Self {
         Self::Transient(error.0)
     }
