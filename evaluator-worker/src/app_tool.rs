@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use triyoke_agent::{
     Result, arguments,
     tools::{Returned, Tool, ToolContext, spec},
@@ -13,11 +14,18 @@ use triyoke_domain::{CheckStep, EvidenceKind};
 use triyoke_transcript::{Fact, ToolSpec};
 use triyoke_workspace::Running;
 
+/// The `app` tool.
 pub(crate) struct AppTool(pub Arc<Running>);
 
-#[derive(Deserialize)]
-#[serde(tag = "do", rename_all = "snake_case")]
-enum Input {
+#[derive(Deserialize, JsonSchema)]
+struct Input {
+    #[serde(rename = "do")]
+    action: Action,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Action {
     Reset,
     Stop,
     Restart,
@@ -29,29 +37,25 @@ impl Tool for AppTool {
     fn spec(&self) -> ToolSpec {
         let description = "`reset` returns the app to a fresh install and closes the browser's pages, so go on with \
             `goto`. `stop` ends its server, and `restart` starts it anew with its data. `log` shows the server's new output.";
-        spec(
-            "app",
-            description,
-            json!({"do": {"type": "string", "enum": ["reset", "stop", "restart", "log"]}}),
-            &["do"],
-        )
+        spec::<Input>("app", description)
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        let (started, done) = match arguments!(input) {
-            Input::Log => return Ok(citable(Returned::text(self.0.log().await?), None)),
-            Input::Reset => (
+        let Input { action } = arguments!(input);
+        let (started, done) = match action {
+            Action::Log => return Ok(citable(Returned::text(self.0.log().await?), None)),
+            Action::Reset => (
                 self.0.reset().await?,
                 Returned::text("The app is as freshly installed.").with_fact(Fact::AppReset),
             ),
-            Input::Stop => {
+            Action::Stop => {
                 self.0.stop().await?;
                 return Ok(citable(
                     Returned::text("The app has stopped."),
                     Some(CheckStep::Stop),
                 ));
             }
-            Input::Restart => (
+            Action::Restart => (
                 self.0.restart().await?,
                 citable(
                     Returned::text("The app has restarted."),

@@ -1,7 +1,5 @@
 //! Turns passed criteria into checks, and replays those on later commits.
 
-use std::sync::Arc;
-
 use serde_json::json;
 use triyoke_agent::{Memory, Observation, Result, StepContext};
 use triyoke_domain::{
@@ -10,11 +8,12 @@ use triyoke_domain::{
 use triyoke_workspace::{Replayed, Running, is_conclusive, is_whole_flow};
 
 use crate::{
-    evaluate::start,
     record::{Judging, Recorded},
+    start::start,
 };
 
-/// Calls in one check. A longer one would be slow to replay, and would go red for other criteria's sake.
+/// The most calls in one check. A longer one would be slow to replay, and would go red for other
+/// criteria's sake.
 const MAX_CALLS: usize = 12;
 
 /// Replays each list of steps once, since one flow often proves several criteria.
@@ -24,7 +23,7 @@ struct Replayer<'a> {
 }
 
 pub(crate) async fn replay(
-    step: &Arc<StepContext>,
+    step: &StepContext,
     app: &App,
     checks: &[Check],
     partial: bool,
@@ -55,7 +54,7 @@ pub(crate) async fn replay(
             format!("Its check is red. The steps are {action}\n{report}")
         };
         let id = format!("check{}", index + 1);
-        let step = step.lease.id.name.clone();
+        let step = step.id().name.clone();
         let commit = app.commit.id.clone();
         let evidence = vec![Evidence {
             id,
@@ -74,14 +73,14 @@ pub(crate) async fn replay(
             evidence,
         });
     }
+    let summary = if tests.is_empty() {
+        ""
+    } else {
+        "The test commands passed."
+    };
     Ok(Assessment {
         claims,
-        summary: if tests.is_empty() {
-            ""
-        } else {
-            "The test commands passed."
-        }
-        .to_owned(),
+        summary: summary.to_owned(),
         ..Assessment::default()
     })
 }
@@ -121,8 +120,9 @@ pub(crate) async fn keep(
     Ok(kept)
 }
 
-/// The cited calls alone if they are a whole flow, and then with all that led up to them since the app was reset. There
-/// are none if a cited call cannot be repeated whole, because what is left might prove less than the criterion.
+/// The lists of steps that could be a check: the cited calls alone if they are a whole flow, and
+/// then with all that led up to them since the app was reset. There are none if a cited call cannot
+/// be repeated whole, because what is left might prove less than the criterion.
 fn candidates(
     observations: &[Observation],
     cited: &[String],
@@ -165,7 +165,8 @@ fn candidates(
         .collect()
 }
 
-/// A look at a file or a log is left out of a check, since it asserts nothing.
+/// Whether a cited call allows a check. A look at a file or a log is left out of a check, since it
+/// asserts nothing.
 fn can_stand_in_check(
     Observation {
         evidence, repeat, ..
@@ -192,17 +193,16 @@ mod tests {
     use super::*;
 
     fn seen(id: &str, actions: Value) -> Observation {
-        let (step, commit, action, excerpt, screenshots) = Default::default();
         let kind = EvidenceKind::Browser;
         let evidence = Evidence {
             id: id.into(),
-            step,
-            commit,
+            step: String::new(),
+            commit: String::new(),
             kind,
             failed: false,
-            action,
-            excerpt,
-            screenshots,
+            action: String::new(),
+            excerpt: String::new(),
+            screenshots: Vec::new(),
         };
         Observation {
             evidence,
@@ -245,7 +245,11 @@ mod tests {
 
     #[test]
     fn no_check_is_made_from_some_of_what_was_cited() {
-        let flow = json!([{"do": "goto", "url": "/"}, {"do": "tap", "text": "Add"}, {"do": "expect", "text": "Run"}]);
+        let flow = json!([
+            {"do": "goto", "url": "/"},
+            {"do": "tap", "text": "Add"},
+            {"do": "expect", "text": "Run"},
+        ]);
         let observations = [
             seen("ev1", flow.clone()),
             Observation {

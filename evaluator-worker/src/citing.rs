@@ -4,7 +4,8 @@ use serde_json::json;
 use triyoke_agent::{Memory, Observation};
 use triyoke_domain::{CheckStep, Evidence, text::excerpt};
 
-/// After a failed browser call's id, this names its actions up to the last `expect` that held.
+/// The ending that, after a failed browser call's id, names its actions up to the last `expect`
+/// that held.
 const HELD: &str = "-held";
 const ACTION_BYTES: usize = 600;
 
@@ -15,7 +16,8 @@ pub(crate) fn evidence(memory: &Memory, id: &str) -> Option<Evidence> {
     }
 }
 
-/// It has an id of its own and holds nothing of the action that failed, so citing the whole call supports no pass.
+/// The part of a failed call that held. It has an id of its own and holds nothing of the action
+/// that failed, so citing the whole call supports no pass.
 fn held_part(
     Observation {
         evidence, repeat, ..

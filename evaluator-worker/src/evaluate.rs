@@ -4,73 +4,62 @@ use std::sync::Arc;
 
 use serde_json::json;
 use triyoke_agent::{
-    Conversation, Interrupt, Memory, Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
-    prompt, tools,
+    Agent, Conversation, Memory, Result, StepContext, WorkspaceUse,
+    briefing::{self, Briefing},
+    prompt,
+    tools::{self, Tool},
 };
-use triyoke_domain::{App, Assessment, BlobHash, Evaluation, Mode};
-use triyoke_runs::Batch;
-use triyoke_workspace::{Fault, Running};
+use triyoke_domain::{Assessment, BlobHash, Evaluation, Mode};
+use triyoke_workspace::Running;
 
 use crate::{
     app_tool::AppTool,
     checks,
-    hands_off::HandsOff,
+    guarded_bash::GuardedBash,
     record::{Judging, Record},
-    report::{
-        Report, {self},
-    },
+    start::start,
+    submit::{Submission, submit},
 };
 
 const KEPT_SCREENSHOTS: usize = 12;
 const ON_RESUME: &str = "You are in a new sandbox, and the app has been reset. Your recorded results and evidence ids still hold.";
 
-pub(crate) async fn evaluate(
-    step: &Arc<StepContext>,
-    evaluation: &Evaluation,
-) -> Result<Assessment> {
+pub(crate) async fn evaluate(step: &StepContext, evaluation: &Evaluation) -> Result<Assessment> {
     let running = match start(step, &evaluation.app, &[], evaluation.needs_page).await? {
         Ok(running) => Arc::new(running),
         Err(blocked) => return Ok(blocked),
     };
     let judging = Arc::new(Judging {
-        step: step.lease.id.name.clone(),
+        step: step.id().name.clone(),
         evaluation: evaluation.clone(),
     });
-    let mut conversation = Conversation::load(step).await?;
-    conversation.tools = tools::for_testing(&running.workspace);
-    conversation.observed = Some(running.workspace.clone());
-    conversation.tools.retain(|tool| tool.name() != "bash");
-    conversation.tools.insert(
-        0,
-        Box::new(HandsOff::new(&running, &evaluation.app.commit.id)),
-    );
-    conversation.tools.push(Box::new(AppTool(running.clone())));
-    conversation.tools.push(Box::new(Record(judging.clone())));
-    conversation.tools.push(report::submit(judging.clone()));
-    conversation.cites_evidence = true;
-    conversation.on_resume = ON_RESUME;
+    let agent = Agent::load(step).await?;
 
     let shared = Briefing::of_run(step)
         .section("How the app runs", briefing::launch(&evaluation.app.launch));
     let ((page, first_look), shared, task) = tokio::try_join!(
-        open_page(step, &running, conversation.is_new()),
+        open_page(step, &running, agent.is_new()),
         shared.with_local_context(step, &running.workspace),
         task(step, evaluation, &running),
     )?;
     let task = task.section("The page that is open now", page);
-    let concluded = conversation
-        .run::<Report>(prompt!(step, "evaluator"), shared.text(), task.text())
-        .await?;
+    let conversation = Conversation {
+        system: prompt!(step, "evaluator"),
+        shared: shared.text(),
+        task: task.text(),
+        tools: judging_tools(&running, &judging),
+        workspace: WorkspaceUse::Observed(running.workspace.clone()),
+        cites_evidence: true,
+        on_resume: ON_RESUME,
+    };
+    let concluded = agent.run::<Submission>(conversation).await?;
 
     let memory = &concluded.memory;
-    let unfinished = |reason| Report {
+    let unfinished = |reason| Submission {
         summary: format!("The evaluator did not finish: {reason}."),
-        ..Report::default()
+        ..Submission::default()
     };
-    let Report {
+    let Submission {
         summary,
         scores,
         findings,
@@ -84,41 +73,25 @@ pub(crate) async fn evaluate(
             .collect(),
         checks: checks::keep(step, &running, &judging, &results, memory).await?,
         screenshots: screenshots(first_look, memory),
-        scores,
+        scores: scores.into_iter().map(Into::into).collect(),
         findings,
         summary,
     })
 }
 
-/// Sets the commit up in a fresh sandbox and starts it. An app that will not start is assessed on that alone.
-pub(crate) async fn start(
-    step: &Arc<StepContext>,
-    app: &App,
-    tests: &[String],
-    needs_page: bool,
-) -> Result<Result<Running, Assessment>> {
-    let (workspace, ()) = tokio::try_join!(
-        step.open_at(Some(&app.commit)),
-        step.announce("setting up and starting the app")
-    )?;
-    // A browser that cannot start is reported when it is first used.
-    let warm = async { app.launch.start.is_some() && workspace.browser.warm().await.is_ok() };
-    let (launched, _) = tokio::join!(workspace.launch(&app.launch, tests, needs_page), warm);
-    let launched = launched?;
-    step.keep_downloads(&workspace).await?;
-    // No generator chose the hosts of a repository that is only judged, so a refusal says nothing about the app.
-    let is_only_judged = step.job().mode == Mode::Evaluate && step.job().repo.is_some();
-    if is_only_judged && let Some(reason) = launched.as_ref().err().and_then(Fault::unlisted_hosts)
-    {
-        return Err(Interrupt::blocked(reason));
-    }
-    Ok(launched.map_err(|fault| Assessment {
-        blocker: Some(step.mask(fault.report)),
-        ..Assessment::default()
-    }))
+fn judging_tools(running: &Arc<Running>, judging: &Arc<Judging>) -> Vec<Box<dyn Tool>> {
+    let commit = &judging.evaluation.app.commit.id;
+    let mut tools = tools::for_testing(&running.workspace);
+    tools.retain(|tool| tool.name() != "bash");
+    tools.insert(0, Box::new(GuardedBash::new(running, commit)));
+    tools.push(Box::new(AppTool(running.clone())));
+    tools.push(Box::new(Record(judging.clone())));
+    tools.push(submit(judging.clone()));
+    tools
 }
 
-/// Saves the evaluator a turn, and gives every verdict a picture. It is no evidence, since the evaluator did nothing.
+/// Opens the app's first page, which saves the evaluator a turn and gives every verdict a picture.
+/// It is no evidence, since the evaluator did nothing.
 async fn open_page(
     step: &StepContext,
     running: &Running,
@@ -134,13 +107,8 @@ async fn open_page(
     } else {
         browser.replay(&actions).await?
     };
-    let mut batch = Batch::default();
-    let hashes = report
-        .screenshots
-        .into_iter()
-        .map(|shot| batch.blob(shot.bytes))
-        .collect();
-    step.lease.store(batch).await?;
+    let shots = report.screenshots.into_iter().map(|shot| shot.bytes.into());
+    let hashes = step.store_blobs(shots.collect()).await?;
     Ok((report.text, hashes))
 }
 
@@ -172,8 +140,7 @@ async fn task(step: &StepContext, evaluation: &Evaluation, running: &Running) ->
         (true, _) => prompt!(step, "grading-examples"),
     };
     let base = step
-        .lease
-        .progress
+        .progress()
         .base
         .as_ref()
         .filter(|_| step.job().mode != Mode::Evaluate)

@@ -1,16 +1,17 @@
 //! The evaluator: reviews contracts, replays checks, and judges one commit in a fresh sandbox.
 //!
-//! Invariant: the evidence in an assessment comes from the harness's own record of what ran. A model can cite it, and
-//! cannot write it.
+//! Invariant: the evidence in an assessment comes from the harness's own record of what ran. A
+//! model can cite it, and cannot write it.
 
 mod app_tool;
 mod checks;
 mod citing;
 mod evaluate;
-mod hands_off;
+mod guarded_bash;
 mod record;
-mod report;
 mod review;
+mod start;
+mod submit;
 
 use std::sync::Arc;
 
@@ -27,7 +28,7 @@ impl Worker for Evaluator {
     }
 
     async fn work(&self, step: &Arc<StepContext>) -> Result<Outcome> {
-        match step.lease.task() {
+        match step.task() {
             Task::Evaluate(evaluation) => evaluate::evaluate(step, evaluation)
                 .await
                 .map(Outcome::Assessed),

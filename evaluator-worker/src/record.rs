@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use triyoke_agent::{
@@ -23,21 +24,30 @@ pub(crate) struct Judging {
     pub evaluation: Evaluation,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+/// The evaluator's result for one criterion.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Recorded {
     pub criterion: String,
     pub passed: bool,
+    /// What you saw. For a failure: steps, expected, actual, and the file, line and cause if found.
     #[serde(default)]
+    #[schemars(!default)]
     pub note: String,
+    /// Ids such as ev7, from earlier turns.
     #[serde(default)]
+    #[schemars(!default)]
     pub evidence: Vec<String>,
+    /// True if the cited calls assert all of the criterion, so that replaying them can stand in for
+    /// you.
     #[serde(default)]
+    #[schemars(!default)]
     pub check: bool,
 }
 
+/// The `record` tool.
 pub(crate) struct Record(pub Arc<Judging>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Input {
     results: Vec<Recorded>,
 }
@@ -126,20 +136,8 @@ impl Judging {
 #[async_trait]
 impl Tool for Record {
     fn spec(&self) -> ToolSpec {
-        let result = json!({"type": "object", "required": ["criterion", "passed", "note", "evidence", "check"], "properties": {
-            "criterion": {"type": "string"},
-            "passed": {"type": "boolean"},
-            "note": {"type": "string", "description": "What you saw. For a failure: steps, expected, actual, and the file, line and cause if found."},
-            "evidence": {"type": "array", "items": {"type": "string"}, "description": "Ids such as ev7, from earlier turns."},
-            "check": {"type": "boolean", "description": "True if the cited calls assert all of the criterion, so that replaying them can stand in for you."},
-        }});
         let description = "Records results for criteria. A later result replaces an earlier one.";
-        spec(
-            "record",
-            description,
-            json!({"results": {"type": "array", "items": result}}),
-            &["results"],
-        )
+        spec::<Input>("record", description)
     }
 
     async fn call(&self, input: &Value, context: &ToolContext<'_>) -> Result<Returned> {
@@ -172,9 +170,10 @@ impl Tool for Record {
         } else {
             format!("Still open: {open}.")
         };
-        let returned = match objections.is_empty() {
-            true => Returned::text(format!("Recorded. {left}")),
-            false => Returned::error(format!("Recorded, but {}. {left}", objections.join("; "))),
+        let returned = if objections.is_empty() {
+            Returned::text(format!("Recorded. {left}"))
+        } else {
+            Returned::error(format!("Recorded, but {}. {left}", objections.join("; ")))
         };
         Ok(returned.with_fact(Fact::Recorded { recap, value }))
     }

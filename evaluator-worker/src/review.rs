@@ -1,24 +1,23 @@
 //! The evaluator's side of a sprint's contract.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use triyoke_agent::{
-    Conversation, Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Agent, Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
-    tools::{Submit, ToolContext, criteria_schema},
+    tools::{CriterionInput, Submit, ToolContext},
 };
-use triyoke_domain::{Contract, Criterion, Outcome, Sprint, check_criteria};
+use triyoke_domain::{Contract, Outcome, Sprint, check_criteria};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Review {
     agreed: bool,
+    /// What you changed, and why.
     #[serde(default)]
     notes: String,
     #[serde(default)]
-    criteria: Vec<Criterion>,
+    criteria: Vec<CriterionInput>,
 }
 
 pub(crate) async fn review(
@@ -27,33 +26,11 @@ pub(crate) async fn review(
     proposal: &Contract,
 ) -> Result<Outcome> {
     let proposed = proposal.clone();
-    let accept = move |Review {
-                           agreed,
-                           notes,
-                           criteria,
-                       },
-                       _: &ToolContext| match agreed {
-        true if criteria.is_empty() || criteria == proposed.criteria => {
-            Ok((true, proposed.clone()))
-        }
-        _ => check_criteria(criteria)
-            .map(|criteria| (false, Contract { notes, criteria }))
-            .map_err(|error| error.0),
-    };
-    let properties = json!({
-        "agreed": {"type": "boolean"},
-        "notes": {"type": "string", "description": "What you changed, and why."},
-        "criteria": criteria_schema(),
-    });
-    let mut conversation = Conversation::load(step).await?;
+    let accept = move |review, _: &ToolContext| accept(review, &proposed);
     let description =
         "Agrees to the contract as it stands, or answers with a full amended list of criteria.";
-    conversation
-        .tools
-        .push(Submit::boxed(description, properties, &["agreed"], accept));
     let others: Vec<_> = step
-        .lease
-        .progress
+        .progress()
         .contracts
         .values()
         .flat_map(|contract| contract.criteria.clone())
@@ -62,17 +39,29 @@ pub(crate) async fn review(
         .section("The sprint", briefing::sprint(sprint))
         .section("The criteria of other sprints", briefing::criteria(&others))
         .section("The proposed contract", briefing::contract(proposal));
-    let concluded = conversation
-        .run(
-            prompt!(step, "review"),
-            Briefing::of_run(step).text(),
-            task.text(),
-        )
-        .await?;
+    let conversation = Conversation {
+        system: prompt!(step, "review"),
+        shared: Briefing::of_run(step).text(),
+        task: task.text(),
+        tools: vec![Submit::boxed(description, accept)],
+        ..Conversation::default()
+    };
+    let concluded = Agent::load(step).await?.run(conversation).await?;
     Ok(concluded
         .submitted
         .map_or_else(Outcome::Stalled, |(agreed, contract)| Outcome::Reviewed {
             agreed,
             contract,
         }))
+}
+
+/// Whether the review agrees, and the contract that it stands for.
+fn accept(review: Review, proposed: &Contract) -> Result<(bool, Contract), String> {
+    let criteria = CriterionInput::into_criteria(review.criteria);
+    if review.agreed && (criteria.is_empty() || criteria == proposed.criteria) {
+        return Ok((true, proposed.clone()));
+    }
+    let criteria = check_criteria(criteria).map_err(|error| error.0)?;
+    let notes = review.notes;
+    Ok((false, Contract { notes, criteria }))
 }

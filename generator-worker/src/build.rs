@@ -2,65 +2,76 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use triyoke_agent::{
-    Checklist, Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Checklist, Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
-    tools::{Submit, Tool, ToolContext},
+    tools::{Schema, Submit, Tool, ToolContext},
 };
-use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Launch, Mode, Outcome};
+use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Mode, Outcome};
 
-use crate::{committable::Committable, features, verify::Verify, workbench};
+use crate::{
+    committable::Committable,
+    features,
+    verify::Verify,
+    workbench::{self, LaunchInput},
+};
 
-#[derive(Default, Serialize, Deserialize)]
+/// What the generator submits. Only a design round has a `direction`, and only a feature `passes`.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct Submission {
+    /// A line fit for a commit; then what you verified, and what falls short.
     summary: String,
-    #[serde(flatten)]
-    launch: Launch,
     direction: Option<Direction>,
     #[serde(default)]
     passes: bool,
+    /// Ids such as ev7.
     #[serde(default)]
     evidence: Vec<String>,
+    #[serde(flatten)]
+    launch: LaunchInput,
 }
 
 pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outcome> {
-    let (mut conversation, workspace) = workbench::open(step, build.base.as_ref()).await?;
-    let feature_list = features::lend_list(step, &workspace, &build.goal).await?;
-    conversation.cites_evidence = feature_list.is_some();
+    let (agent, workspace) = workbench::open(step, build.base.as_ref()).await?;
+    let feature_list = features::write_copy(step, &workspace, &build.goal).await?;
+
     let checklist = step
         .job()
         .middleware
         .checklist
         .then(|| prompt!(step, "checklist").to_owned());
-    conversation
-        .tools
-        .push(Box::new(Verify::new(step, &workspace, build)));
+
     let submit = Box::new(Committable {
         submit: submit(build),
         workspace: workspace.clone(),
         base: build.base.clone(),
     });
-    conversation.tools.push(Box::new(Checklist {
-        submit,
-        text: checklist,
-    }));
+    let own_tools: Vec<Box<dyn Tool>> = vec![
+        Box::new(Verify::new(step, &workspace, build)),
+        Box::new(Checklist {
+            submit,
+            text: checklist,
+        }),
+    ];
 
     let mut shared = Briefing::of_run(step);
-    let restyles = step.lease.progress.base.is_none() || step.job().mode == Mode::Design;
+    let restyles = step.progress().base.is_none() || step.job().mode == Mode::Design;
     if restyles && Criterion::need_page(&build.criteria) {
         shared = shared.with_design_skill(step);
     }
     let task = task(step, build)
         .with_local_context(step, &workspace)
         .await?;
-    let concluded = conversation
-        .run::<Submission>(prompt!(step, "generator"), shared.text(), task.text())
-        .await?;
+    let conversation = Conversation {
+        shared: shared.text(),
+        task: task.text(),
+        cites_evidence: feature_list.is_some(),
+        ..workbench::conversation(step, &workspace, own_tools)
+    };
+    let concluded = agent.run::<Submission>(conversation).await?;
 
     features::report_tampering(step, &workspace, feature_list).await?;
     let stalled = concluded.submitted.as_ref().err().cloned();
@@ -75,7 +86,7 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
         step,
         &workspace,
         &Vec::from_iter(&build.base),
-        launch,
+        launch.into(),
         &summary,
     )
     .await?;
@@ -105,7 +116,7 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
         ),
         Goal::Feature { .. } => prompt!(step, "feature").to_owned(),
         Goal::Design { scores, must_pivot } => {
-            format!("{}\n\n{}", prompt!(step, "design"), standing(scores, *must_pivot))
+            format!("{}\n\n{}", prompt!(step, "design"), score_history(scores, *must_pivot))
         }
     };
     let mend = match (&build.feedback, &build.goal) {
@@ -115,7 +126,9 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
               occurs, and keep what already passes working. The same files are never judged twice."
         }
     };
-    let unchanged = build.feedback.as_ref().and_then(|verdict| verdict.stands_since.as_ref()).map(|round| {
+    let last_verdict = build.feedback.as_ref();
+    let stands_since = last_verdict.and_then(|verdict| verdict.stands_since.as_ref());
+    let unchanged = stands_since.map(|round| {
         format!(
             "What was last handed in is unchanged since round {round}, so that round's verdict stands and nobody \
              judged it again. Only a change to the committed files, or to how the app runs, gets a new verdict."
@@ -138,16 +151,12 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
         .section("Rubric", briefing::rubric(&build.rubric))
         .section(
             "The last verdict",
-            build
-                .feedback
-                .as_ref()
-                .map(briefing::feedback)
-                .unwrap_or_default(),
+            last_verdict.map(briefing::feedback).unwrap_or_default(),
         )
         .section("How the app runs", launch)
 }
 
-fn standing(scores: &[f64], must_pivot: bool) -> String {
+fn score_history(scores: &[f64], must_pivot: bool) -> String {
     let history: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
     let advice = if must_pivot {
         "They have levelled off, so this round must be a pivot."
@@ -162,29 +171,24 @@ fn standing(scores: &[f64], must_pivot: bool) -> String {
 }
 
 fn submit(build: &Build) -> Box<dyn Tool> {
-    let summary = json!({"type": "string", "description": "A line fit for a commit; then what you verified, and what falls short."});
-    let mut properties = json!({ "summary": summary });
-    let mut required = vec!["summary"];
-    match &build.goal {
-        Goal::Design { scores, .. } if !scores.is_empty() => {
-            properties["direction"] = json!({"type": "string", "enum": ["refine", "pivot"]});
-            required.push("direction");
-        }
-        Goal::Feature { .. } => {
-            properties["passes"] = json!({"type": "boolean"});
-            properties["evidence"] = json!({"type": "array", "items": {"type": "string"}, "description": "Ids such as ev7."});
-            required.push("passes");
-        }
-        _ => {}
-    }
+    let adapt = |schema: Schema| match &build.goal {
+        Goal::Design { scores, .. } if !scores.is_empty() => schema
+            .requiring("direction")
+            .without("passes")
+            .without("evidence"),
+        Goal::Feature { .. } => schema.requiring("passes").without("direction"),
+        _ => schema
+            .without("direction")
+            .without("passes")
+            .without("evidence"),
+    };
     let goal = build.goal.clone();
     let needs_browser = Criterion::need_page(&build.criteria);
     let accept =
         move |submission, context: &ToolContext| accept(submission, &goal, needs_browser, context);
-    Submit::boxed(
+    Submit::adapted(
         "Hands in the work. What is uncommitted is committed for you.",
-        workbench::with_launch_schema(properties),
-        &required,
+        adapt,
         accept,
     )
 }
@@ -195,7 +199,7 @@ fn accept(
     needs_browser: bool,
     context: &ToolContext,
 ) -> Result<Submission, String> {
-    workbench::check_launch(&submission.launch)?;
+    workbench::check_launch(&submission.launch.clone().into())?;
     let mut cited = submission
         .evidence
         .iter()

@@ -37,7 +37,7 @@ impl Tool for Committable {
     }
 }
 
-/// Commits the workspace, or says why that cannot be done.
+/// Commits the workspace. If that cannot be done, it returns the error to show the generator.
 pub(crate) async fn obstacle(
     workspace: &Workspace,
     base: Option<&App>,

@@ -1,46 +1,46 @@
 //! The feature list of `incremental`. The store holds it, and a sandbox only ever gets a copy.
 
-use std::sync::Arc;
-
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use triyoke_agent::{
-    Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
     tools::{Submit, ToolContext},
 };
 use triyoke_domain::{App, Criterion, Goal, Launch, Outcome, Spec, SpecEdit};
 use triyoke_workspace::Workspace;
 
-use crate::workbench;
+use crate::workbench::{self, LaunchInput};
 
 const COPY: &str = "/tmp/feature_list.json";
 const STEPS_FOLLOW: &str = "\nSteps:\n- ";
 
-#[derive(Deserialize)]
+/// What the first step of `incremental` submits.
+#[derive(Deserialize, JsonSchema)]
 struct Groundwork {
     title: String,
+    /// Markdown: overview, data model, visual language.
     spec: String,
     #[serde(default)]
     features: Vec<Feature>,
     #[serde(flatten)]
-    launch: Launch,
+    launch: LaunchInput,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Feature {
     category: String,
     description: String,
     steps: Vec<String>,
+    /// False only if it can be shown without a browser.
     interface: Option<bool>,
 }
 
-pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> Result<Outcome> {
-    let (mut conversation, workspace) = workbench::open(step, base).await?;
-    let given = step.lease.progress.spec.clone();
+pub(crate) async fn initialize(step: &StepContext, base: Option<&App>) -> Result<Outcome> {
+    let (agent, workspace) = workbench::open(step, base).await?;
+    let given = step.progress().spec.clone();
     let listed = given.iter().map(|spec| {
         format!(
             "The spec's criteria are the list, so submit no features.\n\n{}",
@@ -50,29 +50,17 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
     let task = Briefing::default()
         .section("Your task", prompt!(step, "initialize"))
         .section("The feature list", listed.collect::<String>());
-    let properties = workbench::with_launch_schema(json!({
-        "title": {"type": "string"},
-        "spec": {"type": "string", "description": "Markdown: overview, data model, visual language."},
-        "features": {"type": "array", "items": {"type": "object", "required": ["category", "description", "steps"], "properties": {
-            "category": {"type": "string"},
-            "description": {"type": "string"},
-            "steps": {"type": "array", "items": {"type": "string"}},
-            "interface": {"type": "boolean", "description": "False only if it can be shown without a browser."},
-        }}},
-    }));
     let accept = move |groundwork, _: &ToolContext| accept(groundwork, given.clone());
-    conversation.tools.push(Submit::boxed(
-        "Hands in the groundwork and the feature list.",
-        properties,
-        &["title", "spec"],
-        accept,
-    ));
+    let submit = Submit::boxed("Hands in the groundwork and the feature list.", accept);
 
     let shared = Briefing::of_run(step).with_design_skill(step);
     let task = task.with_local_context(step, &workspace).await?;
-    let concluded = conversation
-        .run::<(Spec, Launch)>(prompt!(step, "generator"), shared.text(), task.text())
-        .await?;
+    let conversation = Conversation {
+        shared: shared.text(),
+        task: task.text(),
+        ..workbench::conversation(step, &workspace, vec![submit])
+    };
+    let concluded = agent.run::<(Spec, Launch)>(conversation).await?;
     let launch = concluded
         .submitted
         .as_ref()
@@ -93,21 +81,28 @@ pub(crate) async fn initialize(step: &Arc<StepContext>, base: Option<&App>) -> R
 }
 
 /// Writes the list for a feature's conversation to read, and returns what it wrote.
-pub(crate) async fn lend_list(
+pub(crate) async fn write_copy(
     step: &StepContext,
     workspace: &Workspace,
     goal: &Goal,
 ) -> Result<Option<String>> {
-    let (Goal::Feature { passing }, Some(spec)) = (goal, &step.lease.progress.spec) else {
+    let (Goal::Feature { passing }, Some(spec)) = (goal, &step.progress().spec) else {
         return Ok(None);
     };
-    let entry = |Criterion {
-                     id, story, text, ..
-                 }: &Criterion| {
+    let entry = |criterion: &Criterion| {
+        let Criterion {
+            id, story, text, ..
+        } = criterion;
         let (description, steps) = text.split_once(STEPS_FOLLOW).unwrap_or((text, ""));
         let steps: Vec<&str> = steps.split_terminator("\n- ").collect();
-        json!({"id": id, "category": story, "description": description, "steps": steps, "passes": passing.contains(id)})
-            .to_string()
+        let entry = json!({
+            "id": id,
+            "category": story,
+            "description": description,
+            "steps": steps,
+            "passes": passing.contains(id),
+        });
+        entry.to_string()
     };
     let list = format!(
         "[\n{}\n]\n",
@@ -121,17 +116,20 @@ pub(crate) async fn lend_list(
     Ok(Some(list))
 }
 
+/// Tells watchers if the copy is no longer what was `written`.
 pub(crate) async fn report_tampering(
     step: &StepContext,
     workspace: &Workspace,
-    lent: Option<String>,
+    written: Option<String>,
 ) -> Result<()> {
-    let Some(lent) = lent else { return Ok(()) };
+    let Some(written) = written else {
+        return Ok(());
+    };
     if workspace
         .sandbox
-        .read_bytes(COPY, lent.len() as u64)
+        .read_bytes(COPY, written.len() as u64)
         .await
-        .is_ok_and(|copy| copy == lent)
+        .is_ok_and(|copy| copy == written)
     {
         return Ok(());
     }
@@ -148,6 +146,7 @@ fn accept(
     }: Groundwork,
     given: Option<Spec>,
 ) -> Result<(Spec, Launch), String> {
+    let launch = Launch::from(launch);
     workbench::check_launch(&launch)?;
     if let Some(given) = given {
         return Ok((given, launch));

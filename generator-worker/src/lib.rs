@@ -1,6 +1,7 @@
 //! The generator: proposes contracts, builds and merges.
 //!
-//! Invariant: whatever a conversation leaves in the workspace is committed, on top of the commit that it began from.
+//! Invariant: whatever a conversation leaves in the workspace is committed, on top of the commit
+//! that it began from.
 
 mod build;
 mod committable;
@@ -26,7 +27,7 @@ impl Worker for Generator {
     }
 
     async fn work(&self, step: &Arc<StepContext>) -> Result<Outcome> {
-        match step.lease.task() {
+        match step.task() {
             Task::Build(build) => build::build(step, build).await,
             Task::Initialize { base } => features::initialize(step, base.as_ref()).await,
             Task::Merge { into, from, sprint } => merge::merge(step, into, from, sprint).await,

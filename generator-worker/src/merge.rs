@@ -1,14 +1,11 @@
 //! Merges a sprint's branch. The model is called only for a conflict.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde_json::Value;
 use triyoke_agent::{
-    Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
     tools::{Returned, Tool, ToolContext, spec},
 };
@@ -18,42 +15,51 @@ use triyoke_workspace::Workspace;
 
 use crate::workbench;
 
+#[derive(JsonSchema)]
+#[expect(
+    dead_code,
+    reason = "the summary is only for those who read the transcript"
+)]
+struct Input {
+    summary: String,
+}
+
+/// A `submit` that accepts a merge once no conflict marker is left.
 struct SubmitMerge {
     workspace: Workspace,
     since: String,
 }
 
 pub(crate) async fn merge(
-    step: &Arc<StepContext>,
+    step: &StepContext,
     into: &App,
     from: &App,
     sprint: &Sprint,
 ) -> Result<Outcome> {
-    let (mut conversation, workspace) = workbench::open(step, Some(into)).await?;
+    let (agent, workspace) = workbench::open(step, Some(into)).await?;
     let summary = format!("Merge {}", sprint.title);
     let mut conflicts = Vec::new();
-    if !conversation.has_files() {
+    if !agent.has_files() {
         step.fetch(&workspace, &from.commit).await?;
         conflicts = workspace.merge(&from.commit.id, &summary).await?;
     }
     let mut stalled = None;
-    if !conflicts.is_empty() || !conversation.is_new() {
-        conversation.tools.push(Box::new(SubmitMerge {
+    if !conflicts.is_empty() || !agent.is_new() {
+        let submit = Box::new(SubmitMerge {
             workspace: workspace.clone(),
             since: into.commit.id.clone(),
-        }));
+        });
         let task = Briefing::default()
             .section("Your task", prompt!(step, "merge"))
             .section("The incoming part", briefing::sprint(sprint))
             .section("Files in conflict", briefing::bullets(&conflicts))
             .section("How the app runs", briefing::launch(&into.launch));
-        let concluded = conversation
-            .run::<()>(
-                prompt!(step, "generator"),
-                Briefing::of_run(step).text(),
-                task.text(),
-            )
-            .await?;
+        let conversation = Conversation {
+            shared: Briefing::of_run(step).text(),
+            task: task.text(),
+            ..workbench::conversation(step, &workspace, vec![submit])
+        };
+        let concluded = agent.run::<()>(conversation).await?;
         stalled = concluded.submitted.err();
     }
     let app =
@@ -82,12 +88,7 @@ pub(crate) async fn merge(
 #[async_trait]
 impl Tool for SubmitMerge {
     fn spec(&self) -> ToolSpec {
-        spec(
-            "submit",
-            "Hands in the merge, which is committed for you.",
-            json!({"summary": {"type": "string"}}),
-            &["summary"],
-        )
+        spec::<Input>("submit", "Hands in the merge, which is committed for you.")
     }
 
     async fn call(&self, _: &Value, _: &ToolContext<'_>) -> Result<Returned> {

@@ -1,21 +1,20 @@
 //! The generator's side of a sprint's contract.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use triyoke_agent::{
-    Conversation, Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Agent, Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
-    tools::{Submit, ToolContext, criteria_schema},
+    tools::{CriterionInput, Submit, ToolContext},
 };
 use triyoke_domain::{Contract, Criterion, Outcome, Sprint, check_criteria};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Proposal {
+    /// What you will build, and what you will not.
     notes: String,
-    criteria: Option<Vec<Criterion>>,
+    criteria: Option<Vec<CriterionInput>>,
 }
 
 pub(crate) async fn propose(
@@ -26,18 +25,11 @@ pub(crate) async fn propose(
 ) -> Result<Outcome> {
     let amended = counter.map(|contract| contract.criteria.clone());
     let accept = move |Proposal { notes, criteria }, _: &ToolContext| {
+        let criteria = criteria.map(CriterionInput::into_criteria);
         let criteria = check_criteria(criteria.or(amended.clone()).unwrap_or_default())
             .map_err(|error| error.0)?;
         Ok(Contract { notes, criteria })
     };
-    let properties = json!({"notes": {"type": "string", "description": "What you will build, and what you will not."}, "criteria": criteria_schema()});
-    let mut conversation = Conversation::load(step).await?;
-    conversation.tools.push(Submit::boxed(
-        "Sends the contract to the evaluator.",
-        properties,
-        &["notes"],
-        accept,
-    ));
     let answer = counter.map(|contract| {
         format!(
             "Leave out `criteria` to accept these, or send a full list with your reasons.\n\n{}",
@@ -54,13 +46,17 @@ pub(crate) async fn propose(
             "The evaluator's amended contract",
             answer.unwrap_or_default(),
         );
-    let concluded = conversation
-        .run(
-            prompt!(step, "propose"),
-            Briefing::of_run(step).text(),
-            task.text(),
-        )
-        .await?;
+    let conversation = Conversation {
+        system: prompt!(step, "propose"),
+        shared: Briefing::of_run(step).text(),
+        task: task.text(),
+        tools: vec![Submit::boxed(
+            "Sends the contract to the evaluator.",
+            accept,
+        )],
+        ..Conversation::default()
+    };
+    let concluded = Agent::load(step).await?.run(conversation).await?;
     Ok(concluded
         .submitted
         .map_or_else(Outcome::Stalled, Outcome::Proposed))

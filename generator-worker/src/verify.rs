@@ -12,12 +12,16 @@ use triyoke_domain::{Build, Criterion, Goal, Launch, text::excerpt};
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::{Workspace, WorkspaceError};
 
-use crate::{committable::obstacle, workbench};
+use crate::{
+    committable::obstacle,
+    workbench::{self, LaunchInput},
+};
 
 const PAGE_BYTES: usize = 1500;
 const IF_NEEDED: &str =
     "Have the set-up make what the app needs of them, or `git add -f` a file that is neither.";
 
+/// The `verify` tool.
 pub(crate) struct Verify {
     step: Arc<StepContext>,
     workspace: Workspace,
@@ -81,7 +85,7 @@ impl Verify {
                 format!("answers at {}", launch.url())
             });
         let all = self.build.checks.len();
-        let green = self.build.checks.len() - red.len();
+        let green = all - red.len();
         let checks = if all == 0 {
             "There are no stored checks yet.".to_owned()
         } else {
@@ -108,24 +112,25 @@ impl Tool for Verify {
     fn spec(&self) -> ToolSpec {
         let description = "Tries your work, as it would be committed, in a second, fresh sandbox: set-up, start, the job's test \
             commands, and the stored checks of criteria that have passed before. Your own sandbox is not disturbed.";
-        spec(
-            "verify",
-            description,
-            workbench::with_launch_schema(json!({})),
-            &[],
-        )
+        spec::<LaunchInput>("verify", description)
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
-        let launch: Launch = arguments!(input);
+        let launch: LaunchInput = arguments!(input);
         let summary = "Save the work for a trial run";
         if let Some(obstacle) = obstacle(&self.workspace, self.build.base.as_ref(), summary).await?
         {
             return Ok(obstacle);
         }
         let parents = Vec::from_iter(&self.build.base);
-        let app =
-            workbench::hand_in(&self.step, &self.workspace, &parents, launch, summary).await?;
+        let app = workbench::hand_in(
+            &self.step,
+            &self.workspace,
+            &parents,
+            launch.into(),
+            summary,
+        )
+        .await?;
         self.workspace.uncommit(summary).await?;
         let mut tried = self
             .step

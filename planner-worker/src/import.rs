@@ -1,19 +1,18 @@
-//! Brings in the code that a run starts from, and finds out what it needs before any money is spent.
-
-use std::sync::Arc;
+//! Brings in the code that a run starts from, and finds out what it needs before any money is
+//! spent.
 
 use triyoke_agent::{Interrupt, Result, StepContext};
 use triyoke_domain::{App, Commit, Launch, Mode, Outcome, Release};
 use triyoke_git::{GitError, Remotes, Repository};
-use triyoke_runs::{Batch, Seed};
+use triyoke_runs::Seed;
 
 use crate::trial::try_setup;
 
-pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result<Outcome> {
+pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outcome> {
     let Seed {
         app: App { commit, launch },
         guidance: inherited,
-    } = match step.lease.job_record.seed.clone() {
+    } = match step.job_record().seed.clone() {
         Some(seed) => seed,
         None => clone(step, remotes).await?,
     };
@@ -31,7 +30,7 @@ pub(crate) async fn import(step: &Arc<StepContext>, remotes: &Remotes) -> Result
         .chain(inherited)
         .collect();
     // A bare evaluation's very next step is the same set-up, which it also reports at no cost.
-    if step.lease.job_record.confidential && step.job().mode != Mode::Evaluate {
+    if step.job_record().confidential && step.job().mode != Mode::Evaluate {
         try_setup(step, &workspace, &launch).await?;
     }
     // One who judges another run's app must not be swayed by what that run wrote about it.
@@ -47,28 +46,18 @@ async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
     let url = step.job().repo.as_deref().unwrap_or_default();
     let git_ref = step.job().git_ref.as_deref();
     step.announce(&format!("cloning {url}")).await?;
-    let remotes = remotes.for_tenant(&step.lease.run.origin.tenant);
-    let cloned =
-        remotes
-            .clone_repo(url, git_ref)
-            .await
-            .map_err(|error| match error.is_transient() {
-                true => Interrupt::Release(Release::HostDown {
-                    cause: error.to_string(),
-                    log: String::new(),
-                    in_setup: true,
-                }),
-                false => Interrupt::blocked(error),
-            })?;
+    let remotes = remotes.for_tenant(step.tenant());
+    let cloned = remotes
+        .clone_repo(url, git_ref)
+        .await
+        .map_err(clone_interrupt)?;
     for notice in &cloned.notices {
         step.notify(notice).await?;
     }
-    let mut batch = Batch::default();
     let commit = Commit {
         id: cloned.commit,
-        bundles: vec![batch.blob(cloned.bundle)],
+        bundles: step.store_blobs(vec![cloned.bundle]).await?,
     };
-    step.lease.store(batch).await?;
     Ok(Seed {
         app: App {
             commit,
@@ -78,12 +67,21 @@ async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
     })
 }
 
-/// Delivery checks the history more strictly than a sandbox's git does, and must not be the first to refuse it.
-async fn require_deliverable(step: &StepContext, commit: &Commit) -> Result<()> {
-    let mut bundles = Vec::new();
-    for hash in &commit.bundles {
-        bundles.push(step.services.runs.blob(&step.lease.id.run, hash).await?);
+fn clone_interrupt(error: GitError) -> Interrupt {
+    if !error.is_transient() {
+        return Interrupt::blocked(error);
     }
+    Interrupt::Release(Release::HostDown {
+        cause: error.to_string(),
+        log: String::new(),
+        in_setup: true,
+    })
+}
+
+/// Refuses a history that could not be delivered. Delivery checks the history more strictly than a
+/// sandbox's git does, and must not be the first to refuse it.
+async fn require_deliverable(step: &StepContext, commit: &Commit) -> Result<()> {
+    let bundles = step.bundles(Some(commit)).await?;
     match Repository::assemble(&bundles).await {
         Ok(_) => Ok(()),
         Err(GitError::Refused(reason)) => Err(Interrupt::Abandon(reason)),

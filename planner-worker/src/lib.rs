@@ -1,6 +1,8 @@
-//! The planner: brings in a repository, writes the spec, divides work that is too large, and analyses other runs.
+//! The planner: brings in a repository, writes the spec, divides work that is too large, and
+//! analyses other runs.
 //!
-//! Invariant: a spec that leaves here has criteria that can be judged, or sprints that can be ordered.
+//! Invariant: a spec that leaves here has criteria that can be judged, or sprints that can be
+//! ordered.
 
 mod analyze;
 mod import;
@@ -31,7 +33,7 @@ impl Worker for Planner {
     }
 
     async fn work(&self, step: &Arc<StepContext>) -> Result<Outcome> {
-        match step.lease.task() {
+        match step.task() {
             Task::Import => import::import(step, &self.remotes).await,
             Task::Plan { base } => plan::plan(step, base.as_ref()).await,
             Task::Split {

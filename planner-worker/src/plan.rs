@@ -1,41 +1,67 @@
 //! The planner's conversations, and the checks on what they submit.
 
-use std::sync::Arc;
-
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use triyoke_agent::{
-    Conversation, Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Agent, Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
-    tools::{
-        Submit, Tool, criteria_schema, {self},
-    },
+    tools::{self, CriterionInput, Schema, Submit, Tool, ToolContext},
 };
 use triyoke_domain::{
-    App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, number_sprints,
+    App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, check_criteria,
+    number_sprints,
 };
 
-#[derive(Deserialize)]
-struct Plan {
+/// A plan with all of its criteria, which tracks may share out.
+#[derive(Deserialize, JsonSchema)]
+struct WholePlan {
     title: String,
+    /// Markdown.
     spec: String,
     #[serde(default)]
-    criteria: Vec<Criterion>,
+    #[schemars(!default)]
+    criteria: Vec<CriterionInput>,
+    #[serde(default, alias = "sprints")]
+    tracks: Vec<SprintInput>,
+}
+
+/// A plan whose criteria are agreed later, sprint by sprint.
+#[derive(Deserialize, JsonSchema)]
+struct SprintPlan {
+    title: String,
+    /// Markdown.
+    spec: String,
     #[serde(default, alias = "tracks")]
-    sprints: Vec<Sprint>,
+    #[schemars(!default)]
+    sprints: Vec<SprintInput>,
 }
 
-#[derive(Deserialize)]
+/// The smaller sprints into which one is split.
+#[derive(Deserialize, JsonSchema)]
 struct Parts {
-    sprints: Vec<Sprint>,
+    sprints: Vec<SprintInput>,
 }
 
-pub(crate) async fn plan(step: &Arc<StepContext>, base: Option<&App>) -> Result<Outcome> {
+/// A sprint or a track as the planner submits it.
+#[derive(Deserialize, JsonSchema)]
+struct SprintInput {
+    /// s1, s2 and so on.
+    id: String,
+    title: String,
+    /// What a user can do once it is built.
+    goal: String,
+    /// Earlier ones whose code it needs.
+    #[serde(default)]
+    depends_on: Vec<String>,
+    /// The ids of its criteria. Each criterion belongs to exactly one.
+    #[serde(default)]
+    criteria: Vec<String>,
+}
+
+pub(crate) async fn plan(step: &StepContext, base: Option<&App>) -> Result<Outcome> {
     let in_sprints = step.job().mode == Mode::Sprints;
-    let mut conversation = Conversation::load(step).await?;
+    let agent = Agent::load(step).await?;
     let mut task = Briefing::default().section(
         "Your task",
         if in_sprints {
@@ -45,18 +71,24 @@ pub(crate) async fn plan(step: &Arc<StepContext>, base: Option<&App>) -> Result<
         },
     );
     let mut shared = Briefing::of_run(step);
+    let mut tools = Vec::new();
     match base {
         Some(app) => {
             let workspace = step.open_at(Some(&app.commit)).await?;
-            conversation.tools = tools::for_reading(&workspace);
+            tools = tools::for_reading(&workspace);
             task = task.with_local_context(step, &workspace).await?;
         }
         None => shared = shared.with_design_skill(step),
     }
-    conversation.tools.push(submit_plan(in_sprints));
-    let concluded = conversation
-        .run(prompt!(step, "planner"), shared.text(), task.text())
-        .await?;
+    tools.push(submit_plan(in_sprints));
+    let conversation = Conversation {
+        system: prompt!(step, "planner"),
+        shared: shared.text(),
+        task: task.text(),
+        tools,
+        ..Conversation::default()
+    };
+    let concluded = agent.run(conversation).await?;
     Ok(concluded
         .submitted
         .map_or_else(Outcome::Stalled, Outcome::Planned))
@@ -70,95 +102,74 @@ pub(crate) async fn split(
 ) -> Result<Outcome> {
     let prefix = format!("{}.", sprint.id);
     let criteria = contract.to_vec();
-    let accept = move |Parts { sprints }, _: &tools::ToolContext| {
-        if sprints.iter().any(|part: &Sprint| part.criteria.is_empty()) {
+    let accept = move |Parts { sprints }, _: &ToolContext| {
+        let sprints = into_sprints(sprints);
+        if sprints.iter().any(|part| part.criteria.is_empty()) {
             return Err("every sprint needs at least one criterion".to_owned());
         }
         number_sprints(sprints, &prefix, &criteria).map_err(|error| error.0)
     };
-    let mut conversation = Conversation::load(step).await?;
-    let properties = json!({"sprints": parts_schema(true)});
-    conversation.tools.push(Submit::boxed(
-        "Hands in the smaller sprints.",
-        properties,
-        &["sprints"],
-        accept,
-    ));
     let task = Briefing::default()
         .section("Your task", prompt!(step, "split"))
         .section("The sprint", briefing::sprint(sprint))
         .section("Its contract", briefing::criteria(contract))
         .section("Its last verdict", briefing::feedback(verdict));
-    let concluded = conversation
-        .run(
-            prompt!(step, "planner"),
-            Briefing::of_run(step).text(),
-            task.text(),
-        )
-        .await?;
+    let conversation = Conversation {
+        system: prompt!(step, "planner"),
+        shared: Briefing::of_run(step).text(),
+        task: task.text(),
+        tools: vec![Submit::boxed("Hands in the smaller sprints.", accept)],
+        ..Conversation::default()
+    };
+    let concluded = Agent::load(step).await?.run(conversation).await?;
     Ok(concluded
         .submitted
         .map_or_else(Outcome::Stalled, Outcome::Split))
 }
 
 fn submit_plan(in_sprints: bool) -> Box<dyn Tool> {
-    let mut properties = json!({"title": {"type": "string"}, "spec": {"type": "string", "description": "Markdown."}});
-    let list = if in_sprints { "sprints" } else { "criteria" };
+    let description = "Hands in the plan, which is then frozen.";
     if in_sprints {
-        properties["sprints"] = parts_schema(false);
+        let adapt = |schema: Schema| schema.without_in_items("sprints", "criteria");
+        let accept = |plan, _: &ToolContext| accept_sprints(plan).map_err(|error| error.0);
+        Submit::adapted(description, adapt, accept)
     } else {
-        properties["criteria"] = criteria_schema();
-        properties["tracks"] = parts_schema(true);
+        let accept = |plan, _: &ToolContext| accept_whole(plan).map_err(|error| error.0);
+        Submit::boxed(description, accept)
     }
-    let accept =
-        move |plan, _: &tools::ToolContext| accept_plan(plan, in_sprints).map_err(|error| error.0);
-    Submit::boxed(
-        "Hands in the plan, which is then frozen.",
-        properties,
-        &["title", "spec", list],
-        accept,
-    )
 }
 
-fn accept_plan(
-    Plan {
-        title,
-        spec,
-        criteria,
-        sprints,
-    }: Plan,
-    in_sprints: bool,
-) -> Result<Spec, SpecError> {
-    let criteria = if in_sprints {
-        Vec::new()
-    } else {
-        triyoke_domain::check_criteria(criteria)?
-    };
-    let divided = in_sprints || sprints.len() > 1;
-    let sprints = if divided {
-        number_sprints(sprints, "s", &criteria)?
+fn accept_whole(plan: WholePlan) -> Result<Spec, SpecError> {
+    let criteria = check_criteria(CriterionInput::into_criteria(plan.criteria))?;
+    let sprints = if plan.tracks.len() > 1 {
+        number_sprints(into_sprints(plan.tracks), "s", &criteria)?
     } else {
         Vec::new()
     };
     SpecEdit::default().apply(Spec {
-        title,
-        markdown: spec,
+        title: plan.title,
+        markdown: plan.spec,
         criteria,
         sprints,
     })
 }
 
-fn parts_schema(with_criteria: bool) -> Value {
-    let ids = |description: &str| json!({"type": "array", "items": {"type": "string"}, "description": description});
-    let mut properties = json!({
-        "id": {"type": "string", "description": "s1, s2 and so on."},
-        "title": {"type": "string"},
-        "goal": {"type": "string", "description": "What a user can do once it is built."},
-        "depends_on": ids("Earlier ones whose code it needs."),
-    });
-    if with_criteria {
-        properties["criteria"] =
-            ids("The ids of its criteria. Each criterion belongs to exactly one.");
-    }
-    json!({"type": "array", "items": {"type": "object", "properties": properties, "required": ["id", "title", "goal"]}})
+fn accept_sprints(plan: SprintPlan) -> Result<Spec, SpecError> {
+    SpecEdit::default().apply(Spec {
+        title: plan.title,
+        markdown: plan.spec,
+        criteria: Vec::new(),
+        sprints: number_sprints(into_sprints(plan.sprints), "s", &[])?,
+    })
+}
+
+fn into_sprints(inputs: Vec<SprintInput>) -> Vec<Sprint> {
+    let sprint = |input: SprintInput| Sprint {
+        id: input.id,
+        title: input.title,
+        goal: input.goal,
+        depends_on: input.depends_on,
+        criteria: input.criteria,
+    };
+    inputs.into_iter().map(sprint).collect()
 }

@@ -1,27 +1,29 @@
-//! Agents that read other runs: one for each run, and one that ranks what those found. They need no sandbox.
+//! Agents that read other runs: one for each run, and one that ranks what those found. They need no
+//! sandbox.
 
+mod inputs;
 mod pages;
 mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use triyoke_agent::{
-    Conversation, Result, StepContext,
-    briefing::{
-        Briefing, {self},
-    },
+    Agent, Conversation, Result, StepContext,
+    briefing::{self, Briefing},
     prompt,
-    tools::{Submit, ToolContext},
+    tools::{Submit, Tool, ToolContext},
 };
 use triyoke_domain::{
     Cause, Citation, Finding, Job, Mode, Outcome, Role, RunId, Variant, text::excerpt,
 };
-use triyoke_runs::{RunDetail, RunsError};
+use triyoke_runs::RunDetail;
 use triyoke_transcript::Entry;
 
-use self::tool::Transcript;
+use self::{
+    inputs::{CauseInput, Causes, CitationInput, FindingInput, Findings},
+    tool::TranscriptTool,
+};
 
 const MAX_ITEMS: usize = 12;
 const MAX_TEXT_BYTES: usize = 4000;
@@ -36,32 +38,14 @@ struct Prompt {
     text: String,
 }
 
-#[derive(Deserialize)]
-struct Findings {
-    findings: Vec<Finding>,
-}
-
-#[derive(Deserialize)]
-struct Proposals {
-    causes: Vec<Proposal>,
-}
-
-#[derive(Deserialize)]
-struct Proposal {
-    #[serde(flatten)]
-    cause: Cause,
-    #[serde(default)]
-    add_to_prompts: BTreeMap<Role, String>,
-}
-
 pub(crate) async fn read(step: &StepContext, run: &RunId) -> Result<Outcome> {
     let subjects = Subjects::load(step, std::slice::from_ref(run)).await?;
     let Some(detail) = subjects.0.first() else {
         return Ok(Outcome::Stalled(format!("run {run} has been deleted")));
     };
-    let mut conversation = Conversation::load(step).await?;
-    let transcript = Transcript {
-        runs: step.services.runs.clone(),
+    let agent = Agent::load(step).await?;
+    let transcript = TranscriptTool {
+        runs: step.other_runs(),
         subjects: subjects.clone(),
     };
     let task = Briefing::default()
@@ -69,20 +53,10 @@ pub(crate) async fn read(step: &StepContext, run: &RunId) -> Result<Outcome> {
         .section("The run", pages::overview(detail))
         .section("Its last verdict", pages::last_verdict(detail))
         .section("Outlines", transcript.first_outlines(detail).await?);
-    let text = |description: &str| json!({"type": "string", "description": description});
-    let finding = json!({"problem": text("What went wrong, and why."), "turns": turns_schema(), "remedy": text("What in the harness would have prevented it.")});
     let accept = move |Findings { findings }, _: &ToolContext| subjects.accept_findings(findings);
-    let properties = json!({"findings": list_schema(finding, &["problem", "turns", "remedy"])});
-    conversation.tools.push(Box::new(transcript));
-    conversation.tools.push(Submit::boxed(
-        "Hands in the findings, if any.",
-        properties,
-        &["findings"],
-        accept,
-    ));
-    let concluded = conversation
-        .run(prompt!(step, "analyst"), question(step), task.text())
-        .await?;
+    let submit = Submit::boxed("Hands in the findings, if any.", accept);
+    let conversation = conversation(step, task, transcript, submit);
+    let concluded = agent.run(conversation).await?;
     Ok(concluded
         .submitted
         .map_or_else(Outcome::Stalled, Outcome::Found))
@@ -91,7 +65,7 @@ pub(crate) async fn read(step: &StepContext, run: &RunId) -> Result<Outcome> {
 pub(crate) async fn rank(step: &StepContext, findings: &[Finding]) -> Result<Outcome> {
     let subjects = Subjects::load(step, &step.job().analyzes).await?;
     let prompts = subjects.system_prompts(step).await?;
-    let mut conversation = Conversation::load(step).await?;
+    let agent = Agent::load(step).await?;
     let task = Briefing::default()
         .section("Your task", prompt!(step, "rank-causes"))
         .section(
@@ -105,43 +79,32 @@ pub(crate) async fn rank(step: &StepContext, findings: &[Finding]) -> Result<Out
     let task = prompts.iter().fold(task, |task, (role, prompt)| {
         task.section(&format!("The {role}'s prompt"), pages::quoted(&prompt.text))
     });
-    conversation.tools.push(Box::new(Transcript {
-        runs: step.services.runs.clone(),
+    let transcript = TranscriptTool {
+        runs: step.other_runs(),
         subjects: subjects.clone(),
-    }));
-    let accept =
-        move |Proposals { causes }, _: &ToolContext| subjects.accept_causes(causes, &prompts);
-    let properties = json!({"causes": causes_schema()});
-    conversation.tools.push(Submit::boxed(
-        "Hands in the causes, gravest first.",
-        properties,
-        &["causes"],
-        accept,
-    ));
-    let concluded = conversation
-        .run(prompt!(step, "analyst"), question(step), task.text())
-        .await?;
+    };
+    let accept = move |Causes { causes }, _: &ToolContext| subjects.accept_causes(causes, &prompts);
+    let submit = Submit::boxed("Hands in the causes, gravest first.", accept);
+    let conversation = conversation(step, task, transcript, submit);
+    let concluded = agent.run(conversation).await?;
     Ok(concluded
         .submitted
         .map_or_else(Outcome::Stalled, Outcome::Ranked))
 }
 
 impl Subjects {
-    /// Leaves out runs that are gone. The tenant was checked when the job came in, and an id never changes hands.
+    /// Reads the runs `ids`, and leaves out those that are gone. The tenant was checked when the
+    /// job came in, and an id never changes hands.
     async fn load(step: &StepContext, ids: &[RunId]) -> Result<Arc<Self>> {
+        let runs = step.other_runs();
         let mut details = Vec::new();
         for id in ids {
-            let mut detail = match step.services.runs.detail(id).await {
-                Err(RunsError::NotFound(_)) => continue,
-                found => found?,
+            let Some(mut detail) = runs.detail(id).await? else {
+                continue;
             };
             // The budget counts billed calls, which are not always the turns that were stored.
             for known in &mut detail.steps {
-                let entries: Vec<Entry> = step
-                    .services
-                    .runs
-                    .transcript(&id.step(&known.name), 0, usize::MAX)
-                    .await?;
+                let entries = runs.transcript(&id.step(&known.name), usize::MAX).await?;
                 known.turns = entries
                     .iter()
                     .filter(|entry| matches!(entry, Entry::Replied(_)))
@@ -152,21 +115,20 @@ impl Subjects {
         Ok(Arc::new(Self(details)))
     }
 
-    /// As the first run that used each role sent it.
+    /// Each role's system prompt, as the first run that used the role sent it.
     async fn system_prompts(&self, step: &StepContext) -> Result<BTreeMap<Role, Prompt>> {
         let mut prompts = BTreeMap::new();
         for detail in &self.0 {
-            for spoken in detail.steps.iter().filter(|it| it.turns > 0) {
-                let Some(role) = spoken.role.filter(|role| !prompts.contains_key(role)) else {
+            for known in detail.steps.iter().filter(|it| it.turns > 0) {
+                let Some(role) = known.role.filter(|role| !prompts.contains_key(role)) else {
                     continue;
                 };
-                let Some(name) = prompt_name(detail.run.mode, role, &spoken.name) else {
+                let Some(name) = prompt_name(detail.run.mode, role, &known.name) else {
                     continue;
                 };
-                let first: Vec<Entry> = step
-                    .services
-                    .runs
-                    .transcript(&detail.run.id.step(&spoken.name), 0, 1)
+                let first = step
+                    .other_runs()
+                    .transcript(&detail.run.id.step(&known.name), 1)
                     .await?;
                 if let Some(Entry::Opened(opening)) = first.into_iter().next() {
                     prompts.insert(
@@ -193,56 +155,51 @@ impl Subjects {
             .ok_or_else(|| format!("run {run} has no step `{step}`"))
     }
 
-    fn check_turns(&self, citations: &[Citation]) -> Result<(), String> {
+    /// The citations, if each names a turn that exists.
+    fn check_turns(&self, inputs: Vec<CitationInput>) -> Result<Vec<Citation>, String> {
+        let citations: Vec<Citation> = inputs.into_iter().map(Into::into).collect();
         if !(1..=MAX_ITEMS).contains(&citations.len()) {
             return Err(format!("each entry must cite 1 to {MAX_ITEMS} turns"));
         }
-        citations
-            .iter()
-            .try_for_each(|cited| match self.turns(&cited.run, &cited.step)? {
-                turns if (1..=turns).contains(&cited.turn) => Ok(()),
-                turns => Err(format!("there is no {cited}; that step has {turns}")),
-            })
+        for cited in &citations {
+            let turns = self.turns(&cited.run, &cited.step)?;
+            if !(1..=turns).contains(&cited.turn) {
+                return Err(format!("there is no {cited}; that step has {turns}"));
+            }
+        }
+        Ok(citations)
     }
 
-    fn accept_findings(&self, findings: Vec<Finding>) -> Result<Vec<Finding>, String> {
-        let accept = |Finding {
-                          problem,
-                          turns,
-                          remedy,
-                      }| {
-            self.check_turns(&turns)?;
+    fn accept_findings(&self, findings: Vec<FindingInput>) -> Result<Vec<Finding>, String> {
+        let accept = |input: FindingInput| {
             Ok(Finding {
-                problem: excerpt(&problem, MAX_TEXT_BYTES),
-                turns,
-                remedy: excerpt(&remedy, MAX_TEXT_BYTES),
+                problem: excerpt(&input.problem, MAX_TEXT_BYTES),
+                turns: self.check_turns(input.turns)?,
+                remedy: excerpt(&input.remedy, MAX_TEXT_BYTES),
             })
         };
-        few(findings)?.map(accept).collect()
+        check_count(findings)?.map(accept).collect()
     }
 
     fn accept_causes(
         &self,
-        causes: Vec<Proposal>,
+        causes: Vec<CauseInput>,
         prompts: &BTreeMap<Role, Prompt>,
     ) -> Result<Vec<Cause>, String> {
-        let accept = |Proposal {
-                          cause,
-                          add_to_prompts,
-                      }| {
-            self.check_turns(&cause.turns)?;
-            let variant = variant(
-                cause.variant.clone().unwrap_or_default(),
-                add_to_prompts,
-                prompts,
-            );
+        let accept = |input: CauseInput| {
+            let turns = self.check_turns(input.turns)?;
+            let given = Variant(input.variant.unwrap_or_default());
+            let variant = variant(given, input.add_to_prompts, prompts)
+                .map_err(|problem| format!("the variant of `{}`: {problem}", input.title))?;
             Ok(Cause {
-                variant: variant
-                    .map_err(|problem| format!("the variant of `{}`: {problem}", cause.title))?,
-                ..cause
+                title: input.title,
+                explanation: input.explanation,
+                turns,
+                change: input.change,
+                variant,
             })
         };
-        few(causes)?.map(accept).collect()
+        check_count(causes)?.map(accept).collect()
     }
 }
 
@@ -256,7 +213,8 @@ fn prompt_name(mode: Mode, role: Role, step: &str) -> Option<&'static str> {
     }
 }
 
-/// A job can only replace a prompt whole, so additions are put after the text that the runs used.
+/// The checked variant, with `additions` in its prompts. A job can only replace a prompt whole, so
+/// additions are put after the text that the runs used.
 fn variant(
     mut variant: Variant,
     additions: BTreeMap<Role, String>,
@@ -275,7 +233,7 @@ fn variant(
     Ok((!variant.0.is_empty()).then_some(variant))
 }
 
-fn few<T>(items: Vec<T>) -> Result<impl Iterator<Item = T>, String> {
+fn check_count<T>(items: Vec<T>) -> Result<impl Iterator<Item = T>, String> {
     if items.len() > MAX_ITEMS {
         Err(format!("give at most {MAX_ITEMS} entries"))
     } else {
@@ -283,33 +241,20 @@ fn few<T>(items: Vec<T>) -> Result<impl Iterator<Item = T>, String> {
     }
 }
 
-fn question(step: &StepContext) -> String {
-    Briefing::default()
-        .section("The question", &step.job().prompt)
-        .text()
-}
-
-fn causes_schema() -> Value {
-    let text = json!({"type": "string"});
-    let cause = json!({
-        "title": text,
-        "explanation": text,
-        "turns": turns_schema(),
-        "change": {"type": "string", "description": "The change to try, and what it might make worse."},
-        "variant": {"type": "object", "description": format!("A partial job. Keys: {}.", Variant::KEYS.join(", "))},
-        "add_to_prompts": {"type": "object", "properties": {"planner": text, "generator": text, "evaluator": text}},
-    });
-    list_schema(cause, &["title", "explanation", "turns", "change"])
-}
-
-fn turns_schema() -> Value {
-    let citation =
-        json!({"run": {"type": "string"}, "step": {"type": "string"}, "turn": {"type": "integer"}});
-    list_schema(citation, &["run", "step", "turn"])
-}
-
-fn list_schema(properties: Value, required: &[&str]) -> Value {
-    json!({"type": "array", "items": {"type": "object", "properties": properties, "required": required}})
+fn conversation(
+    step: &StepContext,
+    task: Briefing,
+    transcript: TranscriptTool,
+    submit: Box<dyn Tool>,
+) -> Conversation<'_> {
+    let question = Briefing::default().section("The question", &step.job().prompt);
+    Conversation {
+        system: prompt!(step, "analyst"),
+        shared: question.text(),
+        task: task.text(),
+        tools: vec![Box::new(transcript), submit],
+        ..Conversation::default()
+    }
 }
 
 #[cfg(test)]

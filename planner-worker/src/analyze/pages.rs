@@ -24,14 +24,15 @@ pub(super) fn gist(RunDetail { run, .. }: &RunDetail) -> String {
 }
 
 pub(super) fn overview(detail: &RunDetail) -> String {
-    let step = |StepView {
-                    name,
-                    turns,
-                    seconds,
-                    cost_usd,
-                    summary,
-                    ..
-                }: &StepView| {
+    let step = |step: &StepView| {
+        let StepView {
+            name,
+            turns,
+            seconds,
+            cost_usd,
+            summary,
+            ..
+        } = step;
         let cost = cost_usd
             .map(|usd| format!(", ${usd:.2}"))
             .unwrap_or_default();
@@ -56,7 +57,7 @@ pub(super) fn last_verdict(detail: &RunDetail) -> String {
         .unwrap_or_default()
 }
 
-/// Keeps another agent's instructions apart from the analyst's own.
+/// `text` as a block quote, which keeps another agent's instructions apart from the analyst's own.
 pub(super) fn quoted(text: &str) -> String {
     text.lines()
         .map(|line| format!("> {line}"))
@@ -123,7 +124,7 @@ pub(super) fn in_full(entries: &[Entry], turns: RangeInclusive<usize>, limit: us
     })
 }
 
-/// Always holds the first turn that was asked for, so that paging gets on.
+/// One page of turns. It always holds the first turn that was asked for, so that paging gets on.
 fn page(
     entries: &[Entry],
     turns: RangeInclusive<usize>,

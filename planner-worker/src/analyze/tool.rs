@@ -3,48 +3,55 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use triyoke_agent::{
-    Result, arguments,
+    OtherRuns, Result, arguments,
     tools::{Returned, Tool, ToolContext, ToolSpec, spec},
 };
 use triyoke_domain::{RunId, StepId};
-use triyoke_runs::{RunDetail, Runs};
+use triyoke_runs::RunDetail;
 use triyoke_transcript::Entry;
 
 use super::{Subjects, pages};
 
 const PAGE_BYTES: usize = 24_000;
-/// Shared among the steps of a run.
+/// The size of the outlines in an analyst's task, for all steps of a run together.
 const FIRST_OUTLINES_BYTES: usize = 48_000;
 
-pub(super) struct Transcript {
-    pub runs: Runs,
+/// The `transcript` tool.
+pub(super) struct TranscriptTool {
+    pub runs: OtherRuns,
     pub subjects: Arc<Subjects>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Input {
+    #[schemars(with = "String")]
     run: RunId,
     step: String,
+    /// The first turn; 1 by default.
     from: Option<usize>,
+    /// The last turn; by default as many as fit.
     to: Option<usize>,
+    /// One line for each turn.
+
     #[serde(default)]
     outline: bool,
 }
 
-impl Transcript {
+impl TranscriptTool {
     /// The start of each step's outline, which for most runs is all of it.
     pub async fn first_outlines(&self, detail: &RunDetail) -> Result<String> {
-        let spoken: Vec<_> = detail.steps.iter().filter(|step| step.turns > 0).collect();
+        let with_turns: Vec<_> = detail.steps.iter().filter(|step| step.turns > 0).collect();
         let mut outlines = Vec::new();
-        for step in &spoken {
+        for step in &with_turns {
             let entries = self.entries(&detail.run.id.step(&step.name)).await?;
             let outline = pages::outline(
                 &entries,
                 1..=usize::MAX,
-                FIRST_OUTLINES_BYTES / spoken.len(),
+                FIRST_OUTLINES_BYTES / with_turns.len(),
             );
             outlines.push(format!("## {}\n\n{outline}", step.name));
         }
@@ -52,23 +59,16 @@ impl Transcript {
     }
 
     async fn entries(&self, step: &StepId) -> Result<Vec<Entry>> {
-        Ok(self.runs.transcript(step, 0, usize::MAX).await?)
+        self.runs.transcript(step, usize::MAX).await
     }
 }
 
 #[async_trait]
-impl Tool for Transcript {
+impl Tool for TranscriptTool {
     fn spec(&self) -> ToolSpec {
         let description = "Reads a step's turns: what the agent said, its calls and their results. Turn 0 is the task \
             that it was given. A page says where it stopped. Long texts are cut less when you ask for one turn.";
-        let properties = json!({
-            "run": {"type": "string"},
-            "step": {"type": "string"},
-            "from": {"type": "integer", "description": "The first turn; 1 by default."},
-            "to": {"type": "integer", "description": "The last turn; by default as many as fit."},
-            "outline": {"type": "boolean", "description": "One line for each turn."},
-        });
-        spec("transcript", description, properties, &["run", "step"])
+        spec::<Input>("transcript", description)
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {

@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use triyoke_agent::Worker;
 use triyoke_broker::{Consumer, Delivery, Queue};
 use triyoke_domain::{Role, Step, StepId};
 use triyoke_runs::{Lease, RunsError, StepMessage, format};
+use triyoke_step::Worker;
 
 use crate::{Node, Scope, hold, quarantine::Quarantine};
 

@@ -6,8 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use triyoke_agent::Services;
 use triyoke_domain::RunId;
+use triyoke_step::Services;
 
 use crate::Node;
 

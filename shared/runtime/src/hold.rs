@@ -6,10 +6,11 @@ use futures::FutureExt;
 use tokio::{sync::OwnedSemaphorePermit, time::sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, Span, field::Empty};
-use triyoke_agent::{Interrupt, StepContext, Worker};
 use triyoke_broker::Queue;
 use triyoke_domain::{Cap, Outcome, Release, Run, Status};
+use triyoke_gateway::Gateway;
 use triyoke_runs::{CapReached, Lease, RunsError, now};
+use triyoke_step::{Interrupt, StepContext, Worker};
 use triyoke_telemetry::{metrics, trace};
 
 use crate::Node;
@@ -18,6 +19,30 @@ use crate::Node;
 const WATCH_EVERY: Duration = Duration::from_millis(400);
 /// A paused run's step may finish its turn, since a model call that is cut off is paid for all the same.
 const PAUSE_GRACE: Duration = Duration::from_secs(300);
+
+/// A step that this worker holds. The role gets only its `context`.
+struct HeldStep {
+    lease: Arc<Lease>,
+    context: Arc<StepContext>,
+    gateway: Arc<Gateway>,
+    /// Asks the role to hand over at its next checkpoint.
+    stopping: CancellationToken,
+}
+
+impl HeldStep {
+    fn new(node: &Node, lease: Lease, stopping: CancellationToken) -> Self {
+        let lease = Arc::new(lease);
+        let gateway = Arc::new(Gateway::default());
+        let services = node.services.clone();
+        let context = StepContext::new(lease.clone(), services, stopping.clone(), gateway.clone());
+        Self {
+            lease,
+            context: Arc::new(context),
+            gateway,
+            stopping,
+        }
+    }
+}
 
 /// `quarantine` is a suspect's turn on this worker, which it gives up once it has moved forward.
 pub(crate) async fn until_settled(
@@ -30,16 +55,12 @@ pub(crate) async fn until_settled(
     let waited = Duration::from_millis((now() - lease.step.queued_at).max(0) as u64);
     let span = span(&lease, waited);
     let _busy = metrics::step_claimed(lease.role(), waited);
-    let step = Arc::new(StepContext::new(
-        lease,
-        node.services.clone(),
-        shutdown.child_token(),
-    ));
+    let step = HeldStep::new(node, lease, shutdown.child_token());
     let held = async {
         tracing::info!(attempt = step.lease.step.attempts, "claimed");
         let result = work(node, worker, &step, quarantine, shutdown).await;
         observe(&step.lease, &result);
-        let (settled, ()) = tokio::join!(settle(&step, result), step.remove_sandboxes());
+        let (settled, ()) = tokio::join!(settle(&step, result), step.context.remove_sandboxes());
         match settled {
             Ok(()) => {}
             Err(RunsError::Fenced) => tracing::info!("the step is no longer this worker's"),
@@ -53,13 +74,13 @@ pub(crate) async fn until_settled(
 async fn work(
     node: &Node,
     worker: &dyn Worker,
-    step: &Arc<StepContext>,
+    step: &HeldStep,
     quarantine: Option<OwnedSemaphorePermit>,
     shutdown: &CancellationToken,
 ) -> Result<Outcome, Interrupt> {
     check_time(&step.lease, &step.lease.run).await?;
-    step.app_model()?;
-    let working = AssertUnwindSafe(worker.work(step)).catch_unwind();
+    step.context.app_model()?;
+    let working = AssertUnwindSafe(worker.work(&step.context)).catch_unwind();
     let overdue = |signal: CancellationToken, grace| async move {
         signal.cancelled().await;
         sleep(grace).await;
@@ -67,7 +88,7 @@ async fn work(
     tokio::select! {
         result = working => result.unwrap_or_else(|_| Err(Interrupt::failure("the worker panicked; see its log"))),
         () = renew(&step.lease, quarantine) => Err(Interrupt::Fenced),
-        interrupt = step.serve_app() => Err(interrupt),
+        interrupt = step.gateway.serve(&step.context) => Err(interrupt),
         interrupt = watch(step) => Err(interrupt),
         () = overdue(shutdown.clone(), node.settings.worker.grace) => Err(Interrupt::HANDOVER),
         () = overdue(step.stopping.clone(), PAUSE_GRACE.max(node.settings.worker.grace)) => Err(Interrupt::HANDOVER),
@@ -87,7 +108,7 @@ async fn renew(lease: &Lease, mut quarantine: Option<OwnedSemaphorePermit>) {
     }
 }
 
-async fn watch(step: &StepContext) -> Interrupt {
+async fn watch(step: &HeldStep) -> Interrupt {
     let lease = &step.lease;
     loop {
         sleep(WATCH_EVERY).await;
@@ -121,11 +142,14 @@ async fn check_time(lease: &Lease, run: &Run) -> Result<(), Interrupt> {
     Ok(())
 }
 
-async fn settle(step: &StepContext, result: Result<Outcome, Interrupt>) -> Result<(), RunsError> {
+async fn settle(step: &HeldStep, result: Result<Outcome, Interrupt>) -> Result<(), RunsError> {
     let lease = &step.lease;
     match &result {
         Ok(_) => tracing::info!("finished"),
-        Err(interrupt) => tracing::info!(why = step.mask(format!("{interrupt:?}")), "interrupted"),
+        Err(interrupt) => tracing::info!(
+            why = step.context.mask(format!("{interrupt:?}")),
+            "interrupted"
+        ),
     }
     match result {
         Ok(outcome) => lease.finish(outcome).await,

@@ -4,15 +4,16 @@ use std::{env, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
-use triyoke_agent::{Extensions, Services, Worker, check_models};
 use triyoke_broker::Broker;
 use triyoke_connection::{Command, Owner, Sandbox, Started};
 use triyoke_courier::Courier;
 use triyoke_domain::{AdmittedJob, Job, JobError, text::Mask};
 use triyoke_egress::{Proxy, Reach};
+use triyoke_extensions::Extensions;
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
+use triyoke_step::{Services, Worker, check_models};
 use triyoke_store::Store;
 
 use crate::{
@@ -65,8 +66,10 @@ impl Node {
         let prompts = prompts
             .map_err(|error| SetupError(format!("agent.prompts_dir: {error}")))?
             .unwrap_or_default();
+        let skills_dir = settings.agent.skills_dir.as_deref();
         let extensions =
-            Extensions::load(&settings.agent, |name| env::var(name).ok()).map_err(SetupError)?;
+            Extensions::load(skills_dir, &settings.agent.mcp, |name| env::var(name).ok())
+                .map_err(SetupError)?;
         let mask = Mask::new(
             [
                 settings.secrets(),

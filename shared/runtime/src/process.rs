@@ -4,8 +4,8 @@ use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
 use clap::Parser;
 use tokio_util::sync::CancellationToken;
-use triyoke_agent::Worker;
 use triyoke_domain::Role;
+use triyoke_step::Worker;
 
 use crate::{Node, Queues, Scope, Settings, SetupError, Signals, probes, telemetry};
 

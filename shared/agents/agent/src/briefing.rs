@@ -1,9 +1,10 @@
 //! Writes the handoff artifacts as the text that agents read.
 
 use triyoke_domain::{Contract, Criterion, Job, Launch, Mode, Rubric, Sprint, Standing, Verdict};
+use triyoke_step::{Result, StepContext};
 use triyoke_workspace::Workspace;
 
-use crate::{Result, StepContext, prompt};
+use crate::prompt;
 
 const DEFAULT_STACK: &str =
     "React with Vite for the frontend, FastAPI for the backend, and SQLite.";
@@ -16,7 +17,7 @@ impl Briefing {
     /// What every role of the run is told: the request, and what is fixed about how it is met.
     pub fn of_run(step: &StepContext) -> Self {
         let job = step.job();
-        let progress = &step.lease.progress;
+        let progress = step.progress();
         let is_new = progress.base.is_none();
         Self::default()
             .section("The request", &job.prompt)
@@ -85,28 +86,25 @@ impl Briefing {
 }
 
 pub fn criteria(criteria: &[Criterion]) -> String {
-    bullets(criteria.iter().map(
-        |Criterion {
-             id,
-             story,
-             text,
-             interface,
-         }| {
-            let story = if story.is_empty() {
-                String::new()
-            } else {
-                format!(" ({story})")
-            };
-            format!(
-                "{id}{story}{}: {text}",
-                if *interface {
-                    ""
-                } else {
-                    " [no browser needed]"
-                }
-            )
-        },
-    ))
+    bullets(criteria.iter().map(|criterion| {
+        let Criterion {
+            id,
+            story,
+            text,
+            interface,
+        } = criterion;
+        let story = if story.is_empty() {
+            String::new()
+        } else {
+            format!(" ({story})")
+        };
+        let no_browser = if *interface {
+            ""
+        } else {
+            " [no browser needed]"
+        };
+        format!("{id}{story}{no_browser}: {text}")
+    }))
 }
 
 pub fn rubric(Rubric(lines): &Rubric) -> String {
@@ -153,9 +151,9 @@ pub fn feedback(verdict: &Verdict) -> String {
             }),
     );
     let grades = bullets(verdict.grades.iter().filter_map(|grade| {
-        let standing = if grade.passed() { "enough" } else { "too low" };
+        let level = if grade.passed() { "enough" } else { "too low" };
         Some(format!(
-            "{}: {} ({standing}). {}",
+            "{}: {} ({level}). {}",
             grade.name, grade.score?, grade.reason
         ))
     }));

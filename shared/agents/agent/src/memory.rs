@@ -5,18 +5,21 @@ use std::collections::VecDeque;
 use serde_json::Value;
 use triyoke_domain::{CheckStep, Evidence, EvidenceKind, text::excerpt};
 use triyoke_snapshot::Tree;
-use triyoke_transcript::{Stop, ToolCall};
+use triyoke_transcript::{
+    Answer, CallResult, Entry, Fact, NoteKind, Opening, Stop, ToolCall, describe,
+};
 
-use crate::{context_window::summary_in, middleware::LoopWatch};
-use triyoke_transcript::{Answer, CallResult, Entry, Fact, NoteKind, Opening, describe};
+use crate::loop_detection::LoopWatch;
 
 const RECENT_ACTIONS: usize = 30;
-const MAX_FRUITLESS_REPLIES: u32 = 4;
+const MAX_REPLIES_WITHOUT_CALLS: u32 = 4;
 const MAX_REFUSED_SUBMITS: u32 = 8;
+const SHORTEST_SUMMARY_BESIDE_CALLS: usize = 600;
 
+/// The state of a step's conversations.
 #[derive(Default)]
 pub struct Memory {
-    /// In the order in which they were made.
+    /// The actions that can be cited, oldest first.
     pub observations: Vec<Observation>,
     /// The values that tools have recorded, oldest first.
     pub recorded: Vec<Value>,
@@ -27,13 +30,13 @@ pub struct Memory {
     pub(crate) opening: Option<Opening>,
     pub(crate) conversations: u32,
     /// Conversations opened since a tool last ran.
-    pub(crate) barren_conversations: u32,
+    pub(crate) openings_without_work: u32,
     pub(crate) turns_in_conversation: u32,
     /// The last reply, until it has been answered.
     pub(crate) unanswered: Option<Unanswered>,
     /// How often this conversation has been asked for its summary.
     pub(crate) summary_requests: u32,
-    /// One that was cut off, in case asking again brings none.
+    /// A summary that was cut off, in case asking again brings none.
     pub(crate) partial_summary: Option<String>,
     /// The models that have refused the history since its last reply.
     pub(crate) refused_by: Vec<String>,
@@ -44,7 +47,7 @@ pub struct Memory {
     /// The workspace as of the last stored turn. Empty until a first snapshot.
     pub(crate) tree: Tree,
     /// Replies in a row that held no call fit to run.
-    fruitless_replies: u32,
+    replies_without_calls: u32,
     resets: u32,
 }
 
@@ -54,16 +57,30 @@ pub struct Observation {
     /// Its `step` and `commit` are left for the citing role to fill in.
     pub evidence: Evidence,
     pub repeat: Option<CheckStep>,
-    /// The same for observations between which the app was not reset.
+    /// A number that is the same for observations between which the app was not reset.
     pub session: u32,
 }
 
+/// A reply whose calls have no results yet.
 #[derive(Clone)]
 pub(crate) struct Unanswered {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub stop: Stop,
     pub has_call_markup: bool,
+}
+
+impl Unanswered {
+    /// The summary in this reply. A few words before a tool call are none: the model has gone on
+    /// working.
+    pub fn summary(&self) -> Option<&str> {
+        let shortest = if self.calls.is_empty() {
+            1
+        } else {
+            SHORTEST_SUMMARY_BESIDE_CALLS
+        };
+        Some(self.text.trim()).filter(|text| text.len() >= shortest)
+    }
 }
 
 impl Memory {
@@ -90,19 +107,19 @@ impl Memory {
                 self.partial_summary = None;
                 self.refused_by.clear();
                 self.conversations += 1;
-                self.barren_conversations += 1;
+                self.openings_without_work += 1;
                 self.turns_in_conversation = 0;
                 self.unanswered = None;
                 self.summary_requests = 0;
             }
             Entry::Replied(turn) => {
                 let reply = &turn.reply;
-                let fruitful = self.summary_requests > 0
+                let is_usable = self.summary_requests > 0
                     || reply.calls.iter().any(|call| call.malformed.is_none());
-                self.fruitless_replies = if fruitful {
+                self.replies_without_calls = if is_usable {
                     0
                 } else {
-                    self.fruitless_replies + 1
+                    self.replies_without_calls + 1
                 };
                 self.turns_in_conversation += 1;
                 self.refused_by.clear();
@@ -126,7 +143,7 @@ impl Memory {
         if let Some(last) = self
             .unanswered
             .as_ref()
-            .filter(|_| self.fruitless_replies >= MAX_FRUITLESS_REPLIES)
+            .filter(|_| self.replies_without_calls >= MAX_REPLIES_WITHOUT_CALLS)
         {
             let why = match last {
                 Unanswered {
@@ -142,7 +159,9 @@ impl Memory {
                 Unanswered { calls, .. } if calls.is_empty() => "called no tool and did not submit",
                 _ => "had tool arguments that could not be read",
             };
-            return Some(format!("{MAX_FRUITLESS_REPLIES} replies in a row {why}"));
+            return Some(format!(
+                "{MAX_REPLIES_WITHOUT_CALLS} replies in a row {why}"
+            ));
         }
         if self.refused_submits >= MAX_REFUSED_SUBMITS {
             return Some(format!("submit was refused {MAX_REFUSED_SUBMITS} times"));
@@ -157,22 +176,21 @@ impl Memory {
         self.partial_summary = reply
             .as_ref()
             .filter(|_| summarising)
-            .and_then(summary_in)
+            .and_then(Unanswered::summary)
             .map(str::to_owned);
         let calls = reply.map(|reply| reply.calls).unwrap_or_default();
-        let void = summarising
+        let not_run = summarising
             || answer
                 .notes
                 .iter()
                 .any(|note| note.kind == NoteKind::Resumed);
-        if !calls.is_empty() && !void {
-            self.barren_conversations = 0;
+        if !calls.is_empty() && !not_run {
+            self.openings_without_work = 0;
             self.loops.observe(&calls, &answer.results);
         }
-        calls
-            .iter()
-            .zip(&answer.results)
-            .for_each(|(call, result)| self.absorb_result(call, result, void));
+        for (call, result) in calls.iter().zip(&answer.results) {
+            self.absorb_result(call, result, not_run);
+        }
         for note in &answer.notes {
             match note.kind {
                 NoteKind::Steering => self.steering.push(note.text.clone()),
@@ -186,8 +204,8 @@ impl Memory {
         self.tree.apply(&answer.files);
     }
 
-    /// A `void` call was rolled back, or never run.
-    fn absorb_result(&mut self, call: &ToolCall, result: &CallResult, void: bool) {
+    /// Takes in one result. `not_run` marks a call that was rolled back, or never run.
+    fn absorb_result(&mut self, call: &ToolCall, result: &CallResult, not_run: bool) {
         if self.recent_actions.len() == RECENT_ACTIONS {
             self.recent_actions.pop_front();
         }
@@ -196,7 +214,7 @@ impl Memory {
             describe(call),
             if result.is_error { " (failed)" } else { "" }
         ));
-        if call.name == "submit" && result.is_error && !void {
+        if call.name == "submit" && result.is_error && !not_run {
             self.refused_submits += 1;
         }
         match &result.fact {
@@ -229,5 +247,129 @@ impl Memory {
                 session: self.resets,
             }
         }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use triyoke_transcript::{EvidenceMark, Note};
+
+    use super::*;
+    use crate::test_entries::*;
+
+    fn turn(memory: &mut Memory, tool: &str, result: CallResult) {
+        memory.absorb(&replied("", vec![call(tool, json!({}))]));
+        memory.absorb(&answered(result));
+    }
+
+    fn failed() -> CallResult {
+        CallResult {
+            is_error: true,
+            ..result("no")
+        }
+    }
+
+    fn with_fact(fact: Fact) -> CallResult {
+        CallResult {
+            fact: Some(fact),
+            ..result("")
+        }
+    }
+
+    fn observe(memory: &mut Memory) {
+        let mark = EvidenceMark {
+            id: memory.evidence_id(0),
+            kind: EvidenceKind::Browser,
+            repeat: None,
+        };
+        turn(
+            memory,
+            "browser",
+            CallResult {
+                evidence: Some(mark),
+                ..result("a page")
+            },
+        );
+    }
+
+    #[test]
+    fn observations_are_found_by_id_and_a_reset_starts_a_new_session() {
+        let mut memory = Memory::default();
+        observe(&mut memory);
+        turn(&mut memory, "app", with_fact(Fact::AppReset));
+        observe(&mut memory);
+        let session = |id| memory.observation(id).map(|seen| seen.session);
+        assert_eq!(
+            ["ev0", "ev1", "ev2", "ev3", "2"].map(session),
+            [None, Some(0), Some(1), None, None]
+        );
+    }
+
+    #[test]
+    fn a_fresh_conversation_keeps_the_facts_and_drops_the_open_reply() {
+        let mut memory = Memory::default();
+        memory.absorb(&opened());
+        turn(&mut memory, "submit", with_fact(Fact::ChecklistShown));
+        memory.absorb(&noted(NoteKind::Summarise, "Summarise."));
+        memory.absorb(&replied("So far", Vec::new()));
+        memory.absorb(&opened());
+        assert!(memory.checklist_shown && memory.unanswered.is_none());
+        assert_eq!(memory.conversations, 2);
+        assert_eq!(memory.openings_without_work, 1);
+        assert_eq!(memory.summary_requests, 0);
+    }
+
+    #[test]
+    fn only_replies_in_a_row_that_call_no_tool_stall_the_agent() {
+        let mut memory = Memory::default();
+        for _ in 0..2 {
+            turn(&mut memory, "bash", result("ok"));
+            for _ in 1..MAX_REPLIES_WITHOUT_CALLS {
+                memory.absorb(&replied("Thinking", Vec::new()));
+                assert_eq!(memory.stalled(true), None);
+            }
+        }
+        memory.absorb(&replied("Thinking", Vec::new()));
+        assert!(memory.stalled(true).unwrap().contains("called no tool"));
+    }
+
+    #[test]
+    fn refused_submits_stall_the_agent_but_an_interrupted_one_does_not_count() {
+        let mut memory = Memory::default();
+        for _ in 1..MAX_REFUSED_SUBMITS {
+            turn(&mut memory, "submit", failed());
+        }
+        memory.absorb(&replied("", vec![call("submit", json!({}))]));
+        memory.absorb(&Entry::Answered(Answer {
+            results: vec![failed()],
+            notes: vec![Note::new(NoteKind::Resumed, "")],
+            ..Answer::default()
+        }));
+        assert_eq!(memory.stalled(false), None);
+        turn(&mut memory, "submit", failed());
+        assert!(
+            memory
+                .stalled(false)
+                .unwrap()
+                .contains("submit was refused")
+        );
+    }
+
+    #[test]
+    fn a_few_words_beside_a_call_are_no_summary() {
+        let has_summary = |text: &str, calls| {
+            let mut memory = Memory::default();
+            memory.absorb(&replied(text, calls));
+            memory.unanswered.unwrap().summary().is_some()
+        };
+        let calls = vec![call("bash", json!({}))];
+        assert!(has_summary("Done.", Vec::new()));
+        assert!(!has_summary(" ", Vec::new()));
+        assert!(!has_summary("Done.", calls.clone()));
+        assert!(has_summary(
+            &"x".repeat(SHORTEST_SUMMARY_BESIDE_CALLS),
+            calls
+        ));
     }
 }

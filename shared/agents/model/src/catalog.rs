@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
+use triyoke_domain::Effort;
 
 use crate::{ModelOverrides, Price, Protocol, models::Provider, price_list::Vendor};
 use triyoke_transcript::Usage;
@@ -29,18 +30,6 @@ pub struct ModelInfo {
     pub thinking: Thinking,
     pub max_effort: Effort,
     pub images: bool,
-}
-
-/// How hard the model thinks. Changing it within a conversation loses the cached prompt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    Low,
-    Medium,
-    #[default]
-    High,
-    Xhigh,
-    Max,
 }
 
 /// How a model is told its effort.

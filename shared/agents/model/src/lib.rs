@@ -19,7 +19,7 @@ mod stated_wait;
 mod stream;
 mod wire;
 
-pub use catalog::{Effort, ModelInfo, Thinking};
+pub use catalog::{ModelInfo, Thinking};
 pub use conversation::{Message, Part, ToolResult};
 pub use failure::{Billing, CallError, CallErrorKind};
 pub use forward::{AppCall, Forwarded};
@@ -30,3 +30,4 @@ pub use models::{Models, SetupError};
 pub use price::{Allowance, LongContext, Price};
 pub use protocol::Protocol;
 pub use settings::{ModelOverrides, ModelSettings, ProviderSettings};
+pub use triyoke_domain::Effort;

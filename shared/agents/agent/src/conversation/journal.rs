@@ -2,9 +2,10 @@
 
 use triyoke_model::{History, Image, Message, Part, ToolResult};
 use triyoke_runs::Batch;
-
-use crate::{Memory, Result, StepContext};
+use triyoke_step::{Result, StepContext};
 use triyoke_transcript::{Answer, Entry};
+
+use crate::memory::Memory;
 
 const PAGE: usize = 500;
 
@@ -16,12 +17,14 @@ pub(super) struct Journal<'a> {
     pub opened_at: u64,
     /// Where in the transcript the conversation that was loaded begins.
     pub loaded_from: u64,
-    /// Appended but not yet durable. It goes out with the next reservation, which saves a commit on each turn.
+    /// What is appended but not yet durable. It goes out with the next reservation, which saves a
+    /// commit on each turn.
     pub pending: Batch,
 }
 
 impl<'a> Journal<'a> {
-    /// Only the last conversation's messages and images are held in memory.
+    /// Reads the stored transcript. Only the last conversation's messages and images are held in
+    /// memory.
     pub async fn load(step: &'a StepContext) -> Result<Self> {
         let history = History::new("", Vec::new());
         let pending = Batch::default();
@@ -36,11 +39,7 @@ impl<'a> Journal<'a> {
         let mut read = 0;
         let mut last_conversation = Vec::new();
         loop {
-            let page: Vec<Entry> = step
-                .lease
-                .runs()
-                .transcript(&step.lease.id, read, PAGE)
-                .await?;
+            let page = step.transcript(read, PAGE).await?;
             let more = page.len() == PAGE;
             read += page.len() as u64;
             for entry in page {
@@ -62,13 +61,13 @@ impl<'a> Journal<'a> {
         Ok(journal)
     }
 
-    /// `images` are those that the entry names, in its order.
+    /// Adds a new entry. `images` are those that the entry names, in its order.
     pub fn append(&mut self, entry: Entry, images: Vec<Image>) {
         self.pending.entry(&entry);
         self.absorb(entry, images);
     }
 
-    /// For an entry that is stored already.
+    /// Adds an entry that is stored already.
     pub fn absorb(&mut self, entry: Entry, images: Vec<Image>) {
         self.memory.absorb(&entry);
         self.extend_history(entry, images);
@@ -101,12 +100,7 @@ impl<'a> Journal<'a> {
         let mut images = Vec::new();
         for result in &answer.results {
             for stored in &result.images {
-                let bytes = self
-                    .step
-                    .lease
-                    .runs()
-                    .blob(&self.step.lease.id.run, &stored.blob)
-                    .await?;
+                let bytes = self.step.blob(&stored.blob).await?;
                 images.push(Image::new(&stored.media_type, &bytes));
             }
         }

@@ -1,83 +1,75 @@
-//! The agent loop.
+//! A role's conversation with its model: what the role gives, and what it gets back.
 
-mod answering;
+mod agent_loop;
 mod journal;
 
-use answering::refusals;
+use agent_loop::AgentLoop;
 use journal::Journal;
 use serde::de::DeserializeOwned;
-use triyoke_domain::{ContextStrategy, Role};
-use triyoke_runs::now;
-use triyoke_transcript::Stop;
+use triyoke_step::{Interrupt, Result, StepContext};
+use triyoke_transcript::Opening;
 use triyoke_workspace::Workspace;
 
 use crate::{
-    Interrupt, Memory, Result, StepContext,
-    asking::{Asked, Asker},
-    context_window::{
-        Handoff, {self},
-    },
-    memory::Unanswered,
-    middleware::budget_warning,
-    prompt,
-    tools::Tool,
+    memory::Memory,
+    model_client::ModelClient,
+    tools::{self, Tool},
 };
-use triyoke_transcript::{Answer, Entry, Note, NoteKind, Opening};
 
-/// Fresh histories in a row that the provider may refuse before the task counts as too large.
-const MAX_BARREN_CONVERSATIONS: u32 = 3;
-/// Histories in a row that it may refuse within [`BRIEF_TURNS`] before the run pauses, since each one is paid for.
-const MAX_BRIEF_CONVERSATIONS: u32 = 4;
-const BRIEF_TURNS: u32 = 2;
-
-/// A step's conversation with its model, new or taken over.
+/// All that a role decides about a conversation.
+#[derive(Default)]
 pub struct Conversation<'a> {
-    step: &'a StepContext,
-    journal: Journal<'a>,
-    asker: Asker<'a>,
-    /// Its own tools come from the role. `submit` must be among them.
+    pub system: &'a str,
+    /// The start of the first message. Steps that work side by side share it, and so its cache.
+    pub shared: String,
+    /// The rest of the first message.
+    pub task: String,
+    /// The role's own tools. `submit` must be among them.
     pub tools: Vec<Box<dyn Tool>>,
-    /// The name of each of `tools`, once the conversation runs.
-    tool_names: Vec<String>,
-    /// The workspace whose files are stored with each turn.
-    checkpointed: Option<Workspace>,
-    /// A workspace that is only looked at. A call that fails because it is dying is not shown to the agent.
-    pub observed: Option<Workspace>,
+    pub workspace: WorkspaceUse,
     /// Whether actions get evidence ids.
     pub cites_evidence: bool,
     /// Tells the agent what it has lost after a takeover.
-    pub on_resume: &'static str,
-    /// That news, until the agent's next turn of work.
-    untold: Option<Note>,
-    brief_conversations: u32,
+    pub on_resume: &'a str,
 }
 
+/// What the loop does about the agent's workspace after each turn.
+#[derive(Clone, Default)]
+pub enum WorkspaceUse {
+    #[default]
+    Untracked,
+    /// Its changed files are stored.
+    Checkpointed(Workspace),
+    /// It is only looked at. A call that fails because it is dying is not shown to the agent.
+    Observed(Workspace),
+}
+
+/// A step's agent: its model, and what earlier attempts at the step have stored.
+pub struct Agent<'a> {
+    step: &'a StepContext,
+    journal: Journal<'a>,
+    client: ModelClient<'a>,
+}
+
+/// How a conversation ended.
 pub struct Concluded<T> {
     /// What `submit` accepted, or why the agent never got there.
     pub submitted: Result<T, String>,
     pub memory: Memory,
 }
 
-impl<'a> Conversation<'a> {
-    /// Reads what earlier attempts at the step have stored.
+impl<'a> Agent<'a> {
     pub async fn load(step: &'a StepContext) -> Result<Self> {
-        let asker = Asker::new(step).await?;
+        let client = ModelClient::new(step).await?;
         let journal = Journal::load(step).await?;
         Ok(Self {
             step,
             journal,
-            asker,
-            tools: Vec::new(),
-            tool_names: Vec::new(),
-            checkpointed: None,
-            observed: None,
-            cites_evidence: false,
-            on_resume: "",
-            untold: None,
-            brief_conversations: 0,
+            client,
         })
     }
 
+    /// Whether no earlier attempt has opened a conversation.
     pub fn is_new(&self) -> bool {
         self.journal.memory.opening.is_none()
     }
@@ -87,254 +79,58 @@ impl<'a> Conversation<'a> {
         !self.journal.memory.tree.is_empty()
     }
 
-    /// Restores the last checkpoint's files into `workspace`, and stores its changes from now on.
-    pub async fn checkpoint(&mut self, workspace: &Workspace) -> Result<()> {
-        if self.has_files() {
-            let runs = &self.step.services.runs;
-            let run = &self.step.lease.id.run;
-            workspace
-                .sandbox
-                .restore(&self.journal.memory.tree, |hash| async move {
-                    runs.blob(run, &hash).await
-                })
-                .await?;
-        }
-        self.checkpointed = Some(workspace.clone());
-        Ok(())
+    /// A fresh sandbox that holds the last checkpoint's files.
+    pub async fn open_checkpoint(&self) -> Result<Workspace> {
+        let step = self.step;
+        let workspace = step.open_sandbox().await?;
+        step.restore(&workspace, &self.journal.memory.tree).await?;
+        Ok(workspace)
     }
 
-    /// Runs until the agent submits or stalls. A conversation that was taken over keeps its own opening.
+    /// Runs until the agent submits or stalls. A conversation that was taken over keeps its own
+    /// opening.
     pub async fn run<T: DeserializeOwned>(
-        mut self,
-        system: &str,
-        shared: String,
-        task: String,
+        self,
+        conversation: Conversation<'_>,
     ) -> Result<Concluded<T>> {
-        self.tools
-            .extend(self.step.services.extensions.tools(self.step).await?);
-        let tools: Vec<_> = self.tools.iter().map(|tool| tool.spec()).collect();
-        self.tool_names = tools.iter().map(|spec| spec.name.clone()).collect();
-        if self.is_new() {
-            let system = system.to_owned();
-            let name = self.step.lease.id.name.clone();
-            let shared = self.step.mask(shared);
-            let task = self.step.mask(task);
-            self.journal.append(
-                Entry::Opened(Opening {
-                    system,
-                    tools,
-                    shared,
-                    name,
-                    task,
-                    carried: None,
-                }),
-                Vec::new(),
-            );
+        let is_new = self.is_new();
+        let step = self.step;
+        let mut tools = conversation.tools;
+        tools.extend(tools::from_extensions(step).await?);
+        let specs: Vec<_> = tools.iter().map(|tool| tool.spec()).collect();
+        let names = specs.iter().map(|spec| spec.name.clone());
+        let mut agent_loop = AgentLoop {
+            step,
+            journal: self.journal,
+            client: self.client,
+            tools: names.zip(tools).collect(),
+            workspace: conversation.workspace,
+            cites_evidence: conversation.cites_evidence,
+            pending_note: None,
+            brief_conversations: 0,
+        };
+        if is_new {
+            agent_loop.open(Opening {
+                system: conversation.system.to_owned(),
+                tools: specs,
+                shared: step.mask(conversation.shared),
+                name: step.id().name.clone(),
+                task: step.mask(conversation.task),
+                carried: None,
+            });
         } else {
-            self.resume();
-            if self.must_drop_history() {
-                self.journal
-                    .pending
-                    .event(self.step.notice("going on in a fresh conversation"));
-                self.reopen(Handoff::Nothing);
-            }
+            agent_loop.take_over(conversation.on_resume);
         }
-        let stalled = self.turns().await;
+
+        let stalled = agent_loop.run().await;
         if !matches!(stalled, Err(Interrupt::Fenced)) {
-            self.step.flush(&mut self.journal.pending).await?;
+            step.flush(&mut agent_loop.journal.pending).await?;
         }
-        let memory = self.journal.memory;
+        let memory = agent_loop.journal.memory;
         let submitted = match (stalled?, memory.submitted.clone()) {
             (None, Some(value)) => Ok(serde_json::from_value(value).map_err(Interrupt::failure)?),
             (reason, _) => Err(reason.unwrap_or_default()),
         };
         Ok(Concluded { submitted, memory })
-    }
-
-    /// Returns the reason if the agent stalls.
-    async fn turns(&mut self) -> Result<Option<String>> {
-        loop {
-            let memory = &self.journal.memory;
-            if memory.submitted.is_some() {
-                return Ok(None);
-            }
-            if let Some(reason) = memory.stalled(self.step.job().middleware.loop_detection) {
-                return Ok(Some(reason));
-            }
-            match memory.unanswered.clone() {
-                Some(reply) if memory.summary_requests > 0 => self.take_summary(&reply),
-                Some(reply) => self.answer(reply).await?,
-                None if self.step.stopping.is_cancelled() => return Err(Interrupt::HANDOVER),
-                None => self.ask().await?,
-            }
-        }
-    }
-
-    async fn ask(&mut self) -> Result<()> {
-        let notes = self.due_notes().await?;
-        if !notes.is_empty() {
-            self.journal.append(
-                Entry::Answered(Answer {
-                    notes,
-                    ..Answer::default()
-                }),
-                Vec::new(),
-            );
-        }
-        let Journal {
-            history, pending, ..
-        } = &mut self.journal;
-        match self.asker.ask(history, pending).await? {
-            Asked::Replied(entry) => self.journal.absorb(*entry, Vec::new()),
-            Asked::Refused(cause) => return Err(self.pause_after_refusal(&cause)),
-            Asked::Unfit(cause)
-                if self.journal.memory.barren_conversations >= MAX_BARREN_CONVERSATIONS =>
-            {
-                let advice = "the task alone does not fit the model's context window, or the account's limit on a request";
-                return Err(Interrupt::Abandon(format!("{advice} ({cause})")));
-            }
-            Asked::Unfit(cause) => {
-                self.journal.pending.event(
-                    self.step
-                        .notice(&format!("{cause}; going on in a fresh conversation")),
-                );
-                let is_brief = self.journal.memory.turns_in_conversation <= BRIEF_TURNS;
-                self.brief_conversations = if is_brief {
-                    self.brief_conversations + 1
-                } else {
-                    0
-                };
-                self.reopen(Handoff::Salvaged);
-                if self.brief_conversations >= MAX_BRIEF_CONVERSATIONS {
-                    return Err(Interrupt::blocked(format!(
-                        "every fresh conversation is soon refused again: {cause}"
-                    )));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// What the harness has to say before the next turn.
-    async fn due_notes(&mut self) -> Result<Vec<Note>> {
-        let step = self.step;
-        let memory = &self.journal.memory;
-        let lease = &self.step.lease;
-        if memory.summary_requests > 0 {
-            return Ok(Vec::new());
-        }
-        let steering = lease
-            .runs()
-            .steering(&lease.id.run, memory.steering.len() as u64)
-            .await?;
-        let steering = steering
-            .into_iter()
-            .map(|text| Note::new(NoteKind::Steering, text));
-        let mut notes: Vec<Note> = self.untold.take().into_iter().chain(steering).collect();
-        let middleware = step.job().middleware;
-        if middleware.loop_detection {
-            notes.extend(
-                memory
-                    .loops
-                    .warning
-                    .iter()
-                    .map(|text| Note::new(NoteKind::Loop, text)),
-            );
-        }
-        // A cap only pauses an evaluation, whereas a hurried one would be wrong or be paid for twice.
-        if middleware.budget_warnings && lease.role() != Role::Evaluator {
-            notes.extend(budget_warning(
-                &lease.budget().await,
-                lease.run.running_time(now()),
-                memory.budget_warning,
-            ));
-        }
-        let threshold = context_window::threshold(
-            &self.asker.infos(),
-            step.services.settings.compact_at_tokens,
-        );
-        if context_window::is_full(&self.journal.history, threshold, self.journal.opened_at) {
-            let request = match self.strategy() {
-                ContextStrategy::Compact => prompt!(step, "compact"),
-                ContextStrategy::Reset => prompt!(step, "handoff"),
-            };
-            notes.push(Note::new(NoteKind::Summarise, request));
-        }
-        Ok(notes)
-    }
-
-    /// A reply with no whole summary gets one more request, since all that the agent knows is at stake.
-    fn take_summary(&mut self, reply: &Unanswered) {
-        let summary = context_window::summary_in(reply);
-        if self.journal.memory.summary_requests > 1
-            || summary.is_some() && reply.stop != Stop::Truncated
-        {
-            self.brief_conversations = 0;
-            return self.reopen(summary.map_or(Handoff::Salvaged, Handoff::Summary));
-        }
-        let results = refusals(&reply.calls, "Not run, because the summary comes first.");
-        let notes = vec![Note::new(
-            NoteKind::Summarise,
-            "Call no tool. Reply with the whole summary, and nothing else.",
-        )];
-        self.journal.append(
-            Entry::Answered(Answer {
-                results,
-                notes,
-                ..Answer::default()
-            }),
-            Vec::new(),
-        );
-    }
-
-    /// The history stays, since another model may take it.
-    fn pause_after_refusal(&mut self, cause: &str) -> Interrupt {
-        let refusal = Answer {
-            refused_by: Some(self.asker.own_model()),
-            ..Answer::default()
-        };
-        self.journal.append(Entry::Answered(refusal), Vec::new());
-        let remedy = if self.journal.memory.turns_in_conversation == 0 {
-            "it may object to the task itself, so resume the run on another model with --model, or reword the job"
-        } else {
-            "resume the run to go on with its files in a fresh conversation, or on another model with --model"
-        };
-        Interrupt::blocked(format!("{cause}; {remedy}"))
-    }
-
-    /// Whether a person has dropped the history that was loaded, or it would go to a model that has refused it.
-    fn must_drop_history(&self) -> bool {
-        let lease = &self.step.lease;
-        let memory = &self.journal.memory;
-        let dropped_before = lease
-            .job_record
-            .dropped_histories
-            .get(&lease.id.name)
-            .copied()
-            .unwrap_or(0);
-        let is_unwanted = self.journal.loaded_from < dropped_before
-            || memory.refused_by.contains(&self.asker.own_model());
-        is_unwanted && memory.submitted.is_none()
-    }
-
-    fn reopen(&mut self, handoff: Handoff) {
-        let memory = &self.journal.memory;
-        let Some(last) = &memory.opening else { return };
-        let handoff = match (handoff, &memory.partial_summary) {
-            (Handoff::Salvaged, Some(summary)) => Handoff::Summary(summary),
-            _ => handoff,
-        };
-        let opening = context_window::reopen(
-            memory,
-            last,
-            &self.step.lease.id.name,
-            self.strategy(),
-            handoff,
-        );
-        self.journal.append(Entry::Opened(opening), Vec::new());
-    }
-
-    fn strategy(&self) -> ContextStrategy {
-        self.step.job().options(self.step.lease.role()).context
     }
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use triyoke_domain::Budget;
-
 use triyoke_transcript::{Note, NoteKind};
 
 const LEVELS: [(u8, &str); 3] = [
@@ -52,4 +51,47 @@ pub(crate) fn budget_warning(budget: &Budget, running_time: Duration, warned: u8
             format!("The whole run has {left} left. {advice}"),
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use triyoke_domain::{Caps, Usd};
+
+    use super::*;
+
+    /// A budget of $100, 1000 tokens and 100 minutes, of which this much is spent.
+    fn spent(dollars: u64, tokens: u64) -> Budget {
+        let mut budget = Budget::new(Caps {
+            usd: Usd(100_000_000),
+            tokens: Some(1000),
+            time: Some(Duration::from_mins(100)),
+        });
+        budget.spent.usd = Usd(dollars * 1_000_000);
+        budget.spent.input = tokens;
+        budget
+    }
+
+    #[test]
+    fn each_level_is_told_once_and_a_raised_cap_is_told_too() {
+        let level = |dollars, warned| {
+            budget_warning(&spent(dollars, 0), Duration::ZERO, warned).map(|note| note.kind)
+        };
+        assert_eq!(level(69, 0), None);
+        assert_eq!(level(71, 0), Some(NoteKind::Budget(70)));
+        assert_eq!(level(89, 70), None);
+        assert_eq!(level(91, 70), Some(NoteKind::Budget(90)));
+        assert_eq!(level(10, 90), Some(NoteKind::Budget(0)));
+    }
+
+    #[test]
+    fn the_warning_names_what_is_scarcest() {
+        let text = |budget, minutes| {
+            budget_warning(&budget, Duration::from_mins(minutes), 0)
+                .unwrap()
+                .text
+        };
+        assert!(text(spent(95, 800), 75).contains("of its budget left"));
+        assert!(text(spent(75, 950), 80).contains("50 tokens left"));
+        assert!(text(spent(75, 800), 95).contains("5 min left"));
+    }
 }

@@ -2,14 +2,12 @@
 
 use async_trait::async_trait;
 use serde_json::Value;
-use triyoke_transcript::ToolSpec;
+use triyoke_step::Result;
+use triyoke_transcript::{Fact, ToolSpec};
 
-use crate::{
-    Result,
-    tools::{Returned, Tool, ToolContext},
-};
-use triyoke_transcript::Fact;
+use crate::tools::{Returned, Tool, ToolContext};
 
+/// A `submit` that shows `text` in place of its first result.
 pub struct Checklist {
     pub submit: Box<dyn Tool>,
     /// None switches it off.
@@ -20,11 +18,9 @@ pub struct Checklist {
 impl Tool for Checklist {
     fn spec(&self) -> ToolSpec {
         let mut spec = self.submit.spec();
-        spec.description.extend(
-            self.text
-                .as_ref()
-                .map(|_| " The first call is answered with a last checklist."),
-        );
+        if self.text.is_some() {
+            spec.description += " The first call is answered with a last checklist.";
+        }
         spec
     }
 

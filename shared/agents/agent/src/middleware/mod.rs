@@ -2,8 +2,6 @@
 
 mod budget;
 mod checklist;
-mod loops;
 
 pub(crate) use budget::budget_warning;
 pub use checklist::Checklist;
-pub(crate) use loops::LoopWatch;

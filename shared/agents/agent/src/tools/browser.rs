@@ -2,19 +2,21 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use triyoke_browser::{ActionReport, Browser};
 use triyoke_domain::{CheckStep, EvidenceKind};
+use triyoke_step::Result;
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
 
 use super::{Returned, Tool, ToolContext};
-use crate::Result;
 
+/// The `browser` tool. Its actions are no Rust type, so the browser crate writes their schema.
 pub struct BrowserTool(pub Workspace);
 
 #[async_trait]
 impl Tool for BrowserTool {
     fn spec(&self) -> ToolSpec {
         let mut schema = Browser::schema();
-        schema["properties"]["quiet"] = json!({"type": "boolean", "description": "Leave out the closing snapshot, for a flow that asserts with `expect`."});
+        let quiet = "Leave out the closing snapshot, for a flow that asserts with `expect`.";
+        schema["properties"]["quiet"] = json!({"type": "boolean", "description": quiet});
         ToolSpec {
             name: self.name(),
             description: Browser::DESCRIPTION.to_owned(),
@@ -41,7 +43,8 @@ impl Tool for BrowserTool {
     }
 }
 
-/// Only a call that saw the app's page, in a browser that stayed up, is evidence.
+/// The result of a call. Only a call that saw the app's page, in a browser that stayed up, is
+/// evidence.
 fn from_report(report: ActionReport) -> Returned {
     Returned {
         is_error: report.failed,

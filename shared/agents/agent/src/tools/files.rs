@@ -1,14 +1,18 @@
+//! The tools that read and change files.
+
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use triyoke_connection::SandboxError;
 use triyoke_domain::EvidenceKind;
 use triyoke_model::Image;
+use triyoke_step::Result;
+use triyoke_tool::arguments;
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
 
 use super::{Returned, Tool, ToolContext, spec};
-use crate::{Result, arguments};
 
 const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 const MAX_IMAGE_FILE_BYTES: u64 = 32 << 20;
@@ -19,20 +23,20 @@ pub struct WriteFile(pub Workspace);
 
 pub struct EditFile(pub Workspace);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct ReadInput {
     path: String,
     first_line: Option<u64>,
     max_lines: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct WriteInput {
     path: String,
     content: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct EditInput {
     path: String,
     old: String,
@@ -44,12 +48,9 @@ struct EditInput {
 #[async_trait]
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"path": {"type": "string"}, "first_line": {"type": "integer"}, "max_lines": {"type": "integer"}});
-        spec(
+        spec::<ReadInput>(
             "read_file",
             "Shows a text file with line numbers, an image, or a folder's entries.",
-            properties,
-            &["path"],
         )
     }
 
@@ -59,17 +60,15 @@ impl Tool for ReadFile {
             first_line,
             max_lines,
         } = arguments!(input);
-        let read = match IMAGE_ENDINGS
+        let lowercase = path.to_lowercase();
+        let read = if IMAGE_ENDINGS
             .iter()
-            .any(|ending| path.to_lowercase().ends_with(ending))
+            .any(|ending| lowercase.ends_with(ending))
         {
-            true => self.image(&path).await,
-            false => self
-                .0
-                .sandbox
-                .read_text(&path, first_line, max_lines)
-                .await
-                .map(Returned::text),
+            self.image(&path).await
+        } else {
+            let text = self.0.sandbox.read_text(&path, first_line, max_lines).await;
+            text.map(Returned::text)
         };
         Returned::or_refusal(read.map(|read| Returned {
             evidence: Some(EvidenceKind::File),
@@ -107,12 +106,9 @@ impl ReadFile {
 #[async_trait]
 impl Tool for WriteFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
-        spec(
+        spec::<WriteInput>(
             "write_file",
             "Creates or replaces a file, and any folders that it needs.",
-            properties,
-            &["path", "content"],
         )
     }
 
@@ -128,19 +124,9 @@ impl Tool for WriteFile {
 #[async_trait]
 impl Tool for EditFile {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "path": {"type": "string"},
-            "old": {"type": "string"},
-            "new": {"type": "string"},
-            "replace_all": {"type": "boolean"},
-        });
-        let description =
-            "Replaces the exact text `old`, which must occur once unless `replace_all` is set.";
-        spec(
+        spec::<EditInput>(
             "edit_file",
-            description,
-            properties,
-            &["path", "old", "new"],
+            "Replaces the exact text `old`, which must occur once unless `replace_all` is set.",
         )
     }
 

@@ -1,38 +1,45 @@
+//! The tools that run commands.
+
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use triyoke_connection::{Command, Exit, JobId, JobOutput, SandboxError};
 use triyoke_domain::{CheckStep, EvidenceKind, text::excerpt};
+use triyoke_step::Result;
+use triyoke_tool::arguments;
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
 
 use super::{Returned, Tool, ToolContext, spec};
-use crate::{Result, arguments};
 
-const USUAL_SECONDS: f64 = 120.0;
+const DEFAULT_SECONDS: f64 = 120.0;
 const MOST_SECONDS: f64 = 1800.0;
-/// Long enough to show a server that dies at once, or one that is already listening.
-const FIRST_LOOK: Duration = Duration::from_secs(2);
-/// Whoever stops a server has no use for its whole access log.
-const PARTING_BYTES: usize = 1000;
+/// How long a new job is watched: enough to show a server that dies at once, or already listens.
+const FIRST_OUTPUT_WAIT: Duration = Duration::from_secs(2);
+/// How much of a stopped job's output is shown. Nobody needs a server's whole access log.
+const STOPPED_JOB_BYTES: usize = 1000;
 
 pub struct Bash(pub Workspace);
 
 pub struct JobTool(pub Workspace);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct BashInput {
     command: String,
+    /// Seconds; 120 by default, 1800 at most.
     timeout: Option<f64>,
+    /// Leave it running as a job, and return its id after 2 s. A server may need longer to listen.
     #[serde(default)]
     background: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct JobInput {
     id: u32,
+    /// Seconds to wait for it to end first.
     wait: Option<f64>,
     #[serde(default)]
     stop: bool,
@@ -43,12 +50,7 @@ impl Tool for Bash {
     fn spec(&self) -> ToolSpec {
         let description = "Runs a command in a fresh bash at the workspace's root, with no terminal or input. `cd` and \
             variables do not carry over. Long output keeps its start and end. Start servers with `background`.";
-        let properties = json!({
-            "command": {"type": "string"},
-            "timeout": {"type": "number", "description": "Seconds; 120 by default, 1800 at most."},
-            "background": {"type": "boolean", "description": "Leave it running as a job, and return its id after 2 s. A server may need longer to listen."},
-        });
-        spec("bash", description, properties, &["command"])
+        spec::<BashInput>("bash", description)
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
@@ -71,7 +73,7 @@ impl Bash {
         let timeout = seconds(
             timeout
                 .filter(|&seconds| seconds > 0.0)
-                .unwrap_or(USUAL_SECONDS),
+                .unwrap_or(DEFAULT_SECONDS),
         );
         let output = self
             .0
@@ -112,7 +114,7 @@ impl Bash {
         let id = self.0.sandbox.start_job(command).await?;
         Ok(job_report(
             id,
-            self.0.sandbox.job_output(id, FIRST_LOOK).await?,
+            self.0.sandbox.job_output(id, FIRST_OUTPUT_WAIT).await?,
         ))
     }
 }
@@ -120,16 +122,9 @@ impl Bash {
 #[async_trait]
 impl Tool for JobTool {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "id": {"type": "integer"},
-            "wait": {"type": "number", "description": "Seconds to wait for it to end first."},
-            "stop": {"type": "boolean"},
-        });
-        spec(
+        spec::<JobInput>(
             "job",
             "Returns a background job's new output, or stops it with all that it started.",
-            properties,
-            &["id"],
         )
     }
 
@@ -137,12 +132,13 @@ impl Tool for JobTool {
         let JobInput { id, wait, stop } = arguments!(input);
         let id = JobId(id);
         let sandbox = &self.0.sandbox;
-        let output = match stop {
-            true => sandbox.stop_job(id).await.map(|last| JobOutput {
-                text: excerpt(&last.text, PARTING_BYTES),
+        let output = if stop {
+            sandbox.stop_job(id).await.map(|last| JobOutput {
+                text: excerpt(&last.text, STOPPED_JOB_BYTES),
                 ..last
-            }),
-            false => sandbox.job_output(id, seconds(wait.unwrap_or(0.0))).await,
+            })
+        } else {
+            sandbox.job_output(id, seconds(wait.unwrap_or(0.0))).await
         };
         Returned::or_refusal(output.map(|output| job_report(id, output)))
     }

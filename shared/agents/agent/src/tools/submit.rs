@@ -1,12 +1,14 @@
 use std::marker::PhantomData;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::Value;
+use triyoke_step::Result;
+use triyoke_tool::{Schema, arguments};
 use triyoke_transcript::ToolSpec;
 
-use super::{Returned, Tool, ToolContext, spec};
-use crate::{Result, arguments};
+use super::{Returned, Tool, ToolContext};
 
 /// A `submit` whose arguments a pure function accepts, or sends back with the reason.
 pub struct Submit<I, F> {
@@ -17,18 +19,22 @@ pub struct Submit<I, F> {
 
 impl<I, O, F> Submit<I, F>
 where
-    I: DeserializeOwned + 'static,
+    I: DeserializeOwned + JsonSchema + 'static,
     O: Serialize,
     F: Fn(I, &ToolContext<'_>) -> Result<O, String> + Send + Sync + 'static,
 {
-    pub fn boxed(
+    pub fn boxed(description: &str, accept: F) -> Box<dyn Tool> {
+        Self::adapted(description, |schema| schema, accept)
+    }
+
+    /// For arguments that differ from step to step. `adapt` fits their schema to this one.
+    pub fn adapted(
         description: &str,
-        properties: Value,
-        required: &[&str],
+        adapt: impl FnOnce(Schema) -> Schema,
         accept: F,
     ) -> Box<dyn Tool> {
         Box::new(Self {
-            spec: spec("submit", description, properties, required),
+            spec: adapt(Schema::of::<I>()).into_spec("submit", description),
             accept,
             input: PhantomData,
         })
@@ -52,14 +58,4 @@ where
             Err(problem) => Returned::error(format!("Not accepted: {problem}.")),
         })
     }
-}
-
-/// The schema of a list of criteria.
-pub fn criteria_schema() -> Value {
-    json!({"type": "array", "items": {"type": "object", "required": ["id", "story", "text"], "properties": {
-        "id": {"type": "string", "description": "C1, C2 and so on."},
-        "story": {"type": "string", "description": "The feature that it belongs to, in a few words."},
-        "text": {"type": "string", "description": "What the tester does, and what must then be true."},
-        "interface": {"type": "boolean", "description": "True by default. False only if it can be shown without a browser."},
-    }}})
 }

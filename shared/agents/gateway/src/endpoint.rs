@@ -1,0 +1,105 @@
+//! The Messages API on a sandbox's loopback. It holds no key, and only passes calls on.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{Method, Request, Response, header::CONTENT_TYPE};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use tokio::{
+    sync::{Semaphore, mpsc, oneshot},
+    time::timeout,
+};
+use triyoke_connection::{Stream, Tunnel};
+use triyoke_model::{AppCall, Billing, Forwarded};
+
+/// How many calls of an app are made at the same time.
+pub(crate) const AT_ONCE: usize = 4;
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A call of the app, and the way back for its answer.
+pub(crate) struct WaitingCall {
+    pub call: AppCall,
+    pub reply: oneshot::Sender<Forwarded>,
+}
+
+pub(crate) struct Endpoint {
+    calls: mpsc::Sender<WaitingCall>,
+    /// Taken before a body is read, which bounds the memory that an app can tie up.
+    slots: Semaphore,
+}
+
+impl Endpoint {
+    pub fn new(calls: mpsc::Sender<WaitingCall>) -> Arc<Self> {
+        Arc::new(Self {
+            calls,
+            slots: Semaphore::new(AT_ONCE),
+        })
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Result<Forwarded, Forwarded> {
+        if (request.method(), request.uri().path()) != (&Method::POST, "/v1/messages") {
+            return Err(refusal(
+                404,
+                "not_found_error",
+                "only POST /v1/messages is served here",
+            ));
+        }
+        let _slot = self.slots.acquire().await;
+        let body = timeout(
+            UPLOAD_TIMEOUT,
+            Limited::new(request.into_body(), AppCall::MAX_BYTES).collect(),
+        )
+        .await;
+        let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes());
+        let body = body.ok_or_else(|| {
+            refusal(
+                413,
+                "request_too_large",
+                "a request may take 16 MiB and one minute",
+            )
+        })?;
+        let call = AppCall::parse(&body)
+            .map_err(|error| refusal(400, "invalid_request_error", &error.message))?;
+        let (reply, answered) = oneshot::channel();
+        let _ = self.calls.send(WaitingCall { call, reply }).await;
+        answered
+            .await
+            .map_err(|_| refusal(503, "api_error", "the run has stopped"))
+    }
+}
+
+#[async_trait]
+impl Tunnel for Endpoint {
+    async fn serve(&self, stream: Box<dyn Stream>) {
+        let service = service_fn(|request| async move {
+            let (Ok(answer) | Err(answer)) = self.answer(request).await;
+            let response = Response::builder()
+                .status(answer.status)
+                .header(CONTENT_TYPE, answer.content_type);
+            Ok::<Response<Full<Bytes>>, Infallible>(
+                response.body(Full::new(answer.body)).unwrap_or_default(),
+            )
+        });
+        // A connection that breaks is the app's own affair.
+        let _ = http1::Builder::new()
+            .serve_connection(TokioIo::new(stream), service)
+            .await;
+    }
+}
+
+fn refusal(status: u16, kind: &str, message: &str) -> Forwarded {
+    let body = json!({"type": "error", "error": {"type": kind, "message": message}})
+        .to_string()
+        .into();
+    Forwarded {
+        status,
+        content_type: "application/json".to_owned(),
+        body,
+        billing: Billing::None,
+        failure: None,
+    }
+}

@@ -1,0 +1,121 @@
+//! A step's sandboxes, from their start to their removal.
+
+use std::sync::Arc;
+
+use triyoke_connection::{Owner, Sandbox};
+use triyoke_domain::Commit;
+use triyoke_egress::{Proxy, Reach};
+use triyoke_workspace::{Downloads, Workspace};
+
+use crate::{context::StepContext, interrupt::Result};
+
+impl StepContext {
+    /// A fresh sandbox with an empty workspace. It is removed when the step ends, however that
+    /// happens.
+    pub async fn open_sandbox(&self) -> Result<Workspace> {
+        let (_, workspace) = self.open_with_id().await?;
+        self.workspace.get_or_init(|| workspace.clone());
+        Ok(workspace)
+    }
+
+    /// The first workspace that the step opened, which is the one that its agent works in.
+    pub fn workspace(&self) -> Option<&Workspace> {
+        self.workspace.get()
+    }
+
+    /// A fresh sandbox with `commit` checked out, or with an empty repository.
+    pub async fn open_at(&self, commit: Option<&Commit>) -> Result<Workspace> {
+        let (workspace, bundles) = tokio::try_join!(self.open_sandbox(), self.bundles(commit))?;
+        workspace
+            .check_out(bundles, commit.map(|commit| commit.id.as_str()))
+            .await?;
+        Ok(workspace)
+    }
+
+    /// Runs `work` on `commit` in a second sandbox, which is removed straight afterwards.
+    pub async fn in_spare_sandbox<T, F>(
+        &self,
+        commit: &Commit,
+        work: impl FnOnce(Workspace) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let ((id, workspace), bundles) =
+            tokio::try_join!(self.open_with_id(), self.bundles(Some(commit)))?;
+        workspace.check_out(bundles, Some(&commit.id)).await?;
+        let result = work(workspace.clone()).await;
+        if result.is_ok() {
+            self.keep_downloads(&workspace).await?;
+        }
+        self.services.backend.remove(&id).await?;
+        self.sandboxes
+            .lock()
+            .expect("no holder panics")
+            .retain(|open| *open != id);
+        result
+    }
+
+    /// Stores the packages that `workspace` has newly downloaded, for the run's later sandboxes.
+    /// Returns the sandbox's notices.
+    pub async fn keep_downloads(&self, workspace: &Workspace) -> Result<Vec<String>> {
+        let limit = self.services.settings.download_cache.as_u64();
+        let room = if workspace.may_have_downloaded() {
+            self.lease.room_for_downloads(limit).await?
+        } else {
+            0
+        };
+        if room == 0 {
+            return Ok(Vec::new());
+        }
+        let (downloads, notices) = workspace.pack_downloads(room).await?;
+        if let Some(Downloads { digest, archive }) = downloads {
+            self.lease.keep_downloads(&digest, archive, limit).await?;
+        }
+        Ok(notices)
+    }
+
+    /// Removes all of them. What cannot be removed now is left to the sweep for orphans.
+    pub async fn remove_sandboxes(&self) {
+        let ids = std::mem::take(&mut *self.sandboxes.lock().expect("no holder panics"));
+        for id in ids {
+            if let Err(error) = self.services.backend.remove(&id).await {
+                tracing::warn!(sandbox = id, %error, "cannot remove a sandbox now");
+            }
+        }
+    }
+
+    async fn open_with_id(&self) -> Result<(String, Workspace)> {
+        let Self {
+            lease, services, ..
+        } = self;
+        let owner = Owner {
+            installation: services.installation.clone(),
+            run: lease.id.run.to_string(),
+            step: lease.id.name.clone(),
+            token: lease.token(),
+        };
+        let (started, downloads) = tokio::join!(
+            services.backend.start(&owner),
+            services.runs.downloads(&lease.id.run)
+        );
+        let started = started?;
+        self.sandboxes
+            .lock()
+            .expect("no holder panics")
+            .push(started.id.clone());
+        let reach = if lease.job_record.confidential {
+            Reach::ListedOnly
+        } else {
+            Reach::Public
+        };
+        let proxy = Proxy::new(services.egress.clone(), reach);
+        let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
+        self.sandbox_setup.prepare(self, &sandbox).await?;
+        let workspace = Workspace::new(sandbox, proxy);
+        for archive in downloads? {
+            workspace.unpack_downloads(archive).await?;
+        }
+        Ok((started.id, workspace))
+    }
+}
