@@ -47,12 +47,12 @@ async fn eight_jobs_at_once_each_end_as_they_deserve() {
         "alpha", "beta", "gamma", "fixed", "hopeless", "crashes", "unproven", "alone",
     ];
     for kind in kinds {
-        let mode = if kind == "alone" {
-            "solo"
-        } else {
-            "continuous"
-        };
-        let job = json!({"prompt": format!("Features: {kind} common"), "mode": mode, "max_rounds": 2, "labels": {"kind": kind}});
+        let prompt = format!("Features: {kind} common");
+        let mut job = json!({"prompt": prompt, "labels": {"kind": kind}});
+        match kind {
+            "alone" => job["mode"] = json!("solo"),
+            _ => job["max_rounds"] = json!(2),
+        }
         fleet
             .runs
             .broker()
