@@ -6,15 +6,17 @@
 //! The format cannot say that a history is shallow, so each commit whose parents are left out is named by a ref
 //! under `refs/shallow/`. Whoever reads the bundle lists those in the repository's `shallow` file first.
 
+use std::path::Path;
+
 use bytes::Bytes;
 use tokio::fs;
 
-use crate::{GitError, Repository, command::Place, linked::LINKED_REF};
+use crate::{GitError, command::Place};
 
 /// The ref that names a bundle's commit.
 pub const BUNDLE_REF: &str = "refs/heads/triyoke";
-/// The most bytes in a commit with all its history, packed.
-pub(crate) const MAX_REPOSITORY_BYTES: usize = 512 << 20;
+/// The ref that names the tree of a commit's submodules and Git LFS files.
+pub(crate) const LINKED_REF: &str = "refs/triyoke/linked";
 
 const SHALLOW_REFS: &str = "refs/shallow/";
 /// Strict, but for flaws in dates, names and modes that old histories have and that harm no checkout.
@@ -22,8 +24,8 @@ const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ig
     badName=ignore,badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,\
     missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore";
 
-/// A tree for [`LINKED_REF`], and the repository that holds it.
-pub(crate) type LinkedTree<'a> = (&'a str, &'a Repository);
+/// A tree for [`LINKED_REF`], and the folder of the repository that holds it.
+pub(crate) type LinkedTree<'a> = (&'a str, &'a Path);
 
 /// A self-contained bundle in which each of `refs` names `commit`.
 pub(crate) async fn write(
@@ -47,10 +49,7 @@ pub(crate) async fn write(
     if let Some((tree, holder)) = linked {
         wanted.push_str(&format!("{tree}\n"));
         named.push_str(&format!("{tree} {LINKED_REF}\n"));
-        packing = packing.env(
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-            holder.path().join("objects"),
-        );
+        packing = packing.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", holder.join("objects"));
     }
     let (shallow, pack) = tokio::try_join!(
         shallow_refs(place, commit),
@@ -115,6 +114,15 @@ pub(crate) fn linked_tree(bundle: &[u8]) -> Option<&str> {
         .map(|(id, _)| id)
 }
 
+/// The tree under [`LINKED_REF`], if a bundle has brought one.
+pub(crate) async fn linked_tree_in(place: Place<'_>) -> Result<Option<String>, GitError> {
+    let tree = place
+        .git(&["for-each-ref", "--format=%(objectname)", LINKED_REF])
+        .text()
+        .await?;
+    Ok(Some(tree).filter(|tree| !tree.is_empty()))
+}
+
 pub(crate) fn is_id(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
@@ -143,7 +151,7 @@ async fn shallow_refs(place: Place<'_>, commit: &str) -> Result<Vec<String>, Git
         .collect())
 }
 
-/// Commits that are already there keep their parents, so that no bundle can cut a history short.
+/// Lists `commits` as shallow. Those that are already there keep their parents, so no bundle can cut a history short.
 async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
     if commits.is_empty() {
         return Ok(());
@@ -174,7 +182,7 @@ async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
     Ok(fs::write(file, known + &new).await?)
 }
 
-/// Their ids, one on each line.
+/// The ids of the commits whose parents the bundle leaves out, one on each line.
 fn shallow_commits(header: &str) -> String {
     let refs = header.lines().filter_map(|line| line.split_once(' '));
     refs.filter(|(id, name)| is_id(id) && name.starts_with(SHALLOW_REFS))

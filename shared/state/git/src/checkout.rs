@@ -173,7 +173,8 @@ impl Repository {
                 place.git(&["config", switch, "true"]).bytes().await?;
             }
         }
-        let (notes, aside) = (dir.join(NOTES_FOLDER), dir.join(".git/triyoke-notes"));
+        let notes = dir.join(NOTES_FOLDER);
+        let aside = dir.join(".git/triyoke-notes");
         set_aside(&notes, &aside).await?;
         let checkout = place.git(&[
             "checkout",

@@ -16,10 +16,10 @@ use tokio::{
 };
 use triyoke_domain::text::headline;
 
-use crate::{GitError, MAX_REPOSITORY_BYTES};
+use crate::{GitError, limits::MAX_REPOSITORY_BYTES};
 
 const LOCAL_DEADLINE: Duration = Duration::from_secs(600);
-const MAX_COMPLAINT_BYTES: u64 = 64 << 10;
+const MAX_ERROR_BYTES: u64 = 64 << 10;
 const ALWAYS: [(&str, &str); 5] = [
     ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),
@@ -28,7 +28,8 @@ const ALWAYS: [(&str, &str); 5] = [
     ("protocol.allow", "never"),
 ];
 
-/// With a bare name, a command that has its own environment is started by a fork, whose cost grows with our memory.
+/// Git's full path. With a bare name, a command that has its own environment is started by a fork, whose cost grows
+/// with our memory.
 static PROGRAM: LazyLock<PathBuf> =
     LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
 
@@ -55,7 +56,7 @@ pub(crate) struct Output {
 }
 
 /// Kills git's helpers along with it, unless it has exited by itself.
-struct Group(Child);
+struct ProcessGroup(Child);
 
 impl Place<'_> {
     pub fn git<'a>(self, args: &[&str]) -> Git<'a> {
@@ -100,7 +101,7 @@ impl Place<'_> {
 }
 
 impl<'a> Git<'a> {
-    /// Passed in the environment, which other users cannot read as they can arguments.
+    /// Sets a configuration value. It is passed in the environment, which other users cannot read as they can arguments.
     pub fn config(mut self, key: &str, value: &str) -> Self {
         self.config.push((key.into(), value.into()));
         self
@@ -143,8 +144,8 @@ impl<'a> Git<'a> {
                 .env(format!("GIT_CONFIG_KEY_{index}"), key)
                 .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let mut group = Group(self.command.spawn().map_err(GitError::NoGit)?);
-        tokio::time::timeout(self.deadline, self.converse(&mut group.0, limit))
+        let mut group = ProcessGroup(self.command.spawn().map_err(GitError::NoGit)?);
+        tokio::time::timeout(self.deadline, self.feed_and_read(&mut group.0, limit))
             .await
             .unwrap_or_else(|_| {
                 let allowed = humantime::format_duration(self.deadline);
@@ -201,15 +202,14 @@ impl<'a> Git<'a> {
             .into_owned()
     }
 
-    async fn converse(&self, child: &mut Child, limit: usize) -> Result<Output, GitError> {
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else {
-            unreachable!("all three are piped")
-        };
+    async fn feed_and_read(&self, child: &mut Child, limit: usize) -> Result<Output, GitError> {
+        let mut stdin = child.stdin.take().expect("it is piped");
+        let stdout = child.stdout.take().expect("it is piped");
+        let stderr = child.stderr.take().expect("it is piped");
         // A command that stops reading says why through its exit status.
         let feed = async move { drop(stdin.write_all(self.input).await) };
         // Closing the pipe at the limit ends a command that has more to print.
-        let (_, bytes, complaint) =
+        let (_, bytes, error_text) =
             tokio::join!(feed, read(stdout, limit as u64 + 1), drain(stderr));
         let mut bytes = bytes?;
         let cut = bytes.len() > limit;
@@ -217,8 +217,8 @@ impl<'a> Git<'a> {
         if cut || child.wait().await?.success() {
             return Ok(Output { bytes, cut });
         }
-        let complaint = String::from_utf8_lossy(&complaint?).into_owned();
-        let lines: Vec<&str> = complaint
+        let error_text = String::from_utf8_lossy(&error_text?).into_owned();
+        let lines: Vec<&str> = error_text
             .lines()
             .filter(|line| !line.starts_with("hint:"))
             .collect();
@@ -229,7 +229,7 @@ impl<'a> Git<'a> {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0.id() {
             // It may have exited a moment ago.
@@ -245,7 +245,7 @@ async fn read(pipe: impl AsyncRead + Unpin, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 async fn drain(mut pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
-    let start = read(&mut pipe, MAX_COMPLAINT_BYTES).await?;
+    let start = read(&mut pipe, MAX_ERROR_BYTES).await?;
     tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
     Ok(start)
 }

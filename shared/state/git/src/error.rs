@@ -1,8 +1,10 @@
+//! Why work with git failed.
+
 use std::io;
 
 use triyoke_egress::Incident;
 
-use crate::MAX_REPOSITORY_BYTES;
+use crate::limits::MAX_REPOSITORY_BYTES;
 
 /// No variant ever holds a credential.
 #[derive(Debug, thiserror::Error)]

@@ -5,10 +5,13 @@
 
 mod bundle;
 mod checkout;
+mod clone;
 mod command;
+mod diagnose;
 mod diff;
 mod error;
 mod files;
+mod limits;
 mod linked;
 mod local;
 mod redirect;
@@ -18,12 +21,12 @@ mod route;
 mod settings;
 
 pub use bundle::BUNDLE_REF;
-pub(crate) use bundle::MAX_REPOSITORY_BYTES;
 pub use checkout::NOTES_FOLDER;
+pub use clone::Cloned;
 pub use diff::{Change, FileDiff};
 pub use error::GitError;
 pub use files::bundle_files;
 pub use local::{LocalRepo, bundle_local};
-pub use remotes::{Cloned, Remotes, remote_url};
+pub use remotes::{Remotes, remote_url};
 pub use repository::Repository;
 pub use settings::{Credential, GitSettings, Reread};

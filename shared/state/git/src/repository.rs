@@ -11,9 +11,9 @@ use tempfile::TempDir;
 use triyoke_domain::text::headline;
 
 use crate::{
-    BUNDLE_REF, GitError, bundle,
+    BUNDLE_REF, GitError,
+    bundle::{self, LINKED_REF},
     command::Place,
-    linked::{self, LINKED_REF},
 };
 
 /// Nothing in a temporary repository has to survive a crash.
@@ -24,7 +24,8 @@ const CONFIG: &str = "[core]\nbare = true\nfsync = none\n[pack]\nwriteReverseInd
 pub struct Repository(TempDir);
 
 impl Repository {
-    /// Each bundle may need only those before it. The chains of several commits can be given one after another.
+    /// Makes a repository of `bundles`. Each bundle may need only those before it. The chains of several commits can be
+    /// given one after another.
     pub async fn assemble(bundles: &[impl AsRef<[u8]> + Sync]) -> Result<Self, GitError> {
         let repository = Self::empty()?;
         for bundle in bundles {
@@ -46,8 +47,8 @@ impl Repository {
 
     /// One self-contained bundle. Besides the usual ref it names `HEAD`, so that `git clone` checks it out.
     pub async fn bundle(&self, commit: &str) -> Result<Bytes, GitError> {
-        let tree = linked::tree_in(self.place()).await?;
-        let linked = tree.as_deref().map(|tree| (tree, self));
+        let tree = bundle::linked_tree_in(self.place()).await?;
+        let linked = tree.as_deref().map(|tree| (tree, self.path()));
         self.with_commits(
             &[commit],
             bundle::write(self.place(), commit, &["HEAD", BUNDLE_REF], linked),
@@ -100,7 +101,7 @@ impl Repository {
         checked.and(done)
     }
 
-    /// Ids come from sandboxes, so each passes here before it becomes an argument.
+    /// Fails unless the commit is here. Ids come from sandboxes, so each passes this before it becomes an argument.
     pub(crate) async fn require(&self, commit: &str) -> Result<(), GitError> {
         if self.place().resolve(commit).await?.as_deref() == Some(commit) {
             Ok(())

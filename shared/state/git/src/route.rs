@@ -24,17 +24,22 @@ pub(crate) enum Route {
 
 impl Route {
     pub async fn to(url: &Url, policy: &Policy) -> Result<Self, GitError> {
-        Ok(match (policy.direct_addresses(url).await?, url.domain()) {
-            (Some(_), None) => Self::Direct { pin: None },
-            (Some(addresses), Some(name)) if can_pin().await? => Self::Direct {
-                pin: Some(pin(name, &addresses)),
-            },
-            _ => Self::Through(Gateway::open(policy).await?),
-        })
+        if let Some(addresses) = policy.direct_addresses(url).await? {
+            let Some(name) = url.domain() else {
+                return Ok(Self::Direct { pin: None });
+            };
+            if can_pin().await? {
+                return Ok(Self::Direct {
+                    pin: Some(pin(name, &addresses)),
+                });
+            }
+        }
+        Ok(Self::Through(Gateway::open(policy).await?))
     }
 
-    /// With redirects off, git also ignores a remote's word that its objects are elsewhere.
-    pub fn hold<'a>(&self, git: Git<'a>) -> Git<'a> {
+    /// Makes `git` take this route and no other. With redirects off, git also ignores a remote's word that its objects
+    /// are elsewhere.
+    pub fn apply_to<'a>(&self, git: Git<'a>) -> Git<'a> {
         let git = git.config("http.followRedirects", "false");
         match self {
             Self::Direct { pin: None } => git,
@@ -61,7 +66,7 @@ async fn can_pin() -> Result<bool, GitError> {
     Ok(known.lines().any(|key| key == PIN))
 }
 
-/// `addresses` is never empty, and all have the URL's port.
+/// The setting that pins `name` to `addresses`. `addresses` is never empty, and all have the URL's port.
 fn pin(name: &str, addresses: &[SocketAddr]) -> String {
     let written = addresses.iter().map(|address| match address {
         SocketAddr::V4(address) => address.ip().to_string(),
@@ -103,7 +108,7 @@ mod tests {
         let listing = Place::Ours(source.path())
             .git(&["ls-remote", &url])
             .config("protocol.http.allow", "always");
-        let listed = route.hold(listing).text().await;
+        let listed = route.apply_to(listing).text().await;
         assert_eq!(listed.is_ok(), can_pin().await.unwrap(), "{listed:?}");
     }
 }

@@ -1,3 +1,5 @@
+//! The operator's settings for git, and its logins.
+
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use secrecy::SecretString;

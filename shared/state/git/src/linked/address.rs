@@ -98,12 +98,21 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn whatever_is_written_gives_a_plain_url_or_a_refusal(written in "(https://|ssh://|git@|\\.\\./)?[a-c:/@.?#%]{0,20}") {
+        fn whatever_is_written_gives_a_plain_url_or_a_refusal(
+            written in "(https://|ssh://|git@|\\.\\./)?[a-c:/@.?#%]{0,20}",
+        ) {
             if let Ok(url) = resolve(&parent(), &written) {
-                prop_assert!(url.scheme().starts_with("http") && url.username().is_empty() && url.query().is_none());
+                prop_assert!(
+                    url.scheme().starts_with("http")
+                        && url.username().is_empty()
+                        && url.query().is_none()
+                );
             }
         }
     }

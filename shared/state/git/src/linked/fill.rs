@@ -5,19 +5,21 @@ use std::path::Path;
 use tokio::fs;
 
 use super::{
-    LINKED_REF,
-    from_folder::read_if_meant,
-    large_file_path,
+    from_folder::read_if_matching,
     listing::{LargeFile, Listing, Submodule},
+    paths::{large_file_path, submodule_path},
     pointer::Pointer,
-    submodule_path, tree_in,
 };
-use crate::{GitError, Repository, command::Place};
+use crate::{
+    GitError, Repository,
+    bundle::{LINKED_REF, linked_tree_in},
+    command::Place,
+};
 
 impl Repository {
     /// Fills the empty folders of submodules and replaces pointers, in `dir`, where `commit` is checked out.
     pub(crate) async fn fill_linked(&self, commit: &str, dir: &Path) -> Result<(), GitError> {
-        if tree_in(self.place()).await?.is_none() {
+        if linked_tree_in(self.place()).await?.is_none() {
             return Ok(());
         }
         let mut waiting = vec![(dir.canonicalize()?, commit.to_owned())];
@@ -36,12 +38,12 @@ impl Repository {
     /// Turns the large files in `dir` that are as they were delivered back into pointers. Git here has no filter
     /// for them, and would take them for the user's changes.
     pub(crate) async fn restore_pointers(&self, commit: &str, dir: &Path) -> Result<(), GitError> {
-        if tree_in(self.place()).await?.is_none() {
+        if linked_tree_in(self.place()).await?.is_none() {
             return Ok(());
         }
         let mut paths = String::new();
         for file in Listing::of(Place::Ours(dir), commit).await?.large_files {
-            if read_if_meant(&dir.join(&file.path), &file.pointer)
+            if read_if_matching(&dir.join(&file.path), &file.pointer)
                 .await
                 .is_some()
             {

@@ -6,10 +6,10 @@ use bytes::Bytes;
 use tokio::fs;
 
 use super::{
-    Source,
     listing::{LargeFile, Submodule},
+    paths::shown,
     pointer::Pointer,
-    shown,
+    source::Source,
 };
 use crate::{GitError, bundle, command::Place};
 
@@ -56,9 +56,10 @@ impl Source for Folder {
             .join(self.setting("lfs.storage", "lfs").await?);
         let mut contents = Vec::new();
         for LargeFile { path, pointer, .. } in files {
-            let content = match read_if_meant(&storage.join(pointer.stored_at()), pointer).await {
+            let content = match read_if_matching(&storage.join(pointer.stored_at()), pointer).await
+            {
                 Some(content) => Some(content),
-                None => read_if_meant(&self.0.join(path), pointer).await,
+                None => read_if_matching(&self.0.join(path), pointer).await,
             };
             let missing = || {
                 let folder = self.0.display();
@@ -91,7 +92,7 @@ impl Folder {
 }
 
 /// The content of `file`, if it is what `pointer` stands for.
-pub(super) async fn read_if_meant(file: &Path, pointer: &Pointer) -> Option<Bytes> {
+pub(super) async fn read_if_matching(file: &Path, pointer: &Pointer) -> Option<Bytes> {
     fs::metadata(file)
         .await
         .ok()

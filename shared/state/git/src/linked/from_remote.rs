@@ -12,11 +12,12 @@ use triyoke_egress::{Call, Client};
 use url::Url;
 
 use super::{
-    Source, address,
+    address,
     listing::{LargeFile, Submodule},
-    shown,
+    paths::shown,
+    source::Source,
 };
-use crate::{GitError, Remotes, Repository, bundle, remotes::MAX_REDIRECTS};
+use crate::{GitError, Remotes, Repository, bundle, limits::MAX_REDIRECTS};
 
 const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
 /// The most that GitHub takes in one request.

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
+    paths::shown,
     pointer::{MAX_POINTER_BYTES, Pointer},
-    shown,
 };
 use crate::{GitError, command::Place};
 
@@ -176,7 +176,8 @@ async fn large_files(
     Ok(files)
 }
 
-/// Git reads a commit's attributes only from an index, so it gets one outside the repository.
+/// The paths that the commit's attributes give to Git LFS. Git reads a commit's attributes only from an index, so it
+/// gets one outside the repository.
 async fn filtered_by_lfs(
     place: Place<'_>,
     commit: &str,

@@ -1,7 +1,7 @@
 //! What a commit links to but does not hold: the commits of its submodules, and the content of its Git LFS files.
 //!
 //! It is gathered once, when a repository comes in, and travels in that repository's bundle as one tree under
-//! [`LINKED_REF`]. `submodules/ID` there is a bundle of that commit alone, and `lfs/SHA256` is a file's content.
+//! `LINKED_REF`. `submodules/ID` there is a bundle of that commit alone, and `lfs/SHA256` is a file's content.
 //! Both are named by what they hold, so any later commit finds in it what it links to.
 
 mod address;
@@ -9,7 +9,9 @@ mod fill;
 mod from_folder;
 mod from_remote;
 mod listing;
+mod paths;
 mod pointer;
+mod source;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -17,28 +19,17 @@ use bytes::Bytes;
 pub(crate) use from_folder::Folder;
 pub(crate) use from_remote::Remote;
 use listing::{LargeFile, Listing, Submodule};
-use triyoke_domain::text::headline;
+use paths::{large_file_path, shown, submodule_path};
+use source::Source;
 
-use crate::{GitError, MAX_REPOSITORY_BYTES, Repository, bundle::LinkedTree, command::Place};
+use crate::{
+    GitError, Repository, bundle::LinkedTree, command::Place, limits::MAX_REPOSITORY_BYTES,
+};
 
-pub(crate) const LINKED_REF: &str = "refs/triyoke/linked";
 /// Nested ones count too.
 const MAX_SUBMODULES: usize = 500;
 
-/// Where one repository's submodules and large files come from.
-pub(crate) trait Source: Sized {
-    /// The submodule's own source, and a bundle of its commit. None if a checkout leaves its folder empty.
-    async fn submodule(&self, submodule: &Submodule) -> Result<Option<(Self, Bytes)>, GitError>;
-
-    /// The content of each of `files`, in their order. `named_server` is the one that `.lfsconfig` names.
-    async fn large_files(
-        &self,
-        files: &[LargeFile],
-        named_server: Option<&str>,
-    ) -> Result<Vec<Bytes>, GitError>;
-}
-
-/// The tree for [`LINKED_REF`], in a repository of its own.
+/// The tree for `LINKED_REF`, in a repository of its own.
 pub(crate) struct Linked {
     repository: Repository,
     tree: String,
@@ -51,7 +42,7 @@ pub(crate) struct Gathered {
     pub notices: Vec<String>,
 }
 
-/// The files of the tree for [`LINKED_REF`], by path.
+/// The files of the tree for `LINKED_REF`, by path.
 #[derive(Default)]
 struct Contents(BTreeMap<String, Bytes>);
 
@@ -83,9 +74,10 @@ pub(crate) async fn gather<S: Source>(
             }
             let path = format!("{folder}{}/", submodule.path);
             let added = contents.add_submodule(&source, submodule).await;
-            match added.map_err(|error| {
+            let explain = |error: GitError| {
                 error.within(&format!("cannot bring the submodule {}", shown(&path)))
-            })? {
+            };
+            match added.map_err(explain)? {
                 Some((source, listing)) => waiting.push_back((path, source, listing)),
                 None => notices.push(format!(
                     "The submodule {} stays empty, as in a checkout.",
@@ -102,7 +94,7 @@ pub(crate) async fn gather<S: Source>(
 
 impl Linked {
     pub fn tree(&self) -> LinkedTree<'_> {
-        (&self.tree, &self.repository)
+        (&self.tree, self.repository.path())
     }
 }
 
@@ -173,25 +165,4 @@ impl Contents {
             .await?;
         Ok(Some(Linked { repository, tree }))
     }
-}
-
-/// The tree under [`LINKED_REF`], if a bundle has brought one.
-pub(crate) async fn tree_in(place: Place<'_>) -> Result<Option<String>, GitError> {
-    let tree = place
-        .git(&["for-each-ref", "--format=%(objectname)", LINKED_REF])
-        .text()
-        .await?;
-    Ok(Some(tree).filter(|tree| !tree.is_empty()))
-}
-
-fn submodule_path(commit: &str) -> String {
-    format!("submodules/{commit}")
-}
-
-fn large_file_path(oid: &str) -> String {
-    format!("lfs/{oid}")
-}
-
-fn shown(path: &str) -> String {
-    format!("`{}`", headline(path.trim_end_matches('/'), 200))
 }

@@ -1,0 +1,26 @@
+//! Why an action did not complete.
+
+use crate::BrowserError;
+
+#[derive(Debug)]
+pub enum ActionError {
+    /// The action cannot be done on this page. The text is ready for the report.
+    Refused(String),
+    /// Like `Refused`, but the page may yet change so that it can be done.
+    NotYet(String),
+    /// Chromium refused a command, most often because the document went away. The text is untrusted.
+    Protocol(String),
+    /// A dialog blocks the page.
+    Dialog,
+    /// No answer came in time.
+    Stuck,
+    TabClosed,
+    Crashed,
+    Fatal(BrowserError),
+}
+
+impl ActionError {
+    pub fn refused<T>(reason: impl Into<String>) -> Result<T, Self> {
+        Err(Self::Refused(reason.into()))
+    }
+}
