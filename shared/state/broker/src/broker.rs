@@ -1,3 +1,5 @@
+//! The handle through which everything is published and consumed.
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use crate::{
@@ -50,7 +52,7 @@ impl Broker {
 
     pub fn consume(&self, queue: &Queue) -> Consumer {
         Consumer {
-            broker: self.clone(),
+            transport: self.0.clone(),
             queue: queue.clone(),
             subscription: self.0.subscribe(queue.clone()),
         }
@@ -70,13 +72,14 @@ impl Broker {
         let mut kept = Vec::new();
         for (message, receipt) in self.0.take(&Queue::Dead, usize::MAX).await? {
             let letter = DeadLetter::unwrap(message);
-            match &letter.queue {
-                Some(queue) if chosen(&letter) => {
-                    self.publish(queue, letter.message).await?;
-                    receipt.ack().await?;
-                    requeued += 1;
-                }
-                _ => kept.push(receipt),
+            if let Some(queue) = &letter.queue
+                && chosen(&letter)
+            {
+                self.publish(queue, letter.message).await?;
+                receipt.ack().await?;
+                requeued += 1;
+            } else {
+                kept.push(receipt);
             }
         }
         self.give_back(kept).await?;
@@ -93,7 +96,8 @@ impl Broker {
         self.0.waiting(queue).await
     }
 
-    /// RabbitMQ takes messages back without a confirmation, so this waits a little for the next listing to be whole.
+    /// Returns dead letters to their queue. RabbitMQ does not confirm that, so this waits a little for the next listing
+    /// to be whole.
     async fn give_back(&self, receipts: Vec<Box<dyn Receipt>>) -> Result<()> {
         let count = receipts.len();
         for receipt in receipts {

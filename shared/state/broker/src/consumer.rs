@@ -1,11 +1,15 @@
+//! Taking messages from a queue, and settling them.
+
+use std::sync::Arc;
+
 use crate::{
-    Broker, DeadLetter, Message, Queue,
-    transport::{Receipt, Result, Subscription},
+    DeadLetter, Message, Queue,
+    transport::{Destination, Receipt, Result, Subscription, Transport},
 };
 
 /// Takes messages from one queue, from the first call of [`Consumer::next`] on.
 pub struct Consumer {
-    pub(crate) broker: Broker,
+    pub(crate) transport: Arc<dyn Transport>,
     pub(crate) queue: Queue,
     pub(crate) subscription: Box<dyn Subscription>,
 }
@@ -13,7 +17,7 @@ pub struct Consumer {
 /// A message to settle. Dropping it, or losing the connection, returns the message to its queue.
 pub struct Delivery {
     pub message: Message,
-    broker: Broker,
+    transport: Arc<dyn Transport>,
     queue: Queue,
     receipt: Box<dyn Receipt>,
 }
@@ -24,7 +28,7 @@ impl Consumer {
         let (message, receipt) = self.subscription.next().await;
         Delivery {
             message,
-            broker: self.broker.clone(),
+            transport: self.transport.clone(),
             queue: self.queue.clone(),
             receipt,
         }
@@ -44,11 +48,9 @@ impl Delivery {
 
     /// Moves the message to the dead letters. After an error it will be delivered again.
     pub async fn dead_letter(self, reason: &str) -> Result<()> {
-        self.broker
-            .publish(
-                &Queue::Dead,
-                DeadLetter::wrap(self.message, &self.queue, reason),
-            )
+        let message = DeadLetter::wrap(self.message, &self.queue, reason);
+        self.transport
+            .send(Destination::Queue(&Queue::Dead), message)
             .await?;
         self.receipt.ack().await
     }

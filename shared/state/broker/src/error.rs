@@ -1,3 +1,5 @@
+//! Why a call to the broker failed.
+
 /// Why an operation failed. No message holds a password.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BrokerError {

@@ -18,24 +18,24 @@ use crate::{
 
 #[derive(Default)]
 pub struct Local {
-    queues: Mutex<HashMap<Queue, Arc<Line>>>,
+    queues: Mutex<HashMap<Queue, Arc<LocalQueue>>>,
     published: AtomicU64,
 }
 
 /// Messages by order of arrival, so that a returned one gets its place back.
 #[derive(Default)]
-struct Line {
+struct LocalQueue {
     waiting: Mutex<BTreeMap<u64, Message>>,
     arrived: Notify,
 }
 
-struct Loan {
-    line: Arc<Line>,
+struct LocalReceipt {
+    queue: Arc<LocalQueue>,
     unsettled: Option<(u64, Message)>,
 }
 
 impl Local {
-    fn line(&self, queue: &Queue) -> Arc<Line> {
+    fn queue(&self, queue: &Queue) -> Arc<LocalQueue> {
         lock(&self.queues).entry(queue.clone()).or_default().clone()
     }
 }
@@ -45,7 +45,7 @@ impl Transport for Local {
     async fn send(&self, destination: Destination<'_>, message: Message) -> Result<()> {
         match destination {
             Destination::Queue(queue) => self
-                .line(queue)
+                .queue(queue)
                 .put(self.published.fetch_add(1, Ordering::Relaxed), message),
             Destination::Reply(name) => return Err(BrokerError::Unroutable(name.into())),
             Destination::Event(_) => {}
@@ -54,16 +54,18 @@ impl Transport for Local {
     }
 
     fn subscribe(&self, queue: Queue) -> Box<dyn Subscription> {
-        Box::new(self.line(&queue))
+        Box::new(self.queue(&queue))
     }
 
     async fn take(&self, queue: &Queue, limit: usize) -> Result<Vec<Held>> {
-        let line = self.line(queue);
-        Ok(std::iter::from_fn(|| line.lend()).take(limit).collect())
+        let queue = self.queue(queue);
+        Ok(std::iter::from_fn(|| queue.take_oldest())
+            .take(limit)
+            .collect())
     }
 
     async fn waiting(&self, queue: &Queue) -> Result<usize> {
-        Ok(lock(&self.line(queue).waiting).len())
+        Ok(lock(&self.queue(queue).waiting).len())
     }
 
     async fn is_ready(&self) -> bool {
@@ -75,18 +77,18 @@ impl Transport for Local {
     }
 }
 
-impl Line {
+impl LocalQueue {
     fn put(&self, place: u64, message: Message) {
         lock(&self.waiting).insert(place, message);
         self.arrived.notify_waiters();
     }
 
-    fn lend(self: &Arc<Self>) -> Option<Held> {
+    fn take_oldest(self: &Arc<Self>) -> Option<Held> {
         let (place, message) = lock(&self.waiting).pop_first()?;
         Some((
             message.clone(),
-            Box::new(Loan {
-                line: self.clone(),
+            Box::new(LocalReceipt {
+                queue: self.clone(),
                 unsettled: Some((place, message)),
             }),
         ))
@@ -94,13 +96,13 @@ impl Line {
 }
 
 #[async_trait]
-impl Subscription for Arc<Line> {
+impl Subscription for Arc<LocalQueue> {
     async fn next(&mut self) -> Held {
         // A consumer that keeps returning a message must not starve the other tasks on its thread.
         tokio::task::coop::consume_budget().await;
         loop {
             let arrived = self.arrived.notified();
-            if let Some(held) = self.lend() {
+            if let Some(held) = self.take_oldest() {
                 return held;
             }
             arrived.await;
@@ -112,7 +114,7 @@ impl Subscription for Arc<Line> {
 }
 
 #[async_trait]
-impl Receipt for Loan {
+impl Receipt for LocalReceipt {
     async fn ack(mut self: Box<Self>) -> Result<()> {
         self.unsettled = None;
         Ok(())
@@ -121,10 +123,10 @@ impl Receipt for Loan {
     async fn release(self: Box<Self>) {}
 }
 
-impl Drop for Loan {
+impl Drop for LocalReceipt {
     fn drop(&mut self) {
         if let Some((place, message)) = self.unsettled.take() {
-            self.line.put(place, message);
+            self.queue.put(place, message);
         }
     }
 }

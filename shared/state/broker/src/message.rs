@@ -1,3 +1,5 @@
+//! Queues, messages and dead letters.
+
 use std::{collections::BTreeMap, fmt};
 
 use bytes::Bytes;

@@ -1,3 +1,5 @@
+//! The operator's settings for RabbitMQ.
+
 use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
 use secrecy::SecretString;

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Scopes whose objects are still to be removed. The next deletion finishes what a crash or an outage left.
-const DOOMED: &str = "store:doomed-scopes";
+const TO_REMOVE: &str = "store:doomed-scopes";
 const PARALLEL_REQUESTS: usize = 16;
 /// Enough for the largest blob at a few megabytes a second.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
@@ -71,11 +71,11 @@ impl Bucket {
                 None
             }
         };
-        let doomed: Vec<_> = changes.writes.iter().filter_map(deleted).collect();
+        let to_remove: Vec<_> = changes.writes.iter().filter_map(deleted).collect();
         // A blob for a scope that this same commit empties stays in the back end, out of the removal's reach.
         let uploads: Vec<_> = changes
             .blobs
-            .extract_if(.., |blob| !doomed.contains(&blob.scope))
+            .extract_if(.., |blob| !to_remove.contains(&blob.scope))
             .collect();
         if !uploads.is_empty() {
             // A writer that is fenced out must not leave objects behind in a scope that is gone.
@@ -86,7 +86,7 @@ impl Bucket {
             }
             let mut revived: Vec<_> = uploads
                 .iter()
-                .map(|blob| spare(blob.scope.clone()))
+                .map(|blob| cancel_removal(blob.scope.clone()))
                 .collect();
             revived.dedup();
             changes.writes.extend(revived);
@@ -95,16 +95,18 @@ impl Bucket {
                 .try_for_each_concurrent(PARALLEL_REQUESTS, |blob| self.put(blob))
                 .await?;
         }
-        let doom = |scope: &String| Write::Index {
-            index: DOOMED.into(),
+        let schedule_removal = |scope: &String| Write::Index {
+            index: TO_REMOVE.into(),
             member: scope.clone(),
             score: Score::At(0),
         };
-        changes.writes.extend(doomed.iter().map(doom));
+        changes
+            .writes
+            .extend(to_remove.iter().map(schedule_removal));
         let committed = backend.commit(requires, changes).await?;
         if committed == Committed::Yes
-            && !doomed.is_empty()
-            && let Err(error) = self.remove_doomed(backend).await
+            && !to_remove.is_empty()
+            && let Err(error) = self.finish_removals(backend).await
         {
             tracing::warn!(%error, "deleted blobs stay in the bucket until the next deletion");
         }
@@ -150,10 +152,10 @@ impl Bucket {
         }
     }
 
-    async fn remove_doomed(&self, backend: &dyn Backend) -> Result<()> {
+    async fn finish_removals(&self, backend: &dyn Backend) -> Result<()> {
         for (scope, _) in backend
             .range(
-                DOOMED,
+                TO_REMOVE,
                 Range {
                     limit: i32::MAX as usize,
                     ..Range::default()
@@ -174,7 +176,7 @@ impl Bucket {
                     &[],
                     Changes {
                         is_essential: true,
-                        ..Changes::new(vec![spare(scope)])?
+                        ..Changes::new(vec![cancel_removal(scope)])?
                     },
                 )
                 .await?;
@@ -188,9 +190,9 @@ impl Bucket {
     }
 }
 
-fn spare(scope: String) -> Write {
+fn cancel_removal(scope: String) -> Write {
     Write::Unindex {
-        index: DOOMED.into(),
+        index: TO_REMOVE.into(),
         member: scope,
     }
 }

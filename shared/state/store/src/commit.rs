@@ -139,7 +139,7 @@ impl TryFrom<String> for Version {
 }
 
 impl Score {
-    /// A delay too long to represent means "never", so it is capped instead of refused.
+    /// A delay in milliseconds. A delay too long to represent means "never", so it is capped instead of refused.
     pub(crate) fn delay_millis(delay: Duration) -> i64 {
         delay.as_millis().min(MAX_NUMBER as u128 / 2) as i64
     }

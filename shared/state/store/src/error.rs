@@ -1,3 +1,5 @@
+//! Why a call to the store failed.
+
 use std::fmt::Display;
 
 /// Why an operation failed. No message holds a password.

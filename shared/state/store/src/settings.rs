@@ -1,3 +1,5 @@
+//! The operator's settings for the store.
+
 use std::{path::PathBuf, time::Duration};
 
 use secrecy::SecretString;

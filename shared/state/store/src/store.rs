@@ -1,3 +1,5 @@
+//! The handle through which everything is read and committed.
+
 use std::{fmt, path::Path, sync::Arc};
 
 use bytes::Bytes;

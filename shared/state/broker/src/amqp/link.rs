@@ -27,8 +27,8 @@ pub struct Link {
 
 /// A channel, which closes when its last clone is dropped.
 #[derive(Clone)]
-pub struct Lane {
-    pub channel: Channel,
+pub struct SharedChannel {
+    pub raw: Channel,
     connection: Arc<Connection>,
     timeout: Duration,
     clones: Arc<()>,
@@ -77,11 +77,11 @@ impl Link {
         &self.uri.authority.userinfo.username
     }
 
-    pub async fn lane(&self) -> Result<Lane> {
+    pub async fn open_channel(&self) -> Result<SharedChannel> {
         let connection = within(self.timeout, self.connection()).await?;
-        let channel = answer(&connection, self.timeout, connection.create_channel()).await?;
-        Ok(Lane {
-            channel,
+        let raw = answer(&connection, self.timeout, connection.create_channel()).await?;
+        Ok(SharedChannel {
+            raw,
             connection,
             timeout: self.timeout,
             clones: Arc::default(),
@@ -120,9 +120,9 @@ impl Link {
     }
 }
 
-impl Lane {
+impl SharedChannel {
     pub fn is_open(&self) -> bool {
-        self.channel.status().connected() && self.connection.status().connected()
+        self.raw.status().connected() && self.connection.status().connected()
     }
 
     /// Whether there are other clones. Each unsettled message has one.

@@ -9,8 +9,9 @@ use lapin::{BasicProperties, Confirmation, options::BasicPublishOptions};
 use tokio::sync::Semaphore;
 
 use super::{
-    link::{Lane, Link},
-    pauses, topology, wire,
+    link::{Link, SharedChannel},
+    pauses::pauses,
+    topology, wire,
 };
 use crate::{
     BrokerError, BrokerSettings, EVENTS_EXCHANGE, Message, Queue,
@@ -18,11 +19,11 @@ use crate::{
 };
 
 /// A returned message does not say which publish it answers, so each channel carries one at a time.
-const MAX_LANES: usize = 64;
+const MAX_CHANNELS: usize = 64;
 
 pub struct Publisher {
     link: Link,
-    idle: Mutex<Vec<Lane>>,
+    idle: Mutex<Vec<SharedChannel>>,
     slots: Semaphore,
     retry_for: Duration,
 }
@@ -32,7 +33,7 @@ impl Publisher {
         Ok(Self {
             link: Link::new("triyoke publishing", settings)?,
             idle: Mutex::default(),
-            slots: Semaphore::new(MAX_LANES),
+            slots: Semaphore::new(MAX_CHANNELS),
             retry_for: settings.retry_for,
         })
     }
@@ -62,10 +63,10 @@ impl Publisher {
 
     /// Declares what senders and listeners rely on, which also proves that RabbitMQ answers.
     pub async fn declare_public_names(&self) -> Result<()> {
-        let lane = self.lane().await?;
-        topology::declare_exchange(&lane).await?;
-        topology::declare_queue(&lane, &Queue::Jobs).await?;
-        self.keep(lane);
+        let channel = self.idle_or_new_channel().await?;
+        topology::declare_exchange(&channel).await?;
+        topology::declare_queue(&channel, &Queue::Jobs).await?;
+        self.keep(channel);
         Ok(())
     }
 
@@ -85,12 +86,12 @@ impl Publisher {
         let _slot = tokio::time::timeout(self.retry_for, self.slots.acquire())
             .await
             .map_err(busy)?;
-        let lane = self.lane().await?;
+        let channel = self.idle_or_new_channel().await?;
         match to {
             Destination::Queue(queue) if declare => {
-                topology::declare_queue(&lane, queue).await?;
+                topology::declare_queue(&channel, queue).await?;
             }
-            Destination::Event(_) if declare => topology::declare_exchange(&lane).await?,
+            Destination::Event(_) if declare => topology::declare_exchange(&channel).await?,
             _ => {}
         }
         let options = BasicPublishOptions {
@@ -98,10 +99,11 @@ impl Publisher {
             immediate: false,
         };
         let sending =
-            lane.channel
+            channel
+                .raw
                 .basic_publish(exchange.into(), key, options, body, properties.clone());
-        let confirmation = lane.answer(async { sending.await?.await }).await?;
-        self.keep(lane);
+        let confirmation = channel.answer(async { sending.await?.await }).await?;
+        self.keep(channel);
         match (confirmation, to) {
             (Confirmation::Ack(None), _) => Ok(()),
             (Confirmation::Ack(Some(_)), Destination::Reply(name)) => {
@@ -113,24 +115,25 @@ impl Publisher {
         }
     }
 
-    async fn lane(&self) -> Result<Lane> {
+    async fn idle_or_new_channel(&self) -> Result<SharedChannel> {
         let reused = {
             let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-            std::iter::from_fn(|| idle.pop()).find(Lane::is_open)
+            std::iter::from_fn(|| idle.pop()).find(SharedChannel::is_open)
         };
-        if let Some(lane) = reused {
-            return Ok(lane);
+        if let Some(channel) = reused {
+            return Ok(channel);
         }
-        let lane = self.link.lane().await?;
-        lane.answer(lane.channel.confirm_select(Default::default()))
+        let channel = self.link.open_channel().await?;
+        channel
+            .answer(channel.raw.confirm_select(Default::default()))
             .await?;
-        Ok(lane)
+        Ok(channel)
     }
 
-    fn keep(&self, lane: Lane) {
+    fn keep(&self, channel: SharedChannel) {
         self.idle
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .push(lane);
+            .push(channel);
     }
 }

@@ -1,7 +1,9 @@
+//! Settles a message that RabbitMQ has delivered.
+
 use async_trait::async_trait;
 use lapin::{Acker, message::Delivery, options::BasicNackOptions};
 
-use super::{link::Lane, wire};
+use super::{link::SharedChannel, wire};
 use crate::{
     BrokerError,
     transport::{Held, Receipt, Result},
@@ -10,16 +12,16 @@ use crate::{
 /// Keeps its channel open until the message is settled.
 struct Unsettled {
     acker: Acker,
-    lane: Lane,
+    channel: SharedChannel,
 }
 
-pub fn hold(delivery: Delivery, lane: &Lane, account: &str) -> Held {
+pub fn hold(delivery: Delivery, channel: &SharedChannel, account: &str) -> Held {
     let message = wire::decode(delivery.data, &delivery.properties, account);
     (
         message,
         Box::new(Unsettled {
             acker: delivery.acker,
-            lane: lane.clone(),
+            channel: channel.clone(),
         }),
     )
 }
@@ -27,13 +29,16 @@ pub fn hold(delivery: Delivery, lane: &Lane, account: &str) -> Held {
 #[async_trait]
 impl Receipt for Unsettled {
     async fn ack(self: Box<Self>) -> Result<()> {
-        let sent = self.lane.answer(self.acker.ack(Default::default())).await?;
+        let sent = self
+            .channel
+            .answer(self.acker.ack(Default::default()))
+            .await?;
         sent.then_some(())
             .ok_or_else(|| BrokerError::Unavailable("the connection was lost".into()))
     }
 
     async fn release(self: Box<Self>) {
-        requeue(self.acker.clone(), self.lane.clone()).await;
+        requeue(self.acker.clone(), self.channel.clone()).await;
     }
 }
 
@@ -42,17 +47,18 @@ impl Drop for Unsettled {
         if self.acker.usable()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            runtime.spawn(requeue(self.acker.clone(), self.lane.clone()));
+            runtime.spawn(requeue(self.acker.clone(), self.channel.clone()));
         }
     }
 }
 
 /// A failure means that the channel is gone, which returns the message too.
-async fn requeue(acker: Acker, lane: Lane) {
-    lane.answer(acker.nack(BasicNackOptions {
-        requeue: true,
-        multiple: false,
-    }))
-    .await
-    .ok();
+async fn requeue(acker: Acker, channel: SharedChannel) {
+    channel
+        .answer(acker.nack(BasicNackOptions {
+            requeue: true,
+            multiple: false,
+        }))
+        .await
+        .ok();
 }

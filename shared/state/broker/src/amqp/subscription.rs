@@ -10,7 +10,7 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::{Amqp, link::Lane, pauses, receipt::hold, topology, wire};
+use super::{client::Amqp, link::SharedChannel, pauses::pauses, receipt::hold, topology, wire};
 use crate::{
     BrokerError, Queue,
     transport::{Destination, Held, Result, Subscription},
@@ -21,13 +21,13 @@ const RENEW_JOB_AFTER: i64 = 5;
 /// A subscription that lasted this long was healthy, so its end starts the backoff anew.
 const STEADY: Duration = Duration::from_secs(5);
 
-pub struct Feed {
+pub struct AmqpSubscription {
     amqp: Amqp,
     queue: Queue,
-    running: Option<Running>,
+    running: Option<TaskHandle>,
 }
 
-struct Running {
+struct TaskHandle {
     /// Holds at most the prefetch count.
     arrivals: mpsc::UnboundedReceiver<Held>,
     /// Dropping it stops the task.
@@ -35,14 +35,14 @@ struct Running {
     task: JoinHandle<()>,
 }
 
-struct Pump {
+struct ConsumerTask {
     amqp: Amqp,
     queue: Queue,
     arrivals: mpsc::UnboundedSender<Held>,
     wanted: watch::Receiver<()>,
 }
 
-impl Feed {
+impl AmqpSubscription {
     pub fn new(amqp: Amqp, queue: Queue) -> Self {
         Self {
             amqp,
@@ -53,12 +53,12 @@ impl Feed {
 }
 
 #[async_trait]
-impl Subscription for Feed {
+impl Subscription for AmqpSubscription {
     async fn next(&mut self) -> Held {
         loop {
             let running = self
                 .running
-                .get_or_insert_with(|| Pump::start(self.amqp.clone(), self.queue.clone()));
+                .get_or_insert_with(|| ConsumerTask::start(self.amqp.clone(), self.queue.clone()));
             match running.arrivals.recv().await {
                 Some(held) => return held,
                 None => self.running = None,
@@ -67,7 +67,7 @@ impl Subscription for Feed {
     }
 
     async fn pause(&mut self) {
-        let Some(Running {
+        let Some(TaskHandle {
             mut arrivals,
             wanted,
             task,
@@ -84,11 +84,11 @@ impl Subscription for Feed {
     }
 }
 
-impl Pump {
-    fn start(amqp: Amqp, queue: Queue) -> Running {
+impl ConsumerTask {
+    fn start(amqp: Amqp, queue: Queue) -> TaskHandle {
         let (sender, arrivals) = mpsc::unbounded_channel();
         let (wanted, watched) = watch::channel(());
-        Running {
+        TaskHandle {
             arrivals,
             wanted,
             task: tokio::spawn(
@@ -128,52 +128,52 @@ impl Pump {
         let Some(subscribed) = self.while_wanted(self.subscribe()).await else {
             return Ok(());
         };
-        let (lane, mut consumer) = subscribed?;
+        let (channel, mut consumer) = subscribed?;
         while let Some(delivery) = self
-            .while_wanted(self.arrival(&lane, &mut consumer))
+            .while_wanted(self.arrival(&channel, &mut consumer))
             .await
             .unwrap_or(Ok(None))?
         {
-            self.pass_on(delivery, &lane);
+            self.pass_on(delivery, &channel);
         }
-        lane.answer(
-            lane.channel
-                .basic_cancel(consumer.tag(), Default::default()),
-        )
-        .await?;
-        while let Ok(Some(delivery)) = lane
+        channel
+            .answer(channel.raw.basic_cancel(consumer.tag(), Default::default()))
+            .await?;
+        while let Ok(Some(delivery)) = channel
             .answer(async { consumer.next().await.transpose() })
             .await
         {
-            self.pass_on(delivery, &lane);
+            self.pass_on(delivery, &channel);
         }
         Ok(())
     }
 
-    async fn subscribe(&self) -> Result<(Lane, lapin::Consumer)> {
-        let lane = self.amqp.consuming.lane().await?;
-        topology::declare_queue(&lane, &self.queue).await?;
-        lane.answer(
-            lane.channel
-                .basic_qos(self.amqp.prefetch, Default::default()),
-        )
-        .await?;
+    async fn subscribe(&self) -> Result<(SharedChannel, lapin::Consumer)> {
+        let channel = self.amqp.consuming.open_channel().await?;
+        topology::declare_queue(&channel, &self.queue).await?;
+        channel
+            .answer(
+                channel
+                    .raw
+                    .basic_qos(self.amqp.prefetch, Default::default()),
+            )
+            .await?;
         let name = wire::short(&self.queue.to_string())?;
-        let consumer = lane.answer(lane.channel.basic_consume(
+        let consumer = channel.answer(channel.raw.basic_consume(
             name,
             "".into(),
             Default::default(),
             Default::default(),
         ));
         let consumer = consumer.await?;
-        Ok((lane, consumer))
+        Ok((channel, consumer))
     }
 
     /// `None` once the consumer has been idle for long, with nothing unsettled. It is then replaced, because
     /// RabbitMQ 3.10 silently withholds messages from one whose queue was deleted and at once declared again.
     async fn arrival(
         &self,
-        lane: &Lane,
+        channel: &SharedChannel,
         consumer: &mut lapin::Consumer,
     ) -> Result<Option<Delivery>> {
         loop {
@@ -184,18 +184,18 @@ impl Pump {
                         "the server cancelled the consumer".into(),
                     ));
                 }
-                Err(_) if lane.is_shared() => {}
+                Err(_) if channel.is_shared() => {}
                 Err(_) => return Ok(None),
             }
         }
     }
 
-    fn pass_on(&self, delivery: Delivery, lane: &Lane) {
+    fn pass_on(&self, delivery: Delivery, channel: &SharedChannel) {
         let is_worn = self.queue == Queue::Jobs
             && wire::delivery_count(&delivery.properties) >= RENEW_JOB_AFTER;
-        let held = hold(delivery, lane, self.amqp.consuming.account());
+        let held = hold(delivery, channel, self.amqp.consuming.account());
         if is_worn {
-            tokio::spawn(renew(self.amqp.clone(), held, lane.clone()));
+            tokio::spawn(renew(self.amqp.clone(), held, channel.clone()));
         } else {
             self.arrivals.send(held).ok();
         }
@@ -212,8 +212,8 @@ impl Pump {
 }
 
 /// Swaps a job for a copy with no deliveries counted. It is held meanwhile, as another return might be its last.
-async fn renew(amqp: Amqp, (message, receipt): Held, lane: Lane) {
-    while lane.is_open() {
+async fn renew(amqp: Amqp, (message, receipt): Held, channel: SharedChannel) {
+    while channel.is_open() {
         match amqp
             .publisher
             .send(Destination::Queue(&Queue::Jobs), &message)

@@ -6,11 +6,11 @@ use lapin::{
     types::{AMQPValue, FieldTable},
 };
 
-use super::{link::Lane, wire::short};
+use super::{link::SharedChannel, wire::short};
 use crate::{BrokerError, EVENTS_EXCHANGE, Queue, transport::Result};
 
 /// Returns how many messages are waiting.
-pub async fn declare_queue(lane: &Lane, queue: &Queue) -> Result<usize> {
+pub async fn declare_queue(channel: &SharedChannel, queue: &Queue) -> Result<usize> {
     let mut arguments = FieldTable::default();
     arguments.insert(
         "x-queue-type".into(),
@@ -22,30 +22,31 @@ pub async fn declare_queue(lane: &Lane, queue: &Queue) -> Result<usize> {
         arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(i32::MAX));
     }
     let name = queue.to_string();
-    let declared = lane
-        .answer(lane.channel.queue_declare(
-            short(&name)?,
-            QueueDeclareOptions::durable(),
-            arguments,
-        ))
+    let declared = channel
+        .answer(
+            channel
+                .raw
+                .queue_declare(short(&name)?, QueueDeclareOptions::durable(), arguments),
+        )
         .await;
     Ok(declared
         .map_err(|error| conflict(&name, error))?
         .message_count() as usize)
 }
 
-pub async fn declare_exchange(lane: &Lane) -> Result<()> {
+pub async fn declare_exchange(channel: &SharedChannel) -> Result<()> {
     let durable = ExchangeDeclareOptions {
         durable: true,
         ..Default::default()
     };
-    let declaring = lane.channel.exchange_declare(
+    let declaring = channel.raw.exchange_declare(
         EVENTS_EXCHANGE.into(),
         ExchangeKind::Topic,
         durable,
         Default::default(),
     );
-    lane.answer(declaring)
+    channel
+        .answer(declaring)
         .await
         .map_err(|error| conflict(EVENTS_EXCHANGE, error))
 }

@@ -147,14 +147,14 @@ async fn a_deleted_exchange_is_declared_again_and_events_reach_listeners() {
         .unwrap();
 
     declare(&listener, "heard", "quorum").await;
-    let (options, arguments) = Default::default();
+
     listener
         .queue_bind(
             "heard".into(),
             EVENTS_EXCHANGE.into(),
             "run.*".into(),
-            options,
-            arguments,
+            Default::default(),
+            Default::default(),
         )
         .await
         .unwrap();

@@ -1,3 +1,5 @@
+//! The names of the store's keys in Redis.
+
 /// Redis key names. The kind comes before the caller's name, so no two kinds can collide.
 pub struct Keys {
     pub namespace: String,

@@ -6,6 +6,7 @@
 use std::{
     fs,
     io::{self, Read},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -71,13 +72,22 @@ impl Disk {
         RESERVE_BYTES.saturating_sub(fs::metadata(&self.reserve).map_or(0, |file| file.len()))
     }
 
-    /// It is filled with noise, because a file system that compresses would give zeros no room.
+    /// Fills the reserve with noise, because a file system that compresses would give zeros no room.
     fn fill_reserve(&self) -> io::Result<()> {
         let missing = self.missing_from_reserve();
         if missing > 0 {
             let mut noise = blake3::Hasher::new().finalize_xof().take(missing);
-            io::copy(&mut noise, &mut super::file::open_private(&self.reserve)?)?;
+            io::copy(&mut noise, &mut open_private(&self.reserve)?)?;
         }
         Ok(())
     }
+}
+
+/// Opens a file for appending, and creates it readable only by its owner.
+pub fn open_private(path: &Path) -> io::Result<fs::File> {
+    fs::OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
 }

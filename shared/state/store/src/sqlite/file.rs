@@ -1,15 +1,10 @@
 //! Creating and opening the database file.
 
-use std::{
-    fs,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::Path,
-    time::Duration,
-};
+use std::{fs, os::unix::fs::DirBuilderExt, path::Path, time::Duration};
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::disk::Disk;
+use super::disk::{Disk, open_private};
 use crate::{StoreError, backend::Result};
 
 const SCHEMA_VERSION: i64 = 1;
@@ -24,7 +19,7 @@ pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
             path.display()
         ))
     };
-    let _turn = take_turn(path).map_err(|error| unusable(error.to_string()))?;
+    let _lock = lock_for_setup(path).map_err(|error| unusable(error.to_string()))?;
     Disk::of(path).give_up_reserve_if_full();
     let opened = connect(path, patience).and_then(|db| Ok((schema_version(&db)?, db)));
     let (version, db) = opened.map_err(|error| unusable(error.to_string()))?;
@@ -43,15 +38,6 @@ pub fn prepare(path: &Path, patience: Duration) -> Result<Connection> {
     Ok(db)
 }
 
-/// Opens a file for appending, and creates it readable only by its owner.
-pub fn open_private(path: &Path) -> std::io::Result<fs::File> {
-    fs::OpenOptions::new()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path)
-}
-
 pub fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
     let db = Connection::open(path)?;
     db.busy_timeout(patience.min(Duration::from_millis(i32::MAX as u64)))?;
@@ -64,20 +50,20 @@ pub fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> 
 }
 
 /// Lets one process at a time set the file up: SQLite fails instead of waiting when two switch to WAL at once.
-fn take_turn(path: &Path) -> std::io::Result<fs::File> {
+fn lock_for_setup(path: &Path) -> std::io::Result<fs::File> {
     if let Some(folder) = path.parent() {
         fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(folder)?;
     }
-    let turn = open_private(&path.with_added_extension("lock"))?;
-    turn.lock()?;
+    let lock = open_private(&path.with_added_extension("lock"))?;
+    lock.lock()?;
     // Closing any handle to a database drops this process's locks on it, so an existing one is left alone.
     if !path.exists() {
         open_private(path)?;
     }
-    Ok(turn)
+    Ok(lock)
 }
 
 fn schema_version(db: &Connection) -> rusqlite::Result<i64> {

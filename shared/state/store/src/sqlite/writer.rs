@@ -5,7 +5,10 @@ use std::sync::mpsc;
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
 use tokio::sync::oneshot;
 
-use super::{counter, disk::Disk, log_length, now};
+use super::{
+    disk::Disk,
+    read::{counter, log_length, now},
+};
 use crate::{
     Committed, Require, Score, StoreError, Write,
     backend::{Changes, Result},
@@ -36,10 +39,7 @@ pub fn serve(mut db: Connection, disk: &Disk, requests: mpsc::Receiver<Request>)
                 vec![Err(error); group.len()]
             }
             // One commit's fault must not fail the others.
-            Err(_) => group
-                .chunks(1)
-                .map(|alone| Ok(commit_within(&mut db, disk, alone)?[0]))
-                .collect(),
+            Err(_) => commit_separately(&mut db, disk, &group),
         };
         // Every step deletes a record, which is not worth a checkpoint's two syncs while the disk has room.
         let is_worth_shrinking = |write: &Write| match write {
@@ -60,7 +60,20 @@ pub fn serve(mut db: Connection, disk: &Disk, requests: mpsc::Receiver<Request>)
     }
 }
 
-/// Only a group that is all essential may use the room that the disk keeps back.
+fn commit_separately(
+    db: &mut Connection,
+    disk: &Disk,
+    group: &[Request],
+) -> Vec<Result<Committed>> {
+    let mut outcomes = Vec::new();
+    for alone in group.chunks(1) {
+        outcomes.push(commit_within(db, disk, alone).map(|committed| committed[0]));
+    }
+    outcomes
+}
+
+/// Commits a group if the disk has room for it. Only a group that is all essential may use the room that the disk keeps
+/// back.
 fn commit_within(db: &mut Connection, disk: &Disk, group: &[Request]) -> Result<Vec<Committed>> {
     let changes = || group.iter().map(|request| &request.changes);
     if changes().any(|changes| !changes.is_essential && !changes.is_empty()) {
