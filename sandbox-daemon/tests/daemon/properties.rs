@@ -48,17 +48,31 @@ proptest! {
     #![proptest_config(seeded(256))]
 
     #[test]
-    fn a_request_survives_any_fragmentation(text in any::<String>(), millis in any::<u64>(), pipe in 1..64_usize) {
+    fn a_request_survives_any_fragmentation(
+        text in any::<String>(),
+        millis in any::<u64>(),
+        pipe in 1..64_usize,
+    ) {
         let script = Script { text, ..Script::default() };
-        let request = Request::Run { script, timeout: Duration::from_millis(millis), stdin_bytes: 0, output_cap: pipe };
+        let request = Request::Run {
+            script,
+            timeout: Duration::from_millis(millis),
+            stdin_bytes: 0,
+            output_cap: pipe,
+        };
         let (mut writer, mut reader) = tokio::io::duplex(pipe);
-        let (sent, received) = block_on(async { tokio::join!(send(&mut writer, &request), receive::<Request>(&mut reader)) });
+        let (sent, received) = block_on(async {
+            tokio::join!(send(&mut writer, &request), receive::<Request>(&mut reader))
+        });
         sent.unwrap();
         prop_assert_eq!(received.unwrap(), request);
     }
 
     #[test]
-    fn garbage_is_never_read_past_its_length(length in prop_oneof![0..40_u32, any::<u32>()], body in vec(0..6_u8, 40)) {
+    fn garbage_is_never_read_past_its_length(
+        length in prop_oneof![0..40_u32, any::<u32>()],
+        body in vec(0..6_u8, 40),
+    ) {
         let frame = [&length.to_be_bytes()[..], &body].concat();
         let mut rest = frame.as_slice();
         let result = block_on(receive::<Reply<SnapshotPart>>(&mut rest));
@@ -70,12 +84,18 @@ proptest! {
     }
 
     #[test]
-    fn any_name_survives_encoding(name in vec(prop_oneof![any::<u8>(), select(&b"%25F"[..])], 0..20)) {
+    fn any_name_survives_encoding(
+        name in vec(prop_oneof![any::<u8>(), select(&b"%25F"[..])], 0..20),
+    ) {
         prop_assert_eq!(decode_path(&encode_path(&name)), name);
     }
 
     #[test]
-    fn capped_output_accounts_for_every_byte(text in "[aé😀]{0,60}", cap in 0..80_usize, piece in 1..30_usize) {
+    fn capped_output_accounts_for_every_byte(
+        text in "[aé😀]{0,60}",
+        cap in 0..80_usize,
+        piece in 1..30_usize,
+    ) {
         let mut capped = Capped::new(cap);
         text.as_bytes().chunks(piece).for_each(|piece| capped.push(piece));
         let shown = capped.text();
@@ -83,7 +103,10 @@ proptest! {
             let (dropped, tail) = rest.split_once(" bytes dropped ...]\n").unwrap();
             prop_assert!(text.len() > cap && text.starts_with(head) && text.ends_with(tail));
             prop_assert!((cap.saturating_sub(6)..=cap).contains(&(head.len() + tail.len())));
-            prop_assert_eq!(head.len() + dropped.parse::<usize>().unwrap() + tail.len(), text.len());
+            prop_assert_eq!(
+                head.len() + dropped.parse::<usize>().unwrap() + tail.len(),
+                text.len()
+            );
         } else {
             prop_assert!(text.len() <= cap && shown == text);
         }
@@ -91,8 +114,8 @@ proptest! {
 
     #[test]
     fn reads_of_a_job_never_split_a_character(text in "[aé😀]{0,40}", piece in 1..9_usize) {
-let mut capped = Capped::new(12);
-let mut read = String::new();
+        let mut capped = Capped::new(12);
+        let mut read = String::new();
         for piece in text.as_bytes().chunks(piece) {
             capped.push(piece);
             read += &capped.take_whole_characters();
@@ -109,14 +132,31 @@ let mut read = String::new();
         ending in select(vec!["\n", "\r\n"]),
     ) {
         let old = format!("<\n{inner}>");
-        let around = |text: &str| [&before[..], text.replace('\n', ending).as_bytes(), &after].concat();
-        prop_assert_eq!(edit(&around(&old), &old, &new, false, usize::MAX).unwrap().content, around(&new));
+        let around =
+            |text: &str| [&before[..], text.replace('\n', ending).as_bytes(), &after].concat();
+        prop_assert_eq!(
+            edit(&around(&old), &old, &new, false, usize::MAX)
+                .unwrap()
+                .content,
+            around(&new)
+        );
     }
 
     #[test]
-    fn replacing_all_agrees_with_the_standard_library(content in "[ab\n]{0,20}", old in "[ab\n]{1,3}", new in "[c\n]{0,2}c") {
-        let edited = edit(content.as_bytes(), &old, &new, true, usize::MAX).ok().map(|edited| edited.content);
-        prop_assert_eq!(edited, content.contains(&old).then(|| content.replace(&old, &new).into_bytes()));
+    fn replacing_all_agrees_with_the_standard_library(
+        content in "[ab\n]{0,20}",
+        old in "[ab\n]{1,3}",
+        new in "[c\n]{0,2}c",
+    ) {
+        let edited = edit(content.as_bytes(), &old, &new, true, usize::MAX)
+            .ok()
+            .map(|edited| edited.content);
+        prop_assert_eq!(
+            edited,
+            content
+                .contains(&old)
+                .then(|| content.replace(&old, &new).into_bytes())
+        );
     }
 }
 
@@ -126,9 +166,9 @@ proptest! {
     #[test]
     fn snapshots_follow_any_file_operations(turns in vec(vec(file_operation(), 1..6), 8)) {
         block_on(async {
-let source = Daemon::start().await;
-let copy = Daemon::start().await;
-let mut store = Store::default();
+            let source = Daemon::start().await;
+            let copy = Daemon::start().await;
+            let mut store = Store::default();
             for turn in turns {
                 source.output(&turn.join("\n")).await;
                 store.save(&source).await;

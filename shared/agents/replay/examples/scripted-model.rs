@@ -74,7 +74,11 @@ fn evaluate(news: &str) -> Answer {
         .split_once("[evidence ")
         .and_then(|(_, rest)| rest.split_once(']'));
     let Some((id, _)) = evidence.filter(|(_, seen)| seen.contains("Count: 1")) else {
-        let actions = json!([{"do": "goto", "url": "/"}, {"do": "click", "role": "button", "name": "Add"}, {"do": "snapshot"}]);
+        let actions = json!([
+            {"do": "goto", "url": "/"},
+            {"do": "click", "role": "button", "name": "Add"},
+            {"do": "snapshot"},
+        ]);
         return Answer::call("browser", json!({"actions": actions}));
     };
     let result =

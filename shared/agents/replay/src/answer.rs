@@ -98,7 +98,11 @@ impl Answer {
 
     pub fn out_of_quota() -> Self {
         let details = json!({"error_code": "enforced_spend_limit_reached"});
-        let error = json!({"type": "rate_limit_error", "message": "The spending limit is reached", "details": details});
+        let error = json!({
+            "type": "rate_limit_error",
+            "message": "The spending limit is reached",
+            "details": details,
+        });
         Self::json(429, json!({"type": "error", "error": error}))
     }
 
@@ -137,7 +141,8 @@ impl Answer {
         self
     }
 
-    /// For a client that rewrites earlier messages, which a thinking block would forbid.
+    /// The same answer with no thinking block. For a client that rewrites earlier messages, which a thinking block
+    /// would forbid.
     pub fn without_thinking(self) -> Self {
         Self {
             skips_thinking: true,

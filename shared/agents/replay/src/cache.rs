@@ -4,36 +4,13 @@ use std::collections::HashSet;
 
 use blake3::Hash;
 
-use crate::Request;
+use crate::{Request, Usage};
 
 /// How many blocks before a mark are searched for a hit.
 const LOOK_BACK: usize = 20;
 
-/// Disjoint token counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output: u64,
-}
-
 #[derive(Default)]
 pub(crate) struct Cache(HashSet<Hash>);
-
-impl Usage {
-    /// The share of prompt tokens that were read from the cache.
-    pub fn cache_hit_rate(&self) -> f64 {
-        self.cache_read as f64 / (self.input + self.cache_read + self.cache_write).max(1) as f64
-    }
-
-    pub(crate) fn add(&mut self, other: Self) {
-        self.input += other.input;
-        self.cache_read += other.cache_read;
-        self.cache_write += other.cache_write;
-        self.output += other.output;
-    }
-}
 
 impl Cache {
     /// Splits the prompt into read, written and uncached tokens, and keeps its marked prefixes.

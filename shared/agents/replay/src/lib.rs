@@ -25,9 +25,10 @@ mod render;
 mod request;
 mod rules;
 mod server;
+mod usage;
 
 pub use answer::{Answer, Ending};
-pub use cache::Usage;
 pub use recording::{RecordedCall, RecordedConversation, RecordedReply, Recording, RecordingError};
 pub use request::Request;
 pub use server::{ModelServer, ServerOptions};
+pub use usage::Usage;

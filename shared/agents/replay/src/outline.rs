@@ -45,7 +45,8 @@ pub(crate) struct ImageSize {
     pub base64_bytes: usize,
 }
 
-/// Each request repeats the messages of the one before, so they are parsed only once.
+/// The outlines of the messages seen so far. Each request repeats the messages of the one before, so they are parsed
+/// only once.
 #[derive(Default)]
 pub(crate) struct Outlines(HashMap<Hash, Arc<Outline>>);
 
@@ -90,7 +91,8 @@ impl Block {
             "text" => block.blank = field("text").trim().is_empty(),
             "thinking" => block.kind = Kind::Thinking(field("signature")),
             "tool_use" => {
-                (block.kind, block.blank) = (Kind::Call(field("id")), !value["input"].is_object())
+                block.kind = Kind::Call(field("id"));
+                block.blank = !value["input"].is_object();
             }
             "image" => {
                 let size = value["source"]["data"].as_str().and_then(ImageSize::of);

@@ -79,14 +79,12 @@ impl Recording {
         }
         let recording: Self = serde_json::from_str(json)?;
         let mut keys = HashSet::new();
-        match recording
-            .conversations
-            .iter()
-            .find(|conversation| !keys.insert(&conversation.key))
-        {
-            Some(second) => Err(RecordingError::DuplicateKey(second.key.clone())),
-            None => Ok(recording),
+        for conversation in &recording.conversations {
+            if !keys.insert(&conversation.key) {
+                return Err(RecordingError::DuplicateKey(conversation.key.clone()));
+            }
         }
+        Ok(recording)
     }
 
     pub fn to_json(&self) -> String {

@@ -59,7 +59,7 @@ pub(crate) fn message(answer: &Answer, request: &Request, usage: Usage) -> Respo
     response(answer, 200, "application/json", message.to_string().into())
 }
 
-/// Never above `max_tokens`, as with the real service.
+/// The tokens to report for an answer. Never above `max_tokens`, as with the real service.
 pub(crate) fn output_tokens(answer: &Answer, request: &Request) -> u64 {
     let size = |block: &Content| match block {
         Content::Text(text)
@@ -92,22 +92,38 @@ fn blocks(answer: &Answer, request: &Request) -> Vec<Block> {
             json!({"type": "signature_delta", "signature": signature}),
         ],
     });
-    let content = answer.blocks.iter().enumerate().map(|(number, block)| match block {
-        Content::Text(text) => Block {
-            whole: json!({"type": "text", "text": text}),
-            start: json!({"type": "text", "text": ""}),
-            deltas: halves(text).map(|half| json!({"type": "text_delta", "text": half})),
-        },
-        Content::Call { name, arguments } => {
-            let id = format!("toolu_{}_{number}", &signature[..16]);
-            let call = |input: Value| json!({"type": "tool_use", "id": id, "name": name, "input": input});
-            Block {
-                whole: call(serde_json::from_str(arguments).unwrap_or_else(|_| json!({}))),
-                start: call(json!({})),
-                deltas: halves(arguments).map(|half| json!({"type": "input_json_delta", "partial_json": half})),
+    let content = answer
+        .blocks
+        .iter()
+        .enumerate()
+        .map(|(number, block)| match block {
+            Content::Text(text) => Block {
+                whole: json!({"type": "text", "text": text}),
+                start: json!({"type": "text", "text": ""}),
+                deltas: halves(text).map(|half| json!({"type": "text_delta", "text": half})),
+            },
+            Content::Call { name, arguments } => {
+                let id = format!("toolu_{}_{number}", &signature[..16]);
+                let call = |input: Value| {
+                    json!({
+                        "type": "tool_use",
+                        "id": id,
+                        "name": name,
+                        "input": input,
+                    })
+                };
+                Block {
+                    whole: call(serde_json::from_str(arguments).unwrap_or_else(|_| json!({}))),
+                    start: call(json!({})),
+                    deltas: halves(arguments).map(|half| {
+                        json!({
+                            "type": "input_json_delta",
+                            "partial_json": half,
+                        })
+                    }),
+                }
             }
-        }
-    });
+        });
     thinking.into_iter().chain(content).collect()
 }
 

@@ -86,12 +86,12 @@ impl ModelServer {
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((options.address, options.port)).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (outlines, record) = Default::default();
+
         let shared = Arc::new(Shared {
             script: Box::new(script),
             options,
-            outlines,
-            record,
+            outlines: Default::default(),
+            record: Default::default(),
         });
         let routes = Router::new()
             .route("/v1/messages", post(messages))
@@ -214,7 +214,12 @@ async fn model(
     headers: HeaderMap,
     Path(id): Path<String>,
 ) -> Response {
-    let facts = json!({"type": "model", "id": id, "max_input_tokens": shared.options.window, "max_tokens": 128_000});
+    let facts = json!({
+        "type": "model",
+        "id": id,
+        "max_input_tokens": shared.options.window,
+        "max_tokens": 128_000,
+    });
     shared
         .unauthorised(&headers)
         .or_else(|| render::fixed(&Answer::json(200, facts)))

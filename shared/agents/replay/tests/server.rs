@@ -60,7 +60,12 @@ async fn what_the_real_service_refuses_never_reaches_the_script() {
     let call = assistant(json!([{"type": "tool_use", "id": "a", "name": "bash", "input": {}}]));
     let thought =
         assistant(json!([{"type": "thinking", "thinking": "", "signature": "forged"}, text("a")]));
-    let failed = json!({"type": "tool_result", "tool_use_id": "a", "is_error": true, "content": [{"type": "image"}]});
+    let failed = json!({
+        "type": "tool_result",
+        "tool_use_id": "a",
+        "is_error": true,
+        "content": [{"type": "image"}],
+    });
     let cases = [
         (
             json!({"messages": [hi, call, user(json!([failed]))]}),

@@ -130,7 +130,7 @@ pub enum Files {
     Inline { filename: String, content: String },
 }
 
-/// Everything that is given must hold at one moment.
+/// What an `expect` asserts. Everything that is given must hold at one moment.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Expectation {
     pub target: Option<Target>,

@@ -8,13 +8,13 @@ use tokio::time::timeout;
 use crate::{
     ActionReport, BrowserError,
     action::{Action, Request},
+    action_error::ActionError,
     address,
     chromium::{Chromium, new_tab},
     locate::{Aim, Locator, Portables},
     page::{PATIENCE, Page},
     state::{Phase, State, Tab},
     text::quote,
-    trouble::Trouble,
     view::View,
 };
 
@@ -66,13 +66,13 @@ impl<'a> Call<'a> {
             .and_then(|connection| connection.state().viewport.action());
         for (at, request) in requests.iter().enumerate() {
             self.is_closing = show_page && at + 1 == requests.len();
-            if let Err(trouble) = self.step(request).await {
+            if let Err(error) = self.step(request).await {
                 let rest = if at + 1 < requests.len() {
                     " The rest did not run."
                 } else {
                     ""
                 };
-                let reason = self.recover(trouble).await?;
+                let reason = self.recover(error).await?;
                 outcome = format!(
                     "Action {} ({}) failed: {reason}.{rest}",
                     at + 1,
@@ -108,17 +108,17 @@ impl<'a> Call<'a> {
         })
     }
 
-    async fn step(&mut self, request: &Request) -> Result<(), Trouble> {
+    async fn step(&mut self, request: &Request) -> Result<(), ActionError> {
         if self.start.elapsed() > CALL_PATIENCE
             || self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
         {
-            return Trouble::refused(
+            return ActionError::refused(
                 "this call has used up its time or its output; go on in a new one",
             );
         }
         let page = self.chromium.page().await?;
         match page.check() {
-            Err(Trouble::Dialog) if request.verb == "dialog" => {}
+            Err(ActionError::Dialog) if request.verb == "dialog" => {}
             ready => ready?,
         }
         page.tab(|tab| tab.traffic.begin_action())?;
@@ -127,13 +127,13 @@ impl<'a> Call<'a> {
         match self.perform(&page, &request.action).await {
             Ok(()) => {}
             // The action itself opened the dialog or closed the tab.
-            Err(Trouble::Dialog | Trouble::TabClosed) if !only_looks => {}
-            Err(trouble) => {
+            Err(ActionError::Dialog | ActionError::TabClosed) if !only_looks => {}
+            Err(error) => {
                 // An expectation that fails on the app is as much an observation as one that holds.
                 self.report.saw_page |= was_on_app
                     && request.verb == "expect"
-                    && matches!(trouble, Trouble::Refused(_));
-                return Err(trouble);
+                    && matches!(error, ActionError::Refused(_));
+                return Err(error);
             }
         }
         let page = if only_looks {
@@ -146,14 +146,14 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), Trouble> {
+    async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), ActionError> {
         let mut locator = Locator {
             page,
             portables: &mut self.portables,
             gives_input: !action.only_looks(),
         };
         let resolve =
-            |url| address::resolve(url, self.base_url.as_deref()).map_err(Trouble::Refused);
+            |url| address::resolve(url, self.base_url.as_deref()).map_err(ActionError::Refused);
         match action {
             Action::Goto(url) => page.goto(&resolve(url)?).await?,
             Action::History(by) => page.travel(*by).await?,
@@ -241,9 +241,9 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    /// The page is idle while Chromium draws and encodes, so the closing snapshot is read meanwhile. A full picture
-    /// resizes the page, and so rules that out.
-    async fn screenshot(&mut self, page: &Page, full: bool) -> Result<(), Trouble> {
+    /// Adds a picture to the report. The page is idle while Chromium draws and encodes, so the closing snapshot is read
+    /// meanwhile. A full picture resizes the page, and so rules that out.
+    async fn screenshot(&mut self, page: &Page, full: bool) -> Result<(), ActionError> {
         let full_height = page.pose().await?.filter(|_| full);
         let reading = async {
             if self.is_closing && !full {
@@ -261,19 +261,19 @@ impl<'a> Call<'a> {
     }
 
     /// Leaves the browser fit for the next call, and says what went wrong.
-    async fn recover(&mut self, trouble: Trouble) -> Result<String, BrowserError> {
+    async fn recover(&mut self, error: ActionError) -> Result<String, BrowserError> {
         self.report.failed = true;
         let page = self.chromium.connection().map(Page::current);
-        Ok(match (trouble, page) {
-            (Trouble::Fatal(error), _) => return Err(error),
-            (Trouble::Refused(reason) | Trouble::NotYet(reason), _) => reason,
-            (Trouble::Protocol(reason), _) => {
+        Ok(match (error, page) {
+            (ActionError::Fatal(error), _) => return Err(error),
+            (ActionError::Refused(reason) | ActionError::NotYet(reason), _) => reason,
+            (ActionError::Protocol(reason), _) => {
                 format!("the browser answered {}", quote(&reason, 200))
             }
-            (Trouble::Dialog, _) => "a dialog blocks the page".into(),
-            (Trouble::TabClosed, _) => "the tab closed".into(),
-            (Trouble::Stuck, Some(page)) => unstick(&page).await,
-            (Trouble::Crashed | Trouble::Stuck, page) => {
+            (ActionError::Dialog, _) => "a dialog blocks the page".into(),
+            (ActionError::TabClosed, _) => "the tab closed".into(),
+            (ActionError::Stuck, Some(page)) => recover_stuck(&page).await,
+            (ActionError::Crashed | ActionError::Stuck, page) => {
                 self.report.crashed = true;
                 let only_the_tab = match page {
                     Some(page) => page.close().await.is_ok(),
@@ -299,11 +299,11 @@ impl<'a> Call<'a> {
         };
         let shown = match shown {
             Ok(shown) => shown,
-            Err(Trouble::TabClosed) => Some("No tab is open; use goto.".into()),
-            Err(Trouble::Dialog) => describe_dialog(&page),
-            Err(trouble) => Some(format!(
+            Err(ActionError::TabClosed) => Some("No tab is open; use goto.".into()),
+            Err(ActionError::Dialog) => describe_dialog(&page),
+            Err(error) => Some(format!(
                 "The page cannot be read: {}.",
-                self.recover(trouble).await?
+                self.recover(error).await?
             )),
         };
         let state = &mut *page.connection.state();
@@ -320,14 +320,14 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    async fn show(&mut self, page: &Page) -> Result<String, Trouble> {
+    async fn show(&mut self, page: &Page) -> Result<String, ActionError> {
         let update = match self.closing.take() {
             Some(text) => Ok(text),
             None => self.view.update(page).await,
         };
         let text = match update {
             // The document was replaced while it was being read.
-            Err(Trouble::Protocol(_)) => self.view.update(&settle(page.clone()).await?).await?,
+            Err(ActionError::Protocol(_)) => self.view.update(&settle(page.clone()).await?).await?,
             outcome => outcome?,
         };
         self.report.saw_page |= is_on_app(page);
@@ -336,11 +336,11 @@ impl<'a> Call<'a> {
 }
 
 /// Settles `page`, then the tab that took its place if one did, and returns the tab that is current.
-async fn settle(mut page: Page) -> Result<Page, Trouble> {
+async fn settle(mut page: Page) -> Result<Page, ActionError> {
     for _ in 0..3 {
         match page.settle().await {
-            Ok(()) | Err(Trouble::Dialog | Trouble::TabClosed) => {}
-            Err(trouble) => return Err(trouble),
+            Ok(()) | Err(ActionError::Dialog | ActionError::TabClosed) => {}
+            Err(error) => return Err(error),
         }
         let current = Page::current(page.connection.clone());
         let is_same_tab = current.session == page.session;
@@ -352,7 +352,7 @@ async fn settle(mut page: Page) -> Result<Page, Trouble> {
     Ok(page)
 }
 
-async fn unstick(page: &Page) -> String {
+async fn recover_stuck(page: &Page) -> String {
     let seconds = PATIENCE.as_secs();
     if page
         .tab(|tab| tab.phase == Phase::Requested)

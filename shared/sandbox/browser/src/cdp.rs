@@ -19,7 +19,7 @@ use tokio_util::{
     task::AbortOnDropHandle,
 };
 
-use crate::{state::State, trouble::Trouble};
+use crate::{action_error::ActionError, state::State};
 
 /// Longer messages are dropped unread, so a page cannot fill the worker's memory.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -100,14 +100,14 @@ impl Connection {
         session: &str,
         method: &str,
         params: Value,
-    ) -> impl Future<Output = Result<Value, Trouble>> {
+    ) -> impl Future<Output = Result<Value, ActionError>> {
         let (answer, reply) = oneshot::channel();
         self.shared.send(session, method, params, Some(answer));
         async move {
             tokio::select! {
                 biased;
-                Ok(reply) = reply => reply.map_err(Trouble::Protocol),
-                () = self.until(|state| state.exited.then_some(())) => Err(Trouble::Crashed),
+                Ok(reply) = reply => reply.map_err(ActionError::Protocol),
+                () = self.until(|state| state.exited.then_some(())) => Err(ActionError::Crashed),
             }
         }
     }

@@ -35,6 +35,9 @@ pub fn opens_and_operates(actions: &Value) -> bool {
 
 /// Whether `actions` assert that something is not there, in any spelling.
 pub fn expects_absence(actions: &Value) -> bool {
-    let denies = |request: &Request| matches!(&request.action, Action::Expect(it) if it.absent || it.count == Some(0));
+    let denies = |request: &Request| match &request.action {
+        Action::Expect(expected) => expected.absent || expected.count == Some(0),
+        _ => false,
+    };
     requests(actions).is_ok_and(|requests| requests.iter().any(denies))
 }

@@ -8,12 +8,12 @@ use triyoke_connection::{Command, Sandbox};
 
 use crate::{
     BrowserError,
+    action_error::ActionError,
     cdp::Connection,
     json::string,
     page::Page,
     state::{DOWNLOADS, MAX_TABS, State},
     text::quote,
-    trouble::Trouble,
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(90);
@@ -44,10 +44,10 @@ impl Chromium {
     }
 
     /// The current tab.
-    pub async fn page(&mut self) -> Result<Page, Trouble> {
+    pub async fn page(&mut self) -> Result<Page, ActionError> {
         let connection = match self.connection() {
             Some(connection) => connection,
-            None => self.launch().await.map_err(Trouble::Fatal)?,
+            None => self.launch().await.map_err(ActionError::Fatal)?,
         };
         let has_tab = !connection.state().current.is_empty();
         if has_tab {
@@ -60,7 +60,7 @@ impl Chromium {
     pub async fn warm(&mut self) -> Result<(), BrowserError> {
         match self.page().await {
             Ok(_) => Ok(()),
-            Err(Trouble::Fatal(error)) => Err(error),
+            Err(ActionError::Fatal(error)) => Err(error),
             Err(_) => self.relaunch().await,
         }
     }
@@ -90,7 +90,7 @@ impl Chromium {
         );
         if matches!(
             timeout(START_PATIENCE, disposal).await,
-            Ok(Ok(_) | Err(Trouble::Protocol(_)))
+            Ok(Ok(_) | Err(ActionError::Protocol(_)))
         ) {
             self.connection = Some(Arc::clone(&connection));
         }
@@ -123,21 +123,21 @@ impl Chromium {
 }
 
 /// Opens a blank tab, which shares the others' cookies and storage and becomes the current one.
-pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, Trouble> {
+pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, ActionError> {
     if connection.state().tabs.len() >= MAX_TABS {
-        return Trouble::refused(format!("{MAX_TABS} tabs are open; close one first"));
+        return ActionError::refused(format!("{MAX_TABS} tabs are open; close one first"));
     }
     match timeout(START_PATIENCE, create_tab(&connection)).await {
         Ok(Ok(session)) => Ok(Page {
             connection,
             session,
         }),
-        _ => Err(Trouble::Crashed),
+        _ => Err(ActionError::Crashed),
     }
 }
 
 /// Returns the tab's session.
-async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
+async fn create_tab(connection: &Connection) -> Result<String, ActionError> {
     let mut context = connection.state().context.clone();
     if context.is_empty() {
         let created = connection
@@ -150,7 +150,12 @@ async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
             "Browser.grantPermissions",
             json!({"browserContextId": context, "permissions": PERMISSIONS}),
         );
-        let downloads = json!({"browserContextId": context, "behavior": "allow", "downloadPath": DOWNLOADS, "eventsEnabled": true});
+        let downloads = json!({
+            "browserContextId": context,
+            "behavior": "allow",
+            "downloadPath": DOWNLOADS,
+            "eventsEnabled": true,
+        });
         connection.tell("", "Browser.setDownloadBehavior", downloads);
     }
     let blank = json!({"url": "about:blank", "browserContextId": context});
@@ -162,7 +167,7 @@ async fn create_tab(connection: &Connection) -> Result<String, Trouble> {
             .find(|tab| created["targetId"] == tab.target.as_str());
         let tab = tab.filter(|tab| tab.crashed || tab.frames[0].context.is_some());
         if state.exited {
-            Some(Err(Trouble::Crashed))
+            Some(Err(ActionError::Crashed))
         } else {
             tab.map(|tab| Ok(tab.session.clone()))
         }

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::{
     action::Point,
+    action_error::ActionError,
     keys::{self, Key},
     page::Page,
-    trouble::Trouble,
 };
 
 const MOUSE: &str = "Input.dispatchMouseEvent";
@@ -19,7 +19,7 @@ const MAX_KEYSTROKES: usize = 2000;
 const DRAG_MOVES: usize = 12;
 
 impl Page {
-    pub async fn hover(&self, at: Point) -> Result<(), Trouble> {
+    pub async fn hover(&self, at: Point) -> Result<(), ActionError> {
         self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0)])
             .await
     }
@@ -30,7 +30,7 @@ impl Page {
         clicks: u8,
         right: bool,
         modifiers: u8,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ActionError> {
         let button = if right { "right" } else { "left" };
         let presses = (1..=clicks).flat_map(|count| {
             ["mousePressed", "mouseReleased"].map(|kind| mouse(kind, at, button, count))
@@ -44,7 +44,7 @@ impl Page {
         self.dispatch(MOUSE, events).await
     }
 
-    pub async fn tap(&self, at: Point) -> Result<(), Trouble> {
+    pub async fn tap(&self, at: Point) -> Result<(), ActionError> {
         self.call(TOUCH, json!({"type": "touchStart", "touchPoints": [at]}))
             .await?;
         self.call(TOUCH, json!({"type": "touchEnd", "touchPoints": []}))
@@ -52,7 +52,7 @@ impl Page {
             .map(drop)
     }
 
-    pub async fn wheel(&self, at: Point, by: Point) -> Result<(), Trouble> {
+    pub async fn wheel(&self, at: Point, by: Point) -> Result<(), ActionError> {
         let wheel =
             json!({"type": "mouseWheel", "x": at.x, "y": at.y, "deltaX": by.x, "deltaY": by.y});
         self.dispatch(MOUSE, [mouse("mouseMoved", at, "none", 0), wheel])
@@ -61,7 +61,7 @@ impl Page {
         self.settle().await
     }
 
-    pub async fn press(&self, chord: &[Key], hold: Duration) -> Result<(), Trouble> {
+    pub async fn press(&self, chord: &[Key], hold: Duration) -> Result<(), ActionError> {
         let (down, up) = keys::strokes(chord);
         if hold.is_zero() {
             return self.dispatch(KEYBOARD, down.into_iter().chain(up)).await;
@@ -71,9 +71,9 @@ impl Page {
         self.dispatch(KEYBOARD, up).await
     }
 
-    pub async fn type_keys(&self, text: &str) -> Result<(), Trouble> {
+    pub async fn type_keys(&self, text: &str) -> Result<(), ActionError> {
         if text.chars().count() > MAX_KEYSTROKES {
-            return Trouble::refused(format!(
+            return ActionError::refused(format!(
                 "without a field as target, at most {MAX_KEYSTROKES} characters are typed"
             ));
         }
@@ -90,11 +90,11 @@ impl Page {
     }
 
     /// Replaces the selection. The last character is a keystroke, for pages that listen to keys and not to input.
-    pub async fn insert(&self, text: &str) -> Result<(), Trouble> {
+    pub async fn insert(&self, text: &str) -> Result<(), ActionError> {
         if text.is_empty() {
             return self
                 .press(
-                    &keys::chord("Delete").map_err(Trouble::Refused)?,
+                    &keys::chord("Delete").map_err(ActionError::Refused)?,
                     Duration::ZERO,
                 )
                 .await;
@@ -108,7 +108,7 @@ impl Page {
         self.type_keys(&text[head.len()..]).await
     }
 
-    pub async fn grab(&self, at: Point) -> Result<(), Trouble> {
+    pub async fn grab(&self, at: Point) -> Result<(), ActionError> {
         self.tab(|tab| tab.drag = None)?;
         self.dispatch(
             MOUSE,
@@ -121,7 +121,7 @@ impl Page {
     }
 
     /// Moves the held button along `path`. If the page begins a drag and drop, the moves become its events.
-    pub async fn carry(&self, path: &[Point]) -> Result<(), Trouble> {
+    pub async fn carry(&self, path: &[Point]) -> Result<(), ActionError> {
         let steps = DRAG_MOVES.div_ceil(path.len().max(2) - 1);
         let mut entered = false;
         for (from, to) in path.iter().zip(&path[1..]) {
@@ -142,7 +142,7 @@ impl Page {
         Ok(())
     }
 
-    pub async fn release(&self, at: Point) -> Result<(), Trouble> {
+    pub async fn release(&self, at: Point) -> Result<(), ActionError> {
         // A drop counts only after the element under the pointer has had a `dragover`, which follows its `dragenter`.
         if self.drag_event("dragOver", at).await? {
             return self.drag_event("drop", at).await.map(drop);
@@ -152,7 +152,7 @@ impl Page {
     }
 
     /// Sends nothing, and says so, unless a drag and drop is under way.
-    async fn drag_event(&self, kind: &str, at: Point) -> Result<bool, Trouble> {
+    async fn drag_event(&self, kind: &str, at: Point) -> Result<bool, ActionError> {
         let Some(data) = self.tab(|tab| tab.drag.clone())? else {
             return Ok(false);
         };

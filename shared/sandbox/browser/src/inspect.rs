@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 use crate::{
     Screenshot,
     action::{Expectation, Target},
+    action_error::ActionError,
     journal::exception,
     json::string,
     locate::{Described, Locator, Portable, describe},
     page::{Page, tolerate},
     parse::MAX_SIDE,
     text::{json_line, quote, word},
-    trouble::Trouble,
 };
 
 const RETRY: Duration = Duration::from_millis(50);
@@ -50,12 +50,15 @@ impl Evaluated {
 
 impl Page {
     /// Takes an expression, statements, a function, or a body with `return`; any of them may `await`.
-    pub async fn evaluate(&self, js: &str) -> Result<Evaluated, Trouble> {
+    pub async fn evaluate(&self, js: &str) -> Result<Evaluated, ActionError> {
         let evaluate = |expression: String| {
             self.call(
                 "Runtime.evaluate",
                 json!({
-                    "expression": expression, "replMode": true, "awaitPromise": true, "userGesture": true,
+                    "expression": expression,
+                    "replMode": true,
+                    "awaitPromise": true,
+                    "userGesture": true,
                     "objectGroup": "eval",
                 }),
             )
@@ -75,8 +78,11 @@ impl Page {
         let describing = self.call(
             "Runtime.callFunctionOn",
             json!({
-                "functionDeclaration": "(value) => __triyoke.result(value)", "arguments": [value],
-                "executionContextId": self.main_frame()?.context, "awaitPromise": true, "returnByValue": true,
+                "functionDeclaration": "(value) => __triyoke.result(value)",
+                "arguments": [value],
+                "executionContextId": self.main_frame()?.context,
+                "awaitPromise": true,
+                "returnByValue": true,
             }),
         );
         // A script that navigates has done its job, though its value went with the document.
@@ -92,11 +98,11 @@ impl Page {
             json!({"objectGroup": "eval"}),
         );
         serde_json::from_value(unthrown(described)?["value"].take())
-            .map_err(|error| Trouble::Protocol(error.to_string()))
+            .map_err(|error| ActionError::Protocol(error.to_string()))
     }
 
     /// Lets entrance animations end, and returns the page's height if it can be read.
-    pub async fn pose(&self) -> Result<Option<u64>, Trouble> {
+    pub async fn pose(&self) -> Result<Option<u64>, ActionError> {
         tolerate(self.run(&self.main_frame()?, "pose", json!([])).await)
     }
 
@@ -105,7 +111,7 @@ impl Page {
     pub async fn screenshot(
         &self,
         full_height: Option<u64>,
-    ) -> Result<(Vec<Screenshot>, String), Trouble> {
+    ) -> Result<(Vec<Screenshot>, String), ActionError> {
         let viewport = self.connection.state().viewport.clone();
         let Some(page_height) = full_height.filter(|height| *height > viewport.height) else {
             return Ok((
@@ -116,7 +122,13 @@ impl Page {
         let height = page_height.min(MAX_SLICES * MAX_SIDE);
         let mut slices = Vec::new();
         for top in (0..height).step_by(MAX_SIDE as usize) {
-            let clip = json!({"x": 0, "y": top, "width": viewport.width, "height": MAX_SIDE.min(height - top), "scale": 1});
+            let clip = json!({
+                "x": 0,
+                "y": top,
+                "width": viewport.width,
+                "height": MAX_SIDE.min(height - top),
+                "scale": 1,
+            });
             slices.push(
                 self.capture(json!({"clip": clip, "captureBeyondViewport": true}))
                     .await?,
@@ -135,14 +147,14 @@ impl Page {
         Ok((slices, format!("{part} {page_height} px{cut}; not for x,y")))
     }
 
-    async fn capture(&self, mut params: Value) -> Result<Screenshot, Trouble> {
+    async fn capture(&self, mut params: Value) -> Result<Screenshot, ActionError> {
         params["format"] = "jpeg".into();
         params["optimizeForSpeed"] = true.into();
         for quality in [70, 30, 5] {
             params["quality"] = quality.into();
             let reply = self.call("Page.captureScreenshot", params.clone()).await?;
             let bytes = BASE64_STANDARD.decode(string(&reply["data"]));
-            let bytes = bytes.map_err(|error| Trouble::Protocol(error.to_string()))?;
+            let bytes = bytes.map_err(|error| ActionError::Protocol(error.to_string()))?;
             if bytes.len() <= MAX_PICTURE_BYTES {
                 return Ok(Screenshot {
                     media_type: "image/jpeg",
@@ -150,20 +162,20 @@ impl Page {
                 });
             }
         }
-        Trouble::refused("the picture is over 1 MiB; use a smaller viewport")
+        ActionError::refused("the picture is over 1 MiB; use a smaller viewport")
     }
 
-    pub async fn focused(&self) -> Result<Option<Described>, Trouble> {
+    pub async fn focused(&self) -> Result<Option<Described>, ActionError> {
         Ok(tolerate(self.run(&self.main_frame()?, "focused", json!([])).await)?.flatten())
     }
 }
 
 impl Locator<'_> {
-    pub async fn expect(&mut self, expectation: &Expectation) -> Result<(), Trouble> {
+    pub async fn expect(&mut self, expectation: &Expectation) -> Result<(), ActionError> {
         let start = Instant::now();
         loop {
             match self.verify(expectation).await {
-                Err(Trouble::Refused(_) | Trouble::Protocol(_))
+                Err(ActionError::Refused(_) | ActionError::Protocol(_))
                     if start.elapsed() < expectation.patience =>
                 {
                     tokio::time::sleep(RETRY).await;
@@ -173,11 +185,11 @@ impl Locator<'_> {
         }
     }
 
-    async fn verify(&mut self, expectation: &Expectation) -> Result<(), Trouble> {
+    async fn verify(&mut self, expectation: &Expectation) -> Result<(), ActionError> {
         if let Some(part) = &expectation.url {
             let url = self.page.tab(|tab| tab.url.clone())?;
             if !url.contains(part) {
-                return Trouble::refused(format!(
+                return ActionError::refused(format!(
                     "the URL is {}, without {}",
                     quote(&url, 200),
                     quote(part, 200)
@@ -187,7 +199,7 @@ impl Locator<'_> {
         if let Some(js) = &expectation.js {
             let result = self.page.evaluate(js).await?;
             if !result.truthy {
-                return Trouble::refused(format!("the script gave {}", result.shown()));
+                return ActionError::refused(format!("the script gave {}", result.shown()));
             }
         }
         let Some(target) = &expectation.target else {
@@ -198,7 +210,7 @@ impl Locator<'_> {
                 .page
                 .tab(|tab| tab.is_error_page || tab.url == "about:blank")?
         {
-            return Trouble::refused("no page is loaded, so absence shows nothing");
+            return ActionError::refused("no page is loaded, so absence shows nothing");
         }
         let (count, near_miss) = self.examine(target, expectation).await?;
         let what = describe(target);
@@ -207,18 +219,22 @@ impl Locator<'_> {
             near_miss,
         ) {
             (Some(wanted), _) if wanted == count => Ok(()),
-            (Some(wanted), _) => Trouble::refused(format!("{what} matches {count}, not {wanted}")),
+            (Some(wanted), _) => {
+                ActionError::refused(format!("{what} matches {count}, not {wanted}"))
+            }
             (None, _) if count > 0 => Ok(()),
-            (None, Some((state, None))) => Trouble::refused(format!("{what} is {}", word(&state))),
-            (None, Some((property, Some(content)))) => Trouble::refused(format!(
+            (None, Some((state, None))) => {
+                ActionError::refused(format!("{what} is {}", word(&state)))
+            }
+            (None, Some((property, Some(content)))) => ActionError::refused(format!(
                 "{what} has the {} {}",
                 word(&property),
                 quote(&content, 250)
             )),
             (None, None) if target.reference.is_some() => {
-                Trouble::refused(format!("{what} is stale or hidden"))
+                ActionError::refused(format!("{what} is stale or hidden"))
             }
-            (None, None) => Trouble::refused(format!("nothing visible matches {what}")),
+            (None, None) => ActionError::refused(format!("nothing visible matches {what}")),
         }
     }
 
@@ -227,7 +243,7 @@ impl Locator<'_> {
         &mut self,
         target: &Target,
         expectation: &Expectation,
-    ) -> Result<(usize, Option<Difference>), Trouble> {
+    ) -> Result<(usize, Option<Difference>), ActionError> {
         let (frames, local) = match target.nth {
             Some(_) => self
                 .narrow(target)
@@ -258,9 +274,9 @@ impl Locator<'_> {
     }
 }
 
-fn unthrown(mut reply: Value) -> Result<Value, Trouble> {
+fn unthrown(mut reply: Value) -> Result<Value, ActionError> {
     match reply.get("exceptionDetails") {
-        Some(details) => Trouble::refused(format!("the script threw {}", exception(details))),
+        Some(details) => ActionError::refused(format!("the script threw {}", exception(details))),
         None => Ok(reply["result"].take()),
     }
 }

@@ -199,8 +199,12 @@ impl Key {
             (true, _) => "keyDown",
         };
         json!({
-            "type": kind, "key": self.name, "code": self.position, "windowsVirtualKeyCode": self.number,
-            "text": text, "modifiers": modifiers,
+            "type": kind,
+            "key": self.name,
+            "code": self.position,
+            "windowsVirtualKeyCode": self.number,
+            "text": text,
+            "modifiers": modifiers,
         })
     }
 }

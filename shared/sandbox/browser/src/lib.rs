@@ -4,6 +4,7 @@
 //! words stand only inside quotes, and a ref means the node that it first meant or is called stale.
 
 mod action;
+mod action_error;
 mod address;
 mod call;
 mod cdp;
@@ -25,7 +26,6 @@ mod report;
 mod state;
 mod text;
 mod traffic;
-mod trouble;
 mod view;
 mod viewport;
 
@@ -61,12 +61,21 @@ impl Browser {
             ("boolean", "enter checked absent"),
             ("object", "from to"),
         ] {
-            names
-                .split(' ')
-                .for_each(|name| fields[name] = json!({"type": kind}));
+            for name in names.split(' ') {
+                fields[name] = json!({"type": kind});
+            }
         }
-        let action = json!({"type": "object", "properties": fields, "required": ["do"], "additionalProperties": true});
-        json!({"type": "object", "properties": {"actions": {"type": "array", "items": action}}, "required": ["actions"]})
+        let action = json!({
+            "type": "object",
+            "properties": fields,
+            "required": ["do"],
+            "additionalProperties": true,
+        });
+        json!({
+            "type": "object",
+            "properties": {"actions": {"type": "array", "items": action}},
+            "required": ["actions"],
+        })
     }
 
     /// Chromium starts on first use.

@@ -10,10 +10,10 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     action::{Point, Target},
+    action_error::ActionError,
     page::{Page, tolerate},
     state::Frame,
     text::{quote, word},
-    trouble::Trouble,
 };
 
 /// How long an element may take to appear, be enabled or be uncovered.
@@ -69,14 +69,14 @@ impl Locator<'_> {
         target: &Target,
         operation: &str,
         argument: Value,
-    ) -> Result<(T, Frame), Trouble> {
+    ) -> Result<(T, Frame), ActionError> {
         if !target.names_element() {
-            return Trouble::refused("this action needs an element, not `x` and `y` alone");
+            return ActionError::refused("this action needs an element, not `x` and `y` alone");
         }
         let start = Instant::now();
         loop {
             match self.attempt(target, operation, &argument).await {
-                Err(Trouble::NotYet(_) | Trouble::Protocol(_))
+                Err(ActionError::NotYet(_) | ActionError::Protocol(_))
                     if start.elapsed() < ELEMENT_PATIENCE =>
                 {
                     tokio::time::sleep(RETRY).await;
@@ -87,14 +87,14 @@ impl Locator<'_> {
     }
 
     /// Where in the viewport the pointer must go to land on `target`.
-    pub async fn aim(&mut self, target: &Target, manner: Aim) -> Result<Point, Trouble> {
+    pub async fn aim(&mut self, target: &Target, manner: Aim) -> Result<Point, ActionError> {
         if let Some(point) = target.point.filter(|_| !target.names_element()) {
             let viewport = self.page.connection.state().viewport.clone();
             if !(0.0..viewport.width as f64).contains(&point.x)
                 || !(0.0..viewport.height as f64).contains(&point.y)
             {
                 let size = format!("{}x{}", viewport.width, viewport.height);
-                return Trouble::refused(format!(
+                return ActionError::refused(format!(
                     "{},{} is outside the {size} viewport; scroll first",
                     point.x, point.y
                 ));
@@ -102,7 +102,11 @@ impl Locator<'_> {
             return Ok(point);
         }
         let anywhere = manner == Aim::Area;
-        let options = json!({"offset": target.point, "needsEnabled": manner == Aim::Press, "anywhere": anywhere});
+        let options = json!({
+            "offset": target.point,
+            "needsEnabled": manner == Aim::Press,
+            "anywhere": anywhere,
+        });
         let (mut point, mut frame): (Point, _) = self.operate(target, "aim", options).await?;
         let frames = self.page.tab(|tab| tab.frames.clone())?;
         while let Some(parent) = frames
@@ -125,7 +129,7 @@ impl Locator<'_> {
         target: &Target,
         frame: &Frame,
         found: Option<Portable>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ActionError> {
         let Some(reference) = target.reference else {
             return Ok(());
         };
@@ -157,11 +161,11 @@ impl Locator<'_> {
     }
 
     /// The frame in which to look, and the target with `nth` counted within that frame.
-    pub async fn narrow(&self, target: &Target) -> Result<(Frame, Target), Trouble> {
+    pub async fn narrow(&self, target: &Target) -> Result<(Frame, Target), ActionError> {
         let mut frames = self.page.frames().await?;
         let counts = self.counts(&frames, target).await?;
         if target.nth.is_none() && counts.iter().filter(|count| **count > 0).count() > 1 {
-            return Trouble::refused(format!(
+            return ActionError::refused(format!(
                 "{} is in several frames; add `nth`, or use a ref",
                 describe(target)
             ));
@@ -190,7 +194,7 @@ impl Locator<'_> {
         target: &Target,
         operation: &str,
         argument: &Value,
-    ) -> Result<(T, Frame), Trouble> {
+    ) -> Result<(T, Frame), ActionError> {
         let (frame, local) = self.narrow(target).await?;
         let args = json!([operation, local, argument, self.gives_input]);
         let mut outcome: Outcome = self.page.run(&frame, "operate", args).await?;
@@ -200,7 +204,7 @@ impl Locator<'_> {
     }
 
     /// Matches in each frame; nothing if there is but one frame. Exact matches hide partial ones, as within a frame.
-    async fn counts(&self, frames: &[Frame], target: &Target) -> Result<Vec<usize>, Trouble> {
+    async fn counts(&self, frames: &[Frame], target: &Target) -> Result<Vec<usize>, ActionError> {
         let mut counts: Vec<(bool, usize)> = Vec::new();
         for frame in frames.iter().filter(|_| frames.len() > 1) {
             let count = self
@@ -234,17 +238,17 @@ pub enum Aim {
 }
 
 impl Outcome {
-    fn into_value<T: DeserializeOwned>(self, target: &Target) -> Result<T, Trouble> {
+    fn into_value<T: DeserializeOwned>(self, target: &Target) -> Result<T, ActionError> {
         match self.problem {
             Some(problem) => Err(problem.explain(&describe(target))),
             None => serde_json::from_value(self.value)
-                .map_err(|error| Trouble::Protocol(error.to_string())),
+                .map_err(|error| ActionError::Protocol(error.to_string())),
         }
     }
 }
 
 impl Problem {
-    fn explain(&self, target: &str) -> Trouble {
+    fn explain(&self, target: &str) -> ActionError {
         let details: Vec<String> = self
             .details
             .iter()
@@ -256,31 +260,31 @@ impl Problem {
         let rest = details.get(1..).unwrap_or_default().join(", ");
         match self.kind.as_str() {
             "missing" if all.is_empty() => {
-                Trouble::NotYet(format!("nothing visible matches {target}"))
+                ActionError::NotYet(format!("nothing visible matches {target}"))
             }
             "missing" => {
-                Trouble::NotYet(format!("nothing visible matches {target}; there is {all}"))
+                ActionError::NotYet(format!("nothing visible matches {target}; there is {all}"))
             }
-            "disabled" => Trouble::NotYet(format!("{first} is disabled")),
-            "covered" => Trouble::NotYet(format!("{first} is covered by {rest}")),
-            "inert" => Trouble::NotYet(format!("{first} is inert or behind a modal dialog")),
-            "hidden" => Trouble::NotYet(format!("{first} is hidden or off screen")),
-            "noOption" => Trouble::NotYet(format!(
+            "disabled" => ActionError::NotYet(format!("{first} is disabled")),
+            "covered" => ActionError::NotYet(format!("{first} is covered by {rest}")),
+            "inert" => ActionError::NotYet(format!("{first} is inert or behind a modal dialog")),
+            "hidden" => ActionError::NotYet(format!("{first} is hidden or off screen")),
+            "noOption" => ActionError::NotYet(format!(
                 "{target} cannot take that value; its options are {all}"
             )),
-            "ambiguous" => Trouble::Refused(format!(
+            "ambiguous" => ActionError::Refused(format!(
                 "{target} matches several: {all}; add `within` or `nth`, or use a ref"
             )),
-            "notField" => Trouble::Refused(format!(
+            "notField" => ActionError::Refused(format!(
                 "{first} takes no text; to send keys, click it and type with no target"
             )),
-            "readOnly" => Trouble::Refused(format!("{first} is read-only")),
-            "badValue" => Trouble::Refused(format!("{first} takes {rest}")),
-            "notSelect" => Trouble::Refused(format!(
+            "readOnly" => ActionError::Refused(format!("{first} is read-only")),
+            "badValue" => ActionError::Refused(format!("{first} takes {rest}")),
+            "notSelect" => ActionError::Refused(format!(
                 "{first} is not a <select>; click it, then click the option"
             )),
-            "notToggle" => Trouble::Refused(format!("{first} has no checked state; click it")),
-            _ => Trouble::Refused(format!(
+            "notToggle" => ActionError::Refused(format!("{first} has no checked state; click it")),
+            _ => ActionError::Refused(format!(
                 "{target} is stale: its element is gone; use a newer ref, or role + name"
             )),
         }

@@ -132,14 +132,17 @@ fn pages(mut lines: &[String]) -> Vec<&[String]> {
     pages
 }
 
+/// How many of the first `lines` fit into `room` bytes.
 fn fitting<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> usize {
-    lines
-        .take_while(|line| {
-            room.checked_sub(line.len() + 1)
-                .inspect(|left| room = *left)
-                .is_some()
-        })
-        .count()
+    let mut count = 0;
+    for line in lines {
+        let Some(left) = room.checked_sub(line.len() + 1) else {
+            break;
+        };
+        room = left;
+        count += 1;
+    }
+    count
 }
 
 fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> {

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use crate::{
+    action_error::ActionError,
     cdp::Connection,
     json::string,
     state::{Frame, Phase, State, Tab},
-    trouble::Trouble,
 };
 
 /// A page that is silent for this long is stuck. It is long because a busy machine must not fail an app.
@@ -40,12 +40,12 @@ impl Page {
         }
     }
 
-    pub fn tab<T>(&self, look: impl FnOnce(&mut Tab) -> T) -> Result<T, Trouble> {
+    pub fn tab<T>(&self, look: impl FnOnce(&mut Tab) -> T) -> Result<T, ActionError> {
         self.connection
             .state()
             .tab(&self.session)
             .map(look)
-            .ok_or(Trouble::TabClosed)
+            .ok_or(ActionError::TabClosed)
     }
 
     /// Sends at once. The wait for the reply ends early if a dialog, a crash or a closed tab would withhold it.
@@ -53,16 +53,16 @@ impl Page {
         &self,
         method: &str,
         params: Value,
-    ) -> impl Future<Output = Result<Value, Trouble>> {
+    ) -> impl Future<Output = Result<Value, ActionError>> {
         let reply = self.connection.call(&self.session, method, params);
         async move {
             let outcome = tokio::select! {
                 biased;
                 reply = reply => reply,
                 obstacle = self.connection.until(|state| self.obstacle(state)) => Err(obstacle),
-                () = sleep(PATIENCE) => Err(Trouble::Stuck),
+                () = sleep(PATIENCE) => Err(ActionError::Stuck),
             };
-            outcome.map_err(|trouble| self.check().err().unwrap_or(trouble))
+            outcome.map_err(|error| self.check().err().unwrap_or(error))
         }
     }
 
@@ -71,7 +71,7 @@ impl Page {
         &self,
         method: &str,
         events: impl IntoIterator<Item = Value>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ActionError> {
         let replies: Vec<_> = events
             .into_iter()
             .map(|event| self.call(method, event))
@@ -83,7 +83,7 @@ impl Page {
     }
 
     /// Fails if the tab cannot take a command now.
-    pub fn check(&self) -> Result<(), Trouble> {
+    pub fn check(&self) -> Result<(), ActionError> {
         self.obstacle(&mut self.connection.state())
             .map_or(Ok(()), Err)
     }
@@ -94,28 +94,33 @@ impl Page {
         frame: &Frame,
         operation: &str,
         args: Value,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, ActionError> {
         let context = frame
             .context
-            .ok_or_else(|| Trouble::Protocol("the frame has not loaded".into()))?;
+            .ok_or_else(|| ActionError::Protocol("the frame has not loaded".into()))?;
         let expression = format!("__triyoke.run('{operation}',{args})");
-        let params = json!({"expression": expression, "contextId": context, "awaitPromise": true, "silent": true});
+        let params = json!({
+            "expression": expression,
+            "contextId": context,
+            "awaitPromise": true,
+            "silent": true,
+        });
         let reply = self.call("Runtime.evaluate", params).await?;
         if let Some(details) = reply.get("exceptionDetails") {
-            return Err(Trouble::Protocol(
+            return Err(ActionError::Protocol(
                 string(&details["exception"]["description"]).into(),
             ));
         }
         serde_json::from_str(string(&reply["result"]["value"]))
-            .map_err(|error| Trouble::Protocol(error.to_string()))
+            .map_err(|error| ActionError::Protocol(error.to_string()))
     }
 
-    pub fn main_frame(&self) -> Result<Frame, Trouble> {
+    pub fn main_frame(&self) -> Result<Frame, ActionError> {
         self.tab(|tab| tab.frames[0].clone())
     }
 
     /// The main frame first, and each frame after its parent, which by then knows its element.
-    pub async fn frames(&self) -> Result<Vec<Frame>, Trouble> {
+    pub async fn frames(&self) -> Result<Vec<Frame>, ActionError> {
         let frames = self.tab(|tab| tab.frames.clone())?;
         for frame in frames.iter().filter(|frame| !frame.adopted) {
             if let Some(parent) = frames
@@ -129,7 +134,7 @@ impl Page {
     }
 
     /// Returns once the page has answered the last action, or has shown that it will not do so soon.
-    pub async fn settle(&self) -> Result<(), Trouble> {
+    pub async fn settle(&self) -> Result<(), ActionError> {
         let mut since = Instant::now();
         let mut is_first = true;
         loop {
@@ -166,7 +171,7 @@ impl Page {
     pub async fn until<T>(
         &self,
         mut look: impl FnMut(&mut State) -> Option<T>,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, ActionError> {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
             let outcome = self.connection.until(|state| {
@@ -178,21 +183,21 @@ impl Page {
                 return outcome;
             }
         }
-        Err(Trouble::Stuck)
+        Err(ActionError::Stuck)
     }
 
-    fn obstacle(&self, state: &mut State) -> Option<Trouble> {
+    fn obstacle(&self, state: &mut State) -> Option<ActionError> {
         if state.exited {
-            return Some(Trouble::Crashed);
+            return Some(ActionError::Crashed);
         }
         match state.tab(&self.session) {
-            None => Some(Trouble::TabClosed),
-            Some(tab) if tab.crashed => Some(Trouble::Crashed),
+            None => Some(ActionError::TabClosed),
+            Some(tab) if tab.crashed => Some(ActionError::Crashed),
             Some(_) => state
                 .tabs
                 .iter()
                 .any(|tab| tab.dialog.is_some())
-                .then_some(Trouble::Dialog),
+                .then_some(ActionError::Dialog),
         }
     }
 
@@ -218,7 +223,7 @@ impl Page {
         is_loading || (expects && waited < REQUEST_PATIENCE)
     }
 
-    fn note_unanswered(&self) -> Result<(), Trouble> {
+    fn note_unanswered(&self) -> Result<(), ActionError> {
         for request in self.tab(|tab| tab.traffic.give_up())? {
             self.connection
                 .state()
@@ -228,7 +233,7 @@ impl Page {
         Ok(())
     }
 
-    async fn adopt(&self, parent: &Frame, frame: &Frame) -> Result<(), Trouble> {
+    async fn adopt(&self, parent: &Frame, frame: &Frame) -> Result<(), ActionError> {
         let owner = self
             .call("DOM.getFrameOwner", json!({"frameId": frame.id}))
             .await?;
@@ -250,10 +255,10 @@ impl Page {
     }
 }
 
-/// A frame may navigate or go away at any moment; that is no reason to fail.
-pub fn tolerate<T>(outcome: Result<T, Trouble>) -> Result<Option<T>, Trouble> {
+/// Lets the loss of a frame pass. A frame may navigate or go away at any moment; that is no reason to fail.
+pub fn tolerate<T>(outcome: Result<T, ActionError>) -> Result<Option<T>, ActionError> {
     match outcome {
-        Err(Trouble::Protocol(_)) => Ok(None),
+        Err(ActionError::Protocol(_)) => Ok(None),
         other => other.map(Some),
     }
 }

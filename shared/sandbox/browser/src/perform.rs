@@ -9,19 +9,19 @@ use url::Url;
 
 use crate::{
     action::{Emulation, Files, Point, Target},
+    action_error::ActionError,
     json::string,
     keys::Key,
     locate::{Aim, Locator, describe},
     page::{PATIENCE, Page},
     state::Frame,
     text::quote,
-    trouble::Trouble,
 };
 
 const CHOOSER_PATIENCE: Duration = Duration::from_secs(3);
 
 impl Page {
-    pub async fn goto(&self, url: &Url) -> Result<(), Trouble> {
+    pub async fn goto(&self, url: &Url) -> Result<(), ActionError> {
         let reply = self.call("Page.navigate", json!({"url": url})).await?;
         match reply["errorText"]
             .as_str()
@@ -36,7 +36,7 @@ impl Page {
                 } else {
                     ""
                 };
-                Trouble::refused(format!(
+                ActionError::refused(format!(
                     "cannot open {}: {}{hint}",
                     quote(url.as_str(), 200),
                     quote(error, 60)
@@ -45,11 +45,11 @@ impl Page {
         }
     }
 
-    pub async fn travel(&self, by: i64) -> Result<(), Trouble> {
+    pub async fn travel(&self, by: i64) -> Result<(), ActionError> {
         let history = self.call("Page.getNavigationHistory", json!({})).await?;
         let index = usize::try_from(history["currentIndex"].as_i64().unwrap_or_default() + by).ok();
         let Some(entry) = index.and_then(|index| history["entries"].get(index)) else {
-            return Trouble::refused("the tab's history ends here");
+            return ActionError::refused("the tab's history ends here");
         };
         self.call(
             "Page.navigateToHistoryEntry",
@@ -59,9 +59,9 @@ impl Page {
         .map(drop)
     }
 
-    pub async fn answer_dialog(&self, accept: bool, text: Option<&str>) -> Result<(), Trouble> {
+    pub async fn answer_dialog(&self, accept: bool, text: Option<&str>) -> Result<(), ActionError> {
         if self.tab(|tab| tab.dialog.take())?.is_none() {
-            return Trouble::refused(
+            return ActionError::refused(
                 "no alert, confirm or prompt is open; a dialog in the snapshot is clicked as usual",
             );
         }
@@ -72,7 +72,7 @@ impl Page {
             .map(drop)
     }
 
-    pub async fn emulate(&self, emulation: &Emulation) -> Result<(), Trouble> {
+    pub async fn emulate(&self, emulation: &Emulation) -> Result<(), ActionError> {
         if let Some(zone) = &emulation.time_zone {
             // Tried first, so that a name which Chromium refuses is not kept for later tabs.
             self.call("Emulation.setTimezoneOverride", json!({"timezoneId": zone}))
@@ -90,10 +90,10 @@ impl Page {
         Ok(())
     }
 
-    pub async fn choose_tab(&self, index: Option<usize>, close: bool) -> Result<(), Trouble> {
+    pub async fn choose_tab(&self, index: Option<usize>, close: bool) -> Result<(), ActionError> {
         let sessions = self.sessions();
         let Some(session) = index.map_or(Some(&self.session), |index| sessions.get(index)) else {
-            return Trouble::refused(format!(
+            return ActionError::refused(format!(
                 "`index` must be below {}, the number of tabs",
                 sessions.len()
             ));
@@ -113,7 +113,7 @@ impl Page {
     }
 
     /// Works on a stuck or crashed tab too.
-    pub async fn close(&self) -> Result<(), Trouble> {
+    pub async fn close(&self) -> Result<(), ActionError> {
         let target = self.tab(|tab| tab.target.clone())?;
         self.connection.state().forget(&self.session);
         let closing = self
@@ -121,7 +121,7 @@ impl Page {
             .call("", "Target.closeTarget", json!({"targetId": target}));
         timeout(PATIENCE, closing)
             .await
-            .unwrap_or(Err(Trouble::Crashed))
+            .unwrap_or(Err(ActionError::Crashed))
             .map(drop)
     }
 
@@ -141,7 +141,7 @@ impl Locator<'_> {
         target: Option<&Target>,
         text: &str,
         enter: bool,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ActionError> {
         let way: String = match target {
             Some(target) if target.names_element() => {
                 self.operate(target, "prepareTyping", json!(text)).await?.0
@@ -160,7 +160,7 @@ impl Locator<'_> {
         }
     }
 
-    pub async fn focus(&mut self, target: Option<&Target>) -> Result<(), Trouble> {
+    pub async fn focus(&mut self, target: Option<&Target>) -> Result<(), ActionError> {
         match target {
             None => Ok(()),
             Some(target) if target.names_element() => self
@@ -171,7 +171,7 @@ impl Locator<'_> {
         }
     }
 
-    pub async fn check(&mut self, target: &Target, checked: bool) -> Result<(), Trouble> {
+    pub async fn check(&mut self, target: &Target, checked: bool) -> Result<(), ActionError> {
         let (state, frame): (bool, _) = self.operate(target, "isChecked", json!(null)).await?;
         if state == checked {
             return Ok(());
@@ -184,7 +184,7 @@ impl Locator<'_> {
             .run::<Option<bool>>(&frame, "lastToggle", json!([]))
             .await
         {
-            Ok(Some(state)) if state != checked => Trouble::refused(format!(
+            Ok(Some(state)) if state != checked => ActionError::refused(format!(
                 "{} was clicked, but its state did not change",
                 describe(target)
             )),
@@ -192,7 +192,7 @@ impl Locator<'_> {
         }
     }
 
-    pub async fn drag(&mut self, from: &Target, to: &Target) -> Result<(), Trouble> {
+    pub async fn drag(&mut self, from: &Target, to: &Target) -> Result<(), ActionError> {
         // A wrong destination must fail before the button goes down.
         self.aim(to, Aim::Area).await?;
         let start = self.aim(from, Aim::Hover).await?;
@@ -208,7 +208,11 @@ impl Locator<'_> {
     }
 
     /// Drags along `path`, whose points are offsets inside `target` if there is one.
-    pub async fn trace(&mut self, target: Option<&Target>, path: &[Point]) -> Result<(), Trouble> {
+    pub async fn trace(
+        &mut self,
+        target: Option<&Target>,
+        path: &[Point],
+    ) -> Result<(), ActionError> {
         let first = Target {
             point: Some(path[0]),
             ..target.cloned().unwrap_or_default()
@@ -228,7 +232,7 @@ impl Locator<'_> {
         &mut self,
         target: Option<&Target>,
         by: Option<Point>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ActionError> {
         let viewport = self.page.connection.state().viewport.clone();
         let middle = Point {
             x: viewport.width as f64 / 2.0,
@@ -256,7 +260,7 @@ impl Locator<'_> {
         sandbox: &Sandbox,
         target: Option<&Target>,
         files: &Files,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ActionError> {
         let paths = stage(sandbox, files).await?;
         let mut input = match (target, self.page.tab(|tab| tab.chooser.take())?) {
             (Some(target), _) => self.file_input_of(target).await?,
@@ -268,7 +272,7 @@ impl Locator<'_> {
                     .run::<bool>(&frame, "pickOnlyFileInput", json!([]))
                     .await?
                 {
-                    return Trouble::refused(
+                    return ActionError::refused(
                         "give the file input, or the button that opens it, as the target",
                     );
                 }
@@ -282,13 +286,13 @@ impl Locator<'_> {
             .map(drop)
     }
 
-    async fn click(&mut self, target: &Target) -> Result<(), Trouble> {
+    async fn click(&mut self, target: &Target) -> Result<(), ActionError> {
         self.page
             .click(self.aim(target, Aim::Press).await?, 1, false, 0)
             .await
     }
 
-    async fn file_input_of(&mut self, target: &Target) -> Result<serde_json::Value, Trouble> {
+    async fn file_input_of(&mut self, target: &Target) -> Result<serde_json::Value, ActionError> {
         if let (true, frame) = self.operate(target, "pickFileInput", json!(null)).await? {
             return self.picked_input(&frame).await;
         }
@@ -298,23 +302,22 @@ impl Locator<'_> {
             .until(|state| state.tab(&self.page.session)?.chooser.take());
         match timeout(CHOOSER_PATIENCE, opened).await {
             Ok(chooser) => Ok(json!({"backendNodeId": chooser?})),
-            Err(_) => Trouble::refused(format!(
+            Err(_) => ActionError::refused(format!(
                 "clicking {} opened no file chooser",
                 describe(target)
             )),
         }
     }
 
-    async fn picked_input(&self, frame: &Frame) -> Result<serde_json::Value, Trouble> {
+    async fn picked_input(&self, frame: &Frame) -> Result<serde_json::Value, ActionError> {
         let params = json!({"expression": "__triyoke.fileInput()", "contextId": frame.context});
-        Ok(
-            json!({"objectId": string(&self.page.call("Runtime.evaluate", params).await?["result"]["objectId"])}),
-        )
+        let found = self.page.call("Runtime.evaluate", params).await?;
+        Ok(json!({"objectId": string(&found["result"]["objectId"])}))
     }
 }
 
 /// The absolute paths of the files to upload, which exist in the sandbox.
-async fn stage(sandbox: &Sandbox, files: &Files) -> Result<Vec<String>, Trouble> {
+async fn stage(sandbox: &Sandbox, files: &Files) -> Result<Vec<String>, ActionError> {
     let (script, stdin) = match files {
         Files::Paths(paths) => (
             include_str!("find-uploads.sh"),
@@ -329,11 +332,11 @@ async fn stage(sandbox: &Sandbox, files: &Files) -> Result<Vec<String>, Trouble>
         .run(Command::new(script).stdin(stdin))
         .await
         .map_err(|error| match error {
-            SandboxError::Refused(reason) => Trouble::Refused(reason),
-            lost => Trouble::Fatal(lost.into()),
+            SandboxError::Refused(reason) => ActionError::Refused(reason),
+            lost => ActionError::Fatal(lost.into()),
         })?;
     if !output.exit.success() {
-        return Trouble::refused(format!("cannot upload: {}", quote(output.text.trim(), 300)));
+        return ActionError::refused(format!("cannot upload: {}", quote(output.text.trim(), 300)));
     }
     Ok(output.text.lines().map(str::to_owned).collect())
 }

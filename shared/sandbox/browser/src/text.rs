@@ -50,7 +50,11 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn any_text_becomes_exactly_one_bounded_string_on_one_line(
@@ -59,7 +63,9 @@ mod tests {
         ) {
             let quoted = quote(&text, limit);
             prop_assert!(serde_json::from_str::<String>(&quoted)?.chars().count() <= limit + 1);
-            prop_assert!(!quoted.contains(is_layout) && !json_line(&text, limit).contains(is_layout));
+            prop_assert!(
+                !quoted.contains(is_layout) && !json_line(&text, limit).contains(is_layout)
+            );
         }
     }
 }

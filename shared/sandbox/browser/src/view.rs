@@ -6,12 +6,12 @@ use serde_json::json;
 
 use crate::{
     action::Target,
+    action_error::ActionError,
     locate::Locator,
     outline::{self, Outline},
     page::{Page, tolerate},
     state::Frame,
     text::quote,
-    trouble::Trouble,
 };
 
 /// More refs than one reading of a frame can give out.
@@ -33,7 +33,7 @@ struct Shown {
 
 impl View {
     /// What changed since the page was last shown, or all of it if that is as short.
-    pub async fn update(&mut self, page: &Page) -> Result<String, Trouble> {
+    pub async fn update(&mut self, page: &Page) -> Result<String, ActionError> {
         let now = self.read(page).await?;
         let before = self
             .shown
@@ -61,9 +61,9 @@ impl View {
         locator: &mut Locator<'_>,
         target: Option<&Target>,
         number: Option<usize>,
-    ) -> Result<String, Trouble> {
+    ) -> Result<String, ActionError> {
         let cut = |lines: &[String]| match number {
-            Some(number) => outline::page(lines, number).map_err(Trouble::Refused),
+            Some(number) => outline::page(lines, number).map_err(ActionError::Refused),
             None => Ok(outline::overview(lines)),
         };
         let Some(target) = target else {
@@ -81,7 +81,7 @@ impl View {
         ))
     }
 
-    async fn read(&mut self, page: &Page) -> Result<Shown, Trouble> {
+    async fn read(&mut self, page: &Page) -> Result<Shown, ActionError> {
         let frames = page.frames().await?;
         let main = self.read_frame(page, &frames[0]).await?;
         let (url, document, is_error) =
@@ -103,7 +103,10 @@ impl View {
         })
     }
 
-    async fn read_children(&mut self, page: &Page) -> Result<HashMap<String, Outline>, Trouble> {
+    async fn read_children(
+        &mut self,
+        page: &Page,
+    ) -> Result<HashMap<String, Outline>, ActionError> {
         let mut outlines = HashMap::new();
         for frame in page.frames().await?.into_iter().skip(1) {
             outlines.extend(
@@ -113,14 +116,15 @@ impl View {
         Ok(outlines)
     }
 
-    async fn read_frame(&mut self, page: &Page, frame: &Frame) -> Result<Outline, Trouble> {
+    async fn read_frame(&mut self, page: &Page, frame: &Frame) -> Result<Outline, ActionError> {
         let first = self.reserve();
         let outline = page.run(frame, "outline", json!([first])).await?;
         self.keep(first, &outline);
         Ok(outline)
     }
 
-    /// A reading whose answer is lost may still have given out refs, so they are counted before it starts.
+    /// Sets refs aside for one reading. A reading whose answer is lost may still have given out refs, so they are
+    /// counted before it starts.
     fn reserve(&mut self) -> u64 {
         let first = self.last_ref + 1;
         self.last_ref += REFS_PER_READING;

@@ -66,8 +66,18 @@ impl Viewport {
 
     /// What makes a tab show this device.
     pub fn commands(&self) -> Vec<(&'static str, Value)> {
-        let network = json!({"offline": self.offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
-        let size = json!({"width": self.width, "height": self.height, "deviceScaleFactor": 1, "mobile": false});
+        let network = json!({
+            "offline": self.offline,
+            "latency": 0,
+            "downloadThroughput": -1,
+            "uploadThroughput": -1,
+        });
+        let size = json!({
+            "width": self.width,
+            "height": self.height,
+            "deviceScaleFactor": 1,
+            "mobile": false,
+        });
         let scheme = if self.dark { "dark" } else { "light" };
         let motion = if self.reduced_motion { "reduce" } else { "" };
         let features = json!([

@@ -1,7 +1,7 @@
 //! The connection to one daemon, and the shape of a call.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
 };
@@ -13,7 +13,7 @@ use triyoke_protocol::{
     Channel, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats, receive, send,
 };
 
-use crate::{SandboxError, Stream, Tunnel, snapshot::Received};
+use crate::{SandboxError, Stream, Tunnel};
 
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How long a daemon may take over a call, beyond any wait that the call asks for.
@@ -37,6 +37,13 @@ pub(crate) struct Inner {
     proxy_port: OnceLock<u16>,
     ending: Ending,
     _close_on_drop: DropGuard,
+}
+
+/// The number of the last snapshot that the caller was given, and the blobs that it has.
+#[derive(Default)]
+pub(crate) struct Received {
+    pub number: u64,
+    pub hashes: HashSet<blake3::Hash>,
 }
 
 type Tunnels = Arc<Mutex<HashMap<u16, Arc<dyn Tunnel>>>>;
@@ -144,7 +151,7 @@ impl Sandbox {
                 Err(SandboxError::Gone(reason)) => reason,
                 result => return result,
             },
-            () = waking_time(patience) => format!("its daemon did not answer within {patience:?}"),
+            () = sleep_while_awake(patience) => format!("its daemon did not answer within {patience:?}"),
         };
         self.inner.ending.end(reason);
         Err(self.closed().await)
@@ -193,7 +200,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Sleeps in slices, so that a machine that was suspended loses one slice and not the whole wait.
-async fn waking_time(duration: Duration) {
+async fn sleep_while_awake(duration: Duration) {
     for _ in 0..duration.as_secs().div_ceil(HEARTBEAT.as_secs()) {
         tokio::time::sleep(HEARTBEAT).await;
     }

@@ -1,3 +1,5 @@
+//! Why a call to a sandbox failed.
+
 use std::io;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,13 +6,12 @@ use bytes::Bytes;
 use futures::StreamExt;
 use tokio::io::{AsyncWriteExt, BufWriter};
 use triyoke_protocol::{Channel, Request, SnapshotPart, limits, queue, receive, send};
-use triyoke_snapshot::is_tree_path;
+use triyoke_snapshot::{Delta, Entry, Tree, is_tree_path};
 
 use crate::{
     Sandbox, SandboxError,
     connection::{TRANSFER_PATIENCE, reply},
 };
-use triyoke_snapshot::{Delta, Entry, Tree};
 
 const FETCHES_AT_ONCE: usize = 16;
 /// Room for the paths and link targets of one snapshot.
@@ -28,13 +27,6 @@ pub struct Snapshot {
     pub notices: Vec<String>,
 }
 
-/// What the caller has been given so far.
-#[derive(Default)]
-pub(crate) struct Received {
-    number: u64,
-    hashes: HashSet<blake3::Hash>,
-}
-
 impl Sandbox {
     /// Everything in the workspace but dependency caches. If the future is dropped, the next snapshot
     /// holds its changes.
@@ -48,7 +40,8 @@ impl Sandbox {
                 .await?;
             let mut assembly = Assembly::default();
             loop {
-                if let Some(number) = assembly.add(reply(&mut channel).await?, &received.hashes)? {
+                let part = reply(&mut channel).await?;
+                if let Some(number) = assembly.add(part, &received.hashes)? {
                     received.number = number;
                     received.hashes.extend(assembly.hashes);
                     return Ok(assembly.snapshot);
@@ -120,13 +113,8 @@ async fn offer(channel: &mut Channel, tree: &Tree) -> Result<Vec<String>, Sandbo
     }
     writer.flush().await.map_err(SandboxError::broken)?;
     let count: usize = reply(channel).await?;
-    if count
-        > tree
-            .entries
-            .values()
-            .map(|entry| entry.chunks().len())
-            .sum()
-    {
+    let chunks = tree.entries.values().map(|entry| entry.chunks().len());
+    if count > chunks.sum() {
         return Err(SandboxError::violation(
             "a request for more blobs than the tree has",
         ));

@@ -12,11 +12,10 @@ use hyper::body::{Body, Incoming};
 use hyper_util::rt::TokioIo;
 use triyoke_connection::Stream;
 
-use crate::{
-    MAX_HEAD_BYTES,
-    dial::{Dialled, UPSTREAM_HINT, Via},
-};
+use crate::dial::{Dialled, UPSTREAM_HINT, Via};
 
+/// The size of a request line with its headers; more is answered with 431.
+pub const MAX_HEAD_BYTES: usize = 64 * 1024;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(300);
 const HOP_BY_HOP: [&str; 8] = [
     "connection",
@@ -40,7 +39,7 @@ pub(crate) trait Payload:
 impl<B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static> Payload for B {}
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum ForwardError {
     #[error(transparent)]
     Http(#[from] hyper::Error),
     #[error(transparent)]
@@ -53,17 +52,17 @@ pub(crate) enum Failure {
     Upstream(u16),
 }
 
-/// Redirects are handed back, so that the client's next request is checked like any other.
+/// Sends one request on. Redirects are handed back, so that the client's next request is checked like any other.
 pub(crate) async fn pass_on(
     mut request: Request<impl Payload>,
     stream: impl Stream + 'static,
     via: Option<Via>,
-) -> Result<Answer, Failure> {
+) -> Result<Answer, ForwardError> {
     readdress(&mut request, via.as_ref())?;
     let mut response = send(request, stream).await?;
     let status = response.status();
     if via.is_some() && status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
-        return Err(Failure::UpstreamCredentials);
+        return Err(ForwardError::UpstreamCredentials);
     }
     drop_hop_by_hop(response.headers_mut());
     *response.version_mut() = Version::HTTP_11;
@@ -78,7 +77,7 @@ pub(crate) async fn pass_on(
 
 pub(crate) async fn open_tunnel(
     Dialled { stream, via }: Dialled,
-) -> Result<Box<dyn Stream>, Failure> {
+) -> Result<Box<dyn Stream>, ForwardError> {
     let Some(via) = via else {
         return Ok(Box::new(stream));
     };
@@ -92,12 +91,13 @@ pub(crate) async fn open_tunnel(
     let response = send(request.body(Empty::<Bytes>::new())?, stream).await?;
     match response.status().as_u16() {
         200..300 => Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await?))),
-        407 => Err(Failure::UpstreamCredentials),
-        status => Err(Failure::Upstream(status)),
+        407 => Err(ForwardError::UpstreamCredentials),
+        status => Err(ForwardError::Upstream(status)),
     }
 }
 
-/// `Host` is set from the URL that was checked, so it cannot name another site at that address.
+/// Addresses a request to its next hop. `Host` comes from the URL that was checked, so it cannot name another site
+/// at that address.
 fn readdress<B>(request: &mut Request<B>, via: Option<&Via>) -> Result<(), http::Error> {
     let uri = request.uri().clone();
     let authority = uri.authority().map_or("", |authority| authority.as_str());
@@ -131,7 +131,7 @@ fn drop_hop_by_hop(headers: &mut HeaderMap) {
 async fn send(
     request: Request<impl Payload>,
     stream: impl Stream + 'static,
-) -> Result<Response<Incoming>, Failure> {
+) -> Result<Response<Incoming>, ForwardError> {
     let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
         .handshake(TokioIo::new(stream))
@@ -139,5 +139,5 @@ async fn send(
     // Ends when the response is read or dropped; its errors surface through the response.
     tokio::spawn(connection.with_upgrades());
     let answer = tokio::time::timeout(ANSWER_DEADLINE, sender.send_request(request)).await;
-    Ok(answer.map_err(|_| Failure::Silent)??)
+    Ok(answer.map_err(|_| ForwardError::Silent)??)
 }

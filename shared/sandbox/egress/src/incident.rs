@@ -1,3 +1,5 @@
+//! The connections that the proxy refused or could not make.
+
 use std::{
     fmt,
     sync::{Mutex, PoisonError},

@@ -19,8 +19,9 @@ mod settings;
 mod upstream;
 
 pub use client::{Call, Client};
+pub use forward::MAX_HEAD_BYTES;
 pub use gateway::Gateway;
 pub use incident::Incident;
 pub use policy::{Policy, Reach, Refusal};
-pub use proxy::{MAX_HEAD_BYTES, Proxy};
+pub use proxy::Proxy;
 pub use settings::{EgressSettings, SettingsError};

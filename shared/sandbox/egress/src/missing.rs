@@ -7,7 +7,7 @@ use futures::future::join_all;
 use crate::{Policy, Reach, Refusal, hosts::Target, policy::Admission};
 
 /// Names that exist. A machine that is offline, or whose resolver knows no public names, denies these too.
-const WITNESSES: [&str; 2] = ["example.com", "iana.org"];
+const KNOWN_NAMES: [&str; 2] = ["example.com", "iana.org"];
 /// How glibc, musl and macOS word an answer that there is no address, as opposed to getting no answer.
 const DENIALS: [&str; 5] = [
     "Name or service not known",
@@ -26,11 +26,11 @@ impl Policy {
         else {
             return false;
         };
-        let witnesses: Vec<Target> = WITNESSES
+        let known_names: Vec<Target> = KNOWN_NAMES
             .iter()
             .filter_map(|name| Target::parse(name, port))
             .collect();
-        let names = [&target].into_iter().chain(&witnesses);
+        let names = [&target].into_iter().chain(&known_names);
         let lookups = join_all(
             names
                 .map(|name| Admission::Listed.resolve(name))
@@ -48,10 +48,10 @@ impl Policy {
     }
 }
 
-fn proves_missing(name: &Lookup, witnesses: &[Lookup]) -> bool {
+fn proves_missing(name: &Lookup, known_names: &[Lookup]) -> bool {
     let denies = |cause: &str| DENIALS.iter().any(|denial| cause.contains(denial));
     matches!(name, Err(Refusal::Unresolved { cause, .. }) if denies(cause))
-        && witnesses.iter().all(Result::is_ok)
+        && known_names.iter().all(Result::is_ok)
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! Decides which hosts and addresses may be reached.
+
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
@@ -104,10 +106,14 @@ impl Policy {
 
 impl Admission {
     pub(crate) async fn resolve(self, target: &Target) -> Result<Vec<SocketAddr>, Refusal> {
-        self.sift(target, look_up(target).await?)
+        self.keep_allowed(target, look_up(target).await?)
     }
 
-    fn sift(self, target: &Target, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Refusal> {
+    fn keep_allowed(
+        self,
+        target: &Target,
+        mut found: Vec<SocketAddr>,
+    ) -> Result<Vec<SocketAddr>, Refusal> {
         found.retain(|address| self == Self::Listed || is_public(address.ip()));
         if found.is_empty() {
             let entry = target.entry();
@@ -146,9 +152,9 @@ mod tests {
         policy.admit(&Target::parse(host, port).unwrap(), reach)
     }
 
-    fn sift(admission: Admission, found: &[&str]) -> Result<Vec<String>, Refusal> {
+    fn keep_allowed(admission: Admission, found: &[&str]) -> Result<Vec<String>, Refusal> {
         let found = found.iter().map(|text| text.parse().unwrap()).collect();
-        let kept = admission.sift(&Target::parse("a.test", 443).unwrap(), found)?;
+        let kept = admission.keep_allowed(&Target::parse("a.test", 443).unwrap(), found)?;
         Ok(kept.iter().map(ToString::to_string).collect())
     }
 
@@ -177,7 +183,7 @@ mod tests {
 
     #[test]
     fn only_the_public_part_of_an_answer_is_used() {
-        let kept = sift(
+        let kept = keep_allowed(
             Admission::IfPublic,
             &["10.0.0.1:443", "11.0.0.1:443", "[::1]:443"],
         );
@@ -187,11 +193,11 @@ mod tests {
     #[test]
     fn a_private_answer_is_refused_unless_the_host_is_listed() {
         assert_eq!(
-            sift(Admission::Listed, &["10.0.0.1:443"]).unwrap(),
+            keep_allowed(Admission::Listed, &["10.0.0.1:443"]).unwrap(),
             ["10.0.0.1:443"]
         );
         assert_eq!(
-            sift(Admission::IfPublic, &["10.0.0.1:443"])
+            keep_allowed(Admission::IfPublic, &["10.0.0.1:443"])
                 .unwrap_err()
                 .to_string(),
             "a.test is refused: its address is not public; the operator can allow it with \

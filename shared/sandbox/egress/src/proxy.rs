@@ -23,14 +23,12 @@ use triyoke_connection::{Stream, Tunnel, limits::OPEN_CHANNELS};
 use crate::{
     Incident, Policy, Reach,
     dial::dial,
-    forward::{Answer, open_tunnel, pass_on},
+    forward::{Answer, MAX_HEAD_BYTES, open_tunnel, pass_on},
     hosts::Target,
     incident::Incidents,
     upstream::Scheme,
 };
 
-/// The size of a request line with its headers; more is answered with 431.
-pub const MAX_HEAD_BYTES: usize = 64 * 1024;
 const IDLE_DEADLINE: Duration = Duration::from_secs(120);
 const HALF_CLOSED_DEADLINE: Duration = Duration::from_secs(60);
 const RELAY_BUFFER_BYTES: usize = 64 * 1024;
@@ -85,7 +83,7 @@ impl Proxy {
         self.policy.is_missing(host, port, self.reach).await
     }
 
-    async fn converse(&self, client: Box<dyn Stream>) -> hyper::Result<()> {
+    async fn serve_connection(&self, client: Box<dyn Stream>) -> hyper::Result<()> {
         let accepted = Accepted::default();
         let service = hyper::service::service_fn(|request| async {
             Ok::<_, Infallible>(self.answer(request, &accepted).await)
@@ -141,7 +139,7 @@ impl Proxy {
         scheme: Scheme,
         accepted: &Accepted,
     ) -> Result<Answer, Incident> {
-        let failed = |failure| Incident::unreachable(target, failure);
+        let failed = |error| Incident::unreachable(target, error);
         let dialled = dial(&self.policy, self.reach, target, scheme).await?;
         if scheme == Scheme::Connect {
             let server = open_tunnel(dialled).await.map_err(failed)?;
@@ -165,14 +163,14 @@ impl Tunnel for Proxy {
         // A connection can outlive the daemon's end of it, so an honest sandbox may get here with every permit taken.
         let _permit = self.connections.acquire().await;
         self.activity.fetch_add(1, Ordering::Relaxed);
-        if let Err(error) = self.converse(stream).await {
+        if let Err(error) = self.serve_connection(stream).await {
             tracing::debug!(%error, "a proxy connection ended early");
         }
         self.activity.fetch_add(1, Ordering::Relaxed);
     }
 }
 
-/// TRACE is left out: it would echo the upstream proxy's credentials into the sandbox.
+/// Where a request wants to go. TRACE is left out: it would echo the upstream proxy's credentials into the sandbox.
 fn target_of<B>(request: &Request<B>) -> Option<(Target, Scheme)> {
     let uri = request.uri();
     let (scheme, port) = match (request.method(), uri.scheme_str()) {
@@ -184,7 +182,7 @@ fn target_of<B>(request: &Request<B>) -> Option<(Target, Scheme)> {
     Some((Target::parse(uri.host()?, port)?, scheme))
 }
 
-/// The text is also the reason phrase, which is all that most clients show of a failed CONNECT.
+/// An answer of our own. Its text is also the reason phrase, which is all that most clients show of a failed CONNECT.
 fn explain(status: StatusCode, text: &str) -> Answer {
     let mut answer = Response::new(Either::Right(Full::from(format!("{text}\n"))));
     *answer.status_mut() = status;
@@ -196,7 +194,7 @@ fn explain(status: StatusCode, text: &str) -> Answer {
     answer
 }
 
-/// Once one side has finished, the other gets a deadline, so that no peer can hold a slot for ever.
+/// Copies both ways. Once one side has finished, the other gets a deadline, so that no peer holds a slot for ever.
 async fn relay(client: impl Stream, server: impl Stream) {
     let (from_client, to_client) = tokio::io::split(client);
     let (from_server, to_server) = tokio::io::split(server);
@@ -208,7 +206,7 @@ async fn relay(client: impl Stream, server: impl Stream) {
     let _ = tokio::time::timeout(HALF_CLOSED_DEADLINE, rest).await;
 }
 
-/// A broken connection ends the stream like a closed one; the peer's own protocol tells them apart.
+/// Copies one way. A broken connection ends the stream like a closed one; the peer's own protocol tells them apart.
 async fn pump(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
     let mut from = tokio::io::BufReader::with_capacity(RELAY_BUFFER_BYTES, from);
     let _ = tokio::io::copy_buf(&mut from, &mut to).await;

@@ -1,3 +1,5 @@
+//! The operator's settings for what may be reached.
+
 use serde::{Deserialize, Serialize};
 
 /// The operator's `[egress]` settings.

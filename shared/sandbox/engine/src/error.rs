@@ -1,3 +1,5 @@
+//! Why a back end could not do what it was asked.
+
 use std::path::PathBuf;
 
 use triyoke_connection::SandboxError;
@@ -57,7 +59,7 @@ pub enum EngineError {
 }
 
 impl EngineError {
-    /// For `map_err`. An engine that does not answer is told from one that says no.
+    /// Names the operation that failed. For `map_err`. An engine that does not answer is told from one that says no.
     pub(crate) fn during(action: &'static str) -> impl Fn(bollard::errors::Error) -> Self {
         move |error| match error {
             bollard::errors::Error::DockerResponseServerError { message: cause, .. } => {
@@ -101,4 +103,12 @@ pub(crate) fn status_of(error: &bollard::errors::Error) -> Option<u16> {
         bollard::errors::Error::DockerResponseServerError { status_code, .. } => Some(*status_code),
         _ => None,
     }
+}
+
+/// The error for a setting that cannot be used.
+pub(crate) fn refuse(name: &'static str, problem: impl Into<String>) -> Result<(), EngineError> {
+    Err(EngineError::Setting {
+        name,
+        problem: problem.into(),
+    })
 }

@@ -41,7 +41,7 @@ pub(crate) fn daemon_options(settings: &SandboxSettings) -> DaemonOptions {
     }
 }
 
-/// Nothing here comes from the worker's own environment.
+/// The variables of every sandbox. Nothing here comes from the worker's own environment.
 pub(crate) fn environment(settings: &SandboxSettings) -> BTreeMap<&str, &str> {
     let mut variables = BTreeMap::from([("LANG", "C.UTF-8"), ("USER", "sandbox")]);
     if settings.ca_bundle.is_some() {

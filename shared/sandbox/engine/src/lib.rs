@@ -15,8 +15,8 @@ use std::sync::Arc;
 pub use bytesize::ByteSize;
 pub use docker::{Docker, EngineDescription, Guest, Host, Rebuild};
 pub use error::EngineError;
-pub use kubernetes::{Kubernetes, KubernetesSettings, WorkerPod};
-pub use settings::{BackendKind, SandboxSettings};
+pub use kubernetes::Kubernetes;
+pub use settings::{BackendKind, KubernetesSettings, SandboxSettings, WorkerPod};
 use triyoke_connection::Backend;
 
 /// Checks the settings and reaches the engine. The image is made by `prepare`, or the first `start`.

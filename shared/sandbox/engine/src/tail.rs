@@ -1,3 +1,5 @@
+//! The last lines of a tool's output, for error messages.
+
 use std::{collections::VecDeque, fmt};
 
 const LINES: usize = 15;
@@ -7,7 +9,7 @@ const LINES: usize = 15;
 pub(crate) struct Tail(VecDeque<String>);
 
 impl Tail {
-    /// Also logs the line. Tools quote the addresses of mirrors and proxies, passwords included.
+    /// Keeps a line. Also logs the line. Tools quote the addresses of mirrors and proxies, passwords included.
     pub fn push(&mut self, line: &str) {
         let words = line.split(' ').map(|word| {
             if word.contains("://") && word.contains('@') {

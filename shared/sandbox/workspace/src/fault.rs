@@ -29,7 +29,7 @@ impl Fault {
 
 /// Something that went wrong, before it is known who is to blame.
 #[derive(Clone, Copy)]
-pub(crate) struct Failed<'a> {
+pub(crate) struct FailedCommand<'a> {
     /// A sentence.
     pub what: &'a str,
     pub log: &'a str,
@@ -37,9 +37,9 @@ pub(crate) struct Failed<'a> {
 }
 
 impl Workspace {
-    /// For what fails after the set-up.
+    /// Decides whether a failure is the app's fault. For what fails after the set-up.
     pub(crate) async fn fault(&self, what: &str, log: &str) -> Result<Fault> {
-        self.blame(Failed {
+        self.blame(FailedCommand {
             what,
             log,
             in_setup: false,
@@ -47,7 +47,7 @@ impl Workspace {
         .await
     }
 
-    pub(crate) async fn blame(&self, failed: Failed<'_>) -> Result<Fault> {
+    pub(crate) async fn blame(&self, failed: FailedCommand<'_>) -> Result<Fault> {
         let incidents = self.proxy.take_incidents();
         let mut missing_hosts = Vec::new();
         for incident in &incidents {
@@ -64,7 +64,7 @@ impl Workspace {
     }
 }
 
-impl Failed<'_> {
+impl FailedCommand<'_> {
     /// Blames the app only if every host that it was allowed to use answered soundly, or does not exist.
     fn blame(self, incidents: &[Incident], missing_hosts: &[&str]) -> Result<Fault> {
         let mut lines = vec![self.what.to_owned(), self.short_log()];
@@ -128,7 +128,7 @@ mod tests {
             reason: (*host).into(),
         };
         let incidents: Vec<Incident> = hosts.iter().map(unreachable).collect();
-        let blamed = Failed {
+        let blamed = FailedCommand {
             what: "Failed.",
             log,
             in_setup: true,

@@ -8,7 +8,7 @@ use triyoke_domain::{Launch, text::excerpt};
 
 use crate::{
     Fault, Result, Workspace,
-    fault::{Failed, LOG_BYTES},
+    fault::{FailedCommand, LOG_BYTES},
 };
 
 const PIP_LOG: &str = "/tmp/.triyoke-pip.log";
@@ -68,7 +68,7 @@ impl Workspace {
         let log = [vec![output.text, from_pip], output.notices]
             .concat()
             .join("\n");
-        self.blame(Failed {
+        self.blame(FailedCommand {
             what: &what,
             log: &log,
             in_setup: true,
@@ -217,7 +217,9 @@ impl Running {
                 &(log + &output.text + &output.notices.concat()),
                 4 * LOG_BYTES,
             );
-            if let (None, Some(ended)) = (exit, output.exit) {
+            if exit.is_none()
+                && let Some(ended) = output.exit
+            {
                 deadline = if ended.success() {
                     began.elapsed() + DETACHED_START_DEADLINE
                 } else {

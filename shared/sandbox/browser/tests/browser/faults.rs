@@ -28,10 +28,17 @@ async fn dialogs_are_reported_at_once_and_a_ref_keeps_its_node_or_goes_stale() {
         let insert = "document.body.insertAdjacentHTML('afterbegin', '<button>New</button>')";
         let again = app.does(json!([{"do": "eval", "js": insert}, {"do": "snapshot"}])).await;
         assert_eq!(ref_of(&again, r#""Delete""#), delete);
-        app.does(json!([{"do": "click", "ref": delete}, {"do": "expect", "role": "button", "count": 2}])).await;
+        app.does(
+            json!([{"do": "click", "ref": delete}, {"do": "expect", "role": "button", "count": 2}]),
+        )
+        .await;
         shows(&app.fails(json!({"do": "click", "ref": delete})).await, &["is stale"]);
         app.open(html).await;
-        shows(&app.fails(json!({"do": "click", "ref": ref_of(&again, r#""Save""#)})).await, &["is stale"]);
+        shows(
+            &app.fails(json!({"do": "click", "ref": ref_of(&again, r#""Save""#)}))
+                .await,
+            &["is stale"],
+        );
     })
     .await;
 }
@@ -51,8 +58,13 @@ async fn huge_pages_give_bounded_reports_and_pictures() {
         assert!(report.len() < 13_000, "{} bytes", report.len());
         shows(&report, &["lines cut; use snapshot with page 1 to", "4988 more cut"]);
         for clicks in 1..=5 {
-            let change = app.does(json!({"do": "click", "ref": ref_of(&report, r#""More""#)})).await;
-            assert!(change.len() < 300 && change.contains(&format!("25000000{}", "!".repeat(clicks))), "{change}");
+            let change = app
+                .does(json!({"do": "click", "ref": ref_of(&report, r#""More""#)}))
+                .await;
+            assert!(
+                change.len() < 300 && change.contains(&format!("25000000{}", "!".repeat(clicks))),
+                "{change}"
+            );
         }
         shows(&app.does(json!({"do": "snapshot", "page": 2})).await, &["Row 600", "(page 2 of"]);
         assert!(app.does(json!({"do": "snapshot", "role": "navigation"})).await.len() < 100);
@@ -60,7 +72,10 @@ async fn huge_pages_give_bounded_reports_and_pictures() {
         for (height, slices) in [(3000, vec![1920, 1080]), (12_000, vec![1920; 3])] {
             app.open(&format!("<body style='margin: 0; height: {height}px'>Tall")).await;
             let shots = app.act(json!({"do": "screenshot", "full": true})).await.screenshots;
-            let pictures: Vec<_> = shots.iter().map(|shot| image::load_from_memory(&shot.bytes).unwrap()).collect();
+            let pictures: Vec<_> = shots
+                .iter()
+                .map(|shot| image::load_from_memory(&shot.bytes).unwrap())
+                .collect();
             assert!(pictures.iter().all(|picture| picture.width() == 1280));
             assert_eq!(pictures.iter().map(|picture| picture.height()).collect::<Vec<_>>(), slices);
         }

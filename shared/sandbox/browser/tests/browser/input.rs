@@ -16,7 +16,10 @@ fn input_whose_meaning_is_plain_is_accepted() {
         json!({"action": "navigate", "url": "/", "ref": null}),
         json!({"actions": r#"[{"do":"reload"}]"#}),
         json!([{"do": "fill", "target": {"role": "textbox"}, "value": 5, "enter": "true"}]),
-        json!([{"do": "hold", "keys": ["right", "Space"], "ms": "200"}, {"do": "press", "key": "Control++"}]),
+        json!([
+            {"do": "hold", "keys": ["right", "Space"], "ms": "200"},
+            {"do": "press", "key": "Control++"},
+        ]),
     ] {
         assert_eq!(validate_check(&input), Ok(false), "{input}");
     }
@@ -105,7 +108,12 @@ fn any_action() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn any_input_is_an_action_or_one_short_line_about_it(action in any_action()) {

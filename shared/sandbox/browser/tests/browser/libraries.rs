@@ -19,7 +19,10 @@ async fn text_that_nobody_sees_and_parts_of_numbers_are_not_found() {
         )
         .await;
         app.does(json!(["12", "$10", "50", "Measured", "Dropped", "Settings"].map(absent))).await;
-        app.does(json!(["$10.50", "7%", "2"].map(|text| json!({"do": "expect", "text": text})))).await;
+        app.does(json!(
+            ["$10.50", "7%", "2"].map(|text| json!({"do": "expect", "text": text}))
+        ))
+        .await;
         app.does(json!({"do": "expect", "role": "status", "text": "Dropped"})).await;
 
         let crashed = "<div id=root></div><script>root.__reactContainer$x = {}; root.onclick = () => {}</script>";
@@ -64,7 +67,8 @@ async fn words_under_their_own_input_can_be_clicked_and_a_cut_name_says_so() {
             .await;
         assert!(!page.contains("clickable") && page.contains(&format!("{long}…")), "{page}");
         let ticked = json!({"do": "expect", "role": "radio", "checked": true});
-        app.does(json!([{"do": "click", "text": "Weekly"}, ticked, click(&format!("{long}…"))])).await;
+        app.does(json!([{"do": "click", "text": "Weekly"}, ticked, click(&format!("{long}…"))]))
+            .await;
     })
     .await;
 }
@@ -97,7 +101,11 @@ async fn a_drag_waits_to_be_taken_up_and_a_picture_for_a_chart_to_be_drawn() {
              onpointermove = () => held || clearTimeout(timer); onpointerup = () => held && card.append(' moved')</script>",
         )
         .await;
-        shows(&app.does(json!({"do": "drag", "from": {"text": "Card"}, "to": {"text": "Target"}})).await, &["Card moved"]);
+        shows(
+            &app.does(json!({"do": "drag", "from": {"text": "Card"}, "to": {"text": "Target"}}))
+                .await,
+            &["Card moved"],
+        );
 
         app.open(
             "<svg><circle id=pie /></svg><button onclick='grow(performance.now())'>Draw</button><script>
@@ -107,7 +115,11 @@ async fn a_drag_waits_to_be_taken_up_and_a_picture_for_a_chart_to_be_drawn() {
              }</script>",
         )
         .await;
-        let drawn = json!([click("Draw"), {"do": "screenshot"}, {"do": "eval", "js": "pie.r.baseVal.value"}]);
+        let drawn = json!([
+            click("Draw"),
+            {"do": "screenshot"},
+            {"do": "eval", "js": "pie.r.baseVal.value"},
+        ]);
         shows(&app.does(drawn).await, &["Eval: 90"]);
     })
     .await;

@@ -91,8 +91,20 @@ async fn frames_shadow_roots_and_plain_clickables_have_refs_that_work() {
                 {"do": "click", "ref": ref_of(&page, r#"clickable "Plain""#)},
             ]))
             .await;
-        shows(&report.text, &["Done.", r#"="4242""#, "Paid on 8000", "Slotted pressed", "Plain too"]);
-        assert_eq!(report.replayable[1], json!({"do": "click", "role": "button", "name": "Pay", "nth": 1}));
+        shows(
+            &report.text,
+            &[
+                "Done.",
+                r#"="4242""#,
+                "Paid on 8000",
+                "Slotted pressed",
+                "Plain too",
+            ],
+        );
+        assert_eq!(
+            report.replayable[1],
+            json!({"do": "click", "role": "button", "name": "Pay", "nth": 1})
+        );
         shows(&app.fails(click("Pay")).await, &["several frames"]);
     })
     .await;
@@ -103,7 +115,10 @@ async fn only_a_loaded_local_page_is_evidence_and_its_words_stay_in_quotes() {
     with_app(async |app| {
         for actions in [
             json!([{"do": "snapshot"}, {"do": "screenshot"}, {"do": "expect", "js": "true"}]),
-            json!([{"do": "goto", "url": "data:text/html,Hello"}, {"do": "expect", "text": "Hello"}]),
+            json!([
+                {"do": "goto", "url": "data:text/html,Hello"},
+                {"do": "expect", "text": "Hello"},
+            ]),
             json!({"do": "goto", "url": "http://localhost:8002/"}),
             json!({"do": "screenshot"}),
             json!({"do": "fly"}),
@@ -123,11 +138,21 @@ async fn only_a_loaded_local_page_is_evidence_and_its_words_stay_in_quotes() {
             .await;
         assert!(!report.contains(r#"button "Pay""#) && !report.contains('\u{2028}'), "{report}");
         assert!(!report.lines().any(|line| line.trim_start().starts_with("button")), "{report}");
-        shows(&report, &["console.error \"a", "uncaught \"Error: a", r#"500 GET "http://localhost:8000/broken""#]);
+        shows(
+            &report,
+            &[
+                "console.error \"a",
+                "uncaught \"Error: a",
+                r#"500 GET "http://localhost:8000/broken""#,
+            ],
+        );
         assert!(!app.does(json!({"do": "wait", "ms": 0})).await.contains("New errors"));
 
         let report =
-            app.does(json!({"do": "eval", "js": "console.error('x'.repeat(2e7)); Array(9999).fill('word')"})).await;
+            app.does(json!({
+                "do": "eval",
+                "js": "console.error('x'.repeat(2e7)); Array(9999).fill('word')",
+            })).await;
         assert!(report.contains("(cut)") && report.len() < 5000);
         shows(&app.fails(json!({"do": "eval", "js": "'x'.repeat(2e7)"})).await, &["over 16 MiB"]);
     })
@@ -206,12 +231,22 @@ async fn a_call_that_would_lose_an_assertion_is_not_replayable() {
 #[tokio::test]
 async fn a_replayable_call_brings_along_the_device_that_an_earlier_one_set() {
     with_app(async |app| {
-        app.does(json!({"do": "viewport", "width": 375, "timezone": "Asia/Tokyo"})).await;
+        app.does(json!({"do": "viewport", "width": 375, "timezone": "Asia/Tokyo"}))
+            .await;
         let goto = json!({"do": "goto", "url": app.publish("<p>Hello").await});
-        let on_the_phone = json!({"do": "expect", "js": "innerWidth == 375 && new Date().getTimezoneOffset() == -540"});
+        let on_the_phone = json!({
+            "do": "expect",
+            "js": "innerWidth == 375 && new Date().getTimezoneOffset() == -540",
+        });
         let check = Value::from(app.act(json!([goto, on_the_phone])).await.replayable);
         app.browser.reset().await.unwrap();
-        assert_eq!((validate_check(&check), app.browser.replay(&check).await.unwrap().failed), (Ok(true), false));
+        assert_eq!(
+            (
+                validate_check(&check),
+                app.browser.replay(&check).await.unwrap().failed
+            ),
+            (Ok(true), false)
+        );
     })
     .await;
 }

@@ -13,7 +13,10 @@ async fn a_late_answer_is_in_the_report_though_the_page_never_goes_quiet() {
         }
         shows(&app.does(click("Send")).await, &["pong 13"]);
         shows(&app.does(click("Series")).await, &["series ended 14"]);
-        shows(&app.does(click("Hang")).await, &[r#"No answer yet to GET "http://localhost:8000/never""#]);
+        shows(
+            &app.does(click("Hang")).await,
+            &[r#"No answer yet to GET "http://localhost:8000/never""#],
+        );
 
         let report = app
             .open(
@@ -22,7 +25,14 @@ async fn a_late_answer_is_in_the_report_though_the_page_never_goes_quiet() {
             <h1>Readable</h1><img src=/never?picture alt=Slow>"#,
             )
             .await;
-        shows(&report, &[r#"heading "Readable""#, r#"failed GET "https://fonts.example/a.css""#, "cdn.example"]);
+        shows(
+            &report,
+            &[
+                r#"heading "Readable""#,
+                r#"failed GET "https://fonts.example/a.css""#,
+                "cdn.example",
+            ],
+        );
         assert_eq!(app.act(json!({"do": "screenshot"})).await.screenshots.len(), 1);
     })
     .await;

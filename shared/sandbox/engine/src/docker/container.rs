@@ -6,7 +6,7 @@ use bollard::models::{
 };
 use triyoke_connection::Owner;
 
-use super::EngineDescription;
+use super::description::EngineDescription;
 use crate::{
     SandboxSettings,
     layout::{self, DAEMON, USER_ID, WORKSPACE, WRITABLE},

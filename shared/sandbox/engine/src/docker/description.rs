@@ -1,3 +1,5 @@
+//! What a Docker engine says about itself.
+
 use std::fmt;
 
 use crate::{EngineError, error::describe};

@@ -19,7 +19,7 @@ pub struct Host {
     pub workdir: Option<String>,
 }
 
-/// Never creates or removes a container.
+/// The back end for a container that someone else runs. Never creates or removes a container.
 pub struct Guest {
     docker: Docker,
     host: Host,

@@ -31,7 +31,7 @@ const GREETING_DEADLINE: Duration = Duration::from_secs(30);
 const REMOVAL_POLL: Duration = Duration::from_millis(50);
 const REMOVAL_ATTEMPTS: u32 = 1200;
 
-/// Every call opens its own connection, so an engine that restarts fails only the calls in flight.
+/// The Docker back end. Every call opens its own connection, so an engine that restarts fails only the calls in flight.
 pub struct Docker {
     client: bollard::Docker,
     engine: EngineDescription,

@@ -7,7 +7,6 @@ mod beacon;
 mod pod;
 mod progress;
 mod request;
-mod settings;
 
 use std::{io, net::IpAddr, time::Duration};
 
@@ -23,7 +22,6 @@ use tokio::{
 };
 use triyoke_connection::{Backend, Owner, SandboxError, Started, present_secret};
 
-pub use self::settings::{KubernetesSettings, WorkerPod};
 use self::{
     beacon::Beacon,
     pod::Launch,
@@ -122,7 +120,7 @@ impl Kubernetes {
         let begun = Instant::now();
         let patience = self.settings.kubernetes.start_timeout;
         loop {
-            let waiting_for = match self.look(name).await? {
+            let waiting_for = match self.progress_of(name).await? {
                 Progress::Waiting(cause) => cause,
                 Progress::Running(address) => match dial(address, secret).await {
                     Ok((stream, source)) => {
@@ -144,8 +142,8 @@ impl Kubernetes {
         }
     }
 
-    /// A pod goes on starting while the API server is away, so that is only a reason to wait.
-    async fn look(&self, name: &str) -> Result<Progress, EngineError> {
+    /// How far a pod has got. A pod goes on starting while the API server is away, so that is only a reason to wait.
+    async fn progress_of(&self, name: &str) -> Result<Progress, EngineError> {
         match request("read a sandbox's pod", self.pods.get_opt(name)).await {
             Ok(Some(pod)) => progress(pod.status.unwrap_or_default()),
             Ok(None) => Err(not_started("its pod was deleted")),
@@ -195,7 +193,7 @@ impl Backend for Kubernetes {
         }
     }
 
-    /// Never by force, which takes a pod from under its kubelet. Its grace period is one second.
+    /// Deletes a pod. Never by force, which takes a pod from under its kubelet. Its grace period is one second.
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
         request(
             "remove a sandbox",

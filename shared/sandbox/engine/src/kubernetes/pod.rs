@@ -123,10 +123,18 @@ fn sandbox_container(launch: &Launch, settings: &SandboxSettings, additions: &[A
     let variables = variables
         .iter()
         .map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
-    let added = additions.iter().flat_map(|addition| &addition.paths).map(|path| {
-        let is_writable = layout::WRITABLE.contains(path);
-        json!({"name": "added", "mountPath": path, "subPath": last_part(path), "readOnly": !is_writable})
-    });
+    let added = additions
+        .iter()
+        .flat_map(|addition| &addition.paths)
+        .map(|path| {
+            let is_writable = layout::WRITABLE.contains(path);
+            json!({
+                "name": "added",
+                "mountPath": path,
+                "subPath": last_part(path),
+                "readOnly": !is_writable,
+            })
+        });
 
     let mut container = container("sandbox", settings.image.as_deref(), settings);
     container["command"] = json!(["bash", "-c", PRELUDE, "bash", DAEMON]);
@@ -194,7 +202,11 @@ fn container(name: &str, image: Option<&str>, settings: &SandboxSettings) -> Val
     let cluster = &settings.kubernetes;
     let amounts = |cpus: f64, memory: ByteSize, disk: u64| {
         let cpu = format!("{:.0}m", cpus * 1000.0);
-        json!({"cpu": cpu, "memory": memory.as_u64().to_string(), "ephemeral-storage": disk.to_string()})
+        json!({
+            "cpu": cpu,
+            "memory": memory.as_u64().to_string(),
+            "ephemeral-storage": disk.to_string(),
+        })
     };
     // The daemon enforces the disk limit and keeps the workspace. The kubelet's eviction is the last resort.
     let eviction = settings
@@ -225,10 +237,12 @@ fn volumes(settings: &SandboxSettings, has_additions: bool) -> Value {
     let shm_size = (settings.memory.as_u64() / 2).to_string();
     let shm = json!({"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": shm_size}});
     let added = has_additions.then(|| json!({"name": "added", "emptyDir": {}}));
-    let ca =
-        settings.kubernetes.ca_config_map.as_ref().map(
-            |name| json!({"name": "ca", "configMap": {"name": name, "items": [{"key": "ca.crt", "path": "ca.crt"}]}}),
-        );
+    let ca = settings.kubernetes.ca_config_map.as_ref().map(|name| {
+        json!({
+            "name": "ca",
+            "configMap": {"name": name, "items": [{"key": "ca.crt", "path": "ca.crt"}]},
+        })
+    });
     [shm].into_iter().chain(added).chain(ca).collect()
 }
 

@@ -132,9 +132,11 @@ mod tests {
 
     fn of_states(init: &[Value], state: Value) -> Result<Progress, SandboxError> {
         let init: Vec<_> = init.iter().map(|state| json!({"state": state})).collect();
-        of(
-            json!({"podIP": "10.0.0.7", "initContainerStatuses": init, "containerStatuses": [{"state": state}]}),
-        )
+        of(json!({
+            "podIP": "10.0.0.7",
+            "initContainerStatuses": init,
+            "containerStatuses": [{"state": state}],
+        }))
     }
 
     #[test]
@@ -151,7 +153,12 @@ mod tests {
 
     #[test]
     fn a_full_cluster_is_waited_for_with_its_reason() {
-        let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"});
+        let condition = json!({
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "Unschedulable",
+            "message": "full",
+        });
         assert_eq!(
             of(json!({"conditions": [condition]})),
             Ok(Progress::Waiting("Unschedulable: full".into()))

@@ -11,6 +11,7 @@ use std::{
 
 use bytes::Bytes;
 
+pub use self::requests::Rebuild;
 use self::{
     definition::{Daemon, Definition, PARENTS},
     requests::{build, image_id, pull},
@@ -20,14 +21,6 @@ use crate::{EngineError, SandboxSettings, layout::DAEMON};
 /// Empty where the build could not make one.
 const EMBEDDED_DAEMON: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sandbox-daemon"));
 const LOCK_POLL: Duration = Duration::from_millis(100);
-
-/// Whether to make an image that the engine already has.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rebuild {
-    IfMissing,
-    /// Takes current packages, or pulls the operator's image again where it can be pulled.
-    Always,
-}
 
 pub(super) struct Images {
     base: Base,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, InspectImageOptions};
 use futures::TryStreamExt;
 
-use super::{Rebuild, definition::Definition};
+use super::definition::Definition;
 use crate::{
     EngineError,
     error::{describe, status_of},
@@ -15,6 +15,14 @@ use crate::{
 /// For calls that answer only once much of their work is done.
 pub(super) const SLOW_CALL: Duration = Duration::from_secs(3600);
 const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "no_proxy"];
+
+/// Whether to make an image that the engine already has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rebuild {
+    IfMissing,
+    /// Takes current packages, or pulls the operator's image again where it can be pulled.
+    Always,
+}
 
 pub(super) async fn image_id(
     client: &bollard::Docker,
