@@ -13,7 +13,8 @@ use triyoke_store::Store;
 
 use crate::{
     exit::{Exit, Result},
-    local::Memo,
+    memo::Memo,
+    reader::Reader,
     terminal,
 };
 
@@ -23,13 +24,6 @@ pub struct Context {
     /// `TRIYOKE_URL`.
     pub url: Option<String>,
     pub json: bool,
-}
-
-/// Where runs are read from.
-#[derive(Clone)]
-pub enum Reader {
-    Server(Client),
-    Store(Runs),
 }
 
 /// Where changes to runs go.
@@ -74,14 +68,19 @@ impl Context {
         self
     }
 
-    /// A run that a command kept out of the configured service is found on this machine all the same.
+    /// The context in which to look for a run. One that a command kept out of the configured service
+    /// is found on this machine all the same.
     pub fn for_run(self, id: &RunId) -> Result<Self> {
-        let apart =
-            self.is_shared() && Memo::load(&self.settings, id)?.is_some_and(|memo| memo.apart);
-        Ok(if apart { self.on_this_machine() } else { self })
+        let kept_local =
+            self.is_shared() && Memo::load(&self.settings, id)?.is_some_and(|memo| memo.kept_local);
+        Ok(if kept_local {
+            self.on_this_machine()
+        } else {
+            self
+        })
     }
 
-    /// For commands that change nothing. It needs no broker, engine or key.
+    /// A reader, for commands that change nothing. It needs no broker, engine or key.
     pub async fn reader(&self) -> Result<Reader> {
         if let Some(client) = self.client()? {
             return Ok(Reader::Server(client));
@@ -132,17 +131,6 @@ impl Context {
             terminal::say(text())
         }
         .map(|()| Exit::Success)
-    }
-}
-
-impl Deref for Reader {
-    type Target = dyn RunService;
-
-    fn deref(&self) -> &Self::Target {
-        match self {
-            Self::Server(client) => client,
-            Self::Store(runs) => runs,
-        }
     }
 }
 

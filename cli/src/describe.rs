@@ -7,12 +7,10 @@ use triyoke_domain::{
     text::{headline, inert},
 };
 use triyoke_git::NOTES_FOLDER;
-use triyoke_report::format::{
-    counted, {self},
-};
+use triyoke_report::format::{self, counted};
 use triyoke_runs::{RunDetail, RunView};
 
-use crate::{local::replay, out::Delivered, terminal::table, unfinished};
+use crate::{out::Delivered, replay, terminal::table, unfinished};
 
 /// The verdict, the status, where the app is, and what to do next.
 pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {

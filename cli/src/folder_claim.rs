@@ -3,9 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs::{File, TryLockError},
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::Mutex,
 };

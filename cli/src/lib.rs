@@ -8,12 +8,17 @@ pub mod context;
 pub mod demo;
 pub mod describe;
 pub mod exit;
+mod files;
 mod folder_claim;
 pub mod input;
 pub mod job_flags;
 pub mod local;
+mod memo;
 pub mod out;
 pub mod progress;
+mod reader;
+mod replay;
+mod rounds;
 pub mod series;
 pub mod terminal;
 pub mod transcript;
@@ -58,12 +63,12 @@ pub fn main() -> ExitCode {
         .enable_all()
         .build()
         .expect("the system gives a process its threads");
-    let exit = runtime.block_on(execute(cli)).unwrap_or_else(|failure| {
-        terminal::note(format!("error: {failure}"));
+    let exit = runtime.block_on(execute(cli)).unwrap_or_else(|error| {
+        terminal::note(format!("error: {error}"));
         if json {
-            let _ = terminal::say_json(&json!({"error": failure.message}));
+            let _ = terminal::say_json(&json!({"error": error.message}));
         }
-        failure.exit
+        error.exit
     });
     triyoke_runtime::telemetry::trace::flush();
     ExitCode::from(exit as u8)

@@ -2,12 +2,8 @@
 
 use std::{
     fs,
-    io::{
-        ErrorKind, {self},
-    },
-    path::{
-        Path, PathBuf, {self},
-    },
+    io::{self, ErrorKind},
+    path::{self, Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
@@ -17,9 +13,11 @@ use triyoke_git::{GitError, NOTES_FOLDER, Repository};
 use triyoke_runs::{RunDetail, RunView};
 
 use crate::{
-    context::Reader,
     exit::{CommandError, Result},
+    files::{unwritable, write_files},
     folder_claim::claim,
+    reader::Reader,
+    rounds::app_of,
     terminal::note,
     unfinished,
 };
@@ -198,60 +196,13 @@ pub async fn write_report(
     write_files(folder, files)
 }
 
-pub fn write_files(
-    folder: &Path,
-    files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
-) -> Result<()> {
-    let written = files
-        .into_iter()
-        .map(|(name, bytes)| (folder.join(name), bytes))
-        .try_for_each(|(path, bytes)| {
-            path.parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| fs::write(&path, bytes))
-        });
-    written.map_err(|error| unwritable(folder, error))
-}
-
-/// The app of `round`, or else the one that is delivered, if there is one yet.
-pub fn app_of<'a>(detail: &'a RunDetail, round: Option<&str>) -> Result<Option<&'a App>> {
-    match round {
-        Some(name) => detail
-            .artifacts
-            .app_named(name)
-            .map(Some)
-            .ok_or_else(|| no_round(detail, name)),
-        None => Ok(detail.artifacts.head.as_ref()),
-    }
-}
-
-pub fn round_of<'a>(detail: &'a RunDetail, name: &str) -> Result<&'a triyoke_domain::Round> {
-    detail
-        .artifacts
-        .rounds
-        .iter()
-        .find(|round| round.name == name)
-        .ok_or_else(|| no_round(detail, name))
-}
-
-fn no_round(detail: &RunDetail, name: &str) -> CommandError {
-    let id = &detail.run.id;
-    CommandError::refused(format!(
-        "run {id} has no round `{name}`; `triyoke show {id}` lists its rounds"
-    ))
-}
-
-/// Work on someone's repository is a branch on top of their history.
+/// The branch to check out. Work on someone's repository is a branch on top of their history.
 fn branch(detail: &RunDetail) -> String {
     if detail.job.repo.is_some() {
         format!("triyoke/{}", detail.run.id)
     } else {
         "main".to_owned()
     }
-}
-
-pub fn unwritable(folder: &Path, error: io::Error) -> CommandError {
-    CommandError::refused(format!("cannot write to {}: {error}", folder.display()))
 }
 
 fn unavailable(folder: &Path, error: io::Error) -> CommandError {

@@ -14,12 +14,10 @@ use triyoke_runs::{RunView, now};
 use crate::{
     describe::{clock, cost, mark},
     exit::Result,
-    terminal::{
-        note, {self},
-    },
+    terminal::{self, note},
 };
 
-/// A pause that no event follows this soon is the run's present, and not its history.
+/// How long to wait for an event after a pause, before taking the run to be paused still.
 const QUIET: Duration = Duration::from_millis(250);
 const EVENTS_AT_ONCE: usize = 500;
 const STEP_LINE: &str = "{spinner:.cyan} {prefix:.bold}  {wide_msg} {elapsed:>4.dim}";
@@ -27,29 +25,30 @@ const RUN_LINE: &str = "  {elapsed_precise:.dim}  {wide_msg:.dim}";
 
 /// Shows events from position `from` on, until the run ends or only a person can make it go on.
 pub async fn follow(service: &dyn RunService, id: &RunId, from: u64) -> Result<RunView> {
-    let mut board = Board::new(service.view(id).await?, from);
+    let mut screen = Screen::new(service.view(id).await?, from);
     let mut batches = service.follow(id, from).ready_chunks(EVENTS_AT_ONCE);
     loop {
         tokio::select! {
             next = batches.next() => {
                 let Some(batch) = next else { return Ok(service.view(id).await?) };
-                board.show(batch.iter().flatten().map(|(_, event)| event));
+                screen.show(batch.iter().flatten().map(|(_, event)| event));
                 batch.into_iter().try_for_each(|read| read.map(drop))?;
             }
-            () = tokio::time::sleep(QUIET), if board.may_be_paused => {
+            () = tokio::time::sleep(QUIET), if screen.may_be_paused => {
                 let run = service.view(id).await?;
                 match &run.wakes_at {
                     Some(at) => note(format!("Waiting. The run goes on by itself at {at:.19} UTC.")),
                     None if run.status == Status::Paused => return Ok(run),
                     None => {}
                 }
-                board.may_be_paused = false;
+                screen.may_be_paused = false;
             }
         }
     }
 }
 
-struct Board {
+/// What is on the screen of one run.
+struct Screen {
     run: RunView,
     /// How long the run had worked before the first event that is shown.
     earlier: Duration,
@@ -60,7 +59,7 @@ struct Board {
     steps: HashMap<String, ProgressBar>,
 }
 
-impl Board {
+impl Screen {
     fn new(mut run: RunView, from: u64) -> Self {
         let worked = Duration::try_from_secs_f64(run.running_seconds).unwrap_or_default();
         if from == 0 {
@@ -69,7 +68,7 @@ impl Board {
         }
         let earlier = if from == 0 { Duration::ZERO } else { worked };
         let total = terminal::live_line(RUN_LINE, worked);
-        let board = Self {
+        let screen = Self {
             run,
             earlier,
             first_event: None,
@@ -77,13 +76,16 @@ impl Board {
             total,
             steps: HashMap::new(),
         };
-        board.show_total();
-        board
+        screen.show_total();
+        screen
     }
 
-    /// The lines of events that came together take one write.
+    /// Shows events that came together, in one write.
     fn show<'a>(&mut self, events: impl Iterator<Item = &'a Event>) {
-        let lines: Vec<String> = events.filter_map(|event| self.timed_line(event)).collect();
+        let mut lines = Vec::new();
+        for event in events {
+            lines.extend(self.timed_line(event));
+        }
         if !lines.is_empty() {
             note(lines.join("\n"));
         }
@@ -92,7 +94,7 @@ impl Board {
 
     fn timed_line(&mut self, &Event { at, ref kind }: &Event) -> Option<String> {
         let since_first = millis(at - *self.first_event.get_or_insert(at));
-        let line = self.absorb(kind, at)?;
+        let line = self.apply(kind, at)?;
         let time = clock((self.earlier + since_first).as_secs_f64());
         Some(format!(
             "{time:>7}  {:>8}  {}",
@@ -101,8 +103,8 @@ impl Board {
         ))
     }
 
-    /// Returns the line that stays on the screen, if the event deserves one.
-    fn absorb(&mut self, event: &EventKind, at: Millis) -> Option<String> {
+    /// Updates the live lines. Returns the line that stays on the screen, if the event deserves one.
+    fn apply(&mut self, event: &EventKind, at: Millis) -> Option<String> {
         if let EventKind::Status { status, .. } = event {
             self.may_be_paused = *status == Status::Paused;
         }
@@ -115,7 +117,9 @@ impl Board {
                 Some(format!("paused: {}", reason.as_deref().unwrap_or_default()))
             }
             EventKind::Status { .. } => None,
-            EventKind::StepStarted { step, role, .. } => self.doing(step, *role, "starting", at),
+            EventKind::StepStarted { step, role, .. } => {
+                self.show_action(step, *role, "starting", at)
+            }
             EventKind::Action {
                 step,
                 role,
@@ -123,7 +127,7 @@ impl Board {
                 cost_usd,
             } => {
                 self.run.cost_usd = *cost_usd;
-                self.doing(step, *role, action, at)
+                self.show_action(step, *role, action, at)
             }
             EventKind::Notice { step, text } => Some(format!("{step}: {text}")),
             EventKind::StepFinished { step, summary } => {
@@ -147,7 +151,7 @@ impl Board {
         }
     }
 
-    fn doing(&mut self, step: &str, role: Role, action: &str, at: Millis) -> Option<String> {
+    fn show_action(&mut self, step: &str, role: Role, action: &str, at: Millis) -> Option<String> {
         let name = headline(&format!("{role} {step}"), 60);
         if !terminal::is_live() {
             return Some(format!("{name}: {action}"));

@@ -12,7 +12,8 @@ use crate::{
     context::Context,
     describe::cost,
     exit::{CommandError, Result},
-    local::{LocalWorkers, Memo, has_running_step, unless_ended},
+    local::{LocalWorkers, has_running_step, unless_ended},
+    memo::Memo,
     terminal::{note, with_spinner},
 };
 
@@ -24,14 +25,14 @@ pub struct Series {
     kind: &'static str,
     pub name: String,
     pub max_usd: f64,
-    workshop: LocalWorkers,
+    workers: LocalWorkers,
     /// The runs that this process works on. With a broker, other processes do.
-    own: Option<Scope>,
-    /// They are in this machine's store, though the settings name a server.
-    apart: bool,
+    own_runs: Option<Scope>,
+    /// The runs are in this machine's store, though the settings name a server.
+    kept_local: bool,
     /// Kept from the first runs on, so that no signal is missed between two lots of them.
     signals: Option<Signals>,
-    /// From then on no run is started.
+    /// A signal has come, or a person paused a run. From then on no run is started.
     pub interrupted: bool,
 }
 
@@ -43,7 +44,8 @@ pub struct Member {
 }
 
 impl Series {
-    /// Without a name it makes a new one. Without a cap it keeps its earlier one, or takes the usual cap of one run.
+    /// Opens a series. Without a name it makes a new one.
+    /// Without a cap it keeps its earlier one, or takes the usual cap of one run.
     pub async fn open(
         context: &Context,
         kind: &'static str,
@@ -62,8 +64,8 @@ impl Series {
         cap.map(check_usd).transpose()?;
         let settings = context.settings.clone();
         let max_usd = settings.policy.default_max_usd;
-        let apart = context.url.is_some() && settings.store.redis_url.is_none();
-        let (workshop, own) = match settings.broker.amqp_url {
+        let kept_local = context.url.is_some() && settings.store.redis_url.is_none();
+        let (workers, own_runs) = match settings.broker.amqp_url {
             Some(_) => (
                 LocalWorkers {
                     node: Node::connect(settings, Queues::Broker).await?,
@@ -72,7 +74,7 @@ impl Series {
             ),
             None => (LocalWorkers::open(settings).await?, Some(Scope::none_yet())),
         };
-        if own.is_some() && context.url.is_some() {
+        if own_runs.is_some() && context.url.is_some() {
             note(
                 "These runs stay on this machine. To use a service's workers, set its Redis and RabbitMQ addresses.",
             );
@@ -81,9 +83,9 @@ impl Series {
             kind,
             name,
             max_usd,
-            workshop,
-            own,
-            apart,
+            workers,
+            own_runs,
+            kept_local,
             signals: None,
             interrupted: false,
         };
@@ -92,14 +94,14 @@ impl Series {
     }
 
     pub fn runs(&self) -> &Runs {
-        self.workshop.node.runs()
+        self.workers.node.runs()
     }
 
     /// Makes sure of all that `job` needs. It spends nothing.
     pub async fn prepare(&self, job: &AdmittedJob) -> Result<()> {
-        self.workshop.node.check_job(job, DEFAULT_TENANT)?;
-        if self.own.is_some() {
-            self.workshop.prepare(job).await?;
+        self.workers.node.check_job(job, DEFAULT_TENANT)?;
+        if self.own_runs.is_some() {
+            self.workers.prepare(job).await?;
         }
         Ok(())
     }
@@ -113,7 +115,7 @@ impl Series {
     ) -> Result<Vec<Option<RunDetail>>> {
         let members: Vec<Member> = members
             .into_iter()
-            .map(|member| self.enrolled(member))
+            .map(|member| self.with_series_origin(member))
             .collect();
         let origins: Vec<Origin> = members
             .iter()
@@ -121,7 +123,7 @@ impl Series {
             .collect();
         if !self.interrupted {
             if self.signals.is_none() {
-                self.take_back().await?;
+                self.adopt_earlier_runs().await?;
             }
             let mut signals = self.signals.take().map_or_else(Signals::listen, Ok)?;
             self.interrupted = self.work(members, parallel, &origins, &mut signals).await?;
@@ -138,7 +140,7 @@ impl Series {
         Ok(details)
     }
 
-    /// Returns whether a signal came.
+    /// Runs the members, and returns whether a signal came.
     async fn work(
         &self,
         members: Vec<Member>,
@@ -148,11 +150,11 @@ impl Series {
     ) -> Result<bool> {
         let shutdown = CancellationToken::new();
         let working = self
-            .own
+            .own_runs
             .clone()
-            .map(|scope| self.workshop.spawn(scope, &shutdown));
-        let attending = stream::iter(members)
-            .map(|member| self.attend(member))
+            .map(|scope| self.workers.spawn(scope, &shutdown));
+        let running = stream::iter(members)
+            .map(|member| self.run_member(member))
             .buffer_unordered(parallel);
         let mut interrupted = tokio::select! {
             biased;
@@ -160,7 +162,7 @@ impl Series {
                 note("Pausing the runs. Their work is kept.");
                 Ok(true)
             }
-            outcome = attending.try_collect::<()>() => outcome.map(|()| false),
+            outcome = running.try_collect::<()>() => outcome.map(|()| false),
         };
         let pausing = async {
             try_join_all(
@@ -209,9 +211,11 @@ impl Series {
         }
     }
 
+    /// Gives earlier runs that have not ended the cap, and pauses and adopts those of this machine.
+    ///
     /// A killed command leaves steps that hold part of the cap, also of runs that are no longer wanted. The sweep
     /// frees those once it has adopted their runs, and the pause keeps them from being worked on.
-    async fn take_back(&self) -> Result<()> {
+    async fn adopt_earlier_runs(&self) -> Result<()> {
         for run in self
             .earlier_runs()
             .await?
@@ -219,7 +223,7 @@ impl Series {
             .filter(|run| !run.status.is_final())
         {
             self.runs().set_shared_cap(&run.id, self.max_usd).await?;
-            if let Some(scope) = &self.own {
+            if let Some(scope) = &self.own_runs {
                 self.pause(&run.id).await?;
                 scope.adopt(&run.id);
             }
@@ -227,7 +231,7 @@ impl Series {
         Ok(())
     }
 
-    /// Each command tells its cap to the runs that have not ended.
+    /// The cap of the last command under this name. Each tells its cap to the runs that have not ended.
     async fn last_cap(&self) -> Result<Option<f64>> {
         let runs = self.earlier_runs().await?.into_iter();
         let Some(last) =
@@ -244,7 +248,7 @@ impl Series {
             .map(|(_, cap)| cap))
     }
 
-    fn enrolled(
+    fn with_series_origin(
         &self,
         Member {
             name,
@@ -265,23 +269,25 @@ impl Series {
         Member { name, submission }
     }
 
-    async fn attend(&self, Member { name, submission }: Member) -> Result<()> {
+    async fn run_member(&self, Member { name, submission }: Member) -> Result<()> {
         let runs = self.runs();
         let id = self.submit(&name, submission).await?;
-        if self.apart {
+        if self.kept_local {
             Memo {
-                apart: true,
+                kept_local: true,
                 ..Memo::default()
             }
-            .save(&self.workshop.node.settings, &id)?;
+            .save(&self.workers.node.settings, &id)?;
         }
         if !runs.run(&id).await?.status.is_final() {
             note(format!("{name}: run {id} starts"));
-            self.own.iter().for_each(|scope| scope.adopt(&id));
+            if let Some(scope) = &self.own_runs {
+                scope.adopt(&id);
+            }
             unless_ended(runs.resume(&id, NewCaps::default()).await)?;
             runs.republish(&id).await?;
         }
-        while !self.is_at_rest(&id).await? {
+        while !self.has_stopped(&id).await? {
             tokio::time::sleep(POLL).await;
         }
         let run = runs.view(&id).await?;
@@ -307,7 +313,7 @@ impl Series {
         }
     }
 
-    async fn is_at_rest(&self, id: &RunId) -> Result<bool> {
+    async fn has_stopped(&self, id: &RunId) -> Result<bool> {
         let run = self.runs().view(id).await?;
         if run.status != Status::Paused || run.wakes_at.is_some() {
             return Ok(run.status.is_final());
@@ -316,7 +322,7 @@ impl Series {
     }
 
     async fn pause(&self, id: &RunId) -> Result<()> {
-        if self.is_at_rest(id).await? {
+        if self.has_stopped(id).await? {
             Ok(())
         } else {
             unless_ended(self.runs().pause(id, "interrupted").await)

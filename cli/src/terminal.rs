@@ -1,9 +1,7 @@
 //! All that the command prints.
 
 use std::{
-    io::{
-        ErrorKind, Write, {self},
-    },
+    io::{self, ErrorKind, Write},
     sync::LazyLock,
     time::Duration,
 };
@@ -107,7 +105,8 @@ impl Write for Notes {
     }
 }
 
-/// Colour is added after the text is made inert, so no caller can forget that.
+/// The text made inert, with its marks in colour. Colour is added after the text is made
+/// inert, so no caller can forget that.
 fn painted(text: &str, style: Style) -> String {
     let marks = [("✓", style.clone().green()), ("✗", style.red())];
     let paint = |text: String, (mark, style): &(&str, Style)| {
@@ -116,7 +115,7 @@ fn painted(text: &str, style: Style) -> String {
     rewritten(text, |block| marks.iter().fold(inert(block), paint))
 }
 
-/// JSON lets some characters that a terminal obeys stand unescaped in its strings.
+/// Escapes the characters that a terminal obeys and that JSON lets stand in its strings.
 fn escaped(json: &str) -> String {
     let escape = |c: char| match inert(c.encode_utf8(&mut [0; 4])) {
         kept if kept.is_empty() => format!("\\u{:04x}", u32::from(c)),
@@ -146,7 +145,7 @@ fn rewritten(mut text: &str, rewrite: impl Fn(&str) -> String) -> String {
     result
 }
 
-/// A reader that has seen enough, as `head` does, is no fault.
+/// Prints a line on stdout. A reader that has seen enough, as `head` does, is no fault.
 fn write_out(text: &str) -> Result<()> {
     match writeln!(io::stdout().lock(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -6,8 +6,8 @@ use triyoke_domain::StepId;
 use triyoke_transcript::Entry;
 
 use crate::{
-    context::Reader,
     exit::{CommandError, Result},
+    reader::Reader,
 };
 
 const PAGES_AT_ONCE: usize = 4;

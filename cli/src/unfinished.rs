@@ -2,12 +2,8 @@
 
 use std::{
     ffi::OsString,
-    fs::{
-        File, {self},
-    },
-    io::{
-        ErrorKind, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, ErrorKind, Write},
     os::unix::{
         ffi::OsStringExt,
         fs::{OpenOptionsExt, symlink},
@@ -22,7 +18,7 @@ use triyoke_runs::{RunDetail, StepPhase, StepView};
 use triyoke_snapshot::{Delta, Entry, Tree, decode_path, is_tree_path};
 use triyoke_transcript as transcript;
 
-use crate::{context::Reader, exit::Result, out::unwritable, terminal::note, transcript::pages};
+use crate::{exit::Result, files::unwritable, reader::Reader, terminal::note, transcript::pages};
 
 const FOLDER: &str = "unfinished";
 const FILES_AT_ONCE: usize = 8;
@@ -62,12 +58,9 @@ pub async fn deliver(reader: &Reader, detail: &RunDetail, out: &Path) -> Result<
 
 async fn last_checkpoint(reader: &Reader, step: &StepId) -> Result<Tree> {
     let mut tree = Tree::default();
-    pages(reader, step, deltas)
-        .await?
-        .try_concat()
-        .await?
-        .iter()
-        .for_each(|delta| tree.apply(delta));
+    for delta in pages(reader, step, deltas).await?.try_concat().await? {
+        tree.apply(&delta);
+    }
     tree.entries.retain(|path, _| is_deliverable(path));
     Ok(tree)
 }
@@ -83,6 +76,8 @@ fn deltas(entries: Vec<transcript::Entry>) -> Vec<Delta> {
     entries.into_iter().filter_map(files).collect()
 }
 
+/// Whether a path may be written here.
+///
 /// The sandbox's `.git` stays behind, since git would obey its hooks and settings. Some file systems ignore case and
 /// invisible characters in a name.
 fn is_deliverable(path: &str) -> bool {
@@ -95,7 +90,7 @@ fn is_deliverable(path: &str) -> bool {
     is_tree_path(path) && !path.split('/').any(is_git)
 }
 
-/// Every folder is made before any link, so nothing is ever written through one.
+/// Writes `tree` below `root`. Every folder is made before any link, so nothing is ever written through one.
 async fn unpack(reader: &Reader, id: &RunId, tree: &Tree, root: &Path) -> Result<()> {
     let placed = |(path, entry)| (root.join(OsString::from_vec(decode_path(path))), entry);
     let entries: Vec<(PathBuf, &Entry)> = tree

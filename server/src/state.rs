@@ -1,3 +1,5 @@
+//! What all handlers share, and what the program around the server adds.
+
 use std::sync::Arc;
 
 use futures::future::BoxFuture;

@@ -6,9 +6,7 @@ use clap::Args;
 use serde::Serialize;
 use triyoke_domain::{Job, Mode, Usd, text::headline};
 use triyoke_git::bundle_files;
-use triyoke_report::format::{
-    counted, {self},
-};
+use triyoke_report::format::{self, counted};
 use triyoke_runs::{RunDetail, RunView, Submission};
 use triyoke_tuning::calibration::{
     Calibration, Case, Half, Judged, Observation, Version, read_set, shipped_set,
@@ -53,7 +51,7 @@ pub struct Calibrate {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct CalibrationReport<'a> {
     name: &'a str,
     model: &'a str,
     /// Whether every run has ended.
@@ -100,12 +98,12 @@ impl Calibrate {
             apps.len()
         ));
         // A model that came from the settings is named too, so that one calibration never mixes two.
-        members
-            .iter_mut()
-            .for_each(|member| member.submission.job.model = Some(model.clone()));
+        for member in &mut members {
+            member.submission.job.model = Some(model.clone());
+        }
 
         let details = series.carry_out(members, self.max_parallel.get()).await?;
-        let report = Report::of(name, &model, &apps, &details);
+        let report = CalibrationReport::of(name, &model, &apps, &details);
         context.answer(&report, || report.text())?;
         Ok(report.exit())
     }
@@ -159,7 +157,7 @@ async fn member(job: &Job, case: &Case, version: Version) -> Result<Member> {
     })
 }
 
-impl<'a> Report<'a> {
+impl<'a> CalibrationReport<'a> {
     fn of(
         name: &'a str,
         model: &'a str,
@@ -218,7 +216,7 @@ impl<'a> Report<'a> {
             .iter()
             .filter(|seen| seen.defect.is_some())
             .count();
-        let apart = format!(
+        let unjudged = format!(
             "{defects} with a defect, {} sound; in no rate",
             found.unjudged.len() - defects
         );
@@ -241,7 +239,10 @@ impl<'a> Report<'a> {
                 "  in the twins alone".to_owned(),
                 found.false_alarms_in_twins.to_string(),
             ],
-            ["Criteria not judged, or with no evidence".to_owned(), apart],
+            [
+                "Criteria not judged, or with no evidence".to_owned(),
+                unjudged,
+            ],
         ]);
         let runs = counted(self.runs.len() as u64, "run");
         let cost = format::dollars(self.cost_usd);

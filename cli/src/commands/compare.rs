@@ -13,9 +13,10 @@ use crate::{
     context::Context,
     describe::paragraphs,
     exit::{CommandError, Exit, Result},
+    files::write_files,
     input,
     job_flags::{Bundles, JobFlags, local_repo},
-    out::{Out, write_files},
+    out::Out,
     series::{Member, Series},
     terminal::{note, table},
 };
@@ -103,7 +104,7 @@ impl TrialRunner {
             .iter()
             .zip(builds)
             .map(|(plan, build)| Some((name(plan, "build"), build.clone())));
-        let built = self.settle(building.collect()).await?;
+        let built = self.carry_out(building.collect()).await?;
         let grading = plans.iter().zip(&built).map(|(plan, build)| {
             let has_app = |it: &&RunDetail| {
                 it.run.status.is_final() && !is_void(it) && it.artifacts.head.is_some()
@@ -118,7 +119,7 @@ impl TrialRunner {
                 .into(),
             ))
         });
-        let graded = self.settle(grading.collect()).await?;
+        let graded = self.carry_out(grading.collect()).await?;
         let runs = plans.iter().zip(built.iter().zip(&graded));
         Ok(runs
             .map(|(plan, (build, grade))| Trial::of(plan, repeat, build.as_ref(), grade.as_ref()))
@@ -126,7 +127,7 @@ impl TrialRunner {
     }
 
     /// Carries out the runs that are given. One that came to nothing before this command began gets another attempt.
-    async fn settle(
+    async fn carry_out(
         &mut self,
         wanted: Vec<Option<(String, Submission)>>,
     ) -> Result<Vec<Option<RunDetail>>> {
@@ -160,7 +161,8 @@ impl TrialRunner {
     }
 }
 
-/// The name holds a hash of the job, so a task or a variant that was edited is run afresh, and no other is.
+/// One attempt as a member of the series. Its name holds a hash of the job,
+/// so a task or a variant that was edited is run afresh, and no other is.
 fn member(name: &str, submission: &Submission, attempt: u32) -> Member {
     let commit = submission.local_repo.as_ref().map(|(commit, _)| commit);
     let hash = blake3::hash(&triyoke_runs::format::encode(&(&submission.job, commit))).to_hex();
@@ -170,22 +172,22 @@ fn member(name: &str, submission: &Submission, attempt: u32) -> Member {
     }
 }
 
-/// Paths in the file are relative to it.
+/// Reads the experiment, and the files that it names. Their paths are relative to it.
 fn read(file: &Path) -> Result<Experiment> {
-    let (mut experiment, folder): (Experiment, _) =
-        (input::structured(file)?, file.parent().unwrap_or(file));
+    let mut experiment: Experiment = input::structured(file)?;
+    let folder = file.parent().unwrap_or(file);
     for task in &mut experiment.tasks {
-        if let Some(path) = &task.spec_file
-            && task
-                .spec
-                .replace(input::text(&folder.join(path), MAX_SPEC_BYTES)?)
-                .is_some()
-        {
+        let Some(path) = &task.spec_file else {
+            continue;
+        };
+        let spec = input::text(&folder.join(path), MAX_SPEC_BYTES)?;
+        if task.spec.is_some() {
             return Err(CommandError::refused(format!(
                 "task {}: give either spec or spec_file",
                 task.name
             )));
         }
+        task.spec = Some(spec);
     }
     for variant in &mut experiment.variants {
         if let Some(path) = &variant.file {
@@ -261,9 +263,12 @@ fn text(comparison: &Comparison, out: &Path) -> String {
     let rows: Vec<_> = headings
         .chain(comparison.variants.iter().map(Summary::cells))
         .collect();
-    let list = |heading: &str, lines: Vec<String>| match lines.is_empty() {
-        true => String::new(),
-        false => format!("{heading}:\n  {}", lines.join("\n  ")),
+    let list = |heading: &str, lines: Vec<String>| {
+        if lines.is_empty() {
+            String::new()
+        } else {
+            format!("{heading}:\n  {}", lines.join("\n  "))
+        }
     };
     let sum = |part: fn(&Trial) -> Option<f64>| dollars(comparison.trials.iter().map(part).sum());
     let building = sum(|trial| trial.cost_usd);

@@ -12,7 +12,7 @@ use crate::{
     describe,
     exit::{CommandError, Result},
     input,
-    local::Memo,
+    memo::Memo,
     progress::follow_to_delivery,
     terminal::note,
 };

@@ -14,7 +14,7 @@ use triyoke_tuning::correction::{Correction, PROMPT_NAME};
 use crate::{
     context::Context,
     exit::{CommandError, Result},
-    input, out,
+    input, rounds,
 };
 
 #[derive(Args)]
@@ -50,7 +50,7 @@ impl Correct {
             .detail(&self.run)
             .await?;
         let round = match &self.round {
-            Some(name) => out::round_of(&detail, name)?,
+            Some(name) => rounds::round_of(&detail, name)?,
             None => detail
                 .artifacts
                 .rounds
@@ -82,9 +82,10 @@ impl Correct {
             .map(|folder| folder.join(&name));
         let file = self.to.or(usual.clone()).unwrap_or(name.into());
         append(&file, &example)?;
-        let usage = match usual.as_ref() == Some(&file) {
-            true => "Evaluators that start with these settings use it.".to_owned(),
-            false => format!("To use it: --prompt-file {PROMPT_NAME}={}", file.display()),
+        let usage = if usual.as_ref() == Some(&file) {
+            "Evaluators that start with these settings use it.".to_owned()
+        } else {
+            format!("To use it: --prompt-file {PROMPT_NAME}={}", file.display())
         };
         let text = || format!("{example}\nThis is now in {}. {usage}", file.display());
         context.answer(&json!({"file": file, "example": example}), text)

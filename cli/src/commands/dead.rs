@@ -42,11 +42,10 @@ impl Dead {
         match self {
             Self::List { limit } => list(&context, &broker.dead_letters(limit).await?),
             Self::Requeue { numbers, all } => {
-                let mut places = 1..;
+                let mut number = 0;
                 let chosen = |_: &DeadLetter| {
-                    places
-                        .next()
-                        .is_some_and(|number| all || numbers.contains(&number))
+                    number += 1;
+                    all || numbers.contains(&number)
                 };
                 let requeued = broker.requeue_dead(chosen).await?;
                 context.answer(&json!({ "requeued": requeued }), || {
@@ -60,21 +59,22 @@ impl Dead {
 fn list(context: &Context, letters: &[DeadLetter]) -> Result {
     let mut rows = vec![["NUMBER", "QUEUE", "REASON", "BODY"].map(str::to_owned)];
     let mut values = Vec::new();
-    for (
-        number,
-        DeadLetter {
+    for (number, letter) in (1..).zip(letters) {
+        let DeadLetter {
             queue,
             reason,
             message,
-        },
-    ) in (1..).zip(letters)
-    {
+        } = letter;
         let queue = queue.as_ref().map(ToString::to_string);
         // A refused job may hold a webhook's secret address, or a repository's with a token in it.
         let body = with_hosts_only(&String::from_utf8_lossy(&message.body));
-        values.push(
-            json!({"number": number, "queue": queue, "reason": reason, "message_id": message.message_id, "body": body}),
-        );
+        values.push(json!({
+            "number": number,
+            "queue": queue,
+            "reason": reason,
+            "message_id": message.message_id,
+            "body": body,
+        }));
         rows.push([
             format!("{number}"),
             queue.unwrap_or_default(),

@@ -27,21 +27,21 @@ pub struct Doctor {
 #[derive(Serialize)]
 struct Finding {
     name: &'static str,
-    status: Standing,
+    status: Health,
     /// What was found, with the remedy if one is needed.
     detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Standing {
+enum Health {
     Ok,
     Warning,
     Failed,
     Skipped,
 }
 
-type Checked = Result<(Standing, String)>;
+type Checked = Result<(Health, String)>;
 
 impl Doctor {
     pub async fn execute(self, context: Context) -> Result {
@@ -64,21 +64,21 @@ impl Doctor {
             with_spinner("Checking", checks).await;
         // Where workers elsewhere carry the runs out, only `triyoke run` needs an engine and a key here.
         let own = if context.has_workers() {
-            Standing::Warning
+            Health::Warning
         } else {
-            Standing::Failed
+            Health::Failed
         };
         let findings = [
             Finding::of("engine", engine, own),
             Finding::of("image", image, own),
             Finding::of("key", key, own),
-            Finding::of("git", git, Standing::Failed),
-            Finding::of("store", store, Standing::Failed),
-            Finding::of("broker", broker, Standing::Failed),
-            Finding::of("server", server, Standing::Failed),
+            Finding::of("git", git, Health::Failed),
+            Finding::of("store", store, Health::Failed),
+            Finding::of("broker", broker, Health::Failed),
+            Finding::of("server", server, Health::Failed),
         ];
         context.answer(&findings, || table(&findings.each_ref().map(Finding::row)))?;
-        Ok(if findings.iter().any(|it| it.status == Standing::Failed) {
+        Ok(if findings.iter().any(|it| it.status == Health::Failed) {
             Exit::Refused
         } else {
             Exit::Success
@@ -87,8 +87,8 @@ impl Doctor {
 }
 
 impl Finding {
-    fn of(name: &'static str, checked: Checked, on_failure: Standing) -> Self {
-        let (status, detail) = checked.unwrap_or_else(|failure| (on_failure, failure.message));
+    fn of(name: &'static str, checked: Checked, on_failure: Health) -> Self {
+        let (status, detail) = checked.unwrap_or_else(|error| (on_failure, error.message));
         Self {
             name,
             status,
@@ -98,21 +98,21 @@ impl Finding {
 
     fn row(&self) -> [String; 2] {
         let mark = match self.status {
-            Standing::Ok => "✓",
-            Standing::Warning => "!",
-            Standing::Failed => "✗",
-            Standing::Skipped => "-",
+            Health::Ok => "✓",
+            Health::Warning => "!",
+            Health::Failed => "✗",
+            Health::Skipped => "-",
         };
         [format!("{mark} {}", self.name), self.detail.clone()]
     }
 }
 
-/// The engine, and the image on it.
+/// Checks the engine, and the image on it.
 async fn engine(settings: &Settings) -> (Checked, Checked) {
     match settings.sandbox.backend {
         BackendKind::Docker => docker(settings).await,
         BackendKind::Kubernetes => {
-            let skipped = |text: &str| Ok((Standing::Skipped, text.to_owned()));
+            let skipped = |text: &str| Ok((Health::Skipped, text.to_owned()));
             (
                 skipped("Kubernetes; `generator-worker --check` tries a sandbox"),
                 skipped("pulled by the cluster"),
@@ -127,21 +127,21 @@ async fn docker(settings: &Settings) -> (Checked, Checked) {
         Err(error) => {
             return (
                 Err(error.into()),
-                Ok((Standing::Skipped, "needs the engine".to_owned())),
+                Ok((Health::Skipped, "needs the engine".to_owned())),
             );
         }
     };
     let engine = match docker.description() {
-        engine if engine.unenforced.is_empty() => (Standing::Ok, engine.to_string()),
+        engine if engine.unenforced.is_empty() => (Health::Ok, engine.to_string()),
         engine => (
-            Standing::Warning,
+            Health::Warning,
             format!("{engine}; enable the cgroup controllers for those limits"),
         ),
     };
     let image = docker.find_image().await.map(|found| match found {
-        Some(name) => (Standing::Ok, name),
+        Some(name) => (Health::Ok, name),
         None => (
-            Standing::Warning,
+            Health::Warning,
             "not built yet; the first run builds it, and so does `triyoke image build`".into(),
         ),
     });
@@ -152,19 +152,19 @@ async fn key(settings: &Settings, name: &str) -> Checked {
     let model = local::models(settings)?.get(name)?;
     local::verify(&model).await?;
     if model.info().price.is_some() || model.info().self_hosted {
-        return Ok((Standing::Ok, format!("{name} answers")));
+        return Ok((Health::Ok, format!("{name} answers")));
     }
     let remedy =
         format!("no cap in dollars can hold it until you set models.overrides.\"{name}\".price");
     Ok((
-        Standing::Warning,
+        Health::Warning,
         format!("{name} answers, but its price is unknown; {remedy}"),
     ))
 }
 
 async fn git() -> Checked {
     Repository::assemble(&[] as &[&[u8]]).await?;
-    Ok((Standing::Ok, "can make a repository".to_owned()))
+    Ok((Health::Ok, "can make a repository".to_owned()))
 }
 
 async fn store(settings: &Settings) -> Checked {
@@ -175,18 +175,18 @@ async fn store(settings: &Settings) -> Checked {
     };
     let durable = "`appendonly yes` and `appendfsync always`";
     Ok(match health.durable {
-        _ if !health.reachable => (Standing::Failed, health.problem.unwrap_or_default()),
+        _ if !health.reachable => (Health::Failed, health.problem.unwrap_or_default()),
         _ if health.is_nearly_full() => (
-            Standing::Failed,
+            Health::Failed,
             format!("{name} is nearly full; delete runs or add space"),
         ),
-        Some(true) => (Standing::Ok, format!("{name}, which keeps every write")),
+        Some(true) => (Health::Ok, format!("{name}, which keeps every write")),
         Some(false) => (
-            Standing::Warning,
+            Health::Warning,
             format!("{name} can lose writes in a crash; give it {durable}"),
         ),
         None => (
-            Standing::Warning,
+            Health::Warning,
             format!("{name} does not say if it keeps every write; check for {durable}"),
         ),
     })
@@ -195,7 +195,7 @@ async fn store(settings: &Settings) -> Checked {
 async fn broker(settings: &Settings) -> Checked {
     if settings.broker.amqp_url.is_none() {
         return Ok((
-            Standing::Skipped,
+            Health::Skipped,
             "TRIYOKE_AMQP_URL is not set, and one machine needs none".to_owned(),
         ));
     }
@@ -206,12 +206,12 @@ async fn broker(settings: &Settings) -> Checked {
             .await?
         {
             _ if settings.store.redis_url.is_none() => (
-                Standing::Failed,
+                Health::Failed,
                 "needs Redis too; set TRIYOKE_REDIS_URL".into(),
             ),
-            0 => (Standing::Ok, "RabbitMQ answers".to_owned()),
+            0 => (Health::Ok, "RabbitMQ answers".to_owned()),
             dead => (
-                Standing::Warning,
+                Health::Warning,
                 format!("RabbitMQ holds {dead} dead letters; see `triyoke dead list`"),
             ),
         },
@@ -221,10 +221,10 @@ async fn broker(settings: &Settings) -> Checked {
 async fn server(context: &Context) -> Checked {
     let Some(client) = context.client()? else {
         return Ok((
-            Standing::Skipped,
+            Health::Skipped,
             "TRIYOKE_URL is not set, so commands use the store".to_owned(),
         ));
     };
     client.list(&Filter::default(), None, 1).await?;
-    Ok((Standing::Ok, "answers, and accepts the token".to_owned()))
+    Ok((Health::Ok, "answers, and accepts the token".to_owned()))
 }

@@ -2,9 +2,7 @@
 
 use std::{
     fs,
-    path::{
-        PathBuf, {self},
-    },
+    path::{self, PathBuf},
 };
 
 use clap::Args;
@@ -13,12 +11,12 @@ use triyoke_domain::{Check, DEFAULT_TENANT, Job, Mode, Spec};
 use crate::{
     context::Context,
     exit::{CommandError, Result},
+    files::unwritable,
     input,
     job_flags::{Bundles, CapFlags, JobFlags},
-    local::{
-        Destination, LocalWorkers, Memo, {self},
-    },
-    out::{Out, unwritable},
+    local::{self, LocalWorkers},
+    memo::{Destination, Memo},
+    out::Out,
     terminal::note,
 };
 
@@ -81,30 +79,31 @@ impl Evaluate {
             .egress
             .allow_hosts
             .extend_from_slice(&self.allow_hosts);
-        let workshop = LocalWorkers::open(settings).await?;
-        let runs = workshop.node.runs();
+        let workers = LocalWorkers::open(settings).await?;
+        let runs = workers.node.runs();
         let mut admission = runs.admit(job.into()).await?;
-        workshop.node.check_job(admission.job(), DEFAULT_TENANT)?;
+        workers.node.check_job(admission.job(), DEFAULT_TENANT)?;
         admission.local_repo = Bundles::default().of_job(admission.job()).await?;
         if has_a_check_for_each_criterion(admission.job()) {
             note("Every criterion has a saved check. The model is called only if one is red.");
-            workshop.node.prepare_sandboxes().await?;
+            workers.node.prepare_sandboxes().await?;
         } else {
-            workshop.prepare(admission.job()).await?;
+            workers.prepare(admission.job()).await?;
         }
-        let folder = match self.out.join(CHECKS).exists() {
-            true => path::absolute(&self.out).map_err(|error| unwritable(&self.out, error))?,
-            false => Out::reserve(Some(&self.out), "")?.folder,
+        let folder = if self.out.join(CHECKS).exists() {
+            path::absolute(&self.out).map_err(|error| unwritable(&self.out, error))?
+        } else {
+            Out::reserve(Some(&self.out), "")?.folder
         };
         let out = Some(Destination::Report(folder));
         let memo = Memo {
             out,
             allow_hosts: self.allow_hosts,
-            apart: context.is_shared(),
+            kept_local: context.is_shared(),
             recording: None,
         };
-        let detail = workshop.start(admission, &memo).await?;
-        local::conclude(&context, &workshop, detail, memo).await
+        let detail = workers.start(admission, &memo).await?;
+        local::conclude(&context, &workers, detail, memo).await
     }
 
     fn job(&self) -> Result<Job> {

@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        BufWriter, Write, {self},
-    },
+    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
 };
 
@@ -16,9 +14,11 @@ use triyoke_runs::RunDetail;
 use triyoke_tuning::atif;
 
 use crate::{
-    context::{Context, Reader},
+    context::Context,
     exit::Result,
-    out::{Out, unwritable, write_files},
+    files::{unwritable, write_files},
+    out::Out,
+    reader::Reader,
     transcript,
 };
 

@@ -9,7 +9,8 @@ use crate::{
     context::Context,
     describe,
     exit::{CommandError, Result},
-    out::{Delivered, Out, app_of},
+    out::{Delivered, Out},
+    rounds::app_of,
     unfinished,
 };
 

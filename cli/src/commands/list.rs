@@ -9,9 +9,7 @@ use crate::{
     context::Context,
     describe::{clock, cost},
     exit::Result,
-    terminal::{
-        note, {self},
-    },
+    terminal::{self, note},
 };
 
 #[derive(Args)]
@@ -78,9 +76,9 @@ impl List {
                 table(&runs)
             }
         })?;
-        cursor
-            .iter()
-            .for_each(|cursor| note(format!("There may be more: add --cursor {cursor}")));
+        if let Some(cursor) = cursor {
+            note(format!("There may be more: add --cursor {cursor}"));
+        }
         Ok(exit)
     }
 }

@@ -14,8 +14,8 @@ use triyoke_workspace::Workspace;
 use crate::{
     context::Context,
     exit::{CommandError, Exit, Result},
-    local::Memo,
-    out::app_of,
+    memo::Memo,
+    rounds::app_of,
     terminal::{note, with_spinner},
 };
 
@@ -122,7 +122,8 @@ impl Preview {
     }
 }
 
-/// No sweep looks at this installation. The sandbox cannot be left behind all the same: it ends with its stream.
+/// The sandbox's labels. No sweep looks at this installation.
+/// The sandbox cannot be left behind all the same: it ends with its stream.
 fn owner(id: &RunId) -> Owner {
     let installation = "preview".to_owned();
     let step = "preview".to_owned();
@@ -134,7 +135,8 @@ fn owner(id: &RunId) -> Owner {
     }
 }
 
-/// As in the run itself: an app that goes back to someone's own repository reaches only listed hosts.
+/// Which hosts the app may reach. As in the run itself,
+/// an app that goes back to someone's own repository reaches only listed hosts.
 async fn reach(service: &dyn RunService, mut job: Job) -> Reach {
     while let Some(earlier) = &job.continues {
         match service.detail(earlier).await {
@@ -149,7 +151,7 @@ async fn reach(service: &dyn RunService, mut job: Job) -> Reach {
     }
 }
 
-/// Returns only when the port fails.
+/// Forwards each connection to the app. Returns only when the port fails.
 async fn forward(
     context: &Context,
     listener: &TcpListener,
@@ -169,10 +171,8 @@ async fn forward(
         tokio::spawn(async move {
             match sandbox.connect_port(port).await {
                 Ok(mut app) => {
-                    _ = (
-                        visitor.set_nodelay(true),
-                        copy_bidirectional(&mut visitor, &mut app).await,
-                    )
+                    _ = visitor.set_nodelay(true);
+                    _ = copy_bidirectional(&mut visitor, &mut app).await;
                 }
                 Err(error) => note(format!("The app does not answer: {error}")),
             }

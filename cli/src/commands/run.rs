@@ -14,9 +14,7 @@ use crate::{
     exit::{CommandError, Result},
     input,
     job_flags::{CapFlags, JobFlags},
-    local::{
-        LocalFlags, {self},
-    },
+    local::{self, LocalFlags},
     terminal::note,
 };
 
@@ -116,11 +114,12 @@ impl Resume {
 impl Continue {
     pub async fn execute(self, context: Context) -> Result {
         let mut job = self.job.job()?;
-        if *job.continues.get_or_insert_with(|| self.run.clone()) != self.run {
+        if job.continues.as_ref().is_some_and(|id| *id != self.run) {
             return Err(CommandError::refused(
                 "the job's `continues` names another run than the command; leave it out",
             ));
         }
+        job.continues = Some(self.run.clone());
         if self.no_inherit {
             job.inherit = Some(false);
         }

@@ -100,7 +100,8 @@ async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     })
 }
 
-/// The link holds a token, so it goes to stdout and stays out of the log.
+/// Prints the address and the login link. The link holds a token,
+/// so it goes to stdout and stays out of the log.
 async fn greet(
     context: &Context,
     node: &Node,
@@ -120,7 +121,8 @@ async fn greet(
     })
 }
 
-/// For workers in this process. What they lack is only a warning, since the dashboard is of use without them.
+/// Prepares the workers in this process.
+/// What they lack is only a warning, since the dashboard is of use without them.
 async fn warm_up(node: &Node, has_broker: bool) {
     if has_broker {
         return;
@@ -140,7 +142,7 @@ async fn warm_up(node: &Node, has_broker: bool) {
     }
 }
 
-/// The queues of the last process went with it.
+/// Publishes the waiting steps again, since the last process's queues went with it.
 async fn republish(node: &Node) -> Result<()> {
     for status in [Status::Running, Status::Queued] {
         let filter = Filter {

@@ -7,12 +7,11 @@ use triyoke_runs::{RunDetail, StepPhase, StepView};
 use triyoke_transcript::{Entry, Turn};
 
 use crate::{
-    context::{Context, Reader},
-    describe::{
-        clock, cost, mark, paragraphs, {self},
-    },
+    context::Context,
+    describe::{self, clock, cost, mark, paragraphs},
     exit::{CommandError, Exit, Result},
-    out::round_of,
+    reader::Reader,
+    rounds::round_of,
     terminal::{say, say_json, table},
     transcript,
 };
@@ -154,20 +153,17 @@ fn page_text(entries: Vec<Entry>) -> String {
             ),
             Entry::Replied(Turn { reply, .. }) => {
                 part("model", &reply.text);
-                reply
-                    .calls
-                    .iter()
-                    .for_each(|call| part(&format!("call {}", call.name), &call.input.to_string()));
+                for call in &reply.calls {
+                    part(&format!("call {}", call.name), &call.input.to_string());
+                }
             }
             Entry::Answered(answer) => {
-                answer
-                    .results
-                    .iter()
-                    .for_each(|it| part(if it.is_error { "error" } else { "result" }, &it.shown()));
-                answer
-                    .notes
-                    .iter()
-                    .for_each(|note| part("note", &note.shown()));
+                for it in &answer.results {
+                    part(if it.is_error { "error" } else { "result" }, &it.shown());
+                }
+                for note in &answer.notes {
+                    part("note", &note.shown());
+                }
             }
         }
     }

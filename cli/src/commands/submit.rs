@@ -14,9 +14,7 @@ use crate::{
     describe,
     exit::{CommandError, Exit, Result},
     input,
-    job_flags::{
-        Bundles, JobFlags, {self},
-    },
+    job_flags::{self, Bundles, JobFlags},
     progress::follow_to_delivery,
     terminal::note,
 };
@@ -70,8 +68,8 @@ impl Submit {
                 .criteria_account(None)
                 .into_iter()
                 .for_each(|account| note(format!("{place}: {account}")));
-            let sent = |failure: CommandError| {
-                failure.at(format!("{place}, after {} jobs were submitted", ids.len()))
+            let sent = |error: CommandError| {
+                error.at(format!("{place}, after {} jobs were submitted", ids.len()))
             };
             ids.push(submission.send().await.map_err(sent)?.id);
         }
@@ -124,7 +122,7 @@ impl Submit {
             };
             let submission = read
                 .await
-                .map_err(|failure| failure.at(&place).at("nothing was submitted"))?;
+                .map_err(|error| error.at(&place).at("nothing was submitted"))?;
             batch.push((place, submission));
         }
         Ok(batch)
@@ -188,12 +186,13 @@ pub(super) async fn report(
 ) -> Result {
     let id: &RunId = &submitted.id;
     let RunDetail { run, criteria, .. } = service.detail(id).await?;
-    match submitted.created {
-        true => note(describe::terms(&run)),
-        false => note(format!(
+    if submitted.created {
+        note(describe::terms(&run))
+    } else {
+        note(format!(
             "This key already started run {id}, which is {}.",
             run.status
-        )),
+        ))
     }
     criteria.into_iter().for_each(note);
     if !context.has_workers() && run.status.is_active() {

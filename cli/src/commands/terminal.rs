@@ -8,13 +8,13 @@ use triyoke_engine::{Docker, Guest, Host};
 
 use super::export::write_atif;
 use crate::{
-    context::{Context, Reader},
+    context::Context,
     exit::Result,
     job_flags::JobFlags,
-    local::{
-        LocalWorkers, Memo, {self},
-    },
+    local::{self, LocalWorkers},
+    memo::Memo,
     out::Out,
+    reader::Reader,
 };
 
 #[derive(Args)]
@@ -50,33 +50,33 @@ impl Terminal {
             mode: Mode::Terminal,
             ..job.job()?
         };
-        let mut workshop = LocalWorkers::open(settings).await?;
-        let admission = workshop.node.runs().admit(job.into()).await?;
+        let mut workers = LocalWorkers::open(settings).await?;
+        let admission = workers.node.runs().admit(job.into()).await?;
         let out = Out::reserve(Some(&out), "")?.folder;
         let guest = Guest::new(
-            Docker::connect(&workshop.node.settings.sandbox).await?,
+            Docker::connect(&workers.node.settings.sandbox).await?,
             Host {
                 container,
                 user,
                 workdir,
             },
         );
-        Arc::get_mut(&mut workshop.node.services)
+        Arc::get_mut(&mut workers.node.services)
             .expect("no step has begun")
             .backend = Arc::new(guest);
-        workshop.prepare(admission.job()).await?;
+        workers.prepare(admission.job()).await?;
 
         let memo = Memo {
-            apart: context.is_shared(),
+            kept_local: context.is_shared(),
             ..Memo::default()
         };
-        let runs = workshop.node.runs();
-        let detail = workshop.start(admission, &memo).await?;
+        let runs = workers.node.runs();
+        let detail = workers.start(admission, &memo).await?;
         // The container goes with this process, so there will be nothing to resume.
         if !detail.run.status.is_final() {
             runs.cancel(&detail.run.id).await?;
         }
         write_atif(&Reader::Store(runs.clone()), &detail, &out).await?;
-        local::conclude(&context, &workshop, detail, memo).await
+        local::conclude(&context, &workers, detail, memo).await
     }
 }

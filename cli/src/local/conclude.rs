@@ -4,21 +4,23 @@ use std::path::Path;
 
 use triyoke_runs::RunDetail;
 
-use super::{Destination, LocalWorkers, Memo};
+use super::LocalWorkers;
 use crate::{
-    context::{Context, Reader},
+    context::Context,
     describe,
     exit::Result,
+    memo::{Destination, Memo},
     out::{Delivered, Out, write_report},
+    reader::Reader,
 };
 
 pub async fn conclude(
     context: &Context,
-    workshop: &LocalWorkers,
+    workers: &LocalWorkers,
     mut detail: RunDetail,
     mut memo: Memo,
 ) -> Result {
-    let runs = workshop.node.runs();
+    let runs = workers.node.runs();
     let id = detail.run.id.clone();
     let status = detail.run.status;
     match &mut memo.out {
@@ -27,7 +29,7 @@ pub async fn conclude(
                 .deliver(&Reader::Store(runs.clone()), &detail, None)
                 .await;
             let folder = out.folder.clone();
-            memo.save(&workshop.node.settings, &id)?;
+            memo.save(&workers.node.settings, &id)?;
             let unfinished = delivered.map_err(|it| {
                 it.at(format!(
                     "run {id} ({status}) is kept, and `triyoke fetch {id} --out DIR` gets it"

@@ -1,15 +1,12 @@
 //! The three workers in this process, for runs on this machine.
 
 mod conclude;
-mod memo;
-pub mod replay;
 mod start;
 
 use std::{env, sync::Arc, time::Duration};
 
 pub use conclude::conclude;
 use futures::future::try_join_all;
-pub use memo::{Destination, Memo};
 pub use start::{LocalFlags, announce, resume, run};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -21,15 +18,17 @@ use triyoke_runtime::{Node, Queues, Scope, Settings, Signals};
 
 use crate::{
     exit::{CommandError, Result},
+    memo::Memo,
     progress,
     terminal::{note, with_spinner},
 };
 
-/// Someone who pressed Ctrl-C is waiting.
+/// How long steps get to stop. It is short, since someone who pressed Ctrl-C is waiting.
 const GRACE: Duration = Duration::from_secs(2);
 const HANDOVER_POLL: Duration = Duration::from_millis(100);
 const INTERRUPTED: &str = "its command was interrupted";
 
+/// The workers that a command runs in its own process.
 pub struct LocalWorkers {
     pub node: Node,
 }
@@ -51,14 +50,15 @@ pub fn models(settings: &Settings) -> Result<Models> {
 /// Proves the key and the model's name at no cost.
 pub async fn verify(model: &Model) -> Result<()> {
     match model.verify().await {
-        Err(failure) if !matches!(failure.kind, CallErrorKind::RateLimited { .. }) => {
-            Err(CommandError::refused(failure.message))
+        Err(error) if !matches!(error.kind, CallErrorKind::RateLimited { .. }) => {
+            Err(CommandError::refused(error.message))
         }
         _ => Ok(()),
     }
 }
 
-/// After a pause, steps finish their turns: a model call that is cut off is paid for all the same.
+/// Whether a step is still at work. After a pause, steps finish their turns,
+/// since a model call that is cut off is paid for all the same.
 pub async fn has_running_step(runs: &Runs, id: &RunId) -> Result<bool> {
     Ok(runs
         .detail(id)
@@ -68,7 +68,7 @@ pub async fn has_running_step(runs: &Runs, id: &RunId) -> Result<bool> {
         .any(|step| step.phase == StepPhase::Running))
 }
 
-/// A run may end at any moment, which leaves nothing to change.
+/// Ignores the refusal of a change to a run that has ended, as it may at any moment.
 pub fn unless_ended(change: std::result::Result<(), RunsError>) -> Result<()> {
     match change {
         Err(RunsError::Illegal(_)) => Ok(()),
@@ -109,9 +109,9 @@ impl LocalWorkers {
         let runs = self.node.runs();
         let mut signals = Signals::listen()?;
         let unreserve = |_: &_| {
-            memo.out
-                .iter()
-                .for_each(|out| _ = std::fs::remove_dir(out.folder()))
+            if let Some(out) = &memo.out {
+                _ = std::fs::remove_dir(out.folder());
+            }
         };
         let id = runs.create(admission).await.inspect_err(unreserve)?.id;
         memo.save(&self.node.settings, &id)?;
@@ -151,9 +151,8 @@ impl LocalWorkers {
             () = leaving => {}
             () = signals.next() => {}
         }
-        outcome.map_err(|failure| {
-            failure.at(format!("lost track of the run; try `triyoke resume {id}`"))
-        })
+        outcome
+            .map_err(|error| error.at(format!("lost track of the run; try `triyoke resume {id}`")))
     }
 
     async fn watch(&self, id: &RunId, from: u64) -> Result<()> {

@@ -8,12 +8,14 @@ use triyoke_replay::{ModelServer, Recording};
 use triyoke_runs::NewCaps;
 use triyoke_runtime::Signals;
 
-use super::{Destination, LocalWorkers, Memo, conclude, replay};
+use super::{LocalWorkers, conclude};
 use crate::{
     context::Context,
     exit::{CommandError, Result},
     job_flags::Bundles,
+    memo::{Destination, Memo},
     out::Out,
+    replay,
     terminal::note,
 };
 
@@ -35,19 +37,19 @@ pub async fn run(
     flags: LocalFlags,
     recording: Option<Recording>,
 ) -> Result {
-    let apart = context.is_shared();
+    let kept_local = context.is_shared();
     let context = context.on_this_machine();
     if recording.is_some() {
-        replay::recast(&mut job);
+        replay::use_in(&mut job);
     }
     job.validate()?;
     Out::check(flags.out.as_deref())?;
-    let (workshop, _model) = open(&context, &flags.allow_hosts, recording.clone()).await?;
-    let runs = workshop.node.runs();
+    let (workers, _model) = open(&context, &flags.allow_hosts, recording.clone()).await?;
+    let runs = workers.node.runs();
     let mut admission = runs.admit(job.clone().into()).await?;
-    workshop.node.check_job(admission.job(), DEFAULT_TENANT)?;
+    workers.node.check_job(admission.job(), DEFAULT_TENANT)?;
     admission.local_repo = Bundles::default().of_job(&job).await?;
-    workshop.prepare(admission.job()).await?;
+    workers.prepare(admission.job()).await?;
 
     let out = Some(Destination::App(Out::reserve(
         flags.out.as_deref(),
@@ -56,16 +58,16 @@ pub async fn run(
     let memo = Memo {
         out,
         allow_hosts: flags.allow_hosts,
-        apart,
+        kept_local,
         recording,
     };
-    if apart {
+    if kept_local {
         note(
             "This run stays on this machine. `triyoke submit` sends a job to the service in your settings.",
         );
     }
-    let detail = workshop.start(admission, &memo).await?;
-    conclude(&context, &workshop, detail, memo).await
+    let detail = workers.start(admission, &memo).await?;
+    conclude(&context, &workers, detail, memo).await
 }
 
 /// Goes on with a run that is paused, queued or was left by a killed process. One that has ended is only delivered:
@@ -75,7 +77,7 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     let Memo {
         out: known,
         mut allow_hosts,
-        apart,
+        kept_local,
         recording,
     } = Memo::load(&context.settings, id)?.unwrap_or_default();
     let is_asked = |out: &Destination| {
@@ -89,8 +91,8 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     }
     allow_hosts.retain(|host| !flags.allow_hosts.contains(host));
     allow_hosts.extend(flags.allow_hosts);
-    let (workshop, _model) = open(&context, &allow_hosts, recording.clone()).await?;
-    let runs = workshop.node.runs();
+    let (workers, _model) = open(&context, &allow_hosts, recording.clone()).await?;
+    let runs = workers.node.runs();
     let run = runs.run(id).await?;
     if caps.model.is_some() || caps.fresh {
         run.require_unfinished().map_err(CommandError::refused)?;
@@ -98,7 +100,7 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     let mut signals = None;
     let from = runs.event_count(id).await?;
     if !run.status.is_final() {
-        workshop
+        workers
             .prepare(&runs.job_on_resume(id, &caps).await?)
             .await?;
         signals = Some(Signals::listen()?);
@@ -111,18 +113,18 @@ pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFla
     let memo = Memo {
         out,
         allow_hosts,
-        apart,
+        kept_local,
         recording,
     };
     memo.save(&context.settings, id)?;
     if let Some(signals) = &mut signals {
-        announce(&workshop, id).await?;
+        announce(&workers, id).await?;
         runs.republish(id).await?;
-        workshop.carry_out(id, from, signals).await?;
+        workers.carry_out(id, from, signals).await?;
     } else {
-        workshop.node.courier.flush(id).await?;
+        workers.node.courier.flush(id).await?;
     }
-    conclude(&context, &workshop, runs.detail(id).await?, memo).await
+    conclude(&context, &workers, runs.detail(id).await?, memo).await
 }
 
 async fn open(
@@ -179,12 +181,9 @@ pub async fn announce(LocalWorkers { node }: &LocalWorkers, id: &RunId) -> Resul
             "The price of {model} is unknown, so only the cap on tokens bounds what it spends."
         ));
     }
-    node.runs()
-        .detail(id)
-        .await?
-        .criteria
-        .into_iter()
-        .for_each(note);
+    if let Some(criteria) = node.runs().detail(id).await?.criteria {
+        note(criteria);
+    }
     if job_record.confidential {
         let hosts = &node.settings.egress.allow_hosts;
         let hosts = if hosts.is_empty() {

@@ -14,7 +14,11 @@ fn stuck_and_studied(request: &Request) -> Answer {
         .split_once(": mode solo")
         .and_then(|(before, _)| before.split_whitespace().last());
     let cite = |turn: usize| json!([{"run": run, "step": "build-1", "turn": turn}]);
-    let finding = |turn| json!({"findings": [{"problem": "It loops.", "turns": cite(turn), "remedy": "Look first."}]});
+    let finding = |turn| {
+        json!({
+            "findings": [{"problem": "It loops.", "turns": cite(turn), "remedy": "Look first."}],
+        })
+    };
     let cause = |variant: Value| {
         let advice = json!({"generator": "List a folder before you read from it."});
         json!({"causes": [{"title": "Blind retries", "explanation": "It never looked.", "turns": cite(2),

@@ -45,7 +45,12 @@ fn judge(request: &Request) -> Answer {
     let result = |(number, seen): (usize, String)| {
         let criterion = format!("C{number}");
         let evidence = [format!("ev{number}")];
-        json!({"criterion": criterion, "passed": seen.contains("found"), "note": "Looked.", "evidence": evidence})
+        json!({
+            "criterion": criterion,
+            "passed": seen.contains("found"),
+            "note": "Looked.",
+            "evidence": evidence,
+        })
     };
     let results: Vec<Value> = (1..=asked)
         .zip(request.last_results())
@@ -142,13 +147,13 @@ async fn an_experiment_pauses_at_its_cap_goes_on_with_a_higher_one_and_is_graded
 }
 
 #[tokio::test]
-async fn a_grader_that_judges_nothing_is_an_error_and_repeating_the_command_grades_the_same_app_again()
- {
+async fn a_grader_that_judges_nothing_is_an_error_and_a_repeat_grades_the_same_app_again() {
     static IS_MUTE: AtomicBool = AtomicBool::new(true);
     let machine = with_experiment(|request| {
-        match request.step().starts_with("evaluate-1") && IS_MUTE.load(Ordering::SeqCst) {
-            true => Answer::text("Hm."),
-            false => team(request),
+        if request.step().starts_with("evaluate-1") && IS_MUTE.load(Ordering::SeqCst) {
+            Answer::text("Hm.")
+        } else {
+            team(request)
         }
     });
     let machine = machine.await;
@@ -176,9 +181,12 @@ async fn a_grader_that_judges_nothing_is_an_error_and_repeating_the_command_grad
 
 #[tokio::test]
 async fn an_interrupted_experiment_keeps_its_results_however_its_path_is_typed() {
-    let machine = with_experiment(|request| match request.system().contains("Be idle") {
-        true => Answer::later(std::future::pending()),
-        false => team(request),
+    let machine = with_experiment(|request| {
+        if request.system().contains("Be idle") {
+            Answer::later(std::future::pending())
+        } else {
+            team(request)
+        }
     });
     let machine = machine.await;
     machine.write("lab/app/README.md", "An app");

@@ -24,7 +24,10 @@ async fn delivering(token: &str) -> (Machine, GitServer) {
 fn set_token(machine: &Machine, server: &GitServer, token: &str) {
     let settings = json!({
         "egress": {"allow_hosts": [server.http.host]},
-        "courier": {"retry_after": "50ms", "tenants": {"default": {"remotes": [server.http.url("/private/*")]}}},
+        "courier": {
+            "retry_after": "50ms",
+            "tenants": {"default": {"remotes": [server.http.url("/private/*")]}},
+        },
         "git": {"credentials": {"forge": {"host": server.http.url(""), "token": token}}},
     });
     machine.write("settings.json", settings.to_string());

@@ -9,7 +9,15 @@ use crate::machine::{KEY, Machine, SOLO, id_of, two_files};
 fn rival_tracks(request: &Request) -> Answer {
     let criteria =
         ["a", "b", "c"].map(|name| json!({"text": format!("It has {name}"), "interface": false}));
-    let track = |id, after: &[&str]| json!({"id": id, "title": id, "goal": id, "criteria": [id], "depends_on": after});
+    let track = |id, after: &[&str]| {
+        json!({
+            "id": id,
+            "title": id,
+            "goal": id,
+            "criteria": [id],
+            "depends_on": after,
+        })
+    };
     let tracks = [track("C1", &[]), track("C2", &["C1"]), track("C3", &["C1"])];
     match (request.step().as_str(), request.turn()) {
         ("plan", _) => Answer::call(

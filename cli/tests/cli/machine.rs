@@ -89,11 +89,13 @@ impl Machine {
     pub async fn gated() -> (Self, Gate) {
         let gate = Gate::default();
         let open = gate.0.clone();
-        let script =
-            move |request: &Request| match request.turn() == 1 && !open.load(Ordering::SeqCst) {
-                true => Answer::later(std::future::pending()),
-                false => two_files(request),
-            };
+        let script = move |request: &Request| {
+            if request.turn() == 1 && !open.load(Ordering::SeqCst) {
+                Answer::later(std::future::pending())
+            } else {
+                two_files(request)
+            }
+        };
         (Self::new(script).await, gate)
     }
 

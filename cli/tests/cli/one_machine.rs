@@ -172,11 +172,13 @@ async fn the_cap_pauses_a_run_until_it_is_raised() {
 #[tokio::test]
 async fn a_pause_that_ends_by_itself_is_waited_out() {
     let first = std::sync::atomic::AtomicBool::new(true);
-    let script =
-        move |request: &Request| match first.swap(false, std::sync::atomic::Ordering::SeqCst) {
-            true => Answer::out_of_quota(),
-            false => two_files(request),
-        };
+    let script = move |request: &Request| {
+        if first.swap(false, std::sync::atomic::Ordering::SeqCst) {
+            Answer::out_of_quota()
+        } else {
+            two_files(request)
+        }
+    };
     let mut machine = Machine::new(script).await;
     machine.set("TRIYOKE_AGENT__OUTAGE_PAUSE", "3s");
     machine

@@ -133,8 +133,7 @@ async fn gives_every_turn(machine: &Machine, id: &str, out: &str) {
 }
 
 #[tokio::test]
-async fn a_build_that_ended_in_error_is_fetched_as_of_its_last_checkpoint_and_without_its_git_folder()
- {
+async fn a_build_that_ended_in_error_is_fetched_from_its_last_checkpoint_without_its_git_folder() {
     let (machine, runs) = with_store().await;
     let id = runs.submit(Job::new("Notes").into()).await.unwrap().id;
     play_step(&claim(&runs, &id).await.unwrap()).await;
@@ -151,7 +150,9 @@ async fn a_build_that_ended_in_error_is_fetched_as_of_its_last_checkpoint_and_wi
         json!({"src/100%25.sh": file(0o4755), "start": {"link": {"target": "src/100%25.sh"}}});
     batch.entry(&json!({"answered": {"files": {"changed": first}}}));
     batch.entry(&json!({"answered": {"files": {"removed": ["draft"], "changed": second}}}));
-    batch.entry(&json!({"answered": {"files": {"changed": {"../beside": file(0o644), ".GIT": file(0o644)}}}}));
+    batch.entry(&json!({
+        "answered": {"files": {"changed": {"../beside": file(0o644), ".GIT": file(0o644)}}},
+    }));
     build.store(batch).await.unwrap();
     build.abandon("the engine is gone").await.unwrap();
 

@@ -45,7 +45,15 @@ fn evaluator(request: &Request) -> Answer {
         return bash("bash greet.sh | grep -x 'hello world !'");
     }
     let passed = request.body().to_string().contains("hello world !\\n");
-    let results = json!([{"criterion": "C1", "passed": passed, "note": "Ran it.", "evidence": ["ev1"], "check": true}]);
+    let results = json!([
+        {
+            "criterion": "C1",
+            "passed": passed,
+            "note": "Ran it.",
+            "evidence": ["ev1"],
+            "check": true,
+        },
+    ]);
     Answer::calls([
         ("record", json!({ "results": results })),
         ("submit", json!({"summary": "Judged"})),

@@ -32,7 +32,11 @@ fn evaluator(request: &Request) -> Answer {
     };
     let criteria: Vec<(String, String)> = criteria.filter_map(parse).collect();
     let look = |word: &str| {
-        let expect = json!({"do": "expect", "text": if word == "lenient" { "harsh" } else { word }, "ms": 200});
+        let expect = json!({
+            "do": "expect",
+            "text": if word == "lenient" { "harsh" } else { word },
+            "ms": 200,
+        });
         (
             "browser",
             json!({"actions": [{"do": "goto", "url": "/"}, expect]}),
@@ -44,7 +48,13 @@ fn evaluator(request: &Request) -> Answer {
     let result = |(index, ((id, word), seen)): (usize, (&(String, String), String))| {
         let passed = word != "harsh" && !seen.contains(") failed");
         let evidence = [format!("ev{}", index + 1)];
-        json!({"criterion": id, "passed": passed, "note": format!("Sought {word}."), "evidence": evidence, "check": true})
+        json!({
+            "criterion": id,
+            "passed": passed,
+            "note": format!("Sought {word}."),
+            "evidence": evidence,
+            "check": true,
+        })
     };
     let results: Vec<Value> = criteria
         .iter()

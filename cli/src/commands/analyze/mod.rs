@@ -12,17 +12,17 @@ use triyoke_runs::{RunDetail, RunView, Submission};
 use triyoke_runtime::Signals;
 use triyoke_tuning::counts::Counts;
 
-use self::report::Report;
+use self::report::AnalysisReport;
 use crate::{
-    context::{Context, Reader},
+    context::Context,
     describe,
     exit::{Exit, Result},
     job_flags::CapFlags,
-    local::{
-        LocalWorkers, Memo, {self},
-    },
+    local::{self, LocalWorkers},
+    memo::Memo,
     out::Out,
     progress,
+    reader::Reader,
     terminal::note,
     transcript,
 };
@@ -78,7 +78,7 @@ impl Analyze {
                 None => None,
             },
         };
-        let mut report = Report::new(counts, analysis);
+        let mut report = AnalysisReport::new(counts, analysis);
         let saved = report.save(self.out.as_deref());
         context.answer(&report, || report.text())?;
         saved.map(|()| {
@@ -133,35 +133,35 @@ impl Analyze {
             progress::follow(&*service, &id, 0).await?;
             return Ok(service.detail(&id).await?);
         }
-        let workshop = LocalWorkers::open(context.settings.clone()).await?;
-        let runs = workshop.node.runs();
+        let workers = LocalWorkers::open(context.settings.clone()).await?;
+        let runs = workers.node.runs();
         let mut signals;
         let id = match start {
             Start::New(submission) => {
                 let admission = runs.admit(*submission).await?;
-                workshop.prepare(admission.job()).await?;
+                workers.prepare(admission.job()).await?;
                 signals = Signals::listen()?;
                 runs.create(admission).await?.id
             }
             Start::Earlier(detail) => {
                 let job = runs.policy().admit(detail.job)?;
-                workshop.prepare(&job).await?;
+                workers.prepare(&job).await?;
                 signals = Signals::listen()?;
                 runs.resume(&detail.run.id, self.caps.into()).await?;
                 detail.run.id
             }
         };
         // An analysis is kept wherever its runs are.
-        if let Some(Memo { apart, .. }) = Memo::load(&context.settings, &self.runs[0])? {
+        if let Some(Memo { kept_local, .. }) = Memo::load(&context.settings, &self.runs[0])? {
             Memo {
-                apart,
+                kept_local,
                 ..Memo::default()
             }
             .save(&context.settings, &id)?;
         }
-        local::announce(&workshop, &id).await?;
+        local::announce(&workers, &id).await?;
         runs.republish(&id).await?;
-        workshop.carry_out(&id, 0, &mut signals).await?;
+        workers.carry_out(&id, 0, &mut signals).await?;
         Ok(runs.detail(&id).await?)
     }
 

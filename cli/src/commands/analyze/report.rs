@@ -9,18 +9,17 @@ use triyoke_runs::{RunDetail, RunView};
 use triyoke_tuning::counts::Counts;
 
 use crate::{
-    describe::{
-        paragraphs, {self},
-    },
+    describe::{self, paragraphs},
     exit::{CommandError, Result},
-    out::{Out, write_files},
+    files::write_files,
+    out::Out,
     terminal::table,
 };
 
 const SHOWN_TURNS: usize = 3;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct AnalysisReport {
     counts: Vec<Counts>,
     /// The run in which the agents worked.
     pub analysis: Option<RunView>,
@@ -35,7 +34,7 @@ struct Ranked {
     variant_file: Option<PathBuf>,
 }
 
-impl Report {
+impl AnalysisReport {
     pub fn new(counts: Vec<Counts>, analysis: Option<RunDetail>) -> Self {
         let (analysis, causes) = analysis
             .map(|detail| (detail.run, detail.artifacts.causes))

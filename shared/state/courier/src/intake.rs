@@ -28,24 +28,24 @@ impl Courier {
         shutdown: CancellationToken,
     ) {
         let mut consumer = self.runs.broker().consume(&Queue::Jobs);
-        let mut in_hand = FuturesUnordered::new();
+        let mut active = FuturesUnordered::new();
         loop {
             tokio::select! {
                 () = shutdown.cancelled() => break,
-                Some(()) = in_hand.next() => {}
-                delivery = consumer.next(), if in_hand.len() < JOBS_AT_ONCE => {
-                    in_hand.push(self.take_in(delivery, &precheck));
+                Some(()) = active.next() => {}
+                delivery = consumer.next(), if active.len() < JOBS_AT_ONCE => {
+                    active.push(self.take_in(delivery, &precheck));
                 }
             }
         }
-        let finishing = async { tokio::join!(consumer.pause(), in_hand.count()) };
+        let finishing = async { tokio::join!(consumer.pause(), active.count()) };
         tokio::select! {
             _ = finishing => {}
             () = grace(&shutdown) => {}
         }
     }
 
-    /// A delivery that is dropped unsettled goes back to the queue.
+    /// Stores or refuses one job. A delivery that is dropped unsettled goes back to the queue.
     async fn take_in(
         &self,
         delivery: Delivery,
@@ -167,7 +167,7 @@ fn correlation_of(message: &Message) -> Option<String> {
     given(&message.correlation_id).or_else(|| given(&message.message_id))
 }
 
-/// Some clients send every property, with the unset ones empty.
+/// The property, unless it is empty. Some clients send every property, with the unset ones empty.
 fn given(property: &Option<String>) -> Option<String> {
     property.clone().filter(|value| !value.is_empty())
 }

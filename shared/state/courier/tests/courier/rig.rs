@@ -86,13 +86,12 @@ impl Rig {
             timing,
             Mask::new(settings.secrets()),
         );
-        let (git, allow_hosts, amqp_url) = Default::default();
         Self {
             runs,
             settings,
-            git,
-            allow_hosts,
-            amqp_url,
+            git: GitSettings::default(),
+            allow_hosts: Vec::new(),
+            amqp_url: String::new(),
             redis: None,
             _folder: folder,
         }

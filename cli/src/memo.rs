@@ -2,9 +2,7 @@
 
 use std::{
     fs,
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 
@@ -23,7 +21,8 @@ pub struct Memo {
     pub out: Option<Destination>,
     pub allow_hosts: Vec<String>,
     /// The run is in this machine's store, though the settings named a server, Redis or RabbitMQ.
-    pub apart: bool,
+    #[serde(rename = "apart")]
+    pub kept_local: bool,
     pub recording: Option<Recording>,
 }
 
@@ -57,7 +56,7 @@ impl Memo {
         }
     }
 
-    /// Replaces the file in one step, so that a killed process never leaves half of it.
+    /// Writes the memo. It replaces the file in one step, so that a killed process never leaves half of it.
     pub fn save(&self, settings: &Settings, id: &RunId) -> Result<()> {
         let Some(path) = path(settings, id) else {
             return Ok(());

@@ -16,7 +16,7 @@ pub fn is_replayed(model: &str) -> bool {
 }
 
 /// Gives every role of `job` the recording as its model.
-pub fn recast(job: &mut Job) {
+pub fn use_in(job: &mut Job) {
     job.model = Some(REPLAYED_MODEL.to_owned());
     for role in [&mut job.planner, &mut job.generator, &mut job.evaluator] {
         role.model = None;
