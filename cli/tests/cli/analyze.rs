@@ -21,8 +21,14 @@ fn stuck_and_studied(request: &Request) -> Answer {
     };
     let cause = |variant: Value| {
         let advice = json!({"generator": "List a folder before you read from it."});
-        json!({"causes": [{"title": "Blind retries", "explanation": "It never looked.", "turns": cite(2),
-            "change": "Have it look.", "variant": variant, "add_to_prompts": advice}]})
+        json!({"causes": [{
+            "title": "Blind retries",
+            "explanation": "It never looked.",
+            "turns": cite(2),
+            "change": "Have it look.",
+            "variant": variant,
+            "add_to_prompts": advice,
+        }]})
     };
     match (request.step().as_str(), request.turn()) {
         ("build-1", _) => Answer::call("bash", json!({"command": "cat missing.txt"})),

@@ -1,7 +1,6 @@
 //! The commits that go into a step's sandboxes, and come out of them.
 
 use bytes::Bytes;
-use futures::future::try_join_all;
 use triyoke_domain::Commit;
 use triyoke_runs::Batch;
 use triyoke_workspace::{Pack, Workspace};
@@ -61,8 +60,7 @@ impl StepContext {
 
     /// The git bundles that hold a commit's history, oldest first.
     pub async fn bundles(&self, commit: Option<&Commit>) -> Result<Vec<Bytes>> {
-        let hashes = commit.iter().flat_map(|commit| &commit.bundles);
-        let reads: Vec<_> = hashes.map(|hash| self.blob(hash)).collect();
-        try_join_all(reads).await
+        let runs = &self.services.runs;
+        Ok(runs.bundles(&self.id().run, commit.as_slice()).await?)
     }
 }
