@@ -52,7 +52,11 @@ fn ask(max_tokens: u64) -> Ask {
 
 /// A conversation in which another model has had a turn.
 fn sample(parts: &[Part]) -> History {
-    let schema = json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
+    let schema = json!({
+        "type": "object",
+        "properties": {"command": {"type": "string"}},
+        "required": ["command"],
+    });
     let mut history = History::new(
         "Be brief.",
         vec![ToolSpec {

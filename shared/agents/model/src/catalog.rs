@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use serde::{Deserialize, Serialize};
 use triyoke_domain::Effort;
 
-use crate::{ModelOverrides, Price, Protocol, models::Provider, price_list::Vendor};
+use crate::{ModelOverrides, Price, Protocol, Thinking, price_list::Vendor, provider::Provider};
 use triyoke_transcript::Usage;
 
 /// What Anthropic charges for inference that is kept to one region, which a workspace can make its default.
@@ -30,18 +30,6 @@ pub struct ModelInfo {
     pub thinking: Thinking,
     pub max_effort: Effort,
     pub images: bool,
-}
-
-/// How a model is told its effort.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Thinking {
-    /// By the level's name.
-    Effort,
-    /// As a number of tokens; only in the `anthropic` protocol.
-    Budget,
-    /// Not at all.
-    None,
 }
 
 /// The sizes that a provider states for one of its models.

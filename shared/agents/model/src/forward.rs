@@ -8,9 +8,7 @@ use crate::{
     Billing, CallError, Model, Protocol, Thinking,
     history::{HIDDEN_PROMPT_TOKENS, IMAGE_TOKENS},
     protocol::anthropic,
-    stream::{
-        within, {self},
-    },
+    stream::{self, within},
 };
 
 const MAX_RESPONSE_BYTES: usize = 32 << 20;

@@ -2,10 +2,8 @@
 
 use std::{
     collections::HashSet,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
-
-use bytes::Bytes;
 
 use crate::{Message, ModelInfo, Part, wire::Wire};
 use triyoke_transcript::{ToolSpec, Undercount, Usage};
@@ -53,15 +51,15 @@ impl History {
         for tool in &tools {
             size.add_text(tool.name.len() + tool.description.len() + tool.schema.to_string().len());
         }
-        let (messages, call_ids, wire) = Default::default();
+
         Self {
             system,
             tools,
-            messages,
-            call_ids,
+            messages: Vec::new(),
+            call_ids: HashSet::new(),
             size,
             counted: None,
-            wire,
+            wire: Mutex::default(),
         }
     }
 
@@ -69,11 +67,9 @@ impl History {
         match &message {
             Message::User { results, parts } => {
                 self.size.text_bytes += results.len() as u64 * FRAMING_BYTES;
-                results
-                    .iter()
-                    .flat_map(|result| &result.parts)
-                    .chain(parts)
-                    .for_each(|part| self.size.add(part));
+                for part in results.iter().flat_map(|result| &result.parts).chain(parts) {
+                    self.size.add(part);
+                }
             }
             Message::Assistant(reply) => {
                 self.size.add_text(reply.text.len());
@@ -141,29 +137,17 @@ impl History {
         &self.call_ids
     }
 
-    /// Text averages four bytes a token. Three times that is beyond what real prompts compress to.
+    /// The sizes, if the provider counted far fewer tokens than were sent. Text averages four bytes a token, and three
+    /// times that is beyond what real prompts compress to.
     pub(crate) fn undercount(&self, usage: &Usage) -> Option<Undercount> {
         let sent = self.size.text_bytes / 4;
         let counted = usage.prompt();
         (sent > 4096 && counted < sent / 3).then_some(Undercount { sent, counted })
     }
 
-    /// The request's members from the tools to the closing brace. Only messages not seen before are encoded.
-    pub(crate) fn encoded(&self, model: &ModelInfo) -> Vec<Bytes> {
-        let mut cached = self.wire.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut wire = cached
-            .take()
-            .filter(|wire| wire.serves(model))
-            .unwrap_or_else(|| {
-                let mut wire = Wire::new(model);
-                model.protocol.open(&mut wire, &self.system, &self.tools);
-                wire
-            });
-        for message in &self.messages[wire.messages..] {
-            model.protocol.append(&mut wire, message);
-            wire.end_message();
-        }
-        cached.insert(wire).chunks()
+    /// The messages as they were last encoded, kept so that none is encoded twice.
+    pub(crate) fn encoded(&self) -> MutexGuard<'_, Option<Wire>> {
+        self.wire.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn tokens(&self, counted: Option<&Counted>, bytes_per_token: u64) -> u64 {

@@ -13,12 +13,11 @@ use triyoke_domain::text::Mask;
 use url::Url;
 
 use crate::{
-    Billing, CallError, CallErrorKind, Effort, History, ModelInfo, Protocol,
+    Ask, Billing, CallError, CallErrorKind, History, ModelInfo, Protocol,
     catalog::Limits,
-    models::Provider,
-    stream::{
-        Timeouts, within, {self},
-    },
+    protocol,
+    provider::Provider,
+    stream::{self, Timeouts, within},
 };
 use triyoke_transcript::Reply;
 
@@ -27,7 +26,7 @@ const MAX_ERROR_BYTES: usize = 1 << 20;
 const VERIFY_TIMEOUT: Duration = Duration::from_secs(30);
 const LIMITS_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Cheap to clone.
+/// The client for one model. Cheap to clone.
 #[derive(Clone)]
 pub struct Model {
     info: Arc<ModelInfo>,
@@ -35,16 +34,6 @@ pub struct Model {
     client: Client,
     base: Url,
     pub(crate) timeouts: Timeouts,
-}
-
-/// What may differ from one call to the next.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ask {
-    /// Thinking included. Lowered to the model's limit.
-    pub max_tokens: u64,
-    pub effort: Effort,
-    /// The same for calls that share a prefix; OpenAI routes by it. May be empty.
-    pub cache_key: String,
 }
 
 impl Model {
@@ -60,7 +49,7 @@ impl Model {
             self.attempt(history, &ask),
         )
         .await;
-        attempt.flatten().map_err(|failure| self.explained(failure))
+        attempt.flatten().map_err(|error| self.explained(error))
     }
 
     /// Proves the key and the model's name with a free call. A server that has no such route passes.
@@ -77,21 +66,21 @@ impl Model {
                 .await
                 .map_err(CallError::transport)?;
             let status = response.status().as_u16();
-            let Err(failure) = accepted(response).await else {
+            let Err(error) = accepted(response).await else {
                 return Ok(());
             };
             let names_model =
-                failure.message.contains(&self.info.name) && !failure.message.contains("/models/");
-            match (status, failure.kind) {
+                error.message.contains(&self.info.name) && !error.message.contains("/models/");
+            match (status, error.kind) {
                 // A key may be allowed to call a model but not to look it up.
-                (401 | 403, _) if failure.message.contains("scope") => Ok(()),
+                (401 | 403, _) if error.message.contains("scope") => Ok(()),
                 (404, _) if names_model => Err(CallError {
-                    message: format!("check the model's name: {}", failure.message),
-                    ..failure
+                    message: format!("check the model's name: {}", error.message),
+                    ..error
                 }),
-                (300..=399, _) => Err(failure),
+                (300..=399, _) => Err(error),
                 (501, _) | (_, CallErrorKind::Invalid) => Ok(()),
-                _ => Err(failure),
+                _ => Err(error),
             }
         };
         let late = || {
@@ -100,10 +89,10 @@ impl Model {
         let outcome = tokio::time::timeout(VERIFY_TIMEOUT, ask)
             .await
             .unwrap_or_else(|_| Err(late()));
-        outcome.map_err(|failure| {
+        outcome.map_err(|error| {
             self.explained(CallError {
                 billing: Billing::None,
-                ..failure
+                ..error
             })
         })
     }
@@ -121,7 +110,7 @@ impl Model {
             .options(&self.info, &ask, history)
             .to_string();
         head.replace_range(head.len() - 1.., ",");
-        let mut chunks = history.encoded(&self.info);
+        let mut chunks = protocol::encode(history, &self.info);
         chunks.insert(0, head.into());
         chunks
     }
@@ -177,23 +166,23 @@ impl Model {
         Mask::of_any_length(self.provider.secrets()).with_placeholder("[key]")
     }
 
-    pub(crate) fn explained(&self, mut failure: CallError) -> CallError {
-        let remedy = match failure.kind {
+    pub(crate) fn explained(&self, mut error: CallError) -> CallError {
+        let remedy = match error.kind {
             CallErrorKind::Auth => format!(" refused the key; check {}", self.provider.key_env),
             CallErrorKind::Quota => {
                 " is out of quota; add credit or raise the limit at the provider".into()
             }
-            CallErrorKind::Invalid if failure.message.contains("image") => {
+            CallErrorKind::Invalid if error.message.contains("image") => {
                 " refused an image; if it cannot see, set images = false in its overrides".into()
             }
-            CallErrorKind::Refused if failure.message.contains("content filtering") => {
+            CallErrorKind::Refused if error.message.contains("content filtering") => {
                 " blocked its own reply, as it does for licence texts; steer the run away from them"
                     .into()
             }
             _ => String::new(),
         };
-        failure.message = format!("{}{remedy}: {}", self.info.id(), failure.message);
-        failure.cleaned(&self.mask())
+        error.message = format!("{}{remedy}: {}", self.info.id(), error.message);
+        error.cleaned(&self.mask())
     }
 
     async fn attempt(&self, history: &History, ask: &Ask) -> Result<Reply, CallError> {
@@ -210,9 +199,9 @@ impl Model {
         let mut decoder = self.info.protocol.decoder(self.limited(ask.max_tokens));
         let decoded = stream::decode(&mut body, &mut *decoder, self.timeouts).await;
         let output = decoded.and_then(|()| decoder.finish(history.call_ids()));
-        let output = output.map_err(|failure| CallError {
-            billing: decoder.billing().unwrap_or(failure.billing),
-            ..failure
+        let output = output.map_err(|error| CallError {
+            billing: decoder.billing().unwrap_or(error.billing),
+            ..error
         })?;
         // A connection is reused only once its body has been read to the end.
         tokio::spawn(tokio::time::timeout(Duration::from_secs(1), async move {

@@ -2,58 +2,18 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use reqwest::{Client, redirect::Policy};
-use secrecy::{ExposeSecret, SecretString};
-use triyoke_domain::is_loopback;
-use url::Url;
+use secrecy::ExposeSecret;
 
 use crate::{
-    Model, ModelInfo, ModelOverrides, ModelSettings, Protocol, ProviderSettings, catalog::Limits,
-    price_list::Vendor, stream::Timeouts,
+    Model, ModelInfo, ModelOverrides, ModelSettings, SetupError,
+    catalog::Limits,
+    provider::{BUILT_IN, Provider},
+    stream::Timeouts,
 };
-
-/// Name, protocol, base URL, and whether it is hosted. A hosted one needs a key, which is in `<NAME>_API_KEY`.
-const BUILT_IN: [(&str, Protocol, &str, bool); 7] = [
-    (
-        "anthropic",
-        Protocol::Anthropic,
-        "https://api.anthropic.com",
-        true,
-    ),
-    (
-        "openai",
-        Protocol::Responses,
-        "https://api.openai.com/v1",
-        true,
-    ),
-    (
-        "openrouter",
-        Protocol::Chat,
-        "https://openrouter.ai/api/v1",
-        true,
-    ),
-    (
-        "gemini",
-        Protocol::Chat,
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        true,
-    ),
-    ("ollama", Protocol::Chat, "http://127.0.0.1:11434/v1", false),
-    ("vllm", Protocol::Chat, "http://127.0.0.1:8000/v1", false),
-    (
-        "llamacpp",
-        Protocol::Chat,
-        "http://127.0.0.1:8080/v1",
-        false,
-    ),
-];
-
-/// A shorter key is a placeholder such as `none`; masking it would damage ordinary text.
-const SHORTEST_SECRET: usize = 8;
 
 /// Every provider that the operator allows. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -63,48 +23,6 @@ pub struct Models {
     /// What providers have said of their models, by `provider/name`.
     stated: Arc<Mutex<HashMap<String, Limits>>>,
     timeouts: Timeouts,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error(
-        "{0:?} does not name a model; write it as PROVIDER/NAME, such as anthropic/claude-opus-5-5"
-    )]
-    Name(String),
-    #[error(
-        "unknown provider {name:?}; use one of {known}, or add it under `providers` in the model settings"
-    )]
-    UnknownProvider { name: String, known: String },
-    #[error("no API key for {provider}; set {variable}")]
-    MissingKey { provider: String, variable: String },
-    #[error("{0} holds a space or a character that no API key has; set it to the key alone")]
-    BadKey(String),
-    #[error(
-        "provider {0} has no usable base URL; set its base_url, or its BASE_URL variable, to an http(s) URL"
-    )]
-    BaseUrl(String),
-    #[error(
-        "the overrides for {0} are out of range; prices must not be negative, nor factors below 1, nor sizes 0"
-    )]
-    Overrides(String),
-    #[error("the model settings idle_timeout, ping_timeout and deadline must each be above zero")]
-    Timeouts,
-    #[error("cannot set up HTTPS; check the system's CA certificates and proxy variables: {0}")]
-    Http(reqwest::Error),
-}
-
-#[derive(Debug)]
-pub(crate) struct Provider {
-    pub name: String,
-    pub key: Option<SecretString>,
-    pub key_env: String,
-    pub protocol: Protocol,
-    pub self_hosted: bool,
-    /// It may hold a password.
-    base_url: SecretString,
-    needs_key: bool,
-    /// Built on first use, because loading the CA certificates is slow.
-    client: OnceLock<Client>,
 }
 
 impl Models {
@@ -129,7 +47,7 @@ impl Models {
         let mut providers = BTreeMap::new();
         for name in BUILT_IN
             .iter()
-            .map(|entry| entry.0)
+            .map(|entry| entry.name)
             .chain(settings.providers.keys().map(String::as_str))
         {
             let given = settings.providers.get(name).cloned().unwrap_or_default();
@@ -252,92 +170,5 @@ impl Models {
             .expect("no holder panics")
             .get(id)
             .copied()
-    }
-}
-
-impl Provider {
-    pub fn secrets(&self) -> Vec<String> {
-        let key = self.key.as_ref().map(|key| key.expose_secret().to_owned());
-        let password = self
-            .base()
-            .and_then(|url| url.password().map(str::to_owned));
-        key.into_iter()
-            .chain(password)
-            .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            .collect()
-    }
-
-    /// Whose prices apply: the vendor at the base URL, or else the one that the provider is named after.
-    pub fn vendor(&self) -> Option<&'static Vendor> {
-        if self.self_hosted {
-            return None;
-        }
-        self.base()
-            .and_then(|url| Vendor::at(url.host_str()?))
-            .or_else(|| Vendor::named(&self.name))
-    }
-
-    fn new(
-        name: &str,
-        given: ProviderSettings,
-        env: &impl Fn(&str) -> Option<String>,
-    ) -> Result<Self, SetupError> {
-        let built_in = BUILT_IN.iter().find(|entry| entry.0 == name);
-        let prefix = name.to_uppercase().replace('-', "_");
-        let from_env = matches!(name, "anthropic" | "openai")
-            .then(|| env(&format!("{prefix}_BASE_URL")))
-            .flatten();
-        let base_url = from_env
-            .or(given.base_url)
-            .or(built_in.map(|entry| entry.2.into()));
-        let needs_key = given.key_env.is_some() || built_in.is_some_and(|entry| entry.3);
-        let key_env = given.key_env.unwrap_or_else(|| format!("{prefix}_API_KEY"));
-        Ok(Self {
-            name: name.to_owned(),
-            self_hosted: given
-                .self_hosted
-                .unwrap_or(built_in.is_some_and(|entry| !entry.3)),
-            key: env(&key_env).map(Into::into),
-            key_env,
-            protocol: given
-                .protocol
-                .or(built_in.map(|entry| entry.1))
-                .unwrap_or(Protocol::Chat),
-            base_url: base_url
-                .ok_or_else(|| SetupError::BaseUrl(name.into()))?
-                .into(),
-            needs_key,
-            client: OnceLock::new(),
-        })
-    }
-
-    /// The URL under which `models` and the protocol's route lie.
-    fn base(&self) -> Option<Url> {
-        let mut url = Url::parse(self.base_url.expose_secret()).ok()?;
-        let mut path = url.path().trim_end_matches('/').to_owned();
-        if self.protocol == Protocol::Anthropic && !path.ends_with("/v1") {
-            path.push_str("/v1");
-        }
-        url.set_path(&path);
-        matches!(url.scheme(), "http" | "https").then_some(url)
-    }
-
-    fn client(&self, base: &Url) -> Result<Client, SetupError> {
-        if let Some(client) = self.client.get() {
-            return Ok(client.clone());
-        }
-        // A redirect would carry `x-api-key` to another host.
-        let mut builder = Client::builder()
-            .redirect(Policy::none())
-            .connect_timeout(Duration::from_secs(30))
-            .user_agent(concat!("triyoke/", env!("CARGO_PKG_VERSION")));
-        if is_loopback(base) {
-            builder = builder.no_proxy();
-            if base.scheme() == "http" {
-                builder = builder.tls_certs_only([]);
-            }
-        }
-        let client = builder.build().map_err(SetupError::Http)?;
-        Ok(self.client.get_or_init(|| client).clone())
     }
 }

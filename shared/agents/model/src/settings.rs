@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effort, Price, Protocol, Thinking};
+use crate::{Effort, Price};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,6 +50,30 @@ pub struct ModelOverrides {
     pub max_effort: Option<Effort>,
     /// Whether the model can see images.
     pub images: Option<bool>,
+}
+
+/// The wire protocol that a provider speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    /// Anthropic Messages.
+    Anthropic,
+    /// OpenAI Responses.
+    Responses,
+    /// Chat Completions.
+    Chat,
+}
+
+/// How a model is told its effort.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Thinking {
+    /// By the level's name.
+    Effort,
+    /// As a number of tokens; only in the `anthropic` protocol.
+    Budget,
+    /// Not at all.
+    None,
 }
 
 impl Default for ModelSettings {

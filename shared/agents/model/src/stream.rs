@@ -162,9 +162,17 @@ mod tests {
         let chunk = |delta| json!({"choices": [{"delta": delta}]});
         match protocol {
             Protocol::Anthropic => vec![
-                json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
+                json!({
+                    "type": "content_block_start",
+                    "index": 0,
+                    "content_block": {"type": "text", "text": ""},
+                }),
                 delta(0, json!({"type": "text_delta", "text": text})),
-                json!({"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use", "name": "f"}}),
+                json!({
+                    "type": "content_block_start",
+                    "index": 1,
+                    "content_block": {"type": "tool_use", "name": "f"},
+                }),
                 delta(1, json!({"type": "input_json_delta", "partial_json": head})),
                 json!({"type": "from_the_future"}),
                 delta(1, json!({"type": "input_json_delta", "partial_json": tail})),
@@ -178,9 +186,9 @@ mod tests {
             ],
             Protocol::Chat => vec![
                 chunk(json!({"content": text})),
-                chunk(
-                    json!({"tool_calls": [{"index": 0, "function": {"name": "f", "arguments": head}}]}),
-                ),
+                chunk(json!({
+                    "tool_calls": [{"index": 0, "function": {"name": "f", "arguments": head}}],
+                })),
                 chunk(json!({"tool_calls": [{"index": 0, "function": {"arguments": tail}}]})),
                 json!({"choices": [{"finish_reason": "tool_calls"}]}),
             ],
@@ -237,7 +245,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn any_chunking_gives_the_same_reply(
@@ -248,7 +260,10 @@ mod tests {
         }
 
         #[test]
-        fn a_stream_cut_anywhere_gives_no_reply(protocol in protocols(), cut in any::<prop::sample::Index>()) {
+        fn a_stream_cut_anywhere_gives_no_reply(
+            protocol in protocols(),
+            cut in any::<prop::sample::Index>(),
+        ) {
             let body = framed(&events(protocol, "héllo"), "\n");
             prop_assert!(read(protocol, body.slice(..cut.index(body.len())), &[7]).is_err());
         }

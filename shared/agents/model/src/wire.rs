@@ -38,17 +38,16 @@ struct SharedText(Arc<str>);
 
 impl Wire {
     pub fn new(model: &ModelInfo) -> Self {
-        let (sealed, open, marks) = Default::default();
         let is_gemini = model.provider == "gemini";
         Self {
             origin: model.origin(),
             images: model.images,
-            sealed,
+            sealed: Vec::new(),
             sealed_len: 0,
-            open,
+            open: Vec::new(),
             is_gemini,
             messages: 0,
-            marks,
+            marks: Marks::default(),
         }
     }
 

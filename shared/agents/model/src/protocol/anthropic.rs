@@ -9,7 +9,9 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Flow, Output, extend, output::billed, parse, result_parts, string, unfinished,
+    decoder::{Decoder, Flow, extend, parse, string, unfinished},
+    output::{Output, billed},
+    parts::result_parts,
 };
 use crate::{Ask, Billing, CallError, Effort, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
@@ -103,7 +105,14 @@ pub(super) fn assistant(wire: &mut Wire, blocks: &str) {
 }
 
 pub(super) fn rebuilt(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
-    let call = |call: &ToolCall| json!({"type": "tool_use", "id": call_id(&call.id), "name": call.name, "input": call.input});
+    let call = |call: &ToolCall| {
+        json!({
+            "type": "tool_use",
+            "id": call_id(&call.id),
+            "name": call.name,
+            "input": call.input,
+        })
+    };
     text.map(|text| json!({"type": "text", "text": text}))
         .into_iter()
         .chain(calls.iter().map(call))

@@ -5,9 +5,9 @@ use std::{borrow::Cow, collections::HashSet, mem};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Flow, Output, extend,
-    output::{billed, inclusive_usage, replayable},
-    parse, plain, result_parts, string, text, unfinished,
+    decoder::{Decoder, Flow, extend, parse, string, unfinished},
+    output::{Output, billed, inclusive_usage, replayable},
+    parts::{plain, result_parts, text},
 };
 use crate::{Ask, Billing, CallError, History, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
@@ -80,7 +80,7 @@ pub(super) fn open(wire: &mut Wire, system: Option<&str>) {
     }
 }
 
-/// A tool message holds only text, so its images follow in a user message.
+/// Writes results and user text. A tool message holds only text, so its images follow in a user message.
 pub(super) fn user<'a>(wire: &mut Wire, results: &'a [ToolResult], parts: Vec<Cow<'a, Part>>) {
     let mut following = Vec::new();
     for result in results {
@@ -223,7 +223,8 @@ impl Events {
         }
     }
 
-    /// Some servers give every call index 0, or none, or the same id; so neither alone tells calls apart.
+    /// Adds a fragment to the call that it belongs to. Some servers give every call index 0, or none, or the same id;
+    /// so neither alone tells calls apart.
     fn add_call(&mut self, fragment: &Value) {
         let index = fragment["index"].as_u64();
         let id = string(&fragment["id"]);
@@ -288,7 +289,11 @@ fn usage(counts: &Value) -> Option<Usage> {
 }
 
 fn function(call: &ToolCall, written: &str) -> Value {
-    json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": replayable(call, written)}})
+    json!({
+        "id": call.id,
+        "type": "function",
+        "function": {"name": call.name, "arguments": replayable(call, written)},
+    })
 }
 
 fn message(text: &str, calls: Vec<Value>) -> Value {

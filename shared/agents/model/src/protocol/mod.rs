@@ -2,50 +2,25 @@
 
 pub(crate) mod anthropic;
 mod chat;
+mod decoder;
 mod output;
+mod parts;
 mod responses;
 
-use std::{borrow::Cow, collections::HashSet};
+use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use bytes::Bytes;
 use serde_json::Value;
-
-use crate::{Ask, Billing, CallError, History, Message, ModelInfo, Part, ToolResult, wire::Wire};
-use output::Output;
 use triyoke_transcript::ToolSpec;
+
+pub(crate) use self::decoder::{Decoder, Flow};
+use self::parts::text;
+use crate::{Ask, History, Message, ModelInfo, Protocol, wire::Wire};
 
 /// Providers refuse a blank message, so these stand in for one.
 const EMPTY_REPLY: &str = "(no reply)";
-const EMPTY_RESULT: &str = "(no output)";
+
 const EMPTY_MESSAGE: &str = "Continue.";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Protocol {
-    /// Anthropic Messages.
-    Anthropic,
-    /// OpenAI Responses.
-    Responses,
-    /// Chat Completions.
-    Chat,
-}
-
-/// Builds a reply from the data of a stream's events.
-pub(crate) trait Decoder: Send {
-    fn event(&mut self, data: &str) -> Result<Flow, CallError>;
-
-    /// Fails unless the reply is complete. `taken` holds the call ids of earlier turns.
-    fn finish(&mut self, taken: &HashSet<String>) -> Result<Output, CallError>;
-
-    /// What the call cost, if the stream has shown that.
-    fn billing(&self) -> Option<Billing>;
-}
-
-pub(crate) enum Flow {
-    Waiting,
-    Moved,
-    Complete,
-}
 
 impl Protocol {
     pub(crate) fn route(self) -> &'static [&'static str] {
@@ -66,7 +41,7 @@ impl Protocol {
     }
 
     /// Writes the tools and the system prompt, and opens the list of messages.
-    pub(crate) fn open(self, wire: &mut Wire, system: &str, tools: &[ToolSpec]) {
+    fn open(self, wire: &mut Wire, system: &str, tools: &[ToolSpec]) {
         let system = Some(system).filter(|system| !system.trim().is_empty());
         if !tools.is_empty() {
             wire.raw(r#""tools":["#);
@@ -86,7 +61,7 @@ impl Protocol {
         }
     }
 
-    pub(crate) fn append(self, wire: &mut Wire, message: &Message) {
+    fn append(self, wire: &mut Wire, message: &Message) {
         match message {
             Message::User { results, parts } => {
                 let mut parts = wire.sendable(parts);
@@ -126,51 +101,22 @@ impl Protocol {
     }
 }
 
-fn text(text: &str) -> Cow<'static, Part> {
-    Cow::Owned(Part::Text(text.into()))
-}
-
-/// A result's parts, never none. `flag_error` is for protocols that have no field to say so.
-fn result_parts<'a>(wire: &Wire, result: &'a ToolResult, flag_error: bool) -> Vec<Cow<'a, Part>> {
-    let mut parts = wire.sendable(&result.parts);
-    if parts.is_empty() {
-        parts.push(text(EMPTY_RESULT));
+/// The request's members from the tools to the closing brace. Only messages not seen before are encoded.
+pub(crate) fn encode(history: &History, model: &ModelInfo) -> Vec<Bytes> {
+    let mut cached = history.encoded();
+    let mut wire = match cached.take() {
+        Some(wire) if wire.serves(model) => wire,
+        _ => {
+            let mut wire = Wire::new(model);
+            model
+                .protocol
+                .open(&mut wire, history.system(), history.tools());
+            wire
+        }
+    };
+    for message in &history.messages()[wire.messages..] {
+        model.protocol.append(&mut wire, message);
+        wire.end_message();
     }
-    if flag_error && result.is_error {
-        parts.insert(0, text("Error:"));
-    }
-    parts
-}
-
-/// The parts as one string, if all of them are text. Small servers accept nothing else.
-fn plain(parts: &[Cow<Part>]) -> Option<String> {
-    let texts = parts.iter().map(|part| match &**part {
-        Part::Text(text) => Some(text.as_str()),
-        Part::Image(_) => None,
-    });
-    Some(texts.collect::<Option<Vec<_>>>()?.join("\n\n"))
-}
-
-/// An event, which is always an object.
-fn parse(data: &str) -> Result<Value, CallError> {
-    let object = serde_json::from_str(data)
-        .map_err(|error| CallError::broken(format!("unreadable event: {error}")))?;
-    Ok(Value::Object(object))
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// Adds a streamed fragment to a string.
-fn extend(whole: &mut Value, fragment: &Value) {
-    match (whole, fragment) {
-        (Value::String(whole), Value::String(fragment)) => whole.push_str(fragment),
-        (whole, Value::String(_)) => *whole = fragment.clone(),
-        _ => {}
-    }
-}
-
-fn unfinished() -> CallError {
-    CallError::broken("the stream ended before the reply was complete")
+    cached.insert(wire).chunks()
 }

@@ -5,9 +5,9 @@ use std::{borrow::Cow, collections::HashSet, mem};
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Flow, Output,
-    output::{billed, inclusive_usage, replayable},
-    parse, plain, result_parts, string, unfinished,
+    decoder::{Decoder, Flow, parse, string, unfinished},
+    output::{Output, billed, inclusive_usage, replayable},
+    parts::{plain, result_parts},
 };
 use crate::{Ask, Billing, CallError, ModelInfo, Part, Thinking, ToolResult, wire::Wire};
 use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
@@ -21,7 +21,12 @@ pub(super) struct Events {
 }
 
 pub(super) fn options(model: &ModelInfo, ask: &Ask) -> Value {
-    let mut options = json!({"model": model.name, "max_output_tokens": ask.max_tokens, "stream": true, "store": false});
+    let mut options = json!({
+        "model": model.name,
+        "max_output_tokens": ask.max_tokens,
+        "stream": true,
+        "store": false,
+    });
     if model.thinking != Thinking::None {
         options["reasoning"] = json!({"effort": ask.effort});
         options["include"] = json!(["reasoning.encrypted_content"]);
@@ -32,7 +37,7 @@ pub(super) fn options(model: &ModelInfo, ask: &Ask) -> Value {
     options
 }
 
-/// Left out, `strict` would make every optional argument required.
+/// Writes one tool's definition. Left out, `strict` would make every optional argument required.
 pub(super) fn tool(
     wire: &mut Wire,
     ToolSpec {
@@ -41,7 +46,13 @@ pub(super) fn tool(
         schema,
     }: &ToolSpec,
 ) {
-    let tool = json!({"type": "function", "name": name, "description": description, "parameters": schema, "strict": false});
+    let tool = json!({
+        "type": "function",
+        "name": name,
+        "description": description,
+        "parameters": schema,
+        "strict": false,
+    });
     wire.item("").value(&tool);
 }
 
@@ -74,7 +85,14 @@ pub(super) fn user(wire: &mut Wire, results: &[ToolResult], parts: &[Cow<Part>])
 
 pub(super) fn rebuilt(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
     let message = text.map(|text| json!({"type": "message", "role": "assistant", "content": text}));
-    let call = |call: &ToolCall| json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.input.to_string()});
+    let call = |call: &ToolCall| {
+        json!({
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.input.to_string(),
+        })
+    };
     message.into_iter().chain(calls.iter().map(call)).collect()
 }
 

@@ -134,7 +134,13 @@ async fn a_blank_block_goes_back_only_where_it_parts_two_thoughts() {
         &blank,
         &json!({"type": "text", "text": "Hi"}),
     ];
-    let start = |(index, block)| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let start = |(index, block)| {
+        json!({
+            "type": "content_block_start",
+            "index": index,
+            "content_block": block,
+        })
+    };
     let mut events: Vec<Value> = blocks.iter().enumerate().map(start).collect();
     events.extend([
         json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),

@@ -27,7 +27,10 @@ fn created() -> Value {
 }
 
 fn limited(message: &str) -> Value {
-    json!({"type": "error", "error": {"type": "tokens", "code": "rate_limit_exceeded", "message": message}})
+    json!({
+        "type": "error",
+        "error": {"type": "tokens", "code": "rate_limit_exceeded", "message": message},
+    })
 }
 
 fn started(usage: Value) -> Value {
@@ -38,7 +41,11 @@ fn started(usage: Value) -> Value {
 async fn a_rate_limit_before_any_output_is_free_and_keeps_its_stated_wait() {
     let error = json!({"code": "rate_limit_exceeded", "message": "Please try again in 6m0s."});
     let zeros = json!({"input_tokens": 0, "output_tokens": 0});
-    let with_header = json!({"type": "too_many_requests", "message": "Slow", "headers": {"retry-after-ms": "750"}});
+    let with_header = json!({
+        "type": "too_many_requests",
+        "message": "Slow",
+        "headers": {"retry-after-ms": "750"},
+    });
     let cases = [
         (
             limited("Limit 30000, Used 29000. Please try again in 11.054s. Visit the docs."),
@@ -158,10 +165,16 @@ async fn inference_in_one_region_costs_a_tenth_more_and_stays_within_what_is_res
     let model = offline(OPUS);
     for (region, cost) in [("global", 7000), ("us", 7700)] {
         let events = [
-            started(
-                json!({"input_tokens": 0, "cache_creation_input_tokens": 1000, "inference_geo": region}),
-            ),
-            json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 100}}),
+            started(json!({
+                "input_tokens": 0,
+                "cache_creation_input_tokens": 1000,
+                "inference_geo": region,
+            })),
+            json!({
+                "type": "message_delta",
+                "delta": {"stop_reason": "end_turn"},
+                "usage": {"output_tokens": 100},
+            }),
             json!({"type": "message_stop"}),
         ];
         let usage = streamed(OPUS, &events).await.unwrap().usage.unwrap();
@@ -191,13 +204,26 @@ async fn a_reseller_that_bills_more_than_the_listed_price_is_believed() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn a_stated_wait_is_read_whatever_follows_it(millis in 1..100_000u64, after in "[.,)]?( \\PC{0,20})?") {
+    fn a_stated_wait_is_read_whatever_follows_it(
+        millis in 1..100_000u64,
+        after in "[.,)]?( \\PC{0,20})?",
+    ) {
         let message = format!("Please try again in {}s{after}", millis as f64 / 1000.0);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let failure = runtime.block_on(streamed(GPT, &[limited(&message)])).unwrap_err();
-        prop_assert_eq!(failure.kind, CallErrorKind::RateLimited { retry_after: Some(Duration::from_millis(millis)) });
+        prop_assert_eq!(
+            failure.kind,
+            CallErrorKind::RateLimited {
+                retry_after: Some(Duration::from_millis(millis))
+            }
+        );
     }
 }

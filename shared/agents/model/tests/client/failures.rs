@@ -151,7 +151,9 @@ async fn http_errors_are_classified_and_free() {
             || {
                 Answer::json(
                     400,
-                    json!({"error": {"message": "No", "metadata": {"raw": "Bad thought signature"}}}),
+                    json!({
+                        "error": {"message": "No", "metadata": {"raw": "Bad thought signature"}},
+                    }),
                 )
             },
             Unbound,

@@ -8,7 +8,11 @@ use triyoke_transcript::Usage;
 use crate::support::*;
 
 fn call(extra: Value) -> Result<AppCall, CallError> {
-    let mut body = json!({"model": "dearest", "max_tokens": 9000, "messages": [{"role": "user", "content": "Hi"}]});
+    let mut body = json!({
+        "model": "dearest",
+        "max_tokens": 9000,
+        "messages": [{"role": "user", "content": "Hi"}],
+    });
     body.as_object_mut()
         .unwrap()
         .extend(extra.as_object().unwrap().clone());
@@ -43,7 +47,10 @@ async fn an_app_gets_the_chosen_model_and_limit_and_its_usage_is_counted() {
             })
         );
         let expected = json!({
-            "model": "claude-opus-5-5", "max_tokens": 500, "stream": stream, "cache_control": {"type": "ephemeral"},
+            "model": "claude-opus-5-5",
+            "max_tokens": 500,
+            "stream": stream,
+            "cache_control": {"type": "ephemeral"},
             "messages": [{"role": "user", "content": "Hi"}],
         });
         assert_eq!(server.requests().last().unwrap().body(), &expected);

@@ -32,7 +32,10 @@ fn a_turn_copies_only_the_end_of_a_long_conversation() {
         );
         model.request_body(&history, &ask())
     };
-    let before = (0..200).map(&mut turn).last().unwrap();
+    for number in 0..199 {
+        turn(number);
+    }
+    let before = turn(199);
     let after = turn(200);
     let is_shared = |chunk: &[u8]| {
         before
@@ -114,12 +117,21 @@ fn a_model_without_sight_is_told_that_an_image_was_left_out() {
 #[test]
 fn stored_messages_stay_readable() {
     let stored = json!([
-        {"user": {"parts": [{"text": "Go"}, {"image": {"media_type": "image/png", "data": "AAAA"}}]}},
-        {"assistant": {
-            "text": "", "calls": [{"id": "a", "name": "bash", "input": {}, "malformed": "cut"}], "stop": "truncated",
-            "usage": {"input": 1, "cache_read": 2, "cache_write": 3, "output": 4}, "model": OPUS,
-            "raw": {"origin": "anthropic:anthropic", "items": "{}"},
-        }},
+        {
+            "user": {
+                "parts": [{"text": "Go"}, {"image": {"media_type": "image/png", "data": "AAAA"}}],
+            },
+        },
+        {
+            "assistant": {
+                "text": "",
+                "calls": [{"id": "a", "name": "bash", "input": {}, "malformed": "cut"}],
+                "stop": "truncated",
+                "usage": {"input": 1, "cache_read": 2, "cache_write": 3, "output": 4},
+                "model": OPUS,
+                "raw": {"origin": "anthropic:anthropic", "items": "{}"},
+            },
+        },
         {"user": {"results": [{"call_id": "a", "parts": [], "is_error": true}]}},
     ]);
     let messages: Vec<Message> = serde_json::from_value(stored.clone()).unwrap();
@@ -127,7 +139,12 @@ fn stored_messages_stay_readable() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn any_history_encodes_the_same_turn_by_turn_as_all_at_once(
@@ -139,9 +156,21 @@ let mut stepwise = history();
 let mut at_once = history();
         for (number, (text, times, image)) in turns.into_iter().enumerate() {
             let mut parts = vec![Part::Text(text.repeat(times))];
-            parts.extend(image.then(|| Part::Image(Image { media_type: "image/png".into(), data: text.as_str().into() })));
+            parts.extend(image.then(|| {
+                Part::Image(Image {
+                    media_type: "image/png".into(),
+                    data: text.as_str().into(),
+                })
+            }));
             for history in [&mut stepwise, &mut at_once] {
-                answer(history, &Reply { text: text.clone(), ..calling(format!("c{number}")) }, &parts);
+                answer(
+                    history,
+                    &Reply {
+                        text: text.clone(),
+                        ..calling(format!("c{number}"))
+                    },
+                    &parts,
+                );
             }
             model.request_body(&stepwise, &ask());
         }

@@ -39,7 +39,11 @@ async fn chat(history: &History, deltas: &[Value]) -> Reply {
 }
 
 fn fragment(index: Option<u32>, id: Option<&str>, name: Option<&str>, arguments: Value) -> Value {
-    json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]})
+    json!({
+        "tool_calls": [
+            {"index": index, "id": id, "function": {"name": name, "arguments": arguments}},
+        ],
+    })
 }
 
 fn next_request(id: &str, reply: &Reply, parts: &[Part]) -> Value {
@@ -168,8 +172,17 @@ async fn chat_replays_valid_json_in_place_of_broken_arguments() {
 #[tokio::test]
 async fn chat_echoes_reasoning_and_signatures_and_moves_images_after_the_results() {
     let extra = json!({"google": {"thought_signature": "sig"}});
-    let call = json!({"id": "a", "type": "function", "function": {"name": "bash", "arguments": "{ }"}, "extra_content": extra});
-    let detail = |text, signature| json!([{"type": "reasoning.text", "index": 0, "text": text, "signature": signature}]);
+    let call = json!({
+        "id": "a",
+        "type": "function",
+        "function": {"name": "bash", "arguments": "{ }"},
+        "extra_content": extra,
+    });
+    let detail = |text, signature| {
+        json!([
+            {"type": "reasoning.text", "index": 0, "text": text, "signature": signature},
+        ])
+    };
     let deltas = [
         json!({"reasoning": "Le", "reasoning_details": detail("Le", "")}),
         json!({"reasoning": "t me", "reasoning_details": detail("t me", "s")}),
@@ -179,7 +192,13 @@ async fn chat_echoes_reasoning_and_signatures_and_moves_images_after_the_results
     let details = detail("Let me", "s");
     assert_eq!(
         sent["messages"][2],
-        json!({"role": "assistant", "content": null, "tool_calls": [call], "reasoning": "Let me", "reasoning_details": details})
+        json!({
+            "role": "assistant",
+            "content": null,
+            "tool_calls": [call],
+            "reasoning": "Let me",
+            "reasoning_details": details,
+        })
     );
     assert_eq!(sent["messages"][3]["role"], "tool");
     assert!(
@@ -193,7 +212,12 @@ async fn chat_echoes_reasoning_and_signatures_and_moves_images_after_the_results
 #[tokio::test]
 async fn chat_usage_leaves_cached_tokens_out_of_the_input_and_counts_hidden_thinking() {
     let details = json!({"cached_tokens": 80});
-    let usage = json!({"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 130, "prompt_tokens_details": details});
+    let usage = json!({
+        "prompt_tokens": 100,
+        "completion_tokens": 5,
+        "total_tokens": 130,
+        "prompt_tokens_details": details,
+    });
     let last = json!({"choices": [{"delta": {"content": "hi"}, "finish_reason": "length"}]});
     let reply = streamed(
         LOCAL,
@@ -239,8 +263,19 @@ async fn a_call_written_as_text_is_noticed() {
 async fn responses_items_go_back_verbatim() {
     let items = [
         json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "opaque"}),
-        json!({"type": "message", "role": "assistant", "phase": "commentary", "content": [{"type": "output_text", "text": "On it"}]}),
-        json!({"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "bash", "arguments": "{\"command\": \"ls\"}"}),
+        json!({
+            "type": "message",
+            "role": "assistant",
+            "phase": "commentary",
+            "content": [{"type": "output_text", "text": "On it"}],
+        }),
+        json!({
+            "type": "function_call",
+            "id": "fc_1",
+            "call_id": "c1",
+            "name": "bash",
+            "arguments": "{\"command\": \"ls\"}",
+        }),
     ];
     let mut events = items
         .clone()
@@ -276,7 +311,12 @@ async fn responses_items_go_back_verbatim() {
 #[tokio::test]
 async fn errors_and_early_ends_inside_a_stream_are_classified() {
     let transient = CallErrorKind::Transient { retry_after: None };
-    let failed = |code| json!({"type": "response.failed", "response": {"error": {"code": code, "message": "No"}}});
+    let failed = |code| {
+        json!({
+            "type": "response.failed",
+            "response": {"error": {"code": code, "message": "No"}},
+        })
+    };
     let cases = [
         (GPT, failed("server_error"), transient),
         (GPT, failed("invalid_prompt"), CallErrorKind::Refused),

@@ -138,7 +138,11 @@ fn cost_rounds_up_and_steps_with_long_prompts() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn an_allowance_is_the_largest_that_no_usage_can_overspend(
@@ -153,7 +157,13 @@ let prompt = input + cache_read + cache_write;
         let output = allowance.map_or(0, |allowance| allowance.max_tokens);
         prop_assert!(output == wanted || price.worst_case(prompt, output + 1) > left);
         if let Some(Allowance { worst_case, .. }) = allowance {
-            let cost = price.cost(&Usage { input, cache_read, cache_write, output, ..Usage::default() });
+            let cost = price.cost(&Usage {
+                input,
+                cache_read,
+                cache_write,
+                output,
+                ..Usage::default()
+            });
             prop_assert!(cost <= worst_case && worst_case <= left);
         }
     }
