@@ -12,6 +12,7 @@ pub mod job;
 pub mod modes;
 mod names;
 mod policy;
+mod progress;
 mod rubric;
 mod run;
 mod spec;
@@ -29,11 +30,12 @@ pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKE
 pub use delivery::Delivery;
 pub use event::{Event, EventKind};
 pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode, Variant};
-pub use modes::{Decision, Ending, Progress, Round, decide, decide_after};
+pub use modes::{Decision, decide, decide_after};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{AdmittedJob, DEFAULT_TENANT, Policy, TenantLimits};
+pub use progress::{Progress, Round};
 pub use rubric::{Rubric, RubricLine};
-pub use run::{Cap, IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
+pub use run::{Cap, Ending, IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
 pub use spec::{
     Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints,
 };

@@ -59,7 +59,7 @@ pub struct TenantLimits {
 }
 
 impl Policy {
-    /// Fills in the operator's defaults, so that the run means the same on every worker.
+    /// Holds a job to the policy. It fills in the operator's defaults, so that the run means the same on every worker.
     pub fn admit(&self, mut job: Job) -> Result<AdmittedJob, JobError> {
         job.validate()?;
         if let Some(known) = self.prompt_names {
@@ -112,7 +112,9 @@ impl Policy {
         }
     }
 
-    /// No cap in dollars can hold a hosted model whose price is unknown. So it needs a run that has chosen a cap on
+    /// Refuses a hosted model whose price is unknown, where no cap could hold it.
+    ///
+    /// No cap in dollars can. So it needs a run that has chosen a cap on
     /// tokens, and an operator who has set no cap in dollars.
     ///
     /// `max_tokens` is the run's, which is the operator's where the job named none.

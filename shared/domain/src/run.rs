@@ -5,9 +5,11 @@ use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delivery, Ending, Job, Millis, Mode, Progress, RunId, text::headline};
+use crate::{Delivery, Job, Millis, Mode, Progress, RunId, text::headline};
 
-/// Kept small, because lists read many. The job, the budget and the results are stored beside it.
+/// The record of one run.
+///
+/// It is kept small, because lists read many. The job, the budget and the results are stored beside it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub id: RunId,
@@ -20,8 +22,11 @@ pub struct Run {
     pub reason: Option<String>,
     pub pause: Option<Pause>,
     /// Whether it counts toward its tenant's limit of running runs. Only then are its steps handed out.
-    pub seated: bool,
-    pub tenant_seats: Option<u32>,
+    #[serde(rename = "seated")]
+    pub counts_as_running: bool,
+    /// That limit, as it was at submission.
+    #[serde(rename = "tenant_seats")]
+    pub max_running: Option<u32>,
     pub live_steps: Vec<String>,
     pub rounds: u32,
     pub commit: Option<String>,
@@ -94,6 +99,13 @@ pub enum Cap {
     Shared,
 }
 
+/// The final status of a run, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ending {
+    pub status: Status,
+    pub reason: Option<String>,
+}
+
 /// Work that did not fit in the store.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RoomWanted {
@@ -122,7 +134,7 @@ impl Run {
         id: RunId,
         job: &Job,
         origin: Origin,
-        tenant_seats: Option<u32>,
+        max_running: Option<u32>,
         now: Millis,
     ) -> Self {
         Self {
@@ -135,8 +147,8 @@ impl Run {
             status: Status::Queued,
             reason: None,
             pause: None,
-            seated: false,
-            tenant_seats,
+            counts_as_running: false,
+            max_running,
             live_steps: Vec::new(),
             rounds: 0,
             commit: None,
@@ -178,10 +190,12 @@ impl Run {
 
     pub fn start(&mut self, now: Millis) {
         if self.status == Status::Queued {
-            self.become_(Status::Running, None, now);
+            self.set_status(Status::Running, None, now);
         }
     }
 
+    /// Pauses the run, unless it has a pause already that outranks this one.
+    ///
     /// A pause that only a person can end is never replaced by one that ends by itself, and a wait for
     /// approval is never replaced at all.
     pub fn pause(
@@ -191,15 +205,15 @@ impl Run {
         now: Millis,
     ) -> Result<(), IllegalChange> {
         self.require_unfinished()?;
-        let outranks = |current: &Pause| current.wake_at.is_some() && pause.wake_at.is_none();
-        if pause.kind == PauseKind::Approval || self.pause.as_ref().is_none_or(outranks) {
-            self.become_(Status::Paused, Some(reason), now);
+        let gives_way = |current: &Pause| current.wake_at.is_some() && pause.wake_at.is_none();
+        if pause.kind == PauseKind::Approval || self.pause.as_ref().is_none_or(gives_way) {
+            self.set_status(Status::Paused, Some(reason), now);
             self.pause = Some(pause);
         }
         Ok(())
     }
 
-    /// Does nothing to a run that is not paused, so it is safe to repeat.
+    /// Ends a pause. It does nothing to a run that is not paused, so it is safe to repeat.
     pub fn resume(&mut self, now: Millis) -> Result<(), IllegalChange> {
         self.require_unfinished()?;
         if self.awaits_approval() {
@@ -209,7 +223,7 @@ impl Run {
             )));
         }
         if self.status == Status::Paused {
-            self.become_(Status::Queued, None, now);
+            self.set_status(Status::Queued, None, now);
         }
         Ok(())
     }
@@ -221,14 +235,14 @@ impl Run {
                 self.id, self.status
             )));
         }
-        self.become_(Status::Queued, None, now);
+        self.set_status(Status::Queued, None, now);
         Ok(())
     }
 
-    /// A run ends once.
+    /// Gives the run its final status. A run ends only once.
     pub fn end(&mut self, ending: Ending, now: Millis) -> Result<(), IllegalChange> {
         self.require_unfinished()?;
-        self.become_(ending.status, ending.reason, now);
+        self.set_status(ending.status, ending.reason, now);
         self.finished_at = Some(now);
         self.delivery = self.has_app_to_deliver().then_some(Delivery::Pending);
         Ok(())
@@ -245,21 +259,37 @@ impl Run {
     }
 
     pub fn require_unfinished(&self) -> Result<(), IllegalChange> {
-        match self.status.is_final() {
-            true => Err(IllegalChange(format!(
+        if self.status.is_final() {
+            return Err(IllegalChange(format!(
                 "run {} has already ended as {}",
                 self.id, self.status
-            ))),
-            false => Ok(()),
+            )));
         }
+        Ok(())
     }
 
-    fn become_(&mut self, status: Status, reason: Option<String>, now: Millis) {
+    fn set_status(&mut self, status: Status, reason: Option<String>, now: Millis) {
         self.ran_for = self.running_time(now);
         self.running_since = (status == Status::Running).then_some(now);
         self.status = status;
         self.reason = reason;
         self.pause = None;
+    }
+}
+
+impl Ending {
+    pub fn because(status: Status, reason: impl Into<String>) -> Self {
+        Self {
+            status,
+            reason: Some(reason.into()),
+        }
+    }
+
+    pub(crate) fn of(status: Status) -> Self {
+        Self {
+            status,
+            reason: None,
+        }
     }
 }
 

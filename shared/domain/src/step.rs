@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Millis, Task};
 
-/// Attempts in a row without one completed turn, after which the step is taken for poison.
+/// Attempts in a row without one completed turn, after which the step is given up.
 pub const MAX_ATTEMPTS: u32 = 5;
 
-/// Failed attempts in all, for poison that completes a turn before each time that it strikes.
+/// Failed attempts in all, after which even a step that completes a turn before each failure is given up.
 pub const MAX_FAILURES: u32 = 25;
 
 /// Failed attempts in a row after which a step is kept apart from others like it.
@@ -29,10 +29,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 pub struct Step {
     pub task: Task,
     pub state: StepState,
-    /// Counted before work starts, so that a step which kills its worker is counted too.
+    /// Attempts in a row. Each is counted before work starts, so that a step which kills its worker is counted too.
     pub attempts: u32,
     pub outages: u32,
-    /// Counted apart from `outages`, which are those of Triyoke's own services and the model's provider.
+    /// Outages of hosts that the job or its app uses.
+    /// `outages` are those of Triyoke's own services and the model's provider.
     #[serde(default)]
     pub host_outages: u32,
     #[serde(default)]
@@ -115,7 +116,7 @@ impl Step {
         self.started_at.get_or_insert(now);
     }
 
-    /// A step that moves forward is neither poison nor in an outage. Returns whether anything changed.
+    /// Clears the counts of attempts and outages, since the step has moved forward. Returns whether that changed any.
     pub fn note_progress(&mut self) -> bool {
         let changed = self.attempts > 1 || self.outages > 0 || self.host_outages > 0;
         self.attempts = 1;

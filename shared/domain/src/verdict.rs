@@ -118,6 +118,8 @@ impl Claim {
 }
 
 impl Verdict {
+    /// The verdict on `commit`.
+    ///
     /// The last claim about a criterion stands, so an evaluator's result overrules a red check before it.
     pub fn derive(
         commit: &str,
@@ -176,7 +178,7 @@ impl Verdict {
         }
     }
 
-    /// It passed, or something was found wrong. A pass that was claimed without evidence is neither.
+    /// Whether it passed, or something was found wrong. A pass that was claimed without evidence is neither.
     pub fn is_conclusive(&self) -> bool {
         self.passed
             || self.blocker.is_some()
@@ -190,7 +192,8 @@ impl Verdict {
                 .any(|grade| grade.score.is_some() && !grade.passed())
     }
 
-    /// Nothing was found wrong, but something was left unjudged. That is an evaluator's lapse, and no build mends it.
+    /// Whether nothing was found wrong, but something was left unjudged.
+    /// That is an evaluator's lapse, and no build mends it.
     pub fn is_inconclusive(&self) -> bool {
         !self.passed
             && self.blocker.is_none()

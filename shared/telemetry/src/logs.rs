@@ -2,9 +2,7 @@
 
 use std::{
     fmt::Debug,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
 };
 
 use serde_json::{Map, Value};
@@ -28,6 +26,8 @@ struct JsonLines;
 #[derive(Default)]
 struct Fields(Map<String, Value>);
 
+/// The layer that writes the lines.
+///
 /// The spans that hold ids pass any `RUST_LOG`, so that a warning has them even where `info` is off.
 pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
     let wanted = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(USUAL_FILTER));

@@ -15,7 +15,7 @@ use triyoke_domain::{Role, Spend};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Jobs choose model names, so only this many get series of their own.
+/// How many models get series of their own. Jobs choose the names, so there must be a limit.
 const MAX_MODELS: usize = 32;
 const SECONDS: [f64; 14] = [
     0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 3600.0,
@@ -51,16 +51,19 @@ pub fn text() -> String {
 }
 
 pub fn offer_slots(role: Role, slots: usize) {
-    METRICS.slots.get_or_create(&of(role)).set(slots as i64);
-    METRICS.slots_busy.get_or_create(&of(role)).set(0);
+    METRICS
+        .slots
+        .get_or_create(&role_labels(role))
+        .set(slots as i64);
+    METRICS.slots_busy.get_or_create(&role_labels(role)).set(0);
 }
 
 pub fn step_claimed(role: Role, waited: Duration) -> Busy {
     METRICS
         .queue_wait
-        .get_or_create(&of(role))
+        .get_or_create(&role_labels(role))
         .observe(waited.as_secs_f64());
-    let busy = METRICS.slots_busy.get_or_create_owned(&of(role));
+    let busy = METRICS.slots_busy.get_or_create_owned(&role_labels(role));
     busy.inc();
     Busy(busy)
 }
@@ -68,19 +71,19 @@ pub fn step_claimed(role: Role, waited: Duration) -> Busy {
 pub fn step_ended(role: Role, outcome: &'static str) {
     METRICS
         .steps
-        .get_or_create(&with(&of(role), "outcome", outcome))
+        .get_or_create(&with_label(&role_labels(role), "outcome", outcome))
         .inc();
 }
 
 pub fn takeover(role: Role) {
-    METRICS.takeovers.get_or_create(&of(role)).inc();
+    METRICS.takeovers.get_or_create(&role_labels(role)).inc();
 }
 
 pub fn verdict(passed: bool) {
-    METRICS.verdicts.get_or_create(&result(passed)).inc();
+    METRICS.verdicts.get_or_create(&result_labels(passed)).inc();
 }
 
-/// `caller` is a role, or `app`.
+/// Counts one attempt at a model call. `caller` is a role, or `app`.
 pub fn model_call(
     caller: &'static str,
     model: &str,
@@ -94,7 +97,7 @@ pub fn model_call(
     ];
     METRICS
         .model_calls
-        .get_or_create(&with(&labels, "outcome", outcome))
+        .get_or_create(&with_label(&labels, "outcome", outcome))
         .observe(took.as_secs_f64());
     METRICS
         .cost
@@ -115,15 +118,15 @@ pub fn model_call(
     ] {
         METRICS
             .tokens
-            .get_or_create(&with(&labels, "kind", kind))
+            .get_or_create(&with_label(&labels, "kind", kind))
             .inc_by(count);
     }
 }
 
-/// `tool` must be a name that this program or its operator chose.
+/// Counts one tool call. `tool` must be a name that this program or its operator chose.
 pub fn tool_call(role: Role, tool: &str, failed: bool, took: Duration) {
-    let labels = with(
-        &with(&of(role), "tool", tool),
+    let labels = with_label(
+        &with_label(&role_labels(role), "tool", tool),
         "outcome",
         if failed { "error" } else { "ok" },
     );
@@ -142,69 +145,74 @@ impl Drop for Busy {
 impl Metrics {
     fn new() -> Self {
         let mut registry = Registry::with_prefix("triyoke");
-        let it = &mut registry;
+        let all = &mut registry;
         let timings =
             || Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
         let metrics = Self {
             models: Mutex::default(),
             slots: add(
-                it,
+                all,
                 "slots",
                 "Steps that this process can hold at once",
                 Family::default(),
             ),
-            slots_busy: add(it, "slots_busy", "Steps that it holds", Family::default()),
+            slots_busy: add(all, "slots_busy", "Steps that it holds", Family::default()),
             queue_wait: add(
-                it,
+                all,
                 "queue_wait_seconds",
                 "From queueing a step to claiming it",
                 timings(),
             ),
             steps: add(
-                it,
+                all,
                 "steps",
                 "Attempts at steps, by how they ended",
                 Family::default(),
             ),
             takeovers: add(
-                it,
+                all,
                 "takeovers",
                 "Steps taken back from a silent worker",
                 Family::default(),
             ),
-            verdicts: add(it, "verdicts", "Rounds that were judged", Family::default()),
+            verdicts: add(
+                all,
+                "verdicts",
+                "Rounds that were judged",
+                Family::default(),
+            ),
             tokens: add(
-                it,
+                all,
                 "tokens",
                 "Tokens that providers reported",
                 Family::default(),
             ),
             cost: add(
-                it,
+                all,
                 "cost_usd",
                 "What those cost, where the price is known",
                 Family::default(),
             ),
             model_calls: add(
-                it,
+                all,
                 "model_call_seconds",
                 "Single attempts at model calls",
                 timings(),
             ),
-            tool_calls: add(it, "tool_call_seconds", "Tool calls", timings()),
+            tool_calls: add(all, "tool_call_seconds", "Tool calls", timings()),
             registry,
         };
         // `increase` misses the first event of a series that did not exist before it.
         for role in Role::ALL {
-            metrics.takeovers.get_or_create_owned(&of(role));
+            metrics.takeovers.get_or_create_owned(&role_labels(role));
         }
         for passed in [true, false] {
-            metrics.verdicts.get_or_create_owned(&result(passed));
+            metrics.verdicts.get_or_create_owned(&result_labels(passed));
         }
         metrics
     }
 
-    /// The encoder escapes nothing, so only harmless characters are kept.
+    /// A model's name as a label. The encoder escapes nothing, so only harmless characters are kept.
     fn model_label(&self, model: &str) -> String {
         let name: String = model
             .chars()
@@ -228,18 +236,18 @@ fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metri
     metric
 }
 
-fn of(role: Role) -> Labels {
+fn role_labels(role: Role) -> Labels {
     vec![("role", role.to_string())]
 }
 
-fn result(passed: bool) -> Labels {
+fn result_labels(passed: bool) -> Labels {
     vec![(
         "result",
         if passed { "passed" } else { "failed" }.to_owned(),
     )]
 }
 
-fn with(labels: &Labels, name: &'static str, value: &str) -> Labels {
+fn with_label(labels: &Labels, name: &'static str, value: &str) -> Labels {
     labels
         .iter()
         .cloned()

@@ -86,7 +86,7 @@ impl Job {
     }
 }
 
-/// Never quotes the URL, which may be a secret in itself.
+/// Refuses all but an http(s) URL with no login. It never quotes the URL, which may be a secret in itself.
 fn check_url(key: &str, text: &str) -> Result<(), JobError> {
     require(
         text.len() <= MAX_URL_BYTES,
@@ -102,7 +102,7 @@ fn check_url(key: &str, text: &str) -> Result<(), JobError> {
     )
 }
 
-/// No clone takes such an address, and its query is likely to be a token.
+/// Whether the address has a query. No clone takes one, and it is likely to be a token.
 fn has_query(repo: &str) -> bool {
     url::Url::parse(repo).is_ok_and(|url| url.has_host() && url.query().is_some())
 }

@@ -4,13 +4,13 @@ use super::{Job, JobError, Mode, RoleOptions};
 use crate::{Role, Rubric};
 
 /// A key that is given and would do nothing.
-pub(super) struct Idle {
+pub(super) struct UnusedKey {
     pub key: &'static str,
     why: String,
 }
 
 impl Job {
-    pub(super) fn idle_keys(&self) -> Vec<Idle> {
+    pub(super) fn unused_keys(&self) -> Vec<UnusedKey> {
         let mode = self.mode;
         let has_app = !matches!(mode, Mode::Analyze | Mode::Terminal);
         let judges = mode.roles().contains(&Role::Evaluator);
@@ -89,29 +89,30 @@ impl Job {
                 &needs("continues"),
             ),
         ];
-        let broken = rules.into_iter().filter(|(_, is_idle, _)| *is_idle);
+        let broken = rules.into_iter().filter(|(_, is_unused, _)| *is_unused);
         broken
-            .map(|(key, _, why)| Idle {
+            .map(|(key, _, why)| UnusedKey {
                 key,
                 why: why.clone(),
             })
             .collect()
     }
 
-    /// What a job has inherited may lie idle, and passes on to the next. [`Job::inheriting`] checks what it names.
+    /// Refuses a key that would do nothing. An inherited one may stay, and passes on to the next job;
+    /// [`Job::inheriting`] checks those that the job names itself.
     pub(super) fn check_effects(&self) -> Result<(), JobError> {
-        let is_inherited = |idle: &Idle| {
-            self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&idle.key)
+        let is_inherited = |unused: &UnusedKey| {
+            self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&unused.key)
         };
-        self.idle_keys()
+        self.unused_keys()
             .into_iter()
-            .find(|idle| !is_inherited(idle))
-            .map_or(Ok(()), |idle| Err(idle.into()))
+            .find(|unused| !is_inherited(unused))
+            .map_or(Ok(()), |unused| Err(unused.into()))
     }
 }
 
-impl From<Idle> for JobError {
-    fn from(Idle { key, why }: Idle) -> Self {
+impl From<UnusedKey> for JobError {
+    fn from(UnusedKey { key, why }: UnusedKey) -> Self {
         Self(format!("{key} {why}"))
     }
 }

@@ -28,12 +28,12 @@ impl Job {
     pub fn inheriting(mut self, earlier: Job, caps: Caps) -> Result<Job, JobError> {
         let own = json!(self);
         let old = json!(earlier);
-        if let Some(idle) = self
-            .idle_keys()
+        if let Some(unused) = self
+            .unused_keys()
             .into_iter()
-            .find(|idle| own[idle.key] != old[idle.key])
+            .find(|unused| own[unused.key] != old[unused.key])
         {
-            return Err(idle.into());
+            return Err(unused.into());
         }
         if self.deliver.is_none() && self.mode.builds() {
             let remote = earlier.delivery_remote().map(str::to_owned);

@@ -13,14 +13,14 @@ pub enum Format {
 }
 
 impl Job {
-    /// Checks the form only, so that flags can still complete the job.
+    /// Reads a job. It checks the form only, so that flags can still complete the job.
     pub fn parse(bytes: &[u8], format: Format) -> Result<Job, JobError> {
         format.parse(bytes)
     }
 }
 
 impl Format {
-    /// YAML is the default because it also reads JSON.
+    /// The format of a file. YAML is the default because it also reads JSON.
     pub fn of_extension(extension: &str) -> Self {
         match extension.to_lowercase().as_str() {
             "json" | "jsonl" => Format::Json,
@@ -59,6 +59,7 @@ fn read<'a, T: DeserializeOwned>(reader: impl serde::Deserializer<'a>) -> Result
     serde_path_to_error::deserialize(reader).map_err(explain)
 }
 
+/// Reads TOML, and names the line at fault.
 /// The parser's own message draws the line at fault, which does not survive being put on one line.
 fn read_toml<T: DeserializeOwned>(text: &str) -> Result<T, JobError> {
     let located = |error: &toml::de::Error| {

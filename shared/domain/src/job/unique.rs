@@ -29,12 +29,13 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for Table<V> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let mut table = BTreeMap::new();
         while let Some((key, value)) = entries.next_entry::<String, V>()? {
-            if table.insert(key.clone(), value).is_some() {
+            if table.contains_key(&key) {
                 return Err(A::Error::custom(format!(
                     "`{}` is given twice; keep one",
                     headline(&key, 60)
                 )));
             }
+            table.insert(key, value);
         }
         Ok(table)
     }

@@ -30,17 +30,18 @@ impl Variant {
         "max_time",
     ];
 
-    /// A valid job that builds. Tables are merged key by key, so a variant can switch one middleware part.
+    /// `job` with this variant's keys, which must be valid and build an app.
+    /// Tables are merged key by key, so a variant can switch one middleware part.
     pub fn apply(&self, job: &Job) -> Result<Job, JobError> {
         let mut merged = json!(job);
         merge(&mut merged, &json!(self));
         // What the variant's mode has no use for goes, unless the variant names it itself.
-        for idle in read(&merged)?
-            .idle_keys()
+        for unused in read(&merged)?
+            .unused_keys()
             .iter()
-            .filter(|idle| !self.0.contains_key(idle.key))
+            .filter(|unused| !self.0.contains_key(unused.key))
         {
-            merged[idle.key] = json!(Job::default())[idle.key].take();
+            merged[unused.key] = json!(Job::default())[unused.key].take();
         }
         let varied = read(&merged)?;
         if let Some(key) = self
@@ -64,12 +65,12 @@ impl Variant {
     }
 }
 
-/// Written out and read again, so that a misspelt key is explained as it is in any job.
+/// The value as a job. It is written out and read again, so that a misspelt key is explained as it is in any job.
 fn read(job: &Value) -> Result<Job, JobError> {
     Job::parse(job.to_string().as_bytes(), Format::Json).map_err(without_position)
 }
 
-/// A line and column would point into text that nobody wrote.
+/// The error without its line and column, which would point into text that nobody wrote.
 fn without_position(JobError(message): JobError) -> JobError {
     JobError(
         message
@@ -82,8 +83,9 @@ fn without_position(JobError(message): JobError) -> JobError {
 fn merge(into: &mut Value, from: &Value) {
     match (into, from) {
         (Value::Object(into), Value::Object(from)) => {
-            from.iter()
-                .for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
+            for (key, value) in from {
+                merge(into.entry(key).or_insert(Value::Null), value);
+            }
         }
         (into, from) => *into = from.clone(),
     }

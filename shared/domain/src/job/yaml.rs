@@ -86,22 +86,23 @@ pub(super) fn check(text: &str) -> Result<(), JobError> {
                 is_prose,
                 value,
                 style: *style,
-                source: from(text, &line_starts, mark),
+                source: text_from(text, &line_starts, mark),
             };
             let is_stray_anchor =
                 *anchor != 0 && !events.iter().any(|(it, _)| *it == Event::Alias(*anchor));
             let is_tagged = tag
                 .as_ref()
                 .is_some_and(|tag| !tag.handle.starts_with("tag:") && tag.handle != "!!");
-            let problem =
-                match is_stray_anchor || is_tagged && (is_prose || COMMANDS.contains(&key)) {
-                    true => Some(format!(
-                        "opens with `!` or `&`, which YAML drops; {QUOTE_IT}"
-                    )),
-                    false => scalar
-                        .problem()
-                        .or_else(|| scalar.lost_opening(text, &line_starts, key_line, mark)),
-                };
+            let is_text = is_prose || COMMANDS.contains(&key);
+            let problem = if is_stray_anchor || is_tagged && is_text {
+                Some(format!(
+                    "opens with `!` or `&`, which YAML drops; {QUOTE_IT}"
+                ))
+            } else {
+                scalar
+                    .problem()
+                    .or_else(|| scalar.lost_opening(text, &line_starts, key_line, mark))
+            };
             if let Some(problem) = problem {
                 let line = if value.is_empty() {
                     key_line
@@ -199,7 +200,7 @@ impl Scalar<'_> {
         is_cut.then_some(comment)
     }
 
-    /// A plain text that begins on a later line than its key has lost any line before it that opens with `#`.
+    /// The problem of a plain text that begins on a later line than its key, after a line that opens with `#`.
     fn lost_opening(
         &self,
         text: &str,
@@ -237,7 +238,7 @@ impl Scalar<'_> {
         self.style != TScalarStyle::Literal && lines.filter(opens_block).any(is_joined)
     }
 
-    /// A plain value differs from its source only in white space.
+    /// The length of a plain value in its source, from which it differs only in white space.
     fn plain_length(&self) -> usize {
         let count = self.value.chars().filter(|c| !c.is_whitespace()).count();
         let last = self
@@ -250,7 +251,7 @@ impl Scalar<'_> {
     }
 }
 
-/// The text has been parsed before, so an error only ends the events early.
+/// The parser's events. The text has been parsed before, so an error only ends the events early.
 fn events_of(text: &str) -> Vec<(Event, Marker)> {
     let mut parser = Parser::new_from_str(text);
     std::iter::from_fn(|| {
@@ -262,7 +263,8 @@ fn events_of(text: &str) -> Vec<(Event, Marker)> {
     .collect()
 }
 
-fn from<'a>(text: &'a str, line_starts: &[usize], mark: &Marker) -> &'a str {
+/// The text from `mark` on.
+fn text_from<'a>(text: &'a str, line_starts: &[usize], mark: &Marker) -> &'a str {
     let line = line_starts
         .get(mark.line().saturating_sub(1))
         .map_or("", |&start| &text[start..]);

@@ -1,13 +1,10 @@
 //! `analyze`: one reader for each run, side by side, and then one step that merges what they found.
 
-use super::{
-    Ending,
-    flow::{Flow, Flowing, Halt, ask, fail},
-};
-use crate::{Outcome, Status, Task};
+use super::flow::{Flow, Halt, OrHalt, ask, fail};
+use crate::{Ending, Outcome, Status, Task};
 
 /// A reader that stalls costs the analysis one run, and not the findings of the others.
-pub(super) fn analyze(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn analyze(flow: &mut Flow) -> OrHalt<Ending> {
     let mut findings = Vec::new();
     let mut unread = Vec::new();
     for (number, run) in (1..).zip(&flow.job.analyzes) {

@@ -1,15 +1,15 @@
 //! `continuous`, and the modes that are each one part of it.
 
 use super::{
-    Ending,
-    flow::{Flow, Flowing, ask, fail},
-    judge::{Scope, Start, conclude, judge, rounds},
+    flow::{Flow, OrHalt, ask, fail},
+    judge::{Start, Subject, conclude, judge, rounds},
     opening::{given_spec, import, plan},
+    scope::Scope,
     waves::in_waves,
 };
-use crate::{Goal, Outcome, Status, Task};
+use crate::{Ending, Goal, Outcome, Status, Task};
 
-pub(super) fn continuous(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn continuous(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let spec = plan(flow, &mut trunk)?;
     in_waves(flow, &spec.sprints, &mut trunk, |flow, track, branch| {
@@ -34,7 +34,7 @@ pub(super) fn continuous(flow: &mut Flow) -> Flowing<Ending> {
     Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
 }
 
-pub(super) fn solo(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn solo(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
     let scope = Scope::whole(flow, &criteria);
@@ -49,11 +49,11 @@ pub(super) fn solo(flow: &mut Flow) -> Flowing<Ending> {
         }))
 }
 
-pub(super) fn terminal(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn terminal(flow: &mut Flow) -> OrHalt<Ending> {
     ask!(flow, "operate", Task::Operate, Outcome::Operated(_) => Ending::of(Status::Unverified))
 }
 
-pub(super) fn evaluate(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn evaluate(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
     let app = trunk
@@ -61,12 +61,6 @@ pub(super) fn evaluate(flow: &mut Flow) -> Flowing<Ending> {
         .clone()
         .ok_or_else(|| fail("there is no app to judge".to_owned()))?;
     let scope = Scope::whole(flow, &criteria);
-    Ok(conclude(&judge(
-        flow,
-        "1",
-        &scope,
-        &mut trunk,
-        (&app, None),
-        None,
-    )?))
+    let verdict = judge(flow, "1", &scope, &mut trunk, Subject::Existing(&app), None)?;
+    Ok(conclude(&verdict))
 }

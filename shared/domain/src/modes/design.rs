@@ -1,19 +1,19 @@
 //! `design`: rework a frontend until its scores level off, and deliver the best round.
 
 use super::{
-    Ending, Round,
-    flow::{Branch, Flow, Flowing, fail},
-    judge::{Scope, conclude, judge},
+    flow::{Branch, Flow, OrHalt, fail},
+    judge::{Subject, conclude, judge},
     opening::{given_spec, import},
+    scope::Scope,
 };
-use crate::{Direction, Goal, Verdict};
+use crate::{Direction, Ending, Goal, Round, Verdict};
 
 const FEWEST_ROUNDS: usize = 5;
 /// Scores have levelled off when this many rounds in a row gain less than `REAL_GAIN` on the best before.
 const PATIENCE: usize = 2;
 const REAL_GAIN: f64 = 0.25;
 
-pub(super) fn design(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn design(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
     let scope = Scope::whole(flow, &criteria);
@@ -27,14 +27,11 @@ pub(super) fn design(flow: &mut Flow) -> Flowing<Ending> {
         flow.advance(&mut trunk, &best.app);
     }
     reworked?;
-    Ok(conclude(
-        &best
-            .ok_or_else(|| fail("no round was judged".to_owned()))?
-            .verdict,
-    ))
+    let best = best.ok_or_else(|| fail("no round was judged".to_owned()))?;
+    Ok(conclude(&best.verdict))
 }
 
-fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> Flowing<()> {
+fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> OrHalt<()> {
     let mut scores = Vec::new();
     let mut pivoted_at = None;
     let mut last: Option<Verdict> = None;
@@ -58,7 +55,7 @@ fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> Flowing<()> {
             &name,
             scope,
             trunk,
-            (&built.app, Some(built)),
+            Subject::Built(built),
             last.as_ref(),
         )?;
         if number > 1 && built.direction == Some(Direction::Pivot) {
@@ -76,7 +73,7 @@ fn has_levelled_off(scores: &[f64]) -> bool {
     highest(lately) < highest(before) + REAL_GAIN
 }
 
-/// A round that meets every threshold beats any that does not. Of equals, the later wins.
+/// The round to deliver. One that meets every threshold beats any that does not. Of equals, the later wins.
 fn best(rounds: &[Round]) -> Option<&Round> {
     rounds.iter().max_by(|a, b| {
         let a = &a.verdict;

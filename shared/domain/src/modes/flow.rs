@@ -2,20 +2,24 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Ending, Progress, unchanged::Judged};
 use crate::{
-    App, Assessment, Build, Built, Check, Criterion, Finished, Job, Outcome, Rubric, Spec, Status,
-    Task,
+    App, Assessment, Build, Built, Check, Criterion, Ending, Finished, Job, Outcome, Progress,
+    Rubric, Spec, Status, Task,
 };
 
-pub(super) type Flowing<T> = Result<T, Halt>;
+/// A script's value, or why the script stops before it has one.
+pub(super) type OrHalt<T> = Result<T, Halt>;
 
+/// Why a script stops.
 pub(super) enum Halt {
+    /// It needs a step that has not ended.
     Waiting,
+    /// It needs a person to approve the spec.
     Approval,
     End(Ending),
 }
 
+/// One pass through a mode's script: the outcomes that it reads, and the steps and progress that it notes.
 pub(super) struct Flow<'a> {
     pub job: &'a Job,
     /// The spec that the run has had so far.
@@ -37,6 +41,15 @@ pub(super) struct Branch {
     /// The ids of criteria that an evaluator has failed, and none has passed since.
     pub doubted: BTreeSet<String>,
     pub judged: Vec<Judged>,
+}
+
+/// A round of a branch.
+#[derive(Clone)]
+pub(super) struct Judged {
+    /// The prefix of its series of rounds, which all judge the same things.
+    pub series: String,
+    /// Its place among the run's rounds.
+    pub index: usize,
 }
 
 /// Asks a flow for a step, and takes from its outcome what the pattern binds.
@@ -87,12 +100,13 @@ impl<'a> Flow<'a> {
         self.outcomes.get(name).copied()
     }
 
+    /// What `take` finds in the outcome of the step `name`. A step that has not ended is noted as wanted.
     pub fn step<T>(
         &mut self,
         name: &str,
         task: impl FnOnce() -> Task,
         take: impl FnOnce(&'a Outcome) -> Option<T>,
-    ) -> Flowing<T> {
+    ) -> OrHalt<T> {
         match self.outcome(name) {
             None => {
                 self.wanted.push((name.to_owned(), task()));
@@ -117,17 +131,19 @@ impl<'a> Flow<'a> {
         round: &str,
         branch: &mut Branch,
         build: impl FnOnce(&Branch) -> Build,
-    ) -> Flowing<&'a Built> {
+    ) -> OrHalt<&'a Built> {
         let name = format!("build-{round}");
-        let built = ask!(self, &name, Task::Build(Box::new(build(branch))), Outcome::Built(built) => built)?;
+        let task = || Task::Build(Box::new(build(branch)));
+        let built = ask!(self, &name, task(), Outcome::Built(built) => built)?;
         self.advance(branch, &built.app);
         Ok(built)
     }
 
-    pub fn assess(&mut self, name: &str, task: impl FnOnce() -> Task) -> Flowing<&'a Assessment> {
+    pub fn assess(&mut self, name: &str, task: impl FnOnce() -> Task) -> OrHalt<&'a Assessment> {
         ask!(self, name, task(), Outcome::Assessed(assessment) => assessment)
     }
 
+    /// Makes `app` the branch's latest, and the one that the run delivers.
     pub fn advance(&mut self, branch: &mut Branch, app: &App) {
         branch.app = Some(app.clone());
         self.progress.head = Some(app.clone());

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 
 use super::{
-    Ending,
-    flow::{Flow, Flowing, ask, fail},
-    judge::{Scope, Start, conclude, rounds},
+    flow::{Flow, OrHalt, ask, fail},
+    judge::{Start, conclude, rounds},
     opening::{freeze, given_spec, import},
+    scope::Scope,
 };
-use crate::{Goal, Outcome, Task};
+use crate::{Ending, Goal, Outcome, Task};
 
-pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn incremental(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let given = given_spec(flow, &mut trunk)?;
     let task = || Task::Initialize {
@@ -24,31 +24,30 @@ pub(super) fn incremental(flow: &mut Flow) -> Flowing<Ending> {
     let mut failing: VecDeque<_> = features.iter().collect();
     let mut passing = Vec::new();
     let mut conversations = 0;
-    let mut fruitless = 0;
+    let mut without_progress = 0;
     while let Some(feature) = failing.pop_front() {
         conversations += 1;
         let scope = Scope::whole(flow, std::slice::from_ref(feature));
         let goal = || Goal::Feature {
             passing: passing.clone(),
         };
-        if flow
-            .build(&format!("f{conversations}"), &mut trunk, |branch| {
-                scope.build(goal(), branch, None)
-            })?
-            .feature_passes
-        {
+        let name = format!("f{conversations}");
+        let built = flow.build(&name, &mut trunk, |branch| {
+            scope.build(goal(), branch, None)
+        })?;
+        if built.feature_passes {
             passing.push(feature.id.clone());
-            fruitless = 0;
+            without_progress = 0;
             continue;
         }
-        // A stubborn feature waits behind the others, which may be what it lacks.
+        // A feature that does not pass waits behind the others, which may be what it lacks.
         failing.push_back(feature);
-        fruitless += 1;
-        if fruitless >= flow.job.round_limit() {
+        without_progress += 1;
+        if without_progress >= flow.job.round_limit() {
             let done = passing.len();
             let all = features.len();
             return Err(fail(format!(
-                "incomplete: {done} of {all} features pass, after {fruitless} conversations without progress"
+                "incomplete: {done} of {all} features pass, after {without_progress} conversations without progress"
             )));
         }
     }

@@ -1,27 +1,15 @@
 //! Rounds: build, replay what is already proven, have the rest judged, and go again.
 
 use super::{
-    Ending, Round,
-    flow::{Branch, Flow, Flowing},
-    unchanged::{Judged, standing_verdict},
+    flow::{Branch, Flow, Judged, OrHalt},
+    scope::Scope,
+    shares::divide,
+    unchanged::unchanged_verdict,
 };
 use crate::{
-    App, Assessment, Build, Built, Criterion, CriterionResult, Evaluation, Goal, Rubric, Sprint,
-    Standing, Status, Task, Verdict,
+    App, Assessment, Built, Criterion, Ending, Evaluation, Goal, Round, Standing, Status, Task,
+    Verdict,
 };
-
-/// Up to this many criteria, one evaluator is faster than starting several.
-const SMALL_ROUND: usize = 8;
-const SMALLEST_SHARE: usize = 4;
-
-/// What a series of rounds must achieve.
-pub(super) struct Scope<'a> {
-    /// Goes before each round's number in its name.
-    pub prefix: String,
-    pub sprint: Option<&'a Sprint>,
-    pub criteria: &'a [Criterion],
-    pub rubric: Rubric,
-}
 
 /// How a series of rounds begins.
 pub(super) enum Start {
@@ -31,75 +19,59 @@ pub(super) enum Start {
     Fixing(Box<Verdict>),
 }
 
-impl<'a> Scope<'a> {
-    pub fn whole(flow: &Flow, criteria: &'a [Criterion]) -> Self {
-        Self {
-            prefix: String::new(),
-            sprint: None,
-            criteria,
-            rubric: flow.rubric(criteria),
+/// What a round judges.
+#[derive(Clone, Copy)]
+pub(super) enum Subject<'a> {
+    /// An app that was there before the round.
+    Existing(&'a App),
+    /// The round's own build.
+    Built(&'a Built),
+}
+
+impl<'a> Subject<'a> {
+    fn app(self) -> &'a App {
+        match self {
+            Self::Existing(app) => app,
+            Self::Built(built) => &built.app,
         }
     }
 
-    pub fn build(&self, goal: Goal, branch: &Branch, feedback: Option<&Verdict>) -> Build {
-        Build {
-            goal,
-            base: branch.app.clone(),
-            criteria: self.criteria.to_vec(),
-            rubric: self.rubric.clone(),
-            feedback: feedback.cloned(),
-            checks: branch.checks.clone(),
-        }
-    }
-
-    /// The same, but with no rubric if `verdict` has graded all of it.
-    fn left_by(&self, verdict: &Verdict) -> Self {
-        let graded = verdict.grades.iter().all(|grade| grade.score.is_some());
-        let rubric = if graded {
-            Rubric::default()
-        } else {
-            self.rubric.clone()
-        };
-        Self {
-            prefix: self.prefix.clone(),
-            rubric,
-            ..*self
+    fn build(self) -> Option<&'a Built> {
+        match self {
+            Self::Existing(_) => None,
+            Self::Built(built) => Some(built),
         }
     }
 }
 
-/// Returns the first verdict that passes, or else the last that the job allows.
+/// Builds and judges in turn. Returns the first verdict that passes, or else the last that the job allows.
 pub(super) fn rounds(
     flow: &mut Flow,
     scope: &Scope,
     branch: &mut Branch,
     start: Start,
-) -> Flowing<Verdict> {
-    let mut built_already = matches!(start, Start::Judging);
-    let mut last = if let Start::Fixing(verdict) = start {
-        Some(*verdict)
-    } else {
-        None
+) -> OrHalt<Verdict> {
+    let existing = match start {
+        Start::Judging => branch.app.clone(),
+        Start::Building | Start::Fixing(_) => None,
+    };
+    let mut last = match start {
+        Start::Fixing(verdict) => Some(*verdict),
+        Start::Building | Start::Judging => None,
     };
     let mut number = 0;
     loop {
         number += 1;
         let name = format!("{}{number}", scope.prefix);
-        let goal = scope.sprint.cloned().map_or(Goal::Whole, Goal::Sprint);
-        let (app, built) = match branch
-            .app
-            .clone()
-            .filter(|_| std::mem::take(&mut built_already))
-        {
-            Some(app) => (app, None),
-            None => {
-                let built = flow.build(&name, branch, |branch| {
-                    scope.build(goal, branch, last.as_ref())
-                })?;
-                (built.app.clone(), Some(built))
+        let subject = match &existing {
+            Some(app) if number == 1 => Subject::Existing(app),
+            _ => {
+                let goal = scope.sprint.cloned().map_or(Goal::Whole, Goal::Sprint);
+                let task = |branch: &Branch| scope.build(goal, branch, last.as_ref());
+                Subject::Built(flow.build(&name, branch, task)?)
             }
         };
-        let verdict = judge(flow, &name, scope, branch, (&app, built), last.as_ref())?;
+        let verdict = judge(flow, &name, scope, branch, subject, last.as_ref())?;
         if verdict.passed || number >= flow.job.round_limit() {
             return Ok(verdict);
         }
@@ -107,6 +79,7 @@ pub(super) fn rounds(
     }
 }
 
+/// How a run ends whose last verdict this is.
 pub(super) fn conclude(verdict: &Verdict) -> Ending {
     if verdict.passed {
         Ending::of(Status::Passed)
@@ -115,27 +88,25 @@ pub(super) fn conclude(verdict: &Verdict) -> Ending {
     }
 }
 
-/// Ends a round with a verdict. A build that brings an app which is judged already is set aside for that app.
+/// Ends a round with a verdict. A build that equals an app which is judged already gets that app and its verdict.
 pub(super) fn judge(
     flow: &mut Flow,
     name: &str,
     scope: &Scope,
     branch: &mut Branch,
-    (app, built): (&App, Option<&Built>),
+    subject: Subject,
     last: Option<&Verdict>,
-) -> Flowing<Verdict> {
+) -> OrHalt<Verdict> {
     let criteria = with_regressions(scope.criteria, branch);
-    let (app, verdict) = match built
-        .and_then(|built| standing_verdict(flow, branch, &scope.prefix, &criteria, built))
-    {
-        Some((earlier, verdict)) => {
-            flow.advance(branch, &earlier);
-            (earlier, verdict)
-        }
-        None => (
-            app.clone(),
-            judge_anew(flow, name, scope, branch, app, last)?,
-        ),
+    let built = subject.build();
+    let unchanged =
+        built.and_then(|built| unchanged_verdict(flow, branch, &scope.prefix, &criteria, built));
+    let (app, verdict) = if let Some((earlier, verdict)) = unchanged {
+        flow.advance(branch, &earlier);
+        (earlier, verdict)
+    } else {
+        let verdict = judge_anew(flow, name, scope, branch, subject.app(), last)?;
+        (subject.app().clone(), verdict)
     };
     flow.deliver_checks(branch);
     branch.judged.push(Judged {
@@ -160,40 +131,38 @@ fn judge_anew(
     branch: &mut Branch,
     app: &App,
     last: Option<&Verdict>,
-) -> Flowing<Verdict> {
+) -> OrHalt<Verdict> {
     let criteria = with_regressions(scope.criteria, branch);
     let derive = |assessments: &[&Assessment]| {
         Verdict::derive(&app.commit.id, &criteria, &scope.rubric, assessments)
     };
-    let mut assessments: Vec<&Assessment> =
-        replay(flow, name, app, &criteria, branch, scope.sprint.is_some())?
-            .into_iter()
-            .collect();
+
+    let is_partial = scope.sprint.is_some();
+    let mut assessments = Vec::from_iter(replay(flow, name, app, &criteria, branch, is_partial)?);
+    let replay_count = assessments.len();
     let replayed = derive(&assessments);
-    if replayed.blocker.is_none() {
-        let replays = assessments.len();
-        let shares = divide(name, app, scope, &replayed, last, flow.job.parallel_limit());
-        assessments.extend(evaluate(flow, shares)?);
-        let so_far = derive(&assessments);
-        if so_far.is_inconclusive() {
-            let rest = divide(
-                &format!("{name}-again"),
-                app,
-                &scope.left_by(&so_far),
-                &so_far,
-                last,
-                1,
-            );
-            assessments.extend(evaluate(flow, rest)?);
-        }
-        drop_outdated_checks(branch, &replayed, &derive(&assessments));
-        note_doubts(branch, &derive(&assessments[replays..]));
-        assessments
-            .iter()
-            .flat_map(|assessment| &assessment.checks)
-            .for_each(|check| branch.keep_check(check));
+    if replayed.blocker.is_some() {
+        return Ok(replayed);
     }
-    Ok(derive(&assessments))
+
+    let shares = divide(name, app, scope, &replayed, last, flow.job.parallel_limit());
+    assessments.extend(evaluate(flow, shares)?);
+    let so_far = derive(&assessments);
+    // What the evaluators left unjudged gets one more evaluator.
+    if so_far.is_inconclusive() {
+        let name = format!("{name}-again");
+        let rest = divide(&name, app, &scope.left_by(&so_far), &so_far, last, 1);
+        assessments.extend(evaluate(flow, rest)?);
+    }
+
+    let verdict = derive(&assessments);
+    let by_evaluators = derive(&assessments[replay_count..]);
+    drop_outdated_checks(branch, &replayed, &verdict);
+    note_doubts(branch, &by_evaluators);
+    for check in assessments.iter().flat_map(|assessment| &assessment.checks) {
+        branch.keep_check(check);
+    }
+    Ok(verdict)
 }
 
 /// `criteria`, and the settled ones that a check can vouch for.
@@ -205,6 +174,8 @@ pub(super) fn with_regressions(criteria: &[Criterion], branch: &Branch) -> Vec<C
     criteria.iter().chain(earlier).cloned().collect()
 }
 
+/// Asks for a step that runs the trusted checks of `criteria` and, unless the app is `partial`, the job's tests.
+/// None if there is nothing to run.
 pub(super) fn replay<'a>(
     flow: &mut Flow<'a>,
     name: &str,
@@ -212,11 +183,12 @@ pub(super) fn replay<'a>(
     criteria: &[Criterion],
     branch: &Branch,
     partial: bool,
-) -> Flowing<Option<&'a Assessment>> {
-    let checks = criteria
+) -> OrHalt<Option<&'a Assessment>> {
+    let checks: Vec<_> = criteria
         .iter()
-        .filter_map(|criterion| branch.check_for(criterion));
-    let checks: Vec<_> = checks.filter(|check| branch.trusts(check)).collect();
+        .filter_map(|criterion| branch.check_for(criterion))
+        .filter(|check| branch.trusts(check))
+        .collect();
     if checks.is_empty() && (partial || flow.job.tests.is_empty()) {
         return Ok(None);
     }
@@ -228,49 +200,46 @@ pub(super) fn replay<'a>(
     flow.assess(&format!("replay-{name}"), task).map(Some)
 }
 
-/// A red check stays while its criterion is really broken, and goes if the page has rightly changed.
+/// Drops each red check whose criterion an evaluator has passed, since the page has then rightly changed.
 fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdict) {
-    let is_red =
-        |it: &&CriterionResult| !matches!(it.standing, Standing::Passed | Standing::Missing);
-    for red in replayed.results.iter().filter(is_red) {
-        if judged
+    for result in &replayed.results {
+        let was_red = matches!(result.standing, Standing::Failed | Standing::Unsupported);
+        let has_passed = judged
             .results
             .iter()
-            .any(|it| it.criterion == red.criterion && it.passed())
-        {
-            branch.drop_check(&red.criterion.id);
+            .any(|later| later.criterion == result.criterion && later.passed());
+        if was_red && has_passed {
+            branch.drop_check(&result.criterion.id);
         }
     }
 }
 
-/// What an evaluator found may be something that the criterion's check does not assert, so only an evaluator clears it,
-/// and leaves a new check.
+/// Doubts each criterion that an evaluator has failed, and clears each that one has passed.
+///
+/// The fault may be one that the criterion's check does not assert. So only an evaluator clears a doubt, and the old
+/// check then goes.
 fn note_doubts(branch: &mut Branch, by_evaluators: &Verdict) {
-    for CriterionResult {
-        criterion,
-        standing,
-        ..
-    } in &by_evaluators.results
-    {
-        match standing {
-            Standing::Failed => _ = branch.doubted.insert(criterion.id.clone()),
-            Standing::Passed if branch.doubted.remove(&criterion.id) => {
-                branch.drop_check(&criterion.id)
-            }
-            _ => {}
+    for result in &by_evaluators.results {
+        let id = &result.criterion.id;
+        if result.standing == Standing::Failed {
+            branch.doubted.insert(id.clone());
+        } else if result.passed() && branch.doubted.contains(id) {
+            branch.doubted.remove(id);
+            branch.drop_check(id);
         }
     }
 }
 
-/// Asks for all of the steps before it waits for any.
+/// The assessments of these evaluator steps. It asks for all of them before it waits for any.
 fn evaluate<'a>(
     flow: &mut Flow<'a>,
     evaluations: Vec<(String, Evaluation)>,
-) -> Flowing<Vec<&'a Assessment>> {
-    let ask =
-        |(name, task): (String, Evaluation)| flow.assess(&name, || Task::Evaluate(Box::new(task)));
-    let asked: Vec<_> = evaluations.into_iter().map(ask).collect();
-    let mut assessments = asked.into_iter().collect::<Flowing<Vec<_>>>()?;
+) -> OrHalt<Vec<&'a Assessment>> {
+    let mut answers = Vec::new();
+    for (name, evaluation) in evaluations {
+        answers.push(flow.assess(&name, || Task::Evaluate(Box::new(evaluation))));
+    }
+    let mut assessments = answers.into_iter().collect::<OrHalt<Vec<_>>>()?;
     // An app that started for one evaluator was not at fault where it did not start for another.
     if assessments
         .iter()
@@ -279,71 +248,4 @@ fn evaluate<'a>(
         assessments.retain(|assessment| assessment.blocker.is_none());
     }
     Ok(assessments)
-}
-
-/// Shares the open criteria among evaluators. The step that grades comes last.
-fn divide(
-    name: &str,
-    app: &App,
-    scope: &Scope,
-    replayed: &Verdict,
-    last: Option<&Verdict>,
-    parallel: usize,
-) -> Vec<(String, Evaluation)> {
-    let open: Vec<Criterion> = replayed
-        .results
-        .iter()
-        .filter(|r| !r.passed())
-        .map(|r| r.criterion.clone())
-        .collect();
-    let evaluation = |criteria: &[Criterion], rubric: Rubric| {
-        let earlier = last
-            .into_iter()
-            .chain([replayed])
-            .flat_map(|verdict| &verdict.results);
-        let suspect =
-            earlier.filter(|r| r.standing == Standing::Failed && criteria.contains(&r.criterion));
-        Evaluation {
-            app: app.clone(),
-            sprint: scope.sprint.cloned(),
-            criteria: criteria.to_vec(),
-            needs_page: Criterion::need_page(scope.criteria),
-            suspicions: suspect
-                .map(|result| (result.criterion.id.clone(), result.note.clone()))
-                .collect(),
-            since: last
-                .filter(|last| last.blocker.is_none())
-                .map(|last| last.commit.clone()),
-            earlier_findings: last
-                .filter(|_| !rubric.0.is_empty())
-                .map(|last| last.findings.clone())
-                .unwrap_or_default(),
-            rubric,
-        }
-    };
-    let grades = !scope.rubric.0.is_empty();
-    let shares = (open.len() / SMALLEST_SHARE).min(parallel - usize::from(grades));
-    if open.is_empty() && !grades {
-        return Vec::new();
-    }
-    if open.len() <= SMALL_ROUND || shares < 2 {
-        return vec![(
-            format!("evaluate-{name}"),
-            evaluation(&open, scope.rubric.clone()),
-        )];
-    }
-    let share = |index: usize| {
-        let criteria = &open[index * open.len() / shares..(index + 1) * open.len() / shares];
-        (
-            format!("evaluate-{name}-p{}", index + 1),
-            evaluation(criteria, Rubric::default()),
-        )
-    };
-    let grade = grades.then(|| {
-        (
-            format!("grade-{name}"),
-            evaluation(&[], scope.rubric.clone()),
-        )
-    });
-    (0..shares).map(share).chain(grade).collect()
 }

@@ -1,15 +1,18 @@
 //! How every run begins: the repository, the spec, and its approval.
 
-use super::flow::{Branch, Flow, Flowing, Halt, ask, fail};
+use super::flow::{Branch, Flow, Halt, OrHalt, ask, fail};
 use crate::{Check, Outcome, Spec, Task};
 
 /// The name under which a person's approval is stored among the results.
 pub const APPROVAL: &str = "approval";
 
-pub(super) fn import(flow: &mut Flow) -> Flowing<Branch> {
+pub(super) fn import(flow: &mut Flow) -> OrHalt<Branch> {
     let mut branch = Branch::default();
     if flow.job.repo.is_some() || flow.job.continues.is_some() {
-        let (app, guidance) = ask!(flow, "import", Task::Import, Outcome::Imported { app, guidance } => (app, guidance))?;
+        let (app, guidance) = ask!(
+            flow, "import", Task::Import,
+            Outcome::Imported { app, guidance } => (app, guidance)
+        )?;
         flow.progress.base = Some(app.clone());
         flow.progress.guidance = guidance.clone();
         flow.advance(&mut branch, app);
@@ -18,7 +21,7 @@ pub(super) fn import(flow: &mut Flow) -> Flowing<Branch> {
 }
 
 /// The job's own spec, if it has one, and the saved checks that fit it.
-pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> Flowing<Option<Spec>> {
+pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> OrHalt<Option<Spec>> {
     let Some(markdown) = &flow.job.spec else {
         return Ok(None);
     };
@@ -38,18 +41,22 @@ pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> Flowing<Option
     Ok(Some(spec))
 }
 
-pub(super) fn plan(flow: &mut Flow, branch: &mut Branch) -> Flowing<Spec> {
+pub(super) fn plan(flow: &mut Flow, branch: &mut Branch) -> OrHalt<Spec> {
     let spec = match given_spec(flow, branch)? {
         Some(spec) => spec,
         None => {
-            ask!(flow, "plan", Task::Plan { base: branch.app.clone() }, Outcome::Planned(spec) => spec.clone())?
+            let task = || Task::Plan {
+                base: branch.app.clone(),
+            };
+            ask!(flow, "plan", task(), Outcome::Planned(spec) => spec.clone())?
         }
     };
     freeze(flow, branch, spec)
 }
 
-/// From here on nothing changes the spec. A saved check stays only if its criterion was approved in the same words.
-pub(super) fn freeze(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> Flowing<Spec> {
+/// Fixes the spec for good, once it is approved if the job asks for that.
+/// A saved check stays only if its criterion was approved in the same words.
+pub(super) fn freeze(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> OrHalt<Spec> {
     let (spec, approved) = match flow.outcome(APPROVAL) {
         Some(Outcome::Approved(edited)) => (edited.clone(), true),
         _ => (spec, !flow.job.approve_spec),

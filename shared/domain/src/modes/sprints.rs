@@ -1,20 +1,20 @@
 //! `sprints`: each sprint is negotiated, built and judged, and then the whole app is.
 
 use super::{
-    Ending,
-    flow::{Branch, Flow, Flowing, ask, fail},
-    judge::{Scope, Start, conclude, rounds},
+    flow::{Branch, Flow, OrHalt, ask, fail},
+    judge::{Start, conclude, rounds},
     opening::{import, plan},
+    scope::Scope,
     waves::in_waves,
 };
-use crate::{Contract, Criterion, Outcome, Sprint, Task, Verdict};
+use crate::{Contract, Criterion, Ending, Outcome, Sprint, Task, Verdict};
 
 const MAX_EXCHANGES: u32 = 3;
 
-pub(super) fn sprints(flow: &mut Flow) -> Flowing<Ending> {
+pub(super) fn sprints(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let spec = plan(flow, &mut trunk)?;
-    in_waves(flow, &spec.sprints, &mut trunk, deliver)?;
+    in_waves(flow, &spec.sprints, &mut trunk, complete)?;
     // A spec that the job brought has criteria of its own and no sprints, and is built in one piece.
     let start = if spec.sprints.is_empty() {
         Start::Building
@@ -30,7 +30,8 @@ pub(super) fn sprints(flow: &mut Flow) -> Flowing<Ending> {
     Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
 }
 
-fn deliver(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> Flowing<()> {
+/// Negotiates and builds one sprint, and cuts it into parts if it keeps failing.
+fn complete(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> OrHalt<()> {
     let contract = negotiate(flow, sprint, branch)?;
     flow.progress
         .contracts
@@ -43,8 +44,9 @@ fn deliver(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> Flowing<()>
         contract: contract.criteria.clone(),
         verdict: Box::new(verdict),
     };
-    for part in ask!(flow, &format!("split-{}", sprint.id), task(), Outcome::Split(parts) => parts)?
-    {
+    let name = format!("split-{}", sprint.id);
+    let parts = ask!(flow, &name, task(), Outcome::Split(parts) => parts)?;
+    for part in parts {
         let own: Vec<_> = contract
             .criteria
             .iter()
@@ -63,13 +65,13 @@ fn deliver(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> Flowing<()>
     Ok(())
 }
 
-/// Returns the last verdict if no round passed.
+/// Builds and judges a sprint's rounds. Returns the last verdict if no round passed.
 fn attempt(
     flow: &mut Flow,
     sprint: &Sprint,
     criteria: &[Criterion],
     branch: &mut Branch,
-) -> Flowing<Option<Verdict>> {
+) -> OrHalt<Option<Verdict>> {
     let scope = Scope {
         prefix: format!("{}-", sprint.id),
         sprint: Some(sprint),
@@ -82,8 +84,8 @@ fn attempt(
     Ok((!verdict.passed).then_some(verdict))
 }
 
-/// If the two cannot agree, the evaluator's last version stands.
-fn negotiate(flow: &mut Flow, sprint: &Sprint, branch: &Branch) -> Flowing<Contract> {
+/// The sprint's contract. If generator and evaluator cannot agree, the evaluator's last version stands.
+fn negotiate(flow: &mut Flow, sprint: &Sprint, branch: &Branch) -> OrHalt<Contract> {
     let mut counter = None;
     let mut exchange = 0;
     let mut contract = loop {
@@ -100,12 +102,17 @@ fn negotiate(flow: &mut Flow, sprint: &Sprint, branch: &Branch) -> Flowing<Contr
             proposal: proposal.clone(),
         };
         let name = format!("review-{}-{exchange}", sprint.id);
-        match ask!(flow, &name, review(), Outcome::Reviewed { agreed, contract } => (*agreed, contract))?
-        {
-            (true, _) => break proposal.clone(),
-            (false, amended) if exchange == MAX_EXCHANGES => break amended.clone(),
-            (false, amended) => counter = Some(amended.clone()),
+        let (agreed, amended) = ask!(
+            flow, &name, review(),
+            Outcome::Reviewed { agreed, contract } => (*agreed, contract)
+        )?;
+        if agreed {
+            break proposal.clone();
         }
+        if exchange == MAX_EXCHANGES {
+            break amended.clone();
+        }
+        counter = Some(amended.clone());
     };
     for criterion in &mut contract.criteria {
         criterion.id = format!("{}.{}", sprint.id, criterion.id);

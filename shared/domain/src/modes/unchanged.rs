@@ -1,22 +1,10 @@
 //! A conclusive verdict stands for as long as the files do. Otherwise an app could be judged until it passes by luck.
 
-use super::{
-    Round,
-    flow::{Branch, Flow},
-};
-use crate::{App, Built, Criterion, Standing, Verdict};
-
-/// A round of a branch.
-#[derive(Clone)]
-pub(super) struct Judged {
-    /// The prefix of its series of rounds, which all judge the same things.
-    pub series: String,
-    /// Its place among the run's rounds.
-    pub index: usize,
-}
+use super::flow::{Branch, Flow};
+use crate::{App, Built, Criterion, Round, Standing, Verdict};
 
 /// The earlier app that `built` is no different from, and the verdict that stands on it for `criteria`.
-pub(super) fn standing_verdict(
+pub(super) fn unchanged_verdict(
     flow: &Flow,
     branch: &Branch,
     series: &str,
@@ -37,9 +25,12 @@ pub(super) fn standing_verdict(
         if !is_the_same(app) {
             return None;
         }
-        let mut verdict = match judged.series == series {
-            true => verdict.is_conclusive().then(|| verdict.clone())?,
-            false => failure_among(verdict, criteria)?,
+        let mut verdict = if judged.series != series {
+            failure_among(verdict, criteria)?
+        } else if verdict.is_conclusive() {
+            verdict.clone()
+        } else {
+            return None;
         };
         verdict.stands_since.get_or_insert_with(|| name.clone());
         Some((app.clone(), verdict))

@@ -1,19 +1,22 @@
 //! Builds the parts of a plan that do not depend on each other at the same time, and merges them one by one.
 
 use super::{
-    flow::{Branch, Flow, Flowing, Halt, ask, fail},
-    judge::{Scope, Start, replay, rounds, with_regressions},
+    flow::{Branch, Flow, Halt, OrHalt, ask, fail},
+    judge::{Start, replay, rounds, with_regressions},
+    scope::Scope,
 };
 use crate::{Outcome, Rubric, Sprint, Task, Verdict};
 
-/// A wave is every sprint whose dependencies are merged. Merging in the plan's order, whichever sprint ends
+/// Does `work` on each sprint, wave by wave. A wave is every sprint whose dependencies are merged.
+///
+/// Merging in the plan's order, whichever sprint ends
 /// first, makes the result independent of timing.
 pub(super) fn in_waves(
     flow: &mut Flow,
     sprints: &[Sprint],
     trunk: &mut Branch,
-    work: impl Fn(&mut Flow, &Sprint, &mut Branch) -> Flowing<()>,
-) -> Flowing<()> {
+    work: impl Fn(&mut Flow, &Sprint, &mut Branch) -> OrHalt<()>,
+) -> OrHalt<()> {
     let mut left: Vec<&Sprint> = sprints.iter().collect();
     while !left.is_empty() {
         // Branches need a common first commit.
@@ -75,24 +78,30 @@ fn merge(
     trunk: &mut Branch,
     base: &Branch,
     branch: Branch,
-) -> Flowing<()> {
+) -> OrHalt<()> {
     let (Some(into), Some(from)) = (trunk.app.clone(), branch.app) else {
         return Ok(());
     };
     let name = format!("merge-{}", sprint.id);
-    let app = ask!(flow, &name, Task::Merge { into, from, sprint: sprint.clone() }, Outcome::Built(built) => &built.app)?;
+    let task = || Task::Merge {
+        into,
+        from,
+        sprint: sprint.clone(),
+    };
+    let app = ask!(flow, &name, task(), Outcome::Built(built) => &built.app)?;
     flow.advance(trunk, app);
     flow.progress.unmerged.remove(&sprint.id);
     // The sprint may have rightly changed what an earlier check expects.
-    base.checks
-        .iter()
-        .filter(|old| !branch.checks.contains(old))
-        .for_each(|old| trunk.drop_check(&old.criterion));
-    branch
-        .checks
-        .iter()
-        .filter(|new| !base.checks.contains(new))
-        .for_each(|new| trunk.keep_check(new));
+    for old in &base.checks {
+        if !branch.checks.contains(old) {
+            trunk.drop_check(&old.criterion);
+        }
+    }
+    for new in &branch.checks {
+        if !base.checks.contains(new) {
+            trunk.keep_check(new);
+        }
+    }
     trunk.settle(&branch.settled);
     flow.deliver_checks(trunk);
 

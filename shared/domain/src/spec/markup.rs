@@ -80,9 +80,13 @@ impl<'a> Reader<'a> {
         } else if let Some(heading) = self.heading() {
             self.item = None;
             self.markup.lines.push(heading);
-        } else if is_nested || self.only_lists || !(self.gherkin() || self.table() || self.label())
-        {
+        } else if is_nested || self.only_lists {
             self.item_or_prose();
+        } else {
+            let was_taken = self.take_gherkin() || self.take_table() || self.take_label();
+            if !was_taken {
+                self.item_or_prose();
+            }
         }
     }
 
@@ -120,7 +124,7 @@ impl<'a> Reader<'a> {
             let line = self.rest()[0].trim();
             if line.is_empty() || line.starts_with(['#', '`', '~']) {
                 self.take(1);
-            } else if !self.gherkin() {
+            } else if !self.take_gherkin() {
                 self.add(0, Kind::Paragraph, line.to_owned());
                 self.take(1);
             }
@@ -148,7 +152,8 @@ impl<'a> Reader<'a> {
         is_heading.then(|| format!("{} {}", "#".repeat(level), text.trim_start()))
     }
 
-    fn gherkin(&mut self) -> bool {
+    /// Reads the Gherkin that comes next, and returns whether there was any.
+    fn take_gherkin(&mut self) -> bool {
         let rest = self.rest();
         if scenario::is_tags(rest[0]) {
             self.take(1);
@@ -194,7 +199,8 @@ impl<'a> Reader<'a> {
                 .is_some_and(|item| item.style == Style::Id || goes_on)
     }
 
-    fn table(&mut self) -> bool {
+    /// Reads the table that comes next, and returns whether there was one.
+    fn take_table(&mut self) -> bool {
         let Some(table) = Table::of(self.rest()) else {
             return false;
         };
@@ -211,8 +217,10 @@ impl<'a> Reader<'a> {
         true
     }
 
+    /// Reads the label that comes next, and returns whether there was one.
+    ///
     /// A line is a label if it names a known part of a spec, or stands before a list as a heading would.
-    fn label(&mut self) -> bool {
+    fn take_label(&mut self) -> bool {
         let rest = self.rest();
         let line = rest[0].trim();
         let is_underlined = rest
@@ -291,7 +299,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Markdown adds a line to the item before it, but a pasted list is not wrapped, so there a new sentence ends it.
+    /// Reads a line that opens no item.
+    ///
+    /// Markdown adds it to the item before it, but a pasted list is not wrapped, so there a new sentence ends it.
     fn prose(&mut self, line: &str) {
         let is_at_margin = !line.starts_with(char::is_whitespace);
         let follows_pasted = self
@@ -329,7 +339,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Short, and no sentence.
+/// Whether the text is short, and no sentence.
 fn is_name(text: &str) -> bool {
     text.chars().count() <= LONGEST_NAME
         && text.split_whitespace().count() <= 6
@@ -372,7 +382,7 @@ fn fence_length(lines: &[&str]) -> Option<usize> {
     )
 }
 
-/// The keys and values between two rules at the very top.
+/// How many lines hold the keys and values between two rules at the very top.
 fn front_matter_length(lines: &[&str]) -> usize {
     let opens_with_key = lines
         .get(1)

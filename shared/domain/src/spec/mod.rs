@@ -3,6 +3,8 @@
 mod account;
 mod block;
 mod bullet;
+mod entry;
+mod markdown;
 mod markup;
 mod reading;
 mod scenario;
@@ -76,7 +78,7 @@ pub struct SpecEdit {
     pub sprints: Option<Vec<Sprint>>,
 }
 
-/// Worded for whoever wrote the spec, person or model.
+/// Why a spec is refused, worded for whoever wrote the spec, person or model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct SpecError(pub String);
@@ -188,7 +190,7 @@ impl Criterion {
             .filter(move |id| taken.iter().all(|known| known.id != *id))
     }
 
-    /// An app has a page unless its criteria all say otherwise.
+    /// Whether an app with these criteria has a page. It has, unless they all say otherwise.
     pub fn need_page(criteria: &[Criterion]) -> bool {
         criteria.is_empty() || criteria.iter().any(|criterion| criterion.interface)
     }
@@ -219,15 +221,14 @@ impl SpecEdit {
                 .map(|c| c.id.clone())
                 .filter(|id| !owned(id))
                 .collect();
-            sprints.iter_mut().for_each(|sprint| {
+            for sprint in &mut sprints {
                 sprint
                     .criteria
-                    .retain(|id| criteria.iter().any(|c| c.id == *id))
-            });
-            sprints
-                .last_mut()
-                .into_iter()
-                .for_each(|last| last.criteria.extend(new.clone()));
+                    .retain(|id| criteria.iter().any(|c| c.id == *id));
+            }
+            if let Some(last) = sprints.last_mut() {
+                last.criteria.extend(new);
+            }
             sprints = number_sprints(sprints, "s", &criteria)?;
         }
         Ok(Spec {

@@ -3,7 +3,9 @@
 use super::{
     CRITERIA_MARK, Criterion, SpecError,
     account::{Doubt, source},
-    block::{Block, Kind, blocks_of},
+    block::{Block, Kind},
+    entry::Entry,
+    markdown::blocks_of,
     section::{Section, sections_of},
     words::{
         Topic, demands, disowns_list, ends_with_colon, is_name_of_criteria, is_note,
@@ -74,25 +76,6 @@ impl Reading {
     }
 }
 
-/// A criterion, and where it stands.
-pub(super) struct Entry<'a> {
-    pub section: &'a Section,
-    pub kind: Kind,
-    story: &'a str,
-    text: String,
-}
-
-impl<'a> Entry<'a> {
-    fn of(section: &'a Section, block: &Block) -> Self {
-        Self {
-            section,
-            kind: block.kind,
-            story: &section.story,
-            text: block.text.clone(),
-        }
-    }
-}
-
 fn marked_items(sections: &[Section]) -> Found<Vec<Entry<'_>>> {
     if let Some(prose) = sections.iter().flat_map(Section::prose).next() {
         return Err(Doubt::at(
@@ -111,7 +94,7 @@ fn marked_items(sections: &[Section]) -> Found<Vec<Entry<'_>>> {
     }
 }
 
-/// Empty if the spec is one piece of prose.
+/// The criteria of a spec with no mark. Empty if the spec is one piece of prose.
 fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     let about = |topic| {
         sections
@@ -195,7 +178,7 @@ fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Fo
     ))
 }
 
-/// A heading that promises criteria and has none under it has lost them to something else.
+/// Refuses a heading that promises criteria and has none under it, since something else has taken them.
 fn require_each_part_filled(sections: &[Section]) -> Found<()> {
     let is_empty =
         |it: &&Section| it.entries().chain(it.prose()).next().is_none() && !it.has_subsections;
@@ -212,7 +195,7 @@ fn require_each_part_filled(sections: &[Section]) -> Found<()> {
     }
 }
 
-/// Where no heading says which part holds the criteria, the spec must have nothing else that could.
+/// The criteria of a spec in which no heading names them. It must have nothing else that could be one.
 fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     let wanted: Vec<&Section> = sections
         .iter()
@@ -265,7 +248,7 @@ fn lists_names(section: &Section) -> bool {
     lengths().min() == Some(1) && lengths().max() <= Some(3)
 }
 
-/// A table may as well hold data, unless its columns say otherwise.
+/// Whether an entry is plainly a listed one. A table may as well hold data, unless its columns say otherwise.
 fn is_listed(block: &Block) -> bool {
     block.kind
         != Kind::Row {
@@ -385,10 +368,9 @@ fn whole<'a>(section: &'a Section, heading: &Block) -> Entry<'a> {
         .first()
         .is_some_and(|first| !Criterion::written("", &first.text, true).interface);
     let mut text = format!("{}{}", if is_shell { "[shell] " } else { "" }, heading.text);
-    section
-        .blocks
-        .iter()
-        .for_each(|block| append(&mut text, block));
+    for block in &section.blocks {
+        append(&mut text, block);
+    }
     let is_label = matches!(heading.kind, Kind::Label(_));
     let story = if is_label {
         &section.story
@@ -403,7 +385,7 @@ fn whole<'a>(section: &'a Section, heading: &Block) -> Entry<'a> {
     }
 }
 
-/// Indented as in a list item, so that the criterion can be written out as one.
+/// Adds a block, indented as in a list item, so that the criterion can be written out as one.
 fn append(text: &mut String, block: &Block) {
     let marker = if matches!(block.kind, Kind::Item | Kind::Row { .. }) {
         "- "

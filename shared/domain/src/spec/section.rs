@@ -57,7 +57,7 @@ impl Section {
             .filter(|block| matches!(block.kind, Kind::Paragraph | Kind::Html))
     }
 
-    /// Such as ` under "Stack"`.
+    /// Where it stands, such as ` under "Stack"`.
     pub fn place(&self) -> String {
         if self.part.is_empty() {
             String::new()
@@ -91,6 +91,8 @@ impl Section {
     }
 }
 
+/// The sections of a spec.
+///
 /// With `is_marked`, the author has said where the criteria are, and no heading or item is taken to say otherwise.
 pub(super) fn sections_of(blocks: &[Block], is_marked: bool) -> Vec<Section> {
     let mut sections = vec![Section::new(None, &[])];
@@ -108,11 +110,10 @@ pub(super) fn sections_of(blocks: &[Block], is_marked: bool) -> Vec<Section> {
                 _ => false,
             };
             if is_out {
-                &mut section.ruled_out
+                section.ruled_out.push(block.clone());
             } else {
-                &mut section.blocks
+                section.blocks.push(block.clone());
             }
-            .push(block.clone());
             continue;
         }
         let rank = rank_of(block, blocks.get(index + 1), &open);
@@ -153,7 +154,7 @@ fn is_numbered(heading: &str) -> bool {
     opens_with_id(heading) || scenario::is_title(heading)
 }
 
-/// A label ranks below all headings, unless it has nothing under it but deeper ones.
+/// A heading's rank. A label ranks below all headings, unless it has nothing under it but deeper ones.
 fn rank_of(heading: &Block, next: Option<&Block>, open: &[Open]) -> usize {
     let deepest = open
         .iter()
@@ -180,7 +181,7 @@ fn label_before(rank: usize, open: &[Open]) -> Option<Topic> {
     (rank == LABEL_RANK || is_deeper && label.topic == Topic::Criteria).then_some(label.topic)
 }
 
-/// `before` is the topic of the label before it.
+/// What a heading itself says. `before` is the topic of the label before it.
 fn own_topic(heading: &Block, is_first: bool, before: Option<Topic>, outer: Topic) -> Topic {
     let topic = match heading.kind {
         Kind::Label(topic) => topic,

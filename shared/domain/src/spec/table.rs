@@ -39,11 +39,14 @@ impl Table {
             line.trim().contains('\t') && !Bullet::of(line).is_some_and(|it| it.is_markdown)
         };
         let is_list = Bullet::of(lines[0]).is_some_and(|it| !it.text.trim().contains('\t'));
-        let length = match is_barred {
-            true => lines.iter().take_while(|line| line.contains('|')).count(),
-            false => Some(lines.iter().take_while(is_tabbed).count())
-                .filter(|&length| length >= 2 && !is_list)?,
+        let length = if is_barred {
+            lines.iter().take_while(|line| line.contains('|')).count()
+        } else {
+            lines.iter().take_while(is_tabbed).count()
         };
+        if !is_barred && (length < 2 || is_list) {
+            return None;
+        }
         let split = |line: &str| {
             if is_barred {
                 cells(line)
@@ -131,7 +134,7 @@ impl Table {
     }
 }
 
-/// A bar is text after a backslash, and between backticks.
+/// A barred line's cells. A bar is text after a backslash, and between backticks.
 fn cells(line: &str) -> Vec<String> {
     let line = if line.starts_with("||") {
         line.replace("||", "|")
@@ -154,12 +157,12 @@ fn cells(line: &str) -> Vec<String> {
     cells.iter().map(|cell| cell.trim().to_owned()).collect()
 }
 
-/// The line under a header.
+/// Whether this is the line under a header.
 fn is_rule(line: &str) -> bool {
     line.contains('|') && line.contains('-') && line.chars().all(|c| "|-: \t".contains(c))
 }
 
-/// Such as `3`, `2.1` or `AC-3`.
+/// Whether the cell is an id, such as `3`, `2.1` or `AC-3`.
 fn is_id(cell: &str) -> bool {
     let is_number =
         cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic);

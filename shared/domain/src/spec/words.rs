@@ -213,7 +213,7 @@ pub(super) fn ends_with_colon(text: &str) -> bool {
         .ends_with([':', '：'])
 }
 
-/// In lower case, with one space for all that stands between words.
+/// The words in lower case, with one space for all that stands between words.
 pub(super) fn words_of(text: &str) -> String {
     let text = text.to_lowercase();
     let is_gap = |c: char| !c.is_alphanumeric() && !('\u{900}'..='\u{97f}').contains(&c);
@@ -223,12 +223,12 @@ pub(super) fn words_of(text: &str) -> String {
         .join(" ")
 }
 
-/// `names` has a bar between its names.
+/// Whether `words` are one of `names`, which has a bar between its names.
 pub(super) fn is_one_of(words: &str, names: &str) -> bool {
     names.split('|').any(|name| name == words)
 }
 
-/// As in "Non-goals / Out of scope".
+/// Whether each part of a heading rules something out, as in "Non-goals / Out of scope".
 fn has_only_exclusions(heading: &str) -> bool {
     let mut parts = heading.split(['/', '&']).map(name_in);
     parts.all(|part| is_one_of(&part, OUT_OF_SCOPE) || is_one_of(&part, NOT_NOW))
@@ -250,13 +250,14 @@ fn name_in(heading: &str) -> String {
         .join(" ")
 }
 
-/// Whole words match, and so does any part of a text in a script that has no spaces.
+/// Whether `words` hold one of the `phrases`: as whole words, or anywhere in a script that has no spaces.
 fn mentions(words: &str, phrases: &str) -> bool {
     let padded = format!(" {words} ");
-    phrases
-        .split('|')
-        .any(|phrase| match phrase.starts_with(|c| c >= '\u{3000}') {
-            true => words.contains(phrase),
-            false => padded.contains(&format!(" {phrase} ")),
-        })
+    phrases.split('|').any(|phrase| {
+        if phrase.starts_with(|c| c >= '\u{3000}') {
+            words.contains(phrase)
+        } else {
+            padded.contains(&format!(" {phrase} "))
+        }
+    })
 }

@@ -105,7 +105,11 @@ proptest! {
             let charge = match (kind, granted.get(which)) {
                 (1, Some(_)) => Charge::Nothing,
                 (2, Some(_)) => Charge::Unknown,
-                (3, Some(held)) => Charge::Reported(Spend { usd: held.usd.min(Usd(usd)), output: held.tokens.min(tokens), ..Spend::default() }),
+                (3, Some(held)) => Charge::Reported(Spend {
+                    usd: held.usd.min(Usd(usd)),
+                    output: held.tokens.min(tokens),
+                    ..Spend::default()
+                }),
                 _ => {
                     let amount = Amount { usd: Usd(usd), tokens };
                     let reservation = Reservation { step: "a".into(), amount, pools: Vec::new() };

@@ -59,7 +59,8 @@ fn every_kind_of_outage_ends_in_a_pause_for_a_person_and_starts_afresh_after_it(
         let mut step = Step::new(Task::Import, 0);
         let mut try_once = || {
             step.claim("w", 0);
-            matches!(step.release(outage.clone(), 0), AfterRelease::Block { log, .. } if log == shown)
+            let after = step.release(outage.clone(), 0);
+            matches!(after, AfterRelease::Block { log, .. } if log == shown)
         };
         assert_eq!((1..1000).find(|_| try_once()), Some(tries));
         assert_eq!((1..1000).find(|_| try_once()), Some(tries));

@@ -5,8 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use proptest::prelude::*;
 use triyoke_domain::{
     App, Assessment, Built, Check, Commit, Contract, Criterion, CriterionResult, Decision,
-    Direction, EvidenceKind, Finished, Job, Launch, Mode, Outcome, Spec, Sprint, Status, Task,
-    decide,
+    Direction, EvidenceKind, Finished, Job, Launch, Mode, Outcome, Progress, Spec, Sprint, Status,
+    Task, decide,
 };
 
 use crate::verdict::{claim, scores};
@@ -213,9 +213,9 @@ fn criteria(count: usize) -> Vec<Criterion> {
 }
 
 fn job(mode: Mode, max_parallel: u32, max_rounds: u32) -> Job {
-    let (repo, spec) = (mode == Mode::Evaluate)
-        .then(|| ("r".to_owned(), "- a\n- b".to_owned()))
-        .unzip();
+    let evaluates = mode == Mode::Evaluate;
+    let repo = evaluates.then(|| "r".to_owned());
+    let spec = evaluates.then(|| "- a\n- b".to_owned());
     Job {
         mode,
         repo,
@@ -281,15 +281,12 @@ fn a_saved_check_goes_only_to_the_one_criterion_with_its_heading_and_words() {
 
 #[test]
 fn however_a_run_of_tracks_ends_each_finished_track_is_merged_or_can_be_fetched() {
-    let track = |id: &str, after: &[&str]| {
-        let (title, goal, criteria) = Default::default();
-        Sprint {
-            id: id.into(),
-            title,
-            goal,
-            criteria,
-            depends_on: after.iter().map(|it| it.to_string()).collect(),
-        }
+    let track = |id: &str, after: &[&str]| Sprint {
+        id: id.into(),
+        title: String::new(),
+        goal: String::new(),
+        criteria: Vec::new(),
+        depends_on: after.iter().map(|it| it.to_string()).collect(),
     };
     let sprints = vec![
         track("s1", &[]),
@@ -338,6 +335,46 @@ fn however_a_run_of_tracks_ends_each_finished_track_is_merged_or_can_be_fetched(
     assert_eq!(after(&["merge-s4"]), "merge-s4 []");
 }
 
+/// No replay passes a criterion that the last evaluator to judge it had failed.
+fn assert_no_replay_overrules_an_evaluator(progress: &Progress) {
+    let is_replayed = |result: &CriterionResult| {
+        result
+            .evidence
+            .iter()
+            .any(|it| it.step.starts_with("replay"))
+    };
+    for (index, round) in progress.rounds.iter().enumerate() {
+        let results = round.verdict.results.iter();
+        for result in results.filter(|result| result.passed() && is_replayed(result)) {
+            let last_judged = progress.rounds[..index]
+                .iter()
+                .flat_map(|round| &round.verdict.results)
+                .filter(|it| it.criterion == result.criterion)
+                .rfind(|it| !it.evidence.is_empty() && !is_replayed(it));
+            assert!(
+                last_judged.is_none_or(CriterionResult::passed),
+                "{}",
+                round.name
+            );
+        }
+    }
+}
+
+/// Each criterion of the spec and of the contracts has passed on the commit that is delivered.
+fn assert_all_passed_on_the_head(progress: &Progress) {
+    let results = &progress.verdict().unwrap().results;
+    let head = &progress.head.as_ref().unwrap().commit.id;
+    let of_spec = progress.spec.iter().flat_map(|spec| &spec.criteria);
+    let of_contracts = progress.contracts.values().flat_map(|it| &it.criteria);
+    for criterion in of_spec.chain(of_contracts) {
+        let result = results
+            .iter()
+            .find(|it| it.criterion == *criterion)
+            .unwrap();
+        assert!(result.passed() && result.evidence[0].commit == *head);
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
 
@@ -345,30 +382,19 @@ proptest! {
     fn any_order_of_results_failures_and_duplicates_ends_in_one_final_status(
         mode in prop::sample::select(&MODES[..]), seed: u64, parallel in 1u32..6, rounds in 1u32..9,
     ) {
-let world = World { seed };
-let job = job(mode, parallel, rounds);
-let one = world.play(&job, 1);
-let other = world.play(&job, 2);
+        let world = World { seed };
+        let job = job(mode, parallel, rounds);
+        let one = world.play(&job, 1);
+        let other = world.play(&job, 2);
         let status = one.ending.as_ref().unwrap().status;
         prop_assert!(status.is_final() && status != Status::Error && one.wanted.is_empty());
         prop_assert_eq!(status, other.ending.as_ref().unwrap().status);
         if status == Status::Passed {
             prop_assert_eq!(&one, &other);
-let progress = &one.progress;
-let verdict = one.progress.verdict().unwrap();
-            for (index, round) in progress.rounds.iter().enumerate() {
-                let is_replayed = |result: &CriterionResult| result.evidence.iter().any(|it| it.step.starts_with("replay"));
-                for result in round.verdict.results.iter().filter(|result| result.passed() && is_replayed(result)) {
-                    let earlier = progress.rounds[..index].iter().flat_map(|round| &round.verdict.results);
-                    let mut judged = earlier.filter(|it| it.criterion == result.criterion && !it.evidence.is_empty() && !is_replayed(it));
-                    prop_assert!(mode == Mode::Sprints || judged.next_back().is_none_or(CriterionResult::passed), "{}", round.name);
-                }
+            if mode != Mode::Sprints {
+                assert_no_replay_overrules_an_evaluator(&one.progress);
             }
-            let owed = progress.spec.iter().flat_map(|spec| &spec.criteria).chain(progress.contracts.values().flat_map(|it| &it.criteria));
-            for criterion in owed {
-                let result = verdict.results.iter().find(|result| result.criterion == *criterion).unwrap();
-                prop_assert!(result.passed() && result.evidence[0].commit == progress.head.as_ref().unwrap().commit.id);
-            }
+            assert_all_passed_on_the_head(&one.progress);
         }
     }
 }

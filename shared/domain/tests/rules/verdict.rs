@@ -10,16 +10,15 @@ pub fn claim(
     kind: EvidenceKind,
     failed: bool,
 ) -> Claim {
-    let (id, step, action, excerpt, screenshots) = Default::default();
     let evidence = vec![Evidence {
-        id,
-        step,
+        id: String::new(),
+        step: String::new(),
         commit: commit.into(),
         kind,
         failed,
-        action,
-        excerpt,
-        screenshots,
+        action: String::new(),
+        excerpt: String::new(),
+        screenshots: Vec::new(),
     }];
     Claim {
         criterion: criterion.into(),
@@ -75,16 +74,23 @@ proptest! {
 
     #[test]
     fn a_pass_means_that_the_last_word_on_each_criterion_is_a_pass_with_evidence(
-        claims in prop::collection::vec((0usize..2, prop::array::uniform4(prop::bool::weighted(0.8))), 0..5),
+        claims in prop::collection::vec(
+            (0usize..2, prop::array::uniform4(prop::bool::weighted(0.8))),
+            0..5,
+        ),
     ) {
         let criteria = Spec::from_markdown("- page\n- [shell] api", true).unwrap().criteria;
         let make = |&(index, [passed, here, browser, sound]): &(usize, [bool; 4])| {
             let kind = if browser { EvidenceKind::Browser } else { EvidenceKind::Shell };
             claim(&criteria[index].id, passed, if here { "this" } else { "other" }, kind, !sound)
         };
-        let assessment = Assessment { claims: claims.iter().map(make).collect(), ..Assessment::default() };
+        let assessment = Assessment {
+            claims: claims.iter().map(make).collect(),
+            ..Assessment::default()
+        };
         let last = |index| claims.iter().rfind(|claim| claim.0 == index).map(|claim| claim.1);
         let earned = last(0) == Some([true; 4]) && matches!(last(1), Some([true, true, _, true]));
-        prop_assert_eq!(Verdict::derive("this", &criteria, &Rubric::default(), &[&assessment]).passed, earned);
+        let verdict = Verdict::derive("this", &criteria, &Rubric::default(), &[&assessment]);
+        prop_assert_eq!(verdict.passed, earned);
     }
 }

@@ -1,63 +1,18 @@
 //! Puts the news of a change into the run's outboxes, in the commit that makes the change.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use triyoke_domain::{Budget, JobError, Millis, Round, Run, RunId, Status};
+use triyoke_domain::{Budget, JobError, Millis, Run, RunId, Status};
 use triyoke_store::{Require, Write};
 
-use crate::{Channel, Result, RunView, Runs, edit::Edit, format, keys};
+use crate::{
+    Announcement, Change, Channel, ReplyAddress, Result, RunView, Runs, edit::Edit, format, keys,
+};
 
 /// The most reply addresses that may wait for one run's result, besides the first.
-const MAX_ASKERS: usize = 100;
-
-/// One piece of news, as it waits in an outbox.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Announcement {
-    /// The same on every channel, and however often it is sent.
-    pub id: String,
-    pub at: Millis,
-    pub change: Change,
-    /// The run as the change left it.
-    pub run: RunView,
-    pub traceparent: Option<String>,
-    /// Set on [`Channel::Replies`].
-    pub to: Option<ReplyAddress>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "change", rename_all = "snake_case")]
-pub enum Change {
-    Accepted,
-    Started,
-    Paused,
-    Resumed,
-    Judged {
-        round: String,
-        passed: bool,
-        commit: String,
-        summary: String,
-    },
-    Ended,
-    Delivered {
-        remote: String,
-        branch: String,
-        pull_request: Option<String>,
-    },
-    Undelivered {
-        reason: String,
-    },
-}
-
-/// Where a sender wants its replies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReplyAddress {
-    pub reply_to: String,
-    pub correlation_id: Option<String>,
-}
+const MAX_REPLY_ADDRESSES: usize = 100;
 
 impl Runs {
-    /// Owes whoever repeated a run's submission the same replies as the first sender.
-    pub async fn reply_again(&self, id: &RunId, asker: &ReplyAddress) -> Result<()> {
+    /// Sends whoever repeated a run's submission the same replies as the first sender.
+    pub async fn reply_again(&self, id: &RunId, address: &ReplyAddress) -> Result<()> {
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
             let budget = self.budget(id).await?;
@@ -65,13 +20,13 @@ impl Runs {
             if edit.run.status.is_final() {
                 changes.push(Change::Ended);
             } else {
-                edit.remember(asker).await?;
+                edit.remember(address).await?;
             }
             for change in changes {
                 edit.post(
                     Channel::Replies,
                     &Announcement {
-                        to: Some(asker.clone()),
+                        to: Some(address.clone()),
                         ..edit.announcement(change, &budget)
                     },
                 );
@@ -84,30 +39,8 @@ impl Runs {
     }
 }
 
-impl Change {
-    /// Whether the round passed, if this is a round's verdict.
-    pub(crate) fn verdict(&self) -> Option<bool> {
-        if let Self::Judged { passed, .. } = self {
-            Some(*passed)
-        } else {
-            None
-        }
-    }
-
-    pub(crate) fn judged(Round { name, verdict, .. }: &Round) -> Self {
-        let round = name.clone();
-        let commit = verdict.commit.clone();
-        Self::Judged {
-            round,
-            passed: verdict.passed,
-            commit,
-            summary: verdict.gist(),
-        }
-    }
-}
-
 impl Edit<'_> {
-    /// Returns whether it wrote an announcement. With nobody to tell, it neither reads nor writes.
+    /// Announces this edit's changes, and returns whether there were any. With nobody to tell, it does nothing.
     pub async fn announce(&mut self) -> Result<bool> {
         let has_listeners = !self.runs.broker.is_local();
         if !(has_listeners || self.run.has_webhook || self.run.delivers) {
@@ -138,16 +71,17 @@ impl Edit<'_> {
                     is_wanted && announcement.change == Change::Ended,
                 ),
             ];
-            channels
-                .into_iter()
-                .filter(|&(_, open)| open)
-                .for_each(|(channel, _)| self.post(channel, &announcement));
+            for (channel, is_open) in channels {
+                if is_open {
+                    self.post(channel, &announcement);
+                }
+            }
             if has_listeners && matches!(announcement.change, Change::Accepted | Change::Ended) {
-                for asker in self.askers().await? {
+                for address in self.reply_addresses().await? {
                     self.post(
                         Channel::Replies,
                         &Announcement {
-                            to: Some(asker),
+                            to: Some(address),
                             ..announcement.clone()
                         },
                     );
@@ -182,39 +116,39 @@ impl Edit<'_> {
     }
 
     /// Everyone who waits for the result. Nobody can join them before this edit is committed.
-    async fn askers(&mut self) -> Result<Vec<ReplyAddress>> {
+    async fn reply_addresses(&mut self) -> Result<Vec<ReplyAddress>> {
         let origin = &self.run.origin;
         let first = |reply_to| ReplyAddress {
             reply_to,
             correlation_id: origin.correlation_id.clone(),
         };
-        let mut askers: Vec<ReplyAddress> =
+        let mut addresses: Vec<ReplyAddress> =
             origin.reply_to.clone().map(first).into_iter().collect();
         if origin.idempotency_key.is_some() && self.before.is_some() {
-            let log = keys::askers(&self.run.id);
+            let log = keys::reply_addresses(&self.run.id);
             let later = self.runs.log(&log, 0, usize::MAX).await?;
             self.requires.push(Require::LogLength {
                 log,
                 length: later.len() as u64,
             });
-            askers.extend(later);
+            addresses.extend(later);
         }
-        Ok(askers)
+        Ok(addresses)
     }
 
-    async fn remember(&mut self, asker: &ReplyAddress) -> Result<()> {
-        match self.askers().await? {
-            known if known.contains(asker) => {}
-            known if known.len() > MAX_ASKERS => {
+    async fn remember(&mut self, address: &ReplyAddress) -> Result<()> {
+        match self.reply_addresses().await? {
+            known if known.contains(address) => {}
+            known if known.len() > MAX_REPLY_ADDRESSES => {
                 let problem = format!(
-                    "over {MAX_ASKERS} senders wait for run {}; listen to its events",
+                    "over {MAX_REPLY_ADDRESSES} senders wait for run {}; listen to its events",
                     self.run.id
                 );
                 return Err(JobError(problem).into());
             }
             _ => self.writes.push(Write::Append {
-                log: keys::askers(&self.run.id),
-                value: format::encode(asker),
+                log: keys::reply_addresses(&self.run.id),
+                value: format::encode(address),
             }),
         }
         Ok(())

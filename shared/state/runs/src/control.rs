@@ -34,7 +34,7 @@ impl Runs {
         .await
     }
 
-    /// Cancelling twice is no error.
+    /// Ends the run as `cancelled`. Cancelling twice is no error.
     pub async fn cancel(&self, id: &RunId) -> Result<()> {
         Edit::until_committed(|| async {
             let mut edit = Edit::open(self, id).await?;
@@ -47,7 +47,7 @@ impl Runs {
         .await
     }
 
-    /// Every conversation of the run, live or still to come, gets the message at its next turn.
+    /// Sends a message to every conversation of the run, live or still to come, which gets it at its next turn.
     pub async fn steer(&self, id: &RunId, message: &str) -> Result<()> {
         if message.trim().is_empty() || message.len() > MAX_STEERING_BYTES {
             return Err(JobError(format!(

@@ -53,8 +53,13 @@ impl Runs {
 /// Deletes all of a run but its blobs and transcripts.
 fn the_rest(run: &Run) -> Vec<Write> {
     let id = &run.id;
-    let logs = [keys::results, keys::events, keys::steering, keys::askers]
-        .map(|log| Write::DeleteLog { log: log(id) });
+    let logs = [
+        keys::results,
+        keys::events,
+        keys::steering,
+        keys::reply_addresses,
+    ]
+    .map(|log| Write::DeleteLog { log: log(id) });
     let records = [
         keys::run,
         keys::job_record,

@@ -8,12 +8,12 @@ use triyoke_store::{Blob, Committed, Range, Require, Version, Write};
 
 use crate::{Lease, Result, Runs, RunsError, edit::Edit, format, keys, list, read::or_default};
 
-/// Each costs every later sandbox a command.
+/// The most archives of one run. Each costs every later sandbox a command.
 const MAX_ARCHIVES: usize = 64;
 const RUNS_AT_ONCE: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Kept {
+struct Downloads {
     archives: Vec<Archive>,
 }
 
@@ -77,7 +77,7 @@ impl Runs {
         Ok(true)
     }
 
-    async fn kept(&self, id: &RunId) -> Result<(Kept, Require)> {
+    async fn kept(&self, id: &RunId) -> Result<(Downloads, Require)> {
         let key = keys::downloads(id);
         Ok(or_default(self.record(&key).await?, key))
     }
@@ -95,7 +95,7 @@ impl Lease {
         Ok(kept?.0.room(limit).min(share))
     }
 
-    /// Does nothing if the run has an archive with this digest, or would then hold more than `limit` bytes.
+    /// Stores an archive, unless the run has one with this digest, or would then hold more than `limit` bytes.
     pub async fn keep_downloads(&self, digest: &str, archive: Bytes, limit: u64) -> Result<()> {
         let key = keys::downloads(&self.id.run);
         let bytes = archive.len() as u64;
@@ -141,7 +141,7 @@ impl Lease {
 impl Edit<'_> {
     pub(crate) async fn free_downloads(&mut self) -> Result<()> {
         let key = keys::downloads(&self.run.id);
-        let (kept, unchanged) = or_default::<Kept>(self.record(&key).await?, key.clone());
+        let (kept, unchanged) = or_default::<Downloads>(self.record(&key).await?, key.clone());
         self.requires.push(unchanged);
         if !kept.archives.is_empty() {
             self.writes.extend(deletion(&key));
@@ -150,7 +150,7 @@ impl Edit<'_> {
     }
 }
 
-impl Kept {
+impl Downloads {
     fn room(&self, limit: u64) -> u64 {
         let used = self.archives.iter().map(|archive| archive.bytes).sum();
         if self.archives.len() < MAX_ARCHIVES {

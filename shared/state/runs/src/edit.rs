@@ -12,9 +12,9 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
-use crate::{Change, Result, Runs, RunsError, format, keys, list, now, spend, turns};
+use crate::{Change, Result, Runs, RunsError, format, keys, list, now, pools, turns};
 
-/// All that it reads is required unchanged at the commit.
+/// A change to one run that is being drafted. All that it reads is required unchanged at the commit.
 pub(crate) struct Edit<'a> {
     pub runs: &'a Runs,
     pub run: Run,
@@ -23,7 +23,7 @@ pub(crate) struct Edit<'a> {
     pub writes: Vec<Write>,
     /// What to announce besides a change of status.
     pub changes: Vec<Change>,
-    /// None for a run that is being created.
+    /// The run as it was read. None for one that is being created.
     pub before: Option<Run>,
     pub budget: Option<Budget>,
     /// Steps that this edit leaves queued, with their role and how long each must wait.
@@ -59,10 +59,8 @@ impl<'a> Edit<'a> {
             .pop()
             .flatten()
             .ok_or_else(|| RunsError::NotFound(id.clone()))?;
-        let (run, fetched): (Run, _) = (
-            format::decode(&key, &value)?,
-            wanted.into_iter().zip(records).collect(),
-        );
+        let run: Run = format::decode(&key, &value)?;
+        let fetched = wanted.into_iter().zip(records).collect();
         let mut edit = Self {
             fetched,
             ..Self::of(
@@ -78,7 +76,7 @@ impl<'a> Edit<'a> {
         Ok(edit)
     }
 
-    /// The caller requires it unchanged, if that matters.
+    /// Reads a record. The caller requires it unchanged, if that matters.
     pub async fn record<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Version)>> {
         match self.fetched.get(key) {
             Some(found) => found
@@ -110,18 +108,17 @@ impl<'a> Edit<'a> {
     }
 
     fn of(runs: &'a Runs, run: Run, before: Option<Run>, require: Require) -> Self {
-        let (writes, changes, queued, fetched) = Default::default();
         Self {
             runs,
             run,
             now: now(),
             requires: vec![require],
-            writes,
-            changes,
+            writes: Vec::new(),
+            changes: Vec::new(),
             before,
             budget: None,
-            queued,
-            fetched,
+            queued: BTreeMap::new(),
+            fetched: HashMap::new(),
         }
     }
 
@@ -169,7 +166,7 @@ impl<'a> Edit<'a> {
         Ok(self.budget.insert(budget))
     }
 
-    /// The new version fences out whoever held the step.
+    /// Leaves a step queued. Its new version fences out whoever held the step.
     pub fn queue(&mut self, name: &str, step: &Step, delay: Duration) {
         self.put(keys::step(&self.run.id.step(name)), step);
         self.queued
@@ -179,11 +176,10 @@ impl<'a> Edit<'a> {
     /// Counts the step's calls in flight in full, since nobody is left to report them.
     pub async fn forfeit_calls(&mut self, name: &str) -> Result<()> {
         let budget = self.budget().await?;
-        let held = budget.held_by(name);
-        let writes: Vec<Write> = held
-            .iter()
-            .flat_map(|id| spend::settle(budget, id, Charge::Unknown))
-            .collect();
+        let mut writes = Vec::new();
+        for ticket in budget.held_by(name) {
+            writes.extend(pools::settle(budget, &ticket, Charge::Unknown));
+        }
         self.writes.extend(writes);
         Ok(())
     }
@@ -279,7 +275,7 @@ impl<'a> Edit<'a> {
         }
     }
 
-    /// Workers see the pause, and hand their steps back at the next checkpoint.
+    /// Pauses the run. Workers see that, and hand their steps back at the next checkpoint.
     pub fn pause(
         &mut self,
         kind: PauseKind,
@@ -307,7 +303,7 @@ impl<'a> Edit<'a> {
         wait.map(|wait| self.now + wait.as_millis() as Millis)
     }
 
-    /// Fences out every step that is still live.
+    /// Ends the run, and fences out every step that is still live.
     pub async fn end(&mut self, ending: Ending) -> Result<()> {
         let reason = ending.reason.map(|reason| self.presentable(&reason));
         self.run.end(Ending { reason, ..ending }, self.now)?;
@@ -330,25 +326,26 @@ impl<'a> Edit<'a> {
         });
     }
 
-    /// Returns false if something that was read has changed since. A full store refuses only a new run, so that
+    /// Stores the edit, or returns false if something that was read has changed since.
+    ///
+    /// A full store refuses only a new run, so that
     /// the others can still pause, say why, and end.
     pub async fn commit(mut self) -> Result<bool> {
         let is_new = self.before.is_none();
-        self.take_or_leave_seat().await?;
+        self.update_running_count().await?;
         let ready = self.schedule().await?;
         let posted = self.announce().await?;
         self.write_run();
         if let Some(budget) = self.budget.take() {
             self.put(keys::budget(&self.run.id), &budget);
         }
-        let committed = match is_new {
-            true => self.runs.store.commit(&self.requires, self.writes).await?,
-            false => {
-                self.runs
-                    .store
-                    .commit_even_if_full(&self.requires, self.writes)
-                    .await?
-            }
+        let store = &self.runs.store;
+        let committed = if is_new {
+            store.commit(&self.requires, self.writes).await?
+        } else {
+            store
+                .commit_even_if_full(&self.requires, self.writes)
+                .await?
         };
         if committed != Committed::Yes {
             return Ok(false);
@@ -364,6 +361,7 @@ impl<'a> Edit<'a> {
         Ok(true)
     }
 
+    /// The text as one short line with no secrets.
     fn presentable(&self, text: &str) -> String {
         headline(&self.runs.mask.apply(text.to_owned()), 1000)
     }

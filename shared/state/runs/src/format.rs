@@ -22,7 +22,7 @@ pub fn encode(data: &impl Serialize) -> Bytes {
         .into()
 }
 
-/// `what` names the bytes in errors. A newer format is refused whole, never half read.
+/// Reads an envelope. `what` names the bytes in errors. A newer format is refused whole, never half read.
 pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
     let newer = |found| RunsError::NewerFormat {
         what: what.to_owned(),

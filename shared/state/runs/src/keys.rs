@@ -10,8 +10,8 @@ pub const INSTALLATION: &str = "installation";
 pub const SLEEPING: &str = "sleeping";
 /// Index: ended runs, by when they ended.
 pub const ENDED: &str = "ended";
-/// Index: tenants that have had runs waiting for a seat.
-pub const CROWDED_TENANTS: &str = "crowded";
+/// Index: tenants that have had runs waiting under their limit of running runs.
+pub const TENANTS_WITH_WAITING_RUNS: &str = "crowded";
 /// Index: providers that asked for a rest, by when it ends.
 pub const RESTING_PROVIDERS: &str = "resting";
 
@@ -41,7 +41,7 @@ pub fn downloads(id: &RunId) -> String {
     format!("downloads/{id}")
 }
 
-/// The record's version is the token of the step's lease.
+/// Record: a live step. Its version is the token of the step's lease.
 pub fn step(id: &StepId) -> String {
     format!("step/{id}")
 }
@@ -63,7 +63,7 @@ pub fn transcript(id: &StepId) -> String {
 }
 
 /// Log: those who repeated a run's submission and wait for its result.
-pub fn askers(id: &RunId) -> String {
+pub fn reply_addresses(id: &RunId) -> String {
     format!("askers/{id}")
 }
 
@@ -105,13 +105,13 @@ pub fn listing(tenant: Option<&str>, facet: &str) -> String {
     }
 }
 
-/// Counter: the tenant's seated runs.
-pub fn seats(tenant: &str) -> String {
+/// Counter: the tenant's runs that count as running.
+pub fn running_count(tenant: &str) -> String {
     format!("seats/{tenant}")
 }
 
-/// Index: the tenant's runs that wait for a seat, by age.
-pub fn standing(tenant: &str) -> String {
+/// Index: the tenant's runs that wait until fewer are running, by age.
+pub fn waiting_runs(tenant: &str) -> String {
     format!("standing/{tenant}")
 }
 

@@ -23,6 +23,8 @@ pub struct StepMessage {
     pub step: StepId,
 }
 
+/// A worker's hold on one step.
+///
 /// Guarantee: once the step has been taken over or its run has ended, every write fails with
 /// [`RunsError::Fenced`], atomically.
 pub struct Lease {
@@ -41,12 +43,12 @@ pub struct Lease {
 }
 
 impl Runs {
-    /// None if the step is held, over or paused, which makes the message a duplicate.
+    /// Claims a step. None if it is held, over or paused, which makes the message a duplicate.
     pub async fn claim(&self, id: &StepId, worker: &str) -> Result<Option<Lease>> {
         self.claim_if(id, worker, |_| true).await
     }
 
-    /// Also None if `wanted` turns the waiting step down, which leaves it as it is.
+    /// The same, but also None if `wanted` turns the waiting step down, which leaves it as it is.
     pub async fn claim_if(
         &self,
         id: &StepId,
@@ -71,7 +73,7 @@ impl Runs {
             else {
                 return Ok(None);
             };
-            if !edit.run.seated || !wanted(&step) {
+            if !edit.run.counts_as_running || !wanted(&step) {
                 return Ok(None);
             }
             let job_record = edit.of_run(keys::job_record).await?.0;
@@ -142,7 +144,7 @@ impl Lease {
         &self.runs
     }
 
-    /// As they were at the claim.
+    /// The run's caps, as they were at the claim.
     pub fn caps(&self) -> Caps {
         self.caps
     }
@@ -251,7 +253,7 @@ impl Lease {
         }
     }
 
-    /// For the lease's own upkeep, which takes no further room.
+    /// Commits the lease's own upkeep, which takes no further room.
     async fn write(&self, writes: Vec<Write>) -> Result<()> {
         unless_fenced(
             self.runs

@@ -5,19 +5,23 @@
 //! of a step's [`Lease`] can write for it.
 
 mod announce;
+mod announcement;
 mod batch;
+mod channel;
 mod control;
 mod delete;
 mod downloads;
 mod edit;
 mod error;
 pub mod format;
+mod job_record;
 mod keys;
 mod lapsed_calls;
 mod lease;
 mod list;
 mod model_check;
 mod outbox;
+mod pools;
 mod read;
 mod resume;
 mod room;
@@ -30,21 +34,23 @@ mod view;
 
 use std::{sync::Arc, time::Duration};
 
-pub use announce::{Announcement, Change, ReplyAddress};
+pub use announcement::{Announcement, Change, ReplyAddress};
 pub use batch::Batch;
+pub use channel::Channel;
 pub use control::MAX_STEERING_BYTES;
 pub use error::RunsError;
+pub use job_record::{JobRecord, Seed};
 pub use lease::{Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
-pub use outbox::{Channel, Outbox, SendOutcome};
+pub use outbox::{Outbox, SendOutcome};
 pub use resume::NewCaps;
 use serde::Deserialize;
 pub use spend::{CapReached, Reserved, Ticket};
-pub use submit::{Admission, BundledCommit, JobRecord, Seed, Submission, Submitted};
+pub use submit::{Admission, BundledCommit, Submission, Submitted};
 use triyoke_broker::Broker;
 use triyoke_domain::{Millis, Policy, text::Mask};
 use triyoke_store::Store;
-pub use turns::Turn;
+pub use turns::TenantTurn;
 pub use view::{RunDetail, RunView, StepPhase, StepView, Tokens};
 
 pub type Result<T, E = RunsError> = std::result::Result<T, E>;

@@ -6,7 +6,7 @@ use triyoke_domain::{Job, JobError};
 
 use crate::Runs;
 
-/// Gets an admitted job and its tenant.
+/// A check of an admitted job's models, given the job and its tenant.
 pub(crate) type ModelCheck = dyn Fn(&Job, &str) -> Result<(), JobError> + Send + Sync;
 
 impl Runs {
@@ -21,7 +21,7 @@ impl Runs {
         }
     }
 
-    /// `job` must have the operator's defaults filled in.
+    /// Applies that check. `job` must have the operator's defaults filled in.
     pub fn check_models(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
         self.model_check
             .as_ref()

@@ -1,9 +1,6 @@
-//! Letters that wait to leave. A run has one outbox for each channel, which one courier at a time sends in order.
+//! Announcements that wait to leave. A run has one outbox for each channel, which one courier at a time sends in order.
 
-use std::{
-    fmt,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -11,19 +8,11 @@ use triyoke_domain::{Delivery, Millis, RunId};
 use triyoke_store::{Committed, Require, Score, Version, Write};
 
 use crate::{
-    Announcement, Change, Result, Runs, RunsError, edit::Edit, format, keys, read::or_default,
+    Announcement, Change, Channel, Result, Runs, RunsError, edit::Edit, format, keys,
+    read::or_default,
 };
 
-const LETTERS_AT_ONCE: usize = 100;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Channel {
-    /// The push to the job's git remote.
-    Delivery,
-    Events,
-    Replies,
-    Webhook,
-}
+const ANNOUNCEMENTS_AT_ONCE: usize = 100;
 
 /// A claim on one outbox. It lapses unless it is saved within a lease's time, and then every write is fenced.
 pub struct Outbox {
@@ -42,14 +31,15 @@ pub struct SendOutcome {
     pub notice: String,
     /// News that is announced in its turn.
     pub change: Option<Change>,
-    /// How the run's delivery stands now. A report that repeats what the run shows adds no notice.
+    /// How the run's delivery stands now. An outcome that repeats what the run shows adds no notice.
     pub delivery: Option<Delivery>,
 }
 
+/// How far an outbox is sent, and who may go on with it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Cursor {
     sent: u64,
-    /// Of the first announcement that is not sent.
+    /// How often the first unsent announcement has failed.
     failures: u32,
     /// The end of the claim if `held`, and otherwise of the wait after a failure. The index cannot say this,
     /// because each new announcement makes the outbox due.
@@ -82,7 +72,7 @@ impl Runs {
         Ok(unsent)
     }
 
-    /// None if another courier holds the outbox or, unless in a `hurry`, if it is not due.
+    /// Claims an outbox. None if another courier holds the outbox or, unless in a `hurry`, if it is not due.
     pub async fn claim_outbox(
         &self,
         channel: Channel,
@@ -133,7 +123,7 @@ impl Outbox {
             .log(
                 &keys::outbox(self.channel, &self.run),
                 self.cursor.sent,
-                LETTERS_AT_ONCE,
+                ANNOUNCEMENTS_AT_ONCE,
             )
             .await
     }
@@ -153,14 +143,14 @@ impl Outbox {
         self.cursor.failures = 0;
     }
 
-    /// Stores how far the outbox is sent, together with `report`, and renews the claim.
-    pub async fn save(&mut self, report: Option<SendOutcome>) -> Result<()> {
-        self.write(None, report).await
+    /// Stores how far the outbox is sent, together with `outcome`, and renews the claim.
+    pub async fn save(&mut self, outcome: Option<SendOutcome>) -> Result<()> {
+        self.write(None, outcome).await
     }
 
     /// Gives the outbox back, to be tried after `wait`.
-    pub async fn postpone(mut self, wait: Duration, report: Option<SendOutcome>) -> Result<()> {
-        self.write(Some(wait), report).await
+    pub async fn postpone(mut self, wait: Duration, outcome: Option<SendOutcome>) -> Result<()> {
+        self.write(Some(wait), outcome).await
     }
 
     /// Frees the outbox and ends the claim. Returns false, and does neither, while an announcement is unsent.
@@ -186,12 +176,12 @@ impl Outbox {
     async fn write(
         &mut self,
         release_for: Option<Duration>,
-        report: Option<SendOutcome>,
+        outcome: Option<SendOutcome>,
     ) -> Result<()> {
         let next = Version::new();
         let writes = self.writes(next, release_for);
-        let written = match report {
-            Some(report) => self.write_with(writes, report).await?,
+        let written = match outcome {
+            Some(outcome) => self.write_with(writes, outcome).await?,
             None => {
                 self.runs
                     .store
@@ -268,9 +258,6 @@ impl Outbox {
 }
 
 impl Channel {
-    /// A delivery comes first, since its outcome is news for the others.
-    pub const ALL: [Self; 4] = [Self::Delivery, Self::Events, Self::Replies, Self::Webhook];
-
     pub(crate) fn post(self, id: &RunId, announcement: &Announcement) -> [Write; 2] {
         let append = Write::Append {
             log: keys::outbox(self, id),
@@ -300,17 +287,5 @@ impl Channel {
             member: id.to_string(),
             score,
         }
-    }
-}
-
-/// Part of the store's keys, and the `step` of a courier's notices.
-impl fmt::Display for Channel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Delivery => "delivery",
-            Self::Events => "events",
-            Self::Replies => "replies",
-            Self::Webhook => "webhook",
-        })
     }
 }

@@ -27,6 +27,7 @@ pub struct NewCaps {
 }
 
 impl Runs {
+    /// Ends a pause, and applies what is `new`.
     pub async fn resume(&self, id: &RunId, new: NewCaps) -> Result<()> {
         new.max_usd.map(check_usd).transpose()?;
         Edit::until_committed(|| async {
@@ -36,7 +37,7 @@ impl Runs {
             budget.caps = new.over(budget.caps);
             self.policy.check_caps(&budget.caps)?;
             if new.model.is_some() || new.fresh {
-                edit.revise_order(&new).await?;
+                edit.revise_job_record(&new).await?;
             }
             Ok(edit)
         })
@@ -78,7 +79,7 @@ impl NewCaps {
 }
 
 impl Edit<'_> {
-    async fn revise_order(&mut self, new: &NewCaps) -> Result<()> {
+    async fn revise_job_record(&mut self, new: &NewCaps) -> Result<()> {
         let key = keys::job_record(&self.run.id);
         let (mut job_record, version): (JobRecord, _) = self.of_run(keys::job_record).await?;
         if let Some(model) = &new.model {

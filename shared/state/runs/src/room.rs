@@ -117,7 +117,7 @@ impl Edit<'_> {
     }
 }
 
-/// SQLite writes everything twice, and Redis rounds its allocations up.
+/// The room that `bytes` take. SQLite writes everything twice, and Redis rounds its allocations up.
 fn with_overhead(bytes: u64) -> u64 {
     bytes * 2
 }

@@ -1,4 +1,4 @@
-//! Decides whether a run has one of its tenant's seats, and when its queued steps are published.
+//! Decides whether a run counts toward its tenant's limit of running runs, and when its queued steps are published.
 
 use std::time::Duration;
 
@@ -9,52 +9,73 @@ use triyoke_store::{Require, Score, Write};
 use crate::{Result, Runs, StepMessage, edit::Edit, format, keys, turns};
 
 impl Edit<'_> {
-    pub async fn take_or_leave_seat(&mut self) -> Result<()> {
-        let tenant = &self.run.origin.tenant;
-        let counter = keys::seats(tenant);
-        let index = keys::standing(tenant);
-        let member = self.run.id.to_string();
-        let active = self.run.status.is_active();
-        if active && !self.run.seated {
-            if let Some(limit) = self.run.tenant_seats.map(|seats| i64::from(seats) - 1) {
-                if self.runs.store.counter(&counter).await? > limit {
-                    let crowded = keys::CROWDED_TENANTS.to_owned();
-                    self.writes.push(Write::Index {
-                        index,
-                        member,
-                        score: Score::At(self.run.created_at),
-                    });
-                    self.writes.push(Write::Index {
-                        index: crowded,
-                        member: tenant.clone(),
-                        score: Score::At(0),
-                    });
-                    return Ok(());
-                }
-                self.requires.push(Require::AtMost {
-                    counter: counter.clone(),
-                    limit,
-                });
-            }
-            self.writes.extend([
-                Write::Add { counter, amount: 1 },
-                Write::Unindex { index, member },
-            ]);
-        } else if !active && self.run.seated {
-            self.writes.push(Write::Add {
-                counter,
-                amount: -1,
-            });
-        } else if !active {
-            self.writes.push(Write::Unindex { index, member });
+    /// Counts an active run toward its tenant's limit, or has it wait. A run that is not active does neither.
+    pub async fn update_running_count(&mut self) -> Result<()> {
+        let is_active = self.run.status.is_active();
+        match (is_active, self.run.counts_as_running) {
+            (true, true) => {}
+            (true, false) => self.count_or_wait().await?,
+            (false, true) => self.count_as_running(false),
+            (false, false) => self.stop_waiting(),
         }
-        self.run.seated = active;
         Ok(())
     }
 
-    /// Gives each queued step its due time, and returns those to publish. A run with no seat has none.
+    async fn count_or_wait(&mut self) -> Result<()> {
+        if let Some(max_running) = self.run.max_running {
+            let counter = keys::running_count(&self.run.origin.tenant);
+            let most_others = i64::from(max_running) - 1;
+            if self.runs.store.counter(&counter).await? > most_others {
+                self.wait_for_tenant();
+                return Ok(());
+            }
+            self.requires.push(Require::AtMost {
+                counter,
+                limit: most_others,
+            });
+        }
+        self.count_as_running(true);
+        self.stop_waiting();
+        Ok(())
+    }
+
+    fn count_as_running(&mut self, counts: bool) {
+        self.run.counts_as_running = counts;
+        self.writes.push(Write::Add {
+            counter: keys::running_count(&self.run.origin.tenant),
+            amount: if counts { 1 } else { -1 },
+        });
+    }
+
+    fn wait_for_tenant(&mut self) {
+        let tenant = &self.run.origin.tenant;
+        self.writes.push(Write::Index {
+            index: keys::waiting_runs(tenant),
+            member: self.run.id.to_string(),
+            score: Score::At(self.run.created_at),
+        });
+        self.writes.push(Write::Index {
+            index: keys::TENANTS_WITH_WAITING_RUNS.to_owned(),
+            member: tenant.clone(),
+            score: Score::At(0),
+        });
+    }
+
+    fn stop_waiting(&mut self) {
+        self.writes.push(Write::Unindex {
+            index: keys::waiting_runs(&self.run.origin.tenant),
+            member: self.run.id.to_string(),
+        });
+    }
+
+    /// Gives each queued step its due time, and returns those to publish.
+    /// A run that does not count as running has none.
     pub async fn schedule(&mut self) -> Result<Vec<(Role, StepId)>> {
-        if self.run.seated != self.before.as_ref().is_some_and(|before| before.seated) {
+        let counted_before = self
+            .before
+            .as_ref()
+            .is_some_and(|before| before.counts_as_running);
+        if self.run.counts_as_running != counted_before {
             let mut held = false;
             for name in self.run.live_steps.clone() {
                 if self.queued.contains_key(&name) {
@@ -77,7 +98,7 @@ impl Edit<'_> {
             let index = keys::due(role);
             let member = id.to_string();
             let tenant = &self.run.origin.tenant;
-            if !self.run.seated {
+            if !self.run.counts_as_running {
                 self.writes.extend([
                     Write::Unindex { index, member },
                     turns::leave(role, tenant, &id),
@@ -103,14 +124,17 @@ impl Edit<'_> {
 }
 
 impl Runs {
-    /// A message that does not get through is only late, because the sweep sends it again.
+    /// Publishes a step. A message that does not get through is only late, because the sweep sends it again.
     pub(crate) async fn publish(&self, role: Role, step: StepId, traceparent: Option<&str>) {
         let mut message = Message::json(format::encode(&StepMessage { step: step.clone() }));
         message
             .headers
             .extend(traceparent.map(|value| ("traceparent".to_owned(), value.to_owned())));
         if let Err(error) = self.broker.publish(&Queue::steps(role), message).await {
-            tracing::warn!(run = %step.run, step = step.name, %error, "cannot publish a step; the sweep will try again");
+            tracing::warn!(
+                run = %step.run, step = step.name, %error,
+                "cannot publish a step; the sweep will try again"
+            );
         }
     }
 }

@@ -5,13 +5,12 @@ use std::time::Duration;
 use triyoke_domain::{Amount, Budget, Cap, Charge, EventKind, Release, Reservation, Usd};
 use triyoke_store::{Committed, Require, Version, Write};
 
-use crate::{Batch, Lease, Result, RunsError, edit::Edit, format, keys, now};
-
-const DAY_MILLIS: i64 = 86_400_000;
+use crate::{Batch, Lease, Result, RunsError, edit::Edit, format, keys, now, pools, pools::Pool};
 
 /// Names one reservation.
 pub struct Ticket(String);
 
+/// The answer to a request for a reservation.
 pub enum Reserved<T> {
     Granted(Ticket, T),
     /// Other calls in flight hold what is left. Ask again shortly.
@@ -30,15 +29,9 @@ pub struct CapReached {
     pub wake_after: Option<Duration>,
 }
 
-/// A cap that many runs share.
-struct Pool {
-    name: String,
-    limit: Option<Usd>,
-    title: &'static str,
-    renews_in: Option<Duration>,
-}
-
 impl Lease {
+    /// Sets money aside for one model call.
+    ///
     /// `size` fits a call into the room that is left, or finds it too small. `batch` is stored in the same commit
     /// if the call is granted, and is left as it is if not. A commit that fails empties it, since it may be stored.
     pub async fn reserve<T>(
@@ -47,7 +40,7 @@ impl Lease {
         batch: &mut Batch,
         size: impl Fn(Amount) -> Option<(Amount, T)>,
     ) -> Result<Reserved<T>> {
-        let pools = self.pools();
+        let pools = pools::of_run(&self.run.origin, &self.runs.policy, now());
         let mut cached = self.budget.lock().await;
         let mut fresh = false;
         loop {
@@ -63,15 +56,13 @@ impl Lease {
             };
             let ticket = Version::new().to_string();
             let names = pools.iter().map(|pool| pool.name.clone()).collect();
-            if !budget.reserve(
-                &ticket,
-                Reservation {
-                    step: self.id.name.clone(),
-                    amount,
-                    pools: names,
-                },
-                priced,
-            ) {
+            let reservation = Reservation {
+                step: self.id.name.clone(),
+                amount,
+                pools: names,
+            };
+            let has_room = budget.reserve(&ticket, reservation, priced);
+            if !has_room {
                 *cached = self.read_budget().await?;
                 return Ok(held_by_others("the run's cap"));
             }
@@ -93,7 +84,10 @@ impl Lease {
             let attempt = self
                 .commit_budget(&mut cached, budget, Purpose::Reserve(fits), writes)
                 .await;
-            match attempt.inspect_err(|_| *batch = Batch::default())? {
+            if attempt.is_err() {
+                *batch = Batch::default();
+            }
+            match attempt? {
                 Attempt::Stored => {
                     *batch = Batch::default();
                     return Ok(Reserved::Granted(Ticket(ticket), sized));
@@ -112,7 +106,7 @@ impl Lease {
         let mut cached = self.budget.lock().await;
         loop {
             let mut budget = cached.0.clone();
-            let mut writes = settle(&mut budget, &ticket.0, charge);
+            let mut writes = pools::settle(&mut budget, &ticket.0, charge);
             for event in &mut batch.events {
                 if let EventKind::Action { cost_usd, .. } = event {
                     *cost_usd = budget.spent.dollars();
@@ -197,43 +191,6 @@ impl Lease {
         Ok(Ok(fitted))
     }
 
-    fn pools(&self) -> Vec<Pool> {
-        let now = now();
-        let origin = &self.run.origin;
-        let policy = &self.runs.policy;
-        let day = now / DAY_MILLIS;
-        let renews_in = Some(Duration::from_millis(
-            (DAY_MILLIS - now % DAY_MILLIS) as u64,
-        ));
-        let daily = |name, limit: Option<f64>, title| Pool {
-            name,
-            limit: limit.map(Usd::from_dollars),
-            title,
-            renews_in,
-        };
-        let mut pools = vec![
-            daily(
-                format!("day/{day}"),
-                policy.daily_usd,
-                "the installation's daily cap",
-            ),
-            daily(
-                format!("day/{day}/{}", origin.tenant),
-                policy.tenant(&origin.tenant).daily_usd,
-                "the tenant's daily cap",
-            ),
-        ];
-        pools.extend(origin.shared_cap.iter().map(|(name, limit)| Pool {
-            renews_in: None,
-            ..daily(
-                format!("shared/{name}"),
-                Some(*limit),
-                "the cap that it shares with other runs",
-            )
-        }));
-        pools
-    }
-
     async fn commit_budget(
         &self,
         cached: &mut (Budget, Version),
@@ -305,26 +262,4 @@ fn held_by_others<T>(cap: &str) -> Reserved<T> {
     Reserved::HeldByOthers {
         reason: format!("waiting for other model calls, which have reserved what is left of {cap}"),
     }
-}
-
-/// Settles one reservation, and returns what that changes in its pools.
-pub(crate) fn settle(budget: &mut Budget, ticket: &str, charge: Charge) -> Vec<Write> {
-    let Some((reservation, counted)) = budget.settle(ticket, charge) else {
-        return Vec::new();
-    };
-    let counted = counted.0 as i64;
-    let reserved = reservation.amount.usd.0 as i64;
-    let of_pool = |pool: &String| {
-        [
-            Write::Add {
-                counter: keys::pool_held(pool),
-                amount: counted - reserved,
-            },
-            Write::Add {
-                counter: keys::pool_spent(pool),
-                amount: counted,
-            },
-        ]
-    };
-    reservation.pools.iter().flat_map(of_pool).collect()
 }

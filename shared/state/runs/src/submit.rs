@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use triyoke_domain::{
     AdmittedJob, App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId,
-    job::MAX_SPEC_BYTES, text::excerpt,
+    Spec, job::MAX_SPEC_BYTES, text::excerpt,
 };
 use triyoke_store::{Blob, Version, Write};
 
-use crate::{Result, Runs, RunsError, edit::Edit, format, keys, now};
+use crate::{JobRecord, Result, Runs, RunsError, Seed, edit::Edit, format, keys, now};
 
 const MAX_KEY_BYTES: usize = 255;
 
@@ -30,7 +29,7 @@ pub struct Submission {
 pub struct Admission {
     job: AdmittedJob,
     origin: Origin,
-    /// Of the job as it was sent.
+    /// The hash of the job as it was sent.
     digest: String,
     /// As in [`Submission`]. It may be added now, so that no repository is bundled for a job that is refused.
     pub local_repo: Option<BundledCommit>,
@@ -43,26 +42,12 @@ pub struct Submitted {
     pub created: bool,
 }
 
-/// What was asked for, as admitted. Only `resume` changes it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct JobRecord {
-    pub job: Job,
-    pub seed: Option<Seed>,
-    /// The run holds someone's own code, so its sandboxes reach only the hosts that the operator lists.
-    pub confidential: bool,
-    /// By step, the length that its transcript had when a person asked for a fresh conversation.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub dropped_histories: BTreeMap<String, u64>,
-    /// Of the job as it was sent, to tell a repeated submission from a reused key.
-    digest: String,
-}
-
-/// An app that came with the job, so that no worker has to clone it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seed {
-    pub app: App,
-    /// The specs of the runs that made it, oldest first.
-    pub guidance: Option<String>,
+/// What a new run starts from.
+struct StartingPoint {
+    seed: Option<Seed>,
+    /// The bundles that the seed names.
+    bundles: Vec<Blob>,
+    confidential: bool,
 }
 
 impl From<Job> for Submission {
@@ -108,7 +93,8 @@ impl Runs {
         })
     }
 
-    /// Stores all of the run or nothing. Submissions with one tenant and key make one run, however they race.
+    /// Stores a new run, whole or not at all.
+    /// Submissions with one tenant and key make one run, however they race.
     pub async fn create(&self, admission: Admission) -> Result<Submitted> {
         let Admission {
             job,
@@ -119,9 +105,9 @@ impl Runs {
         let mut job = job.into_job();
         job.prompt = self.mask.apply(job.prompt);
         job.spec = job.spec.map(|spec| self.mask.apply(spec));
-        job.prompts
-            .values_mut()
-            .for_each(|text| self.mask.apply_to(text));
+        for text in job.prompts.values_mut() {
+            self.mask.apply_to(text);
+        }
         let id = run_id(&origin)?;
         if origin.idempotency_key.is_some()
             && let Some(earlier) = self.earlier(&id, &digest).await?
@@ -139,16 +125,20 @@ impl Runs {
         for id in &job.analyzes {
             self.own_run("analyzes", id, &origin.tenant).await?;
         }
-        let mut job_record = JobRecord {
-            confidential: job.repo.is_some(),
+        let StartingPoint {
+            seed,
+            bundles,
+            confidential,
+        } = self
+            .starting_point(&job, &origin.tenant, local_repo)
+            .await?;
+        let job_record = JobRecord {
             job,
-            seed: None,
+            seed,
+            confidential,
             dropped_histories: BTreeMap::new(),
             digest,
         };
-        let blobs = self
-            .sow(&mut job_record, &origin.tenant, local_repo)
-            .await?;
         origin
             .traceparent
             .get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
@@ -166,10 +156,11 @@ impl Runs {
                 Budget::new(Caps::of_job(&job_record.job)),
             );
             edit.put(keys::job_record(&id), &job_record);
-            edit.writes.extend(blobs.iter().map(|blob| Write::PutBlob {
-                scope: id.to_string(),
-                blob: blob.clone(),
-            }));
+            edit.writes
+                .extend(bundles.iter().map(|blob| Write::PutBlob {
+                    scope: id.to_string(),
+                    blob: blob.clone(),
+                }));
             edit.advance(&job_record.job, &[], &Progress::default())
                 .await?;
             if edit.commit().await? {
@@ -199,77 +190,58 @@ impl Runs {
         }
     }
 
-    /// Sets the order's seed, and returns the bundles that it names.
-    async fn sow(
+    /// The app that the job's run starts from, unless it starts from nothing or from a repository's URL.
+    async fn starting_point(
         &self,
-        job_record: &mut JobRecord,
+        job: &Job,
         tenant: &str,
         local_repo: Option<BundledCommit>,
-    ) -> Result<Vec<Blob>> {
-        if let Some((id, bundle)) = local_repo {
-            let bundle = Blob::new(bundle);
-            let commit = Commit {
-                id,
-                bundles: vec![bundle.hash().to_owned()],
-            };
-            job_record.seed = Some(Seed {
-                app: App {
-                    commit,
-                    launch: Launch::default(),
-                },
-                guidance: None,
-            });
-            return Ok(vec![bundle]);
+    ) -> Result<StartingPoint> {
+        if let Some(local_repo) = local_repo {
+            return Ok(StartingPoint::of_local_repo(job, local_repo));
         }
-        if job_record
-            .job
-            .repo
-            .as_ref()
-            .is_some_and(|repo| !repo.starts_with("https://") && !repo.starts_with("http://"))
-        {
+        let is_url = |repo: &String| repo.starts_with("https://") || repo.starts_with("http://");
+        if !job.repo.as_ref().is_none_or(is_url) {
             let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
             return Err(JobError(advice.to_owned()).into());
         }
-        let Some(earlier) = job_record.job.continues.clone() else {
-            return Ok(Vec::new());
-        };
-        let (app, progress) = self.continuable(&earlier, tenant).await?;
-        let mut blobs = Vec::new();
+        match &job.continues {
+            Some(earlier) => self.after_run(earlier, job, tenant).await,
+            None => Ok(StartingPoint {
+                seed: None,
+                bundles: Vec::new(),
+                confidential: job.repo.is_some(),
+            }),
+        }
+    }
+
+    /// The app that the `earlier` run delivered, for the `job` that continues it.
+    async fn after_run(&self, earlier: &RunId, job: &Job, tenant: &str) -> Result<StartingPoint> {
+        let (app, progress) = self.continuable(earlier, tenant).await?;
+        let mut bundles = Vec::new();
         for hash in &app.commit.bundles {
-            blobs.push(Blob::new(self.blob(&earlier, hash).await?));
+            bundles.push(Blob::new(self.blob(earlier, hash).await?));
         }
         let JobRecord {
             confidential, seed, ..
-        } = self.job_record(&earlier).await?;
-        if !confidential
-            && job_record
-                .job
-                .deliver
-                .as_ref()
-                .is_some_and(|it| it.pull_request && it.base.is_none())
-        {
+        } = self.job_record(earlier).await?;
+        let lacks_base = job
+            .deliver
+            .as_ref()
+            .is_some_and(|deliver| deliver.pull_request && deliver.base.is_none());
+        if !confidential && lacks_base {
             let advice = "this app began from a prompt, so a pull request needs deliver.base: a branch that holds it";
             return Err(JobError(advice.to_owned()).into());
         }
-        let inherited = seed.and_then(|seed| seed.guidance);
-        let verb = if inherited.is_some() {
-            "then changed"
-        } else {
-            "built"
-        };
-        let spec = progress
-            .spec
-            .map(|spec| format!("The app was {verb} to this spec:\n\n{}", spec.markdown));
-        let guidance = inherited
-            .into_iter()
-            .chain(spec)
-            .reduce(|old, new| excerpt(&format!("{old}\n\n{new}"), MAX_SPEC_BYTES));
-        job_record.confidential = confidential;
-        job_record.seed = Some(Seed { app, guidance });
-        Ok(blobs)
+        let guidance = guidance(seed.and_then(|seed| seed.guidance), progress.spec);
+        Ok(StartingPoint {
+            seed: Some(Seed { app, guidance }),
+            bundles,
+            confidential,
+        })
     }
 
-    /// Another tenant's run is refused in the same words as one that is missing. `key` is the job's key that names it.
+    /// The tenant's run that the job's `key` names. Another tenant's is refused in the same words as a missing one.
     async fn own_run(&self, key: &str, id: &RunId, tenant: &str) -> Result<Run> {
         match self.run(id).await {
             Ok(run) if run.origin.tenant == tenant => Ok(run),
@@ -302,7 +274,45 @@ impl Runs {
     }
 }
 
-/// A key decides its run's id, so creating the run's record is all the locking that idempotency needs.
+impl StartingPoint {
+    fn of_local_repo(job: &Job, (id, bundle): BundledCommit) -> Self {
+        let bundle = Blob::new(bundle);
+        let commit = Commit {
+            id,
+            bundles: vec![bundle.hash().to_owned()],
+        };
+        let app = App {
+            commit,
+            launch: Launch::default(),
+        };
+        Self {
+            seed: Some(Seed {
+                app,
+                guidance: None,
+            }),
+            bundles: vec![bundle],
+            confidential: job.repo.is_some(),
+        }
+    }
+}
+
+/// The specs of the runs that made an app: those that the last run `inherited`, and then its own.
+fn guidance(inherited: Option<String>, spec: Option<Spec>) -> Option<String> {
+    let Some(Spec { markdown, .. }) = spec else {
+        return inherited;
+    };
+    Some(match inherited {
+        None => format!("The app was built to this spec:\n\n{markdown}"),
+        Some(older) => {
+            let all = format!("{older}\n\nThe app was then changed to this spec:\n\n{markdown}");
+            excerpt(&all, MAX_SPEC_BYTES)
+        }
+    })
+}
+
+/// The id of a new run.
+///
+/// An idempotency key decides it, so creating the run's record is all the locking that idempotency needs.
 fn run_id(origin: &Origin) -> Result<RunId> {
     let id = match &origin.idempotency_key {
         Some(key) if key.is_empty() || key.len() > MAX_KEY_BYTES => {

@@ -11,12 +11,12 @@ use crate::{Result, Runs, RunsError, edit::Edit, format, keys, lease::due_after,
 const AT_ONCE: usize = 500;
 
 impl Runs {
-    /// Takes back lapsed leases, sends lost messages again, wakes and seats runs, and applies the retention time.
+    /// Takes back lapsed leases, sends lost messages again, wakes and starts runs, and applies the retention time.
     pub async fn sweep(&self) -> Result<()> {
         self.sweep_only(|_| true).await
     }
 
-    /// For a process that shares its store with others, but must not start work on their runs.
+    /// The sweep of a process that shares its store with others, but must not start work on their runs.
     pub async fn sweep_only(&self, mine: impl Fn(&RunId) -> bool) -> Result<()> {
         // First, because it may make the room that paused runs wait for.
         self.apply_retention().await?;
@@ -25,11 +25,11 @@ impl Runs {
             let steps = overdue
                 .iter()
                 .filter_map(|(member, _)| member.parse::<StepId>().ok());
-            let revivals: Vec<_> = steps
+            let requeued: Vec<_> = steps
                 .filter(|id| mine(&id.run))
-                .map(|id| self.revive(role, id))
+                .map(|id| self.requeue(role, id))
                 .collect();
-            join_all(revivals)
+            join_all(requeued)
                 .await
                 .into_iter()
                 .try_for_each(skip_unless_transient)?;
@@ -41,10 +41,10 @@ impl Runs {
         }
         for (tenant, _) in self
             .store
-            .range(keys::CROWDED_TENANTS, Range::default())
+            .range(keys::TENANTS_WITH_WAITING_RUNS, Range::default())
             .await?
         {
-            skip_unless_transient(self.seat_next(&tenant).await)?;
+            skip_unless_transient(self.start_waiting_runs(&tenant).await)?;
         }
         Ok(())
     }
@@ -102,34 +102,27 @@ impl Runs {
     }
 
     async fn apply_retention(&self) -> Result<()> {
-        if let Some(retention) = self.policy.retention {
-            let max = self
-                .store
-                .now()
-                .await?
-                .saturating_sub(retention.as_millis().try_into().unwrap_or(i64::MAX));
-            for id in run_ids(
-                self.store
-                    .range(
-                        keys::ENDED,
-                        Range {
-                            max,
-                            limit: AT_ONCE,
-                            ..Range::default()
-                        },
-                    )
-                    .await?,
-            ) {
-                if self.unsent_channels(&id).await?.is_empty() {
-                    skip_unless_transient(self.delete(&id).await)?;
-                }
+        let Some(retention) = self.policy.retention else {
+            return Ok(());
+        };
+        let kept_for = retention.as_millis().try_into().unwrap_or(i64::MAX);
+        let expired = Range {
+            max: self.store.now().await?.saturating_sub(kept_for),
+            limit: AT_ONCE,
+            ..Range::default()
+        };
+        for id in run_ids(self.store.range(keys::ENDED, expired).await?) {
+            if self.unsent_channels(&id).await?.is_empty() {
+                skip_unless_transient(self.delete(&id).await)?;
             }
         }
         Ok(())
     }
 
-    /// Whoever loses the race for an overdue step finds it no longer due, and does nothing.
-    async fn revive(&self, role: Role, id: StepId) -> Result<()> {
+    /// Takes back an overdue step that is held, or publishes again one that waits.
+    ///
+    /// Whoever loses the race for it finds it no longer due, and does nothing.
+    async fn requeue(&self, role: Role, id: StepId) -> Result<()> {
         let mut edit = Edit::open(self, &id.run).await?;
         let Some((mut step, version)) = edit.step(&id.name).await? else {
             return Ok(());
@@ -181,26 +174,26 @@ impl Runs {
         edit.commit().await.map(drop)
     }
 
-    async fn seat_next(&self, tenant: &str) -> Result<()> {
-        let standing = self
+    /// Starts the tenant's waiting runs, oldest first, as far as its limit allows.
+    async fn start_waiting_runs(&self, tenant: &str) -> Result<()> {
+        let oldest = Range {
+            limit: AT_ONCE,
+            ..Range::default()
+        };
+        let waiting = self
             .store
-            .range(
-                &keys::standing(tenant),
-                Range {
-                    limit: AT_ONCE,
-                    ..Range::default()
-                },
-            )
+            .range(&keys::waiting_runs(tenant), oldest)
             .await?;
-        for id in run_ids(standing) {
+        for id in run_ids(waiting) {
             let edit = Edit::open(self, &id).await?;
-            let taken = self.store.counter(&keys::seats(tenant)).await?;
-            if edit
-                .run
-                .tenant_seats
-                .is_some_and(|seats| taken >= seats.into())
-                || !edit.commit().await?
-            {
+            let running = self.store.counter(&keys::running_count(tenant)).await?;
+            let max_running = edit.run.max_running;
+            if max_running.is_some_and(|limit| running >= limit.into()) {
+                break;
+            }
+            // Any commit counts an active run as running, if there is room.
+            let is_stored = edit.commit().await?;
+            if !is_stored {
                 break;
             }
         }
@@ -214,7 +207,7 @@ fn run_ids(members: Vec<(String, i64)>) -> impl Iterator<Item = RunId> {
         .filter_map(|(member, _)| member.parse().ok())
 }
 
-/// One run that cannot be read, or that changed meanwhile, must not hold up the others.
+/// Passes on only transient errors. One run that cannot be read, or that changed meanwhile, must not hold up others.
 fn skip_unless_transient(result: Result<()>) -> Result<()> {
     match result {
         Err(error) if error.is_transient() => return Err(error),

@@ -14,7 +14,7 @@ const NOW: Score = Score::After(Duration::ZERO);
 
 /// The step whose turn it is.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Turn {
+pub struct TenantTurn {
     pub step: StepId,
     role: Role,
     tenant: String,
@@ -22,7 +22,7 @@ pub struct Turn {
 
 impl Runs {
     /// Another tenant's step, if one is to be served before `offered`, which is next in the role's queue.
-    pub async fn turn_before(&self, role: Role, offered: &StepId) -> Result<Option<Turn>> {
+    pub async fn turn_before(&self, role: Role, offered: &StepId) -> Result<Option<TenantTurn>> {
         let tenants = self
             .store
             .range(&keys::turns(role), Range::default())
@@ -33,15 +33,15 @@ impl Runs {
         let own = self.run(&offered.run).await?.origin.tenant;
         for (tenant, _) in tenants.into_iter().take_while(|(tenant, _)| *tenant != own) {
             match self.first_in_line(role, &tenant).await? {
-                Some(step) => return Ok(Some(Turn { step, role, tenant })),
-                None => self.retire(role, tenant).await?,
+                Some(step) => return Ok(Some(TenantTurn { step, role, tenant })),
+                None => self.forget_tenant(role, tenant).await?,
             }
         }
         Ok(None)
     }
 
     /// Takes a step that could not be claimed out of its line, so that it holds up nobody.
-    pub async fn pass_turn(&self, turn: &Turn) -> Result<()> {
+    pub async fn pass_turn(&self, turn: &TenantTurn) -> Result<()> {
         self.store
             .commit_even_if_full(&[], vec![leave(turn.role, &turn.tenant, &turn.step)])
             .await?;
@@ -63,7 +63,7 @@ impl Runs {
     }
 
     /// Forgets a tenant whose line is empty. It looks again afterwards, since a step may have joined meanwhile.
-    async fn retire(&self, role: Role, tenant: String) -> Result<()> {
+    async fn forget_tenant(&self, role: Role, tenant: String) -> Result<()> {
         let forget = Write::Unindex {
             index: keys::turns(role),
             member: tenant.clone(),
@@ -71,14 +71,14 @@ impl Runs {
         self.store.commit_even_if_full(&[], vec![forget]).await?;
         if self.first_in_line(role, &tenant).await?.is_some() {
             self.store
-                .commit_even_if_full(&[], vec![enrol(role, &tenant)])
+                .commit_even_if_full(&[], vec![add_tenant(role, &tenant)])
                 .await?;
         }
         Ok(())
     }
 }
 
-/// For a step that is published. One that is in its line already keeps its place, and so does its tenant.
+/// Puts a published step in its line. One that is there already keeps its place, and so does its tenant.
 pub(crate) fn join(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
     [
         Write::IndexIfAbsent {
@@ -86,11 +86,11 @@ pub(crate) fn join(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
             member: step.to_string(),
             score: NOW,
         },
-        enrol(role, tenant),
+        add_tenant(role, tenant),
     ]
 }
 
-/// For a step that is claimed, which makes its tenant's turn the last.
+/// Takes a claimed step out of its line, and makes its tenant's turn the last.
 pub(crate) fn take(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
     [
         leave(role, tenant, step),
@@ -102,7 +102,7 @@ pub(crate) fn take(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
     ]
 }
 
-/// For a step that no longer waits for a worker.
+/// Takes a step out of its line.
 pub(crate) fn leave(role: Role, tenant: &str, step: &StepId) -> Write {
     Write::Unindex {
         index: keys::line(role, tenant),
@@ -110,7 +110,7 @@ pub(crate) fn leave(role: Role, tenant: &str, step: &StepId) -> Write {
     }
 }
 
-fn enrol(role: Role, tenant: &str) -> Write {
+fn add_tenant(role: Role, tenant: &str) -> Write {
     Write::IndexIfAbsent {
         index: keys::turns(role),
         member: tenant.to_owned(),

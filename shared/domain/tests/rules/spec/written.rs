@@ -314,14 +314,22 @@ proptest! {
         line_end in "\r?\n",
     ) {
         let body: String = forms.iter().map(|(form, gap)| format!("{form}{gap}")).collect();
-        let words: Vec<String> = (0..body.matches('@').count()).map(|number| format!("w{number}x")).collect();
+        let words: Vec<String> = (0..body.matches('@').count())
+            .map(|number| format!("w{number}x"))
+            .collect();
         let body = words.iter().fold(body, |body, word| body.replacen('@', word, 1));
-        let markdown = format!("# App\n\n{before}\n\n{heading}\n{body}\n{after}\n").replace('\n', &line_end);
+        let markdown = format!("# App\n\n{before}\n\n{heading}\n{body}\n{after}\n")
+            .replace('\n', &line_end);
         match Spec::from_markdown(&markdown, true) {
             Ok(spec) => {
-                let judged: String = spec.criteria.iter().map(|it| format!("{} {}\n", it.story, it.text)).collect();
-                prop_assert!(words.iter().all(|word| judged.contains(word)), "{markdown}\n=> {judged}");
-                prop_assert!(spec.criteria.iter().all(|it| !it.text.contains("Unwanted")), "{markdown}\n=> {judged}");
+                let judged: String = spec.criteria
+                    .iter()
+                    .map(|it| format!("{} {}\n", it.story, it.text))
+                    .collect();
+                let has_all = words.iter().all(|word| judged.contains(word));
+                prop_assert!(has_all, "{markdown}\n=> {judged}");
+                let has_others = spec.criteria.iter().any(|it| it.text.contains("Unwanted"));
+                prop_assert!(!has_others, "{markdown}\n=> {judged}");
             }
             Err(refusal) => {
                 let is_mixed = forms.len() > 1 || forms[0].0.starts_with('<');
@@ -334,7 +342,7 @@ proptest! {
     fn any_text_gives_criteria_with_words_or_a_refusal(
         markdown in "(#{1,3} |- |1\\. |\n|\n|  |\t|```|\\[shell\\]|Criteria|Scenario:|Given |Then |Feature:|AC1|é|•|\\||> |---|:|<!--|h2\\. ){0,25}"
     ) {
-        for criterion in Spec::from_markdown(&markdown, true).map(|spec| spec.criteria).unwrap_or_default() {
+        for criterion in Spec::from_markdown(&markdown, true).unwrap_or_default().criteria {
             prop_assert!(!criterion.text.trim().is_empty());
         }
     }

@@ -67,7 +67,10 @@ async fn a_run_ends_once_however_its_endings_race() {
             tokio::join!(lease.finish(Outcome::Stalled("why".into())), cancel);
         assert_ne!(finished.is_ok(), cancelled.is_ok());
         let events = runs.events(&id, 0, 100).await.unwrap();
-        let is_final = |kind: &EventKind| matches!(kind, EventKind::Status { status, .. } if status.is_final());
+        let is_final = |kind: &EventKind| match kind {
+            EventKind::Status { status, .. } => status.is_final(),
+            _ => false,
+        };
         assert_eq!(
             events.iter().filter(|event| is_final(&event.kind)).count(),
             1

@@ -13,10 +13,10 @@ async fn neither_a_new_job_nor_a_resume_gets_a_model_past_the_policy_or_the_chec
     };
     let (_redis, runs) = start(policy).await;
     let runs = runs.with_model_check(|job, tenant| {
-        match job.models().contains(&UNPRICED) && job.max_tokens.is_none() {
-            true => Err(JobError(format!("not for {tenant}"))),
-            false => Ok(()),
+        if job.models().contains(&UNPRICED) && job.max_tokens.is_none() {
+            return Err(JobError(format!("not for {tenant}")));
         }
+        Ok(())
     });
     let job = Job {
         model: Some(UNPRICED.into()),

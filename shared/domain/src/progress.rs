@@ -1,0 +1,60 @@
+//! What a run has produced so far.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{App, Cause, Check, Contract, Direction, Spec, Verdict};
+
+/// The artifacts that a run has produced so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    /// The app that the run started from, if it brought one.
+    pub base: Option<App>,
+    /// The repository's own instructions for agents, as they were at the start.
+    pub guidance: Option<String>,
+    pub spec: Option<Spec>,
+    /// Frozen contracts, by sprint.
+    pub contracts: BTreeMap<String, Contract>,
+    pub rounds: Vec<Round>,
+    /// The app that is delivered.
+    pub head: Option<App>,
+    /// What sprints have built on branches of their own that is not in `head`, by sprint.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unmerged: BTreeMap<String, App>,
+    pub checks: Vec<Check>,
+    /// What mode `analyze` found, gravest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Round {
+    pub name: String,
+    pub app: App,
+    /// The generator's account of its build.
+    pub summary: String,
+    pub direction: Option<Direction>,
+    pub verdict: Verdict,
+}
+
+impl Progress {
+    /// The app of a round, or of a sprint that is not merged.
+    pub fn app_named(&self, name: &str) -> Option<&App> {
+        self.rounds
+            .iter()
+            .find(|round| round.name == name)
+            .map(|round| &round.app)
+            .or(self.unmerged.get(name))
+    }
+
+    /// The latest verdict on the app that is delivered.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        let head = self.head.as_ref()?;
+        self.rounds
+            .iter()
+            .map(|round| &round.verdict)
+            .rfind(|verdict| verdict.commit == head.commit.id)
+    }
+}

@@ -1,0 +1,28 @@
+//! A run's job as it is stored.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use triyoke_domain::{App, Job};
+
+/// What was asked for, as admitted. Only `resume` changes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobRecord {
+    pub job: Job,
+    pub seed: Option<Seed>,
+    /// Whether the run holds someone's own code, so its sandboxes reach only the hosts that the operator lists.
+    pub confidential: bool,
+    /// By step, the length that its transcript had when a person asked for a fresh conversation.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dropped_histories: BTreeMap<String, u64>,
+    /// The hash of the job as it was sent, to tell a repeated submission from a reused key.
+    pub(crate) digest: String,
+}
+
+/// An app that came with the job, so that no worker has to clone it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seed {
+    pub app: App,
+    /// The specs of the runs that made it, oldest first.
+    pub guidance: Option<String>,
+}
