@@ -220,7 +220,12 @@ fn variant(
     additions: BTreeMap<Role, String>,
     prompts: &BTreeMap<Role, Prompt>,
 ) -> Result<Option<Variant>, String> {
-    let check = |variant: &Variant| variant.apply(&Job::new("Any app")).map_err(|error| error.0);
+    let check = |variant: &Variant| {
+        variant
+            .apply(&Job::new("Any app"))
+            .and_then(|job| job.check_prompt_names(&triyoke_runtime::PROMPT_NAMES))
+            .map_err(|error| error.0)
+    };
     check(&variant)?;
     for (role, addition) in additions {
         let Prompt { name, text } = prompts

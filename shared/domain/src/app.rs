@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{BlobHash, Criterion, Job};
+use crate::{BlobHash, Criterion};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct App {
@@ -83,7 +83,7 @@ impl Check {
     }
 }
 
-/// Editors add and drop spaces that nobody sees: at the ends of lines, and of the kind that does not break.
+/// Whether two texts look the same. Editors add and drop spaces at the ends of lines, and non-breaking ones.
 fn is_same_text(one: &str, other: &str) -> bool {
     let seen = |line: &str| line.trim_end().replace('\u{a0}', " ");
     one == other || one.lines().map(seen).eq(other.lines().map(seen))
@@ -91,15 +91,6 @@ fn is_same_text(one: &str, other: &str) -> bool {
 
 impl Launch {
     pub const DEFAULT_URL: &str = "http://localhost:8000";
-
-    /// What the job fixes, which no agent can change.
-    pub fn of_job(job: &Job) -> Self {
-        Self {
-            setup: job.setup.clone(),
-            start: job.start.clone(),
-            url: job.url.clone(),
-        }
-    }
 
     /// Fills what is not stated here from `fallback`.
     pub fn or(self, fallback: Launch) -> Self {

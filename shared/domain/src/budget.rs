@@ -5,9 +5,7 @@ use std::{collections::BTreeMap, fmt, ops::Add, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, job::DEFAULT_MAX_USD};
-
-/// Dollars cannot bound a self-hosted model that has no price, so tokens do, unless the job sets its own cap.
+/// The cap on tokens for a self-hosted model with no price, which dollars cannot bound, unless the job sets its own.
 pub const UNPRICED_TOKEN_CAP: u64 = 50_000_000;
 
 /// Millionths of a dollar.
@@ -61,6 +59,8 @@ pub enum Charge {
     Unknown,
 }
 
+/// A run's caps, and what it has used of them.
+///
 /// Guarantee: spent, unconfirmed and reserved amounts together stay within the caps, as long as no call uses
 /// more than it reserved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,13 +76,12 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(caps: Caps) -> Self {
-        let (by_step, reservations) = Default::default();
         Self {
             caps,
             spent: Spend::default(),
             unconfirmed: Amount::default(),
-            by_step,
-            reservations,
+            by_step: BTreeMap::new(),
+            reservations: BTreeMap::new(),
         }
     }
 
@@ -99,7 +98,7 @@ impl Budget {
         }
     }
 
-    /// Returns false, and changes nothing, if the amount does not fit beside the other reservations.
+    /// Sets an amount aside. Returns false, and changes nothing, if it does not fit beside the other reservations.
     pub fn reserve(&mut self, id: &str, reservation: Reservation, priced: bool) -> bool {
         let held = self
             .reservations
@@ -113,7 +112,8 @@ impl Budget {
         fits
     }
 
-    /// Returns the reservation and the dollars that now count for it. Settling twice does nothing.
+    /// Replaces a reservation with its charge, and returns it with the dollars that now count for it.
+    /// Settling twice does nothing.
     pub fn settle(&mut self, id: &str, charge: Charge) -> Option<(Reservation, Usd)> {
         let reservation = self.reservations.remove(id)?;
         let counted = match charge {
@@ -143,17 +143,6 @@ impl Budget {
             .filter(|(_, held)| held.step == step)
             .map(|(id, _)| id.clone())
             .collect()
-    }
-}
-
-impl Caps {
-    pub fn of_job(job: &Job) -> Self {
-        let usd = Usd::from_dollars(job.max_usd.unwrap_or(DEFAULT_MAX_USD));
-        Self {
-            usd,
-            tokens: job.max_tokens,
-            time: job.max_time,
-        }
     }
 }
 

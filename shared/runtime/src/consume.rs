@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use triyoke_broker::{Consumer, Delivery, Queue};
-use triyoke_domain::{Role, Step, StepId};
-use triyoke_runs::{Lease, RunsError, StepMessage, format};
+use triyoke_domain::{Role, StepId};
+use triyoke_runs::{ClaimOutcome, Lease, RunsError, StepMessage, format};
 use triyoke_step::Worker;
 
 use crate::{Node, Scope, hold, quarantine::Quarantine};
 
+/// How long a consumer stays on with no free slot.
 /// Short steps free their slots sooner than a consumer could be cancelled and started again.
 const PAUSE_AFTER: Duration = Duration::from_millis(50);
 
@@ -27,7 +28,7 @@ struct Claimer {
     node: Node,
     role: Role,
     quarantine: Quarantine,
-    /// A command that looks after only its own runs must start no others, whoever's turn it is.
+    /// False in a command that looks after only its own runs, and so starts no others, whoever's turn it is.
     serves_all: bool,
 }
 
@@ -98,6 +99,8 @@ impl Claimer {
         }
     }
 
+    /// Claims the message's step, or another tenant's whose turn comes first.
+    ///
     /// A message whose step is overtaken goes back to its queue. Any other is acknowledged whatever comes of the
     /// claim: the store still has the step, and the sweep sends it again.
     async fn claim_for(&self, delivery: Delivery) -> Option<Lease> {
@@ -139,23 +142,19 @@ impl Claimer {
     }
 
     async fn claim_unless_suspect(&self, id: StepId) -> Option<Lease> {
-        let mut is_suspect = false;
-        let is_trusted = |step: &Step| {
-            is_suspect = step.is_suspect();
-            !is_suspect
-        };
-        let claimed = self
-            .node
-            .runs()
-            .claim_if(&id, &self.node.name, is_trusted)
-            .await;
-        if is_suspect {
-            self.quarantine.add(id);
+        let runs = self.node.runs();
+        match or_leave(runs.claim_unless_suspect(&id, &self.node.name).await)? {
+            ClaimOutcome::Granted(lease) => Some(*lease),
+            ClaimOutcome::Suspect => {
+                self.quarantine.add(id);
+                None
+            }
+            ClaimOutcome::Unavailable => None,
         }
-        or_leave(claimed)?
     }
 }
 
+/// The value, or else a warning that the step is left to other workers.
 fn or_leave<T>(result: Result<T, RunsError>) -> Option<T> {
     result
         .inspect_err(|error| tracing::warn!(%error, "leaving a step to other workers"))

@@ -17,7 +17,7 @@ const SWEEP_EVERY: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub enum Scope {
     All,
-    /// A command that shares its store with others must not spend money on their runs.
+    /// Only these, since a command that shares its store with others must not spend money on their runs.
     Only(Arc<Mutex<HashSet<RunId>>>),
 }
 
@@ -43,7 +43,7 @@ impl Scope {
 pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
     let renew_every = node.runs().timing().renew_every;
     let now = Instant::now();
-    let contact = Mutex::new(Contact {
+    let contact = Mutex::new(StoreContact {
         renew_every,
         last_heard: now,
         steady_from: now,
@@ -75,6 +75,8 @@ pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
     tokio::join!(follow_rests(&node.services, &contact), sweeping, collecting);
 }
 
+/// Removes the sandboxes whose step has gone.
+///
 /// A lease's token is never used again, so a sandbox whose token is not its step's current one has no owner for good.
 pub(crate) async fn collect_orphans(node: &Node) {
     let Services {
@@ -94,7 +96,8 @@ pub(crate) async fn collect_orphans(node: &Node) {
         if runs.is_held(&run.step(&owner.step), &owner.token).await == Ok(false) {
             match backend.remove(&id).await {
                 Ok(()) => {
-                    tracing::debug!(sandbox = id, %run, step = owner.step, "removed an orphaned sandbox")
+                    let step = owner.step;
+                    tracing::debug!(sandbox = id, %run, step, "removed an orphaned sandbox")
                 }
                 Err(error) => {
                     tracing::warn!(sandbox = id, %error, "cannot remove an orphaned sandbox")
@@ -104,13 +107,14 @@ pub(crate) async fn collect_orphans(node: &Node) {
     }
 }
 
-/// Apart from the sweep, which a broker in trouble can hold up.
-async fn follow_rests(services: &Services, contact: &Mutex<Contact>) {
+/// Keeps learning which providers rest, and so whether the store answers.
+/// It is apart from the sweep, which a broker in trouble can hold up.
+async fn follow_rests(services: &Services, contact: &Mutex<StoreContact>) {
     loop {
         if let Ok(resting) = services.runs.resting_providers().await {
-            resting
-                .into_iter()
-                .for_each(|(provider, rest)| services.note_rest(&provider, rest));
+            for (provider, rest) in resting {
+                services.note_rest(&provider, rest);
+            }
             contact
                 .lock()
                 .expect("no holder panics")
@@ -120,15 +124,17 @@ async fn follow_rests(services: &Services, contact: &Mutex<Contact>) {
     }
 }
 
+/// Whether the store has answered for long enough that lapsed leases may be taken back.
+///
 /// Nobody can renew a lease while the store is away. Taking them all back as it returns would waste every model call
 /// in flight, so their holders first get time for two renewals.
-struct Contact {
+struct StoreContact {
     renew_every: Duration,
     last_heard: Instant,
     steady_from: Instant,
 }
 
-impl Contact {
+impl StoreContact {
     fn heard(&mut self, now: Instant) {
         if self.is_lost(now) {
             self.steady_from = now + self.renew_every * 2;

@@ -17,7 +17,7 @@ use crate::Node;
 
 /// How soon a cancel or a pause is noticed.
 const WATCH_EVERY: Duration = Duration::from_millis(400);
-/// A paused run's step may finish its turn, since a model call that is cut off is paid for all the same.
+/// How long a paused run's step has to finish its turn, since a model call that is cut off is paid for all the same.
 const PAUSE_GRACE: Duration = Duration::from_secs(300);
 
 /// A step that this worker holds. The role gets only its `context`.
@@ -44,6 +44,8 @@ impl HeldStep {
     }
 }
 
+/// Works on a claimed step, and settles it.
+///
 /// `quarantine` is a suspect's turn on this worker, which it gives up once it has moved forward.
 pub(crate) async fn until_settled(
     node: &Node,
@@ -70,6 +72,8 @@ pub(crate) async fn until_settled(
     held.instrument(span).await;
 }
 
+/// Has the role work while the lease is renewed and the run is watched.
+///
 /// Whatever ends first drops the rest, which stops a model call or a command in flight.
 async fn work(
     node: &Node,
@@ -85,21 +89,25 @@ async fn work(
         signal.cancelled().await;
         sleep(grace).await;
     };
+    let panicked = |_| Err(Interrupt::failure("the worker panicked; see its log"));
+    let grace = node.settings.worker.grace;
     tokio::select! {
-        result = working => result.unwrap_or_else(|_| Err(Interrupt::failure("the worker panicked; see its log"))),
+        result = working => result.unwrap_or_else(panicked),
         () = renew(&step.lease, quarantine) => Err(Interrupt::Fenced),
         interrupt = step.gateway.serve(&step.context) => Err(interrupt),
         interrupt = watch(step) => Err(interrupt),
-        () = overdue(shutdown.clone(), node.settings.worker.grace) => Err(Interrupt::HANDOVER),
-        () = overdue(step.stopping.clone(), PAUSE_GRACE.max(node.settings.worker.grace)) => Err(Interrupt::HANDOVER),
+        () = overdue(shutdown.clone(), grace) => Err(Interrupt::HANDOVER),
+        () = overdue(step.stopping.clone(), PAUSE_GRACE.max(grace)) => Err(Interrupt::HANDOVER),
     }
 }
 
-/// Returns when the lease is lost.
+/// Keeps renewing the lease. Returns when the lease is lost.
 async fn renew(lease: &Lease, mut quarantine: Option<OwnedSemaphorePermit>) {
     loop {
         sleep(lease.runs().timing().renew_every).await;
-        quarantine.take_if(|_| lease.has_progressed());
+        if lease.has_progressed() {
+            drop(quarantine.take());
+        }
         match lease.renew().await {
             Ok(()) => {}
             Err(RunsError::Fenced) => return,
@@ -108,6 +116,7 @@ async fn renew(lease: &Lease, mut quarantine: Option<OwnedSemaphorePermit>) {
     }
 }
 
+/// Reads the run again and again, until it gives a reason to stop.
 async fn watch(step: &HeldStep) -> Interrupt {
     let lease = &step.lease;
     loop {

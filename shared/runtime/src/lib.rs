@@ -13,6 +13,7 @@ mod probes;
 mod process;
 mod prompts;
 mod quarantine;
+mod serve;
 mod settings;
 mod signals;
 

@@ -2,8 +2,6 @@
 
 use std::{env, sync::Arc, time::Duration};
 
-use futures::future::join_all;
-use tokio_util::sync::CancellationToken;
 use triyoke_broker::Broker;
 use triyoke_connection::{Command, Owner, Sandbox, Started};
 use triyoke_courier::Courier;
@@ -13,13 +11,10 @@ use triyoke_extensions::Extensions;
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
-use triyoke_step::{Services, Worker, check_models};
+use triyoke_step::{Services, check_models};
 use triyoke_store::Store;
 
-use crate::{
-    PROMPT_NAMES, Scope, Settings, SetupError, consume, duties, lazy_backend::LazyBackend,
-    prompts::load_prompts,
-};
+use crate::{PROMPT_NAMES, Settings, SetupError, lazy_backend::LazyBackend, prompts::load_prompts};
 
 #[derive(Clone)]
 pub struct Node {
@@ -195,35 +190,6 @@ impl Node {
                 output.text
             ))),
         }
-    }
-
-    /// Works, and does the duties that all processes share, until `shutdown`. It returns once every step has been
-    /// handed over and its sandboxes are removed. Jobs are taken in and events sent only with [`Scope::All`].
-    pub async fn serve(
-        &self,
-        workers: Vec<Arc<dyn Worker>>,
-        scope: Scope,
-        shutdown: CancellationToken,
-    ) {
-        let working = join_all(
-            workers
-                .into_iter()
-                .map(|worker| consume::steps(self, worker, &scope, &shutdown)),
-        );
-        let carrying = async {
-            if let Scope::All = scope {
-                let intake = self
-                    .courier
-                    .take_in_jobs(|job, tenant| self.check_job(job, tenant), shutdown.clone());
-                tokio::join!(intake, self.courier.deliver(shutdown.clone()));
-            }
-        };
-        tokio::join!(
-            working,
-            carrying,
-            shutdown.run_until_cancelled(duties::for_ever(self, &scope))
-        );
-        let _ = tokio::time::timeout(Duration::from_secs(5), duties::collect_orphans(self)).await;
     }
 }
 

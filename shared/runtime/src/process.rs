@@ -24,6 +24,8 @@ struct Flags {
     check: bool,
 }
 
+/// The `main` of a worker binary, on one thread.
+///
 /// A worker mostly waits, and waking a second thread costs more than the work that it would get. One thread drives
 /// hundreds of turns a second, and compression and images go to others.
 #[tokio::main(flavor = "current_thread")]
@@ -73,7 +75,8 @@ async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), Set
     let mut signals = Signals::listen()?;
     let shutdown = CancellationToken::new();
     working.set(true);
-    tracing::info!(role = %worker.role(), worker = &*node.name, slots = node.settings.worker.slots, "ready");
+    let slots = node.settings.worker.slots;
+    tracing::info!(role = %worker.role(), worker = &*node.name, slots, "ready");
     let stop = async {
         signals.next().await;
         working.set(false);
@@ -84,7 +87,9 @@ async fn run(flags: Flags, make: fn(&Node) -> Arc<dyn Worker>) -> Result<(), Set
     Ok(())
 }
 
-/// A worker that has some other provider's key may never be given a job on the default model.
+/// Refuses a worker with no key at all for its models.
+///
+/// One that has some other provider's key may never be given a job on the default model.
 fn check_key(node: &Node) -> Result<(), SetupError> {
     let models = &node.services.models;
     match models.get(&node.settings.policy.default_model) {

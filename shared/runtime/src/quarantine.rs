@@ -20,7 +20,7 @@ impl Quarantine {
         }
     }
 
-    /// A suspect waits once, however often its message is sent.
+    /// Has a suspect wait. It waits once, however often its message is sent.
     pub fn add(&self, suspect: StepId) {
         self.waiting.send_modify(|waiting| {
             if !waiting.contains(&suspect) {

@@ -1,51 +1,20 @@
 //! What makes a well-formed job unacceptable.
 
-use super::{Job, JobError, Mode};
+use super::{Job, JobError, MAX_SPEC_BYTES, Mode};
 use crate::{Launch, Role, Rubric, Spec, text::headline};
 
 pub const MAX_JOB_BYTES: usize = 2 << 20;
 pub const MAX_PROMPT_BYTES: usize = 64 << 10;
-pub const MAX_SPEC_BYTES: usize = 256 << 10;
 const MAX_SHORT_TEXT_BYTES: usize = 8 << 10;
 const MAX_LABELS: usize = 16;
 const MAX_ANALYZED_RUNS: usize = 100;
-
-/// The prompts that a job or an operator can replace.
-pub const PROMPT_NAMES: [&str; 26] = [
-    "planner",
-    "plan",
-    "plan-sprints",
-    "split",
-    "generator",
-    "initialize",
-    "feature",
-    "design",
-    "merge",
-    "propose",
-    "checklist",
-    "evaluator",
-    "review",
-    "grading-examples",
-    "design-examples",
-    "corrections",
-    "ai-features",
-    "existing-repository",
-    "frontend-design",
-    "compact",
-    "handoff",
-    "analyst",
-    "read-run",
-    "rank-causes",
-    "terminal",
-    "terminal-checklist",
-];
 
 impl Job {
     pub fn validate(&self) -> Result<(), JobError> {
         self.check_request()?;
         self.check_effects()?;
         self.check_numbers()?;
-        self.check_slips()?;
+        self.check_mistakes()?;
         self.check_texts()?;
         self.check_labels()?;
         self.check_destinations()?;

@@ -2,10 +2,12 @@
 
 mod deliver;
 mod effect;
+mod grading;
 mod inherit;
 mod limits;
+mod mistakes;
 mod parse;
-mod slips;
+mod terms;
 mod unique;
 mod variant;
 mod yaml;
@@ -13,13 +15,14 @@ mod yaml;
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
 pub use deliver::Deliver;
-pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SPEC_BYTES, PROMPT_NAMES, check_usd};
+pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, check_usd};
+pub(crate) use mistakes::check_minutes;
 pub use parse::Format;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub(crate) use slips::check_minutes;
 pub use variant::Variant;
 
+pub use crate::spec::MAX_SPEC_BYTES;
 use crate::{Check, Role, RubricLine, RunId, Spec};
 
 pub const DEFAULT_MODEL: &str = "anthropic/claude-opus-5-5";

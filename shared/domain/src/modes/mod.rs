@@ -38,8 +38,8 @@ pub fn decide(job: &Job, finished: &[Finished]) -> Decision {
 
 /// The decision for a run that has made the `known` progress.
 ///
-/// Its spec is not read again, so that a release which reads specs in
-/// another way cannot change the criteria of a run that is under way.
+/// Its spec is not read again, so that a release which reads specs in another way cannot change the criteria of a
+/// run that is under way.
 pub fn decide_after(job: &Job, finished: &[Finished], known: &Progress) -> Decision {
     let mut flow = Flow::new(job, finished, known.spec.as_ref());
     let script = match job.mode {

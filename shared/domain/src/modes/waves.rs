@@ -9,8 +9,7 @@ use crate::{Outcome, Rubric, Sprint, Task, Verdict};
 
 /// Does `work` on each sprint, wave by wave. A wave is every sprint whose dependencies are merged.
 ///
-/// Merging in the plan's order, whichever sprint ends
-/// first, makes the result independent of timing.
+/// Merging in the plan's order, whichever sprint ends first, makes the result independent of timing.
 pub(super) fn in_waves(
     flow: &mut Flow,
     sprints: &[Sprint],

@@ -18,11 +18,9 @@ use reading::Reading;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    job::MAX_SPEC_BYTES,
-    text::{as_typed, headline},
-};
+use crate::text::{as_typed, headline};
 
+pub const MAX_SPEC_BYTES: usize = 256 << 10;
 const CRITERIA_MARK: &str = "<!-- criteria -->";
 const MAX_CRITERIA: usize = 500;
 const MAX_SPRINTS: usize = 40;

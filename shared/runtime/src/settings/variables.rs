@@ -27,6 +27,8 @@ const GUESSES: [(&str, &str); 12] = [
     ("RABBITMQ_URL", "AMQP_URL"),
 ];
 
+/// Refuses a variable that looks like a setting and sets none.
+///
 /// `settings` are all that are set. A variable that one of them names, as `key_env` does, is read after all.
 pub(super) fn refuse_unread(
     variables: &HashMap<String, String>,
@@ -62,7 +64,8 @@ fn meant_by(variable: &str) -> Option<String> {
     })
 }
 
-/// Kubernetes gives every pod the address of each service, such as `triyoke-server`, in variables named after it.
+/// Whether Kubernetes set the variable.
+/// It gives every pod the address of each service, such as `triyoke-server`, in variables named after it.
 fn is_from_kubernetes(variable: &str, value: &str) -> bool {
     let is_of_port = variable
         .split_once("_PORT_")

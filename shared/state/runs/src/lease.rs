@@ -42,19 +42,35 @@ pub struct Lease {
     progressed: tokio::sync::OnceCell<()>,
 }
 
+/// What comes of trying to claim a step.
+pub enum ClaimOutcome {
+    Granted(Box<Lease>),
+    /// The step is held, over or paused.
+    Unavailable,
+    /// The step waits, and has failed too often in a row to be held beside others like it.
+    Suspect,
+}
+
 impl Runs {
     /// Claims a step. None if it is held, over or paused, which makes the message a duplicate.
     pub async fn claim(&self, id: &StepId, worker: &str) -> Result<Option<Lease>> {
-        self.claim_if(id, worker, |_| true).await
+        match self.try_claim(id, worker, true).await? {
+            ClaimOutcome::Granted(lease) => Ok(Some(*lease)),
+            ClaimOutcome::Unavailable | ClaimOutcome::Suspect => Ok(None),
+        }
     }
 
-    /// The same, but also None if `wanted` turns the waiting step down, which leaves it as it is.
-    pub async fn claim_if(
+    /// Claims a step, but leaves one as it is that may be what kills its workers.
+    pub async fn claim_unless_suspect(&self, id: &StepId, worker: &str) -> Result<ClaimOutcome> {
+        self.try_claim(id, worker, false).await
+    }
+
+    async fn try_claim(
         &self,
         id: &StepId,
         worker: &str,
-        mut wanted: impl FnMut(&Step) -> bool,
-    ) -> Result<Option<Lease>> {
+        takes_suspect: bool,
+    ) -> Result<ClaimOutcome> {
         loop {
             let needed = [
                 keys::step(id),
@@ -63,7 +79,7 @@ impl Runs {
                 keys::budget(&id.run),
             ];
             let mut edit = match Edit::open_with(self, &id.run, needed).await {
-                Err(RunsError::NotFound(_)) => return Ok(None),
+                Err(RunsError::NotFound(_)) => return Ok(ClaimOutcome::Unavailable),
                 other => other?,
             };
             let Some((mut step, _)) = edit
@@ -71,10 +87,13 @@ impl Runs {
                 .await?
                 .filter(|(step, _)| step.is_queued())
             else {
-                return Ok(None);
+                return Ok(ClaimOutcome::Unavailable);
             };
-            if !edit.run.counts_as_running || !wanted(&step) {
-                return Ok(None);
+            if !edit.run.counts_as_running {
+                return Ok(ClaimOutcome::Unavailable);
+            }
+            if step.is_suspect() && !takes_suspect {
+                return Ok(ClaimOutcome::Suspect);
             }
             let job_record = edit.of_run(keys::job_record).await?.0;
             let progress = edit.of_run(keys::progress).await?.0;
@@ -93,23 +112,18 @@ impl Runs {
             });
             let run = edit.run.clone();
             if edit.commit().await? {
-                let caps = budget.0.caps;
-                let id = id.clone();
-                let runs = self.clone();
-                let budget = Mutex::new(budget);
-                let progressed = Default::default();
-                return Ok(Some(Lease {
-                    id,
+                return Ok(ClaimOutcome::Granted(Box::new(Lease {
+                    id: id.clone(),
                     step,
                     run,
                     job_record,
                     progress,
-                    runs,
-                    budget,
-                    caps,
+                    runs: self.clone(),
+                    caps: budget.0.caps,
+                    budget: Mutex::new(budget),
                     token,
-                    progressed,
-                }));
+                    progressed: Default::default(),
+                })));
             }
         }
     }

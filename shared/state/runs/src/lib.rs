@@ -40,7 +40,7 @@ pub use channel::Channel;
 pub use control::MAX_STEERING_BYTES;
 pub use error::RunsError;
 pub use job_record::{JobRecord, Seed};
-pub use lease::{Lease, StepMessage};
+pub use lease::{ClaimOutcome, Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
 pub use outbox::{Outbox, SendOutcome};
 pub use resume::NewCaps;

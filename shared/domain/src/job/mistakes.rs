@@ -6,7 +6,7 @@ use super::{Job, JobError, limits::require};
 use crate::text::headline;
 
 const DOCUMENTS: [&str; 6] = ["md", "markdown", "feature", "docx", "rst", "adoc"];
-/// A sentence may end with a name of such a file, as "It exports notes.txt" does.
+/// Extensions that count only in a single word, since a sentence may end with one: "It exports notes.txt".
 const OTHER_FILES: [&str; 9] = [
     "txt", "doc", "pdf", "html", "csv", "json", "yaml", "yml", "toml",
 ];
@@ -14,7 +14,7 @@ const OTHER_FILES: [&str; 9] = [
 const MONTH_SECONDS: u64 = 2_630_016;
 
 impl Job {
-    pub(super) fn check_slips(&self) -> Result<(), JobError> {
+    pub(super) fn check_mistakes(&self) -> Result<(), JobError> {
         let spec = self.spec.as_deref().unwrap_or_default().trim();
         let is_place =
             spec.is_ascii() && spec.contains(['/', '\\']) && !spec.contains(char::is_whitespace);
@@ -56,7 +56,7 @@ impl Job {
     }
 }
 
-/// `30M` is thirty months, and so no cap at all.
+/// Refuses a time in months. `30M` is thirty months, and so no cap at all.
 pub(crate) fn check_minutes(key: &str, time: Option<Duration>) -> Result<(), JobError> {
     let is_months =
         time.is_some_and(|time| time.as_secs() > 0 && time.as_secs().is_multiple_of(MONTH_SECONDS));
