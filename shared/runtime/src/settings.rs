@@ -16,7 +16,6 @@ use std::{
 use config::{Config, File, FileFormat};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
-use triyoke_agent::AgentSettings;
 use triyoke_broker::BrokerSettings;
 use triyoke_courier::CourierSettings;
 use triyoke_domain::{DEFAULT_TENANT, Policy, text::suggest_nearest};
@@ -25,6 +24,7 @@ use triyoke_engine::SandboxSettings;
 use triyoke_git::{GitSettings, Reread};
 use triyoke_model::ModelSettings;
 use triyoke_runs::LeaseSettings;
+use triyoke_step::AgentSettings;
 use triyoke_store::StoreSettings;
 
 use self::variables::refuse_unread;

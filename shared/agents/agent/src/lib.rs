@@ -19,7 +19,7 @@ pub use conversation::{Agent, Concluded, Conversation, WorkspaceUse};
 pub use memory::{Memory, Observation};
 pub use middleware::Checklist;
 // What a role needs of the crates below. `Services`, which holds the store, is not among it.
-pub use triyoke_step::{AgentSettings, Interrupt, OtherRuns, Result, StepContext, Worker};
+pub use triyoke_step::{Interrupt, OtherRuns, Result, StepContext, Worker};
 pub use triyoke_tool::arguments;
 
 /// The text of the calling crate's `prompts/NAME.md`, unless the job or the operator replaces it.
