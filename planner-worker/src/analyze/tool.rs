@@ -14,7 +14,7 @@ use triyoke_domain::{RunId, StepId};
 use triyoke_runs::RunDetail;
 use triyoke_transcript::Entry;
 
-use super::{Subjects, pages};
+use super::{pages, subjects::Subjects};
 
 const PAGE_BYTES: usize = 24_000;
 /// The size of the outlines in an analyst's task, for all steps of a run together.

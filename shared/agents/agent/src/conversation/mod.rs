@@ -4,6 +4,7 @@ mod agent_loop;
 mod journal;
 
 use agent_loop::AgentLoop;
+pub use agent_loop::WorkspaceUse;
 use journal::Journal;
 use serde::de::DeserializeOwned;
 use triyoke_step::{Interrupt, Result, StepContext};
@@ -31,17 +32,6 @@ pub struct Conversation<'a> {
     pub cites_evidence: bool,
     /// Tells the agent what it has lost after a takeover.
     pub on_resume: &'a str,
-}
-
-/// What the loop does about the agent's workspace after each turn.
-#[derive(Clone, Default)]
-pub enum WorkspaceUse {
-    #[default]
-    Untracked,
-    /// Its changed files are stored.
-    Checkpointed(Workspace),
-    /// It is only looked at. A call that fails because it is dying is not shown to the agent.
-    Observed(Workspace),
 }
 
 /// A step's agent: its model, and what earlier attempts at the step have stored.

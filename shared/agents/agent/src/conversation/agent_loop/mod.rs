@@ -8,8 +8,9 @@ use triyoke_domain::{ContextStrategy, Role};
 use triyoke_runs::now;
 use triyoke_step::{Interrupt, Result, StepContext};
 use triyoke_transcript::{Answer, Entry, Note, NoteKind, Opening, Stop};
+use triyoke_workspace::Workspace;
 
-use super::{WorkspaceUse, journal::Journal};
+use super::journal::Journal;
 use crate::{
     context_window::{self, Handoff},
     memory::Unanswered,
@@ -25,6 +26,17 @@ const MAX_OPENINGS_WITHOUT_WORK: u32 = 3;
 /// one is paid for.
 const MAX_BRIEF_CONVERSATIONS: u32 = 4;
 const BRIEF_TURNS: u32 = 2;
+
+/// What the loop does about the agent's workspace after each turn.
+#[derive(Clone, Default)]
+pub enum WorkspaceUse {
+    #[default]
+    Untracked,
+    /// Its changed files are stored.
+    Checkpointed(Workspace),
+    /// It is only looked at. A call that fails because it is dying is not shown to the agent.
+    Observed(Workspace),
+}
 
 /// A conversation while it runs.
 pub(super) struct AgentLoop<'a> {
