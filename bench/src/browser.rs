@@ -1,4 +1,5 @@
-//! Acting on a to-do page of 100 rows, and seeing the result. Triyoke's Chromium is in a sandbox, and the peer's is not.
+//! Acting on a to-do page of 100 rows, and seeing the result. Triyoke's Chromium is in a sandbox,
+//! and the peer's is not.
 
 use std::{fs, process::Stdio, sync::Arc, time::Instant};
 
@@ -16,9 +17,7 @@ use triyoke_testbed::{PATIENCE, Server, program};
 
 use crate::{
     rig::Rig,
-    table::{
-        Goal, Targets, median, millis, {self},
-    },
+    table::{self, Goal, Targets, median, millis},
     usage,
 };
 
@@ -214,7 +213,8 @@ async fn see(browser: &Browser, action: &Value) -> (String, usize) {
     )
 }
 
-/// Of clicks that a slow request or a timer answers, how many showed their answer, and how many there were.
+/// Of clicks that a slow request or a timer answers, how many showed their answer, and how many
+/// there were.
 async fn late_updates_seen(browser: &Browser) -> (f64, f64) {
     see(browser, &json!({"do": "goto", "url": "/late.html"})).await;
     let mut seen = 0;

@@ -7,12 +7,8 @@ use triyoke_replay::Answer;
 
 use crate::{
     driven_model::DrivenModel,
-    rig::{
-        Rig, {self},
-    },
-    table::{
-        Goal, Targets, median, {self},
-    },
+    rig::{self, Rig},
+    table::{self, Goal, Targets, median},
     usage,
 };
 

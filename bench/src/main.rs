@@ -1,7 +1,7 @@
 //! Measures Triyoke beside its peers. `scripts/bench` builds and starts it.
 //!
-//! Invariant: only the model is scripted, and each subject's work is checked, so a run that does nothing cannot look
-//! fast. Whatever goes wrong panics, and a missed target is only reported.
+//! Invariant: only the model is scripted, and each subject's work is checked, so a run that does
+//! nothing cannot look fast. Whatever goes wrong panics, and a missed target is only reported.
 
 mod browser;
 mod conversation;

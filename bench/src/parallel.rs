@@ -15,7 +15,8 @@ use crate::{
 
 const SLOTS: u32 = 5;
 
-/// From the end of the build to the verdict. On one slot the round is not split, which is its quickest way.
+/// From the end of the build to the verdict. On one slot the round is not split, which is its
+/// quickest way.
 pub async fn round(rig: &Rig, delay: Duration, targets: &mut Targets) {
     let seconds = async |slots| {
         let (events, _) = run(rig, team::job(Mode::Continuous, 27), slots, delay).await;

@@ -17,12 +17,8 @@ use triyoke_testbed::{PATIENCE, RedisServer};
 use triyoke_tests::Fleet;
 
 use crate::{
-    rig::{
-        Rig, in_peers, isolated, {self},
-    },
-    table::{
-        Goal, Targets, {self},
-    },
+    rig::{self, Rig, in_peers, isolated},
+    table::{self, Goal, Targets},
 };
 
 const RUNS: usize = 1000;

@@ -13,9 +13,7 @@ use triyoke_engine::SandboxSettings;
 
 use crate::{
     driven_model::DrivenModel,
-    rig::{
-        Rig, {self},
-    },
+    rig::{self, Rig},
     table::{Goal, Targets, median, millis},
     usage,
 };

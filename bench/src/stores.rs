@@ -1,4 +1,5 @@
-//! Every route and page, and every command that waits for no model or sandbox, on stores of made-up runs.
+//! Every route and page, and every command that waits for no model or sandbox, on stores of made-up
+//! runs.
 
 use std::time::Instant;
 
@@ -16,12 +17,8 @@ use triyoke_testbed::RedisServer;
 use triyoke_tests::binary;
 
 use crate::{
-    rig::{
-        isolated, {self},
-    },
-    table::{
-        Targets, median, millis, {self},
-    },
+    rig::{self, isolated},
+    table::{self, Targets, median, millis},
 };
 
 const REPEATS: usize = 7;
@@ -29,7 +26,8 @@ const REPEATS: usize = 7;
 const SMALL: (usize, usize) = (20, 20);
 const LARGE: (usize, usize) = (10_000, 5000);
 
-/// One to a line: a method and a path with any body, or a command. `remote` sends a command to the server.
+/// One to a line: a method and a path with any body, or a command. `remote` sends a command to the
+/// server.
 const OPERATIONS: &str = include_str!("operations.txt");
 
 struct Site {

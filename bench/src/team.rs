@@ -1,4 +1,5 @@
-//! The tests' scripted team, with an evaluator that spends one model call on each criterion and three on grading.
+//! The tests' scripted team, with an evaluator that spends one model call on each criterion and
+//! three on grading.
 
 use serde_json::json;
 use triyoke_domain::{Job, Mode};

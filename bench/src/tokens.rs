@@ -10,12 +10,8 @@ use triyoke_tests::{Setup, roles};
 
 use crate::{
     driven_model::DrivenModel,
-    rig::{
-        Rig, {self},
-    },
-    table::{
-        Goal, Targets, {self},
-    },
+    rig::{self, Rig},
+    table::{self, Goal, Targets},
     team, usage,
 };
 

@@ -1,4 +1,5 @@
-//! One conversation of 200 turns, each a command that prints 2 KB, with a model that answers at once.
+//! One conversation of 200 turns, each a command that prints 2 KB, with a model that answers at
+//! once.
 //!
 //! A turn's time runs from the model's reply to the arrival of the next request.
 
@@ -15,12 +16,8 @@ use triyoke_tests::{Fleet, KEY, binary};
 
 use crate::{
     driven_model::DrivenModel,
-    rig::{
-        Rig, in_peers, isolated, {self},
-    },
-    table::{
-        Goal, Targets, median, millis, {self},
-    },
+    rig::{self, Rig, in_peers, isolated},
+    table::{self, Goal, Targets, median, millis},
     usage,
 };
 

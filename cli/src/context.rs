@@ -68,8 +68,8 @@ impl Context {
         self
     }
 
-    /// The context in which to look for a run. One that a command kept out of the configured service
-    /// is found on this machine all the same.
+    /// The context in which to look for a run. One that a command kept out of the configured
+    /// service is found on this machine all the same.
     pub fn for_run(self, id: &RunId) -> Result<Self> {
         let kept_local =
             self.is_shared() && Memo::load(&self.settings, id)?.is_some_and(|memo| memo.kept_local);

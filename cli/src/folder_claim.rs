@@ -8,10 +8,12 @@ use std::{
     sync::Mutex,
 };
 
-/// The folders that this process has locked. The system frees a lock when its process ends, however that happens.
+/// The folders that this process has locked. The system frees a lock when its process ends, however
+/// that happens.
 static CLAIMED: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());
 
-/// Claims `folder`, which is made if it is missing, until this process ends. Claiming it again does nothing.
+/// Claims `folder`, which is made if it is missing, until this process ends. Claiming it again does
+/// nothing.
 pub fn claim(folder: &Path) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
     let folder = folder.canonicalize()?;

@@ -14,7 +14,8 @@ use triyoke_domain::{
 
 use crate::exit::{CommandError, Result};
 
-/// UTF-8 text without its byte-order mark, and with plain line ends. No more than `limit` bytes are ever read.
+/// UTF-8 text without its byte-order mark, and with plain line ends. No more than `limit` bytes are
+/// ever read.
 pub fn text(path: &Path, limit: usize) -> Result<String> {
     let refuse = |problem: String| CommandError::refused(problem).at(name(path));
     let source: io::Result<Box<dyn Read>> = if is_stdin(path) {
@@ -39,7 +40,8 @@ pub fn text(path: &Path, limit: usize) -> Result<String> {
     Ok(as_typed(&text))
 }
 
-/// JSON, YAML or TOML by the file's extension. Without one it is JSON if it opens with a brace, and else YAML.
+/// JSON, YAML or TOML by the file's extension. Without one it is JSON if it opens with a brace, and
+/// else YAML.
 pub fn structured<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let text = text(path, MAX_JOB_BYTES)?;
     let format = match path.extension() {

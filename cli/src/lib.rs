@@ -1,7 +1,8 @@
 //! The `triyoke` command.
 //!
-//! Invariant: whatever can be checked is checked before any money is spent. Results go to stdout, as one value with
-//! `--json`, and all else to stderr; both pass through [`terminal`], which lets no text act on the terminal.
+//! Invariant: whatever can be checked is checked before any money is spent. Results go to stdout,
+//! as one value with `--json`, and all else to stderr; both pass through [`terminal`], which lets
+//! no text act on the terminal.
 
 mod commands;
 pub mod context;

@@ -1,4 +1,5 @@
-//! What `triyoke resume` must know about a run, and that belongs to this machine and not to the store.
+//! What `triyoke resume` must know about a run, and that belongs to this machine and not to the
+//! store.
 
 use std::{
     fs,
@@ -56,7 +57,8 @@ impl Memo {
         }
     }
 
-    /// Writes the memo. It replaces the file in one step, so that a killed process never leaves half of it.
+    /// Writes the memo. It replaces the file in one step, so that a killed process never leaves
+    /// half of it.
     pub fn save(&self, settings: &Settings, id: &RunId) -> Result<()> {
         let Some(path) = path(settings, id) else {
             return Ok(());

@@ -62,8 +62,8 @@ impl Out {
         )))
     }
 
-    /// Makes the folder that was asked for, or else a fresh one in the current folder, named after `title`. No other
-    /// command gets it while this one runs.
+    /// Makes the folder that was asked for, or else a fresh one in the current folder, named after
+    /// `title`. No other command gets it while this one runs.
     pub fn reserve(asked: Option<&Path>, title: &str) -> Result<Self> {
         Self::check(asked)?;
         let name = asked.map_or_else(|| folder_name(title).into(), Path::to_owned);
@@ -87,9 +87,9 @@ impl Out {
         claim(folder).map_err(|error| unavailable(folder, error))
     }
 
-    /// Puts all that the run has so far into the folder: the app, or that of `round`, and the report.
-    /// If the user's own changes or another run are in the way, it moves on to a fresh folder beside it.
-    /// Without a round it adds the unfinished builds, and returns their folders.
+    /// Puts all that the run has so far into the folder: the app, or that of `round`, and the
+    /// report. If the user's own changes or another run are in the way, it moves on to a fresh
+    /// folder beside it. Without a round it adds the unfinished builds, and returns their folders.
     pub async fn deliver(
         &mut self,
         reader: &Reader,
@@ -177,7 +177,8 @@ impl Out {
     }
 }
 
-/// Puts the report, with the verdicts, `junit.xml` and the checks, into `folder`, in place of an earlier one.
+/// Puts the report, with the verdicts, `junit.xml` and the checks, into `folder`, in place of an
+/// earlier one.
 pub async fn write_report(
     folder: &Path,
     service: &dyn RunService,
@@ -212,7 +213,8 @@ fn unavailable(folder: &Path, error: io::Error) -> CommandError {
     ))
 }
 
-/// Whether the folder holds the report of another run, which took it after this run's command was killed.
+/// Whether the folder holds the report of another run, which took it after this run's command was
+/// killed.
 fn holds_another_run(folder: &Path, id: &RunId) -> bool {
     let Ok(report) = fs::read(folder.join(NOTES_FOLDER).join("run.json")) else {
         return false;
@@ -227,7 +229,8 @@ fn has_entries(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
 }
 
-/// Makes and claims `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that does not exist.
+/// Makes and claims `wanted`, or else the first of `wanted-2`, `wanted-3` and so on that does not
+/// exist.
 fn make_fresh(wanted: &Path) -> io::Result<PathBuf> {
     let mut folder = wanted.to_owned();
     let mut number = 1;

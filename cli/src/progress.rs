@@ -103,7 +103,8 @@ impl Screen {
         ))
     }
 
-    /// Updates the live lines. Returns the line that stays on the screen, if the event deserves one.
+    /// Updates the live lines. Returns the line that stays on the screen, if the event deserves
+    /// one.
     fn apply(&mut self, event: &EventKind, at: Millis) -> Option<String> {
         if let EventKind::Status { status, .. } = event {
             self.may_be_paused = *status == Status::Paused;

@@ -1,6 +1,7 @@
 //! Puts a recording in the model's place.
 //!
-//! The run names a provider that only the replaying process has, so no other worker can spend money on it.
+//! The run names a provider that only the replaying process has, so no other worker can spend money
+//! on it.
 
 use triyoke_domain::{Job, job::REPLAYED_MODEL};
 use triyoke_model::{ModelOverrides, Price, Protocol, ProviderSettings};

@@ -1,4 +1,5 @@
-//! Many runs under one name and one cap. Giving the name again goes on with them, and repeats none that has ended.
+//! Many runs under one name and one cap. Giving the name again goes on with them, and repeats none
+//! that has ended.
 
 use std::time::Duration;
 
@@ -106,8 +107,9 @@ impl Series {
         Ok(())
     }
 
-    /// Works on `parallel` members at a time, until each has ended or needs a person. A signal pauses them.
-    /// The result is in the members' order, with `None` for those that have never started.
+    /// Works on `parallel` members at a time, until each has ended or needs a person. A signal
+    /// pauses them. The result is in the members' order, with `None` for those that have never
+    /// started.
     pub async fn carry_out(
         &mut self,
         members: Vec<Member>,
@@ -213,8 +215,9 @@ impl Series {
 
     /// Gives earlier runs that have not ended the cap, and pauses and adopts those of this machine.
     ///
-    /// A killed command leaves steps that hold part of the cap, also of runs that are no longer wanted. The sweep
-    /// frees those once it has adopted their runs, and the pause keeps them from being worked on.
+    /// A killed command leaves steps that hold part of the cap, also of runs that are no longer
+    /// wanted. The sweep frees those once it has adopted their runs, and the pause keeps them from
+    /// being worked on.
     async fn adopt_earlier_runs(&self) -> Result<()> {
         for run in self
             .earlier_runs()
@@ -231,7 +234,8 @@ impl Series {
         Ok(())
     }
 
-    /// The cap of the last command under this name. Each tells its cap to the runs that have not ended.
+    /// The cap of the last command under this name. Each tells its cap to the runs that have not
+    /// ended.
     async fn last_cap(&self) -> Result<Option<f64>> {
         let runs = self.earlier_runs().await?.into_iter();
         let Some(last) =

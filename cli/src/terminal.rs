@@ -40,7 +40,8 @@ pub fn is_live() -> bool {
     !LIVE.is_hidden()
 }
 
-/// A line above the other live ones, which goes when it is dropped. `template` is in indicatif's words.
+/// A line above the other live ones, which goes when it is dropped. `template` is in indicatif's
+/// words.
 pub fn live_line(template: &str, elapsed: Duration) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants");
     let line = LIVE.insert(
@@ -127,7 +128,8 @@ fn escaped(json: &str) -> String {
     })
 }
 
-/// Copies blocks of plain ASCII as they are, and so spares most of a long text the look at each character.
+/// Copies blocks of plain ASCII as they are, and so spares most of a long text the look at each
+/// character.
 fn rewritten(mut text: &str, rewrite: impl Fn(&str) -> String) -> String {
     let mut result = String::with_capacity(text.len() + 1);
     while !text.is_empty() {

@@ -20,8 +20,8 @@ pub async fn whole(reader: &Reader, step: &StepId) -> Result<Vec<Entry>> {
         .await
 }
 
-/// What `digest` makes of each page, in order. Each page has a task of its own, so all cores decode and digest, and
-/// only what `digest` keeps stays in memory.
+/// What `digest` makes of each page, in order. Each page has a task of its own, so all cores decode
+/// and digest, and only what `digest` keeps stays in memory.
 pub async fn pages<T: Send + 'static>(
     reader: &Reader,
     step: &StepId,

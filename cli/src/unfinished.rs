@@ -30,8 +30,9 @@ pub fn steps(detail: &RunDetail) -> impl Iterator<Item = &StepView> {
     })
 }
 
-/// Gives each such step that has files a folder among the notes of `out`, and returns those folders.
-/// One that exists is left as it is: it appears only when it is whole, and may hold the user's changes since.
+/// Gives each such step that has files a folder among the notes of `out`, and returns those
+/// folders. One that exists is left as it is: it appears only when it is whole, and may hold the
+/// user's changes since.
 pub async fn deliver(reader: &Reader, detail: &RunDetail, out: &Path) -> Result<Vec<PathBuf>> {
     let id = &detail.run.id;
     let parent = out.join(NOTES_FOLDER).join(FOLDER);
@@ -78,8 +79,8 @@ fn deltas(entries: Vec<transcript::Entry>) -> Vec<Delta> {
 
 /// Whether a path may be written here.
 ///
-/// The sandbox's `.git` stays behind, since git would obey its hooks and settings. Some file systems ignore case and
-/// invisible characters in a name.
+/// The sandbox's `.git` stays behind, since git would obey its hooks and settings. Some file
+/// systems ignore case and invisible characters in a name.
 fn is_deliverable(path: &str) -> bool {
     let is_git = |name: &str| {
         name.chars()
@@ -90,7 +91,8 @@ fn is_deliverable(path: &str) -> bool {
     is_tree_path(path) && !path.split('/').any(is_git)
 }
 
-/// Writes `tree` below `root`. Every folder is made before any link, so nothing is ever written through one.
+/// Writes `tree` below `root`. Every folder is made before any link, so nothing is ever written
+/// through one.
 async fn unpack(reader: &Reader, id: &RunId, tree: &Tree, root: &Path) -> Result<()> {
     let placed = |(path, entry)| (root.join(OsString::from_vec(decode_path(path))), entry);
     let entries: Vec<(PathBuf, &Entry)> = tree

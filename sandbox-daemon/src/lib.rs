@@ -1,8 +1,8 @@
-//! The program inside every sandbox: it runs commands, edits files, takes snapshots and forwards ports
-//! for one worker.
+//! The program inside every sandbox: it runs commands, edits files, takes snapshots and forwards
+//! ports for one worker.
 //!
-//! Invariant: it signals only its own descendants, and unless it is a guest in someone else's container none of them
-//! outlives its connection.
+//! Invariant: it signals only its own descendants, and unless it is a guest in someone else's
+//! container none of them outlives its connection.
 
 mod blocking;
 mod files;

@@ -41,7 +41,8 @@ pub fn standard_streams() -> io::Result<Join<pipe::Receiver, pipe::Sender>> {
 
 /// The first connection that presents the secret. The port closes once it has.
 ///
-/// The network is tested only then, because a new pod may have none at first, and would pass for cut off.
+/// The network is tested only then, because a new pod may have none at first, and would pass for
+/// cut off.
 pub async fn accept(
     address: SocketAddr,
     cut_off_from: Option<SocketAddr>,

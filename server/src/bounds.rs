@@ -21,10 +21,12 @@ use triyoke_client::ErrorKind;
 
 use crate::Problem;
 
-/// A body up to this size is read to its end before it is refused, since most clients read no answer until then.
+/// A body up to this size is read to its end before it is refused, since most clients read no
+/// answer until then.
 const MAX_DISCARDED_BYTES: usize = 64 << 20;
 
-/// Pages state a policy of their own. Under this one, nothing that is opened in a browser can run or load anything.
+/// Pages state a policy of their own. Under this one, nothing that is opened in a browser can run
+/// or load anything.
 const INERT: &str = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
 /// Reads the whole body first, so that no handler waits on a client or starts on half a request.

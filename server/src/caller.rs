@@ -19,7 +19,8 @@ pub struct Caller {
     pub(crate) token: Hash,
 }
 
-/// The run that the path's `{id}` names. Another tenant's run is reported exactly like one that does not exist.
+/// The run that the path's `{id}` names. Another tenant's run is reported exactly like one that
+/// does not exist.
 pub struct OwnRun(pub Run);
 
 impl Caller {

@@ -26,8 +26,8 @@ impl Capacity {
         Self::within(settings.max_connections, open_files)
     }
 
-    /// Half of the open files stay free for the store, sandboxes and model calls. Streams last for hours, so a quarter
-    /// of the connections stay free for probes and other requests.
+    /// Half of the open files stay free for the store, sandboxes and model calls. Streams last for
+    /// hours, so a quarter of the connections stay free for probes and other requests.
     fn within(max_connections: u16, open_files: u64) -> Self {
         let connections = u64::from(max_connections).min(open_files / 2).max(1) as usize;
         Self {
@@ -37,7 +37,8 @@ impl Capacity {
     }
 }
 
-/// Has each event stream hold one of the `free` permits while it lasts, and refuses a stream that finds none.
+/// Has each event stream hold one of the `free` permits while it lasts, and refuses a stream that
+/// finds none.
 pub(crate) async fn limit_streams(
     State(free): State<Arc<Semaphore>>,
     response: Response,

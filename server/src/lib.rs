@@ -1,8 +1,8 @@
 //! The HTTP API and the dashboard.
 //!
-//! Invariant: the server keeps nothing of its own, so any replica can answer any request. Every route but the health
-//! probes, the login page and the pages' fixed assets is behind one guard, and a run is reached only through
-//! `OwnRun`.
+//! Invariant: the server keeps nothing of its own, so any replica can answer any request. Every
+//! route but the health probes, the login page and the pages' fixed assets is behind one guard, and
+//! a run is reached only through `OwnRun`.
 
 mod access;
 mod api;
@@ -58,8 +58,8 @@ pub async fn serve(
     Ok(())
 }
 
-/// On an installation's first start, makes an operator's token and returns the link that logs in with it.
-/// Later, or when the settings hold a token, it returns nothing.
+/// On an installation's first start, makes an operator's token and returns the link that logs in
+/// with it. Later, or when the settings hold a token, it returns nothing.
 pub async fn first_login_link(
     runs: &Runs,
     settings: &ServerSettings,

@@ -12,7 +12,8 @@ use axum::{
 use triyoke_client::{ErrorKind, ServiceError, wire};
 use triyoke_domain::text::headline;
 
-/// What a handler fails with. `?` makes one of a `RunsError`, a `JobError` or an `ErrorKind::because`.
+/// What a handler fails with. `?` makes one of a `RunsError`, a `JobError` or an
+/// `ErrorKind::because`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem(pub ServiceError);
 
@@ -59,7 +60,8 @@ impl IntoResponse for Problem {
     }
 }
 
-/// Makes a problem of an error from the router or its extractors, which is plain text or has no body.
+/// Makes a problem of an error from the router or its extractors, which is plain text or has no
+/// body.
 pub(crate) async fn plain_error_as_problem(response: Response) -> Response {
     let is_plain = |value: &HeaderValue| value.as_bytes().starts_with(b"text/plain");
     if response.status().as_u16() < 400

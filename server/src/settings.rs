@@ -13,14 +13,16 @@ use url::Url;
 pub struct ServerSettings {
     /// The address that `triyoke serve` binds.
     pub listen: SocketAddr,
-    /// An operator's token (`TRIYOKE_TOKEN`). It is never stored, so changing it revokes the old one.
+    /// An operator's token (`TRIYOKE_TOKEN`). It is never stored, so changing it revokes the old
+    /// one.
     pub token: Option<SecretString>,
     /// Where browsers reach the server, if that is through a proxy.
     pub public_url: Option<Url>,
     /// How long a browser stays logged in.
     #[serde(with = "humantime_serde")]
     pub session_ttl: Duration,
-    /// How long a client may take to send a request's head, to send its body, or to take more of an answer.
+    /// How long a client may take to send a request's head, to send its body, or to take more of an
+    /// answer.
     #[serde(with = "humantime_serde")]
     pub read_timeout: Duration,
     /// How long the server may take to begin an answer.

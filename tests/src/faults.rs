@@ -47,8 +47,8 @@ impl Fleet {
         worker.exited().await;
     }
 
-    /// Makes a role's steps overdue now, as their leases' time would. Then a test can keep leases long enough for
-    /// a busy machine, and still not wait for them.
+    /// Makes a role's steps overdue now, as their leases' time would. Then a test can keep leases
+    /// long enough for a busy machine, and still not wait for them.
     pub async fn lapse_leases(&self, role: Role) {
         let store = self.runs.store();
         let index = format!("due/{role}");
@@ -64,7 +64,8 @@ impl Fleet {
             .unwrap();
     }
 
-    /// The model calls of a run that have been paid for and not yet stored, each by the worker that makes it.
+    /// The model calls of a run that have been paid for and not yet stored, each by the worker that
+    /// makes it.
     pub async fn calls_in_flight(&self, id: &RunId) -> Vec<String> {
         let run = self.runs.detail(id).await.unwrap();
         let budget = self.runs.budget(id).await.unwrap();

@@ -24,7 +24,8 @@ pub fn folder(version: u32) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/v{version}"))
 }
 
-/// Has the workers do runs that end, pause in mid-build and wait, and writes down all that they left.
+/// Has the workers do runs that end, pause in mid-build and wait, and writes down all that they
+/// left.
 pub async fn record(folder: &Path) {
     let mut fleet = Fleet::start(script).await;
     let save = |name: &str, bytes: &[u8]| fs::write(folder.join(name), bytes).unwrap();
@@ -153,7 +154,8 @@ fn script(request: &Request) -> Answer {
     }
 }
 
-/// Workers keep the same things in either store, so the file is written through the store's own interface.
+/// Workers keep the same things in either store, so the file is written through the store's own
+/// interface.
 async fn copy_to_sqlite(fleet: &Fleet, file: &Path) {
     let from = fleet.runs.store();
     let mut writes = Vec::new();

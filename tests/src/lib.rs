@@ -1,4 +1,5 @@
-//! A whole installation for tests: the real worker binaries on real Redis, RabbitMQ, Docker and Chromium.
+//! A whole installation for tests: the real worker binaries on real Redis, RabbitMQ, Docker and
+//! Chromium.
 //!
 //! Invariant: only the model is scripted, and it is reached over HTTP like any other.
 

@@ -1,15 +1,13 @@
 //! A scripted team whose app is only files, so that every mode runs with no browser.
 //!
-//! A build appends to `features/NAME` over several turns, so a turn that is lost or run twice shows in the tree.
-//! Calls that were rolled back are repeated.
+//! A build appends to `features/NAME` over several turns, so a turn that is lost or run twice shows
+//! in the tree. Calls that were rolled back are repeated.
 
 use serde_json::{Value, json};
 use triyoke_domain::{Job, Middleware, Mode};
 use triyoke_replay::{Answer, Request};
 
-use crate::roles::{
-    bash, submit, {self},
-};
+use crate::roles::{self, bash, submit};
 
 /// What each feature's file holds after a whole build.
 pub const BUILT: &str = "0\n1\n2\n";

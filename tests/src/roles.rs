@@ -1,8 +1,9 @@
 //! A scripted team that plans, builds and honestly judges a tiny real app.
 //!
-//! The app has one button for each feature. A criterion says "Clicking NAME shows that it works", a build writes
-//! `features/NAME`, and the evaluator clicks the button in the browser and records what really happened. Replies
-//! depend only on the request, so a repeated request gets the same one.
+//! The app has one button for each feature. A criterion says "Clicking NAME shows that it works", a
+//! build writes `features/NAME`, and the evaluator clicks the button in the browser and records
+//! what really happened. Replies depend only on the request, so a repeated request gets the same
+//! one.
 
 use serde_json::{Value, json};
 use triyoke_domain::{Job, Mode};

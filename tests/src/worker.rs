@@ -23,7 +23,8 @@ pub struct WorkerProcess {
     log: PathBuf,
 }
 
-/// One of the workspace's programs, which `scripts/test` builds first. `TRIYOKE_TEST_BINARIES` names another folder.
+/// One of the workspace's programs, which `scripts/test` builds first. `TRIYOKE_TEST_BINARIES`
+/// names another folder.
 pub fn binary(name: &str) -> PathBuf {
     let target = env::var_os("CARGO_TARGET_DIR").map_or(
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../target"),
@@ -81,7 +82,8 @@ impl WorkerProcess {
     }
 
     pub async fn ready(&mut self) {
-        // The first worker on an engine builds the sandbox image, which no deadline here should cut short.
+        // The first worker on an engine builds the sandbox image, which no deadline here should cut
+        // short.
         while !self.log().contains(r#""message":"ready""#) {
             assert!(
                 self.child.try_wait().unwrap().is_none(),

@@ -54,7 +54,8 @@ fn is_allowed(from: &Path, to: &Path) -> bool {
     layer(to) <= layer(from) && !is_forbidden && !joins_programs
 }
 
-/// Each dependency of one of the workspace's crates on another, by folder. Those of tests are left out.
+/// Each dependency of one of the workspace's crates on another, by folder. Those of tests are left
+/// out.
 fn edges() -> BTreeSet<(String, String)> {
     let output = Command::new(env!("CARGO"))
         .args([

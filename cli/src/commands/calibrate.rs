@@ -97,7 +97,8 @@ impl Calibrate {
             "Calibration {name}: {} apps, model {model}, cap {cap} in all. Ctrl-C pauses it.",
             apps.len()
         ));
-        // A model that came from the settings is named too, so that one calibration never mixes two.
+        // A model that came from the settings is named too, so that one calibration never mixes
+        // two.
         for member in &mut members {
             member.submission.job.model = Some(model.clone());
         }
@@ -137,7 +138,8 @@ impl Calibrate {
     }
 }
 
-/// A seeded app's job differs from its twin's only in the commit, so nothing in it can tell the evaluator which it is.
+/// A seeded app's job differs from its twin's only in the commit, so nothing in it can tell the
+/// evaluator which it is.
 async fn member(job: &Job, case: &Case, version: Version) -> Result<Member> {
     let (commit, bundle) = bundle_files(case.files(version)).await?;
     let job = Job {

@@ -91,7 +91,8 @@ impl Compare {
 }
 
 impl TrialRunner {
-    /// Each repeat is graded before the next is built, so an experiment that runs out of money has even results.
+    /// Each repeat is graded before the next is built, so an experiment that runs out of money has
+    /// even results.
     async fn repeat(
         &mut self,
         repeat: usize,
@@ -126,7 +127,8 @@ impl TrialRunner {
             .collect())
     }
 
-    /// Carries out the runs that are given. One that came to nothing before this command began gets another attempt.
+    /// Carries out the runs that are given. One that came to nothing before this command began gets
+    /// another attempt.
     async fn carry_out(
         &mut self,
         wanted: Vec<Option<(String, Submission)>>,
@@ -197,14 +199,16 @@ fn read(file: &Path) -> Result<Experiment> {
     Ok(experiment)
 }
 
-/// Fills in the operator's defaults, so that one experiment never mixes two, and proves each model once.
+/// Fills in the operator's defaults, so that one experiment never mixes two, and proves each model
+/// once.
 async fn prepare(series: &Series, plans: &mut [Plan], file: &Path) -> Result<Vec<Submission>> {
     let mut proven = Vec::new();
     let mut builds = Vec::new();
     let mut bundles = Bundles::default();
     for plan in plans {
         plan.build = JobFlags::default().over(plan.build.clone(), file)?;
-        // The path is part of what tells one trial from another, so how it was typed must not matter.
+        // The path is part of what tells one trial from another, so how it was typed must not
+        // matter.
         if let Some(Ok(folder)) = local_repo(&plan.build).map(Path::canonicalize) {
             plan.build.repo = Some(folder.to_string_lossy().into_owned());
         }

@@ -160,7 +160,8 @@ impl Delete {
     }
 }
 
-/// Reads back what [`describe::spec`] wrote. A criterion that keeps its id keeps its story and its kind of evidence.
+/// Reads back what [`describe::spec`] wrote. A criterion that keeps its id keeps its story and its
+/// kind of evidence.
 fn edit_of(text: &str, planned: &Spec) -> Result<SpecEdit> {
     let (markdown, list) = match text.rsplit_once("\n## Criteria\n") {
         _ if planned.criteria.is_empty() => {

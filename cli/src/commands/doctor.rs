@@ -62,7 +62,8 @@ impl Doctor {
         };
         let ((engine, image), key, git, store, broker, server) =
             with_spinner("Checking", checks).await;
-        // Where workers elsewhere carry the runs out, only `triyoke run` needs an engine and a key here.
+        // Where workers elsewhere carry the runs out, only `triyoke run` needs an engine and a key
+        // here.
         let own = if context.has_workers() {
             Health::Warning
         } else {

@@ -70,7 +70,8 @@ impl Evaluate {
         if self.out.exists() {
             Out::reopen(&self.out)?;
         }
-        // CI publishes this file whatever happens, and an earlier commit's must not pass for this one's.
+        // CI publishes this file whatever happens, and an earlier commit's must not pass for this
+        // one's.
         _ = fs::remove_file(self.out.join("junit.xml"));
         let job = self.job()?;
         job.validate()?;
@@ -132,7 +133,8 @@ impl Evaluate {
         })
     }
 
-    /// Only an earlier report is ever overwritten, or its checks alone, as a CI cache restores them.
+    /// Only an earlier report is ever overwritten, or its checks alone, as a CI cache restores
+    /// them.
     fn check_out_folder(&self) -> Result<()> {
         let has = |name| self.out.join(name).is_file();
         let is_alone = || fs::read_dir(&self.out).is_ok_and(|entries| entries.count() == 1);

@@ -116,7 +116,8 @@ fn overview(detail: &RunDetail) -> String {
     ])
 }
 
-/// Text is printed page by page, while later pages are read. JSON must be one value, so it waits for them all.
+/// Text is printed page by page, while later pages are read. JSON must be one value, so it waits
+/// for them all.
 async fn show_step(context: &Context, reader: &Reader, step: &StepId) -> Result {
     if context.json {
         return say_json(&transcript::whole(reader, step).await?).map(|()| Exit::Success);
@@ -132,7 +133,8 @@ async fn show_step(context: &Context, reader: &Reader, step: &StepId) -> Result 
     Ok(Exit::Success)
 }
 
-/// Each part follows two line breaks. Text from a model or a tool is indented, so that it cannot pass for a heading.
+/// Each part follows two line breaks. Text from a model or a tool is indented, so that it cannot
+/// pass for a heading.
 fn page_text(entries: Vec<Entry>) -> String {
     let mut page = String::new();
     let mut part = |heading: &str, text: &str| {

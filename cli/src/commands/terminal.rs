@@ -1,4 +1,5 @@
-//! For the Harbor adapter: the generator works in a task's own container, while the loop and the key stay here.
+//! For the Harbor adapter: the generator works in a task's own container, while the loop and the
+//! key stay here.
 
 use std::{path::PathBuf, sync::Arc};
 

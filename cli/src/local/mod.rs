@@ -84,7 +84,8 @@ impl LocalWorkers {
         })
     }
 
-    /// Makes sure of all that `job` needs, cheapest first: keys, models, the engine and the image. It spends nothing.
+    /// Makes sure of all that `job` needs, cheapest first: keys, models, the engine and the image.
+    /// It spends nothing.
     pub async fn prepare(&self, job: &Job) -> Result<()> {
         let models = job
             .models()
@@ -127,8 +128,9 @@ impl LocalWorkers {
         tokio::spawn(async move { node.serve(workers(&node), scope, stop).await })
     }
 
-    /// Works on one run and shows its events from position `from` on, until it ends or needs a person.
-    /// The first signal pauses it, and a second stops waiting for its steps to be handed over.
+    /// Works on one run and shows its events from position `from` on, until it ends or needs a
+    /// person. The first signal pauses it, and a second stops waiting for its steps to be handed
+    /// over.
     pub async fn carry_out(&self, id: &RunId, from: u64, signals: &mut Signals) -> Result<()> {
         let scope = Scope::none_yet();
         let shutdown = CancellationToken::new();

@@ -70,8 +70,8 @@ pub async fn run(
     conclude(&context, &workers, detail, memo).await
 }
 
-/// Goes on with a run that is paused, queued or was left by a killed process. One that has ended is only delivered:
-/// into its folder, and to its remote if that is still to be done.
+/// Goes on with a run that is paused, queued or was left by a killed process. One that has ended is
+/// only delivered: into its folder, and to its remote if that is still to be done.
 pub async fn resume(context: Context, id: &RunId, caps: NewCaps, flags: LocalFlags) -> Result {
     caps.max_usd.map(check_usd).transpose()?;
     let Memo {

@@ -10,7 +10,8 @@ use triyoke_runs::RunView;
 use crate::{exit::Result, progress, terminal::with_spinner};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// Long enough for two more attempts under the usual settings. They go on for days, which no command should wait.
+/// Long enough for two more attempts under the usual settings. They go on for days, which no
+/// command should wait.
 const PATIENCE_WITH_RETRIES: Duration = Duration::from_secs(20);
 
 /// Follows a run that workers carry out, and then waits for its delivery, if it has one.

@@ -7,7 +7,8 @@ use triyoke_store::Store;
 
 use crate::machine::{KEY, Machine, SOLO, id_of, two_files};
 
-/// The generator repeats a failing command until it is stopped. Each analyst makes mistakes before it gets things right.
+/// The generator repeats a failing command until it is stopped. Each analyst makes mistakes before
+/// it gets things right.
 fn stuck_and_studied(request: &Request) -> Answer {
     let opening = request.opening();
     let run = opening

@@ -16,7 +16,8 @@ variants:\r
 ";
 const PLANNERS_SPEC: &str = "Only the planner wrote this.";
 
-/// The planner asks for one file, the task's own spec for two, and only a hasty generator leaves the second out.
+/// The planner asks for one file, the task's own spec for two, and only a hasty generator leaves
+/// the second out.
 fn team(request: &Request) -> Answer {
     let bash = |command: &str| ("bash", json!({ "command": command }));
     let criteria = json!([{"story": "Files", "text": "The file a exists", "interface": false}]);

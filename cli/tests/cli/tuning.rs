@@ -13,7 +13,8 @@ const INIT: &str = "exec python3 -m http.server 8000\n";
 const EVALUATE: [&str; 6] = ["evaluate", "--repo", "app", "--spec", "spec.md", "--json"];
 const CALIBRATE: [&str; 5] = ["calibrate", "--cases", "cases", "--name", "trial"];
 
-/// Looks for the last word of each criterion on the page. It always passes `lenient` and always fails `harsh`.
+/// Looks for the last word of each criterion on the page. It always passes `lenient` and always
+/// fails `harsh`.
 fn evaluator(request: &Request) -> Answer {
     let opening = request.opening();
     let criteria = opening

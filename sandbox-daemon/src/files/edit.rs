@@ -1,4 +1,5 @@
-//! Replaces text in a file's bytes. Whatever lies outside a match stays as it was, valid UTF-8 or not.
+//! Replaces text in a file's bytes. Whatever lies outside a match stays as it was, valid UTF-8 or
+//! not.
 
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
@@ -12,8 +13,8 @@ pub struct Edited {
     pub line: usize,
 }
 
-/// Replaces `old` by `new`. LF and CRLF match each other, and new lines end like the line on which the match starts.
-/// The error is a sentence for the model.
+/// Replaces `old` by `new`. LF and CRLF match each other, and new lines end like the line on which
+/// the match starts. The error is a sentence for the model.
 pub fn edit(
     content: &[u8],
     old: &str,

@@ -73,7 +73,8 @@ impl Counter {
                 .find(|(names, _)| names.split(',').any(|name| name == controller))
                 .map_or("", |(_, path)| path)
         };
-        // An engine mounts either the whole hierarchy or, at its root, just the container's own group.
+        // An engine mounts either the whole hierarchy or, at its root, just the container's own
+        // group.
         let paths = [
             format!("/sys/fs/cgroup/{controller}{}/{v1}", own(controller)),
             format!("/sys/fs/cgroup/{controller}/{v1}"),

@@ -17,7 +17,8 @@ pub struct Member {
     pub within: bool,
 }
 
-/// Every process below the daemon. Zombies count, since the other threads of one may still hold a port.
+/// Every process below the daemon. Zombies count, since the other threads of one may still hold a
+/// port.
 pub fn descendants(sessions: &HashSet<Pid>) -> Vec<Member> {
     let only_look = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
     if waitid(Id::All, only_look) == Err(Errno::ECHILD) {

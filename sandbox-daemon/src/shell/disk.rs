@@ -14,7 +14,8 @@ use super::{notices::Notices, processes::Processes};
 use crate::size::size_in_words;
 
 const TICK: Duration = Duration::from_millis(200);
-/// Neighbours who free space can hide our growth from the file system's total, for this long at most.
+/// Neighbours who free space can hide our growth from the file system's total, for this long at
+/// most.
 const TICKS_BETWEEN_WALKS: u32 = 150;
 /// Growth that is let pass above the limit, so that commands that clean up can run.
 const SLACK_BYTES: u64 = 1 << 20;

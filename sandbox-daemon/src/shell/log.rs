@@ -14,7 +14,8 @@ use super::capped::Capped;
 use crate::blocking::lock;
 
 const READ_BYTES: usize = 16 << 10;
-/// Slows a background process such as `yes` to some megabytes a second, so that it cannot take the CPU.
+/// Slows a background process such as `yes` to some megabytes a second, so that it cannot take the
+/// CPU.
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Log {

@@ -31,8 +31,8 @@ impl ProcessLimit {
         }
     }
 
-    /// Ends the sandbox's processes whenever there are more of them than `limit`. This is for engines that do not
-    /// enforce it: Kubernetes has no such limit that a pod can ask for.
+    /// Ends the sandbox's processes whenever there are more of them than `limit`. This is for
+    /// engines that do not enforce it: Kubernetes has no such limit that a pod can ask for.
     pub async fn enforce(self, limit: u64) {
         loop {
             tokio::time::sleep(TICK).await;
@@ -43,8 +43,8 @@ impl ProcessLimit {
         }
     }
 
-    /// Starts a script, and ends the background processes if they hold every slot. Otherwise the model could not
-    /// even run `kill`.
+    /// Starts a script, and ends the background processes if they hold every slot. Otherwise the
+    /// model could not even run `kill`.
     pub async fn spawn_making_room(
         &self,
         script: &Script,

@@ -39,7 +39,8 @@ pub struct Processes {
     groups: Mutex<HashMap<Pid, watch::Sender<Ends>>>,
     /// Sessions that only their owner ends.
     spared: Mutex<HashSet<Pid>>,
-    /// Held while all unspared processes are being ended, which must not catch the next command too.
+    /// Held while all unspared processes are being ended, which must not catch the next command
+    /// too.
     sweep: tokio::sync::Mutex<()>,
 }
 
@@ -152,7 +153,8 @@ impl Processes {
         end_found(GRACE, || self.unspared()).await
     }
 
-    /// Kills every process that is not spared, with no grace: they do harm for as long as they live.
+    /// Kills every process that is not spared, with no grace: they do harm for as long as they
+    /// live.
     pub async fn kill_unspared(&self) {
         let _sweep = self.sweep.lock().await;
         end_found(Duration::ZERO, || self.unspared()).await;
@@ -183,8 +185,8 @@ impl Processes {
 
 /// Ends the processes that `find` lists, and returns whether they all went.
 ///
-/// It signals whole groups, which a fork bomb cannot outrun. A descendant's group holds only descendants,
-/// because every child starts a session.
+/// It signals whole groups, which a fork bomb cannot outrun. A descendant's group holds only
+/// descendants, because every child starts a session.
 async fn end_found(grace: Duration, mut find: impl FnMut() -> Vec<Member>) -> bool {
     let started = Instant::now();
     let mut poll = FIRST_POLL;
@@ -212,7 +214,8 @@ fn has_members(group: Pid) -> bool {
     killpg(group, None).is_ok()
 }
 
-/// Reaps one child that has ended. Calls libc itself, because nix loses the id of a child that a real-time signal killed.
+/// Reaps one child that has ended. Calls libc itself, because nix loses the id of a child that a
+/// real-time signal killed.
 #[allow(unsafe_code)]
 fn reap_one() -> Option<(Pid, Exit)> {
     let mut raw = 0;

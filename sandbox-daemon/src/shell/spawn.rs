@@ -22,8 +22,9 @@ use nix::{
 };
 use triyoke_protocol::{DaemonOptions, SECRET_VARIABLE, Script, limits};
 
-/// The shell offers itself to the OOM killer, and waits at its [`Gate`], which is descriptor 4. The script arrives on
-/// descriptor 3, so its size is not bound by that of an argument, and a `pkill -f` in it does not match its own shell.
+/// The shell offers itself to the OOM killer, and waits at its [`Gate`], which is descriptor 4. The
+/// script arrives on descriptor 3, so its size is not bound by that of an argument, and a
+/// `pkill -f` in it does not match its own shell.
 const PRELUDE: &str = "{ echo 1000 >/proc/self/oom_score_adj; } 2>&-; read -u 4 __text || exit; SECONDS=0; \
                        cd -- \"$1\" || exit; shift; \
                        IFS= read -r -N 9999999 -u 3 __text; exec 3<&- 4<&-; eval \"$__text\"";
@@ -79,7 +80,8 @@ impl Launcher {
             .filter(|(name, _)| name != SECRET_VARIABLE)
             .chain(ours)
             .collect();
-        // Otherwise every command would search PATH for bash, and bash the user database for a login shell.
+        // Otherwise every command would search PATH for bash, and bash the user database for a
+        // login shell.
         let bash = which::which("bash").unwrap_or_else(|_| "bash".into());
         env.entry("SHELL".into())
             .or_insert_with(|| bash.clone().into());

@@ -36,7 +36,8 @@ impl Standby {
         }
     }
 
-    /// Runs `script` in the waiting shell. `None` if none fits, or if it was killed, as any process can be.
+    /// Runs `script` in the waiting shell. `None` if none fits, or if it was killed, as any process
+    /// can be.
     pub async fn start(&self, script: &Script, cap: usize) -> Option<(Process, Arc<Log>)> {
         if script.cwd.is_some() || !self.workspace.is_dir() {
             return None;
@@ -56,8 +57,8 @@ impl Standby {
         Some((process, log))
     }
 
-    /// Starts the next shell, except in a guest, which keeps no idle process in its host, and with `BASH_ENV`, which
-    /// names a file that bash must read after the last command.
+    /// Starts the next shell, except in a guest, which keeps no idle process in its host, and with
+    /// `BASH_ENV`, which names a file that bash must read after the last command.
     pub async fn prepare(&self, env: &[(String, String)]) -> Option<()> {
         let reads_a_file = std::env::var_os("BASH_ENV").is_some()
             || env.iter().any(|(name, _)| name == "BASH_ENV");

@@ -32,7 +32,8 @@ const LISTING_BYTES: u64 = 256 << 20;
 
 /// Decides which paths are caches.
 ///
-/// What git tracks and what was written by hand are the user's own, however much their folder looks like a cache.
+/// What git tracks and what was written by hand are the user's own, however much their folder looks
+/// like a cache.
 pub struct Caches {
     root: PathBuf,
     processes: Arc<Processes>,
@@ -73,8 +74,8 @@ impl Caches {
         self.own_files.insert(file);
     }
 
-    /// Begins a pass, and returns the folders to judge again: all if git's index has changed, and otherwise those that
-    /// are judged by their contents, which nothing watches.
+    /// Begins a pass, and returns the folders to judge again: all if git's index has changed, and
+    /// otherwise those that are judged by their contents, which nothing watches.
     pub fn begin_pass(&mut self) -> Vec<String> {
         let is_current = self.index_stamp() == self.listed;
         self.is_current = is_current;
@@ -84,7 +85,8 @@ impl Caches {
         doubtful.map(|(path, _)| path).collect()
     }
 
-    /// Notes whether a folder looks like a cache. Call it before any question about the folder or its contents.
+    /// Notes whether a folder looks like a cache. Call it before any question about the folder or
+    /// its contents.
     pub fn look_at(&mut self, path: &str, folder: &Path) {
         match Installed::recognise(path, folder) {
             Some(kind) => self.lookalikes.insert(path.to_owned(), kind),
@@ -117,7 +119,8 @@ impl Caches {
         is_left_out
     }
 
-    /// If the tools of `folder` made `path`, returns the path that git must track for it to be kept all the same.
+    /// If the tools of `folder` made `path`, returns the path that git must track for it to be kept
+    /// all the same.
     fn installed_in<'a>(&self, folder: &'a str, path: &'a str) -> Option<&'a str> {
         let kind = self.lookalikes.get(folder)?;
         let inner = on_disk(Path::new(""), path[folder.len()..].trim_start_matches('/'));

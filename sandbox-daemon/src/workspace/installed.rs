@@ -55,7 +55,8 @@ impl Installed {
         }
     }
 
-    /// Whether the tools made all that is at `inner` within `folder`. The empty path is the folder itself.
+    /// Whether the tools made all that is at `inner` within `folder`. The empty path is the folder
+    /// itself.
     pub fn made(&self, folder: &Path, inner: &Path) -> bool {
         let names: Vec<&str> = inner
             .iter()

@@ -97,7 +97,8 @@ impl Workspace {
             .into_iter()
             .filter_map(|hash| hash.parse().ok())
             .collect();
-        // Whatever differs even now, because a process wrote meanwhile, belongs in the next snapshot.
+        // Whatever differs even now, because a process wrote meanwhile, belongs in the next
+        // snapshot.
         let now = &self.tracker.tree.entries;
         let then = &target.entries;
         self.tracker.touched = now

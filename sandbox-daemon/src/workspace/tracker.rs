@@ -21,7 +21,8 @@ use super::{
 };
 use crate::{files::open_regular, shell::processes::Processes};
 
-/// Files up to this size may use the last `RESERVE_BYTES`, so that data never crowds out source code.
+/// Files up to this size may use the last `RESERVE_BYTES`, so that data never crowds out source
+/// code.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
 const RESERVE_BYTES: u64 = 64 << 20;
 
@@ -116,8 +117,8 @@ impl Tracker {
         }
     }
 
-    /// Makes a folder that was once a cache stay out of the tree. A reset to the tree would otherwise remove a folder
-    /// which has stopped being a cache, with all it holds.
+    /// Makes a folder that was once a cache stay out of the tree. A reset to the tree would
+    /// otherwise remove a folder which has stopped being a cache, with all it holds.
     pub fn with_settled_caches(mut self) -> Self {
         self.caches.settle();
         self
@@ -134,8 +135,8 @@ impl Tracker {
         self.plan_all(self.touched.clone(), REREAD);
     }
 
-    /// Brings the tree up to date. Events are taken before files are read, so a write during one pass
-    /// is seen by the next.
+    /// Brings the tree up to date. Events are taken before files are read, so a write during one
+    /// pass is seen by the next.
     pub fn refresh(&mut self, sink: &mut Sink) -> io::Result<()> {
         self.plan_pass()?;
         self.visit_pending(sink)?;

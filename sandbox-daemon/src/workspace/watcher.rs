@@ -85,7 +85,8 @@ impl Watcher {
     }
 }
 
-/// Files that a process can change through memory, which raises no event and may leave their times alone.
+/// Files that a process can change through memory, which raises no event and may leave their times
+/// alone.
 pub fn mapped_for_writing(root: &Path, processes: &Processes) -> Vec<String> {
     let prefix = [b" ", root.as_os_str().as_bytes(), b"/"].concat();
     let mut paths = Vec::new();

@@ -13,7 +13,8 @@ pub(super) const SESSION_COOKIE: &str = "triyoke_session";
 
 /// Refuses a request that another site's page sent.
 ///
-/// `SameSite` is not enough: an app under preview on another port of this host counts as the same site.
+/// `SameSite` is not enough: an app under preview on another port of this host counts as the same
+/// site.
 pub(super) fn require_own_page(
     headers: &HeaderMap,
     public_url: Option<&Url>,

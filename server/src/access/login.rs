@@ -28,8 +28,8 @@ struct Login {
     next: String,
 }
 
-/// The link that logs a browser in. Proxies log queries, so behind one the token is in the fragment, which no browser
-/// sends. The login page's script puts it into the form.
+/// The link that logs a browser in. Proxies log queries, so behind one the token is in the
+/// fragment, which no browser sends. The login page's script puts it into the form.
 pub fn login_link(settings: &ServerSettings, bound: SocketAddr, secret: &SecretString) -> String {
     let mut link = settings.url(bound);
     link.set_path("/login");
@@ -127,7 +127,8 @@ fn set_cookie(
 
 /// `next` if it is a path on this server, and else `/`.
 ///
-/// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they do.
+/// Browsers read `//host` and `/\host` as another site, and skip tabs and line breaks while they
+/// do.
 fn own_path(next: &str) -> &str {
     let plain = next
         .bytes()

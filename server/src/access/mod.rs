@@ -1,4 +1,5 @@
-//! How a request gets in: the guard that asks for a token, and the login that gives a browser its cookie.
+//! How a request gets in: the guard that asks for a token, and the login that gives a browser its
+//! cookie.
 
 mod guard;
 mod headers;

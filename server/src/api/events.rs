@@ -62,7 +62,8 @@ pub(super) async fn follow_events(
     ))
 }
 
-/// Sends events that are ready together as one chunk, since each chunk costs both ends a wake-up. None is held back.
+/// Sends events that are ready together as one chunk, since each chunk costs both ends a wake-up.
+/// None is held back.
 fn coalesced(body: Body) -> Body {
     let ready = body.into_data_stream().ready_chunks(EVENTS_IN_A_CHUNK);
     Body::from_stream(ready.map(|frames| {

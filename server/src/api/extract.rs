@@ -107,7 +107,8 @@ pub(super) fn page_size(asked: Option<usize>, usual: usize, most: usize) -> Resu
 
 /// Names the first value that was sent in a shape that the schema does not allow.
 ///
-/// Serde also reads a struct from a list, by position, and a name from an object. The schema promises neither.
+/// Serde also reads a struct from a list, by position, and a name from an object. The schema
+/// promises neither.
 fn wrong_shape(name: &str, sent: &Value, read: &Value) -> Option<String> {
     match (sent, read) {
         (Value::Array(_), Value::Object(_)) => {

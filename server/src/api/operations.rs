@@ -41,7 +41,8 @@ pub(super) async fn health() -> Json<Probe> {
     Json(Probe { status: "ok" })
 }
 
-/// The broker is left out: without it jobs are still stored, and the sweep publishes their steps later.
+/// The broker is left out: without it jobs are still stored, and the sweep publishes their steps
+/// later.
 pub(super) async fn readiness(State(state): State<AppState>) -> Result<Json<Probe>, Problem> {
     if !state.runs.store().health().await.reachable {
         return Err(ErrorKind::Unavailable

@@ -45,13 +45,15 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
     blake3::hash(all.as_bytes()).to_hex()[..12].to_owned()
 });
 
-/// Serves the assets. They need no token, since the login page uses them and they tell nothing of any run.
+/// Serves the assets. They need no token, since the login page uses them and they tell nothing of
+/// any run.
 pub(crate) fn asset_routes() -> Router<AppState> {
     ASSETS
         .iter()
         .fold(Router::new(), |router, (name, kind, content)| {
             let serve = move |RawQuery(version): RawQuery| async move {
-                // During an upgrade another replica may have named a version that this one does not have.
+                // During an upgrade another replica may have named a version that this one does not
+                // have.
                 let cache = if version.as_ref() == Some(&VERSION) {
                     "max-age=31536000, immutable"
                 } else {

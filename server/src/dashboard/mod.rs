@@ -1,5 +1,5 @@
-//! The pages that people use. Each is rendered whole on the server and works without its script, which only keeps a
-//! page up to date and shows a refusal beside the form that caused it.
+//! The pages that people use. Each is rendered whole on the server and works without its script,
+//! which only keeps a page up to date and shows a refusal beside the form that caused it.
 
 mod activity;
 mod approval;

@@ -107,7 +107,8 @@ pub(super) async fn verdict(
     let name = encoded(&round.name);
     let content = html! {
         section #scores aria-label="Scores" { (views::scores(&page.detail, &page)) }
-        // The script keeps to this address, so that a new round does not replace the one that is being read.
+        // The script keeps to this address, so that a new round does not replace the one that is
+        // being read.
         section #round data-address=(page.address(&format!("/verdict?round={name}"))) {
             header.inline {
                 h2 { "Round " (round.name) }

@@ -33,7 +33,8 @@ pub(super) struct Paging {
     page: Option<u64>,
 }
 
-/// Shows one page. Without a choice, it is the last page of a live step and the first of an ended one.
+/// Shows one page. Without a choice, it is the last page of a live step and the first of an ended
+/// one.
 pub(super) async fn show(
     State(state): State<AppState>,
     page: RunPage,

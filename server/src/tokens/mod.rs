@@ -12,7 +12,8 @@ use triyoke_store::{Committed, Range, Require, Score, Store, Version, Write};
 
 /// Index: the hashes of all tokens, by age.
 const TOKENS: &str = "tokens";
-/// Record: present once any token has been made, so that revoking them all does not bring on a new first one.
+/// Record: present once any token has been made, so that revoking them all does not bring on a new
+/// first one.
 const ISSUED: &str = "tokens-issued";
 const ID_CHARS: usize = 12;
 
@@ -106,7 +107,8 @@ impl Tokens {
         Ok(tokens)
     }
 
-    /// Every replica refuses the token from its next request on, and so do the browsers that logged in with it.
+    /// Every replica refuses the token from its next request on, and so do the browsers that logged
+    /// in with it.
     pub async fn revoke(&self, id: &str) -> Result<()> {
         let hash = self
             .hashes()

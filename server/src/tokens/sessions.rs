@@ -1,4 +1,5 @@
-//! Browser sessions. Cookies go to every port of a host, so the cookie is a secret of its own and never the token.
+//! Browser sessions. Cookies go to every port of a host, so the cookie is a secret of its own and
+//! never the token.
 
 use std::time::Duration;
 

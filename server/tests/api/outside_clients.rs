@@ -69,7 +69,8 @@ async fn the_examples_in_the_docs_work_as_written() {
         .map(|rest| rest.split_once("```").unwrap().0);
     let script: String = blocks.collect();
     let arguments = ["-euo", "pipefail", "-c", &script];
-    // The build waits for the example's message, so that the run is still live for the examples before it.
+    // The build waits for the example's message, so that the run is still live for the examples
+    // before it.
     let workers = async {
         let first = async || {
             site.runs

@@ -158,7 +158,8 @@ impl Site {
             .len()
     }
 
-    /// Runs a program in the site's folder, as a user of the site would, and returns what it printed.
+    /// Runs a program in the site's folder, as a user of the site would, and returns what it
+    /// printed.
     pub async fn run(&self, name: &str, arguments: &[&str]) -> String {
         let output = soon(name, self.command(name).args(arguments).output())
             .await

@@ -68,7 +68,8 @@ impl Check {
         }
     }
 
-    /// Those of the `saved` checks that fit one of `criteria` and no other, each under that criterion's id.
+    /// Those of the `saved` checks that fit one of `criteria` and no other, each under that
+    /// criterion's id.
     pub fn matching(saved: &[Self], criteria: &[Criterion]) -> Vec<Self> {
         let fits = |check: &Self, it: &Criterion| {
             is_same_text(&check.proves, &it.text)
@@ -83,7 +84,8 @@ impl Check {
     }
 }
 
-/// Whether two texts look the same. Editors add and drop spaces at the ends of lines, and non-breaking ones.
+/// Whether two texts look the same. Editors add and drop spaces at the ends of lines, and
+/// non-breaking ones.
 fn is_same_text(one: &str, other: &str) -> bool {
     let seen = |line: &str| line.trim_end().replace('\u{a0}', " ");
     one == other || one.lines().map(seen).eq(other.lines().map(seen))

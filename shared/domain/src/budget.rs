@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, fmt, ops::Add, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The cap on tokens for a self-hosted model with no price, which dollars cannot bound, unless the job sets its own.
+/// The cap on tokens for a self-hosted model with no price, which dollars cannot bound, unless the
+/// job sets its own.
 pub const UNPRICED_TOKEN_CAP: u64 = 50_000_000;
 
 /// Millionths of a dollar.
@@ -98,7 +99,8 @@ impl Budget {
         }
     }
 
-    /// Sets an amount aside. Returns false, and changes nothing, if it does not fit beside the other reservations.
+    /// Sets an amount aside. Returns false, and changes nothing, if it does not fit beside the
+    /// other reservations.
     pub fn reserve(&mut self, id: &str, reservation: Reservation, priced: bool) -> bool {
         let held = self
             .reservations
@@ -112,8 +114,8 @@ impl Budget {
         fits
     }
 
-    /// Replaces a reservation with its charge, and returns it with the dollars that now count for it.
-    /// Settling twice does nothing.
+    /// Replaces a reservation with its charge, and returns it with the dollars that now count for
+    /// it. Settling twice does nothing.
     pub fn settle(&mut self, id: &str, charge: Charge) -> Option<(Reservation, Usd)> {
         let reservation = self.reservations.remove(id)?;
         let counted = match charge {

@@ -36,17 +36,18 @@ pub struct Policy {
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
     pub tenants: BTreeMap<String, TenantLimits>,
-    /// Whether mode `terminal` is admitted. It is no setting: that mode keeps no files, so it is only for a process
-    /// that works in someone's own container.
+    /// Whether mode `terminal` is admitted. It is no setting: that mode keeps no files, so it is
+    /// only for a process that works in someone's own container.
     #[serde(skip)]
     pub admits_terminal: bool,
-    /// The prompts that a job may replace. It is no setting: the runtime, which knows the workers, fills it in.
-    /// Unset, names are not checked.
+    /// The prompts that a job may replace. It is no setting: the runtime, which knows the workers,
+    /// fills it in. Unset, names are not checked.
     #[serde(skip)]
     pub prompt_names: Option<&'static [&'static str]>,
 }
 
-/// A valid job that the policy allows, with the operator's defaults filled in. Only [`Policy::admit`] makes one.
+/// A valid job that the policy allows, with the operator's defaults filled in. Only
+/// [`Policy::admit`] makes one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AdmittedJob(Job);
 
@@ -59,7 +60,8 @@ pub struct TenantLimits {
 }
 
 impl Policy {
-    /// Holds a job to the policy. It fills in the operator's defaults, so that the run means the same on every worker.
+    /// Holds a job to the policy. It fills in the operator's defaults, so that the run means the
+    /// same on every worker.
     pub fn admit(&self, mut job: Job) -> Result<AdmittedJob, JobError> {
         job.validate()?;
         if let Some(known) = self.prompt_names {

@@ -196,8 +196,8 @@ impl Run {
 
     /// Pauses the run, unless it has a pause already that outranks this one.
     ///
-    /// A pause that only a person can end is never replaced by one that ends by itself, and a wait for
-    /// approval is never replaced at all.
+    /// A pause that only a person can end is never replaced by one that ends by itself, and a wait
+    /// for approval is never replaced at all.
     pub fn pause(
         &mut self,
         pause: Pause,

@@ -9,7 +9,8 @@ use crate::{Millis, Task};
 /// Attempts in a row without one completed turn, after which the step is given up.
 pub const MAX_ATTEMPTS: u32 = 5;
 
-/// Failed attempts in all, after which even a step that completes a turn before each failure is given up.
+/// Failed attempts in all, after which even a step that completes a turn before each failure is
+/// given up.
 pub const MAX_FAILURES: u32 = 25;
 
 /// Failed attempts in a row after which a step is kept apart from others like it.
@@ -19,9 +20,11 @@ const SUSPECT_ATTEMPTS: u32 = 2;
 const QUIET_OUTAGES: u32 = 5;
 /// Outages in a row after which only a person resumes the run. That takes about a day.
 const MAX_OUTAGES: u32 = 150;
-/// The same for a host that a set-up needs, which may be gone for good. That takes about four minutes.
+/// The same for a host that a set-up needs, which may be gone for good. That takes about four
+/// minutes.
 const MAX_SETUP_OUTAGES: u32 = 9;
-/// The same once the app is set up, when the host may have nothing to do with the failure. That takes half a minute.
+/// The same once the app is set up, when the host may have nothing to do with the failure. That
+/// takes half a minute.
 const MAX_APP_OUTAGES: u32 = 6;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
@@ -29,7 +32,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 pub struct Step {
     pub task: Task,
     pub state: StepState,
-    /// Attempts in a row. Each is counted before work starts, so that a step which kills its worker is counted too.
+    /// Attempts in a row. Each is counted before work starts, so that a step which kills its worker
+    /// is counted too.
     pub attempts: u32,
     pub outages: u32,
     /// Outages of hosts that the job or its app uses.
@@ -64,7 +68,8 @@ pub enum Release {
         cause: String,
         /// The output of what failed.
         log: String,
-        /// Whether it was while the app was fetched or set up, and not while it started or was tested.
+        /// Whether it was while the app was fetched or set up, and not while it started or was
+        /// tested.
         in_setup: bool,
     },
     Failure(String),
@@ -116,7 +121,8 @@ impl Step {
         self.started_at.get_or_insert(now);
     }
 
-    /// Clears the counts of attempts and outages, since the step has moved forward. Returns whether that changed any.
+    /// Clears the counts of attempts and outages, since the step has moved forward. Returns whether
+    /// that changed any.
     pub fn note_progress(&mut self) -> bool {
         let changed = self.attempts > 1 || self.outages > 0 || self.host_outages > 0;
         self.attempts = 1;

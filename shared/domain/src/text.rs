@@ -16,7 +16,8 @@ impl Default for Mask {
 }
 
 impl Mask {
-    /// Shorter values are ordinary words such as `guest`, and masking those would corrupt what agents read.
+    /// Shorter values are ordinary words such as `guest`, and masking those would corrupt what
+    /// agents read.
     const SHORTEST_SECRET: usize = 12;
 
     /// Masks the secrets that are too long to be ordinary words.

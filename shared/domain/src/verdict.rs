@@ -120,7 +120,8 @@ impl Claim {
 impl Verdict {
     /// The verdict on `commit`.
     ///
-    /// The last claim about a criterion stands, so an evaluator's result overrules a red check before it.
+    /// The last claim about a criterion stands, so an evaluator's result overrules a red check
+    /// before it.
     pub fn derive(
         commit: &str,
         criteria: &[Criterion],
@@ -178,7 +179,8 @@ impl Verdict {
         }
     }
 
-    /// Whether it passed, or something was found wrong. A pass that was claimed without evidence is neither.
+    /// Whether it passed, or something was found wrong. A pass that was claimed without evidence is
+    /// neither.
     pub fn is_conclusive(&self) -> bool {
         self.passed
             || self.blocker.is_some()

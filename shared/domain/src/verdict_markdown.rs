@@ -2,12 +2,14 @@
 
 use crate::{CriterionResult, Evidence, Grade, Verdict};
 
-/// Writes the sections of a verdict. An implementation says how text is made harmless where it will be read.
+/// Writes the sections of a verdict. An implementation says how text is made harmless where it will
+/// be read.
 ///
-/// A section is a list of blocks, to be joined by line breaks. It is empty if it has nothing to say.
+/// A section is a list of blocks, to be joined by line breaks. It is empty if it has nothing to
+/// say.
 pub trait VerdictMarkdown {
-    /// Text from a user, a model or an app, as one line with no markup. Where room is short, it is cut to `max`
-    /// characters.
+    /// Text from a user, a model or an app, as one line with no markup. Where room is short, it is
+    /// cut to `max` characters.
     fn quote(&self, text: &str, max: usize) -> String;
 
     /// One line for each piece of a criterion's evidence that is shown.

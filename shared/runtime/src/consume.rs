@@ -28,7 +28,8 @@ struct Claimer {
     node: Node,
     role: Role,
     quarantine: Quarantine,
-    /// False in a command that looks after only its own runs, and so starts no others, whoever's turn it is.
+    /// False in a command that looks after only its own runs, and so starts no others, whoever's
+    /// turn it is.
     serves_all: bool,
 }
 
@@ -101,8 +102,8 @@ impl Claimer {
 
     /// Claims the message's step, or another tenant's whose turn comes first.
     ///
-    /// A message whose step is overtaken goes back to its queue. Any other is acknowledged whatever comes of the
-    /// claim: the store still has the step, and the sweep sends it again.
+    /// A message whose step is overtaken goes back to its queue. Any other is acknowledged whatever
+    /// comes of the claim: the store still has the step, and the sweep sends it again.
     async fn claim_for(&self, delivery: Delivery) -> Option<Lease> {
         let decoded = format::decode::<StepMessage>("a step's message", &delivery.message.body);
         if let Err(error @ RunsError::Unreadable { .. }) = decoded {
@@ -115,7 +116,8 @@ impl Claimer {
         {
             return Some(lease);
         }
-        // On its own task, so that a broker in trouble cannot hold up a lease that is already running.
+        // On its own task, so that a broker in trouble cannot hold up a lease that is already
+        // running.
         tokio::spawn(delivery.ack());
         self.claim_unless_suspect(or_leave(decoded)?.step).await
     }

@@ -17,7 +17,8 @@ const SWEEP_EVERY: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub enum Scope {
     All,
-    /// Only these, since a command that shares its store with others must not spend money on their runs.
+    /// Only these, since a command that shares its store with others must not spend money on their
+    /// runs.
     Only(Arc<Mutex<HashSet<RunId>>>),
 }
 
@@ -77,7 +78,8 @@ pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
 
 /// Removes the sandboxes whose step has gone.
 ///
-/// A lease's token is never used again, so a sandbox whose token is not its step's current one has no owner for good.
+/// A lease's token is never used again, so a sandbox whose token is not its step's current one has
+/// no owner for good.
 pub(crate) async fn collect_orphans(node: &Node) {
     let Services {
         backend,
@@ -126,8 +128,8 @@ async fn follow_rests(services: &Services, contact: &Mutex<StoreContact>) {
 
 /// Whether the store has answered for long enough that lapsed leases may be taken back.
 ///
-/// Nobody can renew a lease while the store is away. Taking them all back as it returns would waste every model call
-/// in flight, so their holders first get time for two renewals.
+/// Nobody can renew a lease while the store is away. Taking them all back as it returns would waste
+/// every model call in flight, so their holders first get time for two renewals.
 struct StoreContact {
     renew_every: Duration,
     last_heard: Instant,

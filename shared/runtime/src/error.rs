@@ -1,6 +1,7 @@
 use std::fmt::Display;
 
-/// Something that the operator must put right before any work can start. The message names the remedy.
+/// Something that the operator must put right before any work can start. The message names the
+/// remedy.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SetupError(pub String);

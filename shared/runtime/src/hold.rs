@@ -17,7 +17,8 @@ use crate::Node;
 
 /// How soon a cancel or a pause is noticed.
 const WATCH_EVERY: Duration = Duration::from_millis(400);
-/// How long a paused run's step has to finish its turn, since a model call that is cut off is paid for all the same.
+/// How long a paused run's step has to finish its turn, since a model call that is cut off is paid
+/// for all the same.
 const PAUSE_GRACE: Duration = Duration::from_secs(300);
 
 /// A step that this worker holds. The role gets only its `context`.

@@ -43,7 +43,8 @@ impl Backend for LazyBackend {
         self.connected().await?.remove(id).await
     }
 
-    /// Lists nothing in a process that has never reached the engine, which leaves orphans to those that have.
+    /// Lists nothing in a process that has never reached the engine, which leaves orphans to those
+    /// that have.
     async fn list(&self, installation: &str) -> Result<Vec<(String, Owner)>, SandboxError> {
         match self.backend.get() {
             Some(backend) => backend.list(installation).await,

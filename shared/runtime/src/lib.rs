@@ -1,7 +1,8 @@
-//! What every Triyoke process does: read settings, connect, claim steps, keep their leases, settle them, and stop.
+//! What every Triyoke process does: read settings, connect, claim steps, keep their leases, settle
+//! them, and stop.
 //!
-//! Invariant: a claimed step is always settled or left to lapse, its sandboxes are removed either way, and neither a
-//! shutdown nor an outage uses up one of its attempts.
+//! Invariant: a claimed step is always settled or left to lapse, its sandboxes are removed either
+//! way, and neither a shutdown nor an outage uses up one of its attempts.
 
 mod consume;
 mod duties;

@@ -22,7 +22,8 @@ use crate::SetupError;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Whether the worker takes steps: not while it prepares the sandbox image, and not while it hands over.
+/// Whether the worker takes steps: not while it prepares the sandbox image, and not while it hands
+/// over.
 #[derive(Clone, Default)]
 pub(crate) struct Working(Arc<AtomicBool>);
 

@@ -26,8 +26,8 @@ struct Flags {
 
 /// The `main` of a worker binary, on one thread.
 ///
-/// A worker mostly waits, and waking a second thread costs more than the work that it would get. One thread drives
-/// hundreds of turns a second, and compression and images go to others.
+/// A worker mostly waits, and waking a second thread costs more than the work that it would get.
+/// One thread drives hundreds of turns a second, and compression and images go to others.
 #[tokio::main(flavor = "current_thread")]
 pub async fn worker_main(make: fn(&Node) -> Arc<dyn Worker>) -> ExitCode {
     raise_open_file_limit();
@@ -42,7 +42,8 @@ pub async fn worker_main(make: fn(&Node) -> Arc<dyn Worker>) -> ExitCode {
     }
 }
 
-/// Lets this process open as many files and connections as the system allows. The usual soft limit can be as low as 256.
+/// Lets this process open as many files and connections as the system allows. The usual soft limit
+/// can be as low as 256.
 pub fn raise_open_file_limit() {
     // A process that cannot raise it still works within it.
     let _ = rlimit::increase_nofile_limit(u64::MAX);

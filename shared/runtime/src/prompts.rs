@@ -34,7 +34,8 @@ pub const PROMPT_NAMES: [&str; 26] = [
     "terminal-checklist",
 ];
 
-/// Reads a folder's Markdown files by name. One that names no prompt is refused, since it would silently do nothing.
+/// Reads a folder's Markdown files by name. One that names no prompt is refused, since it would
+/// silently do nothing.
 pub(crate) fn load_prompts(folder: &Path) -> io::Result<BTreeMap<String, String>> {
     let mut prompts = BTreeMap::new();
     for entry in fs::read_dir(folder)? {

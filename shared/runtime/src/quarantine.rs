@@ -1,5 +1,6 @@
-//! Lets a worker hold one suspect at a time, so that a step which kills it cannot use up the attempts of those that
-//! died beside it. A suspect that waits here holds neither a slot nor a message.
+//! Lets a worker hold one suspect at a time, so that a step which kills it cannot use up the
+//! attempts of those that died beside it. A suspect that waits here holds neither a slot nor a
+//! message.
 
 use std::{collections::VecDeque, sync::Arc};
 

@@ -9,8 +9,9 @@ use triyoke_step::Worker;
 use crate::{Node, Scope, consume, duties};
 
 impl Node {
-    /// Works, and does the duties that all processes share, until `shutdown`. It returns once every step has been
-    /// handed over and its sandboxes are removed. Jobs are taken in and events sent only with [`Scope::All`].
+    /// Works, and does the duties that all processes share, until `shutdown`. It returns once every
+    /// step has been handed over and its sandboxes are removed. Jobs are taken in and events sent
+    /// only with [`Scope::All`].
     pub async fn serve(
         &self,
         workers: Vec<Arc<dyn Worker>>,

@@ -81,13 +81,14 @@ pub struct WorkerSettings {
     pub collect_every: Duration,
     /// Shown in events and logs. The host's name and the process id by default.
     pub name: Option<String>,
-    /// Where to serve `/healthz`, `/readyz` and `/metrics`, such as `0.0.0.0:9464`. No port is opened by default.
+    /// Where to serve `/healthz`, `/readyz` and `/metrics`, such as `0.0.0.0:9464`. No port is
+    /// opened by default.
     pub listen: Option<SocketAddr>,
 }
 
 impl Settings {
-    /// Reads `file`, else `TRIYOKE_CONFIG`, else `triyoke.toml` in the home folder if it is there. The current folder
-    /// is never searched, since it may be someone else's repository.
+    /// Reads `file`, else `TRIYOKE_CONFIG`, else `triyoke.toml` in the home folder if it is there.
+    /// The current folder is never searched, since it may be someone else's repository.
     pub fn load(file: Option<&Path>) -> Result<Self, SetupError> {
         let variables = env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -233,7 +234,8 @@ impl Default for WorkerSettings {
     }
 }
 
-/// The key and the value that a variable sets. Kubernetes sets some, such as `TRIYOKE_SERVER_PORT`, that are not ours.
+/// The key and the value that a variable sets. Kubernetes sets some, such as `TRIYOKE_SERVER_PORT`,
+/// that are not ours.
 fn setting_of(variable: &str, text: &str) -> Option<(String, config::Value)> {
     let name = variable
         .strip_prefix("TRIYOKE_")

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-/// Everything in a workspace, by path as [`encode_path`] writes it. A folder sorts before its contents.
+/// Everything in a workspace, by path as [`encode_path`] writes it. A folder sorts before its
+/// contents.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Tree {

@@ -1,7 +1,7 @@
 //! Logs, metrics and traces.
 //!
-//! Invariant: metrics and traces hold only names, ids and numbers, never a prompt, a tool's output or a key, and no
-//! job can make the number of series grow without bound.
+//! Invariant: metrics and traces hold only names, ids and numbers, never a prompt, a tool's output
+//! or a key, and no job can make the number of series grow without bound.
 
 mod logs;
 pub mod metrics;
@@ -14,7 +14,8 @@ pub fn log_as_service() {
     log_with(logs::layer());
 }
 
-/// Also exports traces, if the `OTEL_*` variables ask for that. Call [`trace::flush`] before the process exits.
+/// Also exports traces, if the `OTEL_*` variables ask for that. Call [`trace::flush`] before the
+/// process exits.
 pub fn log_with(logs: impl Layer<Registry> + Send + Sync) {
     let logging = tracing_subscriber::registry().with(logs);
     match trace::layer() {

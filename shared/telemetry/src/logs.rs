@@ -28,7 +28,8 @@ struct Fields(Map<String, Value>);
 
 /// The layer that writes the lines.
 ///
-/// The spans that hold ids pass any `RUST_LOG`, so that a warning has them even where `info` is off.
+/// The spans that hold ids pass any `RUST_LOG`, so that a warning has them even where `info` is
+/// off.
 pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
     let wanted = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(USUAL_FILTER));
     let has_ids = filter_fn(|it| it.is_span() && it.fields().field("run").is_some());

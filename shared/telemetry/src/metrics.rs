@@ -212,7 +212,8 @@ impl Metrics {
         metrics
     }
 
-    /// A model's name as a label. The encoder escapes nothing, so only harmless characters are kept.
+    /// A model's name as a label. The encoder escapes nothing, so only harmless characters are
+    /// kept.
     fn model_label(&self, model: &str) -> String {
         let name: String = model
             .chars()

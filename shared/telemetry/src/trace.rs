@@ -1,4 +1,5 @@
-//! One OpenTelemetry trace for each run. The run's `traceparent` is stored with it, so the trace outlives any process.
+//! One OpenTelemetry trace for each run. The run's `traceparent` is stored with it, so the trace
+//! outlives any process.
 
 use std::{
     collections::HashMap,
@@ -24,7 +25,8 @@ const HEADER: &str = "traceparent";
 
 static PROVIDER: OnceLock<SdkTracerProvider> = OnceLock::new();
 
-/// Exports this program's spans, or is `None` if no endpoint is set. Events stay out, since they may quote a model.
+/// Exports this program's spans, or is `None` if no endpoint is set. Events stay out, since they
+/// may quote a model.
 pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>()
 -> Result<Option<impl Layer<S>>, String> {
     if !is_wanted(|name| env::var(name).ok()) {
@@ -54,15 +56,16 @@ pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>()
     }))))
 }
 
-/// Sends the spans that are still waiting, for five seconds at most. Nothing is exported afterwards.
+/// Sends the spans that are still waiting, for five seconds at most. Nothing is exported
+/// afterwards.
 pub fn flush() {
     if let Some(Err(error)) = PROVIDER.get().map(SdkTracerProvider::shutdown) {
         tracing::warn!(%error, "cannot export the last spans");
     }
 }
 
-/// The `traceparent` of a run whose submitter gave none. Where this process exports nothing it is made up, so that
-/// the workers still share one trace.
+/// The `traceparent` of a run whose submitter gave none. Where this process exports nothing it is
+/// made up, so that the workers still share one trace.
 pub fn begin(run: &RunId) -> String {
     let tracer = global::tracer(SCOPE);
     let root = tracer.span_builder("submit").with_kind(SpanKind::Producer);
@@ -85,7 +88,8 @@ pub fn id(traceparent: &str) -> Option<&str> {
     traceparent.split('-').nth(1)
 }
 
-/// Records the time that a step spent in `queue`, and makes `step`, which must not have been entered, its child.
+/// Records the time that a step spent in `queue`, and makes `step`, which must not have been
+/// entered, its child.
 pub fn continue_after_queue(step: &Span, traceparent: &str, queue: &str, waited: Duration) {
     let Some(provider) = PROVIDER.get() else {
         return;

@@ -47,7 +47,8 @@ pub struct Answer {
     /// How the workspace changed. The blobs are stored in the same commit.
     #[serde(default, skip_serializing_if = "Delta::is_empty")]
     pub files: Delta,
-    /// The model that refused the history so far. Such an entry holds nothing else, and is no part of the history.
+    /// The model that refused the history so far. Such an entry holds nothing else, and is no part
+    /// of the history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_by: Option<String>,
 }

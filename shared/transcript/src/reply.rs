@@ -80,7 +80,8 @@ pub struct Raw {
     pub items: String,
 }
 
-/// The server counted far fewer prompt tokens than were sent: it probably cut the prompt without saying so.
+/// The server counted far fewer prompt tokens than were sent: it probably cut the prompt without
+/// saying so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Undercount {
     /// An estimate.
@@ -104,7 +105,8 @@ pub struct Usage {
 }
 
 impl Reply {
-    /// The model wrote a tool call as text, which means that the server's tool parser is off or wrong.
+    /// The model wrote a tool call as text, which means that the server's tool parser is off or
+    /// wrong.
     pub fn has_call_markup(&self) -> bool {
         const MARKUP: [&str; 8] = [
             "<tool_call>",

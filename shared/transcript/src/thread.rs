@@ -1,4 +1,5 @@
-//! A stored transcript, regrouped into conversations of numbered turns for those who study it afterwards.
+//! A stored transcript, regrouped into conversations of numbered turns for those who study it
+//! afterwards.
 
 use crate::ToolCall;
 

@@ -8,8 +8,8 @@ use crate::{claim, play, play_step, talk};
 
 const AT_ONCE: usize = 64;
 
-/// Adds `count` ended runs with the labels `team=0` to `team=9`, and then one whose step `build-1` has `turns` turns.
-/// Returns the id of that one.
+/// Adds `count` ended runs with the labels `team=0` to `team=9`, and then one whose step `build-1`
+/// has `turns` turns. Returns the id of that one.
 pub async fn fill(runs: &Runs, count: usize, turns: usize) -> RunId {
     stream::iter(0..count)
         .for_each_concurrent(AT_ONCE, |number| short_run(runs, number))
@@ -27,7 +27,8 @@ pub async fn fill(runs: &Runs, count: usize, turns: usize) -> RunId {
     id
 }
 
-/// One in twenty passes, one in twenty is `solo`, and the rest are cancelled, which is the quickest to make.
+/// One in twenty passes, one in twenty is `solo`, and the rest are cancelled, which is the quickest
+/// to make.
 async fn short_run(runs: &Runs, number: usize) {
     let mut job = Job::new(format!("Notes app number {number}"));
     job.labels

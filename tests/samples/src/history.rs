@@ -7,7 +7,8 @@ pub const VERSIONS: [&str; 2] = ["<h1>Notes</h1>\n", "<h1>Notes</h1>\n<button>Ad
 
 pub(crate) static COMMITS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| commits(&VERSIONS));
 
-/// One commit for each content of `index.html`: its id, and a bundle that needs only the one before it.
+/// One commit for each content of `index.html`: its id, and a bundle that needs only the one before
+/// it.
 pub fn commits(pages: &[impl AsRef<str>]) -> Vec<(String, Vec<u8>)> {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();

@@ -1,4 +1,5 @@
-//! Plays the workers' parts in `continuous` and `solo`. The first round fails and the second passes.
+//! Plays the workers' parts in `continuous` and `solo`. The first round fails and the second
+//! passes.
 
 use serde_json::json;
 use triyoke_domain::{
@@ -62,7 +63,8 @@ pub async fn play_step(lease: &Lease) {
     lease.finish(outcome).await.unwrap();
 }
 
-/// Stores a conversation: its opening, and for each turn a reply, 2 KB of tool output, an event and the spend.
+/// Stores a conversation: its opening, and for each turn a reply, 2 KB of tool output, an event and
+/// the spend.
 pub async fn talk(lease: &Lease, turns: usize) {
     let mut batch = Batch::default();
     batch.entry(&Entry::Opened(Opening {

@@ -1,9 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use triyoke_tests::chaos::{
-    Options, {self},
-};
+use triyoke_tests::chaos::{self, Options};
 
 /// Kills, freezes and partitions workers, and restarts services and sandboxes, under a scripted model.
 #[derive(Parser)]

@@ -1,4 +1,5 @@
-//! Replaces the fixtures of the current format. Those of a format that has been released must never be replaced.
+//! Replaces the fixtures of the current format. Those of a format that has been released must never
+//! be replaced.
 
 use triyoke_tests::fixtures;
 

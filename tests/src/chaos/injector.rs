@@ -99,7 +99,8 @@ impl Injector {
                 self.rabbit.restart().await;
                 0
             }
-            // A reply that is paid for is stored all the same, so this must cost no model call either.
+            // A reply that is paid for is stored all the same, so this must cost no model call
+            // either.
             Fault::FillStore => {
                 fleet
                     .redis

@@ -114,7 +114,8 @@ async fn publish(fleet: &Fleet, number: usize) {
         .unwrap();
 }
 
-/// Cancels runs as they reach their caps, and resumes those whose history was refused. Returns false if no run ends for too long.
+/// Cancels runs as they reach their caps, and resumes those whose history was refused. Returns
+/// false if no run ends for too long.
 async fn until_ended(fleet: &Fleet, wanted: u64) -> bool {
     let mut ended = 0;
     let mut moved = Instant::now();

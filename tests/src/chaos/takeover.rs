@@ -9,7 +9,8 @@ use triyoke_testbed::eventually;
 
 use crate::{Setup, plain};
 
-/// The time, at default settings, from a generator's SIGKILL until another has restored its files and repeated its call.
+/// The time, at default settings, from a generator's SIGKILL until another has restored its files
+/// and repeated its call.
 pub async fn time_takeover() -> Duration {
     let was_asked = AtomicBool::new(false);
     let script = move |request: &Request| match request.turn() == 2 && !was_asked.swap(true, SeqCst)

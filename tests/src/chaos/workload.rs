@@ -80,7 +80,8 @@ pub(super) fn script(request: &Request) -> Answer {
     answer.pace(PACE)
 }
 
-/// Whether the provider refuses this history. It spares the undisturbed run, whose job has no number.
+/// Whether the provider refuses this history. It spares the undisturbed run, whose job has no
+/// number.
 pub(super) fn is_refused(request: &Request) -> bool {
     let is_struck = job_of(request)
         .parse()
@@ -88,7 +89,8 @@ pub(super) fn is_refused(request: &Request) -> bool {
     is_struck && !is_fresh(request) && plain::completed_turns(request) == 1
 }
 
-/// Appends two lines, one a turn. A fresh conversation adds only the second, so a lost file shows in the tree.
+/// Appends two lines, one a turn. A fresh conversation adds only the second, so a lost file shows
+/// in the tree.
 fn refused_once(request: &Request) -> Answer {
     if is_refused(request) {
         return Answer::text("I cannot help with that.").stop_reason("refusal");

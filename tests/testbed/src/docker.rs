@@ -8,7 +8,8 @@ use tokio::{
     task::JoinSet,
 };
 
-/// A socket that leads to the Docker engine. Dropping it looks to a worker as if the engine had stopped.
+/// A socket that leads to the Docker engine. Dropping it looks to a worker as if the engine had
+/// stopped.
 pub struct EngineRelay {
     socket: PathBuf,
     _serving: JoinSet<()>,

@@ -46,7 +46,8 @@ pub fn git(dir: &Path, args: &[&str]) -> String {
 /// A repository on the branch `main`, in a temporary folder.
 pub struct Worktree(TempDir);
 
-/// Git's own HTTP back end, with Git LFS downloads. Repositories under `/private/` need [`GitServer::TOKEN`].
+/// Git's own HTTP back end, with Git LFS downloads. Repositories under `/private/` need
+/// [`GitServer::TOKEN`].
 pub struct GitServer {
     pub http: HttpServer,
     state: Arc<Served>,
@@ -98,7 +99,8 @@ impl Worktree {
         git(self.path(), &["rev-parse", "HEAD"])
     }
 
-    /// Commits `source` as the submodule `path`, checked out with its own submodules, with `url` as its address.
+    /// Commits `source` as the submodule `path`, checked out with its own submodules, with `url` as
+    /// its address.
     pub fn commit_submodule(&self, path: &str, source: &Worktree, url: &str) -> String {
         git(
             self.path(),

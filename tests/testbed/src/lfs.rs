@@ -1,4 +1,4 @@
-//! Git LFS files in a test's repository, and the server's side of downloading them.
+//! The server's side of downloading Git LFS files.
 
 use std::{fs, path::Path};
 
@@ -8,31 +8,9 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::Worktree;
-
-impl Worktree {
-    /// Commits a pointer as `name`, which must end in `.bin`, and keeps its content where Git LFS does.
-    pub fn commit_large_file(&self, name: &str, content: &str) -> String {
-        let oid = hex::encode(Sha256::digest(content));
-        let pointer = format!(
-            "version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {}\n",
-            content.len()
-        );
-        self.write(&[(&format!(".git/{}", stored_at(&oid)), content)]);
-        self.commit(&[
-            (
-                ".gitattributes",
-                "*.bin filter=lfs diff=lfs merge=lfs -text\n",
-            ),
-            (name, &pointer),
-        ])
-    }
-}
-
-/// Answers the request for `route`, which follows `base`, the repository's address with `/info/lfs`. As on GitLab, a
-/// download is redirected to where the content is.
+/// Answers the request for `route`, which follows `base`, the repository's address with
+/// `/info/lfs`. As on GitLab, a download is redirected to where the content is.
 pub(crate) fn answer(repository: &Path, base: &str, route: &str, body: &[u8]) -> Response {
     match route.split_once('/') {
         Some(("objects", "batch")) => {
@@ -61,6 +39,6 @@ pub(crate) fn answer(repository: &Path, base: &str, route: &str, body: &[u8]) ->
     }
 }
 
-fn stored_at(oid: &str) -> String {
+pub(crate) fn stored_at(oid: &str) -> String {
     format!("lfs/objects/{}/{}/{oid}", &oid[..2], &oid[2..4])
 }

@@ -1,13 +1,15 @@
 //! Real servers for tests, and ways to break the links to them.
 //!
-//! Invariant: every server listens on loopback only, and ends with the value that owns it, even if the test is
-//! killed. The one exception is the RabbitMQ node behind [`Rabbit::vhost`], which is too slow to boot for each test.
-//! Anything that goes wrong panics with the remedy: a test never skips itself.
+//! Invariant: every server listens on loopback only, and ends with the value that owns it, even if
+//! the test is killed. The one exception is the RabbitMQ node behind [`Rabbit::vhost`], which is
+//! too slow to boot for each test. Anything that goes wrong panics with the remedy: a test never
+//! skips itself.
 
 mod certificates;
 mod docker;
 mod git;
 mod http;
+mod large_files;
 mod lfs;
 mod process;
 mod proxy;
@@ -29,5 +31,6 @@ pub use s3::S3Server;
 pub use server::Server;
 pub use wait::{PATIENCE, eventually, soon};
 
-/// A bash script that writes the files of a registry, with the package `greeting` for pip and for npm.
+/// A bash script that writes the files of a registry, with the package `greeting` for pip and for
+/// npm.
 pub const MAKE_PACKAGES: &str = include_str!("packages.sh");

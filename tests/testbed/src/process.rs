@@ -18,8 +18,8 @@ use crate::eventually;
 const TETHERED: &str = r#"("$@"; kill -KILL 0) & read -r _; kill -KILL 0"#;
 const DETACHED: &str = r#""$@"; kill -KILL 0"#;
 
-/// The path of a program that `scripts/test-setup` installs (`python` is the one with the third-party clients), or
-/// else of one on `PATH`.
+/// The path of a program that `scripts/test-setup` installs (`python` is the one with the
+/// third-party clients), or else of one on `PATH`.
 pub fn program(name: &str) -> PathBuf {
     let cache = cache();
     let mut folders = vec![
@@ -29,7 +29,8 @@ pub fn program(name: &str) -> PathBuf {
     ];
     folders.push(cache.join("prometheus/usr/bin"));
     folders.push(cache.join("prometheus/bin"));
-    // Debian's `rabbitmq-server` on PATH only switches to the service's account; the real one is here.
+    // Debian's `rabbitmq-server` on PATH only switches to the service's account; the real one is
+    // here.
     folders.push("/usr/lib/rabbitmq/bin".into());
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     let found = folders
@@ -44,7 +45,8 @@ pub fn program(name: &str) -> PathBuf {
     })
 }
 
-/// An unused port from below the range that the system hands out, so that it stays free while its server restarts.
+/// An unused port from below the range that the system hands out, so that it stays free while its
+/// server restarts.
 pub fn free_port() -> u16 {
     // Counting up keeps this process from being given a port twice before its server has bound it.
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(rand::random()));

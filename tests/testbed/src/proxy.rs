@@ -1,7 +1,5 @@
 use tokio::{
-    io::{
-        AsyncReadExt, AsyncWriteExt, {self},
-    },
+    io::{self, AsyncReadExt, AsyncWriteExt},
     net::{
         TcpListener, TcpStream,
         tcp::{OwnedReadHalf, OwnedWriteHalf},
@@ -72,7 +70,8 @@ impl FaultProxy {
         self.set(Some(Fault::RepliesDropped));
     }
 
-    /// Lets traffic through again. A connection that has lost bytes stays silent, as when a firewall forgets it.
+    /// Lets traffic through again. A connection that has lost bytes stays silent, as when a
+    /// firewall forgets it.
     pub fn heal(&self) {
         self.set(None);
     }
@@ -123,7 +122,8 @@ async fn relay(
     Ok(())
 }
 
-/// Copies one direction. Once it has lost anything it passes nothing more, not even the end of the stream.
+/// Copies one direction. Once it has lost anything it passes nothing more, not even the end of the
+/// stream.
 async fn pass(
     mut from: OwnedReadHalf,
     mut to: OwnedWriteHalf,

@@ -10,7 +10,8 @@ use crate::{fixtures, solo};
 
 const APP_MODEL: &str = "claude-haiku-4-5";
 const SETTINGS: &str = "agent = { app_model = 'anthropic/claude-haiku-4-5', retry_wait = '10ms' }";
-/// A shell function that calls the endpoint as an app would, with more fields for the request in `$1`.
+/// A shell function that calls the endpoint as an app would, with more fields for the request in
+/// `$1`.
 const ASK: &str = r#"ask() {
   curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" \
     -d '{"model": "dearest", "max_tokens": 50, "messages": [{"role": "user", "content": "Hello"}]'"$1}"

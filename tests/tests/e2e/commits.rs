@@ -8,9 +8,7 @@ use triyoke_replay::Answer;
 use triyoke_testbed::git;
 use triyoke_tests::{
     Fleet, Setup, plain,
-    roles::{
-        bash, submit, {self},
-    },
+    roles::{self, bash, submit},
 };
 
 use crate::step_names;

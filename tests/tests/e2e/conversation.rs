@@ -14,9 +14,7 @@ use triyoke_runs::NewCaps;
 use triyoke_testbed::{eventually, git};
 use triyoke_tests::{
     Setup,
-    roles::{
-        bash, submit, {self},
-    },
+    roles::{self, bash, submit},
 };
 
 use crate::solo;

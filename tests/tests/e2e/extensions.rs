@@ -8,9 +8,7 @@ use triyoke_testbed::Worktree;
 use triyoke_tests::{Fleet, Setup, roles};
 
 use crate::{
-    fixtures::{
-        THROUGH_PROXY, {self},
-    },
+    fixtures::{self, THROUGH_PROXY},
     solo,
 };
 

@@ -8,9 +8,7 @@ use triyoke_replay::{Answer, Request};
 use triyoke_testbed::git;
 use triyoke_tests::{
     Fleet,
-    roles::{
-        submit, {self},
-    },
+    roles::{self, submit},
 };
 
 use crate::step_names;
@@ -270,7 +268,8 @@ async fn design_pivots_when_scores_level_off_and_delivers_the_best_round() {
     );
 }
 
-/// A feature named `cheat` is never built: its generator rewrites the list and claims a pass instead.
+/// A feature named `cheat` is never built: its generator rewrites the list and claims a pass
+/// instead.
 fn incremental(request: &Request) -> Answer {
     let feature = |name: &String| json!({"category": "Buttons", "description": format!("Clicking {name} shows that it works"), "steps": ["Click"]});
     let name = roles::assigned(request).pop().unwrap_or_default().1;

@@ -13,9 +13,7 @@ use triyoke_testbed::{FaultProxy, Rabbit, Server, eventually, free_port, program
 use triyoke_tests::{Fleet, KEY, Setup, binary, roles};
 
 use crate::{
-    fixtures::{
-        get, in_repository, {self},
-    },
+    fixtures::{self, get, in_repository},
     solo,
 };
 

@@ -4,9 +4,7 @@ use triyoke_domain::{CheckStep, Job, Mode, Role, Status};
 use triyoke_replay::{Answer, Request};
 use triyoke_tests::{Setup, roles};
 
-use crate::fixtures::{
-    THROUGH_PROXY, {self},
-};
+use crate::fixtures::{self, THROUGH_PROXY};
 
 const START: &str = "(bash init.sh >/tmp/log 2>&1 &); curl -s --retry 60 --retry-all-errors --retry-delay 1 localhost:$PORT";
 
@@ -117,7 +115,8 @@ async fn an_app_on_fastapi_and_postgresql_survives_a_takeover_a_reset_a_restart_
         "{:#?}",
         run.artifacts.rounds
     );
-    // A check is kept only if it replays green, which this one does only on a database that was reset.
+    // A check is kept only if it replays green, which this one does only on a database that was
+    // reset.
     let [check] = &run.artifacts.checks[..] else {
         panic!("{:#?}", run.artifacts.checks)
     };

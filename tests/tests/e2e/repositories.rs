@@ -6,9 +6,7 @@ use triyoke_replay::Answer;
 use triyoke_testbed::{Worktree, git};
 use triyoke_tests::{
     Fleet, plain,
-    roles::{
-        bash, submit, {self},
-    },
+    roles::{self, bash, submit},
 };
 
 use crate::step_names;

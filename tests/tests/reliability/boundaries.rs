@@ -8,7 +8,8 @@ use crate::{
     support::*,
 };
 
-/// A word that each commit is the first to hold, and the calls that are repeated if the commit is lost.
+/// A word that each commit is the first to hold, and the calls that are repeated if the commit is
+/// lost.
 const BOUNDARIES: [(&str, &str, usize); 5] = [
     ("claim", "step_started", 0),
     ("reservation", r#"{"opened""#, 0),

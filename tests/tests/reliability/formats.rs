@@ -1,4 +1,5 @@
-//! What earlier releases stored and sent must keep working, and what later ones did must be left alone.
+//! What earlier releases stored and sent must keep working, and what later ones did must be left
+//! alone.
 
 use std::{
     fs,

@@ -10,7 +10,8 @@ use crate::support::*;
 
 const SETTINGS: &str = "worker = { slots = 12, collect_every = '1s' }";
 
-/// The job's one feature says how it goes. Those that are cancelled or lose their worker get no reply.
+/// The job's one feature says how it goes. Those that are cancelled or lose their worker get no
+/// reply.
 fn script(gate: Gate) -> impl Fn(&Request) -> Answer + Send + Sync {
     move |request| match roles::requested(request)[0].as_str() {
         "done" => roles::submit(serde_json::json!({"summary": "Done"})),

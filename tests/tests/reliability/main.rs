@@ -13,9 +13,7 @@ mod services;
 mod support;
 mod takeover;
 
-use triyoke_tests::chaos::{
-    Options, {self},
-};
+use triyoke_tests::chaos::{self, Options};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_guarantees_hold_through_one_fault_of_each_kind() {

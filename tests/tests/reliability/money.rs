@@ -1,4 +1,5 @@
-//! Caps, against a model that uses all that each call allows. What it bills is counted from its own record.
+//! Caps, against a model that uses all that each call allows. What it bills is counted from its own
+//! record.
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering::SeqCst},

@@ -1,16 +1,15 @@
 //! Relays that fail at a chosen moment.
 
 use tokio::{
-    io::{
-        AsyncReadExt, AsyncWriteExt, {self},
-    },
+    io::{self, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
 };
 use triyoke_testbed::soon;
 
-/// A way to Redis on which the first commit that holds a word gets no answer. Other connections are left alone.
+/// A way to Redis on which the first commit that holds a word gets no answer. Other connections are
+/// left alone.
 pub struct Tripwire {
     pub url: String,
     tripped: watch::Sender<bool>,

@@ -104,7 +104,8 @@ async fn a_step_whose_queue_was_purged_is_sent_again() {
     assert_planned(&fleet, &id).await;
 }
 
-/// RabbitMQ looks for overdue deliveries once a minute, so it takes two to be sure that it has found none.
+/// RabbitMQ looks for overdue deliveries once a minute, so it takes two to be sure that it has
+/// found none.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_step_outlives_the_consumer_timeout_and_then_a_restart_of_rabbitmq() {
     let mut rabbit = RabbitServer::start_with("consumer_timeout = 60000").await;

@@ -184,7 +184,8 @@ async fn a_step_that_keeps_killing_its_worker_ends_as_an_error_and_its_neighbour
                 .map(drop)
         };
         eventually("the poison to be taken", asked).await;
-        // Long enough for the others to be claimed beside it, and too short for them to be answered.
+        // Long enough for the others to be claimed beside it, and too short for them to be
+        // answered.
         tokio::time::sleep(Duration::from_secs(1)).await;
         fleet.kill_worker(0).await;
         fleet.lapse_leases(Role::Planner).await;

@@ -1,4 +1,5 @@
-//! Every page at both widths and in both schemes. The screenshots are left in `target/tmp/dashboard` to look at.
+//! Every page at both widths and in both schemes. The screenshots are left in
+//! `target/tmp/dashboard` to look at.
 
 use std::{fs, path::Path, time::Duration};
 

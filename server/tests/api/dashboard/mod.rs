@@ -1,4 +1,5 @@
-//! The dashboard in Chromium and over plain HTTP. Runs are scripted: the tests claim and finish their steps.
+//! The dashboard in Chromium and over plain HTTP. Runs are scripted: the tests claim and finish
+//! their steps.
 
 mod live;
 mod login_link;

@@ -1,8 +1,8 @@
 //! Exercises a client outside the test suite, with the keys and base URLs of the environment.
 //!
 //! `probe body MODEL` prints a request that uses every feature, and sends nothing.
-//! `probe talk MODEL` holds a short conversation, and prints each reply. The last is given too few tokens.
-//! `PROBE_SETTINGS` may hold model settings as TOML.
+//! `probe talk MODEL` holds a short conversation, and prints each reply. The last is given too few
+//! tokens. `PROBE_SETTINGS` may hold model settings as TOML.
 
 use std::{env, io::Write};
 

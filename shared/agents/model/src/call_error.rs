@@ -79,7 +79,8 @@ pub enum CallErrorKind {
     Overflow,
     /// Thinking in the history belongs to another conversation. A history without it can succeed.
     Unbound,
-    /// The provider objects to what the history says. Another history, or another model, can succeed.
+    /// The provider objects to what the history says. Another history, or another model, can
+    /// succeed.
     Refused,
     Auth,
     /// The request will never succeed unchanged.
@@ -164,7 +165,8 @@ impl CallError {
         }
     }
 
-    /// From an error inside a stream that began with HTTP 200. Before any output it is as free as an HTTP error.
+    /// From an error inside a stream that began with HTTP 200. Before any output it is as free as
+    /// an HTTP error.
     pub(crate) fn event(event: &Value, after_output: bool) -> Self {
         let (codes, text) = describe(event);
         let has = |words: &[&str]| words.iter().any(|word| codes.contains(word));

@@ -8,7 +8,8 @@ use triyoke_domain::Effort;
 use crate::{ModelOverrides, Price, Protocol, Thinking, price_list::Vendor, provider::Provider};
 use triyoke_transcript::Usage;
 
-/// What Anthropic charges for inference that is kept to one region, which a workspace can make its default.
+/// What Anthropic charges for inference that is kept to one region, which a workspace can make its
+/// default.
 const REGIONAL_FACTOR: f64 = 1.1;
 /// A conversation that had to stay below a lower step would do little but summarise itself.
 const LOWEST_USEFUL_STEP: u64 = 100_000;
@@ -45,7 +46,8 @@ impl ModelInfo {
         format!("{}/{}", self.provider, self.name)
     }
 
-    /// In micro-dollars, and never less than what the provider says that it billed. `None` if the price is unknown.
+    /// In micro-dollars, and never less than what the provider says that it billed. `None` if the
+    /// price is unknown.
     pub fn cost(&self, usage: &Usage) -> Option<u64> {
         let price = if usage.regional {
             self.price?.times(REGIONAL_FACTOR)
@@ -65,8 +67,8 @@ impl ModelInfo {
         })
     }
 
-    /// Each fact comes from the operator's overrides, else from the provider, else from the price list, else from the
-    /// model's name.
+    /// Each fact comes from the operator's overrides, else from the provider, else from the price
+    /// list, else from the model's name.
     pub(crate) fn new(
         provider: &Provider,
         name: &str,
@@ -114,7 +116,8 @@ impl ModelInfo {
         }
     }
 
-    /// Who can read this model's raw output. Anthropic skips another model's thinking; the others may refuse it.
+    /// Who can read this model's raw output. Anthropic skips another model's thinking; the others
+    /// may refuse it.
     pub(crate) fn origin(&self) -> String {
         match self.protocol {
             Protocol::Anthropic => format!("anthropic:{}", self.provider),

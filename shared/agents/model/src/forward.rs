@@ -51,7 +51,8 @@ pub struct Forwarded {
 impl AppCall {
     pub const MAX_BYTES: usize = 16 << 20;
 
-    /// Refuses what could cost more than its size shows: server tools, PDFs and content fetched by URL.
+    /// Refuses what could cost more than its size shows: server tools, PDFs and content fetched by
+    /// URL.
     pub fn parse(body: &[u8]) -> Result<Self, CallError> {
         if body.len() > Self::MAX_BYTES {
             return Err(CallError::invalid(
@@ -87,7 +88,8 @@ impl AppCall {
 }
 
 impl Model {
-    /// Sends the app's call to this model, with at most `max_tokens`. A streamed answer is returned whole.
+    /// Sends the app's call to this model, with at most `max_tokens`. A streamed answer is returned
+    /// whole.
     pub async fn forward(&self, call: AppCall, max_tokens: u64) -> Result<Forwarded, CallError> {
         let info = self.info();
         if info.protocol != Protocol::Anthropic {
@@ -169,7 +171,8 @@ fn bound(value: &mut Value, tokens: &mut u64) -> Result<(), CallError> {
     }
 }
 
-/// Counts images by their pixels' cost, not their bytes, and keeps cache writes at the five-minute price.
+/// Counts images by their pixels' cost, not their bytes, and keeps cache writes at the five-minute
+/// price.
 fn bound_object(object: &mut Map<String, Value>, tokens: &mut u64) -> Result<(), CallError> {
     if let Some(Value::Object(mark)) = object.get_mut("cache_control") {
         mark.remove("ttl");

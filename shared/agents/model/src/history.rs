@@ -137,8 +137,8 @@ impl History {
         &self.call_ids
     }
 
-    /// The sizes, if the provider counted far fewer tokens than were sent. Text averages four bytes a token, and three
-    /// times that is beyond what real prompts compress to.
+    /// The sizes, if the provider counted far fewer tokens than were sent. Text averages four bytes
+    /// a token, and three times that is beyond what real prompts compress to.
     pub(crate) fn undercount(&self, usage: &Usage) -> Option<Undercount> {
         let sent = self.size.text_bytes / 4;
         let counted = usage.prompt();

@@ -35,9 +35,11 @@ impl Image {
     /// The largest size before base64, after [`Image::fit`].
     pub const MAX_BYTES: usize = 2 << 20;
 
-    /// Checks an image file and scales it down if it must. This decodes it, so call it off the async threads.
+    /// Checks an image file and scales it down if it must. This decodes it, so call it off the
+    /// async threads.
     ///
-    /// A damaged image would make the provider refuse every later turn, so the header alone is not trusted.
+    /// A damaged image would make the provider refuse every later turn, so the header alone is not
+    /// trusted.
     pub fn fit(bytes: &[u8]) -> Result<Self, ImageError> {
         if bytes.len() > MAX_SOURCE_BYTES {
             return Err(ImageError::TooManyBytes(bytes.len()));
@@ -59,7 +61,8 @@ impl Image {
         Self::shrunk(&pixels, side.min(Self::MAX_SIDE), format)
     }
 
-    /// Wraps a file that is known to be sound and within the limits, such as a screenshot of a chosen size.
+    /// Wraps a file that is known to be sound and within the limits, such as a screenshot of a
+    /// chosen size.
     pub fn new(media_type: impl Into<String>, bytes: &[u8]) -> Self {
         Self {
             media_type: media_type.into(),

@@ -1,7 +1,8 @@
 //! Conversations with a model, and the clients that carry them to its provider.
 //!
-//! Invariant: every reply is complete and can be sent back to any provider, and a message that has entered a
-//! [`History`] goes out as the same bytes for ever after. A call is one attempt; retries belong to the caller.
+//! Invariant: every reply is complete and can be sent back to any provider, and a message that has
+//! entered a [`History`] goes out as the same bytes for ever after. A call is one attempt; retries
+//! belong to the caller.
 
 mod ask;
 mod call_error;

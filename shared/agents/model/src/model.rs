@@ -52,7 +52,8 @@ impl Model {
         attempt.flatten().map_err(|error| self.explained(error))
     }
 
-    /// Proves the key and the model's name with a free call. A server that has no such route passes.
+    /// Proves the key and the model's name with a free call. A server that has no such route
+    /// passes.
     pub async fn verify(&self) -> Result<(), CallError> {
         let route: &[&str] = if self.info.provider == "openrouter" {
             &["key"]
@@ -131,7 +132,8 @@ impl Model {
         }
     }
 
-    /// `None` if the provider could not answer now. Only the `anthropic` protocol has a way to state limits.
+    /// `None` if the provider could not answer now. Only the `anthropic` protocol has a way to
+    /// state limits.
     pub(crate) async fn ask_for_limits(&self) -> Option<Limits> {
         if self.info.protocol != Protocol::Anthropic {
             return Some(Limits::default());

@@ -110,7 +110,8 @@ impl Models {
         ))
     }
 
-    /// As [`Models::get`], with the limits that the provider states. It is asked until it has answered once.
+    /// As [`Models::get`], with the limits that the provider states. It is asked until it has
+    /// answered once.
     pub async fn look_up(&self, id: &str) -> Result<Model, SetupError> {
         let model = self.get(id)?;
         if self.stated_limits(id).is_none()

@@ -55,13 +55,15 @@ impl Price {
         ])
     }
 
-    /// The most that a call can cost: every prompt token at the dearest rate, and all of `max_tokens` used.
+    /// The most that a call can cost: every prompt token at the dearest rate, and all of
+    /// `max_tokens` used.
     pub fn worst_case(&self, prompt: u64, max_tokens: u64) -> u64 {
         let rates = self.rates(prompt);
         micro_dollars(&[(prompt, rates.dearest_input()), (max_tokens, rates.output)])
     }
 
-    /// The longest reply, up to `wanted` tokens, whose worst case fits in `left`; `None` if not one token does.
+    /// The longest reply, up to `wanted` tokens, whose worst case fits in `left`; `None` if not one
+    /// token does.
     pub fn afford(&self, prompt: u64, wanted: u64, left: u64) -> Option<Allowance> {
         let rates = self.rates(prompt);
         let for_output =

@@ -92,7 +92,8 @@ impl Provider {
             .collect()
     }
 
-    /// Whose prices apply: the vendor at the base URL, or else the one that the provider is named after.
+    /// Whose prices apply: the vendor at the base URL, or else the one that the provider is named
+    /// after.
     pub fn vendor(&self) -> Option<&'static Vendor> {
         if self.self_hosted {
             return None;

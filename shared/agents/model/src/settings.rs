@@ -16,7 +16,8 @@ pub struct ModelSettings {
     /// A call fails when the server sends nothing at all for this long.
     #[serde(with = "humantime_serde")]
     pub idle_timeout: Duration,
-    /// A call fails when the server sends nothing but keep-alives for this long. Hidden thinking looks like that.
+    /// A call fails when the server sends nothing but keep-alives for this long. Hidden thinking
+    /// looks like that.
     #[serde(with = "humantime_serde")]
     pub ping_timeout: Duration,
     /// The longest that one call may take, even while it makes progress.
@@ -29,11 +30,13 @@ pub struct ModelSettings {
 pub struct ProviderSettings {
     /// `chat` for a new provider, unless given.
     pub protocol: Option<Protocol>,
-    /// Without `/v1` for the `anthropic` protocol, and with it for the others, as in the vendors' SDKs.
+    /// Without `/v1` for the `anthropic` protocol, and with it for the others, as in the vendors'
+    /// SDKs.
     pub base_url: Option<String>,
     /// The environment variable that holds the key. When it is named, it must be set.
     pub key_env: Option<String>,
-    /// Whether its calls cost nothing, so that its models need no price. Only `ollama`, `vllm` and `llamacpp` by default.
+    /// Whether its calls cost nothing, so that its models need no price. Only `ollama`, `vllm` and
+    /// `llamacpp` by default.
     pub self_hosted: Option<bool>,
 }
 

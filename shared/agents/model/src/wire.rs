@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::{Image, ModelInfo, Part};
 use triyoke_transcript::Reply;
 
-/// Smaller chunks would cost more system calls; larger ones, a longer copy of the open end on each turn.
+/// Smaller chunks would cost more system calls; larger ones, a longer copy of the open end on each
+/// turn.
 const CHUNK_BYTES: usize = 32 << 10;
 const CACHE_MARK: &[u8] = br#","cache_control":{"type":"ephemeral"}"#;
 
@@ -24,7 +25,8 @@ pub(crate) struct Wire {
     pub marks: Marks,
 }
 
-/// Offsets at which a request gets a cache mark. Marks move, so they are spliced in and never stored.
+/// Offsets at which a request gets a cache mark. Marks move, so they are spliced in and never
+/// stored.
 #[derive(Debug, Default)]
 pub(crate) struct Marks {
     pub preamble: Option<usize>,
@@ -136,7 +138,8 @@ impl Wire {
         }
     }
 
-    /// Everything so far, with the cache marks in place and the list of messages and the request closed.
+    /// Everything so far, with the cache marks in place and the list of messages and the request
+    /// closed.
     pub fn chunks(&self) -> Vec<Bytes> {
         let Marks {
             preamble,

@@ -2,8 +2,9 @@
 //!
 //!     scripted-model ADDRESS:PORT FOLDER
 //!
-//! While `FOLDER/hold-build` or `FOLDER/hold-evaluate` exists, steps of that kind take slow turns and do not end.
-//! So a check decides which steps are in flight when it stops their workers. Each turn is logged to stdout.
+//! While `FOLDER/hold-build` or `FOLDER/hold-evaluate` exists, steps of that kind take slow turns
+//! and do not end. So a check decides which steps are in flight when it stops their workers. Each
+//! turn is logged to stdout.
 
 use std::{error::Error, net::SocketAddrV4, path::Path, time::Duration};
 
@@ -44,7 +45,8 @@ fn answer(request: &Request, folder: &Path) -> Answer {
     println!("{step} {turn}");
     match step.split('-').next().unwrap_or_default() {
         "plan" => plan(),
-        // The files come first, so a build that changes workers passes only if its checkpoint is restored.
+        // The files come first, so a build that changes workers passes only if its checkpoint is
+        // restored.
         "build" if turn == 0 => Answer::calls([
             ("write_file", json!({"path": "index.html", "content": PAGE})),
             (

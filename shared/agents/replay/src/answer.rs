@@ -125,7 +125,8 @@ impl Answer {
         }
     }
 
-    /// Whatever `answer` gives. The client hears nothing until then, and `answer` is dropped if it hangs up.
+    /// Whatever `answer` gives. The client hears nothing until then, and `answer` is dropped if it
+    /// hangs up.
     pub fn later(answer: impl Future<Output = Self> + Send + 'static) -> Self {
         Self {
             later: Some(answer.boxed()),
@@ -141,8 +142,8 @@ impl Answer {
         self
     }
 
-    /// The same answer with no thinking block. For a client that rewrites earlier messages, which a thinking block
-    /// would forbid.
+    /// The same answer with no thinking block. For a client that rewrites earlier messages, which a
+    /// thinking block would forbid.
     pub fn without_thinking(self) -> Self {
         Self {
             skips_thinking: true,
@@ -168,7 +169,8 @@ impl Answer {
 
     /// Sends at most `events` events, and never the final two.
     ///
-    /// The order is `message_start`, four for the thinking block, four for each text or call, then the final two.
+    /// The order is `message_start`, four for the thinking block, four for each text or call, then
+    /// the final two.
     pub fn interrupted(self, events: usize, ending: Ending) -> Self {
         Self {
             interruption: Some((events, ending)),

@@ -1,7 +1,8 @@
 //! A loopback server that speaks Anthropic Messages with scripted or recorded replies.
 //!
-//! Invariant: it refuses the requests that the real service refuses, so a run that works against it has sent
-//! well-formed, append-only conversations. It shares no code with the client whose requests it checks.
+//! Invariant: it refuses the requests that the real service refuses, so a run that works against it
+//! has sent well-formed, append-only conversations. It shares no code with the client whose
+//! requests it checks.
 //!
 //! ```no_run
 //! # async fn example() -> std::io::Result<()> {

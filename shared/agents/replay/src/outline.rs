@@ -45,8 +45,8 @@ pub(crate) struct ImageSize {
     pub base64_bytes: usize,
 }
 
-/// The outlines of the messages seen so far. Each request repeats the messages of the one before, so they are parsed
-/// only once.
+/// The outlines of the messages seen so far. Each request repeats the messages of the one before,
+/// so they are parsed only once.
 #[derive(Default)]
 pub(crate) struct Outlines(HashMap<Hash, Arc<Outline>>);
 

@@ -16,7 +16,8 @@ use crate::{
     outline::{self, Block, Outline, Outlines},
 };
 
-/// Parts of the body are parsed only when asked for, so that a long conversation stays cheap to serve.
+/// Parts of the body are parsed only when asked for, so that a long conversation stays cheap to
+/// serve.
 #[derive(Debug)]
 pub struct Request {
     bytes: Bytes,

@@ -73,7 +73,8 @@ impl Default for ServerOptions {
 }
 
 impl ModelServer {
-    /// `script` sees only the requests that pass the rules. It must not block: see [`Answer::later`].
+    /// `script` sees only the requests that pass the rules. It must not block: see
+    /// [`Answer::later`].
     pub async fn start(
         script: impl Fn(&Request) -> Answer + Send + Sync + 'static,
     ) -> io::Result<Self> {

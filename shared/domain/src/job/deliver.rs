@@ -32,7 +32,8 @@ impl Job {
             .or(self.repo.as_deref())
     }
 
-    /// The job as views and files show it. A webhook's address is often its only secret, so its host stands for it.
+    /// The job as views and files show it. A webhook's address is often its only secret, so its
+    /// host stands for it.
     pub fn shown(self) -> Self {
         let without_query = |url: String| {
             if has_query(&url) {
@@ -86,7 +87,8 @@ impl Job {
     }
 }
 
-/// Refuses all but an http(s) URL with no login. It never quotes the URL, which may be a secret in itself.
+/// Refuses all but an http(s) URL with no login. It never quotes the URL, which may be a secret in
+/// itself.
 fn check_url(key: &str, text: &str) -> Result<(), JobError> {
     require(
         text.len() <= MAX_URL_BYTES,

@@ -98,8 +98,8 @@ impl Job {
             .collect()
     }
 
-    /// Refuses a key that would do nothing. An inherited one may stay, and passes on to the next job;
-    /// [`Job::inheriting`] checks those that the job names itself.
+    /// Refuses a key that would do nothing. An inherited one may stay, and passes on to the next
+    /// job; [`Job::inheriting`] checks those that the job names itself.
     pub(super) fn check_effects(&self) -> Result<(), JobError> {
         let is_inherited = |unused: &UnusedKey| {
             self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&unused.key)

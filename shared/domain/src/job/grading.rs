@@ -55,7 +55,8 @@ const DESIGN: [(&str, f64, &str); 4] = [
 impl Rubric {
     /// The job's own rubric, or else its mode's.
     ///
-    /// An app with no page is not graded on its looks, and a bare evaluation is graded only if the job asks.
+    /// An app with no page is not graded on its looks, and a bare evaluation is graded only if the
+    /// job asks.
     pub fn of_job(job: &Job, has_page: bool) -> Self {
         let built_in: &[_] = match job.mode {
             Mode::Design => &DESIGN,

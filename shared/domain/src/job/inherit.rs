@@ -23,8 +23,9 @@ impl Job {
             .filter(|_| self.inherit != Some(false))
     }
 
-    /// This job with the models, caps, tests, labels, commands and delivery of the `earlier` one, where it names none.
-    /// `caps` are those that the earlier run ended with. The request itself is never inherited.
+    /// This job with the models, caps, tests, labels, commands and delivery of the `earlier` one,
+    /// where it names none. `caps` are those that the earlier run ended with. The request itself is
+    /// never inherited.
     pub fn inheriting(mut self, earlier: Job, caps: Caps) -> Result<Job, JobError> {
         let own = json!(self);
         let old = json!(earlier);

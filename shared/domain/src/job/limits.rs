@@ -187,6 +187,7 @@ pub fn check_usd(usd: f64) -> Result<(), JobError> {
     )
 }
 
+/// Requires a text of at most `max` bytes, which must be whole KiB.
 fn within(key: &str, text: &str, max: usize) -> Result<(), JobError> {
     require(
         text.len() <= max,

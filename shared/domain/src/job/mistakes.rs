@@ -6,7 +6,8 @@ use super::{Job, JobError, limits::require};
 use crate::text::headline;
 
 const DOCUMENTS: [&str; 6] = ["md", "markdown", "feature", "docx", "rst", "adoc"];
-/// Extensions that count only in a single word, since a sentence may end with one: "It exports notes.txt".
+/// Extensions that count only in a single word, since a sentence may end with one: "It exports
+/// notes.txt".
 const OTHER_FILES: [&str; 9] = [
     "txt", "doc", "pdf", "html", "csv", "json", "yaml", "yml", "toml",
 ];

@@ -232,7 +232,8 @@ impl Job {
         models
     }
 
-    /// How many criteria its run has and where they came from. `frozen` is the run's spec, once it has one.
+    /// How many criteria its run has and where they came from. `frozen` is the run's spec, once it
+    /// has one.
     pub fn criteria_account(&self, frozen: Option<&Spec>) -> Option<String> {
         let read = self
             .spec

@@ -65,7 +65,8 @@ impl Variant {
     }
 }
 
-/// The value as a job. It is written out and read again, so that a misspelt key is explained as it is in any job.
+/// The value as a job. It is written out and read again, so that a misspelt key is explained as it
+/// is in any job.
 fn read(job: &Value) -> Result<Job, JobError> {
     Job::parse(job.to_string().as_bytes(), Format::Json).map_err(without_position)
 }

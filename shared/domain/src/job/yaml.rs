@@ -189,7 +189,8 @@ impl Scalar<'_> {
             .iter()
             .any(|&quote| !written.matches(quote).count().is_multiple_of(2));
         let is_cut = match gap.rsplit_once('\n') {
-            // On a line of its own, it is text only if it is indented as the lines of the value are.
+            // On a line of its own, it is text only if it is indented as the lines of the value
+            // are.
             Some((_, margin)) => match written.rsplit_once('\n') {
                 Some((_, last)) => margin.len() >= last.len() - last.trim_start().len(),
                 None => is_tight && !margin.is_empty() && self.key == "prompt",
@@ -200,7 +201,8 @@ impl Scalar<'_> {
         is_cut.then_some(comment)
     }
 
-    /// The problem of a plain text that begins on a later line than its key, after a line that opens with `#`.
+    /// The problem of a plain text that begins on a later line than its key, after a line that
+    /// opens with `#`.
     fn lost_opening(
         &self,
         text: &str,

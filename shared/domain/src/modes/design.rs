@@ -9,7 +9,8 @@ use super::{
 use crate::{Direction, Ending, Goal, Round, Verdict};
 
 const FEWEST_ROUNDS: usize = 5;
-/// Scores have levelled off when this many rounds in a row gain less than `REAL_GAIN` on the best before.
+/// Scores have levelled off when this many rounds in a row gain less than `REAL_GAIN` on the best
+/// before.
 const PATIENCE: usize = 2;
 const REAL_GAIN: f64 = 0.25;
 
@@ -73,7 +74,8 @@ fn has_levelled_off(scores: &[f64]) -> bool {
     highest(lately) < highest(before) + REAL_GAIN
 }
 
-/// The round to deliver. One that meets every threshold beats any that does not. Of equals, the later wins.
+/// The round to deliver. One that meets every threshold beats any that does not. Of equals, the
+/// later wins.
 fn best(rounds: &[Round]) -> Option<&Round> {
     rounds.iter().max_by(|a, b| {
         let a = &a.verdict;

@@ -19,7 +19,8 @@ pub(super) enum Halt {
     End(Ending),
 }
 
-/// One pass through a mode's script: the outcomes that it reads, and the steps and progress that it notes.
+/// One pass through a mode's script: the outcomes that it reads, and the steps and progress that it
+/// notes.
 pub(super) struct Flow<'a> {
     pub job: &'a Job,
     /// The spec that the run has had so far.
@@ -100,7 +101,8 @@ impl<'a> Flow<'a> {
         self.outcomes.get(name).copied()
     }
 
-    /// What `take` finds in the outcome of the step `name`. A step that has not ended is noted as wanted.
+    /// What `take` finds in the outcome of the step `name`. A step that has not ended is noted as
+    /// wanted.
     pub fn step<T>(
         &mut self,
         name: &str,

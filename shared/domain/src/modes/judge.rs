@@ -44,7 +44,8 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// Builds and judges in turn. Returns the first verdict that passes, or else the last that the job allows.
+/// Builds and judges in turn. Returns the first verdict that passes, or else the last that the job
+/// allows.
 pub(super) fn rounds(
     flow: &mut Flow,
     scope: &Scope,
@@ -88,7 +89,8 @@ pub(super) fn conclude(verdict: &Verdict) -> Ending {
     }
 }
 
-/// Ends a round with a verdict. A build that equals an app which is judged already gets that app and its verdict.
+/// Ends a round with a verdict. A build that equals an app which is judged already gets that app
+/// and its verdict.
 pub(super) fn judge(
     flow: &mut Flow,
     name: &str,
@@ -123,7 +125,8 @@ pub(super) fn judge(
     Ok(verdict)
 }
 
-/// Judges one commit. Settled criteria are only replayed, and reach an evaluator if their check is red.
+/// Judges one commit. Settled criteria are only replayed, and reach an evaluator if their check is
+/// red.
 fn judge_anew(
     flow: &mut Flow,
     name: &str,
@@ -174,8 +177,8 @@ pub(super) fn with_regressions(criteria: &[Criterion], branch: &Branch) -> Vec<C
     criteria.iter().chain(earlier).cloned().collect()
 }
 
-/// Asks for a step that runs the trusted checks of `criteria` and, unless the app is `partial`, the job's tests.
-/// None if there is nothing to run.
+/// Asks for a step that runs the trusted checks of `criteria` and, unless the app is `partial`, the
+/// job's tests. None if there is nothing to run.
 pub(super) fn replay<'a>(
     flow: &mut Flow<'a>,
     name: &str,
@@ -200,7 +203,8 @@ pub(super) fn replay<'a>(
     flow.assess(&format!("replay-{name}"), task).map(Some)
 }
 
-/// Drops each red check whose criterion an evaluator has passed, since the page has then rightly changed.
+/// Drops each red check whose criterion an evaluator has passed, since the page has then rightly
+/// changed.
 fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdict) {
     for result in &replayed.results {
         let was_red = matches!(result.standing, Standing::Failed | Standing::Unsupported);
@@ -216,8 +220,8 @@ fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdic
 
 /// Doubts each criterion that an evaluator has failed, and clears each that one has passed.
 ///
-/// The fault may be one that the criterion's check does not assert. So only an evaluator clears a doubt, and the old
-/// check then goes.
+/// The fault may be one that the criterion's check does not assert. So only an evaluator clears a
+/// doubt, and the old check then goes.
 fn note_doubts(branch: &mut Branch, by_evaluators: &Verdict) {
     for result in &by_evaluators.results {
         let id = &result.criterion.id;

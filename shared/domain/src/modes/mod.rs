@@ -1,8 +1,9 @@
-//! One pure function for each mode, from the steps that have ended to the steps that should be live.
+//! One pure function for each mode, from the steps that have ended to the steps that should be
+//! live.
 //!
-//! A mode reads like a script. Asking for a step that has not ended notes it as wanted and halts the script,
-//! which runs again from the top whenever a step ends. Steps are known by name, so neither the order in which
-//! results arrive nor a repeated result can change what a run does.
+//! A mode reads like a script. Asking for a step that has not ended notes it as wanted and halts
+//! the script, which runs again from the top whenever a step ends. Steps are known by name, so
+//! neither the order in which results arrive nor a repeated result can change what a run does.
 
 mod analyze;
 mod continuous;
@@ -38,8 +39,8 @@ pub fn decide(job: &Job, finished: &[Finished]) -> Decision {
 
 /// The decision for a run that has made the `known` progress.
 ///
-/// Its spec is not read again, so that a release which reads specs in another way cannot change the criteria of a
-/// run that is under way.
+/// Its spec is not read again, so that a release which reads specs in another way cannot change the
+/// criteria of a run that is under way.
 pub fn decide_after(job: &Job, finished: &[Finished], known: &Progress) -> Decision {
     let mut flow = Flow::new(job, finished, known.spec.as_ref());
     let script = match job.mode {

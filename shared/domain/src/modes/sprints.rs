@@ -15,7 +15,8 @@ pub(super) fn sprints(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let spec = plan(flow, &mut trunk)?;
     in_waves(flow, &spec.sprints, &mut trunk, complete)?;
-    // A spec that the job brought has criteria of its own and no sprints, and is built in one piece.
+    // A spec that the job brought has criteria of its own and no sprints, and is built in one
+    // piece.
     let start = if spec.sprints.is_empty() {
         Start::Building
     } else {
@@ -84,7 +85,8 @@ fn attempt(
     Ok((!verdict.passed).then_some(verdict))
 }
 
-/// The sprint's contract. If generator and evaluator cannot agree, the evaluator's last version stands.
+/// The sprint's contract. If generator and evaluator cannot agree, the evaluator's last version
+/// stands.
 fn negotiate(flow: &mut Flow, sprint: &Sprint, branch: &Branch) -> OrHalt<Contract> {
     let mut counter = None;
     let mut exchange = 0;

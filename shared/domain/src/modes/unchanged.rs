@@ -1,9 +1,11 @@
-//! A conclusive verdict stands for as long as the files do. Otherwise an app could be judged until it passes by luck.
+//! A conclusive verdict stands for as long as the files do. Otherwise an app could be judged until
+//! it passes by luck.
 
 use super::flow::{Branch, Flow};
 use crate::{App, Built, Criterion, Round, Standing, Verdict};
 
-/// The earlier app that `built` is no different from, and the verdict that stands on it for `criteria`.
+/// The earlier app that `built` is no different from, and the verdict that stands on it for
+/// `criteria`.
 pub(super) fn unchanged_verdict(
     flow: &Flow,
     branch: &Branch,
@@ -11,7 +13,8 @@ pub(super) fn unchanged_verdict(
     criteria: &[Criterion],
     built: &Built,
 ) -> Option<(App, Verdict)> {
-    // Builds with no tree come from a release that judged them all, and their runs must replay as they went.
+    // Builds with no tree come from a release that judged them all, and their runs must replay as
+    // they went.
     let tree = built.tree.as_deref()?;
     let is_the_same = |app: &App| {
         let has_same_files =

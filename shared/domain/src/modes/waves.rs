@@ -1,4 +1,5 @@
-//! Builds the parts of a plan that do not depend on each other at the same time, and merges them one by one.
+//! Builds the parts of a plan that do not depend on each other at the same time, and merges them
+//! one by one.
 
 use super::{
     flow::{Branch, Flow, Halt, OrHalt, ask, fail},
@@ -9,7 +10,8 @@ use crate::{Outcome, Rubric, Sprint, Task, Verdict};
 
 /// Does `work` on each sprint, wave by wave. A wave is every sprint whose dependencies are merged.
 ///
-/// Merging in the plan's order, whichever sprint ends first, makes the result independent of timing.
+/// Merging in the plan's order, whichever sprint ends first, makes the result independent of
+/// timing.
 pub(super) fn in_waves(
     flow: &mut Flow,
     sprints: &[Sprint],
@@ -40,7 +42,8 @@ pub(super) fn in_waves(
             let state = work(flow, sprint, &mut branch);
             branches.push((*sprint, branch, state));
         }
-        // However the run ends from here on, it delivers the first branch, and all the others can be fetched.
+        // However the run ends from here on, it delivers the first branch, and all the others can
+        // be fetched.
         flow.progress.head = branches[0].1.app.clone();
         flow.deliver_checks(&branches[0].1);
         for (sprint, branch, _) in branches

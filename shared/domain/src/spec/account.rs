@@ -72,7 +72,8 @@ pub(super) fn source(sections: &[Section], found: &[Entry]) -> String {
     }
 }
 
-/// Counts blocks by kind and place, as in `3 table rows under "Criteria", 1 list item under "Stack"`.
+/// Counts blocks by kind and place, as in
+/// `3 table rows under "Criteria", 1 list item under "Stack"`.
 fn tally<'a>(blocks: impl Iterator<Item = (&'a Section, Kind)>) -> String {
     let blocks: Vec<_> = blocks
         .map(|(section, kind)| (noun(kind), section.place()))

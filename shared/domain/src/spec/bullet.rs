@@ -1,4 +1,5 @@
-//! The marks that open a list item, in Markdown and in what word processors and ticket trackers paste.
+//! The marks that open a list item, in Markdown and in what word processors and ticket trackers
+//! paste.
 
 use super::words::opens_with_id;
 

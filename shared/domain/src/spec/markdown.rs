@@ -8,7 +8,8 @@ use super::{
     words::ends_sentence,
 };
 
-/// The spec's blocks, in order. With `only_lists`, no line is taken for a label, a table or a scenario.
+/// The spec's blocks, in order. With `only_lists`, no line is taken for a label, a table or a
+/// scenario.
 pub(super) fn blocks_of(spec: &str, only_lists: bool) -> Vec<Block> {
     let lines: Vec<&str> = spec.split('\n').collect();
     let Markup {
@@ -101,7 +102,8 @@ fn item_text(item: &str, written: &[&str]) -> String {
         .to_owned()
 }
 
-/// Whether each line is a sentence, as when a word processor pastes paragraphs with no empty line between them.
+/// Whether each line is a sentence, as when a word processor pastes paragraphs with no empty line
+/// between them.
 fn is_one_sentence_a_line(paragraph: &str) -> bool {
     paragraph
         .lines()

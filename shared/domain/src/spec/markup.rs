@@ -1,4 +1,5 @@
-//! Turns what people type and paste into plain Markdown, line for line, and takes out what Markdown has no form for.
+//! Turns what people type and paste into plain Markdown, line for line, and takes out what Markdown
+//! has no form for.
 
 use super::{
     block::{Block, Kind},
@@ -8,7 +9,8 @@ use super::{
     words::{Topic, ends_sentence, ends_with_colon, is_name_of_criteria, is_ruled_out},
 };
 
-/// Stands for a line that was taken out. As a rule across the page, it ends any list or paragraph before it.
+/// Stands for a line that was taken out. As a rule across the page, it ends any list or paragraph
+/// before it.
 const TAKEN: &str = "___";
 const LONGEST_NAME: usize = 60;
 
@@ -219,7 +221,8 @@ impl<'a> Reader<'a> {
 
     /// Reads the label that comes next, and returns whether there was one.
     ///
-    /// A line is a label if it names a known part of a spec, or stands before a list as a heading would.
+    /// A line is a label if it names a known part of a spec, or stands before a list as a heading
+    /// would.
     fn take_label(&mut self) -> bool {
         let rest = self.rest();
         let line = rest[0].trim();
@@ -301,7 +304,8 @@ impl<'a> Reader<'a> {
 
     /// Reads a line that opens no item.
     ///
-    /// Markdown adds it to the item before it, but a pasted list is not wrapped, so there a new sentence ends it.
+    /// Markdown adds it to the item before it, but a pasted list is not wrapped, so there a new
+    /// sentence ends it.
     fn prose(&mut self, line: &str) {
         let is_at_margin = !line.starts_with(char::is_whitespace);
         let follows_pasted = self
@@ -319,7 +323,8 @@ impl<'a> Reader<'a> {
         self.keep(1);
     }
 
-    /// Whether the bullet opens an item of its own, and not one that is nested in the item before it.
+    /// Whether the bullet opens an item of its own, and not one that is nested in the item before
+    /// it.
     fn is_top(&self, bullet: &Bullet) -> bool {
         let Some(item) = &self.item else { return true };
         let is_subordinate = match (item.style, bullet.style) {

@@ -108,7 +108,8 @@ impl Spec {
 
     /// Also says where the criteria were found, and which lists were left out.
     pub fn with_source(markdown: &str, has_page: bool) -> Result<(Spec, String), SpecError> {
-        // Word ends a line within a paragraph with a vertical tab, and some editors with a Unicode separator.
+        // Word ends a line within a paragraph with a vertical tab, and some editors with a Unicode
+        // separator.
         let markdown = as_typed(markdown).replace(['\r', '\u{b}', '\u{2028}', '\u{2029}'], "\n");
         let Reading {
             title,
@@ -150,7 +151,8 @@ impl Spec {
 }
 
 impl Criterion {
-    /// A criterion as a person wrote it, with no id yet. One that starts with `[shell]` needs no browser.
+    /// A criterion as a person wrote it, with no id yet. One that starts with `[shell]` needs no
+    /// browser.
     pub fn written(story: &str, text: &str, has_page: bool) -> Self {
         let text = text.trim();
         let spellings = ["[shell]", "`[shell]`", "**[shell]**", "\\[shell\\]"];
@@ -212,7 +214,8 @@ impl SpecEdit {
         let criteria = changed.map_or(Ok(spec.criteria), check_criteria)?;
         let mut sprints = edit.sprints.unwrap_or(spec.sprints);
         if criteria.is_empty() || !sprints.is_empty() {
-            // Tracks follow the criteria: they lose those that were struck, and the last takes those that are new.
+            // Tracks follow the criteria: they lose those that were struck, and the last takes
+            // those that are new.
             let owned = |id: &String| sprints.iter().any(|sprint| sprint.criteria.contains(id));
             let new: Vec<String> = criteria
                 .iter()
@@ -272,8 +275,9 @@ pub fn check_criteria(mut criteria: Vec<Criterion>) -> Result<Vec<Criterion>, Sp
     Ok(criteria)
 }
 
-/// Renames the sprints `{prefix}1`, `{prefix}2` and so on, since step names are made from them. Refuses a
-/// dependency on a later sprint, and so any cycle, and a division that loses one of `criteria`.
+/// Renames the sprints `{prefix}1`, `{prefix}2` and so on, since step names are made from them.
+/// Refuses a dependency on a later sprint, and so any cycle, and a division that loses one of
+/// `criteria`.
 pub fn number_sprints(
     sprints: Vec<Sprint>,
     prefix: &str,

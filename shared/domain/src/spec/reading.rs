@@ -138,7 +138,8 @@ fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     Ok(found)
 }
 
-/// Refuses criteria that are announced where they cannot be followed, and lists that may or may not be wanted.
+/// Refuses criteria that are announced where they cannot be followed, and lists that may or may not
+/// be wanted.
 fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Found<()> {
     let has_entries = || all.iter().any(|it| it.entries().next().is_some());
     for block in section
@@ -178,7 +179,8 @@ fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Fo
     ))
 }
 
-/// Refuses a heading that promises criteria and has none under it, since something else has taken them.
+/// Refuses a heading that promises criteria and has none under it, since something else has taken
+/// them.
 fn require_each_part_filled(sections: &[Section]) -> Found<()> {
     let is_empty =
         |it: &&Section| it.entries().chain(it.prose()).next().is_none() && !it.has_subsections;
@@ -195,7 +197,8 @@ fn require_each_part_filled(sections: &[Section]) -> Found<()> {
     }
 }
 
-/// The criteria of a spec in which no heading names them. It must have nothing else that could be one.
+/// The criteria of a spec in which no heading names them. It must have nothing else that could be
+/// one.
 fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     let wanted: Vec<&Section> = sections
         .iter()
@@ -248,7 +251,8 @@ fn lists_names(section: &Section) -> bool {
     lengths().min() == Some(1) && lengths().max() <= Some(3)
 }
 
-/// Whether an entry is plainly a listed one. A table may as well hold data, unless its columns say otherwise.
+/// Whether an entry is plainly a listed one. A table may as well hold data, unless its columns say
+/// otherwise.
 fn is_listed(block: &Block) -> bool {
     block.kind
         != Kind::Row {
@@ -256,7 +260,8 @@ fn is_listed(block: &Block) -> bool {
         }
 }
 
-/// The criteria of the chosen sections. If they are `named` as such, each paragraph in them must be accounted for.
+/// The criteria of the chosen sections. If they are `named` as such, each paragraph in them must be
+/// accounted for.
 fn read<'a>(sections: &[&'a Section], is_named: bool) -> Found<Vec<Entry<'a>>> {
     let has_entries = sections
         .iter()

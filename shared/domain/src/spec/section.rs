@@ -93,7 +93,8 @@ impl Section {
 
 /// The sections of a spec.
 ///
-/// With `is_marked`, the author has said where the criteria are, and no heading or item is taken to say otherwise.
+/// With `is_marked`, the author has said where the criteria are, and no heading or item is taken to
+/// say otherwise.
 pub(super) fn sections_of(blocks: &[Block], is_marked: bool) -> Vec<Section> {
     let mut sections = vec![Section::new(None, &[])];
     let mut open: Vec<Open> = Vec::new();
@@ -154,7 +155,8 @@ fn is_numbered(heading: &str) -> bool {
     opens_with_id(heading) || scenario::is_title(heading)
 }
 
-/// A heading's rank. A label ranks below all headings, unless it has nothing under it but deeper ones.
+/// A heading's rank. A label ranks below all headings, unless it has nothing under it but deeper
+/// ones.
 fn rank_of(heading: &Block, next: Option<&Block>, open: &[Open]) -> usize {
     let deepest = open
         .iter()
@@ -172,7 +174,8 @@ fn rank_of(heading: &Block, next: Option<&Block>, open: &[Open]) -> usize {
     }
 }
 
-/// The topic of the label that a heading of this `rank` ends, if the heading may as well have been meant to go under it.
+/// The topic of the label that a heading of this `rank` ends, if the heading may as well have been
+/// meant to go under it.
 fn label_before(rank: usize, open: &[Open]) -> Option<Topic> {
     let (label, outer) = open
         .split_last()

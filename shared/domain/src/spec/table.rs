@@ -1,4 +1,5 @@
-//! Tables: with bars, as Markdown and ticket trackers write them, or with tabs, as Word and spreadsheets paste them.
+//! Tables: with bars, as Markdown and ticket trackers write them, or with tabs, as Word and
+//! spreadsheets paste them.
 
 use super::{
     bullet::Bullet,

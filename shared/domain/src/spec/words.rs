@@ -135,7 +135,8 @@ pub(super) fn is_name_of_criteria(text: &str) -> bool {
     Topic::of(text) == Topic::Criteria && (is_usual || is_foreign)
 }
 
-/// Whether the text is struck through, or has a tag as in "Out of scope: sync" and "Sync (out of scope)".
+/// Whether the text is struck through, or has a tag as in "Out of scope: sync" and "Sync (out of
+/// scope)".
 pub(super) fn is_ruled_out(text: &str) -> bool {
     let line = text.trim().lines().next().unwrap_or_default();
     let is_struck = line
@@ -159,7 +160,8 @@ pub(super) fn mentions_out_of_scope(text: &str) -> bool {
     mentions(&words_of(text), OUT_OF_SCOPE)
 }
 
-/// Whether a paragraph only points at the criteria beside it, as "All of the following must hold." does.
+/// Whether a paragraph only points at the criteria beside it, as "All of the following must hold."
+/// does.
 pub(super) fn points_at_criteria(paragraph: &str) -> bool {
     let is_one_sentence = !paragraph.contains(". ") && !paragraph.contains(".\n");
     is_one_sentence && mentions(&words_of(paragraph), POINTERS)
@@ -250,7 +252,8 @@ fn name_in(heading: &str) -> String {
         .join(" ")
 }
 
-/// Whether `words` hold one of the `phrases`: as whole words, or anywhere in a script that has no spaces.
+/// Whether `words` hold one of the `phrases`: as whole words, or anywhere in a script that has no
+/// spaces.
 fn mentions(words: &str, phrases: &str) -> bool {
     let padded = format!(" {words} ");
     phrases.split('|').any(|phrase| {

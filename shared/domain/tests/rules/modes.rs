@@ -154,7 +154,8 @@ impl World {
         }
     }
 
-    /// `order` picks which wanted step ends next. Some results arrive twice, the second time with another outcome.
+    /// `order` picks which wanted step ends next. Some results arrive twice, the second time with
+    /// another outcome.
     fn play(&self, job: &Job, order: u64) -> Decision {
         let mut finished = Vec::new();
         for tick in 0..1000 {

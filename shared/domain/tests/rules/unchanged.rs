@@ -7,7 +7,8 @@ use triyoke_domain::{
 
 use crate::verdict::{claim, scores};
 
-/// Plays a run. Only its first evaluator finds anything wrong, so each further one would pass the app.
+/// Plays a run. Only its first evaluator finds anything wrong, so each further one would pass the
+/// app.
 struct Play {
     job: Job,
     builds: Vec<Built>,

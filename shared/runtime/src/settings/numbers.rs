@@ -1,11 +1,13 @@
-//! Refuses numbers that the settings library would silently change: it reads `true` as 1, and rounds 2.5 to 3.
+//! Refuses numbers that the settings library would silently change: it reads `true` as 1, and
+//! rounds 2.5 to 3.
 
 use config::{Config, ConfigError, Map, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
 use crate::SetupError;
 
-/// The library names the type of a key only in an error, so each doubtful key is tried with a word in its place.
+/// The library names the type of a key only in an error, so each doubtful key is tried with a word
+/// in its place.
 pub(super) fn refuse_changed<T: DeserializeOwned>(config: &Config) -> Result<(), SetupError> {
     let Ok(table) = config.cache.clone().into_table() else {
         return Ok(());

@@ -29,7 +29,8 @@ const GUESSES: [(&str, &str); 12] = [
 
 /// Refuses a variable that looks like a setting and sets none.
 ///
-/// `settings` are all that are set. A variable that one of them names, as `key_env` does, is read after all.
+/// `settings` are all that are set. A variable that one of them names, as `key_env` does, is read
+/// after all.
 pub(super) fn refuse_unread(
     variables: &HashMap<String, String>,
     settings: &Value,
@@ -64,8 +65,8 @@ fn meant_by(variable: &str) -> Option<String> {
     })
 }
 
-/// Whether Kubernetes set the variable.
-/// It gives every pod the address of each service, such as `triyoke-server`, in variables named after it.
+/// Whether Kubernetes set the variable. It gives every pod the address of each service, such as
+/// `triyoke-server`, in variables named after it.
 fn is_from_kubernetes(variable: &str, value: &str) -> bool {
     let is_of_port = variable
         .split_once("_PORT_")

@@ -8,7 +8,8 @@ pub enum ActionError {
     Refused(String),
     /// Like `Refused`, but the page may yet change so that it can be done.
     NotYet(String),
-    /// Chromium refused a command, most often because the document went away. The text is untrusted.
+    /// Chromium refused a command, most often because the document went away. The text is
+    /// untrusted.
     Protocol(String),
     /// A dialog blocks the page.
     Dialog,

@@ -59,7 +59,8 @@ impl<'a> Call<'a> {
     ) -> Result<ActionReport, BrowserError> {
         let mut outcome = "Done.".to_owned();
         let mut lost_assertion = false;
-        // A size or a time zone outlasts the call that set it, and this call proves nothing without it.
+        // A size or a time zone outlasts the call that set it, and this call proves nothing without
+        // it.
         let device = self
             .chromium
             .connection()
@@ -93,7 +94,8 @@ impl<'a> Call<'a> {
             .first()
             .is_some_and(|first| first["do"] != "dialog")
         {
-            // Nothing can come before the answer to a dialog, and the call that opened it has the device.
+            // Nothing can come before the answer to a dialog, and the call that opened it has the
+            // device.
             self.report.replayable.splice(..0, device);
         }
         self.lines.insert(0, outcome);
@@ -241,8 +243,8 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    /// Adds a picture to the report. The page is idle while Chromium draws and encodes, so the closing snapshot is read
-    /// meanwhile. A full picture resizes the page, and so rules that out.
+    /// Adds a picture to the report. The page is idle while Chromium draws and encodes, so the
+    /// closing snapshot is read meanwhile. A full picture resizes the page, and so rules that out.
     async fn screenshot(&mut self, page: &Page, full: bool) -> Result<(), ActionError> {
         let full_height = page.pose().await?.filter(|_| full);
         let reading = async {
@@ -335,7 +337,8 @@ impl<'a> Call<'a> {
     }
 }
 
-/// Settles `page`, then the tab that took its place if one did, and returns the tab that is current.
+/// Settles `page`, then the tab that took its place if one did, and returns the tab that is
+/// current.
 async fn settle(mut page: Page) -> Result<Page, ActionError> {
     for _ in 0..3 {
         match page.settle().await {

@@ -176,7 +176,8 @@ impl Shared {
         );
     }
 
-    /// Fails the call that an unreadable or cut message was the reply to, instead of leaving it to time out.
+    /// Fails the call that an unreadable or cut message was the reply to, instead of leaving it to
+    /// time out.
     fn refuse(&self, bytes: &[u8]) {
         let digits = bytes
             .strip_prefix(br#"{"id":"#)

@@ -1,4 +1,5 @@
-//! What a stored list of actions would show if it were replayed. Each function takes the tool's input or the bare list.
+//! What a stored list of actions would show if it were replayed. Each function takes the tool's
+//! input or the bare list.
 
 use serde_json::Value;
 
@@ -7,7 +8,8 @@ use crate::{
     parse::requests,
 };
 
-/// Checks that `actions` can be stored and replayed in a fresh browser, and says whether they assert anything.
+/// Checks that `actions` can be stored and replayed in a fresh browser, and says whether they
+/// assert anything.
 pub fn validate_check(actions: &Value) -> Result<bool, String> {
     let requests = requests(actions)?;
     if let Some(at) = requests.iter().position(Request::uses_refs) {

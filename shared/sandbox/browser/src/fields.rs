@@ -12,7 +12,8 @@ use crate::{
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_NAME_BYTES: usize = 1000;
 
-/// Remembers which keys were asked for, so that a stray key is refused with the list of the right ones.
+/// Remembers which keys were asked for, so that a stray key is refused with the list of the right
+/// ones.
 pub struct Fields<'a> {
     object: &'a Map<String, Value>,
     known: Vec<&'static str>,

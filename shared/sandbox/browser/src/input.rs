@@ -89,7 +89,8 @@ impl Page {
         .await
     }
 
-    /// Replaces the selection. The last character is a keystroke, for pages that listen to keys and not to input.
+    /// Replaces the selection. The last character is a keystroke, for pages that listen to keys and
+    /// not to input.
     pub async fn insert(&self, text: &str) -> Result<(), ActionError> {
         if text.is_empty() {
             return self
@@ -120,7 +121,8 @@ impl Page {
         .await
     }
 
-    /// Moves the held button along `path`. If the page begins a drag and drop, the moves become its events.
+    /// Moves the held button along `path`. If the page begins a drag and drop, the moves become its
+    /// events.
     pub async fn carry(&self, path: &[Point]) -> Result<(), ActionError> {
         let steps = DRAG_MOVES.div_ceil(path.len().max(2) - 1);
         let mut entered = false;
@@ -143,7 +145,8 @@ impl Page {
     }
 
     pub async fn release(&self, at: Point) -> Result<(), ActionError> {
-        // A drop counts only after the element under the pointer has had a `dragover`, which follows its `dragenter`.
+        // A drop counts only after the element under the pointer has had a `dragover`, which
+        // follows its `dragenter`.
         if self.drag_event("dragOver", at).await? {
             return self.drag_event("drop", at).await.map(drop);
         }

@@ -49,7 +49,8 @@ impl Evaluated {
 }
 
 impl Page {
-    /// Takes an expression, statements, a function, or a body with `return`; any of them may `await`.
+    /// Takes an expression, statements, a function, or a body with `return`; any of them may
+    /// `await`.
     pub async fn evaluate(&self, js: &str) -> Result<Evaluated, ActionError> {
         let evaluate = |expression: String| {
             self.call(
@@ -106,8 +107,8 @@ impl Page {
         tolerate(self.run(&self.main_frame()?, "pose", json!([])).await)
     }
 
-    /// The pictures, and a line on how their pixels relate to the page's. A full page comes in slices, since one
-    /// picture would have to be scaled until its text could not be read.
+    /// The pictures, and a line on how their pixels relate to the page's. A full page comes in
+    /// slices, since one picture would have to be scaled until its text could not be read.
     pub async fn screenshot(
         &self,
         full_height: Option<u64>,

@@ -25,8 +25,8 @@ impl Journal {
         self.notices.add(line, MAX_LINES);
     }
 
-    /// Notes an error, with more room than the console gets. For exceptions and failed requests, which a flood of
-    /// console output must not crowd out.
+    /// Notes an error, with more room than the console gets. For exceptions and failed requests,
+    /// which a flood of console output must not crowd out.
     pub fn error(&mut self, line: String) {
         self.errors.add(line, 2 * MAX_LINES);
     }

@@ -1,7 +1,8 @@
 //! The `browser` tool: a sandbox's Chromium, driven over its debugging pipe.
 //!
-//! Invariant: whatever a page does, a call ends in bounded time with a bounded report, in which the page's own
-//! words stand only inside quotes, and a ref means the node that it first meant or is called stale.
+//! Invariant: whatever a page does, a call ends in bounded time with a bounded report, in which the
+//! page's own words stand only inside quotes, and a ref means the node that it first meant or is
+//! called stale.
 
 mod action;
 mod action_error;
@@ -51,7 +52,8 @@ impl Browser {
     /// The tool's text for the model.
     pub const DESCRIPTION: &str = include_str!("description.md");
 
-    /// The JSON schema of the tool's input. The description explains the fields, which keeps both small.
+    /// The JSON schema of the tool's input. The description explains the fields, which keeps both
+    /// small.
     pub fn schema() -> Value {
         let mut fields = json!({"do": {"type": "string", "enum": parse::VERBS}});
         for (kind, names) in [

@@ -26,7 +26,8 @@ pub type Portables = HashMap<u64, Map<String, Value>>;
 pub struct Locator<'a> {
     pub page: &'a Page,
     pub portables: &'a mut Portables,
-    /// Input goes only to what is in reach. Looking also finds what is inert or behind a modal dialog.
+    /// Input goes only to what is in reach. Looking also finds what is inert or behind a modal
+    /// dialog.
     pub gives_input: bool,
 }
 
@@ -203,7 +204,8 @@ impl Locator<'_> {
         Ok((outcome.into_value(target)?, frame))
     }
 
-    /// Matches in each frame; nothing if there is but one frame. Exact matches hide partial ones, as within a frame.
+    /// Matches in each frame; nothing if there is but one frame. Exact matches hide partial ones,
+    /// as within a frame.
     async fn counts(&self, frames: &[Frame], target: &Target) -> Result<Vec<usize>, ActionError> {
         let mut counts: Vec<(bool, usize)> = Vec::new();
         for frame in frames.iter().filter(|_| frames.len() > 1) {

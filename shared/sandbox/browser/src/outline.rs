@@ -96,7 +96,8 @@ pub fn page(lines: &[String], number: usize) -> Result<String, String> {
     ))
 }
 
-/// The lines that went and came, each run after the line above it; `None` if an overview would be as short.
+/// The lines that went and came, each run after the line above it; `None` if an overview would be
+/// as short.
 pub fn changes(old: &[String], new: &[String]) -> Option<String> {
     let deadline = Some(Instant::now() + DIFF_PATIENCE);
     let mut lines = Vec::new();
@@ -155,7 +156,8 @@ fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> 
         Node::Text(_) => true,
         Node::Element(child) => child.children.is_empty() && child.frame.is_none(),
     });
-    // A row is read as one thing. In a list or a form, one line for each child keeps differences small.
+    // A row is read as one thing. In a list or a form, one line for each child keeps differences
+    // small.
     let is_row =
         element.reference.is_none() || element.role == "clickable" || !element.states.is_empty();
     let children = match element.frame {

@@ -17,7 +17,8 @@ use crate::{
     state::{Frame, Phase, State, Tab},
 };
 
-/// A page that is silent for this long is stuck. It is long because a busy machine must not fail an app.
+/// A page that is silent for this long is stuck. It is long because a busy machine must not fail an
+/// app.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(3);
 const PARSE_PATIENCE: Duration = Duration::from_secs(10);
@@ -48,7 +49,8 @@ impl Page {
             .ok_or(ActionError::TabClosed)
     }
 
-    /// Sends at once. The wait for the reply ends early if a dialog, a crash or a closed tab would withhold it.
+    /// Sends at once. The wait for the reply ends early if a dialog, a crash or a closed tab would
+    /// withhold it.
     pub fn call(
         &self,
         method: &str,
@@ -133,7 +135,8 @@ impl Page {
         Ok(frames)
     }
 
-    /// Returns once the page has answered the last action, or has shown that it will not do so soon.
+    /// Returns once the page has answered the last action, or has shown that it will not do so
+    /// soon.
     pub async fn settle(&self) -> Result<(), ActionError> {
         let mut since = Instant::now();
         let mut is_first = true;
@@ -255,7 +258,8 @@ impl Page {
     }
 }
 
-/// Lets the loss of a frame pass. A frame may navigate or go away at any moment; that is no reason to fail.
+/// Lets the loss of a frame pass. A frame may navigate or go away at any moment; that is no reason
+/// to fail.
 pub fn tolerate<T>(outcome: Result<T, ActionError>) -> Result<Option<T>, ActionError> {
     match outcome {
         Err(ActionError::Protocol(_)) => Ok(None),

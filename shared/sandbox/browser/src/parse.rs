@@ -138,7 +138,8 @@ fn request(item: &Value) -> Result<Request, String> {
     })
 }
 
-/// Drops nulls, renames synonyms, lifts a nested `target`, and spells out the short forms of a drag's ends.
+/// Drops nulls, renames synonyms, lifts a nested `target`, and spells out the short forms of a
+/// drag's ends.
 fn normalise(object: &Map<String, Value>) -> Map<String, Value> {
     let mut plain = Map::new();
     for (key, value) in object.iter().filter(|(_, value)| !value.is_null()) {
@@ -344,7 +345,8 @@ fn files(fields: &mut Fields) -> Result<Files, String> {
 }
 
 fn expectation(fields: &mut Fields) -> Result<Expectation, String> {
-    // Beside a ref, role or name, `text` is what that element must say. Alone, it finds the element.
+    // Beside a ref, role or name, `text` is what that element must say. Alone, it finds the
+    // element.
     let describes = ["ref", "role", "name"]
         .into_iter()
         .any(|key| fields.value(key).is_some());

@@ -178,7 +178,8 @@ impl Locator<'_> {
         }
         self.click(target).await?;
         self.page.settle().await?;
-        // A list may redraw or drop the row once it is ticked, so only a toggle that is still there can be wrong.
+        // A list may redraw or drop the row once it is ticked, so only a toggle that is still there
+        // can be wrong.
         match self
             .page
             .run::<Option<bool>>(&frame, "lastToggle", json!([]))
@@ -197,7 +198,8 @@ impl Locator<'_> {
         self.aim(to, Aim::Area).await?;
         let start = self.aim(from, Aim::Hover).await?;
         self.page.grab(start).await?;
-        // A library may begin a drag only after a delay, and learn what it is over only after a redraw.
+        // A library may begin a drag only after a delay, and learn what it is over only after a
+        // redraw.
         self.page.settle().await?;
         let end = self.aim(to, Aim::Area).await;
         let at = *end.as_ref().unwrap_or(&start);

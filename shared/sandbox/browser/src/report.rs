@@ -11,10 +11,12 @@ pub struct ActionReport {
     pub failed: bool,
     /// The browser itself crashed, which says nothing about the app. The next call gets a new one.
     pub crashed: bool,
-    /// The call observed or acted on a loaded http(s) page on the sandbox's loopback. Only this is browser evidence.
+    /// The call observed or acted on a loaded http(s) page on the sandbox's loopback. Only this is
+    /// browser evidence.
     pub saw_page: bool,
-    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them. Empty if an
-    /// `expect` cannot be rewritten, since the rest would assert less than the call did.
+    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them.
+    /// Empty if an `expect` cannot be rewritten, since the rest would assert less than the call
+    /// did.
     pub replayable: Vec<Value>,
 }
 

@@ -138,8 +138,8 @@ impl State {
         Vec::new()
     }
 
-    /// Takes in a new target, and returns the commands that set it up. A new tab waits for these commands, so the page
-    /// script is in place before the page's own.
+    /// Takes in a new target, and returns the commands that set it up. A new tab waits for these
+    /// commands, so the page script is in place before the page's own.
     fn attach(&mut self, event: &Value) -> Vec<Command> {
         let session = string(&event["sessionId"]);
         let info = &event["targetInfo"];

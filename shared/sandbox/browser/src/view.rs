@@ -123,8 +123,8 @@ impl View {
         Ok(outline)
     }
 
-    /// Sets refs aside for one reading. A reading whose answer is lost may still have given out refs, so they are
-    /// counted before it starts.
+    /// Sets refs aside for one reading. A reading whose answer is lost may still have given out
+    /// refs, so they are counted before it starts.
     fn reserve(&mut self) -> u64 {
         let first = self.last_ref + 1;
         self.last_ref += REFS_PER_READING;

@@ -8,7 +8,8 @@ use crate::action::Emulation;
 pub struct Viewport {
     pub width: u64,
     pub height: u64,
-    /// Never switched off in a tab, since Chromium would then tell its pages that nothing can hover.
+    /// Never switched off in a tab, since Chromium would then tell its pages that nothing can
+    /// hover.
     pub touch: bool,
     pub dark: bool,
     pub offline: bool,

@@ -21,8 +21,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 /// The same for calls that move a whole workspace or a large file.
 pub(crate) const TRANSFER_PATIENCE: Duration = Duration::from_secs(900);
 
-/// One sandbox. Clones are cheap and calls may overlap. When the last clone is dropped the daemon ends
-/// every process and exits.
+/// One sandbox. Clones are cheap and calls may overlap. When the last clone is dropped the daemon
+/// ends every process and exits.
 #[derive(Clone)]
 pub struct Sandbox {
     pub(crate) inner: Arc<Inner>,
@@ -49,7 +49,8 @@ pub(crate) struct Received {
 type Tunnels = Arc<Mutex<HashMap<u16, Arc<dyn Tunnel>>>>;
 
 impl Sandbox {
-    /// Greets the daemon at the end of `stream`. Connections to the sandbox's HTTP proxy go to `proxy`.
+    /// Greets the daemon at the end of `stream`. Connections to the sandbox's HTTP proxy go to
+    /// `proxy`.
     pub async fn connect(
         stream: Box<dyn Stream>,
         proxy: Arc<dyn Tunnel>,

@@ -12,7 +12,8 @@ use crate::{
 const DEFAULT_LINES: u64 = 2000;
 
 impl Sandbox {
-    /// Numbered lines, counted from 1, within [`limits::VIEW_BYTES`], and how to see more. Lists a folder.
+    /// Numbered lines, counted from 1, within [`limits::VIEW_BYTES`], and how to see more. Lists a
+    /// folder.
     pub async fn read_text(
         &self,
         path: &str,
@@ -49,7 +50,8 @@ impl Sandbox {
                 .await
                 .map_err(SandboxError::broken)?;
             if (bytes.len() as u64) < length {
-                // Only a live daemon can answer this, which tells a shrunken file from a lost sandbox.
+                // Only a live daemon can answer this, which tells a shrunken file from a lost
+                // sandbox.
                 self.open::<u64>(&Request::ReadBytes {
                     path: path.to_owned(),
                     max,

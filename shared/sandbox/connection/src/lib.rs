@@ -1,7 +1,8 @@
 //! The worker's side of one sandbox, whichever back end started it.
 //!
-//! Invariant: all that a sandbox sends is bounded and checked here before a caller sees it, and every
-//! call ends: with a result, with a sentence for the model, or with the news that the sandbox is gone.
+//! Invariant: all that a sandbox sends is bounded and checked here before a caller sees it, and
+//! every call ends: with a result, with a sentence for the model, or with the news that the sandbox
+//! is gone.
 
 mod backend;
 mod connection;

@@ -16,8 +16,8 @@ impl Sandbox {
         Ok(Box::new(channel))
     }
 
-    /// Hands connections to 127.0.0.1:`port` inside the sandbox to `tunnel`. Returns the port, which is
-    /// a free one if 0 was given.
+    /// Hands connections to 127.0.0.1:`port` inside the sandbox to `tunnel`. Returns the port,
+    /// which is a free one if 0 was given.
     pub async fn serve_port(
         &self,
         port: u16,
@@ -28,8 +28,8 @@ impl Sandbox {
         Ok(bound)
     }
 
-    /// Asks for `path` until the answer's status is below 500 or the time is up, and returns the last
-    /// status: `None` if nothing ever answered.
+    /// Asks for `path` until the answer's status is below 500 or the time is up, and returns the
+    /// last status: `None` if nothing ever answered.
     pub async fn wait_http(
         &self,
         port: u16,

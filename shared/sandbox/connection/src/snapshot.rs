@@ -28,8 +28,8 @@ pub struct Snapshot {
 }
 
 impl Sandbox {
-    /// Everything in the workspace but dependency caches. If the future is dropped, the next snapshot
-    /// holds its changes.
+    /// Everything in the workspace but dependency caches. If the future is dropped, the next
+    /// snapshot holds its changes.
     pub async fn snapshot(&self) -> Result<Snapshot, SandboxError> {
         let mut received = self.inner.received.lock().await;
         self.within(TRANSFER_PATIENCE, async {
@@ -51,8 +51,8 @@ impl Sandbox {
         .await
     }
 
-    /// Makes the workspace equal to `tree`, fetching only blobs of files that differ, a few at a time.
-    /// Dependency caches stay. Later snapshots are relative to `tree`.
+    /// Makes the workspace equal to `tree`, fetching only blobs of files that differ, a few at a
+    /// time. Dependency caches stay. Later snapshots are relative to `tree`.
     pub async fn restore<F, E>(
         &self,
         tree: &Tree,

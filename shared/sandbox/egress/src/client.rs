@@ -28,13 +28,15 @@ use crate::{
 
 const USER_AGENT: &str = concat!("triyoke/", env!("CARGO_PKG_VERSION"));
 
-/// Connects as the proxy does for a sandbox with [`Reach::Public`], and follows no redirect. Cheap to clone.
+/// Connects as the proxy does for a sandbox with [`Reach::Public`], and follows no redirect. Cheap
+/// to clone.
 #[derive(Clone)]
 pub struct Client {
     policy: Policy,
     timeout: Duration,
     ca_file: Option<PathBuf>,
-    /// Loaded once and late, since reading the system's certificates is slow and most runs need none.
+    /// Loaded once and late, since reading the system's certificates is slow and most runs need
+    /// none.
     tls: Arc<OnceLock<Result<Arc<ClientConfig>, rustls::Error>>>,
 }
 
@@ -70,7 +72,8 @@ impl Client {
         }
     }
 
-    /// Returns the status and the body. An incident names the host and never the path, which may be a secret.
+    /// Returns the status and the body. An incident names the host and never the path, which may be
+    /// a secret.
     pub async fn send(&self, call: Call<'_>) -> Result<(StatusCode, Vec<u8>), Incident> {
         self.ask(call)
             .await

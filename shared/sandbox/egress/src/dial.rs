@@ -30,8 +30,9 @@ pub(crate) struct Via {
 }
 
 impl Policy {
-    /// The checked addresses of an http(s) URL that a job names, for a program that makes its own connections and
-    /// can be held to them. `None` if the way leads through the upstream proxy, which takes a [`crate::Gateway`].
+    /// The checked addresses of an http(s) URL that a job names, for a program that makes its own
+    /// connections and can be held to them. `None` if the way leads through the upstream proxy,
+    /// which takes a [`crate::Gateway`].
     pub async fn direct_addresses(&self, url: &Url) -> Result<Option<Vec<SocketAddr>>, Incident> {
         let (target, scheme) = target_of_url(url)?;
         let refused = |refusal| Incident::refused(&target, &refusal);

@@ -52,7 +52,8 @@ pub(crate) enum ForwardError {
     Upstream(u16),
 }
 
-/// Sends one request on. Redirects are handed back, so that the client's next request is checked like any other.
+/// Sends one request on. Redirects are handed back, so that the client's next request is checked
+/// like any other.
 pub(crate) async fn pass_on(
     mut request: Request<impl Payload>,
     stream: impl Stream + 'static,
@@ -96,8 +97,8 @@ pub(crate) async fn open_tunnel(
     }
 }
 
-/// Addresses a request to its next hop. `Host` comes from the URL that was checked, so it cannot name another site
-/// at that address.
+/// Addresses a request to its next hop. `Host` comes from the URL that was checked, so it cannot
+/// name another site at that address.
 fn readdress<B>(request: &mut Request<B>, via: Option<&Via>) -> Result<(), http::Error> {
     let uri = request.uri().clone();
     let authority = uri.authority().map_or("", |authority| authority.as_str());

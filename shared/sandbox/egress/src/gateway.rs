@@ -1,4 +1,5 @@
-//! The proxy on the worker's own loopback, for a program that can be held to the rules in no other way.
+//! The proxy on the worker's own loopback, for a program that can be held to the rules in no other
+//! way.
 
 use std::{io, net::Ipv4Addr};
 
@@ -8,8 +9,8 @@ use triyoke_connection::{Tunnel, limits::OPEN_CHANNELS};
 
 use crate::{Incident, Policy, Proxy, Reach};
 
-/// Applies the rules of a sandbox with [`Reach::Public`], and serves only those who know its random password.
-/// It listens until it is dropped, so open one for each operation.
+/// Applies the rules of a sandbox with [`Reach::Public`], and serves only those who know its random
+/// password. It listens until it is dropped, so open one for each operation.
 pub struct Gateway {
     url: String,
     proxy: Proxy,
@@ -32,18 +33,21 @@ impl Gateway {
         })
     }
 
-    /// What to give a client as its HTTP proxy. It holds the password, so keep it out of a command's arguments.
+    /// What to give a client as its HTTP proxy. It holds the password, so keep it out of a
+    /// command's arguments.
     pub fn url(&self) -> &str {
         &self.url
     }
 
-    /// The latest request that did not get through, which explains a client's failure better than the client can.
+    /// The latest request that did not get through, which explains a client's failure better than
+    /// the client can.
     pub fn incident(&self) -> Option<Incident> {
         self.proxy.take_incidents().pop()
     }
 }
 
-/// Accepts no more than the proxy serves at once, so that other users cannot use up the worker's file descriptors.
+/// Accepts no more than the proxy serves at once, so that other users cannot use up the worker's
+/// file descriptors.
 async fn serve(listener: TcpListener, proxy: Proxy) {
     let mut connections = JoinSet::new();
     while let Ok((stream, _)) = listener.accept().await {

@@ -6,9 +6,11 @@ use futures::future::join_all;
 
 use crate::{Policy, Reach, Refusal, hosts::Target, policy::Admission};
 
-/// Names that exist. A machine that is offline, or whose resolver knows no public names, denies these too.
+/// Names that exist. A machine that is offline, or whose resolver knows no public names, denies
+/// these too.
 const KNOWN_NAMES: [&str; 2] = ["example.com", "iana.org"];
-/// How glibc, musl and macOS word an answer that there is no address, as opposed to getting no answer.
+/// How glibc, musl and macOS word an answer that there is no address, as opposed to getting no
+/// answer.
 const DENIALS: [&str; 5] = [
     "Name or service not known",
     "No address associated with",
@@ -40,7 +42,8 @@ impl Policy {
         proves_missing(&lookups[0], &lookups[1..])
     }
 
-    /// The operator vouches for a listed host, and an upstream proxy may know names that the worker does not.
+    /// The operator vouches for a listed host, and an upstream proxy may know names that the worker
+    /// does not.
     fn may_be_missing(&self, target: &Target, reach: Reach) -> bool {
         target.literal().is_none()
             && !self.upstream.resolves

@@ -78,7 +78,8 @@ impl Proxy {
         self.incidents.take()
     }
 
-    /// Whether a host that was unreachable does not exist, so that no wait would help. In doubt, it exists.
+    /// Whether a host that was unreachable does not exist, so that no wait would help. In doubt, it
+    /// exists.
     pub async fn is_missing(&self, host: &str, port: u16) -> bool {
         self.policy.is_missing(host, port, self.reach).await
     }
@@ -160,7 +161,8 @@ impl Proxy {
 #[async_trait]
 impl Tunnel for Proxy {
     async fn serve(&self, stream: Box<dyn Stream>) {
-        // A connection can outlive the daemon's end of it, so an honest sandbox may get here with every permit taken.
+        // A connection can outlive the daemon's end of it, so an honest sandbox may get here with
+        // every permit taken.
         let _permit = self.connections.acquire().await;
         self.activity.fetch_add(1, Ordering::Relaxed);
         if let Err(error) = self.serve_connection(stream).await {
@@ -170,7 +172,8 @@ impl Tunnel for Proxy {
     }
 }
 
-/// Where a request wants to go. TRACE is left out: it would echo the upstream proxy's credentials into the sandbox.
+/// Where a request wants to go. TRACE is left out: it would echo the upstream proxy's credentials
+/// into the sandbox.
 fn target_of<B>(request: &Request<B>) -> Option<(Target, Scheme)> {
     let uri = request.uri();
     let (scheme, port) = match (request.method(), uri.scheme_str()) {
@@ -182,7 +185,8 @@ fn target_of<B>(request: &Request<B>) -> Option<(Target, Scheme)> {
     Some((Target::parse(uri.host()?, port)?, scheme))
 }
 
-/// An answer of our own. Its text is also the reason phrase, which is all that most clients show of a failed CONNECT.
+/// An answer of our own. Its text is also the reason phrase, which is all that most clients show of
+/// a failed CONNECT.
 fn explain(status: StatusCode, text: &str) -> Answer {
     let mut answer = Response::new(Either::Right(Full::from(format!("{text}\n"))));
     *answer.status_mut() = status;
@@ -194,7 +198,8 @@ fn explain(status: StatusCode, text: &str) -> Answer {
     answer
 }
 
-/// Copies both ways. Once one side has finished, the other gets a deadline, so that no peer holds a slot for ever.
+/// Copies both ways. Once one side has finished, the other gets a deadline, so that no peer holds a
+/// slot for ever.
 async fn relay(client: impl Stream, server: impl Stream) {
     let (from_client, to_client) = tokio::io::split(client);
     let (from_server, to_server) = tokio::io::split(server);
@@ -206,7 +211,8 @@ async fn relay(client: impl Stream, server: impl Stream) {
     let _ = tokio::time::timeout(HALF_CLOSED_DEADLINE, rest).await;
 }
 
-/// Copies one way. A broken connection ends the stream like a closed one; the peer's own protocol tells them apart.
+/// Copies one way. A broken connection ends the stream like a closed one; the peer's own protocol
+/// tells them apart.
 async fn pump(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
     let mut from = tokio::io::BufReader::with_capacity(RELAY_BUFFER_BYTES, from);
     let _ = tokio::io::copy_buf(&mut from, &mut to).await;

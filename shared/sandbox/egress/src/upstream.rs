@@ -53,8 +53,8 @@ impl Upstream {
     }
 }
 
-/// Whether the proxy's URL has a form that can be used. A second `@` would leave part of the password in what is taken
-/// for the proxy's address.
+/// Whether the proxy's URL has a form that can be used. A second `@` would leave part of the
+/// password in what is taken for the proxy's address.
 fn is_plain_http(proxy: &str) -> bool {
     let plain = |uri: Uri| uri.host().is_some() && matches!(uri.scheme_str(), None | Some("http"));
     proxy.matches('@').count() <= 1 && proxy.parse().is_ok_and(plain)

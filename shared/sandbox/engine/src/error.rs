@@ -59,7 +59,8 @@ pub enum EngineError {
 }
 
 impl EngineError {
-    /// Names the operation that failed. For `map_err`. An engine that does not answer is told from one that says no.
+    /// Names the operation that failed. For `map_err`. An engine that does not answer is told from
+    /// one that says no.
     pub(crate) fn during(action: &'static str) -> impl Fn(bollard::errors::Error) -> Self {
         move |error| match error {
             bollard::errors::Error::DockerResponseServerError { message: cause, .. } => {

@@ -9,7 +9,8 @@ const LINES: usize = 15;
 pub(crate) struct Tail(VecDeque<String>);
 
 impl Tail {
-    /// Keeps a line. Also logs the line. Tools quote the addresses of mirrors and proxies, passwords included.
+    /// Keeps a line. Also logs the line. Tools quote the addresses of mirrors and proxies,
+    /// passwords included.
     pub fn push(&mut self, line: &str) {
         let words = line.split(' ').map(|word| {
             if word.contains("://") && word.contains('@') {

@@ -23,9 +23,11 @@ pub struct DaemonOptions {
     pub disk_limit: Option<u64>,
     /// `--memory-limit`, in bytes. The engine enforces it, and the daemon names it in notices.
     pub memory_limit: Option<u64>,
-    /// `--process-limit`. The daemon names it in notices, and watches it where the engine does not enforce it.
+    /// `--process-limit`. The daemon names it in notices, and watches it where the engine does not
+    /// enforce it.
     pub process_limit: Option<u64>,
-    /// `--guest true`: the container is someone else's. Commands use its network, and outlive the connection.
+    /// `--guest true`: the container is someone else's. Commands use its network, and outlive the
+    /// connection.
     pub guest: bool,
 }
 
@@ -96,7 +98,8 @@ impl DaemonOptions {
     }
 }
 
-/// The first message to a daemon that listens. It returns once the daemon has taken the secret and tested its network.
+/// The first message to a daemon that listens. It returns once the daemon has taken the secret and
+/// tested its network.
 pub async fn present_secret(
     stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
     secret: &str,

@@ -1,7 +1,7 @@
 //! What a worker and its sandbox say to each other.
 //!
-//! One byte stream carries many [`Channel`]s. Each call opens its own channel with a [`Request`], and
-//! dropping the channel abandons the call.
+//! One byte stream carries many [`Channel`]s. Each call opens its own channel with a [`Request`],
+//! and dropping the channel abandons the call.
 //!
 //! Invariant: nothing is read without a bound, because the other end may be an app's code.
 

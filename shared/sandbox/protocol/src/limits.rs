@@ -19,7 +19,8 @@ pub const VIEW_BYTES: usize = 30_000;
 pub const NOTICES: usize = 32;
 /// A file that can be edited.
 pub const EDIT_FILE_BYTES: usize = 16 * MIB;
-/// Files are stored in pieces of this size, so that a database that changes a page stores one piece.
+/// Files are stored in pieces of this size, so that a database that changes a page stores one
+/// piece.
 pub const CHUNK_BYTES: usize = 128 * KIB;
 /// One file in a snapshot.
 pub const SNAPSHOT_FILE_BYTES: u64 = 512 * MIB as u64;

@@ -9,7 +9,8 @@ use triyoke_snapshot::Entry;
 
 pub const VERSION: u32 = 1;
 
-/// Opens a channel from the daemon, for a connection to its proxy. Other channels open with their port.
+/// Opens a channel from the daemon, for a connection to its proxy. Other channels open with their
+/// port.
 pub const PROXY_TUNNEL: u16 = 0;
 
 /// The error is a sentence for the model.
@@ -62,10 +63,11 @@ pub enum Request {
         new: String,
         replace_all: bool,
     },
-    /// Many [`SnapshotPart`]s. Unless `received` numbers the last snapshot, its changes are sent again.
+    /// Many [`SnapshotPart`]s. Unless `received` numbers the last snapshot, its changes are sent
+    /// again.
     Snapshot { received: u64 },
-    /// After `entries` pairs of path and [`Entry`]: a count, as `usize`, and that many hashes. Then, once
-    /// the worker has sent each of those blobs, `()`.
+    /// After `entries` pairs of path and [`Entry`]: a count, as `usize`, and that many hashes.
+    /// Then, once the worker has sent each of those blobs, `()`.
     Restore { entries: usize },
     /// `()`.
     Mark,
@@ -84,7 +86,8 @@ pub struct Script {
 /// What a command did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
-    /// Standard output and error as they came. Over the cap, the middle gives way to a count of its bytes.
+    /// Standard output and error as they came. Over the cap, the middle gives way to a count of its
+    /// bytes.
     pub text: String,
     pub exit: Exit,
     /// Sentences for the model: exhausted limits, and background jobs that began or ended.

@@ -19,7 +19,8 @@ use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt, TokioAsyncReadCompat
 
 use crate::limits::OPEN_CHANNELS;
 
-/// Yamux ends a connection that passes `MAX_CHANNELS`, so each side waits at `OPEN_CHANNELS`, well below that.
+/// Yamux ends a connection that passes `MAX_CHANNELS`, so each side waits at `OPEN_CHANNELS`, well
+/// below that.
 const MAX_CHANNELS: usize = 768;
 const SPARE_WINDOW: usize = 16 << 20;
 const BUFFER_BYTES: usize = 32 << 10;
@@ -39,8 +40,8 @@ pub struct Mux {
 }
 
 impl Mux {
-    /// The future moves all data, hands each channel that the other side opens to `accept`, and ends,
-    /// with the reason, when the stream does. Dropping it ends every channel.
+    /// The future moves all data, hands each channel that the other side opens to `accept`, and
+    /// ends, with the reason, when the stream does. Dropping it ends every channel.
     pub fn new<S: AsyncRead + AsyncWrite + Unpin>(
         stream: S,
         side: Side,

@@ -21,7 +21,8 @@ pub struct Replayed {
     pub report: String,
 }
 
-/// Whether `steps` assert anything, and in the browser if that is needed. A command asserts by its exit code.
+/// Whether `steps` assert anything, and in the browser if that is needed. A command asserts by its
+/// exit code.
 pub fn is_conclusive(steps: &[CheckStep], needs_browser: bool) -> bool {
     steps.iter().any(|step| match step {
         CheckStep::Browser(actions) => validate_check(&json!(actions)) == Ok(true),
@@ -30,7 +31,8 @@ pub fn is_conclusive(steps: &[CheckStep], needs_browser: bool) -> bool {
     })
 }
 
-/// Steps that only look, or that assert an absence, are green on an empty app whether or not the feature works.
+/// Steps that only look, or that assert an absence, are green on an empty app whether or not the
+/// feature works.
 pub fn is_whole_flow(steps: &[CheckStep]) -> bool {
     matches!(steps.first(), Some(CheckStep::Browser(first)) if opens_and_operates(&json!(first)))
         && !steps.iter().any(

@@ -1,7 +1,7 @@
 //! Moves what package managers have downloaded from one sandbox to another.
 //!
-//! Only their download caches travel, never what was installed, so every sandbox still runs the app's own set-up.
-//! All of it is an optimisation: an image without `tar` downloads again.
+//! Only their download caches travel, never what was installed, so every sandbox still runs the
+//! app's own set-up. All of it is an optimisation: an image without `tar` downloads again.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
@@ -24,13 +24,15 @@ pub struct Downloads {
 }
 
 impl Workspace {
-    /// Whether the sandbox has used the network since this was last asked. It costs no call to the sandbox.
+    /// Whether the sandbox has used the network since this was last asked. It costs no call to the
+    /// sandbox.
     pub fn may_have_downloaded(&self) -> bool {
         let activity = self.proxy.activity();
         self.seen_activity.swap(activity, Ordering::Relaxed) != activity
     }
 
-    /// The new downloads, if there are any and they fit in `room` bytes, and the sandbox's notices for the agent.
+    /// The new downloads, if there are any and they fit in `room` bytes, and the sandbox's notices
+    /// for the agent.
     pub async fn pack_downloads(&self, room: u64) -> Result<(Option<Downloads>, Vec<String>)> {
         let script = format!(
             "exec 2>/dev/null; known={KNOWN} archive={ARCHIVE} room={room}\n{LIST}\n{PACK}"

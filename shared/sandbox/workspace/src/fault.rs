@@ -55,7 +55,8 @@ impl Workspace {
                 continue;
             };
             if !self.proxy.is_missing(host, *port).await {
-                // One outage settles it, and further lookups may each wait for a resolver that is down.
+                // One outage settles it, and further lookups may each wait for a resolver that is
+                // down.
                 break;
             }
             missing_hosts.push(host.as_str());
@@ -65,7 +66,8 @@ impl Workspace {
 }
 
 impl FailedCommand<'_> {
-    /// Blames the app only if every host that it was allowed to use answered soundly, or does not exist.
+    /// Blames the app only if every host that it was allowed to use answered soundly, or does not
+    /// exist.
     fn blame(self, incidents: &[Incident], missing_hosts: &[&str]) -> Result<Fault> {
         let mut lines = vec![self.what.to_owned(), self.short_log()];
         let mut refusals = Vec::new();
@@ -120,7 +122,8 @@ impl FailedCommand<'_> {
 mod tests {
     use super::*;
 
-    /// The report of a failed set-up that could not reach `hosts`, of which `typo.test` does not exist.
+    /// The report of a failed set-up that could not reach `hosts`, of which `typo.test` does not
+    /// exist.
     fn blame(log: &str, hosts: &[&str]) -> Result<String, String> {
         let unreachable = |host: &&str| Incident::Unreachable {
             host: (*host).into(),

@@ -53,7 +53,8 @@ impl Workspace {
         self.install(&format!("Set-up `{command}`"), command).await
     }
 
-    /// Runs a command that downloads packages. `name` is the subject of the sentence that says that it failed.
+    /// Runs a command that downloads packages. `name` is the subject of the sentence that says that
+    /// it failed.
     pub async fn install(&self, name: &str, command: &str) -> Result<Result<(), Fault>> {
         let output = self
             .run_afresh(&format!("export PIP_LOG={PIP_LOG}; {command}"))
@@ -77,7 +78,8 @@ impl Workspace {
         .map(Err)
     }
 
-    /// Sets the app up, runs `tests` and starts it. `needs_page` makes an app with nothing to start a fault.
+    /// Sets the app up, runs `tests` and starts it. `needs_page` makes an app with nothing to start
+    /// a fault.
     pub async fn launch(
         &self,
         launch: &Launch,
@@ -134,7 +136,8 @@ impl Workspace {
         .map(Err)
     }
 
-    /// Forgets the proxy's earlier incidents, so that a failure is put down only to those of this command.
+    /// Forgets the proxy's earlier incidents, so that a failure is put down only to those of this
+    /// command.
     async fn run_afresh(&self, command: &str) -> Result<Output> {
         self.proxy.take_incidents();
         Ok(self

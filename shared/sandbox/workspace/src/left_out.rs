@@ -9,7 +9,8 @@ const LISTING_BYTES: usize = 256 << 10;
 const PATHS_NAMED: usize = 8;
 
 impl Workspace {
-    /// A sentence that names the secrets and dependencies which the last [`Self::pack`] left out, if there are any.
+    /// A sentence that names the secrets and dependencies which the last [`Self::pack`] left out,
+    /// if there are any.
     pub async fn left_out(&self) -> Result<Option<String>> {
         let command = Command::new(format!("exec 2>/dev/null\n{LIST}")).output_cap(LISTING_BYTES);
         let listing = self.sandbox.run(command).await?.text;

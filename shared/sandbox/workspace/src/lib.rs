@@ -1,7 +1,8 @@
-//! An app inside a sandbox: its repository, its running processes, and the checks that are replayed on it.
+//! An app inside a sandbox: its repository, its running processes, and the checks that are replayed
+//! on it.
 //!
-//! Invariant: a fault of the app is a value that becomes a verdict, and broken infrastructure is an error that never
-//! does.
+//! Invariant: a fault of the app is a value that becomes a verdict, and broken infrastructure is an
+//! error that never does.
 
 mod checks;
 mod downloads;

@@ -1,4 +1,5 @@
-//! Reads a registry's passing errors from what package managers print, since the proxy cannot see inside HTTPS.
+//! Reads a registry's passing errors from what package managers print, since the proxy cannot see
+//! inside HTTPS.
 
 /// The answers that say nothing about the request. Each stands in for `STATUS` in a sign.
 const PASSING_STATUSES: [&str; 12] = [
@@ -27,7 +28,8 @@ const SIGNS: &[&[&str]] = &[
     &["failed to get successful HTTP response", "got STATUS"],
 ];
 
-/// What any HTTP client prints. In a set-up that is a download, whereas a test may be calling its own app.
+/// What any HTTP client prints. In a set-up that is a download, whereas a test may be calling its
+/// own app.
 const SETUP_SIGNS: &[&[&str]] = &[
     &["code ESTATUS"],
     &["code ECONNRESET"],
@@ -61,7 +63,8 @@ pub(crate) fn trouble(
     is_explained: impl Fn(&str) -> bool,
 ) -> Option<&str> {
     let signs = || SIGNS.iter().chain(SETUP_SIGNS.iter().filter(|_| in_setup));
-    // A request that was tried again may have got through. When it did not, pip only says that it found nothing.
+    // A request that was tried again may have got through. When it did not, pip only says that it
+    // found nothing.
     let found_nothing = log.contains("No matching distribution found");
     let last = log.lines().rfind(|line| !line.trim().is_empty());
     let was_overcome = |line: &str| is_warning(line) && !found_nothing && last != Some(line);

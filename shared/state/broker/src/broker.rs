@@ -14,7 +14,8 @@ use crate::{
 pub struct Broker(Arc<dyn Transport>);
 
 impl Broker {
-    /// Queues in this process's memory. Nothing outside can listen, so events go nowhere and replies are unroutable.
+    /// Queues in this process's memory. Nothing outside can listen, so events go nowhere and
+    /// replies are unroutable.
     pub fn local() -> Self {
         Self(Arc::new(Local::default()))
     }
@@ -34,9 +35,11 @@ impl Broker {
         self.0.send(Destination::Queue(queue), message).await
     }
 
-    /// Sends to a queue of the sender's, or fails with [`BrokerError::Unroutable`] if there is none.
+    /// Sends to a queue of the sender's, or fails with [`BrokerError::Unroutable`] if there is
+    /// none.
     pub async fn reply(&self, reply_to: &str, message: Message) -> Result<()> {
-        // Otherwise a sender could have Triyoke write, under Triyoke's account, to queues that it may not write to.
+        // Otherwise a sender could have Triyoke write, under Triyoke's account, to queues that it
+        // may not write to.
         if Queue::named(reply_to).is_some() {
             return Err(BrokerError::Refused(format!(
                 "reply_to names {reply_to:?}, one of Triyoke's own queues"
@@ -86,7 +89,8 @@ impl Broker {
         Ok(requeued)
     }
 
-    /// Whether a message could be published now. It reconnects if need be, but does not wait through an outage.
+    /// Whether a message could be published now. It reconnects if need be, but does not wait
+    /// through an outage.
     pub async fn is_ready(&self) -> bool {
         self.0.is_ready().await
     }
@@ -96,8 +100,8 @@ impl Broker {
         self.0.waiting(queue).await
     }
 
-    /// Returns dead letters to their queue. RabbitMQ does not confirm that, so this waits a little for the next listing
-    /// to be whole.
+    /// Returns dead letters to their queue. RabbitMQ does not confirm that, so this waits a little
+    /// for the next listing to be whole.
     async fn give_back(&self, receipts: Vec<Box<dyn Receipt>>) -> Result<()> {
         let count = receipts.len();
         for receipt in receipts {

@@ -34,7 +34,8 @@ impl Consumer {
         }
     }
 
-    /// Leaves all messages to other consumers until `next` is called again. Deliveries in hand can still be settled.
+    /// Leaves all messages to other consumers until `next` is called again. Deliveries in hand can
+    /// still be settled.
     pub async fn pause(&mut self) {
         self.subscription.pause().await;
     }

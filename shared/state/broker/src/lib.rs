@@ -1,7 +1,8 @@
 //! Queues and events, on RabbitMQ or within one process.
 //!
-//! Invariant: a message whose publishing succeeded stays in its queue until a consumer acknowledges it or moves it
-//! to the dead letters. It may be delivered more than once, so every consumer must tolerate duplicates.
+//! Invariant: a message whose publishing succeeded stays in its queue until a consumer acknowledges
+//! it or moves it to the dead letters. It may be delivered more than once, so every consumer must
+//! tolerate duplicates.
 
 mod amqp;
 mod broker;

@@ -13,8 +13,8 @@ pub struct BrokerSettings {
     pub amqp_url: Option<SecretString>,
     /// PEM certificates to trust, besides the system's.
     pub ca_file: Option<PathBuf>,
-    /// The AMQP heartbeat timeout, by which both ends notice a dead connection. A consumer that has been idle
-    /// this long subscribes afresh.
+    /// The AMQP heartbeat timeout, by which both ends notice a dead connection. A consumer that has
+    /// been idle this long subscribes afresh.
     #[serde(with = "humantime_serde")]
     pub heartbeat: Duration,
     /// How long RabbitMQ may take to answer before the connection is replaced.

@@ -21,7 +21,8 @@ pub(crate) struct Destination<'a> {
 }
 
 impl Courier {
-    /// Where the job's app goes, if it asks for a delivery. Checked at submission, and again before the push.
+    /// Where the job's app goes, if it asks for a delivery. Checked at submission, and again before
+    /// the push.
     pub(crate) fn destination<'a>(
         &self,
         job: &'a Job,
@@ -62,7 +63,8 @@ impl Courier {
 
     /// Pushes the app, and opens its pull request if one is wanted.
     ///
-    /// Safe to repeat: the push changes nothing a second time, and an earlier pull request is found.
+    /// Safe to repeat: the push changes nothing a second time, and an earlier pull request is
+    /// found.
     pub(crate) async fn push_app(
         &self,
         Announcement { run, .. }: &Announcement,

@@ -14,7 +14,8 @@ use crate::{
     retry::{Next, next},
 };
 
-/// How soon retries, and announcements that another process left, are noticed. This process's own are noticed at once.
+/// How soon retries, and announcements that another process left, are noticed. This process's own
+/// are noticed at once.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Under load, this lets a run's announcements gather, so that one claim sends several.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
@@ -22,13 +23,15 @@ const AFTER_ERROR: Duration = Duration::from_secs(3);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 impl Courier {
-    /// Sends events, replies, webhooks and deliveries until `shutdown`. No channel waits for another.
+    /// Sends events, replies, webhooks and deliveries until `shutdown`. No channel waits for
+    /// another.
     pub async fn deliver(&self, shutdown: CancellationToken) {
         futures::future::join_all(Channel::ALL.map(|channel| self.serve(channel, &shutdown))).await;
     }
 
-    /// Returns once all that the run has to send has been tried, for a process that is about to exit. It works with
-    /// or without [`Self::deliver`]. What fails is in the run's events, and is retried by the next courier to run.
+    /// Returns once all that the run has to send has been tried, for a process that is about to
+    /// exit. It works with or without [`Self::deliver`]. What fails is in the run's events, and is
+    /// retried by the next courier to run.
     pub async fn flush(&self, id: &RunId) -> Result<()> {
         let mut tried = Vec::new();
         while let Some(channel) = self

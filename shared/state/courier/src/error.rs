@@ -61,7 +61,8 @@ impl From<GitError> for SendError {
     }
 }
 
-/// The job passed these checks when it was taken, so this courier's settings differ. Another's may not.
+/// The job passed these checks when it was taken, so this courier's settings differ. Another's may
+/// not.
 impl From<JobError> for SendError {
     fn from(error: JobError) -> Self {
         Self::Transient(error.0)

@@ -1,4 +1,5 @@
-//! The one format that leaves Triyoke: a CloudEvent 1.0 in structured JSON. Within a version, fields are only added.
+//! The one format that leaves Triyoke: a CloudEvent 1.0 in structured JSON. Within a version,
+//! fields are only added.
 
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -69,7 +69,8 @@ impl GitHub {
         })
     }
 
-    /// Returns the pull request's URL. One that is already open for the branch gets the new verdict.
+    /// Returns the pull request's URL. One that is already open for the branch gets the new
+    /// verdict.
     pub async fn open_pull_request(
         &self,
         client: &Client,
@@ -174,7 +175,8 @@ impl GitHub {
             max_answer_bytes: MAX_ANSWER_BYTES,
         };
         let (status, answer) = client.send(call).await?;
-        // The process does not know a token that was replaced after it started, so it cannot mask that one.
+        // The process does not know a token that was replaced after it started, so it cannot mask
+        // that one.
         let mask = Mask::new([self.token.expose_secret().to_owned()]);
         Ok((
             status,
@@ -204,7 +206,8 @@ fn read((status, bytes): Answer) -> Result<Value, SendError> {
         .chain(details)
         .collect();
     let said = said.join(" ");
-    // The operator can renew a token or widen its permissions. One that may not see the repository is told 404.
+    // The operator can renew a token or widen its permissions. One that may not see the repository
+    // is told 404.
     let is_denied = matches!(
         status,
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND

@@ -15,7 +15,8 @@ use crate::{Courier, dispatch::grace, event::CloudEvent};
 
 const JOBS_AT_ONCE: usize = 16;
 const STORE_RETRY: Duration = Duration::from_secs(1);
-/// A job that cannot be stored goes back to its queue after this long, well before RabbitMQ would take it back.
+/// A job that cannot be stored goes back to its queue after this long, well before RabbitMQ would
+/// take it back.
 const HOLD_FOR: Duration = Duration::from_secs(45);
 
 impl Courier {

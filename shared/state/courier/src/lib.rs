@@ -1,7 +1,8 @@
-//! Takes jobs in from RabbitMQ, and carries runs' news and apps out: events, replies, webhooks, pushes.
+//! Takes jobs in from RabbitMQ, and carries runs' news and apps out: events, replies, webhooks,
+//! pushes.
 //!
-//! Invariant: a job is acknowledged only once it is stored or among the dead letters, and an announcement
-//! leaves its outbox only once it has arrived or its failure is in the run's events.
+//! Invariant: a job is acknowledged only once it is stored or among the dead letters, and an
+//! announcement leaves its outbox only once it has arrived or its failure is in the run's events.
 //! Any number of couriers may run at once.
 
 mod delivery;
@@ -27,7 +28,8 @@ use url::Url;
 
 use crate::webhook::Receivers;
 
-/// A submission waits no longer for a name server. The address is checked again whenever it is used.
+/// A submission waits no longer for a name server. The address is checked again whenever it is
+/// used.
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Takes queued jobs in, and sends what runs announce. Cheap to clone.
@@ -50,7 +52,8 @@ impl Courier {
     ) -> Result<Self, SettingsError> {
         settings.check()?;
         let client = Client::new(policy.clone(), settings.timeout);
-        // Otherwise any tenant could leave its name out, and have the default tenant's logins and no limits.
+        // Otherwise any tenant could leave its name out, and have the default tenant's logins and
+        // no limits.
         let has_tenants = (runs
             .policy()
             .tenants
@@ -72,7 +75,8 @@ impl Courier {
         })
     }
 
-    /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the job.
+    /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the
+    /// job.
     pub async fn check(&self, job: &Job, tenant: &str) -> Result<(), JobError> {
         if job.webhook.is_none() && job.deliver.is_none() {
             return Ok(());

@@ -22,7 +22,8 @@ pub(crate) enum Next {
 
 /// Decides what follows an attempt.
 ///
-/// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get `retry_for`.
+/// Events and replies wait for RabbitMQ without end, and try it often. Other people's servers get
+/// `retry_for`.
 pub(crate) fn next(
     channel: Channel,
     outcome: Result<Option<SendOutcome>, SendError>,

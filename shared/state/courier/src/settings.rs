@@ -16,10 +16,11 @@ const MIN_KEY_BYTES: usize = 24;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CourierSettings {
-    /// Refuses jobs on the queue that have no `user_id` even while the settings name no tenant. They would belong to
-    /// the tenant `default`.
+    /// Refuses jobs on the queue that have no `user_id` even while the settings name no tenant.
+    /// They would belong to the tenant `default`.
     pub require_user_id: bool,
-    /// What each tenant's jobs may send out. A tenant that is not here can have no `webhook` and no `deliver`.
+    /// What each tenant's jobs may send out. A tenant that is not here can have no `webhook` and no
+    /// `deliver`.
     pub tenants: BTreeMap<String, TenantSettings>,
     /// Jobs may choose only branches that start with this, so that none can push to `main`.
     pub branch_prefix: String,
@@ -41,7 +42,8 @@ pub struct CourierSettings {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TenantSettings {
-    /// `whsec_` and at least 24 bytes in base64. To rotate it, give the old and the new with a space between.
+    /// `whsec_` and at least 24 bytes in base64. To rotate it, give the old and the new with a
+    /// space between.
     pub webhook_secret: Option<SecretString>,
     /// The repositories that jobs may push to: a URL, or one that ends in `/*` for all below it.
     pub remotes: Vec<String>,

@@ -1,7 +1,7 @@
 //! A run's verdict as the text of a pull request.
 //!
-//! All that a user, a model or an app wrote stands in a code span on one line, where GitHub makes no mention,
-//! link, image or markup of it, and closes no issue.
+//! All that a user, a model or an app wrote stands in a code span on one line, where GitHub makes
+//! no mention, link, image or markup of it, and closes no issue.
 
 use triyoke_domain::{
     Evidence, Progress, Verdict, VerdictMarkdown, markdown_section,

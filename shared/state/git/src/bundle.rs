@@ -1,10 +1,11 @@
 //! Git's bundle format: a header of lines, an empty line, and a pack.
 //!
-//! Writing the header here needs no ref in the repository that is bundled. Reading it here lets the pack be
-//! checked, which `git fetch` does for a bundle only since git 2.46.
+//! Writing the header here needs no ref in the repository that is bundled. Reading it here lets the
+//! pack be checked, which `git fetch` does for a bundle only since git 2.46.
 //!
-//! The format cannot say that a history is shallow, so each commit whose parents are left out is named by a ref
-//! under `refs/shallow/`. Whoever reads the bundle lists those in the repository's `shallow` file first.
+//! The format cannot say that a history is shallow, so each commit whose parents are left out is
+//! named by a ref under `refs/shallow/`. Whoever reads the bundle lists those in the repository's
+//! `shallow` file first.
 
 use std::path::Path;
 
@@ -19,7 +20,8 @@ pub const BUNDLE_REF: &str = "refs/heads/triyoke";
 pub(crate) const LINKED_REF: &str = "refs/triyoke/linked";
 
 const SHALLOW_REFS: &str = "refs/shallow/";
-/// Strict, but for flaws in dates, names and modes that old histories have and that harm no checkout.
+/// Strict, but for flaws in dates, names and modes that old histories have and that harm no
+/// checkout.
 const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ignore,badFilemode=ignore,\
     badName=ignore,badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,\
     missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore";
@@ -86,7 +88,8 @@ pub(crate) async fn write_without_history(
     ))
 }
 
-/// Adds the bundle's objects to the repository, if they are sound and all that they refer to is there.
+/// Adds the bundle's objects to the repository, if they are sound and all that they refer to is
+/// there.
 pub(crate) async fn unpack(place: Place<'_>, bundle: &[u8]) -> Result<(), GitError> {
     let (header, pack) = split(bundle)
         .ok_or_else(|| GitError::Refused("the stored commit is not a git bundle".into()))?;
@@ -151,7 +154,8 @@ async fn shallow_refs(place: Place<'_>, commit: &str) -> Result<Vec<String>, Git
         .collect())
 }
 
-/// Lists `commits` as shallow. Those that are already there keep their parents, so no bundle can cut a history short.
+/// Lists `commits` as shallow. Those that are already there keep their parents, so no bundle can
+/// cut a history short.
 async fn mark_shallow(place: Place<'_>, commits: &str) -> Result<(), GitError> {
     if commits.is_empty() {
         return Ok(());

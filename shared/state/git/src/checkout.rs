@@ -17,10 +17,12 @@ const MAX_LISTING_BYTES: usize = 64 << 20;
 const DELIVERED: &str = "refs/triyoke/delivered";
 
 impl Repository {
-    /// Makes `dir`, which must be empty or absent, a repository with `commit` and its history on `branch`.
+    /// Makes `dir`, which must be empty or absent, a repository with `commit` and its history on
+    /// `branch`.
     ///
-    /// Afterwards [`NOTES_FOLDER`] is a real, ignored folder. Whatever the commit has under that name stays in
-    /// the history and out of the working tree, so it cannot redirect writes to the folder.
+    /// Afterwards [`NOTES_FOLDER`] is a real, ignored folder. Whatever the commit has under that
+    /// name stays in the history and out of the working tree, so it cannot redirect writes to the
+    /// folder.
     pub async fn check_out(&self, commit: &str, dir: &Path, branch: &str) -> Result<(), GitError> {
         let hidden = self.survey(commit, branch).await?;
         fs::create_dir_all(dir).await?;
@@ -66,8 +68,8 @@ impl Repository {
             .map(drop)
     }
 
-    /// Moves a folder that [`Self::check_out`] made to `commit`, unless the user has changed or committed
-    /// something there. Their untracked and ignored files are never overwritten.
+    /// Moves a folder that [`Self::check_out`] made to `commit`, unless the user has changed or
+    /// committed something there. Their untracked and ignored files are never overwritten.
     pub async fn update(&self, commit: &str, dir: &Path, branch: &str) -> Result<(), GitError> {
         let hidden = self.survey(commit, branch).await?;
         let place = Place::Ours(dir);
@@ -119,7 +121,8 @@ impl Repository {
         checked.map(drop).map_err(|error| error.explain(advice))
     }
 
-    /// Checks the commit's size, and returns its top-level names that some file system takes for the notes folder.
+    /// Checks the commit's size, and returns its top-level names that some file system takes for
+    /// the notes folder.
     async fn survey(&self, commit: &str, branch: &str) -> Result<Vec<String>, GitError> {
         let listing = self
             .place()
@@ -190,7 +193,8 @@ impl Repository {
             .config("user.email", "triyoke@localhost")
             .bytes()
             .await;
-        // Renaming a folder fails if anything has taken its name, however the file system spells it.
+        // Renaming a folder fails if anything has taken its name, however the file system spells
+        // it.
         let taken = |error| {
             GitError::Refused(format!(
                 "cannot make the folder {}: {error}",

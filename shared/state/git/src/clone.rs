@@ -34,7 +34,8 @@ impl Remotes {
             return Err(missing());
         }
         let repository = Repository::empty()?;
-        // A server resolves names and whole ids, so a short id has to be looked for among everything.
+        // A server resolves names and whole ids, so a short id has to be looked for among
+        // everything.
         let short_id =
             (4..40).contains(&wanted.len()) && wanted.bytes().all(|byte| byte.is_ascii_hexdigit());
         let (refspecs, name): (&[&str], _) = if short_id {

@@ -28,17 +28,19 @@ const ALWAYS: [(&str, &str); 5] = [
     ("protocol.allow", "never"),
 ];
 
-/// Git's full path. With a bare name, a command that has its own environment is started by a fork, whose cost grows
-/// with our memory.
+/// Git's full path. With a bare name, a command that has its own environment is started by a fork,
+/// whose cost grows with our memory.
 static PROGRAM: LazyLock<PathBuf> =
     LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
 
 /// Where a command runs, which decides what configuration it obeys.
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
-    /// A repository that we made. None of this machine's git configuration is read, nor its `.netrc`.
+    /// A repository that we made. None of this machine's git configuration is read, nor its
+    /// `.netrc`.
     Ours(&'a Path),
-    /// A user's repository, only ever read. Their ignore rules and trust are in their configuration.
+    /// A user's repository, only ever read. Their ignore rules and trust are in their
+    /// configuration.
     Users(&'a Path),
 }
 
@@ -101,7 +103,8 @@ impl Place<'_> {
 }
 
 impl<'a> Git<'a> {
-    /// Sets a configuration value. It is passed in the environment, which other users cannot read as they can arguments.
+    /// Sets a configuration value. It is passed in the environment, which other users cannot read
+    /// as they can arguments.
     pub fn config(mut self, key: &str, value: &str) -> Self {
         self.config.push((key.into(), value.into()));
         self

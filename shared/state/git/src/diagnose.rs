@@ -6,8 +6,8 @@ use crate::GitError;
 
 /// How GitHub rejects a push during an incident of its own.
 const GITHUB_INCIDENT: [&str; 3] = ["(failure)", "commit_refs", "Internal Server Error"];
-/// Git's words for a login that is missing, has expired or lacks a permission. The last are GitHub's, for a push that
-/// changes a workflow.
+/// Git's words for a login that is missing, has expired or lacks a permission. The last are
+/// GitHub's, for a push that changes a workflow.
 const NO_ACCESS: [&str; 7] = [
     "could not read Username",
     "Authentication failed",
@@ -69,8 +69,8 @@ const LASTING: [(&[&str], &str, Kind); 8] = [
 
 type Kind = fn(String) -> GitError;
 
-/// The error for a failed command. Git has one exit status for every failure, so only its words tell a lasting one
-/// from an outage.
+/// The error for a failed command. Git has one exit status for every failure, so only its words
+/// tell a lasting one from an outage.
 pub(crate) fn diagnose(url: &Url, message: &str) -> GitError {
     let words = message.replace(url.as_str(), "");
     let shows = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));

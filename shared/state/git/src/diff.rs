@@ -31,7 +31,8 @@ pub enum Change {
 }
 
 impl Repository {
-    /// Every changed file, with at most `cap` bytes of patches in all. With no `from`, every file is new.
+    /// Every changed file, with at most `cap` bytes of patches in all. With no `from`, every file
+    /// is new.
     pub async fn diff(
         &self,
         from: Option<&str>,
@@ -67,7 +68,8 @@ impl Repository {
     }
 }
 
-/// The listing holds a status and a path for each file, and then a count for each. Patches come in the same order.
+/// The listing holds a status and a path for each file, and then a count for each. Patches come in
+/// the same order.
 fn combine(listing: &str, patches: &str, cut: bool) -> Vec<FileDiff> {
     let fields: Vec<&str> = listing.split_terminator('\0').collect();
     let (statuses, counts) = fields.split_at(fields.len() / 3 * 2);

@@ -12,7 +12,8 @@ pub enum GitError {
     /// The input or a setting is at fault, and trying again will not help.
     #[error("{0}")]
     Refused(String),
-    /// The remote does not let the login in. That lasts until someone renews the token or widens its permissions.
+    /// The remote does not let the login in. That lasts until someone renews the token or widens
+    /// its permissions.
     #[error("{0}")]
     Denied(String),
     /// The network or the remote is at fault for now.

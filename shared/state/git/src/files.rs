@@ -6,8 +6,8 @@ use bytes::Bytes;
 
 use crate::{BUNDLE_REF, GitError, Repository, bundle};
 
-/// The id and the bundle of a commit with no history. The same files always give the same id, since its author, date
-/// and message are fixed. Scripts that start with `#!` are executable.
+/// The id and the bundle of a commit with no history. The same files always give the same id, since
+/// its author, date and message are fixed. Scripts that start with `#!` are executable.
 pub async fn bundle_files(files: &BTreeMap<String, Bytes>) -> Result<(String, Bytes), GitError> {
     let (repository, commit) = Repository::of_files(files).await?;
     let bundle = bundle::write(repository.place(), &commit, &[BUNDLE_REF], None).await?;

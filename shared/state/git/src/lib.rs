@@ -1,7 +1,8 @@
 //! All git that runs outside a sandbox, by way of the `git` program.
 //!
-//! Invariant: a bundle or a remote supplies objects and nothing else. They are checked on the way in, no hook or
-//! configuration of theirs is obeyed, and every command is bounded in time and output.
+//! Invariant: a bundle or a remote supplies objects and nothing else. They are checked on the way
+//! in, no hook or configuration of theirs is obeyed, and every command is bounded in time and
+//! output.
 
 mod bundle;
 mod checkout;

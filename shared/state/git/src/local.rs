@@ -14,7 +14,8 @@ use crate::{
 #[derive(Debug)]
 pub struct LocalRepo {
     pub commit: String,
-    /// The commit with all of its history that the repository has, its submodules and its Git LFS files.
+    /// The commit with all of its history that the repository has, its submodules and its Git LFS
+    /// files.
     pub bundle: Bytes,
     /// Whether the working tree has changes or new files, which the bundle lacks.
     pub dirty: bool,
@@ -76,7 +77,8 @@ async fn inspect(path: &Path) -> Result<bool, GitError> {
         .await
         .map_err(|error| error.explain(not_a_repository))?;
     let problem = match answers.lines().collect::<Vec<_>>()[..] {
-        // Taking the enclosing repository would show the model files that the user never pointed at.
+        // Taking the enclosing repository would show the model files that the user never pointed
+        // at.
         ["true", _, up] => {
             format!(
                 "is a folder inside the repository {}; give that, and name the folder in the prompt",

@@ -33,7 +33,8 @@ const TRANSPORT: [(&str, &str); 6] = [
 pub(crate) const ALL_BRANCHES_AND_TAGS: [&str; 2] =
     ["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
 
-/// Git over HTTP and HTTPS. It connects only to addresses that the egress rules have passed. Cheap to clone.
+/// Git over HTTP and HTTPS. It connects only to addresses that the egress rules have passed. Cheap
+/// to clone.
 #[derive(Clone, Debug)]
 pub struct Remotes {
     settings: Arc<GitSettings>,
@@ -87,8 +88,9 @@ impl Remotes {
         })
     }
 
-    /// The same remotes with the credentials that `tenant` may use, in place of the default tenant's. The tokens are
-    /// read anew, so that one which has been replaced takes effect with no restart.
+    /// The same remotes with the credentials that `tenant` may use, in place of the default
+    /// tenant's. The tokens are read anew, so that one which has been replaced takes effect with no
+    /// restart.
     pub fn for_tenant(&self, tenant: &str) -> Self {
         Self {
             tenant: tenant.into(),
@@ -105,7 +107,8 @@ impl Remotes {
             .flat_map(|login| &login.tenants)
     }
 
-    /// Pushes `commit` to `branch`. Never forces, so no commit on the remote is lost. Safe to repeat.
+    /// Pushes `commit` to `branch`. Never forces, so no commit on the remote is lost. Safe to
+    /// repeat.
     pub async fn push(
         &self,
         repository: &Repository,
@@ -166,7 +169,8 @@ impl Remotes {
         }
     }
 
-    /// A client for requests that git does not make, under the same address rules, authorities and time limit.
+    /// A client for requests that git does not make, under the same address rules, authorities and
+    /// time limit.
     pub(crate) fn client(&self) -> Client {
         Client::new(self.policy.clone(), self.settings.timeout)
             .trusting(self.settings.ca_file.clone())
@@ -178,7 +182,8 @@ impl Remotes {
             .map(|login| format!("Basic {}", basic(login)))
     }
 
-    /// The login for the host of `url`. One that names the tenant outranks one that is merely given to it.
+    /// The login for the host of `url`. One that names the tenant outranks one that is merely given
+    /// to it.
     fn credential(&self, url: &Url) -> Option<&Credential> {
         let of_host = || {
             self.settings
@@ -190,7 +195,8 @@ impl Remotes {
         own.or_else(|| of_host().find(|login| is_given_to(&login.tenants, &self.tenant)))
     }
 
-    /// Fetches, and returns the address that answered. Git follows no redirect itself, since it would not check the new address.
+    /// Fetches, and returns the address that answered. Git follows no redirect itself, since it
+    /// would not check the new address.
     pub(crate) async fn fetch(
         &self,
         repository: &Repository,

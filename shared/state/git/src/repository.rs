@@ -24,14 +24,15 @@ const CONFIG: &str = "[core]\nbare = true\nfsync = none\n[pack]\nwriteReverseInd
 pub struct Repository(TempDir);
 
 impl Repository {
-    /// Makes a repository of `bundles`. Each bundle may need only those before it. The chains of several commits can be
-    /// given one after another.
+    /// Makes a repository of `bundles`. Each bundle may need only those before it. The chains of
+    /// several commits can be given one after another.
     pub async fn assemble(bundles: &[impl AsRef<[u8]> + Sync]) -> Result<Self, GitError> {
         let repository = Self::empty()?;
         for bundle in bundles {
             bundle::unpack(repository.place(), bundle.as_ref()).await?;
         }
-        // It comes with the repository that a run starts from. What it holds is checked where it is used.
+        // It comes with the repository that a run starts from. What it holds is checked where it is
+        // used.
         if let Some(tree) = bundles
             .first()
             .and_then(|first| bundle::linked_tree(first.as_ref()))
@@ -45,7 +46,8 @@ impl Repository {
         Ok(repository)
     }
 
-    /// One self-contained bundle. Besides the usual ref it names `HEAD`, so that `git clone` checks it out.
+    /// One self-contained bundle. Besides the usual ref it names `HEAD`, so that `git clone` checks
+    /// it out.
     pub async fn bundle(&self, commit: &str) -> Result<Bytes, GitError> {
         let tree = bundle::linked_tree_in(self.place()).await?;
         let linked = tree.as_deref().map(|tree| (tree, self.path()));
@@ -81,8 +83,8 @@ impl Repository {
         Place::Ours(self.path())
     }
 
-    /// Does `work`, which only reads, while it checks that `commits` are here. Ids come from sandboxes, so `work`
-    /// does not begin unless they have the form of one.
+    /// Does `work`, which only reads, while it checks that `commits` are here. Ids come from
+    /// sandboxes, so `work` does not begin unless they have the form of one.
     pub(crate) async fn with_commits<T>(
         &self,
         commits: &[&str],
@@ -101,7 +103,8 @@ impl Repository {
         checked.and(done)
     }
 
-    /// Fails unless the commit is here. Ids come from sandboxes, so each passes this before it becomes an argument.
+    /// Fails unless the commit is here. Ids come from sandboxes, so each passes this before it
+    /// becomes an argument.
     pub(crate) async fn require(&self, commit: &str) -> Result<(), GitError> {
         if self.place().resolve(commit).await?.as_deref() == Some(commit) {
             Ok(())

@@ -17,8 +17,8 @@ const PIN: &str = "http.curloptResolve";
 pub(crate) enum Route {
     /// Git connects by itself: to the URL's address, or to those that its name is pinned to.
     Direct { pin: Option<String> },
-    /// It costs a port, so it is only for a git that cannot pin, and for an upstream proxy, which git would give the
-    /// name in place of the checked address.
+    /// It costs a port, so it is only for a git that cannot pin, and for an upstream proxy, which
+    /// git would give the name in place of the checked address.
     Through(Gateway),
 }
 
@@ -37,8 +37,8 @@ impl Route {
         Ok(Self::Through(Gateway::open(policy).await?))
     }
 
-    /// Makes `git` take this route and no other. With redirects off, git also ignores a remote's word that its objects
-    /// are elsewhere.
+    /// Makes `git` take this route and no other. With redirects off, git also ignores a remote's
+    /// word that its objects are elsewhere.
     pub fn apply_to<'a>(&self, git: Git<'a>) -> Git<'a> {
         let git = git.config("http.followRedirects", "false");
         match self {
@@ -66,7 +66,8 @@ async fn can_pin() -> Result<bool, GitError> {
     Ok(known.lines().any(|key| key == PIN))
 }
 
-/// The setting that pins `name` to `addresses`. `addresses` is never empty, and all have the URL's port.
+/// The setting that pins `name` to `addresses`. `addresses` is never empty, and all have the URL's
+/// port.
 fn pin(name: &str, addresses: &[SocketAddr]) -> String {
     let written = addresses.iter().map(|address| match address {
         SocketAddr::V4(address) => address.ip().to_string(),

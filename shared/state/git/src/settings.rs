@@ -29,7 +29,8 @@ pub struct Reread(pub Arc<dyn Fn() -> Option<GitSettings> + Send + Sync>);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Credential {
-    /// `host` or `host:port`, reached over HTTPS. Only `http://host` lets the token travel unencrypted.
+    /// `host` or `host:port`, reached over HTTPS. Only `http://host` lets the token travel
+    /// unencrypted.
     pub host: String,
     /// GitHub and GitLab accept the default with any access token.
     #[serde(default = "default_username")]

@@ -40,7 +40,8 @@ impl Runs {
 }
 
 impl Edit<'_> {
-    /// Announces this edit's changes, and returns whether there were any. With nobody to tell, it does nothing.
+    /// Announces this edit's changes, and returns whether there were any. With nobody to tell, it
+    /// does nothing.
     pub async fn announce(&mut self) -> Result<bool> {
         let has_listeners = !self.runs.broker.is_local();
         if !(has_listeners || self.run.has_webhook || self.run.delivers) {

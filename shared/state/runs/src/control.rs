@@ -47,7 +47,8 @@ impl Runs {
         .await
     }
 
-    /// Sends a message to every conversation of the run, live or still to come, which gets it at its next turn.
+    /// Sends a message to every conversation of the run, live or still to come, which gets it at
+    /// its next turn.
     pub async fn steer(&self, id: &RunId, message: &str) -> Result<()> {
         if message.trim().is_empty() || message.len() > MAX_STEERING_BYTES {
             return Err(JobError(format!(

@@ -1,5 +1,5 @@
-//! The packages that a run's sandboxes have downloaded, kept for its later sandboxes until it ends or the store
-//! needs their room.
+//! The packages that a run's sandboxes have downloaded, kept for its later sandboxes until it ends
+//! or the store needs their room.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -84,7 +84,8 @@ impl Runs {
 }
 
 impl Lease {
-    /// How large a further archive may be. It never takes more than half of the room that the store has left.
+    /// How large a further archive may be. It never takes more than half of the room that the store
+    /// has left.
     pub async fn room_for_downloads(&self, limit: u64) -> Result<u64> {
         let (kept, health) = tokio::join!(self.runs.kept(&self.id.run), self.runs.store.health());
         let share = if self.runs.store.has_bucket() {
@@ -95,7 +96,8 @@ impl Lease {
         Ok(kept?.0.room(limit).min(share))
     }
 
-    /// Stores an archive, unless the run has one with this digest, or would then hold more than `limit` bytes.
+    /// Stores an archive, unless the run has one with this digest, or would then hold more than
+    /// `limit` bytes.
     pub async fn keep_downloads(&self, digest: &str, archive: Bytes, limit: u64) -> Result<()> {
         let key = keys::downloads(&self.id.run);
         let bytes = archive.len() as u64;

@@ -14,7 +14,8 @@ use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
 use crate::{Change, Result, Runs, RunsError, format, keys, list, now, pools, turns};
 
-/// A change to one run that is being drafted. All that it reads is required unchanged at the commit.
+/// A change to one run that is being drafted. All that it reads is required unchanged at the
+/// commit.
 pub(crate) struct Edit<'a> {
     pub runs: &'a Runs,
     pub run: Run,
@@ -45,7 +46,8 @@ impl<'a> Edit<'a> {
         Self::open_with(runs, id, []).await
     }
 
-    /// Also fetches records that the edit is about to read, which saves a trip to the store for each.
+    /// Also fetches records that the edit is about to read, which saves a trip to the store for
+    /// each.
     pub async fn open_with(
         runs: &'a Runs,
         id: &RunId,
@@ -230,7 +232,8 @@ impl<'a> Edit<'a> {
         Ok(finished)
     }
 
-    /// Does what the run's mode makes of `results`. `known` is the progress before the last of them.
+    /// Does what the run's mode makes of `results`. `known` is the progress before the last of
+    /// them.
     pub async fn advance(
         &mut self,
         job: &Job,

@@ -1,4 +1,5 @@
-//! The envelope of everything that is stored or sent between workers: `{"v": VERSION, "data": ...}`.
+//! The envelope of everything that is stored or sent between workers:
+//! `{"v": VERSION, "data": ...}`.
 
 use bytes::Bytes;
 use serde::{
@@ -22,7 +23,8 @@ pub fn encode(data: &impl Serialize) -> Bytes {
         .into()
 }
 
-/// Reads an envelope. `what` names the bytes in errors. A newer format is refused whole, never half read.
+/// Reads an envelope. `what` names the bytes in errors. A newer format is refused whole, never half
+/// read.
 pub fn decode<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
     let newer = |found| RunsError::NewerFormat {
         what: what.to_owned(),

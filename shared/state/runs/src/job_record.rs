@@ -10,7 +10,8 @@ use triyoke_domain::{App, Job};
 pub struct JobRecord {
     pub job: Job,
     pub seed: Option<Seed>,
-    /// Whether the run holds someone's own code, so its sandboxes reach only the hosts that the operator lists.
+    /// Whether the run holds someone's own code, so its sandboxes reach only the hosts that the
+    /// operator lists.
     pub confidential: bool,
     /// By step, the length that its transcript had when a person asked for a fresh conversation.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -27,7 +27,8 @@ pub fn budget(id: &RunId) -> String {
     format!("budget/{id}")
 }
 
-/// Record: until when a worker is known to have been at work on the run. Each renewal of a lease moves it on.
+/// Record: until when a worker is known to have been at work on the run. Each renewal of a lease
+/// moves it on.
 pub fn at_work_until(id: &RunId) -> String {
     format!("at-work/{id}")
 }

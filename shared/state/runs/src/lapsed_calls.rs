@@ -6,9 +6,11 @@ use triyoke_store::Require;
 use crate::{Result, Runs, edit::Edit, keys};
 
 impl Runs {
-    /// Counts the calls of every lapsed lease in full, so that they no longer hold up others under a shared cap.
+    /// Counts the calls of every lapsed lease in full, so that they no longer hold up others under
+    /// a shared cap.
     ///
-    /// The sweep does that too, but a command sweeps only its own runs. This starts no work: the steps stay as they are.
+    /// The sweep does that too, but a command sweeps only its own runs. This starts no work: the
+    /// steps stay as they are.
     pub async fn settle_lapsed_calls(&self) -> Result<()> {
         for role in Role::ALL {
             let overdue = self.store.due(&keys::due(role), usize::MAX).await?;

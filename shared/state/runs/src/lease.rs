@@ -13,11 +13,13 @@ use triyoke_store::{Committed, Require, Score, Version, Write};
 
 use crate::{Batch, JobRecord, Result, Runs, RunsError, edit::Edit, format, keys, now, turns};
 
-/// What a pause's reason may hold of a cause and of a log. Lists read many runs, so their records stay small.
+/// What a pause's reason may hold of a cause and of a log. Lists read many runs, so their records
+/// stay small.
 const CAUSE_CHARS: usize = 600;
 const LOG_BYTES: usize = 3000;
 
-/// All that a queue carries. A duplicate is harmless, since a step can be claimed only while it is queued.
+/// All that a queue carries. A duplicate is harmless, since a step can be claimed only while it is
+/// queued.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepMessage {
     pub step: StepId,
@@ -128,7 +130,8 @@ impl Runs {
         }
     }
 
-    /// Keeps a step's lease for its whole term, and the run's clock going until the next renewal is due.
+    /// Keeps a step's lease for its whole term, and the run's clock going until the next renewal is
+    /// due.
     fn renewal(&self, role: Role, step: &StepId) -> [Write; 2] {
         let until = now() + self.timing.renew_every.as_millis() as Millis;
         let key = keys::at_work_until(&step.run);
@@ -325,7 +328,8 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// Pauses until a person resumes. Unlike other reasons this one has several lines, since it ends with the log.
+    /// Pauses until a person resumes. Unlike other reasons this one has several lines, since it
+    /// ends with the log.
     fn block(&mut self, cause: String, advice: &str, log: String) -> Result<()> {
         let cause = headline(&self.runs.mask.apply(cause), CAUSE_CHARS);
         let log = excerpt(&inert(&self.runs.mask.apply(log)), LOG_BYTES);

@@ -1,8 +1,8 @@
 //! Runs as they are kept in the store and handed out through the broker.
 //!
-//! Invariant: every change to a run is one atomic commit, and steps are published only after it. A step that can be
-//! worked on always has a due time, so the sweep makes up for any message or worker that is lost. Only the holder
-//! of a step's [`Lease`] can write for it.
+//! Invariant: every change to a run is one atomic commit, and steps are published only after it. A
+//! step that can be worked on always has a due time, so the sweep makes up for any message or
+//! worker that is lost. Only the holder of a step's [`Lease`] can write for it.
 
 mod announce;
 mod announcement;
@@ -64,7 +64,8 @@ pub struct Runs {
     timing: LeaseSettings,
     mask: Mask,
     model_check: Option<Arc<model_check::ModelCheck>>,
-    /// Tells this process's courier of new announcements, so that it need not wait for its next look.
+    /// Tells this process's courier of new announcements, so that it need not wait for its next
+    /// look.
     posted: tokio::sync::watch::Sender<()>,
 }
 
@@ -76,7 +77,8 @@ pub struct LeaseSettings {
     pub ttl: Duration,
     #[serde(with = "humantime_serde")]
     pub renew_every: Duration,
-    /// How long a published step may go unclaimed before it is published again. The wait doubles each time.
+    /// How long a published step may go unclaimed before it is published again. The wait doubles
+    /// each time.
     #[serde(with = "humantime_serde")]
     pub republish_after: Duration,
 }

@@ -79,7 +79,8 @@ impl Runs {
             .await?)
     }
 
-    /// The runs with their budgets. Each pair is read at one moment. Runs that no longer exist are left out.
+    /// The runs with their budgets. Each pair is read at one moment. Runs that no longer exist are
+    /// left out.
     pub(crate) async fn runs_with_budgets(&self, ids: &[RunId]) -> Result<Vec<(Run, Budget)>> {
         let keys: Vec<String> = ids
             .iter()

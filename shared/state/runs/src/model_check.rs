@@ -10,7 +10,8 @@ use crate::Runs;
 pub(crate) type ModelCheck = dyn Fn(&Job, &str) -> Result<(), JobError> + Send + Sync;
 
 impl Runs {
-    /// Has every new job and every change of model pass `check`. Without one, the workers pause such a run.
+    /// Has every new job and every change of model pass `check`. Without one, the workers pause
+    /// such a run.
     pub fn with_model_check(
         self,
         check: impl Fn(&Job, &str) -> Result<(), JobError> + Send + Sync + 'static,

@@ -1,4 +1,5 @@
-//! Announcements that wait to leave. A run has one outbox for each channel, which one courier at a time sends in order.
+//! Announcements that wait to leave. A run has one outbox for each channel, which one courier at a
+//! time sends in order.
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,8 @@ use crate::{
 
 const ANNOUNCEMENTS_AT_ONCE: usize = 100;
 
-/// A claim on one outbox. It lapses unless it is saved within a lease's time, and then every write is fenced.
+/// A claim on one outbox. It lapses unless it is saved within a lease's time, and then every write
+/// is fenced.
 pub struct Outbox {
     pub run: RunId,
     pub channel: Channel,
@@ -31,7 +33,8 @@ pub struct SendOutcome {
     pub notice: String,
     /// News that is announced in its turn.
     pub change: Option<Change>,
-    /// How the run's delivery stands now. An outcome that repeats what the run shows adds no notice.
+    /// How the run's delivery stands now. An outcome that repeats what the run shows adds no
+    /// notice.
     pub delivery: Option<Delivery>,
 }
 
@@ -41,8 +44,8 @@ struct Cursor {
     sent: u64,
     /// How often the first unsent announcement has failed.
     failures: u32,
-    /// The end of the claim if `held`, and otherwise of the wait after a failure. The index cannot say this,
-    /// because each new announcement makes the outbox due.
+    /// The end of the claim if `held`, and otherwise of the wait after a failure. The index cannot
+    /// say this, because each new announcement makes the outbox due.
     until: Millis,
     held: bool,
 }
@@ -72,7 +75,8 @@ impl Runs {
         Ok(unsent)
     }
 
-    /// Claims an outbox. None if another courier holds the outbox or, unless in a `hurry`, if it is not due.
+    /// Claims an outbox. None if another courier holds the outbox or, unless in a `hurry`, if it is
+    /// not due.
     pub async fn claim_outbox(
         &self,
         channel: Channel,
@@ -153,7 +157,8 @@ impl Outbox {
         self.write(Some(wait), outcome).await
     }
 
-    /// Frees the outbox and ends the claim. Returns false, and does neither, while an announcement is unsent.
+    /// Frees the outbox and ends the claim. Returns false, and does neither, while an announcement
+    /// is unsent.
     pub async fn close(&self) -> Result<bool> {
         let all_sent = Require::LogLength {
             log: keys::outbox(self.channel, &self.run),

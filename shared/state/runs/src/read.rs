@@ -24,8 +24,8 @@ impl Runs {
         Ok(self.of_run(id, &keys::job_record(id)).await?.0)
     }
 
-    /// The job with what it takes over from the run that it continues. A job that names a missing run, or another
-    /// tenant's, stays as it is, and is refused when its run is created.
+    /// The job with what it takes over from the run that it continues. A job that names a missing
+    /// run, or another tenant's, stays as it is, and is refused when its run is created.
     pub(crate) async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
         let Some(id) = job.inherits_from() else {
             return Ok(job);
@@ -61,7 +61,8 @@ impl Runs {
         Ok(self.store.log_length(&keys::events(id)).await?)
     }
 
-    /// Events with their positions, as they happen. It ends after the last event of a run for which `done` holds.
+    /// Events with their positions, as they happen. It ends after the last event of a run for which
+    /// `done` holds.
     pub fn follow(
         &self,
         id: RunId,
@@ -124,7 +125,8 @@ impl Runs {
         self.find_blob(id, hash).await?.ok_or_else(missing)
     }
 
-    /// The git bundles that hold `commits` and their history: each once, in the order in which they are unpacked.
+    /// The git bundles that hold `commits` and their history: each once, in the order in which they
+    /// are unpacked.
     pub async fn bundles(&self, id: &RunId, commits: &[&Commit]) -> Result<Vec<Bytes>> {
         let mut hashes = Vec::new();
         for hash in commits.iter().flat_map(|commit| &commit.bundles) {

@@ -1,4 +1,5 @@
-//! What happens when the store is short of room: caches go first, then work waits, and then its run pauses.
+//! What happens when the store is short of room: caches go first, then work waits, and then its run
+//! pauses.
 
 use std::time::Duration;
 
@@ -17,8 +18,8 @@ const LOOK_FOR: Millis = 15 * 60_000;
 const FREEING: Duration = Duration::from_millis(100);
 
 impl Runs {
-    /// Whether `bytes` can be added before the store is nearly full. To that end it drops downloaded packages,
-    /// and those of runs at work last.
+    /// Whether `bytes` can be added before the store is nearly full. To that end it drops
+    /// downloaded packages, and those of runs at work last.
     pub(crate) async fn make_room(&self, bytes: u64) -> Result<bool> {
         for status in [Status::Paused, Status::Queued, Status::Running] {
             if self.has_room(bytes).await {
@@ -37,8 +38,8 @@ impl Runs {
 }
 
 impl Lease {
-    /// Commits a step's work. On a full store it keeps trying for a lease's time, since the work is paid for and
-    /// would be lost with its sandbox. Then it fails with [`RunsError::NoRoom`].
+    /// Commits a step's work. On a full store it keeps trying for a lease's time, since the work is
+    /// paid for and would be lost with its sandbox. Then it fails with [`RunsError::NoRoom`].
     pub(crate) async fn commit_work(
         &self,
         requires: &[Require],
@@ -61,7 +62,8 @@ impl Lease {
         }
     }
 
-    /// Pauses the run until the store has room for the `bytes` that did not fit, and hands the step back.
+    /// Pauses the run until the store has room for the `bytes` that did not fit, and hands the step
+    /// back.
     pub async fn pause_for_room(&self, bytes: u64) -> Result<()> {
         Edit::until_committed(|| async {
             let (mut edit, step) = self.edit().await?;

@@ -1,4 +1,5 @@
-//! Decides whether a run counts toward its tenant's limit of running runs, and when its queued steps are published.
+//! Decides whether a run counts toward its tenant's limit of running runs, and when its queued
+//! steps are published.
 
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use triyoke_store::{Require, Score, Write};
 use crate::{Result, Runs, StepMessage, edit::Edit, format, keys, turns};
 
 impl Edit<'_> {
-    /// Counts an active run toward its tenant's limit, or has it wait. A run that is not active does neither.
+    /// Counts an active run toward its tenant's limit, or has it wait. A run that is not active
+    /// does neither.
     pub async fn update_running_count(&mut self) -> Result<()> {
         let is_active = self.run.status.is_active();
         match (is_active, self.run.counts_as_running) {
@@ -124,7 +126,8 @@ impl Edit<'_> {
 }
 
 impl Runs {
-    /// Publishes a step. A message that does not get through is only late, because the sweep sends it again.
+    /// Publishes a step. A message that does not get through is only late, because the sweep sends
+    /// it again.
     pub(crate) async fn publish(&self, role: Role, step: StepId, traceparent: Option<&str>) {
         let mut message = Message::json(format::encode(&StepMessage { step: step.clone() }));
         message

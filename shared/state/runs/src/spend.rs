@@ -32,8 +32,9 @@ pub struct CapReached {
 impl Lease {
     /// Sets money aside for one model call.
     ///
-    /// `size` fits a call into the room that is left, or finds it too small. `batch` is stored in the same commit
-    /// if the call is granted, and is left as it is if not. A commit that fails empties it, since it may be stored.
+    /// `size` fits a call into the room that is left, or finds it too small. `batch` is stored in
+    /// the same commit if the call is granted, and is left as it is if not. A commit that fails
+    /// empties it, since it may be stored.
     pub async fn reserve<T>(
         &self,
         priced: bool,
@@ -101,7 +102,8 @@ impl Lease {
         }
     }
 
-    /// Settles the call and stores `batch` in one commit. Actions in the batch get the run's cost so far.
+    /// Settles the call and stores `batch` in one commit. Actions in the batch get the run's cost
+    /// so far.
     pub async fn settle(&self, ticket: Ticket, charge: Charge, mut batch: Batch) -> Result<()> {
         let mut cached = self.budget.lock().await;
         loop {

@@ -31,7 +31,8 @@ pub struct Admission {
     origin: Origin,
     /// The hash of the job as it was sent.
     digest: String,
-    /// As in [`Submission`]. It may be added now, so that no repository is bundled for a job that is refused.
+    /// As in [`Submission`]. It may be added now, so that no repository is bundled for a job that
+    /// is refused.
     pub local_repo: Option<BundledCommit>,
 }
 
@@ -75,7 +76,8 @@ impl Runs {
         self.create(self.admit(submission).await?).await
     }
 
-    /// Fills in what the job inherits and the operator's defaults, and holds it to the policy. It stores nothing.
+    /// Fills in what the job inherits and the operator's defaults, and holds it to the policy. It
+    /// stores nothing.
     pub async fn admit(&self, submission: Submission) -> Result<Admission> {
         let Submission {
             job,
@@ -190,7 +192,8 @@ impl Runs {
         }
     }
 
-    /// The app that the job's run starts from, unless it starts from nothing or from a repository's URL.
+    /// The app that the job's run starts from, unless it starts from nothing or from a repository's
+    /// URL.
     async fn starting_point(
         &self,
         job: &Job,
@@ -241,7 +244,8 @@ impl Runs {
         })
     }
 
-    /// The tenant's run that the job's `key` names. Another tenant's is refused in the same words as a missing one.
+    /// The tenant's run that the job's `key` names. Another tenant's is refused in the same words
+    /// as a missing one.
     async fn own_run(&self, key: &str, id: &RunId, tenant: &str) -> Result<Run> {
         match self.run(id).await {
             Ok(run) if run.origin.tenant == tenant => Ok(run),
@@ -312,7 +316,8 @@ fn guidance(inherited: Option<String>, spec: Option<Spec>) -> Option<String> {
 
 /// The id of a new run.
 ///
-/// An idempotency key decides it, so creating the run's record is all the locking that idempotency needs.
+/// An idempotency key decides it, so creating the run's record is all the locking that idempotency
+/// needs.
 fn run_id(origin: &Origin) -> Result<RunId> {
     let id = match &origin.idempotency_key {
         Some(key) if key.is_empty() || key.len() > MAX_KEY_BYTES => {

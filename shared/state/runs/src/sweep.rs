@@ -11,12 +11,14 @@ use crate::{Result, Runs, RunsError, edit::Edit, format, keys, lease::due_after,
 const AT_ONCE: usize = 500;
 
 impl Runs {
-    /// Takes back lapsed leases, sends lost messages again, wakes and starts runs, and applies the retention time.
+    /// Takes back lapsed leases, sends lost messages again, wakes and starts runs, and applies the
+    /// retention time.
     pub async fn sweep(&self) -> Result<()> {
         self.sweep_only(|_| true).await
     }
 
-    /// The sweep of a process that shares its store with others, but must not start work on their runs.
+    /// The sweep of a process that shares its store with others, but must not start work on their
+    /// runs.
     pub async fn sweep_only(&self, mine: impl Fn(&RunId) -> bool) -> Result<()> {
         // First, because it may make the room that paused runs wait for.
         self.apply_retention().await?;
@@ -207,7 +209,8 @@ fn run_ids(members: Vec<(String, i64)>) -> impl Iterator<Item = RunId> {
         .filter_map(|(member, _)| member.parse().ok())
 }
 
-/// Passes on only transient errors. One run that cannot be read, or that changed meanwhile, must not hold up others.
+/// Passes on only transient errors. One run that cannot be read, or that changed meanwhile, must
+/// not hold up others.
 fn skip_unless_transient(result: Result<()>) -> Result<()> {
     match result {
         Err(error) if error.is_transient() => return Err(error),

@@ -1,7 +1,8 @@
 //! Lets tenants take turns at a role's workers, although its queue is first come, first served.
 //!
-//! The store keeps each tenant's ready steps in a line, and the tenants in the order of their turns. Both only
-//! advise: a step that is missing from them is still served through its own message, and the sweep puts it back.
+//! The store keeps each tenant's ready steps in a line, and the tenants in the order of their
+//! turns. Both only advise: a step that is missing from them is still served through its own
+//! message, and the sweep puts it back.
 
 use std::time::Duration;
 
@@ -21,7 +22,8 @@ pub struct TenantTurn {
 }
 
 impl Runs {
-    /// Another tenant's step, if one is to be served before `offered`, which is next in the role's queue.
+    /// Another tenant's step, if one is to be served before `offered`, which is next in the role's
+    /// queue.
     pub async fn turn_before(&self, role: Role, offered: &StepId) -> Result<Option<TenantTurn>> {
         let tenants = self
             .store
@@ -62,7 +64,8 @@ impl Runs {
         Ok(first.first().and_then(|(member, _)| member.parse().ok()))
     }
 
-    /// Forgets a tenant whose line is empty. It looks again afterwards, since a step may have joined meanwhile.
+    /// Forgets a tenant whose line is empty. It looks again afterwards, since a step may have
+    /// joined meanwhile.
     async fn forget_tenant(&self, role: Role, tenant: String) -> Result<()> {
         let forget = Write::Unindex {
             index: keys::turns(role),
@@ -78,7 +81,8 @@ impl Runs {
     }
 }
 
-/// Puts a published step in its line. One that is there already keeps its place, and so does its tenant.
+/// Puts a published step in its line. One that is there already keeps its place, and so does its
+/// tenant.
 pub(crate) fn join(role: Role, tenant: &str, step: &StepId) -> [Write; 2] {
     [
         Write::IndexIfAbsent {

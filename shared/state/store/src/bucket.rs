@@ -15,7 +15,8 @@ use crate::{
     blob::Packed,
 };
 
-/// Scopes whose objects are still to be removed. The next deletion finishes what a crash or an outage left.
+/// Scopes whose objects are still to be removed. The next deletion finishes what a crash or an
+/// outage left.
 const TO_REMOVE: &str = "store:doomed-scopes";
 const PARALLEL_REQUESTS: usize = 16;
 /// Enough for the largest blob at a few megabytes a second.
@@ -57,7 +58,8 @@ impl Bucket {
         }
     }
 
-    /// Uploads before the commit and removes after it, so that no committed state names a missing blob.
+    /// Uploads before the commit and removes after it, so that no committed state names a missing
+    /// blob.
     pub async fn commit(
         &self,
         backend: &dyn Backend,
@@ -72,7 +74,8 @@ impl Bucket {
             }
         };
         let to_remove: Vec<_> = changes.writes.iter().filter_map(deleted).collect();
-        // A blob for a scope that this same commit empties stays in the back end, out of the removal's reach.
+        // A blob for a scope that this same commit empties stays in the back end, out of the
+        // removal's reach.
         let uploads: Vec<_> = changes
             .blobs
             .extract_if(.., |blob| !to_remove.contains(&blob.scope))
@@ -113,7 +116,8 @@ impl Bucket {
         Ok(committed)
     }
 
-    /// Fetches the blobs that the back end did not have. It still has those from before the bucket was set.
+    /// Fetches the blobs that the back end did not have. It still has those from before the bucket
+    /// was set.
     pub async fn fill_in(
         &self,
         scope: &str,

@@ -10,10 +10,12 @@ use crate::{Blob, MAX_BLOB_BYTES, StoreError};
 /// The most bytes in one record or log entry. Anything larger belongs in a blob.
 pub const MAX_VALUE_BYTES: usize = 64 << 20;
 
-/// The largest magnitude of a score or counter: Redis computes with doubles, which are exact up to here.
+/// The largest magnitude of a score or counter: Redis computes with doubles, which are exact up to
+/// here.
 pub const MAX_NUMBER: i64 = (1 << 53) - 1;
 
-/// Names one state of a record. It is random, so it also serves as a fencing token that no failover can repeat.
+/// Names one state of a record. It is random, so it also serves as a fencing token that no failover
+/// can repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Version(u128);
@@ -139,7 +141,8 @@ impl TryFrom<String> for Version {
 }
 
 impl Score {
-    /// A delay in milliseconds. A delay too long to represent means "never", so it is capped instead of refused.
+    /// A delay in milliseconds. A delay too long to represent means "never", so it is capped
+    /// instead of refused.
     pub(crate) fn delay_millis(delay: Duration) -> i64 {
         delay.as_millis().min(MAX_NUMBER as u128 / 2) as i64
     }

@@ -1,9 +1,10 @@
 //! Records, logs, ordered indexes, counters and blobs, on Redis or SQLite.
 //!
-//! Invariant: all change goes through [`Store::commit`], which applies all of its writes once or none of them.
-//! The store decides nothing; what keys and values mean is its callers' business.
+//! Invariant: all change goes through [`Store::commit`], which applies all of its writes once or
+//! none of them. The store decides nothing; what keys and values mean is its callers' business.
 //!
-//! Records, logs, indexes, counters and blob scopes are named apart, so one name may be used for each.
+//! Records, logs, indexes, counters and blob scopes are named apart, so one name may be used for
+//! each.
 
 mod backend;
 mod blob;

@@ -11,7 +11,8 @@ pub struct Record {
     pub value: Bytes,
 }
 
-/// A slice of an index, which is ordered by score and then by the member's bytes. The default is all of it.
+/// A slice of an index, which is ordered by score and then by the member's bytes. The default is
+/// all of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Range {
     /// The lowest score, inclusive.
@@ -60,7 +61,8 @@ impl Health {
         self.room() == 0
     }
 
-    /// The bytes that can be added before the store is nearly full. With no known limit, that is any number.
+    /// The bytes that can be added before the store is nearly full. With no known limit, that is
+    /// any number.
     pub fn room(&self) -> u64 {
         self.memory_used
             .zip(self.memory_limit)

@@ -27,7 +27,8 @@ pub struct StoreSettings {
     /// How long an operation keeps trying through an outage.
     #[serde(with = "humantime_serde")]
     pub retry_for: Duration,
-    /// Allows a Redis that does not sync every write to disk, and so can lose accepted jobs in a crash.
+    /// Allows a Redis that does not sync every write to disk, and so can lose accepted jobs in a
+    /// crash.
     pub accept_data_loss: bool,
     /// Keeps blobs in S3-compatible storage.
     pub blobs: Option<BlobSettings>,

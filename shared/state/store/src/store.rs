@@ -62,14 +62,14 @@ impl Store {
 
     /// Applies all of `writes` if all of `requires` hold, and otherwise nothing.
     ///
-    /// The writes are applied once, however often the connection drops. Only after [`StoreError::Unavailable`], or
-    /// when the future is dropped, is the outcome unknown.
+    /// The writes are applied once, however often the connection drops. Only after
+    /// [`StoreError::Unavailable`], or when the future is dropped, is the outcome unknown.
     pub async fn commit(&self, requires: &[Require], writes: Vec<Write>) -> Result<Committed> {
         self.apply(requires, prepare(writes).await?).await
     }
 
-    /// A commit that a full store takes too, as it takes any that deletes. It is for small writes that cannot pile
-    /// up, such as the reason why work waits.
+    /// A commit that a full store takes too, as it takes any that deletes. It is for small writes
+    /// that cannot pile up, such as the reason why work waits.
     pub async fn commit_even_if_full(
         &self,
         requires: &[Require],

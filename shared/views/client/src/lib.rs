@@ -1,7 +1,7 @@
 //! What can be done to runs, through a server or straight on the store.
 //!
-//! Invariant: both implementations of [`RunService`] give the same answers and the same errors, because the server
-//! answers with the one on [`triyoke_runs::Runs`] and the types in [`wire`].
+//! Invariant: both implementations of [`RunService`] give the same answers and the same errors,
+//! because the server answers with the one on [`triyoke_runs::Runs`] and the types in [`wire`].
 
 mod direct;
 mod error;

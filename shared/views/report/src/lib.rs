@@ -1,6 +1,8 @@
-//! A run as people read it: the views that the dashboard and the report share, and the files of `.triyoke/`.
+//! A run as people read it: the views that the dashboard and the report share, and the files of
+//! `.triyoke/`.
 //!
-//! Invariant: what a user, a model or an app wrote stays text. It never becomes markup, a path or a request.
+//! Invariant: what a user, a model or an app wrote stays text. It never becomes markup, a path or a
+//! request.
 
 mod files;
 pub mod format;
@@ -12,5 +14,6 @@ pub use files::files;
 pub use markdown::markdown;
 pub use standalone::StandalonePage;
 
-/// Styles every view, in light and dark. The views themselves have no inline style and need no script.
+/// Styles every view, in light and dark. The views themselves have no inline style and need no
+/// script.
 pub const STYLE: &str = concat!(include_str!("base.css"), include_str!("views.css"));

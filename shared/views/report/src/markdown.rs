@@ -7,7 +7,8 @@ use pulldown_cmark::{
 use triyoke_domain::text::inert;
 use url::Url;
 
-/// Raw HTML is shown as text, an image becomes a link to it, and only links to web addresses are kept.
+/// Raw HTML is shown as text, an image becomes a link to it, and only links to web addresses are
+/// kept.
 pub fn markdown(source: &str) -> Markup {
     let source = inert(source);
     let mut links = Vec::new();

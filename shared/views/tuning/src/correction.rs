@@ -20,7 +20,8 @@ pub struct Correction {
 pub struct CorrectionError(String);
 
 impl Correction {
-    /// A paragraph of Markdown. What a model wrote is quoted on one line, so that it cannot pass for the user's words.
+    /// A paragraph of Markdown. What a model wrote is quoted on one line, so that it cannot pass
+    /// for the user's words.
     pub fn example(&self, title: &str, verdict: &Verdict) -> Result<String, CorrectionError> {
         if self.reason.trim().is_empty() || self.results.is_empty() && self.scores.is_empty() {
             return Err(CorrectionError(

@@ -1,4 +1,5 @@
-//! What a run's transcripts show without a model: errors, loops, cache misses, and where time and money went.
+//! What a run's transcripts show without a model: errors, loops, cache misses, and where time and
+//! money went.
 
 use std::collections::BTreeMap;
 

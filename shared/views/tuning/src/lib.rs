@@ -1,7 +1,7 @@
 //! Measures the harness itself.
 //!
-//! Invariant: every rate comes with its denominator and its interval, and what was not judged is never counted as a
-//! success. Nothing here calls a model or starts a run.
+//! Invariant: every rate comes with its denominator and its interval, and what was not judged is
+//! never counted as a success. Nothing here calls a model or starts a run.
 
 pub mod atif;
 pub mod calibration;

@@ -195,7 +195,8 @@ impl Decoder for Events {
             let parts_thoughts = output.items.last().is_some_and(is_thought)
                 && blocks.peek().is_some_and(|next| is_thought(&next.value));
             match string(&value["type"]) {
-                // The service takes back neither a blank block, nor two thoughts with nothing left between them.
+                // The service takes back neither a blank block, nor two thoughts with nothing left
+                // between them.
                 "text" if string(&value["text"]).trim().is_empty() && parts_thoughts => {
                     value["text"] = "...".into()
                 }

@@ -14,7 +14,8 @@ use triyoke_transcript::{Stop, ToolCall, ToolSpec, Usage};
 
 /// The estimate of the prompt errs high, so a reply is never squeezed below this.
 const SMALLEST_ROOM: u64 = 1024;
-/// Gemini refuses a call with no signature, and documents this one for calls that another model made.
+/// Gemini refuses a call with no signature, and documents this one for calls that another model
+/// made.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Default)]
@@ -40,7 +41,8 @@ struct Call {
 pub(super) fn options(model: &ModelInfo, ask: &Ask, history: &History) -> Value {
     let mut options =
         json!({"model": model.name, "stream": true, "stream_options": {"include_usage": true}});
-    // vLLM refuses a limit that the window has no room for. Ollama knows only the older name, and OpenAI the newer.
+    // vLLM refuses a limit that the window has no room for. Ollama knows only the older name, and
+    // OpenAI the newer.
     let room = model
         .window
         .saturating_sub(history.estimated_tokens())
@@ -80,7 +82,8 @@ pub(super) fn open(wire: &mut Wire, system: Option<&str>) {
     }
 }
 
-/// Writes results and user text. A tool message holds only text, so its images follow in a user message.
+/// Writes results and user text. A tool message holds only text, so its images follow in a user
+/// message.
 pub(super) fn user<'a>(wire: &mut Wire, results: &'a [ToolResult], parts: Vec<Cow<'a, Part>>) {
     let mut following = Vec::new();
     for result in results {
@@ -223,8 +226,8 @@ impl Events {
         }
     }
 
-    /// Adds a fragment to the call that it belongs to. Some servers give every call index 0, or none, or the same id;
-    /// so neither alone tells calls apart.
+    /// Adds a fragment to the call that it belongs to. Some servers give every call index 0, or
+    /// none, or the same id; so neither alone tells calls apart.
     fn add_call(&mut self, fragment: &Value) {
         let index = fragment["index"].as_u64();
         let id = string(&fragment["id"]);

@@ -101,7 +101,8 @@ impl Protocol {
     }
 }
 
-/// The request's members from the tools to the closing brace. Only messages not seen before are encoded.
+/// The request's members from the tools to the closing brace. Only messages not seen before are
+/// encoded.
 pub(crate) fn encode(history: &History, model: &ModelInfo) -> Vec<Bytes> {
     let mut cached = history.encoded();
     let mut wire = match cached.take() {

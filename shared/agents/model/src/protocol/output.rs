@@ -40,7 +40,8 @@ impl Output {
         self.text.push_str(text);
     }
 
-    /// Records a call with a unique id, a plain name and an object for its arguments, whatever the model sent.
+    /// Records a call with a unique id, a plain name and an object for its arguments, whatever the
+    /// model sent.
     pub fn call(
         &mut self,
         id: &str,
@@ -124,7 +125,8 @@ pub(super) fn joined(items: &[Value]) -> String {
         .join(",")
 }
 
-/// A call's arguments as the OpenAI protocols take them back: the model's own spelling, unless that is not JSON.
+/// A call's arguments as the OpenAI protocols take them back: the model's own spelling, unless that
+/// is not JSON.
 pub(super) fn replayable(call: &ToolCall, written: &str) -> Value {
     if call.malformed.is_some() || written.trim().is_empty() {
         call.input.to_string().into()
@@ -151,7 +153,8 @@ pub(super) fn inclusive_usage(prompt: &Value, details: &Value, output: &Value) -
     })
 }
 
-/// The cost that OpenRouter states, in micro-dollars. With the user's own key, the upstream bills its part apart.
+/// The cost that OpenRouter states, in micro-dollars. With the user's own key, the upstream bills
+/// its part apart.
 pub(super) fn billed(counts: &Value) -> Option<u64> {
     let upstream = counts["cost_details"]["upstream_inference_cost"]
         .as_f64()

@@ -1,4 +1,5 @@
-//! Pages that are shaped as React's usual libraries shape them: Radix, shadcn, dnd-kit and Recharts.
+//! Pages that are shaped as React's usual libraries shape them: Radix, shadcn, dnd-kit and
+//! Recharts.
 
 use serde_json::{Value, json};
 

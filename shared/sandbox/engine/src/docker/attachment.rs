@@ -7,7 +7,8 @@ use futures::TryStreamExt;
 use tokio_util::io::StreamReader;
 use triyoke_connection::Stream;
 
-/// Standard error explains a daemon that cannot start, but the sandbox's processes can write there too.
+/// Standard error explains a daemon that cannot start, but the sandbox's processes can write there
+/// too.
 const LOGGED_BYTES: usize = 4096;
 
 pub(super) fn stream(id: String, attached: AttachContainerResults) -> Box<dyn Stream> {

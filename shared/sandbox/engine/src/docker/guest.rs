@@ -1,4 +1,5 @@
-//! Works in a running container that someone else owns, such as a benchmark's. Its confinement is its owner's affair.
+//! Works in a running container that someone else owns, such as a benchmark's. Its confinement is
+//! its owner's affair.
 
 use async_trait::async_trait;
 use bollard::{

@@ -31,7 +31,8 @@ const GREETING_DEADLINE: Duration = Duration::from_secs(30);
 const REMOVAL_POLL: Duration = Duration::from_millis(50);
 const REMOVAL_ATTEMPTS: u32 = 1200;
 
-/// The Docker back end. Every call opens its own connection, so an engine that restarts fails only the calls in flight.
+/// The Docker back end. Every call opens its own connection, so an engine that restarts fails only
+/// the calls in flight.
 pub struct Docker {
     client: bollard::Docker,
     engine: EngineDescription,
@@ -42,7 +43,8 @@ pub struct Docker {
 }
 
 impl Docker {
-    /// Finds the engine as the `docker` command does: by `DOCKER_HOST`, else by the current context.
+    /// Finds the engine as the `docker` command does: by `DOCKER_HOST`, else by the current
+    /// context.
     pub async fn connect(settings: &SandboxSettings) -> Result<Self, EngineError> {
         Self::over(bollard::Docker::connect_with_defaults(), settings).await
     }

@@ -1,4 +1,5 @@
-//! A port of the worker's that accepts every connection, so that a sandbox can tell whether it is cut off.
+//! A port of the worker's that accepts every connection, so that a sandbox can tell whether it is
+//! cut off.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -40,7 +41,8 @@ impl Beacon {
         })
     }
 
-    /// A sandbox's silence proves something only about the address from which the worker reaches it.
+    /// A sandbox's silence proves something only about the address from which the worker reaches
+    /// it.
     pub fn check_route(&self, source: IpAddr) -> Result<(), EngineError> {
         if source == self.address.ip() {
             Ok(())

@@ -1,7 +1,7 @@
 //! Sandboxes as pods.
 //!
-//! A pod has a network, which a NetworkPolicy must close. No cluster says whether it enforces one, so each
-//! sandbox's daemon tries a port of its worker's, and serves nobody until that fails.
+//! A pod has a network, which a NetworkPolicy must close. No cluster says whether it enforces one,
+//! so each sandbox's daemon tries a port of its worker's, and serves nobody until that fails.
 
 mod beacon;
 mod pod;
@@ -32,7 +32,8 @@ use crate::{EngineError, SandboxSettings, layout};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// Below TCP's first retransmission, so that a policy which has just let the worker in is noticed sooner.
+/// Below TCP's first retransmission, so that a policy which has just let the worker in is noticed
+/// sooner.
 const DIAL_DEADLINE: Duration = Duration::from_millis(500);
 /// Longer than the daemon waits for a network policy.
 const ADMISSION_DEADLINE: Duration = Duration::from_secs(60);
@@ -44,7 +45,8 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
-    /// Finds the cluster as `kubectl` does, or else by this pod's service account. It sends no request.
+    /// Finds the cluster as `kubectl` does, or else by this pod's service account. It sends no
+    /// request.
     pub async fn connect(settings: &SandboxSettings) -> Result<Self, EngineError> {
         let config = Config::infer()
             .await
@@ -115,7 +117,8 @@ impl Kubernetes {
         Ok(())
     }
 
-    /// Asks often at first, when most pods start, and seldom once this one is waiting for a node or an image.
+    /// Asks often at first, when most pods start, and seldom once this one is waiting for a node or
+    /// an image.
     async fn reach(&self, name: &str, secret: &str) -> Result<TcpStream, EngineError> {
         let begun = Instant::now();
         let patience = self.settings.kubernetes.start_timeout;
@@ -142,7 +145,8 @@ impl Kubernetes {
         }
     }
 
-    /// How far a pod has got. A pod goes on starting while the API server is away, so that is only a reason to wait.
+    /// How far a pod has got. A pod goes on starting while the API server is away, so that is only
+    /// a reason to wait.
     async fn progress_of(&self, name: &str) -> Result<Progress, EngineError> {
         match request("read a sandbox's pod", self.pods.get_opt(name)).await {
             Ok(Some(pod)) => progress(pod.status.unwrap_or_default()),
@@ -155,8 +159,8 @@ impl Kubernetes {
 
 #[async_trait]
 impl Backend for Kubernetes {
-    /// Has a pod admitted without making one, which tries the Role, the security level and the RuntimeClass.
-    /// A worker may start during an outage, or with the quota full.
+    /// Has a pod admitted without making one, which tries the Role, the security level and the
+    /// RuntimeClass. A worker may start during an outage, or with the quota full.
     async fn prepare(&self) -> Result<(), SandboxError> {
         let nobody = Owner {
             installation: String::new(),
@@ -193,7 +197,8 @@ impl Backend for Kubernetes {
         }
     }
 
-    /// Deletes a pod. Never by force, which takes a pod from under its kubelet. Its grace period is one second.
+    /// Deletes a pod. Never by force, which takes a pod from under its kubelet. Its grace period is
+    /// one second.
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
         request(
             "remove a sandbox",

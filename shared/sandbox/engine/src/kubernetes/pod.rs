@@ -33,7 +33,8 @@ pub(super) struct Launch<'a> {
     pub cut_off_from: Option<SocketAddr>,
 }
 
-/// Files that an init container puts in place. Each costs a second or so, and the default image needs none.
+/// Files that an init container puts in place. Each costs a second or so, and the default image
+/// needs none.
 struct Addition {
     container: Value,
     paths: Vec<&'static str>,
@@ -58,7 +59,8 @@ pub(super) fn pod(launch: &Launch, settings: &SandboxSettings) -> Pod {
         "terminationGracePeriodSeconds": 1,
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
-        // Lookups fail at once, as they do with no network, and the name is the same after a takeover.
+        // Lookups fail at once, as they do with no network, and the name is the same after a
+        // takeover.
         "dnsPolicy": "None",
         "dnsConfig": {"nameservers": ["127.0.0.1"]},
         "hostname": "localhost",
@@ -148,7 +150,8 @@ fn sandbox_container(launch: &Launch, settings: &SandboxSettings, additions: &[A
     container
 }
 
-/// Makes the folders too, since git and pip distrust one that is not the user's own, as a volume's root is not.
+/// Makes the folders too, since git and pip distrust one that is not the user's own, as a volume's
+/// root is not.
 fn daemon_addition(settings: &SandboxSettings) -> Option<Addition> {
     let image = settings.kubernetes.daemon_image.as_deref()?;
     let folders = layout::WRITABLE.map(last_part).join(" ");
@@ -208,7 +211,8 @@ fn container(name: &str, image: Option<&str>, settings: &SandboxSettings) -> Val
             "ephemeral-storage": disk.to_string(),
         })
     };
-    // The daemon enforces the disk limit and keeps the workspace. The kubelet's eviction is the last resort.
+    // The daemon enforces the disk limit and keeps the workspace. The kubelet's eviction is the
+    // last resort.
     let eviction = settings
         .disk
         .as_u64()
@@ -227,7 +231,8 @@ fn container(name: &str, image: Option<&str>, settings: &SandboxSettings) -> Val
             ),
             "limits": amounts(settings.cpus, settings.memory, eviction),
         },
-        // This file is the node's and anyone may write to it, so it goes in a folder that the user cannot enter.
+        // This file is the node's and anyone may write to it, so it goes in a folder that the user
+        // cannot enter.
         "terminationMessagePath": "/root/termination-log",
         "terminationMessagePolicy": "FallbackToLogsOnError",
     })

@@ -13,7 +13,8 @@ const HOPELESS: [&str; 3] = [
     "ErrImageNeverPull",
     "CreateContainerConfigError",
 ];
-/// A shell's statuses for a program that it cannot run or find, and the runtime's for one that it cannot start.
+/// A shell's statuses for a program that it cannot run or find, and the runtime's for one that it
+/// cannot start.
 const CANNOT_RUN: [i32; 3] = [126, 127, 128];
 
 #[derive(Debug, PartialEq, Eq)]

@@ -28,7 +28,8 @@ pub(super) async fn request<T>(
     Err(EngineError::ClusterBusy { action, cause })
 }
 
-/// A full quota is a 403 like any other, told only by its words. A 401 passes when the token is renewed.
+/// A full quota is a 403 like any other, told only by its words. A 401 passes when the token is
+/// renewed.
 fn is_lasting(status: &Status) -> bool {
     let is_full = ["exceeded quota", "status unknown for quota"]
         .iter()

@@ -14,9 +14,11 @@ use crate::{EngineError, error::refuse};
 pub struct KubernetesSettings {
     /// Where sandbox pods go. The worker's own namespace by default.
     pub namespace: Option<String>,
-    /// The worker's pod address. Each sandbox must fail to connect to it before anything is run there.
+    /// The worker's pod address. Each sandbox must fail to connect to it before anything is run
+    /// there.
     pub worker_address: Option<IpAddr>,
-    /// Leaves that test out. Without an enforced policy, sandboxes can then reach all that any pod can.
+    /// Leaves that test out. Without an enforced policy, sandboxes can then reach all that any pod
+    /// can.
     pub allow_open_network: bool,
     /// The worker's pod, if it is in the same namespace. Kubernetes deletes its sandboxes with it.
     pub worker_pod: Option<WorkerPod>,
@@ -28,7 +30,8 @@ pub struct KubernetesSettings {
     pub cpu_request: f64,
     /// The same, cut down to `sandbox.memory`.
     pub memory_request: ByteSize,
-    /// The same, cut down to `sandbox.disk`. Some clusters evict a pod that uses more than it asked for.
+    /// The same, cut down to `sandbox.disk`. Some clusters evict a pod that uses more than it asked
+    /// for.
     pub disk_request: ByteSize,
     /// How long a pod may wait for a node and its image before the step is put back.
     #[serde(with = "humantime_serde")]
@@ -79,7 +82,8 @@ impl Default for KubernetesSettings {
 
 impl KubernetesSettings {
     pub(crate) fn check(&self, has_ca_bundle: bool) -> Result<(), EngineError> {
-        // A sandbox could never reach a loopback address of the worker's, so the test would always pass.
+        // A sandbox could never reach a loopback address of the worker's, so the test would always
+        // pass.
         let is_testable = self
             .worker_address
             .is_some_and(|ip| !ip.is_loopback() && !ip.is_unspecified());

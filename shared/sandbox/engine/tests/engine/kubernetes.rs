@@ -1,7 +1,7 @@
 //! The conformance suite on Kubernetes, and what only Kubernetes has.
 //!
-//! `scripts/check-cluster` runs these on its node. There every namespace enforces the `restricted` level, and
-//! `conformance` has the chart's NetworkPolicy for sandboxes.
+//! `scripts/check-cluster` runs these on its node. There every namespace enforces the `restricted`
+//! level, and `conformance` has the chart's NetworkPolicy for sandboxes.
 
 use std::{sync::Arc, time::Duration};
 

@@ -1,7 +1,7 @@
 //! Submodules and Git LFS files in the sandbox.
 //!
-//! A submodule is another repository, to which a run delivers nothing. So work inside one is kept by absorbing the
-//! submodule: its files become ordinary files of the app.
+//! A submodule is another repository, to which a run delivers nothing. So work inside one is kept
+//! by absorbing the submodule: its files become ordinary files of the app.
 
 use triyoke_domain::text::{excerpt, headline};
 
@@ -12,7 +12,8 @@ use crate::{Result, Workspace};
 const FUNCTIONS: &str = include_str!("../scripts/linked.sh");
 const LFS: &str = include_str!("../scripts/lfs.sh");
 
-/// `script`, which changes the commit that is checked out, with submodules and large files brought along.
+/// `script`, which changes the commit that is checked out, with submodules and large files brought
+/// along.
 pub(super) fn with_linked(script: &str) -> String {
     // Tests for files keep git from being loaded for a new app.
     let install = format!(
@@ -24,7 +25,8 @@ pub(super) fn with_linked(script: &str) -> String {
 }
 
 impl Workspace {
-    /// What to tell an agent that has changed a submodule, unless it has asked for that one to be absorbed.
+    /// What to tell an agent that has changed a submodule, unless it has asked for that one to be
+    /// absorbed.
     pub async fn submodule_obstacle(&self) -> Result<Option<String>> {
         let changed = self
             .git(&format!("{FUNCTIONS}\nabsorb_named_submodules"))
@@ -41,8 +43,8 @@ impl Workspace {
         }))
     }
 
-    /// Absorbs each submodule whose changes a commit would lose. Returns a notice for the user about each that has
-    /// been absorbed since the last call.
+    /// Absorbs each submodule whose changes a commit would lose. Returns a notice for the user
+    /// about each that has been absorbed since the last call.
     pub async fn absorb_submodules(&self) -> Result<Vec<String>> {
         let absorbed = self
             .git(&format!("{FUNCTIONS}\nabsorb_changed_submodules"))

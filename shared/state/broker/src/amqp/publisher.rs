@@ -1,4 +1,5 @@
-//! Confirmed publishing, on a connection of its own: an alarm stalls it, and must not stall acknowledgements.
+//! Confirmed publishing, on a connection of its own: an alarm stalls it, and must not stall
+//! acknowledgements.
 
 use std::{
     sync::{Mutex, PoisonError},
@@ -45,7 +46,8 @@ impl Publisher {
         let mut outcome = self
             .attempt(destination, &message.body, &properties, false)
             .await;
-        // The usual cause of a first failure is a queue that is not declared yet, so one more attempt is always made.
+        // The usual cause of a first failure is a queue that is not declared yet, so one more
+        // attempt is always made.
         while outcome.as_ref().is_err_and(BrokerError::is_transient) {
             outcome = self
                 .attempt(destination, &message.body, &properties, true)

@@ -1,4 +1,5 @@
-//! Consuming through outages. A task owns the AMQP consumer, so that waiting for a message is cancel-safe.
+//! Consuming through outages. A task owns the AMQP consumer, so that waiting for a message is
+//! cancel-safe.
 
 use std::time::Duration;
 
@@ -16,7 +17,8 @@ use crate::{
     transport::{Destination, Held, Result, Subscription},
 };
 
-/// A job that has been returned this often is published afresh, far short of RabbitMQ 4's limit of 20.
+/// A job that has been returned this often is published afresh, far short of RabbitMQ 4's limit of
+/// 20.
 const RENEW_JOB_AFTER: i64 = 5;
 /// A subscription that lasted this long was healthy, so its end starts the backoff anew.
 const STEADY: Duration = Duration::from_secs(5);
@@ -76,7 +78,8 @@ impl Subscription for AmqpSubscription {
             return;
         };
         drop(wanted);
-        // Messages go back only once the consumer is cancelled, or they would come straight here again.
+        // Messages go back only once the consumer is cancelled, or they would come straight here
+        // again.
         task.await.ok();
         while let Ok((_, receipt)) = arrivals.try_recv() {
             receipt.release().await;
@@ -169,8 +172,9 @@ impl ConsumerTask {
         Ok((channel, consumer))
     }
 
-    /// `None` once the consumer has been idle for long, with nothing unsettled. It is then replaced, because
-    /// RabbitMQ 3.10 silently withholds messages from one whose queue was deleted and at once declared again.
+    /// `None` once the consumer has been idle for long, with nothing unsettled. It is then
+    /// replaced, because RabbitMQ 3.10 silently withholds messages from one whose queue was deleted
+    /// and at once declared again.
     async fn arrival(
         &self,
         channel: &SharedChannel,
@@ -211,7 +215,8 @@ impl ConsumerTask {
     }
 }
 
-/// Swaps a job for a copy with no deliveries counted. It is held meanwhile, as another return might be its last.
+/// Swaps a job for a copy with no deliveries counted. It is held meanwhile, as another return might
+/// be its last.
 async fn renew(amqp: Amqp, (message, receipt): Held, channel: SharedChannel) {
     while channel.is_open() {
         match amqp

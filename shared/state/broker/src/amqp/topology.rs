@@ -16,8 +16,9 @@ pub async fn declare_queue(channel: &SharedChannel, queue: &Queue) -> Result<usi
         "x-queue-type".into(),
         AMQPValue::LongString("quorum".into()),
     );
-    // RabbitMQ 4 drops a message on its 20th return, and 3.x has no value for "never". Senders declare the jobs'
-    // queue too, and must be able to do so plainly, so jobs are renewed by their consumers instead.
+    // RabbitMQ 4 drops a message on its 20th return, and 3.x has no value for "never". Senders
+    // declare the jobs' queue too, and must be able to do so plainly, so jobs are renewed by their
+    // consumers instead.
     if *queue != Queue::Jobs {
         arguments.insert("x-delivery-limit".into(), AMQPValue::LongInt(i32::MAX));
     }

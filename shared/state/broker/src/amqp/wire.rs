@@ -13,8 +13,9 @@ use crate::{
     transport::Result,
 };
 
-/// RabbitMQ lets nobody publish under another's `user_id`, so a message that Triyoke passes on names its sender
-/// here. The header is believed only on a message that RabbitMQ attributes to Triyoke's own account.
+/// RabbitMQ lets nobody publish under another's `user_id`, so a message that Triyoke passes on
+/// names its sender here. The header is believed only on a message that RabbitMQ attributes to
+/// Triyoke's own account.
 const SENDER_HEADER: &str = "triyoke-sender";
 const PERSISTENT: u8 = 2;
 

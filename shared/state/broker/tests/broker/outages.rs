@@ -12,7 +12,8 @@ async fn messages_and_consumers_outlive_a_crash_of_the_server() {
     let mut consumer = broker.consume(&steps());
     publish(&broker, &steps(), "first").await;
     let in_hand = next(&mut consumer).await;
-    // RabbitMQ 3 writes a new queue's definition to disk a moment after it confirms it, and gives no sign of when.
+    // RabbitMQ 3 writes a new queue's definition to disk a moment after it confirms it, and gives
+    // no sign of when.
     tokio::time::sleep(Duration::from_secs(5)).await;
 
     server.kill().await;

@@ -1,4 +1,5 @@
-//! What was once sent or stored stays readable. `TRIYOKE_RECORD=1` writes missing fixtures and the current schema.
+//! What was once sent or stored stays readable. `TRIYOKE_RECORD=1` writes missing fixtures and the
+//! current schema.
 
 use std::{fs, path::Path};
 

@@ -4,8 +4,9 @@ use url::Url;
 
 use crate::{GitError, remote_url};
 
-/// What an address that is written in the repository at `parent` means. One for SSH is taken as the same path over
-/// HTTPS, as CI services do. A login in it is dropped, since only the operator's are used.
+/// What an address that is written in the repository at `parent` means. One for SSH is taken as the
+/// same path over HTTPS, as CI services do. A login in it is dropped, since only the operator's are
+/// used.
 pub(super) fn resolve(parent: &Url, written: &str) -> Result<Url, GitError> {
     let unusable =
         || GitError::Refused("its address is no URL; commit one that starts with https://".into());
@@ -34,7 +35,8 @@ pub(super) fn resolve(parent: &Url, written: &str) -> Result<Url, GitError> {
     remote_url(&format!("{origin}{}", url.path()))
 }
 
-/// Where to ask for a repository's large files. `named_server` is the one that its `.lfsconfig` names.
+/// Where to ask for a repository's large files. `named_server` is the one that its `.lfsconfig`
+/// names.
 pub(super) fn batch_endpoint(
     repository: &Url,
     named_server: Option<&str>,

@@ -17,7 +17,8 @@ use crate::{
 };
 
 impl Repository {
-    /// Fills the empty folders of submodules and replaces pointers, in `dir`, where `commit` is checked out.
+    /// Fills the empty folders of submodules and replaces pointers, in `dir`, where `commit` is
+    /// checked out.
     pub(crate) async fn fill_linked(&self, commit: &str, dir: &Path) -> Result<(), GitError> {
         if linked_tree_in(self.place()).await?.is_none() {
             return Ok(());
@@ -35,8 +36,8 @@ impl Repository {
         Ok(())
     }
 
-    /// Turns the large files in `dir` that are as they were delivered back into pointers. Git here has no filter
-    /// for them, and would take them for the user's changes.
+    /// Turns the large files in `dir` that are as they were delivered back into pointers. Git here
+    /// has no filter for them, and would take them for the user's changes.
     pub(crate) async fn restore_pointers(&self, commit: &str, dir: &Path) -> Result<(), GitError> {
         if linked_tree_in(self.place()).await?.is_none() {
             return Ok(());
@@ -55,7 +56,8 @@ impl Repository {
         restoring.input(paths.as_bytes()).bytes().await.map(drop)
     }
 
-    /// Returns whether it was filled. Its repository is inside its folder, so that the checkout can be moved.
+    /// Returns whether it was filled. Its repository is inside its folder, so that the checkout can
+    /// be moved.
     async fn fill_submodule(&self, submodule: &Submodule, dir: &Path) -> Result<bool, GitError> {
         let folder = dir.join(&submodule.path);
         if !is_reached_by_no_link(&folder)
@@ -71,7 +73,8 @@ impl Repository {
             .check_out_detached(&submodule.commit, &folder)
             .await?;
         if let Some(url) = &submodule.url {
-            // `git submodule sync` replaces a relative address. Without any, git takes the submodule for unused.
+            // `git submodule sync` replaces a relative address. Without any, git takes the
+            // submodule for unused.
             Place::Ours(&folder)
                 .git(&["config", "--", "remote.origin.url", url])
                 .bytes()
@@ -111,7 +114,8 @@ impl Repository {
             fs::write(file, &content).await?;
             entries.push_str(&format!("{mode} {blob}\t{path}\0"));
         }
-        // While the index has the pointer's size, git calls the file changed without asking Git LFS.
+        // While the index has the pointer's size, git calls the file changed without asking Git
+        // LFS.
         Place::Ours(dir)
             .git(&["update-index", "-z", "--index-info"])
             .input(entries.as_bytes())

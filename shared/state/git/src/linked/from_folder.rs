@@ -18,7 +18,8 @@ pub(crate) struct Folder(pub PathBuf);
 
 impl Source for Folder {
     async fn submodule(&self, submodule: &Submodule) -> Result<Option<(Self, Bytes)>, GitError> {
-        // Git keeps a submodule's repository under `modules` also while another branch is checked out.
+        // Git keeps a submodule's repository under `modules` also while another branch is checked
+        // out.
         let kept = self
             .git_folder("--git-dir")
             .await?

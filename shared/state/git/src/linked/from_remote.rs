@@ -1,4 +1,5 @@
-//! Fetches submodules, and downloads large files by Git LFS's batch API, under the rules of any clone.
+//! Fetches submodules, and downloads large files by Git LFS's batch API, under the rules of any
+//! clone.
 
 use std::collections::HashMap;
 
@@ -145,7 +146,8 @@ impl Server {
             .collect())
     }
 
-    /// The server's headers go only to the host that it gave them for, and the login only to the server's own.
+    /// The server's headers go only to the host that it gave them for, and the login only to the
+    /// server's own.
     async fn download(
         &self,
         file: &LargeFile,

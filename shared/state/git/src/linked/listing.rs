@@ -22,7 +22,8 @@ pub(crate) struct Submodule {
     pub commit: String,
     /// Its name in `.gitmodules`, or else its path.
     pub name: String,
-    /// None if a recursive clone skips it: `.gitmodules` gives no address for it, or says `update = none`.
+    /// None if a recursive clone skips it: `.gitmodules` gives no address for it, or says
+    /// `update = none`.
     pub url: Option<String>,
 }
 
@@ -176,8 +177,8 @@ async fn large_files(
     Ok(files)
 }
 
-/// The paths that the commit's attributes give to Git LFS. Git reads a commit's attributes only from an index, so it
-/// gets one outside the repository.
+/// The paths that the commit's attributes give to Git LFS. Git reads a commit's attributes only
+/// from an index, so it gets one outside the repository.
 async fn filtered_by_lfs(
     place: Place<'_>,
     commit: &str,

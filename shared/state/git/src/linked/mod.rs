@@ -1,8 +1,10 @@
-//! What a commit links to but does not hold: the commits of its submodules, and the content of its Git LFS files.
+//! What a commit links to but does not hold: the commits of its submodules, and the content of its
+//! Git LFS files.
 //!
-//! It is gathered once, when a repository comes in, and travels in that repository's bundle as one tree under
-//! `LINKED_REF`. `submodules/ID` there is a bundle of that commit alone, and `lfs/SHA256` is a file's content.
-//! Both are named by what they hold, so any later commit finds in it what it links to.
+//! It is gathered once, when a repository comes in, and travels in that repository's bundle as one
+//! tree under `LINKED_REF`. `submodules/ID` there is a bundle of that commit alone, and
+//! `lfs/SHA256` is a file's content. Both are named by what they hold, so any later commit finds in
+//! it what it links to.
 
 mod address;
 mod fill;

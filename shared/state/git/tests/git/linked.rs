@@ -16,7 +16,8 @@ const FILES: [(&str, &str); 4] = [
     ("vendor/my lib/core/core.txt", "core"),
 ];
 
-/// An app with a large file, and a private submodule that has a large file and a submodule of its own.
+/// An app with a large file, and a private submodule that has a large file and a submodule of its
+/// own.
 fn nested_app(server: &GitServer) -> Worktree {
     let [core, lib, app] = [(); 3].map(|()| Worktree::init());
     core.commit(&[("core.txt", "core")]);
@@ -31,7 +32,8 @@ fn nested_app(server: &GitServer) -> Worktree {
     app
 }
 
-/// Goes the way of `triyoke fetch`: from the store's bundle to a new one, and from that into a folder.
+/// Goes the way of `triyoke fetch`: from the store's bundle to a new one, and from that into a
+/// folder.
 async fn checked_out(bundle: Bytes, commit: &str) -> TempDir {
     let fetched = Repository::assemble(&[bundle])
         .await

@@ -69,7 +69,8 @@ fn a_run_is_deleted_from_a_disk_that_another_program_filled_and_later_runs_stay_
     });
 }
 
-/// Starts the calling test again in a mount namespace of its own, where [`DISK`] holds 80 MiB, and runs `test` there.
+/// Starts the calling test again in a mount namespace of its own, where [`DISK`] holds 80 MiB, and
+/// runs `test` there.
 fn on_a_small_disk(test: impl Future<Output = ()>) {
     if env::var_os(IS_MOUNTED).is_some() {
         return tokio::runtime::Runtime::new().unwrap().block_on(test);

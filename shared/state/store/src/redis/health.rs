@@ -7,7 +7,8 @@ use redis::{InfoDict, RedisResult, aio::MultiplexedConnection, cmd};
 use crate::{Health, StoreError, backend::Result};
 
 pub async fn ask(mut connection: MultiplexedConnection) -> RedisResult<Health> {
-    // While the data is loading, PING fails, whereas INFO answers and says that the append-only log is off.
+    // While the data is loading, PING fails, whereas INFO answers and says that the append-only log
+    // is off.
     let mut asked = redis::pipe();
     asked
         .cmd("PING")

@@ -81,7 +81,8 @@ impl Link {
         }
     }
 
-    /// Doubles `timeout` when it runs out, so that a large transfer on a slow link gets through in the end.
+    /// Doubles `timeout` when it runs out, so that a large transfer on a slow link gets through in
+    /// the end.
     async fn attempt<T, F>(
         &self,
         timeout: &mut Duration,

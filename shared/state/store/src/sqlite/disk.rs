@@ -1,7 +1,7 @@
 //! Keeps room on the disk, since SQLite needs some even to open a file or to delete from it.
 //!
-//! Ordinary commits stop short of filling the disk. Against other programs that fill it, a reserve file holds
-//! room, and is given up when it is needed.
+//! Ordinary commits stop short of filling the disk. Against other programs that fill it, a reserve
+//! file holds room, and is given up when it is needed.
 
 use std::{
     fs,
@@ -15,7 +15,8 @@ use nix::sys::statvfs::statvfs;
 use crate::{StoreError, backend::Result};
 
 const RESERVE_BYTES: u64 = 8 << 20;
-/// What ordinary commits leave free, which is what the write-ahead log holds between two checkpoints.
+/// What ordinary commits leave free, which is what the write-ahead log holds between two
+/// checkpoints.
 const MARGIN_BYTES: u64 = 4 << 20;
 
 /// The disk that holds a database.
@@ -40,7 +41,8 @@ impl Disk {
             .saturating_sub(MARGIN_BYTES + self.missing_from_reserve()))
     }
 
-    /// Refuses an ordinary commit that would not fit twice: in the write-ahead log, and then in the database.
+    /// Refuses an ordinary commit that would not fit twice: in the write-ahead log, and then in the
+    /// database.
     pub fn admit(&self, bytes: u64) -> Result<()> {
         if self.spare()? <= bytes * 2 {
             return Err(StoreError::Full);
@@ -72,7 +74,8 @@ impl Disk {
         RESERVE_BYTES.saturating_sub(fs::metadata(&self.reserve).map_or(0, |file| file.len()))
     }
 
-    /// Fills the reserve with noise, because a file system that compresses would give zeros no room.
+    /// Fills the reserve with noise, because a file system that compresses would give zeros no
+    /// room.
     fn fill_reserve(&self) -> io::Result<()> {
         let missing = self.missing_from_reserve();
         if missing > 0 {

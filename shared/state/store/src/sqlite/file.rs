@@ -49,7 +49,8 @@ pub fn connect(path: &Path, patience: Duration) -> rusqlite::Result<Connection> 
     Ok(db)
 }
 
-/// Lets one process at a time set the file up: SQLite fails instead of waiting when two switch to WAL at once.
+/// Lets one process at a time set the file up: SQLite fails instead of waiting when two switch to
+/// WAL at once.
 fn lock_for_setup(path: &Path) -> std::io::Result<fs::File> {
     if let Some(folder) = path.parent() {
         fs::DirBuilder::new()
@@ -59,7 +60,8 @@ fn lock_for_setup(path: &Path) -> std::io::Result<fs::File> {
     }
     let lock = open_private(&path.with_added_extension("lock"))?;
     lock.lock()?;
-    // Closing any handle to a database drops this process's locks on it, so an existing one is left alone.
+    // Closing any handle to a database drops this process's locks on it, so an existing one is left
+    // alone.
     if !path.exists() {
         open_private(path)?;
     }
@@ -78,7 +80,8 @@ fn create_schema(db: &Connection) -> rusqlite::Result<()> {
     ))
 }
 
-/// A file from release 0.1 moves pages into the gaps within each deletion, which takes as much room as it frees.
+/// A file from release 0.1 moves pages into the gaps within each deletion, which takes as much room
+/// as it frees.
 fn vacuum_on_request(db: &Connection) -> rusqlite::Result<()> {
     if db.query_row("PRAGMA auto_vacuum", [], |row| row.get::<_, i64>(0))? == FULL_VACUUM {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;

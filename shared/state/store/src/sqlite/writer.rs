@@ -1,4 +1,5 @@
-//! The one thread that writes. Commits that arrive together share a transaction, and so one sync of the disk.
+//! The one thread that writes. Commits that arrive together share a transaction, and so one sync of
+//! the disk.
 
 use std::sync::mpsc;
 
@@ -41,7 +42,8 @@ pub fn serve(mut db: Connection, disk: &Disk, requests: mpsc::Receiver<Request>)
             // One commit's fault must not fail the others.
             Err(_) => commit_separately(&mut db, disk, &group),
         };
-        // Every step deletes a record, which is not worth a checkpoint's two syncs while the disk has room.
+        // Every step deletes a record, which is not worth a checkpoint's two syncs while the disk
+        // has room.
         let is_worth_shrinking = |write: &Write| match write {
             Write::DeleteBlobs { .. } => true,
             _ => write.frees_space() && disk.spare() == Ok(0),
@@ -72,8 +74,8 @@ fn commit_separately(
     outcomes
 }
 
-/// Commits a group if the disk has room for it. Only a group that is all essential may use the room that the disk keeps
-/// back.
+/// Commits a group if the disk has room for it. Only a group that is all essential may use the room
+/// that the disk keeps back.
 fn commit_within(db: &mut Connection, disk: &Disk, group: &[Request]) -> Result<Vec<Committed>> {
     let changes = || group.iter().map(|request| &request.changes);
     if changes().any(|changes| !changes.is_essential && !changes.is_empty()) {
@@ -214,10 +216,12 @@ fn run(db: &Connection, sql: &str, params: impl Params) -> Result<()> {
     Ok(())
 }
 
-/// Gives freed pages back to the disk. They leave the file only once the write-ahead log is folded into it.
+/// Gives freed pages back to the disk. They leave the file only once the write-ahead log is folded
+/// into it.
 fn shrink(db: &Connection) -> rusqlite::Result<()> {
     loop {
-        // A checkpoint fails while the file is larger than its disk allows, which the next step may mend.
+        // A checkpoint fails while the file is larger than its disk allows, which the next step may
+        // mend.
         let folded = db.execute_batch("PRAGMA wal_checkpoint(RESTART)");
         // The pragma frees one page for each row that is read.
         let freed = db

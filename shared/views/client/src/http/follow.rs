@@ -81,7 +81,8 @@ impl Follower {
         }
     }
 
-    /// None once the run has ended and has no further event. Only that tells its end from a dropped connection.
+    /// None once the run has ended and has no further event. Only that tells its end from a dropped
+    /// connection.
     async fn connect(&mut self) -> Result<Option<Connection>> {
         let request = self
             .client

@@ -32,7 +32,8 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than a server takes to answer or to send a keep-alive, so silence means a dead link.
 const READ_TIMEOUT: Duration = Duration::from_secs(75);
-/// Shorter than a server keeps an idle connection, so that no request is sent on one that is just closing.
+/// Shorter than a server keeps an idle connection, so that no request is sent on one that is just
+/// closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The client of a Triyoke server. Clones share their connections.
@@ -86,7 +87,8 @@ impl Client {
         })
     }
 
-    /// Like a job with `continues`, but the new run belongs to the earlier run's tenant even if an operator asks.
+    /// Like a job with `continues`, but the new run belongs to the earlier run's tenant even if an
+    /// operator asks.
     pub async fn continue_run(&self, id: &RunId, job: &Job, origin: &Origin) -> Result<Submitted> {
         self.start(self.of_run(Method::POST, id, &["continue"]), job, origin)
             .await

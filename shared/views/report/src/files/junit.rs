@@ -20,7 +20,8 @@ enum Ending {
     Skipped,
 }
 
-/// One case for each criterion and rubric line. It is never all green unless the run's exit code is 0.
+/// One case for each criterion and rubric line. It is never all green unless the run's exit code is
+/// 0.
 pub(super) fn report(detail: &RunDetail) -> String {
     let run = &detail.run;
     let verdict = detail.artifacts.verdict();

@@ -12,8 +12,8 @@ use serde::Serialize;
 use triyoke_domain::{BlobHash, Criterion, Launch, Progress};
 use triyoke_runs::RunDetail;
 
-/// Each file with its path below `.triyoke/`. A file is left out if the run has nothing to put in it, as for
-/// `verdict.json` when no evaluator judged the delivered commit.
+/// Each file with its path below `.triyoke/`. A file is left out if the run has nothing to put in
+/// it, as for `verdict.json` when no evaluator judged the delivered commit.
 ///
 /// `read_blob` reads one of the run's blobs, from the store or from a server.
 pub async fn files<E, F: Future<Output = Result<Bytes, E>>>(

@@ -9,7 +9,8 @@ use triyoke_runs::RunView;
 use super::screenshots::Screenshot;
 use crate::format;
 
-/// The spec, in the form that a job's `spec` reads back, so that the delivered checks find their criteria again.
+/// The spec, in the form that a job's `spec` reads back, so that the delivered checks find their
+/// criteria again.
 pub(super) fn spec(spec: &Spec, criteria: &[&Criterion]) -> String {
     let mut text = inert(&spec.markdown).trim_end().to_owned() + "\n";
     let whole = Spec {

@@ -17,7 +17,8 @@ pub use timeline::timeline;
 use triyoke_domain::Verdict;
 pub use verdict::{tally, verdict};
 
-/// How a view links to screenshots, rounds and steps. Only here do the dashboard and the report differ.
+/// How a view links to screenshots, rounds and steps. Only here do the dashboard and the report
+/// differ.
 pub trait Links {
     /// A small picture that opens in full.
     fn screenshot(&self, hash: &str, description: &str) -> Markup;
@@ -50,7 +51,8 @@ fn step_link(name: &str, links: &dyn Links) -> Markup {
     }
 }
 
-/// Drawings are laid out in shares of their width, so that they fit any screen while their text keeps its size.
+/// Drawings are laid out in shares of their width, so that they fit any screen while their text
+/// keeps its size.
 fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }

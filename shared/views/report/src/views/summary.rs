@@ -58,7 +58,8 @@ pub fn delivery(run: &RunView) -> Markup {
     }
 }
 
-/// While the latest commit awaits its verdict, the criteria and the score name the round that they are from.
+/// While the latest commit awaits its verdict, the criteria and the score name the round that they
+/// are from.
 pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
     let earlier = artifacts
         .rounds

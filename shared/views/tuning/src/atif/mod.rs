@@ -1,6 +1,7 @@
 //! A run in Harbor's Agent Trajectory Interchange Format.
 //!
-//! Each conversation is one trajectory. `trajectory.json` is that one if there is only one, and else refers to them all.
+//! Each conversation is one trajectory. `trajectory.json` is that one if there is only one, and
+//! else refers to them all.
 
 mod step;
 
@@ -66,7 +67,8 @@ impl<'a> Export<'a> {
         }
     }
 
-    /// The trajectories, by their paths within the export. The root carries the whole run's status and totals.
+    /// The trajectories, by their paths within the export. The root carries the whole run's status
+    /// and totals.
     pub fn trajectories(&self) -> BTreeMap<String, Trajectory<'_>> {
         let detail = self.detail;
         let run = &self.detail.run;

@@ -14,7 +14,8 @@ pub(super) struct Numbered<'a> {
     step_id: u64,
 }
 
-/// A conversation has few messages and thousands of turns, so only turns have types that spare them a copy.
+/// A conversation has few messages and thousands of turns, so only turns have types that spare them
+/// a copy.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub(super) enum Step<'a> {

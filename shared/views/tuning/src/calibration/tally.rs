@@ -19,13 +19,15 @@ pub struct Judged<'a> {
 
 /// The evaluator's mistakes on a set of apps.
 ///
-/// A criterion that has no result, or a pass without evidence, is in `unjudged` and in none of the rates.
+/// A criterion that has no result, or a pass without evidence, is in `unjudged` and in none of the
+/// rates.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Calibration {
     /// Defects whose criterion passed, of the defects that were judged.
     pub missed: Rate,
     pub missed_by_kind: BTreeMap<String, Rate>,
-    /// Sound criteria that failed, of the sound criteria that were judged, in seeded apps and twins together.
+    /// Sound criteria that failed, of the sound criteria that were judged, in seeded apps and twins
+    /// together.
     pub false_alarms: Rate,
     /// The same, in the twins alone.
     pub false_alarms_in_twins: Rate,

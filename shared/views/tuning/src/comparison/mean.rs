@@ -10,8 +10,8 @@ const T: [f64; 10] = [
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Mean {
     pub mean: f64,
-    /// Student's 95% interval, cut to what is possible. There is none unless the measurements differ, since it
-    /// rests on their spread: a few that agree do not show that all would.
+    /// Student's 95% interval, cut to what is possible. There is none unless the measurements
+    /// differ, since it rests on their spread: a few that agree do not show that all would.
     pub interval: Option<[f64; 2]>,
 }
 
@@ -34,7 +34,8 @@ impl Mean {
     }
 }
 
-/// Beyond the table, the first terms of its expansion around the normal distribution are good to three digits.
+/// Beyond the table, the first terms of its expansion around the normal distribution are good to
+/// three digits.
 fn student(freedom: usize) -> f64 {
     let expansion = |freedom: f64| 1.96 + 2.372 / freedom + 2.823 / freedom.powi(2);
     T.get(freedom - 1)

@@ -1,4 +1,5 @@
-//! Plays each case's `proof.yaml`, which holds one list of browser actions for each criterion, on both of its apps.
+//! Plays each case's `proof.yaml`, which holds one list of browser actions for each criterion, on
+//! both of its apps.
 
 use std::{fs, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
@@ -10,7 +11,8 @@ use triyoke_engine::SandboxSettings;
 use triyoke_tuning::calibration::{Case, Half, Version, shipped_set};
 
 const PATIENCE: Duration = Duration::from_secs(30);
-/// For the assertions of a proof that must fail. Actions wait for the page, so it has settled by then.
+/// For the assertions of a proof that must fail. Actions wait for the page, so it has settled by
+/// then.
 const GLANCE: Duration = Duration::from_millis(200);
 
 struct NoNetwork;
@@ -83,7 +85,8 @@ async fn start(sandbox: &Sandbox, case: &Case, version: Version, port: u16) {
     );
 }
 
-/// A sound criterion's actions must all succeed. A defect must fail an assertion, and not merely a click.
+/// A sound criterion's actions must all succeed. A defect must fail an assertion, and not merely a
+/// click.
 async fn play(sandbox: &Sandbox, browser: &Browser, case: &Case, version: Version) -> Vec<String> {
     let file = format!(
         "{}/../../../calibration/{}/proof.yaml",

@@ -37,7 +37,8 @@ pub(super) async fn import(
         .map_err(|error| describe(&error))
 }
 
-/// The tar is whole before any of it is sent, so a failure never leaves half an image under the tag.
+/// The tar is whole before any of it is sent, so a failure never leaves half an image under the
+/// tag.
 async fn root_file_system(definition: &Definition) -> io::Result<tokio::fs::File> {
     let folder = tempfile::tempdir()?;
     tar::Archive::new(&definition.context[..]).unpack(&folder)?;

@@ -86,7 +86,8 @@ pub async fn files_below_the_disk_limit_are_left_alone(settings: SandboxSettings
         ..settings
     })
     .await;
-    // The second file is written twice, so that the watcher sees growth past the limit and measures.
+    // The second file is written twice, so that the watcher sees growth past the limit and
+    // measures.
     let script = "head -c 20M /dev/zero >/tmp/kept; for _ in 1 2; do head -c 9M /dev/zero >other; sleep 1; rm other; sleep 1; done";
     let output = trial.run(script).await;
     assert_eq!((output.exit, output.notices), (Exit::Code(0), vec![]));
