@@ -42,11 +42,7 @@ impl Dead {
         match self {
             Self::List { limit } => list(&context, &broker.dead_letters(limit).await?),
             Self::Requeue { numbers, all } => {
-                let mut number = 0;
-                let chosen = |_: &DeadLetter| {
-                    number += 1;
-                    all || numbers.contains(&number)
-                };
+                let chosen = |number, _: &DeadLetter| all || numbers.contains(&number);
                 let requeued = broker.requeue_dead(chosen).await?;
                 context.answer(&json!({ "requeued": requeued }), || {
                     format!("Requeued {}.", counted(requeued as u64, "message"))

@@ -29,7 +29,7 @@ const TURN: Spend = Spend {
     output: 100,
 };
 
-/// Plays steps until the run ends, pauses or waits for a seat.
+/// Plays steps until the run ends, pauses or waits for a place.
 pub async fn play(runs: &Runs, id: &RunId) {
     while let Some(lease) = claim(runs, id).await {
         play_step(&lease).await;

@@ -70,13 +70,15 @@ impl Broker {
     }
 
     /// Sends the dead letters that `chosen` accepts back to their queues, and counts them.
-    pub async fn requeue_dead(&self, mut chosen: impl FnMut(&DeadLetter) -> bool) -> Result<usize> {
+    /// `chosen` also gets each one's number in the listing, from 1.
+    pub async fn requeue_dead(&self, chosen: impl Fn(usize, &DeadLetter) -> bool) -> Result<usize> {
         let mut requeued = 0;
         let mut kept = Vec::new();
-        for (message, receipt) in self.0.take(&Queue::Dead, usize::MAX).await? {
+        let taken = self.0.take(&Queue::Dead, usize::MAX).await?;
+        for (number, (message, receipt)) in (1..).zip(taken) {
             let letter = DeadLetter::unwrap(message);
             if let Some(queue) = &letter.queue
-                && chosen(&letter)
+                && chosen(number, &letter)
             {
                 self.publish(queue, letter.message).await?;
                 receipt.ack().await?;

@@ -147,7 +147,7 @@ async fn dead_letters_can_be_listed_often_and_requeued(broker: Broker) {
     }
     assert_eq!(
         broker
-            .requeue_dead(|letter| letter.reason == "not JSON")
+            .requeue_dead(|_, letter| letter.reason == "not JSON")
             .await,
         Ok(1)
     );
@@ -169,4 +169,15 @@ async fn a_reply_needs_a_queue_and_an_event_does_not(broker: Broker) {
         Err(BrokerError::Refused(_))
     ));
     assert_eq!(broker.emit("run.passed", Message::default()).await, Ok(()));
+}
+
+#[tokio::test]
+async fn a_dead_letter_that_names_no_queue_keeps_its_number() {
+    let broker = Broker::local();
+    broker.publish(&Queue::Dead, full_message()).await.unwrap();
+    broker.publish(&Queue::Jobs, full_message()).await.unwrap();
+    let job = next(&mut broker.consume(&Queue::Jobs)).await;
+    job.dead_letter("not JSON").await.unwrap();
+    assert_eq!(broker.requeue_dead(|number, _| number == 1).await, Ok(0));
+    assert_eq!(broker.requeue_dead(|number, _| number == 2).await, Ok(1));
 }

@@ -80,7 +80,7 @@ async fn a_senders_job_keeps_its_validated_user_and_cannot_claim_another() {
             .await
             .unwrap();
         until_waiting(&broker, &Queue::Dead, 1).await;
-        assert_eq!(broker.requeue_dead(|_| true).await, Ok(1));
+        assert_eq!(broker.requeue_dead(|_, _| true).await, Ok(1));
         let delivery = next(&mut jobs).await;
         assert_eq!(
             delivery.message,
