@@ -5,7 +5,8 @@ mkdir -p .git/{info,objects,refs}
 [ -e .git/HEAD ] || echo 'ref: refs/heads/main' >.git/HEAD
 [ -e .git/config ] || printf '%s\n' '[core]' $'\trepositoryformatversion = 0' $'\tbare = false' >.git/config
 # Installed dependencies and local secrets stay out of commits, unless the repository tracks them or asks for them.
-printf '%s\n' node_modules/ .venv/ venv/ .pnpm-store/ __pycache__/ .pytest_cache/ /.triyoke/ \
+printf '%s\n' node_modules/ .venv/ .pnpm-store/ __pycache__/ .pytest_cache/ /.triyoke/ \
+  '**/venv/'{pyvenv.cfg,bin/,lib64,'lib/python*/'} \
   .env '.env.*' '*.env' '!.env*.'{example,sample,template,dist} '!*'{example,sample,template}.env .envrc .dev.vars \
   .netrc .pgpass .pypirc .git-credentials id_{rsa,ecdsa,ed25519} '*.p12' '*.pfx' \
   '**/.aws/credentials' '**/.streamlit/secrets.toml' >.git/info/exclude
