@@ -1,6 +1,7 @@
 //! A criterion as it was found in a spec.
 
 use super::{
+    Criterion,
     block::{Block, Kind},
     section::Section,
 };
@@ -10,6 +11,8 @@ pub(super) struct Entry<'a> {
     pub section: &'a Section,
     pub kind: Kind,
     pub story: &'a str,
+    /// The words before its list that complete its meaning, if any.
+    pub lead_in: String,
     pub text: String,
 }
 
@@ -19,7 +22,16 @@ impl<'a> Entry<'a> {
             section,
             kind: block.kind,
             story: &section.story,
+            lead_in: String::new(),
             text: block.text.clone(),
         }
+    }
+
+    pub fn criterion(&self, has_page: bool) -> Criterion {
+        let mut criterion = Criterion::written(self.story, &self.text, has_page);
+        if !self.lead_in.is_empty() {
+            criterion.text = format!("{} {}", self.lead_in, criterion.text);
+        }
+        criterion
     }
 }

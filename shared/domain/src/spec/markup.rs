@@ -33,6 +33,8 @@ struct Reader<'a> {
     item: Option<Bullet<'a>>,
     /// The steps that the scenarios of the present feature share.
     background: Vec<&'a str>,
+    /// How many of those the feature had before its first rule, which may add its own.
+    feature_steps: Option<usize>,
 }
 
 impl Markup {
@@ -49,6 +51,7 @@ impl Markup {
             has_numbered_headings: !only_lists && written.iter().any(numbered_name),
             item: None,
             background: Vec::new(),
+            feature_steps: None,
         };
         reader.take(front_matter_length(written));
         while reader.markup.lines.len() < written.len() {
@@ -158,10 +161,17 @@ impl<'a> Reader<'a> {
     fn take_gherkin(&mut self) -> bool {
         let rest = self.rest();
         if scenario::is_tags(rest[0]) {
+            if scenario::is_switched_off(rest[0]) {
+                self.add(0, Kind::Paragraph, rest[0].trim().to_owned());
+            }
             self.take(1);
         } else if scenario::is_feature(rest) {
-            if !rest[0].starts_with(char::is_whitespace) {
+            if scenario::is_rule(rest[0]) {
+                let shared = *self.feature_steps.get_or_insert(self.background.len());
+                self.background.truncate(shared);
+            } else {
                 self.background.clear();
+                self.feature_steps = None;
             }
             self.add(0, Kind::Label(Topic::Unknown), rest[0].trim().to_owned());
             self.take(1 + scenario::description_length(&rest[1..]));

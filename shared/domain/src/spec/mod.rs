@@ -7,6 +7,7 @@ mod entry;
 mod markdown;
 mod markup;
 mod reading;
+mod rivals;
 mod scenario;
 mod section;
 mod table;

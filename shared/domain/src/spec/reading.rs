@@ -6,10 +6,12 @@ use super::{
     block::{Block, Kind},
     entry::Entry,
     markdown::blocks_of,
+    rivals::require_no_rival,
+    scenario,
     section::{Section, sections_of},
     words::{
-        Topic, demands, disowns_list, ends_with_colon, is_name_of_criteria, is_note,
-        mentions_out_of_scope, opening_of, opens_with_id, points_at_criteria, seems_english,
+        Topic, demands, disowns_list, ends_with_colon, is_name_of_criteria, is_neutral_lead_in,
+        is_note, mentions_out_of_scope, opening_of, opens_with_id, points_at_criteria,
     },
 };
 use crate::text::headline;
@@ -49,7 +51,7 @@ impl Reading {
         let found = if mark.is_some() {
             marked_items(&sections)
         } else {
-            find(&sections, spec)
+            find(&sections)
         };
         let found = found.map_err(|doubt| doubt.refusal(&sections))?;
         if found.is_empty() {
@@ -61,7 +63,7 @@ impl Reading {
         }
         let criteria = found
             .iter()
-            .map(|it| Criterion::written(it.story, &it.text, has_page))
+            .map(|entry| entry.criterion(has_page))
             .collect();
         let source = if mark.is_some() {
             format!("the list after {CRITERIA_MARK}")
@@ -95,7 +97,7 @@ fn marked_items(sections: &[Section]) -> Found<Vec<Entry<'_>>> {
 }
 
 /// The criteria of a spec with no mark. Empty if the spec is one piece of prose.
-fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
+fn find(sections: &[Section]) -> Found<Vec<Entry<'_>>> {
     let about = |topic| {
         sections
             .iter()
@@ -108,6 +110,7 @@ fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
     let found = if is_named {
         let found = read(&about(Topic::Criteria).collect::<Vec<_>>(), true)?;
         require_each_part_filled(sections)?;
+        require_no_rival(sections)?;
         found
     } else if !sections
         .iter()
@@ -125,7 +128,7 @@ fn find<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
         }
         read(&about(Topic::Requirements).collect::<Vec<_>>(), false)?
     } else {
-        unnamed(sections, spec)?
+        unnamed(sections)?
     };
     let has_more = sections
         .iter()
@@ -170,7 +173,8 @@ fn require_plain_place(section: &Section, all: &[Section], is_named: bool) -> Fo
     };
     // Beside a part that names the criteria, a part such as "Roadmap" is plainly not one of them.
     let is_apart = is_named && !section.is_near_criteria;
-    if is_apart || section.blocks.is_empty() || !has_entries() && !is_named {
+    let is_only_a_heading = section.blocks.is_empty() && (section.has_subsections || !is_named);
+    if is_apart || is_only_a_heading || !has_entries() && !is_named {
         return Ok(());
     }
     Err(Doubt::at(
@@ -199,7 +203,7 @@ fn require_each_part_filled(sections: &[Section]) -> Found<()> {
 
 /// The criteria of a spec in which no heading names them. It must have nothing else that could be
 /// one.
-fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
+fn unnamed(sections: &[Section]) -> Found<Vec<Entry<'_>>> {
     let wanted: Vec<&Section> = sections
         .iter()
         .filter(|it| it.topic != Topic::OutOfScope)
@@ -221,10 +225,8 @@ fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
         .filter(|it| it.entries().chain(it.prose()).next().is_some())
         .count()
         > 1;
-    // Only in English are enough headings known to take the others for the names of features.
-    let is_foreign = !seems_english(spec);
-    let is_unclear =
-        |(section, _): &(&Section, &Block)| has_parts && (is_foreign || lists_names(section));
+    // A heading may as well open the personas or the timeline. Only scenarios are plain anywhere.
+    let is_unclear = |(_, block): &(&Section, &Block)| has_parts && block.kind != Kind::Scenario;
     match entries()
         .find(is_odd)
         .or(entries().filter(is_unclear).last())
@@ -239,16 +241,6 @@ fn unnamed<'a>(sections: &'a [Section], spec: &str) -> Found<Vec<Entry<'a>>> {
             false,
         ),
     }
-}
-
-/// Whether its items name things, as those of a stack do, and state nothing.
-fn lists_names(section: &Section) -> bool {
-    let lengths = || {
-        section
-            .entries()
-            .map(|it| it.text.split_whitespace().count())
-    };
-    lengths().min() == Some(1) && lengths().max() <= Some(3)
 }
 
 /// Whether an entry is plainly a listed one. A table may as well hold data, unless its columns say
@@ -311,6 +303,9 @@ fn require_plain_block(block: &Block, has_listed: bool, is_named: bool) -> Found
         Kind::Item if Topic::of(opening_of(&block.text)) == Topic::OutOfScope => {
             "may be out of scope, or open a part that is"
         }
+        Kind::Paragraph if scenario::is_switched_off(&block.text) => {
+            "marks a scenario that may not be wanted"
+        }
         Kind::Paragraph if disowns_list(&block.text) => "may put the list beside it out of scope",
         Kind::Paragraph if !is_named && !points_at_criteria(&block.text) => return Ok(()),
         _ if mentions_out_of_scope(block.first_line()) => {
@@ -338,16 +333,32 @@ fn entries(section: &Section, is_named: bool) -> Found<Vec<Entry<'_>>> {
     let counts = |it: &Block| {
         is_named || is_only_prose || demands(&it.text) || (first..last).contains(&it.line)
     };
-    match section.prose().find(|it| counts(it) && !is_aside(it)) {
-        Some(prose) => Err(Doubt::at(
-            prose,
-            "stands beside a list of criteria, and may or may not be one more",
-        )),
-        None => Ok(section
-            .entries()
-            .map(|block| Entry::of(section, block))
-            .collect()),
+    if let Some(prose) = section.prose().find(|it| counts(it) && !is_aside(it)) {
+        let problem = "stands beside a list of criteria, and may or may not be one more";
+        return Err(Doubt::at(prose, problem));
     }
+    // "A guest cannot:" gives its items their meaning, so it is part of each.
+    let label = section
+        .heading
+        .iter()
+        .filter(|it| it.kind == Kind::Label(Topic::Unknown) && !section.is_numbered())
+        .map(|label| format!("{}:", label.text));
+    let sentences = section
+        .prose()
+        .filter(|it| introduces(it))
+        .map(|it| it.text.replace('\n', " "));
+    let lead_ins: Vec<String> = label
+        .chain(sentences)
+        .filter(|it| !is_neutral_lead_in(it))
+        .collect();
+    let entry = |block: &Block| match block.kind {
+        Kind::Scenario => Entry::of(section, block),
+        _ => Entry {
+            lead_in: lead_ins.join(" "),
+            ..Entry::of(section, block)
+        },
+    };
+    Ok(section.entries().map(entry).collect())
 }
 
 /// Each paragraph is a criterion, with the label or the lead-in before it and the code after it.
@@ -386,6 +397,7 @@ fn whole<'a>(section: &'a Section, heading: &Block) -> Entry<'a> {
         section,
         kind: heading.kind,
         story,
+        lead_in: String::new(),
         text,
     }
 }

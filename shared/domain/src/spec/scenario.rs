@@ -41,6 +41,18 @@ pub(super) fn is_tags(line: &str) -> bool {
     !line.trim().is_empty() && line.split_whitespace().all(|word| word.starts_with('@'))
 }
 
+/// Whether the line holds a tag with which test runners leave a scenario out.
+pub(super) fn is_switched_off(line: &str) -> bool {
+    is_tags(line)
+        && line
+            .split_whitespace()
+            .any(|tag| is_one_of(tag, "@ignore|@skip|@wip|@todo|@disabled"))
+}
+
+pub(super) fn is_rule(line: &str) -> bool {
+    opens_with(line, "rule")
+}
+
 /// How many of `lines` belong to the scenario that they open with, if they do.
 pub(super) fn length(lines: &[&str]) -> Option<usize> {
     if is_title(lines[0]) || is_background(lines) {

@@ -3,12 +3,15 @@
 use super::{
     block::{Block, Kind},
     scenario,
-    words::{Topic, is_ruled_out, may_name_a_page, mentions_criteria, opens_with_id},
+    words::{
+        Topic, is_ruled_out, may_name_a_page, mentions_criteria, names_acceptance, opens_with_id,
+    },
 };
 use crate::text::headline;
 
 /// Headings rank by twice their level, which leaves room for a label between any two.
 const LABEL_RANK: usize = 14;
+const CHAPTER_RANK: usize = 4;
 
 /// A heading or a label, and the blocks up to the next.
 pub(super) struct Section {
@@ -22,6 +25,8 @@ pub(super) struct Section {
     pub story: String,
     /// The heading above that.
     pub outer_story: String,
+    /// The line of the second-level heading that it is in, unless that heading names the criteria.
+    pub chapter: Option<usize>,
     pub has_subsections: bool,
     /// Whether it mentions criteria, or stands under or right after a heading that does.
     pub is_near_criteria: bool,
@@ -32,6 +37,7 @@ pub(super) struct Section {
 
 /// A heading whose text is being read.
 struct Open {
+    line: usize,
     rank: usize,
     name: String,
     topic: Topic,
@@ -83,6 +89,10 @@ impl Section {
             part: open.last().map(|it| it.part.clone()).unwrap_or_default(),
             story: next_story(),
             outer_story: next_story(),
+            chapter: open
+                .iter()
+                .find(|it| it.rank == CHAPTER_RANK && it.topic != Topic::Criteria)
+                .map(|it| it.line),
             has_subsections: false,
             is_near_criteria: open.iter().any(|it| it.is_near_criteria),
             blocks: Vec::new(),
@@ -140,6 +150,7 @@ pub(super) fn sections_of(blocks: &[Block], is_marked: bool) -> Vec<Section> {
             || before == Some(Topic::Criteria)
             || mentions_criteria(&block.text);
         open.push(Open {
+            line: block.line,
             rank,
             name: block.text.clone(),
             topic,
@@ -199,6 +210,8 @@ fn own_topic(heading: &Block, is_first: bool, before: Option<Topic>, outer: Topi
     match (topic, before) {
         // An app may be called "Roadmap" or "Later".
         (Topic::Context | Topic::Doubtful | Topic::OutOfScope, _) if is_title => Topic::Unknown,
+        // A ticket may be about "hiring criteria".
+        (Topic::Criteria, _) if is_title && !names_acceptance(&heading.text) => Topic::Unknown,
         (Topic::Context, _) if outer == Topic::Criteria && may_name_a_page(&heading.text) => {
             Topic::Unknown
         }

@@ -103,6 +103,8 @@ impl Table {
             is_out_of_scope: false,
             is_doubtful: false,
         };
+        // In a table of permissions or examples, "Owner" and "Priority" hold what is expected.
+        let keeps_books = self.names_criteria() || cells.first().is_some_and(|cell| is_id(cell));
         let mut parts = Vec::new();
         for (position, cell) in cells
             .iter()
@@ -112,10 +114,16 @@ impl Table {
             let column = self.columns.get(position).map_or("", String::as_str);
             let name = words_of(column);
             let rules_out = Topic::of(cell) == Topic::OutOfScope;
-            if is_one_of(&name, BOOKKEEPING_COLUMNS) && words_of(cell).split(' ').count() <= 3 {
+            if keeps_books
+                && is_one_of(&name, BOOKKEEPING_COLUMNS)
+                && words_of(cell).split(' ').count() <= 3
+            {
                 let says_no = name.ends_with("scope")
                     && (is_one_of(&words_of(cell), "no|n|out") || cell == "❌");
                 row.is_out_of_scope |= rules_out || says_no;
+                let differs = self.rows[0].1.get(position) != Some(cell);
+                let is_vague = Topic::of(cell) == Topic::Doubtful || is_one_of(cell, "W|C");
+                row.is_doubtful |= is_vague || name == "release" && differs;
             } else if !(position == 0 && is_id(cell) && is_one_of(&name, ID_COLUMNS)) {
                 row.is_doubtful |= rules_out || Topic::of(column) == Topic::OutOfScope;
                 row.is_out_of_scope |= is_ruled_out(cell);

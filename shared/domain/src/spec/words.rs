@@ -52,18 +52,19 @@ const NOT_NOW: &str = "won t do|won t have|wont do|wont have|won t|will not do|n
     not needed|not planned|not|not now|excluded|exclusions|non requirements|non criteria|later|future|future work|\
     future ideas|future features|future enhancements|future improvements|someday|nice to have|nice to haves|deferred|\
     not in|not covered|do not build|don t build|out of scope criteria|\
-    abgrenzung|nicht enthalten|später|plus tard|non inclus|no incluido|não incluído|не входит|対象外|範囲外|やらないこと|\
+    abgrenzung|abgrenzungskriterien|nicht enthalten|später|plus tard|non inclus|no incluido|não incluído|не входит|対象外|範囲外|やらないこと|\
     范围外|范围之外|不包括|不包含|제외";
 
 const DOUBTFUL: &str = "optional|bonus|stretch|stretch goals|could have|backlog|roadmap|ideas|wishlist|maybe|\
-    next steps|phase 2|v2|version 2|limitations|known limitations|known issues|follow up|follow ups";
+    next steps|phase 2|v2|version 2|limitations|known limitations|known issues|follow up|follow ups|\
+    could|post mvp|wunschkriterien|kannkriterien";
 
 /// In a heading, these cast doubt on whether what follows is wanted.
-const NEGATIONS: &str = "won t|wont|will not|not doing|not included|not needed|not required|not part|not planned|\
-    postponed|deferred|nice to have|next release|next version|future release|future releases|future versions|\
-    do not|don t|not in|not for|not yet|not covered|not wanted|not supported|unsupported|to skip|skipped|to ignore|\
-    left out|leave out|omitted|no need|\
-    future plans|future scope|for later|optional features|optional extras|optional requirements";
+const NEGATIONS: &str = "not|won t|wont|don t|postponed|deferred|nice to have|next release|\
+    next version|future|for later|unsupported|to skip|skipped|to ignore|left out|leave out|omitted|\
+    no need|alternatives|optional features|optional extras|optional requirements|\
+    nicht|zukunft|zukünftig|pas|futur|no incluye|no se|no aplica|futuro|não|не|ない|将来|今後|不做|\
+    不支持|暂不|未来|않";
 
 /// Names of context that an app may also give to one of its pages.
 const PAGE_NAMES: &str =
@@ -76,8 +77,9 @@ const FILLERS: &str = "the|following|these|this|what|s|is|are|we|explicitly|item
 const POINTERS: &str = "following|below|of these|these must|these are|these should|criteria|criterion|done when|\
     folgende|folgenden|suivants|suivantes|siguientes|seguintes|seguenti|следующие|以下|다음";
 
-const ENGLISH: &str =
-    "the|it|can|and|with|must|should|when|are|be|shows|user|users|by|from|has|after";
+/// A sentence made only of these says no more than that criteria follow.
+const NEUTRAL: &str = "all|each|every|of|the|following|these|below|acceptance|criteria|criterion|\
+    must|should|shall|hold|be|is|are|true|met|pass|done|when|this|it";
 
 impl Topic {
     pub fn of(heading: &str) -> Self {
@@ -135,14 +137,27 @@ pub(super) fn is_name_of_criteria(text: &str) -> bool {
     Topic::of(text) == Topic::Criteria && (is_usual || is_foreign)
 }
 
+/// Whether a heading says that these are the criteria for acceptance, which "Success criteria" and
+/// "Evaluation criteria" do not.
+pub(super) fn names_acceptance(heading: &str) -> bool {
+    let name = name_in(heading);
+    name == "criteria" || mentions(&name, "acceptance") || !mentions(&name, "criteria")
+}
+
+/// Whether a line before a list adds nothing to the meaning of its items.
+pub(super) fn is_neutral_lead_in(line: &str) -> bool {
+    words_of(line)
+        .split(' ')
+        .all(|word| is_one_of(word, NEUTRAL))
+}
+
 /// Whether the text is struck through, or has a tag as in "Out of scope: sync" and "Sync (out of
 /// scope)".
 pub(super) fn is_ruled_out(text: &str) -> bool {
     let line = text.trim().lines().next().unwrap_or_default();
-    let is_struck = line
-        .strip_prefix("~~")
-        .and_then(|it| it.strip_suffix("~~"))
-        .is_some_and(|it| !it.contains("~~"));
+    let between = |mark| line.strip_prefix(mark)?.strip_suffix(mark);
+    let is_struck_in_jira = between("-").is_some_and(|it| it.starts_with(char::is_uppercase));
+    let is_struck = is_struck_in_jira || between("~~").is_some_and(|it| !it.contains("~~"));
     let is_tag = |tag: &str| is_one_of(&name_in(tag), OUT_OF_SCOPE);
     let opening = text
         .split_once([':', '：', ']', '\n'])
@@ -190,11 +205,7 @@ pub(super) fn opening_of(text: &str) -> &str {
 }
 
 pub(super) fn demands(paragraph: &str) -> bool {
-    mentions(&words_of(paragraph), "must|shall")
-}
-
-pub(super) fn seems_english(text: &str) -> bool {
-    mentions(&words_of(text), ENGLISH)
+    mentions(&words_of(paragraph), "must|shall|should|can|able to")
 }
 
 /// Whether `text` opens with an id such as `AC1`, `AC-1.2` or `REQ 7`.

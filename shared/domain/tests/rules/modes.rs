@@ -271,7 +271,10 @@ fn a_saved_check_goes_only_to_the_one_criterion_with_its_heading_and_words() {
                 .map(|it| it.criterion),
         )
     };
-    assert_eq!(matched("## Tags\n- It lasts\n## Notes\n- It lasts"), ["C2"]);
+    assert_eq!(
+        matched("# Criteria\n## Tags\n- It lasts\n## Notes\n- It lasts"),
+        ["C2"]
+    );
     assert_eq!(matched("## Tags\n- It lasts"), [""; 0]);
     assert_eq!(
         criteria("## **Search** \\& `filter`\n- It lasts")[0].story,

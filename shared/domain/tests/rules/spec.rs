@@ -1,4 +1,5 @@
 mod approval;
+mod rivals;
 mod written;
 
 use triyoke_domain::{Spec, SpecEdit, Sprint, number_sprints};

@@ -6,13 +6,13 @@ use triyoke_domain::{Job, Spec};
 const TWO: [&str; 2] = ["A note is saved.", "A note can be deleted."];
 const STACK: &str = "\n\n## Stack\n\n- React\n- SQLite\n\n## Out of scope\n\n- Sync\n";
 
-fn texts(markdown: &str) -> Vec<String> {
+pub fn texts(markdown: &str) -> Vec<String> {
     let spec =
         Spec::from_markdown(markdown, true).unwrap_or_else(|error| panic!("{markdown}\n{error}"));
     spec.criteria.into_iter().map(|it| it.text).collect()
 }
 
-fn refusal(markdown: &str) -> String {
+pub fn refusal(markdown: &str) -> String {
     Spec::from_markdown(markdown, true)
         .map(|spec| spec.criteria)
         .expect_err(markdown)
@@ -160,7 +160,7 @@ fn plain_lists_keep_the_headings_and_words_that_their_saved_checks_know() {
         ["App|a", "App|b"]
     );
     assert_eq!(
-        read("## Tags\n- It lasts\n## Notes\n- It lasts"),
+        read("## Criteria\n### Tags\n- It lasts\n### Notes\n- It lasts"),
         ["Tags|It lasts", "Notes|It lasts"]
     );
     assert_eq!(
@@ -218,7 +218,7 @@ fn what_is_not_plainly_one_thing_is_refused_with_its_line_and_the_remedy() {
         ("## Features\n- It saves\n## Tools\n- React", "line 4"),
         (
             "# Notes\nAn app.\n## How it works\nIt saves.\n## Tools\n- It uses React",
-            "line 4",
+            "line 6",
         ),
         (
             "# Notes\nIt saves.\n## Parts\n- React\n- Tailwind CSS",
