@@ -35,6 +35,16 @@ impl Reading {
                 "it is empty; write the criteria into it".to_owned(),
             ));
         }
+        // A colour code hides the bullet or the heading that it stands before.
+        if let Some(index) = spec
+            .lines()
+            .position(|line| line.trim_start().starts_with('\u{1b}'))
+        {
+            let line = index + 1;
+            return Err(SpecError(format!(
+                "line {line} has a terminal's colour codes; save it as plain text"
+            )));
+        }
         let mark = spec
             .split('\n')
             .position(|line| line.trim() == CRITERIA_MARK);

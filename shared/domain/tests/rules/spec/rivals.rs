@@ -87,3 +87,9 @@ fn a_rules_background_holds_for_that_rule_alone() {
     let scenario = |name| format!("Scenario: S\n  Given a login\n  Given {name}\n  Then so");
     assert_eq!(texts(&feature), ["admins", "guests"].map(scenario));
 }
+
+#[test]
+fn a_colour_code_that_hides_an_item_is_refused() {
+    let refusal = refusal("# Notes\n\n\u{1b}[32m- It saves\u{1b}[0m\n- It deletes");
+    assert!(refusal.starts_with("line 3 has a terminal's colour codes"));
+}
