@@ -10,8 +10,7 @@ use triyoke_agent::{
     Result, arguments,
     tools::{Returned, Tool, ToolContext, spec},
 };
-use triyoke_domain::{CheckStep, EvidenceKind};
-use triyoke_transcript::{Fact, ToolSpec};
+use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Running;
 
 /// The `app` tool.
@@ -43,37 +42,14 @@ impl Tool for AppTool {
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let Input { action } = arguments!(input);
         let (started, done) = match action {
-            Action::Log => return Ok(citable(Returned::text(self.0.log().await?), None)),
-            Action::Reset => (
-                self.0.reset().await?,
-                Returned::text("The app is as freshly installed.").with_fact(Fact::AppReset),
-            ),
-            Action::Stop => {
-                self.0.stop().await?;
-                return Ok(citable(
-                    Returned::text("The app has stopped."),
-                    Some(CheckStep::Stop),
-                ));
-            }
-            Action::Restart => (
-                self.0.restart().await?,
-                citable(
-                    Returned::text("The app has restarted."),
-                    Some(CheckStep::Restart),
-                ),
-            ),
+            Action::Log => return Ok(Returned::text(self.0.log().await?)),
+            Action::Reset => (self.0.reset().await?, "The app is as freshly installed."),
+            Action::Stop => (Ok(self.0.stop().await?), "The app has stopped."),
+            Action::Restart => (self.0.restart().await?, "The app has restarted."),
         };
         Ok(started.map_or_else(
-            |fault| citable(Returned::error(fault.report), None),
-            |()| done,
+            |fault| Returned::error(fault.report),
+            |()| Returned::text(done),
         ))
-    }
-}
-
-fn citable(returned: Returned, repeat: Option<CheckStep>) -> Returned {
-    Returned {
-        evidence: Some(EvidenceKind::Shell),
-        repeat,
-        ..returned
     }
 }

@@ -1,17 +1,20 @@
 //! The evaluator: reviews contracts, replays checks, and judges one commit in a fresh sandbox.
 //!
-//! Invariant: the evidence in an assessment comes from the harness's own record of what ran. A
-//! model can cite it, and cannot write it.
+//! Invariant: an evaluator hands back checks, and never a pass. Only a replay, in a sandbox that no
+//! model has touched, gives a check its colour.
 
 mod app_tool;
-mod checks;
-mod citing;
+mod check_tool;
+mod defect_tool;
+mod desk;
 mod evaluate;
-mod guarded_bash;
-mod record;
+mod fail_tool;
+mod notes;
+mod replay;
 mod review;
 mod start;
 mod submit;
+mod task;
 
 use std::sync::Arc;
 
@@ -36,7 +39,7 @@ impl Worker for Evaluator {
                 app,
                 checks,
                 partial,
-            } => checks::replay(step, app, checks, *partial)
+            } => replay::replay(step, app, checks, *partial)
                 .await
                 .map(Outcome::Assessed),
             Task::Review { sprint, proposal } => review::review(step, sprint, proposal).await,

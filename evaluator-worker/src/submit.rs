@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use triyoke_agent::tools::{Submit, Tool, ToolContext};
 use triyoke_domain::{Score, text::excerpt};
 
-use crate::record::Judging;
+use crate::{desk::Desk, notes::Notes};
 
 /// How often a submission is refused. After that it is taken as it is, and what it lacks counts
 /// against the round.
@@ -15,10 +15,10 @@ const MAX_REFUSALS: u32 = 2;
 const MAX_FINDINGS: usize = 40;
 const MAX_TEXT_BYTES: usize = 4000;
 
-/// What the evaluator submits, beside the results that it has recorded.
+/// What the evaluator submits, beside its checks.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Submission {
-    /// Faults that no criterion's note covers, worst first.
+    /// Milder faults, worst first.
     #[serde(default)]
     pub findings: Vec<String>,
     /// One for each rubric line, if you were given a rubric.
@@ -48,32 +48,47 @@ impl From<ScoreInput> for Score {
     }
 }
 
-pub(crate) fn submit(judging: Arc<Judging>) -> Box<dyn Tool> {
-    let accept = move |submission, context: &ToolContext| accept(submission, &judging, context);
+pub(crate) fn submit(desk: Arc<Desk>) -> Box<dyn Tool> {
+    let accept = move |submission, context: &ToolContext| accept(submission, &desk, context);
     Submit::boxed(
-        "Ends your evaluation. Code derives the verdict from what you recorded.",
+        "Ends your evaluation. The verdict comes from a replay of your checks.",
         accept,
     )
 }
 
 fn accept(
     mut submission: Submission,
-    judging: &Judging,
+    desk: &Desk,
     context: &ToolContext,
 ) -> Result<Submission, String> {
     let memory = context.memory;
-    let evaluation = &judging.evaluation;
-    let results = judging.latest(context.recorded());
-    let mut problems: Vec<String> = results
+    let evaluation = &desk.evaluation;
+    let notes = Notes::read(context.recorded());
+    let seen = Notes::read(memory.recorded.iter());
+    let judged = |notes: &Notes, id| {
+        notes
+            .case(id)
+            .green
+            .map(|check| check.judged)
+            .unwrap_or_default()
+    };
+    let mut ids = evaluation
+        .criteria
         .iter()
-        .filter_map(|result| judging.objection(result, memory))
+        .map(|criterion| criterion.id.as_str());
+    if let Some(id) = ids.find(|id| {
+        !judged(&notes, id)
+            .iter()
+            .all(|it| judged(&seen, id).contains(it))
+    }) {
+        return Err(format!(
+            "you have not yet seen the pictures of {id}; judge them, and submit again"
+        ));
+    }
+    let open = notes.open(&evaluation.criteria).into_iter();
+    let mut problems: Vec<String> = open
+        .map(|id| format!("{id} has neither a green `check` nor a `fail`"))
         .collect();
-    problems.extend(
-        judging
-            .open(&results)
-            .into_iter()
-            .map(|id| format!("{id} has no result")),
-    );
 
     let lines = &evaluation.rubric.0;
     submission.scores.retain(|score| {
@@ -86,11 +101,11 @@ fn accept(
             .all(|score| score.name != line.name)
     });
     problems.extend(ungraded.map(|line| format!("{} has no score from 0 to 10", line.name)));
-    let has_looked = if evaluation.needs_page {
-        memory.has_seen_page()
-    } else {
-        !memory.observations.is_empty()
-    };
+    let has_looked = memory.has_seen_page
+        || seen
+            .checks()
+            .any(|check| check.uses_browser() || !evaluation.needs_page)
+        || memory.has_run_command && !evaluation.needs_page;
     if !lines.is_empty() && !has_looked {
         problems.push("scores do not count until you have used the app yourself".to_owned());
         submission.scores.clear();

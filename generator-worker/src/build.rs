@@ -14,22 +14,18 @@ use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Mode, Outcome};
 
 use crate::{
     committable::Committable,
+    feature_check::{self, FeatureCheck},
     features,
     verify::Verify,
     workbench::{self, LaunchInput},
 };
 
-/// What the generator submits. Only a design round has a `direction`, and only a feature `passes`.
+/// What the generator submits. Only a design round has a `direction`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct Submission {
     /// A line fit for a commit; then what you verified, and what falls short.
     summary: String,
     direction: Option<Direction>,
-    #[serde(default)]
-    passes: bool,
-    /// Ids such as ev7.
-    #[serde(default)]
-    evidence: Vec<String>,
     #[serde(flatten)]
     launch: LaunchInput,
 }
@@ -49,15 +45,23 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
         workspace: workspace.clone(),
         base: build.base.clone(),
     });
-    let own_tools: Vec<Box<dyn Tool>> = vec![
+    let mut own_tools: Vec<Box<dyn Tool>> = vec![
         Box::new(Verify::new(step, &workspace, build)),
         Box::new(Checklist {
             submit,
             text: checklist,
         }),
     ];
+    if let (Goal::Feature { .. }, [feature]) = (&build.goal, &build.criteria[..]) {
+        own_tools.push(Box::new(FeatureCheck {
+            step: step.clone(),
+            workspace: workspace.clone(),
+            build: build.clone(),
+            feature: feature.clone(),
+        }));
+    }
 
-    let mut shared = Briefing::of_run(step);
+    let mut shared = Briefing::of_run(step).with_app_rules(step);
     let restyles = step.progress().base.is_none() || step.job().mode == Mode::Design;
     if restyles && Criterion::need_page(&build.criteria) {
         shared = shared.with_design_skill(step);
@@ -68,19 +72,17 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     let conversation = Conversation {
         shared: shared.text(),
         task: task.text(),
-        cites_evidence: feature_list.is_some(),
         ..workbench::conversation(step, &workspace, own_tools)
     };
     let concluded = agent.run::<Submission>(conversation).await?;
 
     features::report_tampering(step, &workspace, feature_list).await?;
+    let feature_passes = feature_check::is_green(&concluded.memory);
     let stalled = concluded.submitted.as_ref().err().cloned();
     let Submission {
         summary,
         launch,
         direction,
-        passes,
-        ..
     } = concluded.submitted.unwrap_or_default();
     let app = workbench::hand_in(
         step,
@@ -97,7 +99,7 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
         summary,
         stalled,
         direction,
-        feature_passes: passes,
+        feature_passes,
     }))
 }
 
@@ -123,7 +125,7 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
         (None, _) | (_, Goal::Design { .. }) => "",
         _ => {
             "The work so far was judged and sent back. Reproduce each finding below, mend its cause wherever that \
-              occurs, and keep what already passes working. The same files are never judged twice."
+              occurs, and keep what already passes working. `verify` runs the red checks, which must turn green. The same files are never judged twice."
         }
     };
     let last_verdict = build.feedback.as_ref();
@@ -172,20 +174,11 @@ fn score_history(scores: &[f64], must_pivot: bool) -> String {
 
 fn submit(build: &Build) -> Box<dyn Tool> {
     let adapt = |schema: Schema| match &build.goal {
-        Goal::Design { scores, .. } if !scores.is_empty() => schema
-            .requiring("direction")
-            .without("passes")
-            .without("evidence"),
-        Goal::Feature { .. } => schema.requiring("passes").without("direction"),
-        _ => schema
-            .without("direction")
-            .without("passes")
-            .without("evidence"),
+        Goal::Design { scores, .. } if !scores.is_empty() => schema.requiring("direction"),
+        _ => schema.without("direction"),
     };
     let goal = build.goal.clone();
-    let needs_browser = Criterion::need_page(&build.criteria);
-    let accept =
-        move |submission, context: &ToolContext| accept(submission, &goal, needs_browser, context);
+    let accept = move |submission, _: &ToolContext| accept(submission, &goal);
     Submit::adapted(
         "Hands in the work. What is uncommitted is committed for you.",
         adapt,
@@ -193,27 +186,14 @@ fn submit(build: &Build) -> Box<dyn Tool> {
     )
 }
 
-fn accept(
-    submission: Submission,
-    goal: &Goal,
-    needs_browser: bool,
-    context: &ToolContext,
-) -> Result<Submission, String> {
+fn accept(submission: Submission, goal: &Goal) -> Result<Submission, String> {
     workbench::check_launch(&submission.launch.clone().into())?;
-    let mut cited = submission
-        .evidence
-        .iter()
-        .filter_map(|id| context.memory.observation(id));
-    let shown = cited.any(|seen| seen.evidence.supports(needs_browser));
     let problem = match goal {
         Goal::Design {
             must_pivot: true, ..
         } if submission.direction != Some(Direction::Pivot) => "this round must be a pivot",
         Goal::Design { scores, .. } if !scores.is_empty() && submission.direction.is_none() => {
             "give the `direction`"
-        }
-        Goal::Feature { .. } if submission.passes && !shown => {
-            "`passes` needs the `evidence` id of a browser call that showed it working"
         }
         _ => return Ok(submission),
     };

@@ -5,9 +5,11 @@
 
 mod build;
 mod committable;
+mod feature_check;
 mod features;
 mod merge;
 mod propose;
+mod spare;
 mod terminal;
 mod verify;
 mod workbench;

@@ -1,21 +1,18 @@
 //! Lets the generator see what the harness will find before a model judges.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use triyoke_agent::{
-    Result, StepContext, arguments,
+    Result, StepContext, arguments, briefing,
     tools::{Returned, Tool, ToolContext, spec},
 };
-use triyoke_domain::{Build, Criterion, Goal, Launch, text::excerpt};
+use triyoke_domain::{App, Build, Check, Colour, Criterion, Goal, proof::Trial, text::excerpt};
 use triyoke_transcript::ToolSpec;
-use triyoke_workspace::{Workspace, WorkspaceError};
+use triyoke_workspace::Workspace;
 
-use crate::{
-    committable::obstacle,
-    workbench::{self, LaunchInput},
-};
+use crate::{spare, workbench::LaunchInput};
 
 const PAGE_BYTES: usize = 1500;
 const IF_NEEDED: &str =
@@ -37,7 +34,8 @@ impl Verify {
         }
     }
 
-    async fn try_out(&self, fresh: Workspace, launch: &Launch) -> Result<Returned> {
+    async fn try_out(&self, fresh: Workspace, app: &App) -> Result<Returned> {
+        let launch = &app.launch;
         let needs_page =
             !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
         let is_partial = matches!(self.build.goal, Goal::Sprint(_) | Goal::Feature { .. });
@@ -46,14 +44,9 @@ impl Verify {
         } else {
             &self.step.job().tests[..]
         };
-        let running = match fresh.launch(launch, tests, needs_page).await {
-            Ok(Ok(running)) => running,
-            Ok(Err(fault)) => return Ok(Returned::error(fault.report)),
-            // The generator can go on with other work meanwhile, or do without that host.
-            Err(WorkspaceError::Outage { cause, log, .. }) => {
-                return Ok(Returned::error(format!("{cause}\n{log}")));
-            }
-            Err(error) => return Err(error.into()),
+        let running = match spare::start(&fresh, app, tests, needs_page).await? {
+            Ok(running) => running,
+            Err(returned) => return Ok(returned),
         };
         // A server that answers may still serve a 404, or a page whose script is missing.
         let mut page = String::new();
@@ -69,12 +62,24 @@ impl Verify {
             );
         }
         let mut red = Vec::new();
-        for check in &self.build.checks {
-            let replayed = running.replay(&check.steps).await?;
-            if !replayed.green {
+        let mut digests = BTreeSet::new();
+        for check in self
+            .build
+            .checks
+            .iter()
+            .filter(|check| digests.insert(check.digest()))
+        {
+            let replay = running
+                .replay(check, &app.commit.id, Trial::once())
+                .await?
+                .replay;
+            if replay.colour == Colour::Red {
+                let Check {
+                    criterion, proves, ..
+                } = check;
                 red.push(format!(
-                    "\n\n{} is red: {}\n{}",
-                    check.criterion, check.proves, replayed.report
+                    "\n\n{criterion} is red: {proves}\n{}",
+                    briefing::replay(&replay)
                 ));
             }
         }
@@ -84,7 +89,7 @@ impl Verify {
             .map_or("has nothing to start".to_owned(), |_| {
                 format!("answers at {}", launch.url())
             });
-        let all = self.build.checks.len();
+        let all = digests.len();
         let green = all - red.len();
         let checks = if all == 0 {
             "There are no stored checks yet.".to_owned()
@@ -111,30 +116,19 @@ impl Verify {
 impl Tool for Verify {
     fn spec(&self) -> ToolSpec {
         let description = "Tries your work, as it would be committed, in a second, fresh sandbox: set-up, start, the job's test \
-            commands, and the stored checks of criteria that have passed before. Your own sandbox is not disturbed.";
+            commands, and the evaluators' checks so far, those of failures too. Your own sandbox is not disturbed.";
         spec::<LaunchInput>("verify", description)
     }
 
     async fn call(&self, input: &Value, _: &ToolContext<'_>) -> Result<Returned> {
         let launch: LaunchInput = arguments!(input);
-        let summary = "Save the work for a trial run";
-        if let Some(obstacle) = obstacle(&self.workspace, self.build.base.as_ref(), summary).await?
-        {
-            return Ok(obstacle);
-        }
-        let parents = Vec::from_iter(&self.build.base);
-        let app = workbench::hand_in(
-            &self.step,
-            &self.workspace,
-            &parents,
-            launch.into(),
-            summary,
-        )
-        .await?;
-        self.workspace.uncommit(summary).await?;
+        let app = match spare::save(&self.step, &self.workspace, &self.build, launch).await? {
+            Ok(app) => app,
+            Err(obstacle) => return Ok(obstacle),
+        };
         let mut tried = self
             .step
-            .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app.launch))
+            .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app))
             .await?;
         if let Some(left_out) = self.workspace.left_out().await? {
             tried.text = format!("{}\n\n{left_out} {IF_NEEDED}", tried.text);

@@ -70,7 +70,7 @@ pub(crate) async fn plan(step: &StepContext, base: Option<&App>) -> Result<Outco
             prompt!(step, "plan")
         },
     );
-    let mut shared = Briefing::of_run(step);
+    let mut shared = Briefing::of_run(step).with_app_rules(step);
     let mut tools = Vec::new();
     match base {
         Some(app) => {

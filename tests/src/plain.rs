@@ -72,37 +72,8 @@ fn build(request: &Request) -> Answer {
 }
 
 fn evaluate(request: &Request) -> Answer {
-    let assigned = roles::assigned(request);
-    let compare = |name| {
-        (
-            "bash",
-            json!({"command": format!("seq 0 2 | cmp - features/{name}")}),
-        )
-    };
-    let blocks = messages(request)
-        .iter()
-        .flat_map(|message| message["content"].as_array())
-        .flatten();
-    let evidence = |block: &Value| {
-        let text = block["content"]
-            .as_str()
-            .or(block["content"][0]["text"].as_str())?;
-        Some((roles::evidence(text)?, block["is_error"] != true))
-    };
-    let result = |((id, _), (evidence, passed)): (&(String, String), (String, bool))| json!({"criterion": id, "passed": passed, "note": "Compared.", "evidence": [evidence], "check": true});
-    match completed_turns(request) {
-        0 => Answer::calls(assigned.iter().map(|(_, name)| compare(name)))
-            .and_call("bash", json!({"command": "ls"})),
-        1 if !assigned.is_empty() => {
-            let results: Vec<Value> = assigned
-                .iter()
-                .zip(blocks.filter_map(evidence))
-                .map(result)
-                .collect();
-            Answer::call("record", json!({ "results": results }))
-        }
-        _ => submit(roles::report(8.0)),
-    }
+    let compare = |name: &str| json!([{"shell": format!("seq 0 2 | cmp - features/{name}")}]);
+    roles::judge(request, 8.0, compare, ("bash", json!({"command": "ls"})))
 }
 
 fn criteria(features: &[String]) -> Vec<Value> {

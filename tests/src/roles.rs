@@ -1,8 +1,8 @@
 //! A scripted team that plans, builds and honestly judges a tiny real app.
 //!
 //! The app has one button for each feature. A criterion says "Clicking NAME shows that it works", a
-//! build writes `features/NAME`, and the evaluator clicks the button in the browser and records
-//! what really happened. Replies depend only on the request, so a repeated request gets the same
+//! build writes `features/NAME`, and the evaluator's check clicks the button in the browser. It
+//! fails what is red. Replies depend only on the request, so a repeated request gets the same
 //! one.
 
 use serde_json::{Value, json};
@@ -87,45 +87,63 @@ pub fn build(request: &Request, extra: &[(&str, &str)]) -> Answer {
     )
 }
 
-/// Tries each criterion in the browser, and records the outcome. Every rubric line gets `score`.
+/// Checks each criterion in the browser, and fails the red ones. Every rubric line gets `score`.
 pub fn evaluate(request: &Request, score: f64) -> Answer {
+    let look = (
+        "browser",
+        json!({"actions": [{"do": "goto", "url": "/"}, {"do": "screenshot"}]}),
+    );
+    judge(
+        request,
+        score,
+        |name| json!([{"browser": feature_actions(name)}]),
+        look,
+    )
+}
+
+/// An evaluator's two turns: a check with `steps` for each feature and a `look` at the app, and then
+/// a `fail` for each check that was not green and `submit`.
+pub fn judge(
+    request: &Request,
+    score: f64,
+    steps: impl Fn(&str) -> Value,
+    look: (&'static str, Value),
+) -> Answer {
     let assigned = assigned(request);
-    let results = request.last_results();
-    if !results.iter().any(|result| evidence(result).is_some()) {
-        let look = (
-            "browser",
-            json!({"actions": [{"do": "goto", "url": "/"}, {"do": "screenshot"}]}),
-        );
-        return Answer::calls(
-            assigned
-                .iter()
-                .map(|(_, name)| try_feature(name))
-                .chain([look]),
-        );
+    let results = request.new_blocks();
+    if request.turn() == 0
+        || was_rolled_back(request)
+        || request.last_results().len() != assigned.len() + 1
+    {
+        let checks = assigned.iter().map(|(id, name)| check(id, steps(name)));
+        return Answer::calls(checks.chain([look]));
     }
-    let result = |((id, name), seen): (&(String, String), &String)| {
-        let passed = !failed(request, seen);
-        let note = if passed {
-            "It does.".to_owned()
-        } else {
-            format!("The {name} button is dead.")
-        };
-        json!({"criterion": id, "passed": passed, "note": note, "evidence": Vec::from_iter(evidence(seen)), "check": true})
-    };
-    let results: Vec<Value> = assigned.iter().zip(&results).map(result).collect();
-    Answer::calls([
-        ("record", json!({ "results": results })),
-        ("submit", report(score)),
-    ])
+    let red = assigned
+        .iter()
+        .zip(results)
+        .filter(|(_, result)| result["is_error"] == true);
+    let failures = red.map(|((id, name), _)| fail(id, &format!("The {name} button is dead.")));
+    Answer::calls(failures.chain([("submit", report(score))]))
+}
+
+pub fn check(criterion: &str, steps: Value) -> (&'static str, Value) {
+    ("check", json!({"criterion": criterion, "steps": steps}))
+}
+
+pub fn fail(criterion: &str, note: &str) -> (&'static str, Value) {
+    ("fail", json!({"criterion": criterion, "note": note}))
 }
 
 pub fn try_feature(name: &str) -> (&'static str, Value) {
-    let click = json!({"do": "click", "role": "button", "name": name});
-    let expect = json!({"do": "expect", "text": format!("{name} works"), "ms": 500});
-    (
-        "browser",
-        json!({"actions": [{"do": "goto", "url": "/"}, click, expect]}),
-    )
+    ("browser", json!({"actions": feature_actions(name)}))
+}
+
+pub fn feature_actions(name: &str) -> Value {
+    json!([
+        {"do": "goto", "url": "/"},
+        {"do": "click", "role": "button", "name": name},
+        {"do": "expect", "text": format!("{name} works"), "ms": 500},
+    ])
 }
 
 pub fn report(score: f64) -> Value {
@@ -205,13 +223,4 @@ pub fn sprint_feature(request: &Request) -> String {
         .find_map(|line| line.strip_prefix("Feature: "))
         .unwrap_or_default()
         .to_owned()
-}
-
-fn failed(request: &Request, result: &str) -> bool {
-    let position = request
-        .last_results()
-        .iter()
-        .position(|other| other == result)
-        .unwrap_or_default();
-    request.new_blocks()[position]["is_error"] == true
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 /// The folders of each layer, from the bottom up. A crate may use its own layer and those below it.
 const LAYERS: [&[&str]; 8] = [
     &[
+        "shared/action",
         "shared/domain",
         "shared/snapshot",
         "shared/telemetry",

@@ -1,10 +1,9 @@
-//! An application at one commit, how it starts, and the checks that it has earned.
+//! An application at one commit, and how it starts.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{BlobHash, Criterion};
+use crate::BlobHash;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct App {
@@ -25,70 +24,6 @@ pub struct Launch {
     pub setup: Option<String>,
     pub start: Option<String>,
     pub url: Option<String>,
-}
-
-/// Steps that show one criterion to hold on a freshly reset app, with no model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Check {
-    pub criterion: String,
-    /// The criterion's words. A check proves nothing about a criterion that has been reworded.
-    pub proves: String,
-    /// The criterion's heading, under which alone those words mean the same.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub story: String,
-    pub steps: Vec<CheckStep>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckStep {
-    /// Actions of the browser tool.
-    Browser(Vec<Value>),
-    /// A command that must exit with 0.
-    Shell(String),
-    /// Stops the app, until a restart or a reset.
-    Stop,
-    /// Restarts the app and keeps its data.
-    Restart,
-    /// Returns the app to a fresh install.
-    Reset,
-}
-
-impl Check {
-    pub fn new(criterion: &Criterion, steps: Vec<CheckStep>) -> Self {
-        let Criterion {
-            id, story, text, ..
-        } = criterion.clone();
-        Self {
-            criterion: id,
-            proves: text,
-            story,
-            steps,
-        }
-    }
-
-    /// Those of the `saved` checks that fit one of `criteria` and no other, each under that
-    /// criterion's id.
-    pub fn matching(saved: &[Self], criteria: &[Criterion]) -> Vec<Self> {
-        let fits = |check: &Self, it: &Criterion| {
-            is_same_text(&check.proves, &it.text)
-                && (check.story.is_empty() || check.story == it.story)
-        };
-        let own = |criterion: &Criterion| {
-            let check = saved.iter().find(|check| fits(check, criterion))?;
-            let is_unambiguous = criteria.iter().filter(|other| fits(check, other)).count() == 1;
-            is_unambiguous.then(|| Self::new(criterion, check.steps.clone()))
-        };
-        criteria.iter().filter_map(own).collect()
-    }
-}
-
-/// Whether two texts look the same. Editors add and drop spaces at the ends of lines, and
-/// non-breaking ones.
-fn is_same_text(one: &str, other: &str) -> bool {
-    let seen = |line: &str| line.trim_end().replace('\u{a0}', " ");
-    one == other || one.lines().map(seen).eq(other.lines().map(seen))
 }
 
 impl Launch {

@@ -5,6 +5,7 @@
 mod address;
 mod analysis;
 mod app;
+mod assessment;
 mod budget;
 mod delivery;
 mod event;
@@ -13,6 +14,7 @@ pub mod modes;
 mod names;
 mod policy;
 mod progress;
+pub mod proof;
 mod rubric;
 mod run;
 mod spec;
@@ -25,7 +27,8 @@ mod verdict_markdown;
 
 pub use address::{is_loopback, shown_host, with_hosts_only};
 pub use analysis::{Cause, Citation, Finding};
-pub use app::{App, Check, CheckStep, Commit, Launch};
+pub use app::{App, Commit, Launch};
+pub use assessment::{Assessment, Claim, Score, Withdrawal};
 pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKEN_CAP, Usd};
 pub use delivery::Delivery;
 pub use event::{Event, EventKind};
@@ -34,6 +37,7 @@ pub use modes::{Decision, decide, decide_after};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{AdmittedJob, DEFAULT_TENANT, Policy, TenantLimits};
 pub use progress::{Progress, Round};
+pub use proof::{Check, CheckStep, Colour, Replay, ReplayedStep, StepResult};
 pub use rubric::{Rubric, RubricLine};
 pub use run::{Cap, Ending, IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
 pub use spec::{
@@ -43,6 +47,6 @@ pub use step::{AfterRelease, MAX_ATTEMPTS, MAX_FAILURES, Release, Step, StepStat
 pub use task::{Build, Built, Direction, Evaluation, Finished, Goal, Outcome, Task};
 pub use tenants::is_given_to;
 pub use verdict::{
-    Assessment, Claim, CriterionResult, Evidence, EvidenceKind, Grade, Score, Standing, Verdict,
+    CriterionResult, Evidence, EvidenceKind, Grade, OutcomeCount, Standing, Verdict,
 };
 pub use verdict_markdown::{VerdictMarkdown, markdown_section};

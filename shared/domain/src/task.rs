@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Role, Rubric, RunId, Spec,
-    Spend, Sprint, Verdict,
+    App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Replay, Role, Rubric,
+    RunId, Spec, Spend, Sprint, Verdict, text::counted,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,11 +42,11 @@ pub enum Task {
         from: App,
         sprint: Sprint,
     },
-    /// Starts the app and runs the job's tests and the checks, with no model.
+    /// Starts the app in a sandbox that no model touches, and runs the job's tests and the checks.
     Replay {
         app: App,
         checks: Vec<Check>,
-        /// Parts of the app are still to come, so the job's tests are left out.
+        /// The job's tests are left out: parts of the app are still to come, or they have run.
         #[serde(default)]
         partial: bool,
     },
@@ -97,11 +97,24 @@ pub struct Evaluation {
     pub needs_page: bool,
     /// Empty where another step grades the app.
     pub rubric: Rubric,
-    /// What went wrong with these criteria before: a red check, or the last round's finding.
+    /// What an evaluator has said against these criteria before.
     pub suspicions: Vec<(String, String)>,
     /// The commit that the last round judged, and what that round found besides.
     pub since: Option<String>,
     pub earlier_findings: Vec<String>,
+    /// The checks that these criteria have, each with its replay on this commit.
+    #[serde(default)]
+    pub checks: Vec<(Check, Option<Replay>)>,
+    /// Whether it hunts for defects, and the hints that it starts from.
+    #[serde(default)]
+    pub explores: bool,
+    #[serde(default)]
+    pub leads: Vec<String>,
+    /// The titles of the defects that the run has, and how many more it takes.
+    #[serde(default)]
+    pub known_defects: Vec<String>,
+    #[serde(default)]
+    pub room_for_defects: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,7 +163,7 @@ pub struct Built {
     /// Why the conversation was ended before the generator submitted. Its work is kept all the same.
     pub stalled: Option<String>,
     pub direction: Option<Direction>,
-    /// Whether the generator showed its feature to work, with evidence from its own conversation.
+    /// Whether the generator showed its feature to work, with a green check of its own.
     pub feature_passes: bool,
 }
 
@@ -202,38 +215,23 @@ impl Outcome {
             Outcome::Planned(spec)
             | Outcome::Approved(spec)
             | Outcome::Initialized { spec, .. } => {
-                format!("{}: {} criteria", spec.title, spec.criteria.len())
+                format!(
+                    "{}: {}",
+                    spec.title,
+                    counted(spec.criteria.len(), "criterion")
+                )
             }
             Outcome::Split(sprints) => format!("cut into {} sprints", sprints.len()),
-            Outcome::Proposed(contract) => format!("proposed {} criteria", contract.criteria.len()),
+            Outcome::Proposed(contract) => {
+                format!("proposed {}", counted(contract.criteria.len(), "criterion"))
+            }
             Outcome::Reviewed { agreed: true, .. } => "agreed".to_owned(),
             Outcome::Reviewed { contract, .. } => format!("amended: {}", contract.notes),
             Outcome::Built(built) => built
                 .stalled
                 .clone()
                 .unwrap_or_else(|| built.summary.clone()),
-            Outcome::Assessed(Assessment {
-                blocker: Some(blocker),
-                ..
-            }) => blocker.clone(),
-            Outcome::Assessed(Assessment {
-                claims, summary, ..
-            }) if claims.is_empty() => summary.clone(),
-            Outcome::Assessed(Assessment { claims, .. }) => {
-                let failed: Vec<_> = claims
-                    .iter()
-                    .filter(|claim| !claim.passed)
-                    .map(|c| c.criterion.as_str())
-                    .collect();
-                match failed.len() {
-                    0 => format!("no fault found in {} criteria", claims.len()),
-                    count => format!(
-                        "{count} of {} criteria failed: {}",
-                        claims.len(),
-                        failed.join(", ")
-                    ),
-                }
-            }
+            Outcome::Assessed(assessment) => assessment.gist(),
             Outcome::Found(findings) => format!("{} findings", findings.len()),
             Outcome::Ranked(causes) => format!("{} causes", causes.len()),
             Outcome::Operated(text)

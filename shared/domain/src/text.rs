@@ -103,6 +103,15 @@ pub fn excerpt(text: &str, max: usize) -> String {
     )
 }
 
+/// A number with its noun, such as `1 check` or `2 criteria`.
+pub fn counted(count: usize, noun: &str) -> String {
+    match (count, noun.strip_suffix("criterion")) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(adjectives)) => format!("{count} {adjectives}criteria"),
+        (_, None) => format!("{count} {noun}s"),
+    }
+}
+
 /// Turns serde's list of every known name into the one that was probably meant.
 pub fn suggest_nearest(message: &str) -> String {
     let found = ["unknown field `", "unknown variant `"]

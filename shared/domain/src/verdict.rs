@@ -1,11 +1,14 @@
-//! Derives a verdict from what evaluators recorded. No agent's word decides a pass.
+//! A verdict as it is stored and shown. The rules that derive it are in [`crate::proof`].
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobHash, Check, Criterion, Rubric, text::headline};
+use crate::{
+    BlobHash, Criterion, Replay, ReplayedStep,
+    text::{counted, headline},
+};
 
-/// One action that really happened in a sandbox.
+/// An action that an evaluator cited. Only verdicts of format 1 have these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     /// Unique within its step.
@@ -30,42 +33,18 @@ pub enum EvidenceKind {
     File,
 }
 
-/// What an evaluator or a replayed check says of one criterion.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
-    pub criterion: String,
-    pub passed: bool,
-    pub note: String,
-    pub evidence: Vec<Evidence>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Score {
-    pub name: String,
-    pub score: f64,
-    pub reason: String,
-}
-
-/// All that one evaluator step found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Assessment {
-    /// Why nothing could be judged, with the log: set-up, start or a test command failed.
-    pub blocker: Option<String>,
-    pub claims: Vec<Claim>,
-    pub scores: Vec<Score>,
-    pub findings: Vec<String>,
-    pub summary: String,
-    pub screenshots: Vec<BlobHash>,
-    /// New checks, each of which has replayed green.
-    pub checks: Vec<Check>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     pub commit: String,
     pub passed: bool,
     pub blocker: Option<String>,
     pub results: Vec<CriterionResult>,
+    /// Serious faults that no criterion named, each with its check. A mended one has passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defects: Vec<CriterionResult>,
+    /// How the criteria's outcomes were shown. A verdict of format 1 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<OutcomeCount>,
     pub grades: Vec<Grade>,
     pub findings: Vec<String>,
     pub summary: String,
@@ -80,7 +59,20 @@ pub struct CriterionResult {
     pub criterion: Criterion,
     pub standing: Standing,
     pub note: String,
+    /// Its checks, as they ran on the commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replays: Vec<Replay>,
     pub evidence: Vec<Evidence>,
+}
+
+/// The outcomes of all criteria. Those of a criterion that has not passed count only in `total`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OutcomeCount {
+    pub total: usize,
+    /// Shown by assertions alone.
+    pub asserted: usize,
+    /// Shown, wholly or in part, by a picture that an evaluator judged.
+    pub by_eye: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -88,8 +80,9 @@ pub struct CriterionResult {
 pub enum Standing {
     Passed,
     Failed,
-    /// A pass was claimed without the evidence for it.
+    /// Its check breaks a rule, and so proves nothing.
     Unsupported,
+    /// It has no check, a flaky one, or a picture that is not judged.
     Missing,
 }
 
@@ -102,111 +95,27 @@ pub struct Grade {
     pub reason: String,
 }
 
-impl Evidence {
-    pub fn supports(&self, needs_browser: bool) -> bool {
-        !self.failed && (self.kind == EvidenceKind::Browser || !needs_browser)
-    }
-}
-
-impl Claim {
-    /// Whether some action of the kind that the criterion needs has succeeded on this very commit.
-    pub fn is_supported(&self, criterion: &Criterion, commit: &str) -> bool {
-        self.evidence
-            .iter()
-            .any(|evidence| evidence.commit == commit && evidence.supports(criterion.interface))
-    }
-}
-
 impl Verdict {
-    /// The verdict on `commit`.
-    ///
-    /// The last claim about a criterion stands, so an evaluator's result overrules a red check
-    /// before it.
-    pub fn derive(
-        commit: &str,
-        criteria: &[Criterion],
-        rubric: &Rubric,
-        assessments: &[&Assessment],
-    ) -> Verdict {
-        let claims = || assessments.iter().flat_map(|assessment| &assessment.claims);
-        let results: Vec<_> = criteria
-            .iter()
-            .map(|criterion| {
-                CriterionResult::of(
-                    criterion,
-                    claims().rfind(|c| c.criterion == criterion.id),
-                    commit,
-                )
-            })
-            .collect();
-        let scores = || assessments.iter().flat_map(|assessment| &assessment.scores);
-        let grade = |line: &crate::RubricLine| {
-            let given = scores()
-                .rfind(|score| score.name == line.name && (0.0..=10.0).contains(&score.score));
-            Grade {
-                name: line.name.clone(),
-                score: given.map(|given| given.score),
-                threshold: line.threshold(),
-                weight: line.weight,
-                reason: given.map(|given| given.reason.clone()).unwrap_or_default(),
-            }
-        };
-        let grades: Vec<_> = rubric.0.iter().map(grade).collect();
-        let blocker = assessments
-            .iter()
-            .find_map(|assessment| assessment.blocker.clone());
-        let judged_something = !results.is_empty() || !grades.is_empty();
-        let passed = blocker.is_none()
-            && judged_something
-            && results.iter().all(CriterionResult::passed)
-            && grades.iter().all(Grade::passed);
-        let last = assessments.last();
-        Verdict {
-            commit: commit.to_owned(),
-            passed,
-            blocker,
-            results,
-            grades,
-            findings: assessments
-                .iter()
-                .flat_map(|assessment| assessment.findings.clone())
-                .collect(),
-            summary: last.map(|last| last.summary.clone()).unwrap_or_default(),
-            screenshots: last
-                .map(|last| last.screenshots.clone())
-                .unwrap_or_default(),
-            stands_since: None,
-        }
+    /// The results of the criteria, and then those of the defects.
+    pub fn all_results(&self) -> impl Iterator<Item = &CriterionResult> {
+        self.results.iter().chain(&self.defects)
     }
 
-    /// Whether it passed, or something was found wrong. A pass that was claimed without evidence is
-    /// neither.
+    pub fn open_defects(&self) -> impl Iterator<Item = &CriterionResult> {
+        self.defects.iter().filter(|defect| !defect.passed())
+    }
+
+    /// Whether it passed, or something was found wrong. What is only not proven is neither.
     pub fn is_conclusive(&self) -> bool {
         self.passed
             || self.blocker.is_some()
             || self
-                .results
-                .iter()
+                .all_results()
                 .any(|result| result.standing == Standing::Failed)
             || self
                 .grades
                 .iter()
                 .any(|grade| grade.score.is_some() && !grade.passed())
-    }
-
-    /// Whether nothing was found wrong, but something was left unjudged.
-    /// That is an evaluator's lapse, and no build mends it.
-    pub fn is_inconclusive(&self) -> bool {
-        !self.passed
-            && self.blocker.is_none()
-            && self
-                .results
-                .iter()
-                .all(|result| matches!(result.standing, Standing::Passed | Standing::Missing))
-            && self
-                .grades
-                .iter()
-                .all(|grade| grade.passed() || grade.score.is_none())
     }
 
     /// The weighted mean of the rubric, from 0 to 10. A missing score counts as 0.
@@ -233,8 +142,14 @@ impl Verdict {
             return headline(blocker.lines().next().unwrap_or(""), 200);
         }
         let passed = self.results.iter().filter(|result| result.passed()).count();
-        let criteria = (!self.results.is_empty())
-            .then(|| format!("{passed} of {} criteria passed", self.results.len()));
+        let criteria = (!self.results.is_empty()).then(|| {
+            format!(
+                "{passed} of {} passed",
+                counted(self.results.len(), "criterion")
+            )
+        });
+        let open = self.open_defects().count();
+        let defects = (open > 0).then(|| counted(open, "open defect"));
         let score = (!self.grades.is_empty()).then(|| format!("score {:.1}", self.overall_score()));
         let misses = self
             .grades
@@ -246,6 +161,7 @@ impl Verdict {
             });
         criteria
             .into_iter()
+            .chain(defects)
             .chain(score)
             .chain(misses)
             .collect::<Vec<_>>()
@@ -258,22 +174,27 @@ impl CriterionResult {
         self.standing == Standing::Passed
     }
 
-    fn of(criterion: &Criterion, claim: Option<&Claim>, commit: &str) -> Self {
-        let standing = match claim {
-            None => Standing::Missing,
-            Some(claim) if !claim.passed => Standing::Failed,
-            Some(claim) if claim.is_supported(criterion, commit) => Standing::Passed,
-            Some(_) => Standing::Unsupported,
-        };
-        let (note, evidence) = claim
-            .map(|claim| (claim.note.clone(), claim.evidence.clone()))
-            .unwrap_or_default();
-        Self {
-            criterion: criterion.clone(),
-            standing,
-            note,
-            evidence,
+    /// The steps of its checks that assert the outcome with this number.
+    pub fn steps_showing(&self, outcome: usize) -> impl Iterator<Item = &ReplayedStep> {
+        let steps = self.replays.iter().flat_map(|replay| &replay.steps);
+        steps.filter(move |step| step.shows.contains(&outcome))
+    }
+}
+
+impl OutcomeCount {
+    pub(crate) fn of(results: &[CriterionResult]) -> Self {
+        let mut count = Self::default();
+        for result in results {
+            let outcomes = result.criterion.outcomes().len();
+            count.total += outcomes;
+            if result.passed() {
+                let is_by_eye = |number: &usize| result.steps_showing(*number).any(|it| it.by_eye);
+                let by_eye = (1..=outcomes).filter(is_by_eye).count();
+                count.by_eye += by_eye;
+                count.asserted += outcomes - by_eye;
+            }
         }
+        count
     }
 }
 
@@ -282,7 +203,7 @@ impl Standing {
         match self {
             Standing::Passed => "passed",
             Standing::Failed => "failed",
-            Standing::Unsupported => "no evidence",
+            Standing::Unsupported => "no proof",
             Standing::Missing => "not judged",
         }
     }

@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, fs, io, path::Path};
 
 /// The prompts that a job or an operator can replace.
-pub const PROMPT_NAMES: [&str; 26] = [
+pub const PROMPT_NAMES: [&str; 28] = [
     "planner",
     "plan",
     "plan-sprints",
@@ -18,10 +18,12 @@ pub const PROMPT_NAMES: [&str; 26] = [
     "propose",
     "checklist",
     "evaluator",
+    "explore",
     "review",
     "grading-examples",
     "design-examples",
     "corrections",
+    "app-rules",
     "ai-features",
     "existing-repository",
     "frontend-design",

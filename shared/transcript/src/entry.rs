@@ -61,6 +61,7 @@ pub struct CallResult {
     pub millis: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<StoredImage>,
+    /// Only format 1 gave calls ids, for an evaluator to cite.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<EvidenceMark>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -93,6 +94,9 @@ pub enum Fact {
         value: Value,
     },
     ChecklistShown,
+    /// The browser was on one of the app's pages.
+    SawPage,
+    /// Only format 1 stored this.
     AppReset,
 }
 
@@ -165,7 +169,7 @@ impl Note {
 
 /// A call in a few words, such as `bash npm test`.
 pub fn describe(call: &ToolCall) -> String {
-    let argument = ["command", "path", "do", "name"]
+    let argument = ["command", "path", "do", "name", "criterion", "title"]
         .iter()
         .find_map(|key| call.input[key].as_str())
         .map(str::to_owned);

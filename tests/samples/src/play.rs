@@ -3,8 +3,9 @@
 
 use serde_json::json;
 use triyoke_domain::{
-    Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Evaluation, EventKind, Evidence,
-    EvidenceKind, Launch, Outcome, RubricLine, RunId, Score, Spec, Spend, Task, Usd,
+    Amount, App, Assessment, Build, Built, Charge, Check, CheckStep, Claim, Colour, Commit,
+    Criterion, Evaluation, EventKind, Launch, Outcome, Replay, RubricLine, RunId, Score, Spec,
+    Spend, StepResult, Task, Usd,
 };
 use triyoke_runs::{Batch, Lease, Reserved, Runs, now};
 use triyoke_transcript::{
@@ -53,10 +54,8 @@ pub async fn play_step(lease: &Lease) {
         },
         Task::Plan { .. } => Outcome::Planned(Spec::from_markdown(SPEC, true).unwrap()),
         Task::Build(build) => Outcome::Built(built(build, &mut batch)),
-        Task::Evaluate(evaluation) => {
-            Outcome::Assessed(assessed(&lease.id.name, evaluation, &mut batch))
-        }
-        Task::Replay { .. } => Outcome::Assessed(Assessment::default()),
+        Task::Evaluate(evaluation) => Outcome::Assessed(assessed(evaluation, &mut batch)),
+        Task::Replay { app, checks, .. } => Outcome::Assessed(replayed(app, checks, &mut batch)),
         other => panic!("no sample for {other:?}"),
     };
     lease.store(batch).await.unwrap();
@@ -162,39 +161,63 @@ fn built(build: &Build, batch: &mut Batch) -> Built {
     }
 }
 
-fn assessed(step: &str, evaluation: &Evaluation, batch: &mut Batch) -> Assessment {
-    let commit = &evaluation.app.commit.id;
-    let screenshots = vec![batch.blob(SCREENSHOT)];
-    let passed = *commit == COMMITS[1].0;
-    let evidence = vec![Evidence {
-        failed: !passed,
-        id: "E1".to_owned(),
-        step: step.to_owned(),
-        commit: commit.clone(),
-        kind: EvidenceKind::Browser,
-        action: "open /".to_owned(),
-        excerpt: "heading \"Notes\"".to_owned(),
-        screenshots: screenshots.clone(),
-    }];
-    let claim = |id: &String| Claim {
-        criterion: id.clone(),
-        passed,
-        note: String::new(),
-        evidence: evidence.clone(),
-    };
+fn assessed(evaluation: &Evaluation, batch: &mut Batch) -> Assessment {
     let score = |line: &RubricLine| Score {
         name: line.name.clone(),
         score: 8.0,
         reason: "Plain".to_owned(),
     };
-    Assessment {
-        claims: evaluation
-            .criteria
-            .iter()
-            .map(|criterion| claim(&criterion.id))
-            .collect(),
+    let mut assessment = Assessment {
         scores: evaluation.rubric.0.iter().map(score).collect(),
-        screenshots,
+        screenshots: vec![batch.blob(SCREENSHOT)],
+        ..Assessment::default()
+    };
+    for criterion in &evaluation.criteria {
+        let check = check(criterion);
+        if !works(&evaluation.app) {
+            let note = "The heading is missing.".to_owned();
+            assessment
+                .claims
+                .push(Claim::failure(criterion.id.clone(), note.clone()));
+            assessment.checks.push(Check {
+                failure: Some(note),
+                ..check.clone()
+            });
+        }
+        assessment.checks.push(check);
+    }
+    assessment
+}
+
+fn check(criterion: &Criterion) -> Check {
+    let actions = vec![
+        json!({"do": "goto", "url": "/"}),
+        json!({"do": "expect", "role": "heading", "name": "Notes"}),
+    ];
+    Check::new(criterion, vec![CheckStep::Browser(actions)])
+}
+
+fn replayed(app: &App, checks: &[Check], batch: &mut Batch) -> Assessment {
+    let picture = batch.blob(SCREENSHOT);
+    let replay = |check| {
+        let mut replay = Replay::unrun(check, &app.commit.id, Colour::Green, String::new());
+        for step in &mut replay.steps {
+            step.result = StepResult::Done;
+            step.picture = step.asserts.then(|| picture.clone());
+            if step.asserts && !works(app) {
+                replay.colour = Colour::Red;
+                step.result = StepResult::Failed;
+                step.found = Some("nothing visible matches heading \"Notes\"".to_owned());
+            }
+        }
+        replay
+    };
+    Assessment {
+        replays: checks.iter().map(replay).collect(),
         ..Assessment::default()
     }
+}
+
+fn works(app: &App) -> bool {
+    app.commit.id == COMMITS[1].0
 }

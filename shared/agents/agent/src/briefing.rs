@@ -1,6 +1,9 @@
 //! Writes the handoff artifacts as the text that agents read.
 
-use triyoke_domain::{Contract, Criterion, Job, Launch, Mode, Rubric, Sprint, Standing, Verdict};
+use triyoke_domain::{
+    Colour, Contract, Criterion, CriterionResult, Job, Launch, Mode, Replay, Rubric, Sprint,
+    Standing, Verdict,
+};
 use triyoke_step::{Result, StepContext};
 use triyoke_workspace::Workspace;
 
@@ -63,6 +66,11 @@ impl Briefing {
         self
     }
 
+    /// The rules that an evaluator holds any app to, whatever its criteria.
+    pub fn with_app_rules(self, step: &StepContext) -> Self {
+        self.section("Rules for any app", prompt!(step, "app-rules"))
+    }
+
     pub fn with_design_skill(self, step: &StepContext) -> Self {
         self.section("Skill: frontend design", prompt!(step, "frontend-design"))
     }
@@ -90,8 +98,8 @@ pub fn criteria(criteria: &[Criterion]) -> String {
         let Criterion {
             id,
             story,
-            text,
             interface,
+            ..
         } = criterion;
         let story = if story.is_empty() {
             String::new()
@@ -103,8 +111,28 @@ pub fn criteria(criteria: &[Criterion]) -> String {
         } else {
             " [no browser needed]"
         };
-        format!("{id}{story}{no_browser}: {text}")
+        format!(
+            "{id}{story}{no_browser}: {}",
+            with_numbered_outcomes(criterion)
+        )
     }))
+}
+
+/// A criterion's words, with the numbers by which a check names its outcomes.
+fn with_numbered_outcomes(criterion: &Criterion) -> String {
+    let (doing, outcomes) = criterion.parts();
+    if outcomes.len() == 1 {
+        return criterion.text.clone();
+    }
+    let numbered = (1..)
+        .zip(outcomes)
+        .map(|(number, text)| format!("\n{number}. {text}"));
+    doing + &numbered.collect::<String>()
+}
+
+/// A check that is not green: its steps in words, and where it went wrong.
+pub fn replay(replay: &Replay) -> String {
+    format!("{}\n{}", replay.listing(), replay.account())
 }
 
 pub fn rubric(Rubric(lines): &Rubric) -> String {
@@ -141,15 +169,17 @@ pub fn feedback(verdict: &Verdict) -> String {
         verdict
             .results
             .iter()
-            .filter(|result| !result.passed())
-            .map(|result| match result.standing {
-                Standing::Failed => format!("{} failed: {}", result.criterion.id, result.note),
-                _ => format!(
-                    "{} could not be confirmed. Make sure that it holds and is easy to reach.",
-                    result.criterion.id
-                ),
-            }),
+            .filter(|it| !it.passed())
+            .map(complaint),
     );
+    let defect = |it: &CriterionResult| {
+        format!(
+            "{}\nIt must hold that: {}",
+            complaint(it),
+            it.criterion.text
+        )
+    };
+    let defects = bullets(verdict.open_defects().map(defect));
     let grades = bullets(verdict.grades.iter().filter_map(|grade| {
         let level = if grade.passed() { "enough" } else { "too low" };
         Some(format!(
@@ -159,6 +189,7 @@ pub fn feedback(verdict: &Verdict) -> String {
     }));
     let parts = [
         ("Criteria to mend", open),
+        ("Defects to mend", defects),
         ("Scores", grades),
         ("Other findings", bullets(&verdict.findings)),
     ];
@@ -172,6 +203,22 @@ pub fn feedback(verdict: &Verdict) -> String {
         verdict.summary,
         parts.collect::<String>()
     )
+}
+
+fn complaint(result: &CriterionResult) -> String {
+    let CriterionResult {
+        criterion: Criterion { id, .. },
+        note,
+        ..
+    } = result;
+    if result.standing != Standing::Failed {
+        return format!(
+            "{id} could not be confirmed. Make sure that it holds, every time, and is easy to reach. {note}"
+        );
+    }
+    let red = result.replays.iter().filter(|it| it.colour == Colour::Red);
+    let red: String = red.map(|it| format!("\n{}", replay(it))).collect();
+    format!("{id} failed: {note}{red}")
 }
 
 pub fn launch(launch: &Launch) -> String {

@@ -16,7 +16,7 @@ mod test_entries;
 pub mod tools;
 
 pub use conversation::{Agent, Concluded, Conversation, WorkspaceUse};
-pub use memory::{Memory, Observation};
+pub use memory::Memory;
 pub use middleware::Checklist;
 // What a role needs of the crates below. `Services`, which holds the store, is not among it.
 pub use triyoke_step::{Interrupt, OtherRuns, Result, StepContext, Worker};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use serde_json::Value;
-use triyoke_domain::{CheckStep, Evidence, EvidenceKind, text::excerpt};
+use triyoke_domain::BlobHash;
 use triyoke_snapshot::Tree;
 use triyoke_transcript::{
     Answer, CallResult, Entry, Fact, NoteKind, Opening, Stop, ToolCall, describe,
@@ -19,8 +19,10 @@ const SHORTEST_SUMMARY_BESIDE_CALLS: usize = 600;
 /// The state of a step's conversations.
 #[derive(Default)]
 pub struct Memory {
-    /// The actions that can be cited, oldest first.
-    pub observations: Vec<Observation>,
+    pub has_seen_page: bool,
+    pub has_run_command: bool,
+    /// The pictures that tools have returned, oldest first.
+    pub pictures: Vec<BlobHash>,
     /// The values that tools have recorded, oldest first.
     pub recorded: Vec<Value>,
     pub refused_submits: u32,
@@ -48,17 +50,6 @@ pub struct Memory {
     pub(crate) tree: Tree,
     /// Replies in a row that held no call fit to run.
     replies_without_calls: u32,
-    resets: u32,
-}
-
-/// An action that can be cited.
-#[derive(Clone, Debug)]
-pub struct Observation {
-    /// Its `step` and `commit` are left for the citing role to fill in.
-    pub evidence: Evidence,
-    pub repeat: Option<CheckStep>,
-    /// A number that is the same for observations between which the app was not reset.
-    pub session: u32,
 }
 
 /// A reply whose calls have no results yet.
@@ -84,22 +75,6 @@ impl Unanswered {
 }
 
 impl Memory {
-    pub fn observation(&self, id: &str) -> Option<&Observation> {
-        let number: usize = id.strip_prefix("ev")?.parse().ok()?;
-        self.observations.get(number.checked_sub(1)?)
-    }
-
-    pub fn has_seen_page(&self) -> bool {
-        self.observations
-            .iter()
-            .any(|seen| seen.evidence.kind == EvidenceKind::Browser)
-    }
-
-    /// The id of the observation that comes after `pending` others that are not absorbed yet.
-    pub(crate) fn evidence_id(&self, pending: usize) -> String {
-        format!("ev{}", self.observations.len() + pending + 1)
-    }
-
     pub(crate) fn absorb(&mut self, entry: &Entry) {
         match entry {
             Entry::Opened(opening) => {
@@ -196,9 +171,8 @@ impl Memory {
                 NoteKind::Steering => self.steering.push(note.text.clone()),
                 NoteKind::Budget(percent) => self.budget_warning = percent,
                 NoteKind::Summarise => self.summary_requests += 1,
-                NoteKind::Resumed => self.resets += 1,
                 NoteKind::Loop => self.loops.warning = None,
-                NoteKind::Nudge | NoteKind::Sandbox => {}
+                NoteKind::Resumed | NoteKind::Nudge | NoteKind::Sandbox => {}
             }
         }
         self.tree.apply(&answer.files);
@@ -224,36 +198,19 @@ impl Memory {
                 self.recorded.push(value.clone());
             }
             Some(Fact::ChecklistShown) => self.checklist_shown = true,
-            Some(Fact::AppReset) => self.resets += 1,
-            None => {}
+            Some(Fact::SawPage) => self.has_seen_page = true,
+            Some(Fact::AppReset) | None => {}
         }
-        self.observations.extend(result.evidence.iter().map(|mark| {
-            Observation {
-                evidence: Evidence {
-                    id: mark.id.clone(),
-                    step: String::new(),
-                    commit: String::new(),
-                    kind: mark.kind,
-                    failed: result.is_error,
-                    action: excerpt(&format!("{} {}", call.name, call.input), 600),
-                    excerpt: excerpt(&result.text, 1000),
-                    screenshots: result
-                        .images
-                        .iter()
-                        .map(|image| image.blob.clone())
-                        .collect(),
-                },
-                repeat: mark.repeat.clone(),
-                session: self.resets,
-            }
-        }));
+        self.pictures
+            .extend(result.images.iter().map(|image| image.blob.clone()));
+        self.has_run_command |= call.name == "bash" && !not_run;
     }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use triyoke_transcript::{EvidenceMark, Note};
+    use triyoke_transcript::Note;
 
     use super::*;
     use crate::test_entries::*;
@@ -275,35 +232,6 @@ mod tests {
             fact: Some(fact),
             ..result("")
         }
-    }
-
-    fn observe(memory: &mut Memory) {
-        let mark = EvidenceMark {
-            id: memory.evidence_id(0),
-            kind: EvidenceKind::Browser,
-            repeat: None,
-        };
-        turn(
-            memory,
-            "browser",
-            CallResult {
-                evidence: Some(mark),
-                ..result("a page")
-            },
-        );
-    }
-
-    #[test]
-    fn observations_are_found_by_id_and_a_reset_starts_a_new_session() {
-        let mut memory = Memory::default();
-        observe(&mut memory);
-        turn(&mut memory, "app", with_fact(Fact::AppReset));
-        observe(&mut memory);
-        let session = |id| memory.observation(id).map(|seen| seen.session);
-        assert_eq!(
-            ["ev0", "ev1", "ev2", "ev3", "2"].map(session),
-            [None, Some(0), Some(1), None, None]
-        );
     }
 
     #[test]

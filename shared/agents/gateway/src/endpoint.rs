@@ -14,7 +14,9 @@ use tokio::{
     time::timeout,
 };
 use triyoke_connection::{Stream, Tunnel};
+use triyoke_domain::proof::ModelReply;
 use triyoke_model::{AppCall, Billing, Forwarded};
+use triyoke_workspace::{ModelTape, Played};
 
 /// How many calls of an app are made at the same time.
 pub(crate) const AT_ONCE: usize = 4;
@@ -30,12 +32,14 @@ pub(crate) struct Endpoint {
     calls: mpsc::Sender<WaitingCall>,
     /// Taken before a body is read, which bounds the memory that an app can tie up.
     slots: Semaphore,
+    tape: ModelTape,
 }
 
 impl Endpoint {
-    pub fn new(calls: mpsc::Sender<WaitingCall>) -> Arc<Self> {
+    pub fn new(calls: mpsc::Sender<WaitingCall>, tape: ModelTape) -> Arc<Self> {
         Arc::new(Self {
             calls,
+            tape,
             slots: Semaphore::new(AT_ONCE),
         })
     }
@@ -64,11 +68,30 @@ impl Endpoint {
         })?;
         let call = AppCall::parse(&body)
             .map_err(|error| refusal(400, "invalid_request_error", &error.message))?;
+        let request = blake3::hash(&body).to_hex()[..16].to_owned();
+        match self.tape.play(&request) {
+            Played::Live => self.ask(call, request).await,
+            Played::Reply(reply) => Ok(unbilled(reply.status, reply.content_type, reply.body)),
+            Played::RunOut => {
+                let message = "the app calls its model more often than when this check was made";
+                Err(refusal(400, "invalid_request_error", message))
+            }
+        }
+    }
+
+    async fn ask(&self, call: AppCall, request: String) -> Result<Forwarded, Forwarded> {
         let (reply, answered) = oneshot::channel();
         let _ = self.calls.send(WaitingCall { call, reply }).await;
-        answered
+        let answer = answered
             .await
-            .map_err(|_| refusal(503, "api_error", "the run has stopped"))
+            .map_err(|_| refusal(503, "api_error", "the run has stopped"))?;
+        self.tape.note(ModelReply {
+            request,
+            status: answer.status,
+            content_type: answer.content_type.clone(),
+            body: String::from_utf8_lossy(&answer.body).into_owned(),
+        });
+        Ok(answer)
     }
 }
 
@@ -92,13 +115,15 @@ impl Tunnel for Endpoint {
 }
 
 fn refusal(status: u16, kind: &str, message: &str) -> Forwarded {
-    let body = json!({"type": "error", "error": {"type": kind, "message": message}})
-        .to_string()
-        .into();
+    let body = json!({"type": "error", "error": {"type": kind, "message": message}});
+    unbilled(status, "application/json".to_owned(), body.to_string())
+}
+
+fn unbilled(status: u16, content_type: String, body: String) -> Forwarded {
     Forwarded {
         status,
-        content_type: "application/json".to_owned(),
-        body,
+        content_type,
+        body: body.into(),
         billing: Billing::None,
         failure: None,
     }

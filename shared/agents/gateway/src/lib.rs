@@ -13,8 +13,8 @@ use async_trait::async_trait;
 use endpoint::{AT_ONCE, Endpoint, WaitingCall};
 use futures::{TryStreamExt, stream};
 use tokio::sync::{Mutex, mpsc};
-use triyoke_connection::Sandbox;
 use triyoke_step::{Interrupt, Result, SandboxSetup, StepContext};
+use triyoke_workspace::Workspace;
 
 /// What an app finds in place of a key, since SDKs insist on one.
 const NO_KEY: &str = "added-by-the-worker";
@@ -51,13 +51,13 @@ impl Default for Gateway {
 #[async_trait]
 impl SandboxSetup for Gateway {
     /// Opens the endpoint and points the app at it, if the job gives the app a model.
-    async fn prepare(&self, step: &StepContext, sandbox: &Sandbox) -> Result<()> {
+    async fn prepare(&self, step: &StepContext, workspace: &Workspace) -> Result<()> {
         let Some(info) = step.app_model()? else {
             return Ok(());
         };
-        let port = sandbox
-            .serve_port(0, Endpoint::new(self.sender.clone()))
-            .await?;
+        let sandbox = &workspace.sandbox;
+        let endpoint = Endpoint::new(self.sender.clone(), workspace.model_tape.clone());
+        let port = sandbox.serve_port(0, endpoint).await?;
         sandbox.set_env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{port}"));
         sandbox.set_env("ANTHROPIC_API_KEY", NO_KEY);
         sandbox.set_env("ANTHROPIC_MODEL", info.name);

@@ -7,7 +7,6 @@ use std::{
 
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
-use triyoke_connection::Sandbox;
 use triyoke_domain::{
     Budget, EventKind, Job, Policy, Progress, Role, Run, StepId, Task, text::headline,
 };
@@ -39,7 +38,7 @@ pub struct StepContext {
 /// Prepares each sandbox of a step before the role gets it.
 #[async_trait]
 pub trait SandboxSetup: Send + Sync {
-    async fn prepare(&self, step: &StepContext, sandbox: &Sandbox) -> Result<()>;
+    async fn prepare(&self, step: &StepContext, workspace: &Workspace) -> Result<()>;
 }
 
 impl StepContext {

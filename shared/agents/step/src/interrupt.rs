@@ -112,7 +112,9 @@ impl From<WorkspaceError> for Interrupt {
                 log,
                 in_setup,
             }),
-            WorkspaceError::Browser(_) | WorkspaceError::Git(_) => Self::failure(error),
+            WorkspaceError::Browser(_)
+            | WorkspaceError::BrowserCrashes
+            | WorkspaceError::Git(_) => Self::failure(error),
         }
     }
 }

@@ -111,8 +111,8 @@ impl StepContext {
         };
         let proxy = Proxy::new(services.egress.clone(), reach);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
-        self.sandbox_setup.prepare(self, &sandbox).await?;
         let workspace = Workspace::new(sandbox, proxy);
+        self.sandbox_setup.prepare(self, &workspace).await?;
         for archive in downloads? {
             workspace.unpack_downloads(archive).await?;
         }

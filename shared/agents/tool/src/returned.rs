@@ -1,7 +1,6 @@
 use bytes::Bytes;
 use serde_json::json;
 use triyoke_connection::SandboxError;
-use triyoke_domain::{CheckStep, EvidenceKind};
 use triyoke_transcript::Fact;
 
 /// The result of one call of a tool.
@@ -11,8 +10,6 @@ pub struct Returned {
     pub is_error: bool,
     /// Media type and file, within the model's limits.
     pub images: Vec<(String, Bytes)>,
-    pub evidence: Option<EvidenceKind>,
-    pub repeat: Option<CheckStep>,
     pub fact: Option<Fact>,
 }
 

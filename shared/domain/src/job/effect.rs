@@ -47,6 +47,21 @@ impl Job {
                 self.stack.is_some() && !mode.builds(),
                 &unfit("builds no app"),
             ),
+            (
+                "replay_only",
+                self.replay_only && mode != Mode::Evaluate,
+                &needs("mode evaluate"),
+            ),
+            (
+                "fail_on_defects",
+                self.fail_on_defects && mode != Mode::Evaluate,
+                &needs("mode evaluate"),
+            ),
+            (
+                "rubric",
+                self.replay_only && self.rubric.as_ref().is_some_and(|lines| !lines.is_empty()),
+                &"needs a model to grade it, and replay_only calls none; leave one out".into(),
+            ),
             ("rubric", self.rubric.is_some() && !has_app, &no_app),
             ("spec", self.spec.is_some() && !has_app, &no_app),
             ("repo", self.repo.is_some() && !has_app, &no_app),

@@ -85,7 +85,7 @@ pub struct Job {
     pub analyzes: Vec<RunId>,
     /// A spec in Markdown. It takes the planner's place, and gives the criteria.
     pub spec: Option<String>,
-    /// Whether the criteria of `spec` need browser evidence. They do, unless an existing app has no start command.
+    /// Whether the criteria of `spec` must be checked in the browser. They do, unless an existing app has no start command.
     pub page: Option<bool>,
     /// The command that installs what the app needs.
     pub setup: Option<String>,
@@ -97,6 +97,12 @@ pub struct Job {
     pub tests: Vec<String>,
     /// Checks that an earlier run delivered.
     pub checks: Vec<Check>,
+    /// In mode `evaluate`: only replays `checks`, and calls no model. A red or missing check fails the run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replay_only: bool,
+    /// In mode `evaluate`: always hunts for defects, and fails the run if one is open, as the other modes do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fail_on_defects: bool,
     /// Lets the planner propose AI features, and gives the app a model endpoint.
     pub ai_features: bool,
     /// Pauses after planning until someone approves the spec.
@@ -212,6 +218,20 @@ impl Job {
             .unwrap_or(DEFAULT_MODEL)
     }
 
+    /// The roles that call a model.
+    pub fn roles(&self) -> &'static [Role] {
+        if self.replay_only {
+            &[]
+        } else {
+            self.mode.roles()
+        }
+    }
+
+    /// Whether an open defect fails a round. In `evaluate`, the user's spec alone decides by default.
+    pub fn counts_defects(&self) -> bool {
+        self.mode != Mode::Evaluate || self.fail_on_defects
+    }
+
     /// Every model that the run may call, each once.
     pub fn models(&self) -> Vec<&str> {
         let of_role = |&role| {
@@ -220,13 +240,7 @@ impl Job {
                 self.options(role).fallback_model.as_deref(),
             ]
         };
-        let mut models: Vec<&str> = self
-            .mode
-            .roles()
-            .iter()
-            .flat_map(of_role)
-            .flatten()
-            .collect();
+        let mut models: Vec<&str> = self.roles().iter().flat_map(of_role).flatten().collect();
         models.sort_unstable();
         models.dedup();
         models
@@ -248,17 +262,12 @@ impl Job {
             _ if self.spec.is_some() => "as read when the run began",
             _ => "written from the prompt",
         };
-        let count = spec.criteria.len();
-        let mut account = format!(
-            "The spec has {count} {}: {source}.",
-            if count == 1 { "criterion" } else { "criteria" }
-        );
-        if !self.checks.is_empty() {
+        let count = crate::text::counted(spec.criteria.len(), "criterion");
+        let mut account = format!("The spec has {count}: {source}.");
+        let saved = self.checks.iter().filter(|check| !check.defect).count();
+        if saved > 0 {
             let fitting = Check::matching(&self.checks, &spec.criteria).len();
-            account += &format!(
-                " Saved checks that fit one: {fitting} of {}.",
-                self.checks.len()
-            );
+            account += &format!(" Saved checks that fit one: {fitting} of {saved}.");
         }
         Some(account)
     }

@@ -4,9 +4,10 @@ use super::{
     flow::{Branch, Flow, OrHalt, fail},
     judge::{Subject, conclude, judge},
     opening::{given_spec, import},
+    prove::replay,
     scope::Scope,
 };
-use crate::{Direction, Ending, Goal, Round, Verdict};
+use crate::{Check, Direction, Ending, Goal, Round, Verdict, proof::Book};
 
 const FEWEST_ROUNDS: usize = 5;
 /// Scores have levelled off when this many rounds in a row gain less than `REAL_GAIN` on the best
@@ -18,21 +19,55 @@ pub(super) fn design(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
     let scope = Scope::whole(flow, &criteria);
-    let reworked = rework(flow, &scope, &mut trunk);
-    let best = best(&flow.progress.rounds).cloned();
+    let mut books = Vec::new();
+    let reworked = rework(flow, &scope, &mut trunk, &mut books);
+    let settled = reworked.and_then(|()| replay_later_defects(flow, &trunk.book, &mut books));
+    let best =
+        best(&flow.progress.rounds).map(|index| (index, flow.progress.rounds[index].clone()));
     // A run that is cut short delivers its best round too, if that has passed.
-    if let Some(best) = best
+    if let Some((index, best)) = best
         .as_ref()
-        .filter(|best| reworked.is_ok() || best.verdict.passed)
+        .filter(|(_, it)| settled.is_ok() || it.verdict.passed)
     {
         flow.advance(&mut trunk, &best.app);
+        flow.progress.checks = books[*index].checks();
     }
-    reworked?;
-    let best = best.ok_or_else(|| fail("no round was judged".to_owned()))?;
+    settled?;
+    let (_, best) = best.ok_or_else(|| fail("no round was judged".to_owned()))?;
     Ok(conclude(&best.verdict))
 }
 
-fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> OrHalt<()> {
+/// Replays the defects that later rounds found on the best one. If it has one of them, it has not
+/// passed after all, and the next best is tried.
+fn replay_later_defects(flow: &mut Flow, latest: &Book, books: &mut [Book]) -> OrHalt<()> {
+    while let Some(index) = best(&flow.progress.rounds) {
+        let Round {
+            name, app, verdict, ..
+        } = flow.progress.rounds[index].clone();
+        if !verdict.passed {
+            break;
+        }
+        let is_later = |check: &Check| check.defect && !books[index].is_defect(&check.criterion);
+        let later: Vec<Check> = latest.checks().into_iter().filter(is_later).collect();
+        let name = format!("{name}-later");
+        let Some(replayed) = replay(flow, &name, &app, later.iter().collect(), false)? else {
+            break;
+        };
+        let found = books[index].adopt_defects(&later, &app.commit.id, replayed);
+        if found.is_empty() {
+            break;
+        }
+        // A round that handed in the same app again shares its verdict.
+        for round in flow.progress.rounds.iter_mut().filter(|it| it.app == app) {
+            round.verdict.passed = false;
+            round.verdict.defects.extend(found.iter().cloned());
+        }
+    }
+    Ok(())
+}
+
+/// Notes in `books` the checks as they are after each round.
+fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch, books: &mut Vec<Book>) -> OrHalt<()> {
     let mut scores = Vec::new();
     let mut pivoted_at = None;
     let mut last: Option<Verdict> = None;
@@ -59,6 +94,7 @@ fn rework(flow: &mut Flow, scope: &Scope, trunk: &mut Branch) -> OrHalt<()> {
             Subject::Built(built),
             last.as_ref(),
         )?;
+        books.push(trunk.book.clone());
         if number > 1 && built.direction == Some(Direction::Pivot) {
             pivoted_at = Some(number);
         }
@@ -74,12 +110,12 @@ fn has_levelled_off(scores: &[f64]) -> bool {
     highest(lately) < highest(before) + REAL_GAIN
 }
 
-/// The round to deliver. One that meets every threshold beats any that does not. Of equals, the
+/// The index of the round to deliver. One that has passed beats any that has not. Of equals, the
 /// later wins.
-fn best(rounds: &[Round]) -> Option<&Round> {
-    rounds.iter().max_by(|a, b| {
-        let a = &a.verdict;
-        let b = &b.verdict;
+fn best(rounds: &[Round]) -> Option<usize> {
+    (0..rounds.len()).max_by(|a, b| {
+        let a = &rounds[*a].verdict;
+        let b = &rounds[*b].verdict;
         a.passed
             .cmp(&b.passed)
             .then(a.overall_score().total_cmp(&b.overall_score()))

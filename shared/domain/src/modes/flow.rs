@@ -1,10 +1,10 @@
 //! What a mode's script runs on.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use crate::{
-    App, Assessment, Build, Built, Check, Criterion, Ending, Finished, Job, Outcome, Progress,
-    Rubric, Spec, Status, Task,
+    App, Assessment, Build, Built, Criterion, Ending, Finished, Job, Outcome, Progress, Rubric,
+    Status, Task, proof::Book,
 };
 
 /// A script's value, or why the script stops before it has one.
@@ -23,8 +23,9 @@ pub(super) enum Halt {
 /// notes.
 pub(super) struct Flow<'a> {
     pub job: &'a Job,
-    /// The spec that the run has had so far.
-    pub known_spec: Option<&'a Spec>,
+    /// What the run had produced before this pass.
+    pub known: &'a Progress,
+    pub finished: &'a [Finished],
     pub wanted: Vec<(String, Task)>,
     pub progress: Progress,
     outcomes: HashMap<&'a str, &'a Outcome>,
@@ -38,9 +39,7 @@ pub(super) struct Branch {
     pub app: Option<App>,
     /// Criteria that have passed on this line, and must go on passing.
     pub settled: Vec<Criterion>,
-    pub checks: Vec<Check>,
-    /// The ids of criteria that an evaluator has failed, and none has passed since.
-    pub doubted: BTreeSet<String>,
+    pub book: Book,
     pub judged: Vec<Judged>,
 }
 
@@ -72,7 +71,7 @@ macro_rules! ask {
 pub(super) use ask;
 
 impl<'a> Flow<'a> {
-    pub fn new(job: &'a Job, finished: &'a [Finished], known_spec: Option<&'a Spec>) -> Self {
+    pub fn new(job: &'a Job, finished: &'a [Finished], known: &'a Progress) -> Self {
         // Reversed, so that a step keeps its first outcome.
         let outcomes = finished
             .iter()
@@ -85,7 +84,8 @@ impl<'a> Flow<'a> {
         });
         Self {
             job,
-            known_spec,
+            known,
+            finished,
             wanted: Vec::new(),
             progress: Progress::default(),
             outcomes,
@@ -152,12 +152,7 @@ impl<'a> Flow<'a> {
     }
 
     pub fn deliver_checks(&mut self, branch: &Branch) {
-        self.progress.checks = branch
-            .checks
-            .iter()
-            .filter(|check| branch.trusts(check))
-            .cloned()
-            .collect();
+        self.progress.checks = branch.book.checks();
     }
 
     /// The rubric for work on `criteria`.
@@ -167,26 +162,6 @@ impl<'a> Flow<'a> {
 }
 
 impl Branch {
-    pub fn check_for(&self, criterion: &Criterion) -> Option<&Check> {
-        self.checks
-            .iter()
-            .find(|check| check.criterion == criterion.id)
-    }
-
-    /// Whether a green replay may pass the check's criterion.
-    pub fn trusts(&self, check: &Check) -> bool {
-        !self.doubted.contains(&check.criterion)
-    }
-
-    pub fn keep_check(&mut self, check: &Check) {
-        self.drop_check(&check.criterion);
-        self.checks.push(check.clone());
-    }
-
-    pub fn drop_check(&mut self, criterion: &str) {
-        self.checks.retain(|kept| kept.criterion != criterion);
-    }
-
     pub fn settle(&mut self, criteria: &[Criterion]) {
         for criterion in criteria {
             if !self.settled.contains(criterion) {

@@ -1,15 +1,13 @@
-//! Rounds: build, replay what is already proven, have the rest judged, and go again.
+//! Rounds: build, judge, and go again.
 
 use super::{
     flow::{Branch, Flow, Judged, OrHalt},
+    format_1::stored_verdict,
+    prove::prove,
     scope::Scope,
-    shares::divide,
     unchanged::unchanged_verdict,
 };
-use crate::{
-    App, Assessment, Built, Criterion, Ending, Evaluation, Goal, Round, Standing, Status, Task,
-    Verdict,
-};
+use crate::{App, Built, Criterion, Ending, Goal, Round, Status, Verdict};
 
 /// How a series of rounds begins.
 pub(super) enum Start {
@@ -107,8 +105,12 @@ pub(super) fn judge(
         flow.advance(branch, &earlier);
         (earlier, verdict)
     } else {
-        let verdict = judge_anew(flow, name, scope, branch, subject.app(), last)?;
-        (subject.app().clone(), verdict)
+        let app = subject.app();
+        let verdict = match stored_verdict(flow, name, branch) {
+            Some(verdict) => verdict,
+            None => prove(flow, name, &scope.with(&criteria), branch, app, last)?,
+        };
+        (app.clone(), verdict)
     };
     flow.deliver_checks(branch);
     branch.judged.push(Judged {
@@ -125,131 +127,8 @@ pub(super) fn judge(
     Ok(verdict)
 }
 
-/// Judges one commit. Settled criteria are only replayed, and reach an evaluator if their check is
-/// red.
-fn judge_anew(
-    flow: &mut Flow,
-    name: &str,
-    scope: &Scope,
-    branch: &mut Branch,
-    app: &App,
-    last: Option<&Verdict>,
-) -> OrHalt<Verdict> {
-    let criteria = with_regressions(scope.criteria, branch);
-    let derive = |assessments: &[&Assessment]| {
-        Verdict::derive(&app.commit.id, &criteria, &scope.rubric, assessments)
-    };
-
-    let is_partial = scope.sprint.is_some();
-    let mut assessments = Vec::from_iter(replay(flow, name, app, &criteria, branch, is_partial)?);
-    let replay_count = assessments.len();
-    let replayed = derive(&assessments);
-    if replayed.blocker.is_some() {
-        return Ok(replayed);
-    }
-
-    let shares = divide(name, app, scope, &replayed, last, flow.job.parallel_limit());
-    assessments.extend(evaluate(flow, shares)?);
-    let so_far = derive(&assessments);
-    // What the evaluators left unjudged gets one more evaluator.
-    if so_far.is_inconclusive() {
-        let name = format!("{name}-again");
-        let rest = divide(&name, app, &scope.left_by(&so_far), &so_far, last, 1);
-        assessments.extend(evaluate(flow, rest)?);
-    }
-
-    let verdict = derive(&assessments);
-    let by_evaluators = derive(&assessments[replay_count..]);
-    drop_outdated_checks(branch, &replayed, &verdict);
-    note_doubts(branch, &by_evaluators);
-    for check in assessments.iter().flat_map(|assessment| &assessment.checks) {
-        branch.keep_check(check);
-    }
-    Ok(verdict)
-}
-
-/// `criteria`, and the settled ones that a check can vouch for.
-pub(super) fn with_regressions(criteria: &[Criterion], branch: &Branch) -> Vec<Criterion> {
-    let earlier = branch
-        .settled
-        .iter()
-        .filter(|old| !criteria.contains(old) && branch.check_for(old).is_some());
+/// `criteria`, and those that have passed before and must go on passing.
+fn with_regressions(criteria: &[Criterion], branch: &Branch) -> Vec<Criterion> {
+    let earlier = branch.settled.iter().filter(|old| !criteria.contains(old));
     criteria.iter().chain(earlier).cloned().collect()
-}
-
-/// Asks for a step that runs the trusted checks of `criteria` and, unless the app is `partial`, the
-/// job's tests. None if there is nothing to run.
-pub(super) fn replay<'a>(
-    flow: &mut Flow<'a>,
-    name: &str,
-    app: &App,
-    criteria: &[Criterion],
-    branch: &Branch,
-    partial: bool,
-) -> OrHalt<Option<&'a Assessment>> {
-    let checks: Vec<_> = criteria
-        .iter()
-        .filter_map(|criterion| branch.check_for(criterion))
-        .filter(|check| branch.trusts(check))
-        .collect();
-    if checks.is_empty() && (partial || flow.job.tests.is_empty()) {
-        return Ok(None);
-    }
-    let task = || Task::Replay {
-        app: app.clone(),
-        checks: checks.into_iter().cloned().collect(),
-        partial,
-    };
-    flow.assess(&format!("replay-{name}"), task).map(Some)
-}
-
-/// Drops each red check whose criterion an evaluator has passed, since the page has then rightly
-/// changed.
-fn drop_outdated_checks(branch: &mut Branch, replayed: &Verdict, judged: &Verdict) {
-    for result in &replayed.results {
-        let was_red = matches!(result.standing, Standing::Failed | Standing::Unsupported);
-        let has_passed = judged
-            .results
-            .iter()
-            .any(|later| later.criterion == result.criterion && later.passed());
-        if was_red && has_passed {
-            branch.drop_check(&result.criterion.id);
-        }
-    }
-}
-
-/// Doubts each criterion that an evaluator has failed, and clears each that one has passed.
-///
-/// The fault may be one that the criterion's check does not assert. So only an evaluator clears a
-/// doubt, and the old check then goes.
-fn note_doubts(branch: &mut Branch, by_evaluators: &Verdict) {
-    for result in &by_evaluators.results {
-        let id = &result.criterion.id;
-        if result.standing == Standing::Failed {
-            branch.doubted.insert(id.clone());
-        } else if result.passed() && branch.doubted.contains(id) {
-            branch.doubted.remove(id);
-            branch.drop_check(id);
-        }
-    }
-}
-
-/// The assessments of these evaluator steps. It asks for all of them before it waits for any.
-fn evaluate<'a>(
-    flow: &mut Flow<'a>,
-    evaluations: Vec<(String, Evaluation)>,
-) -> OrHalt<Vec<&'a Assessment>> {
-    let mut answers = Vec::new();
-    for (name, evaluation) in evaluations {
-        answers.push(flow.assess(&name, || Task::Evaluate(Box::new(evaluation))));
-    }
-    let mut assessments = answers.into_iter().collect::<OrHalt<Vec<_>>>()?;
-    // An app that started for one evaluator was not at fault where it did not start for another.
-    if assessments
-        .iter()
-        .any(|assessment| assessment.blocker.is_none())
-    {
-        assessments.retain(|assessment| assessment.blocker.is_none());
-    }
-    Ok(assessments)
 }

@@ -9,9 +9,11 @@ mod analyze;
 mod continuous;
 mod design;
 mod flow;
+mod format_1;
 mod incremental;
 mod judge;
 mod opening;
+mod prove;
 mod scope;
 mod shares;
 mod sprints;
@@ -42,7 +44,7 @@ pub fn decide(job: &Job, finished: &[Finished]) -> Decision {
 /// Its spec is not read again, so that a release which reads specs in another way cannot change the
 /// criteria of a run that is under way.
 pub fn decide_after(job: &Job, finished: &[Finished], known: &Progress) -> Decision {
-    let mut flow = Flow::new(job, finished, known.spec.as_ref());
+    let mut flow = Flow::new(job, finished, known);
     let script = match job.mode {
         Mode::Continuous => continuous::continuous,
         Mode::Solo => continuous::solo,

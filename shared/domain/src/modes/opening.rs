@@ -1,7 +1,7 @@
 //! How every run begins: the repository, the spec, and its approval.
 
 use super::flow::{Branch, Flow, Halt, OrHalt, ask, fail};
-use crate::{Check, Outcome, Spec, Task};
+use crate::{Outcome, Spec, Task, proof::Book};
 
 /// The name under which a person's approval is stored among the results.
 pub const APPROVAL: &str = "approval";
@@ -32,11 +32,12 @@ pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> OrHalt<Option<
             .is_none_or(|app| app.launch.start.is_some()),
     );
     let spec = flow
-        .known_spec
-        .cloned()
+        .known
+        .spec
+        .clone()
         .map_or_else(|| Spec::from_markdown(markdown, has_page), Ok);
     let spec = spec.map_err(|error| fail(format!("spec: {error}")))?;
-    branch.checks = Check::matching(&flow.job.checks, &spec.criteria);
+    branch.book = Book::new(&flow.job.checks, &spec.criteria);
     flow.progress.spec = Some(spec.clone());
     Ok(Some(spec))
 }
@@ -61,7 +62,7 @@ pub(super) fn freeze(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> OrHalt
         Some(Outcome::Approved(edited)) => (edited.clone(), true),
         _ => (spec, !flow.job.approve_spec),
     };
-    branch.checks = Check::matching(&branch.checks, &spec.criteria);
+    branch.book = Book::new(&branch.book.checks(), &spec.criteria);
     flow.progress.spec = Some(spec.clone());
     if approved {
         Ok(spec)

@@ -22,6 +22,16 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// The same scope, with these criteria.
+    pub fn with<'b>(&'b self, criteria: &'b [Criterion]) -> Scope<'b> {
+        Scope {
+            prefix: self.prefix.clone(),
+            sprint: self.sprint,
+            criteria,
+            rubric: self.rubric.clone(),
+        }
+    }
+
     pub fn build(&self, goal: Goal, branch: &Branch, feedback: Option<&Verdict>) -> Build {
         Build {
             goal,
@@ -29,22 +39,7 @@ impl<'a> Scope<'a> {
             criteria: self.criteria.to_vec(),
             rubric: self.rubric.clone(),
             feedback: feedback.cloned(),
-            checks: branch.checks.clone(),
-        }
-    }
-
-    /// The same scope, but with no rubric if `verdict` has graded all of it.
-    pub fn left_by(&self, verdict: &Verdict) -> Self {
-        let graded = verdict.grades.iter().all(|grade| grade.score.is_some());
-        let rubric = if graded {
-            Rubric::default()
-        } else {
-            self.rubric.clone()
-        };
-        Self {
-            prefix: self.prefix.clone(),
-            rubric,
-            ..*self
+            checks: branch.book.checks(),
         }
     }
 }

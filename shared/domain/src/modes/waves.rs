@@ -3,10 +3,11 @@
 
 use super::{
     flow::{Branch, Flow, Halt, OrHalt, ask, fail},
-    judge::{Start, replay, rounds, with_regressions},
+    judge::{Start, rounds},
+    prove::replay,
     scope::Scope,
 };
-use crate::{Outcome, Rubric, Sprint, Task, Verdict};
+use crate::{Outcome, Rubric, Sprint, Task, proof::Ledger};
 
 /// Does `work` on each sprint, wave by wave. A wave is every sprint whose dependencies are merged.
 ///
@@ -37,8 +38,11 @@ pub(super) fn in_waves(
         }
         let base = trunk.clone();
         let mut branches = Vec::new();
-        for sprint in &wave {
-            let mut branch = base.clone();
+        for (index, sprint) in wave.iter().enumerate() {
+            let mut branch = Branch {
+                book: base.book.for_branch(index, wave.len()),
+                ..base.clone()
+            };
             let state = work(flow, sprint, &mut branch);
             branches.push((*sprint, branch, state));
         }
@@ -93,28 +97,19 @@ fn merge(
     let app = ask!(flow, &name, task(), Outcome::Built(built) => &built.app)?;
     flow.advance(trunk, app);
     flow.progress.unmerged.remove(&sprint.id);
-    // The sprint may have rightly changed what an earlier check expects.
-    for old in &base.checks {
-        if !branch.checks.contains(old) {
-            trunk.drop_check(&old.criterion);
-        }
-    }
-    for new in &branch.checks {
-        if !base.checks.contains(new) {
-            trunk.keep_check(new);
-        }
-    }
+    trunk.book.merge(&base.book, &branch.book);
     trunk.settle(&branch.settled);
     flow.deliver_checks(trunk);
 
-    let criteria = with_regressions(&[], trunk);
-    let Some(replayed) = replay(flow, &name, app, &criteria, trunk, true)? else {
-        return Ok(());
-    };
-    let verdict = Verdict::derive(&app.commit.id, &criteria, &Rubric::default(), &[replayed]);
-    if verdict.blocker.is_none() && verdict.results.iter().all(|result| result.passed()) {
+    let criteria = trunk.settled.clone();
+    let mut ledger = Ledger::new(&app.commit.id, &criteria, trunk.book.clone(), true);
+    if let Some(replayed) = replay(flow, &name, app, ledger.unreplayed(), false)? {
+        ledger.take_replay(replayed);
+    }
+    if !ledger.is_blocked() && !ledger.has_red_check() {
         return Ok(());
     }
+    let verdict = ledger.verdict(&Rubric::default());
     let scope = Scope {
         prefix: format!("{name}-"),
         sprint: Some(sprint),

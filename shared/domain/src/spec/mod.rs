@@ -6,6 +6,7 @@ mod bullet;
 mod entry;
 mod markdown;
 mod markup;
+mod outcomes;
 mod reading;
 mod rivals;
 mod scenario;
@@ -42,8 +43,9 @@ pub struct Criterion {
     /// The feature or user story that it belongs to.
     #[serde(default)]
     pub story: String,
+    /// Its words. Items that are nested in them are its outcomes, and otherwise it is its only one.
     pub text: String,
-    /// Whether a pass needs browser evidence.
+    /// Whether its check must assert something in the browser.
     #[serde(default = "yes")]
     pub interface: bool,
 }

@@ -1,9 +1,8 @@
 //! Rules about URLs.
 
+use triyoke_action::text::quote;
 use triyoke_domain::is_loopback;
 use url::Url;
-
-use crate::text::quote;
 
 /// The URL that `goto` means.
 pub fn resolve(given: &str, base: Option<&str>) -> Result<Url, String> {

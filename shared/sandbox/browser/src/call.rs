@@ -4,17 +4,16 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tokio::time::timeout;
+use triyoke_action::{Action, Request, text::quote};
 
 use crate::{
     ActionReport, BrowserError,
-    action::{Action, Request},
     action_error::ActionError,
     address,
     chromium::{Chromium, new_tab},
     locate::{Aim, Locator, Portables},
     page::{PATIENCE, Page},
     state::{Phase, State, Tab},
-    text::quote,
     view::View,
 };
 
@@ -58,13 +57,6 @@ impl<'a> Call<'a> {
         show_page: bool,
     ) -> Result<ActionReport, BrowserError> {
         let mut outcome = "Done.".to_owned();
-        let mut lost_assertion = false;
-        // A size or a time zone outlasts the call that set it, and this call proves nothing without
-        // it.
-        let device = self
-            .chromium
-            .connection()
-            .and_then(|connection| connection.state().viewport.action());
         for (at, request) in requests.iter().enumerate() {
             self.is_closing = show_page && at + 1 == requests.len();
             if let Err(error) = self.step(request).await {
@@ -81,22 +73,6 @@ impl<'a> Call<'a> {
                 );
                 break;
             }
-            let replayable =
-                request.without_refs(|reference| self.portables.get(&reference).cloned());
-            lost_assertion |= replayable.is_none() && request.verb == "expect";
-            self.report.replayable.extend(replayable);
-        }
-        if lost_assertion {
-            self.report.replayable.clear();
-        } else if self
-            .report
-            .replayable
-            .first()
-            .is_some_and(|first| first["do"] != "dialog")
-        {
-            // Nothing can come before the answer to a dialog, and the call that opened it has the
-            // device.
-            self.report.replayable.splice(..0, device);
         }
         self.lines.insert(0, outcome);
         let just_shown = !self.report.failed
@@ -197,7 +173,7 @@ impl<'a> Call<'a> {
                 for _ in 0..*times {
                     page.press(keys, *hold).await?;
                 }
-                if keys.iter().any(crate::keys::Key::moves_focus) {
+                if keys.iter().any(triyoke_action::keys::Key::moves_focus) {
                     self.lines.extend(
                         page.focused()
                             .await?
@@ -238,6 +214,7 @@ impl<'a> Call<'a> {
                 );
             }
             Action::Screenshot { full } => self.screenshot(page, *full).await?,
+            Action::Look(_) => self.screenshot(page, false).await?,
             Action::Expect(expectation) => locator.expect(expectation).await?,
         }
         Ok(())

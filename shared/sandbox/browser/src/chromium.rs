@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
 use tokio::time::timeout;
+use triyoke_action::text::quote;
 use triyoke_connection::{Command, Sandbox};
 
 use crate::{
@@ -13,7 +14,6 @@ use crate::{
     json::string,
     page::Page,
     state::{DOWNLOADS, MAX_TABS, State},
-    text::quote,
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(90);

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-
-use crate::{
-    action::Point,
-    action_error::ActionError,
+use triyoke_action::{
+    Point,
     keys::{self, Key},
-    page::Page,
 };
+
+use crate::{action_error::ActionError, page::Page};
 
 const MOUSE: &str = "Input.dispatchMouseEvent";
 const KEYBOARD: &str = "Input.dispatchKeyEvent";

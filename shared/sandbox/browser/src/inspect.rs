@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use triyoke_action::{
+    Expectation, MAX_SIDE, Target,
+    text::{json_line, quote, word},
+};
 
 use crate::{
     Screenshot,
-    action::{Expectation, Target},
     action_error::ActionError,
     journal::exception,
     json::string,
     locate::{Described, Locator, Portable, describe},
     page::{Page, tolerate},
-    parse::MAX_SIDE,
-    text::{json_line, quote, word},
 };
 
 const RETRY: Duration = Duration::from_millis(50);

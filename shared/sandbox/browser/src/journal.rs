@@ -1,8 +1,9 @@
 //! What happened since the last report: errors of the page, and notices such as downloads.
 
 use serde_json::Value;
+use triyoke_action::text::quote;
 
-use crate::{json::string, text::quote};
+use crate::json::string;
 
 const MAX_LINES: usize = 12;
 const MAX_MESSAGE: usize = 300;

@@ -4,7 +4,6 @@
 //! page's own words stand only inside quotes, and a ref means the node that it first meant or is
 //! called stale.
 
-mod action;
 mod action_error;
 mod address;
 mod call;
@@ -12,20 +11,16 @@ mod cdp;
 mod check;
 mod chromium;
 mod error;
-mod fields;
 mod input;
 mod inspect;
 mod journal;
 mod json;
-mod keys;
 mod locate;
 mod outline;
 mod page;
-mod parse;
 mod perform;
 mod report;
 mod state;
-mod text;
 mod traffic;
 mod view;
 mod viewport;
@@ -37,7 +32,7 @@ use triyoke_connection::Sandbox;
 
 use crate::{call::Call, chromium::Chromium, view::View};
 pub use crate::{
-    check::{expects_absence, opens_and_operates, validate_check},
+    check::{CheckMode, Checked, Stop},
     error::BrowserError,
     report::{ActionReport, Screenshot},
 };
@@ -55,7 +50,7 @@ impl Browser {
     /// The JSON schema of the tool's input. The description explains the fields, which keeps both
     /// small.
     pub fn schema() -> Value {
-        let mut fields = json!({"do": {"type": "string", "enum": parse::VERBS}});
+        let mut fields = json!({"do": {"type": "string", "enum": triyoke_action::VERBS}});
         for (kind, names) in [
             ("string", "url ref role name text within key js"),
             ("integer", "nth ms count"),
@@ -114,7 +109,7 @@ impl Browser {
     }
 
     async fn run(&self, input: &Value, show_page: bool) -> Result<ActionReport, BrowserError> {
-        let requests = match parse::requests(input) {
+        let requests = match triyoke_action::requests(input) {
             Ok(requests) => requests,
             Err(problem) => {
                 return Ok(ActionReport {

@@ -7,13 +7,15 @@ use std::{
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
+use triyoke_action::{
+    Point, Target,
+    text::{quote, word},
+};
 
 use crate::{
-    action::{Point, Target},
     action_error::ActionError,
     page::{Page, tolerate},
     state::Frame,
-    text::{quote, word},
 };
 
 /// How long an element may take to appear, be enabled or be uncovered.

@@ -7,8 +7,7 @@ use std::{
 
 use serde::Deserialize;
 use similar::{Algorithm, DiffTag};
-
-use crate::text::{quote, word};
+use triyoke_action::text::{quote, word};
 
 const PAGE_BYTES: usize = 12_000;
 const INLINE_BYTES: usize = 300;

@@ -4,18 +4,16 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::timeout;
+use triyoke_action::{Emulation, Files, Point, Target, keys::Key, text::quote};
 use triyoke_connection::{Command, Sandbox, SandboxError};
 use url::Url;
 
 use crate::{
-    action::{Emulation, Files, Point, Target},
     action_error::ActionError,
     json::string,
-    keys::Key,
     locate::{Aim, Locator, describe},
     page::{PATIENCE, Page},
     state::Frame,
-    text::quote,
 };
 
 const CHOOSER_PATIENCE: Duration = Duration::from_secs(3);

@@ -1,7 +1,5 @@
 //! What a call of the tool returns.
 
-use serde_json::Value;
-
 /// What one call did, for the model and for the harness.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ActionReport {
@@ -14,10 +12,6 @@ pub struct ActionReport {
     /// The call observed or acted on a loaded http(s) page on the sandbox's loopback. Only this is
     /// browser evidence.
     pub saw_page: bool,
-    /// The actions that succeeded, with each ref rewritten so that a fresh browser can repeat them.
-    /// Empty if an `expect` cannot be rewritten, since the rest would assert less than the call
-    /// did.
-    pub replayable: Vec<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

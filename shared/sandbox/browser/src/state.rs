@@ -3,14 +3,9 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use triyoke_action::text::{quote, word};
 
-use crate::{
-    journal::Journal,
-    json::string,
-    text::{quote, word},
-    traffic::Traffic,
-    viewport::Viewport,
-};
+use crate::{journal::Journal, json::string, traffic::Traffic, viewport::Viewport};
 
 pub const MAX_TABS: usize = 10;
 const MAX_FRAMES: usize = 30;

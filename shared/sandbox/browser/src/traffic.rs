@@ -6,12 +6,9 @@ use std::{
 };
 
 use serde_json::Value;
+use triyoke_action::text::{quote, word};
 
-use crate::{
-    journal::Journal,
-    json::string,
-    text::{quote, word},
-};
+use crate::{journal::Journal, json::string};
 
 const MAX_TRACKED: usize = 1000;
 /// A URL that is read more often than this after one action is being polled.

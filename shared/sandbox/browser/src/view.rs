@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 
 use serde_json::json;
+use triyoke_action::{Target, text::quote};
 
 use crate::{
-    action::Target,
     action_error::ActionError,
     locate::Locator,
     outline::{self, Outline},
     page::{Page, tolerate},
     state::Frame,
-    text::quote,
 };
 
 /// More refs than one reading of a frame can give out.

@@ -1,8 +1,7 @@
 //! The device that pages see. No I/O.
 
 use serde_json::{Value, json};
-
-use crate::action::Emulation;
+use triyoke_action::Emulation;
 
 #[derive(Clone)]
 pub struct Viewport {
@@ -16,7 +15,6 @@ pub struct Viewport {
     pub reduced_motion: bool,
     /// An IANA name. Empty for the sandbox's own.
     pub time_zone: String,
-    changed: bool,
 }
 
 impl Default for Viewport {
@@ -29,7 +27,6 @@ impl Default for Viewport {
             offline: false,
             reduced_motion: false,
             time_zone: String::new(),
-            changed: false,
         }
     }
 }
@@ -44,25 +41,7 @@ impl Viewport {
             offline: wanted.offline.unwrap_or(self.offline),
             reduced_motion: wanted.reduced_motion.unwrap_or(self.reduced_motion),
             time_zone: wanted.time_zone.as_ref().unwrap_or(&self.time_zone).clone(),
-            changed: true,
         };
-    }
-
-    /// The action that gives a fresh browser this device, if an earlier one has changed it.
-    pub fn action(&self) -> Option<Value> {
-        let mut action = json!({
-            "do": "viewport",
-            "width": self.width,
-            "height": self.height,
-            "touch": self.touch,
-            "dark": self.dark,
-            "offline": self.offline,
-            "reduced_motion": self.reduced_motion,
-        });
-        if !self.time_zone.is_empty() {
-            action["timezone"] = json!(self.time_zone);
-        }
-        self.changed.then_some(action)
     }
 
     /// What makes a tab show this device.

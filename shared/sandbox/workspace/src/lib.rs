@@ -4,21 +4,26 @@
 //! Invariant: a fault of the app is a value that becomes a verdict, and broken infrastructure is an
 //! error that never does.
 
-mod checks;
+mod attempt;
+mod confined;
 mod downloads;
 mod fault;
 mod launch;
 mod left_out;
+mod model_tape;
 mod registry;
 mod repository;
+mod trial;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
-pub use checks::{Replayed, is_conclusive, is_whole_flow};
+pub use confined::{Confined, Freedom};
 pub use downloads::Downloads;
 pub use fault::Fault;
 pub use launch::Running;
+pub use model_tape::{ModelTape, Played};
 pub use repository::{Pack, Packed};
+pub use trial::Tried;
 use triyoke_browser::{Browser, BrowserError};
 use triyoke_connection::{Command, Sandbox, SandboxError};
 use triyoke_egress::Proxy;
@@ -31,6 +36,7 @@ pub struct Workspace {
     pub sandbox: Sandbox,
     pub browser: Arc<Browser>,
     pub proxy: Proxy,
+    pub model_tape: ModelTape,
     seen_activity: Arc<AtomicU64>,
 }
 
@@ -47,6 +53,8 @@ pub enum WorkspaceError {
         log: String,
         in_setup: bool,
     },
+    #[error("the browser keeps crashing")]
+    BrowserCrashes,
     #[error("git failed in the sandbox: {0}")]
     Git(String),
 }
@@ -71,6 +79,7 @@ impl Workspace {
             sandbox,
             browser,
             proxy,
+            model_tape: ModelTape::default(),
             seen_activity: Arc::default(),
         }
     }

@@ -90,22 +90,6 @@ impl Workspace {
         .await
     }
 
-    /// The commit's files that are now different or gone.
-    pub async fn changed_files(&self, commit: &str) -> Result<Vec<String>> {
-        let script = format!(
-            "git --no-optional-locks diff --name-only --diff-filter=a {} 2>/dev/null",
-            quote(commit)
-        );
-        Ok(self
-            .sandbox
-            .run(Command::new(script))
-            .await?
-            .text
-            .lines()
-            .map(str::to_owned)
-            .collect())
-    }
-
     /// What changed since an earlier commit of the same history, in a few kilobytes.
     pub async fn changes_since(&self, commit: &str) -> Result<String> {
         let script = format!("git diff --stat=100 --stat-count=40 {} HEAD", quote(commit));

@@ -9,7 +9,7 @@ use serde::{
 
 use crate::{Result, RunsError};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {

@@ -28,8 +28,6 @@ pub struct Conversation<'a> {
     /// The role's own tools. `submit` must be among them.
     pub tools: Vec<Box<dyn Tool>>,
     pub workspace: WorkspaceUse,
-    /// Whether actions get evidence ids.
-    pub cites_evidence: bool,
     /// Tells the agent what it has lost after a takeover.
     pub on_resume: &'a str,
 }
@@ -85,6 +83,7 @@ impl<'a> Agent<'a> {
     ) -> Result<Concluded<T>> {
         let is_new = self.is_new();
         let step = self.step;
+        let is_outdated = self.lacks_any(&conversation.tools);
         let mut tools = conversation.tools;
         tools.extend(tools::from_extensions(step).await?);
         let specs: Vec<_> = tools.iter().map(|tool| tool.spec()).collect();
@@ -95,19 +94,21 @@ impl<'a> Agent<'a> {
             client: self.client,
             tools: names.zip(tools).collect(),
             workspace: conversation.workspace,
-            cites_evidence: conversation.cites_evidence,
             pending_note: None,
             brief_conversations: 0,
         };
+        let opening = Opening {
+            system: conversation.system.to_owned(),
+            tools: specs,
+            shared: step.mask(conversation.shared),
+            name: step.id().name.clone(),
+            task: step.mask(conversation.task),
+            carried: None,
+        };
         if is_new {
-            agent_loop.open(Opening {
-                system: conversation.system.to_owned(),
-                tools: specs,
-                shared: step.mask(conversation.shared),
-                name: step.id().name.clone(),
-                task: step.mask(conversation.task),
-                carried: None,
-            });
+            agent_loop.open(opening);
+        } else if is_outdated {
+            agent_loop.renew(&opening);
         } else {
             agent_loop.take_over(conversation.on_resume);
         }
@@ -122,5 +123,18 @@ impl<'a> Agent<'a> {
             (reason, _) => Err(reason.unwrap_or_default()),
         };
         Ok(Concluded { submitted, memory })
+    }
+
+    /// Whether the step is under way in a conversation that was opened without one of `tools`.
+    fn lacks_any(&self, tools: &[Box<dyn Tool>]) -> bool {
+        let memory = &self.journal.memory;
+        let opening = memory
+            .opening
+            .as_ref()
+            .filter(|_| memory.submitted.is_none());
+        opening.is_some_and(|opening| {
+            let is_known = |name: String| opening.tools.iter().any(|spec| spec.name == name);
+            !tools.iter().map(|tool| tool.name()).all(is_known)
+        })
     }
 }

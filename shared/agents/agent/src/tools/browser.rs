@@ -1,9 +1,8 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use triyoke_browser::{ActionReport, Browser};
-use triyoke_domain::{CheckStep, EvidenceKind};
 use triyoke_step::Result;
-use triyoke_transcript::ToolSpec;
+use triyoke_transcript::{Fact, ToolSpec};
 use triyoke_workspace::Workspace;
 
 use super::{Returned, Tool, ToolContext};
@@ -15,7 +14,7 @@ pub struct BrowserTool(pub Workspace);
 impl Tool for BrowserTool {
     fn spec(&self) -> ToolSpec {
         let mut schema = Browser::schema();
-        let quiet = "Leave out the closing snapshot, for a flow that asserts with `expect`.";
+        let quiet = "Leave out the closing snapshot.";
         schema["properties"]["quiet"] = json!({"type": "boolean", "description": quiet});
         ToolSpec {
             name: self.name(),
@@ -43,8 +42,6 @@ impl Tool for BrowserTool {
     }
 }
 
-/// The result of a call. Only a call that saw the app's page, in a browser that stayed up, is
-/// evidence.
 fn from_report(report: ActionReport) -> Returned {
     Returned {
         is_error: report.failed,
@@ -53,8 +50,7 @@ fn from_report(report: ActionReport) -> Returned {
             .into_iter()
             .map(|shot| (shot.media_type.to_string(), shot.bytes.into()))
             .collect(),
-        evidence: (report.saw_page && !report.crashed).then_some(EvidenceKind::Browser),
-        repeat: (!report.replayable.is_empty()).then_some(CheckStep::Browser(report.replayable)),
+        fact: report.saw_page.then_some(Fact::SawPage),
         ..Returned::text(report.text)
     }
 }

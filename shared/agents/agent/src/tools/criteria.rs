@@ -13,8 +13,12 @@ pub struct CriterionInput {
     #[serde(default)]
     #[schemars(!default)]
     story: String,
-    /// What the tester does, and what must then be true.
+    /// What the tester does.
     text: String,
+    /// What must then be true: one fact each, which a test can assert.
+    #[serde(default)]
+    #[schemars(!default)]
+    outcomes: Vec<String>,
     /// True by default. False only if it can be shown without a browser.
     #[serde(default = "yes")]
     interface: bool,
@@ -25,7 +29,7 @@ impl CriterionInput {
         let criterion = |input: Self| Criterion {
             id: input.id,
             story: input.story,
-            text: input.text,
+            text: Criterion::text_with(&input.text, &input.outcomes),
             interface: input.interface,
         };
         inputs.into_iter().map(criterion).collect()

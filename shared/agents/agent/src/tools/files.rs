@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use triyoke_connection::SandboxError;
-use triyoke_domain::EvidenceKind;
 use triyoke_model::Image;
 use triyoke_step::Result;
 use triyoke_tool::arguments;
@@ -70,10 +69,7 @@ impl Tool for ReadFile {
             let text = self.0.sandbox.read_text(&path, first_line, max_lines).await;
             text.map(Returned::text)
         };
-        Returned::or_refusal(read.map(|read| Returned {
-            evidence: Some(EvidenceKind::File),
-            ..read
-        }))
+        Returned::or_refusal(read)
     }
 }
 

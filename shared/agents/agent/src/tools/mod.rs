@@ -1,6 +1,7 @@
 //! What agents can do.
 
 mod browser;
+pub mod checking;
 mod criteria;
 mod extensions;
 mod files;

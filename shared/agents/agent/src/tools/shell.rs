@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use triyoke_connection::{Command, Exit, JobId, JobOutput, SandboxError};
-use triyoke_domain::{CheckStep, EvidenceKind, text::excerpt};
+use triyoke_domain::text::excerpt;
 use triyoke_step::Result;
 use triyoke_tool::arguments;
 use triyoke_transcript::ToolSpec;
@@ -99,8 +99,6 @@ impl Bash {
             .map(|it| format!("network: {it}"));
         Ok(Returned {
             is_error: !success,
-            evidence: Some(EvidenceKind::Shell),
-            repeat: success.then_some(CheckStep::Shell(command)),
             ..Returned::text(framed(
                 &output.text,
                 std::iter::once(ending)

@@ -24,7 +24,7 @@ pub trait Tool: Send + Sync {
 
 /// What a call may know of its conversation.
 pub struct ToolContext<'a> {
-    /// As of the turn before, so a call can cite only what the model has seen.
+    /// As of the turn before, so it holds only what the model has seen.
     pub memory: &'a Memory,
     /// The results of this reply's earlier calls.
     pub earlier: &'a [CallResult],

@@ -17,7 +17,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 use triyoke_connection::{PipedStderr, Sandbox};
-use triyoke_domain::{EvidenceKind, text::excerpt};
+use triyoke_domain::text::excerpt;
 use triyoke_model::Image;
 use triyoke_tool::{Returned, arguments};
 use triyoke_transcript::ToolSpec;
@@ -155,8 +155,6 @@ impl ExtensionTool for McpTool {
         self.spec.clone()
     }
 
-    /// Calls the server. What runs in the sandbox is evidence as a command is. It cannot stand for
-    /// the harness's own browser.
     async fn call(&self, input: &Value) -> Result<Returned> {
         let arguments: Map<String, Value> = arguments!(input);
         let call = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
@@ -168,15 +166,7 @@ impl ExtensionTool for McpTool {
             Ok(result) => result,
             Err(problem) => return Ok(Returned::error(problem)),
         };
-        let returned = tokio::task::spawn_blocking(|| returned(result)).await?;
-        Ok(Returned {
-            evidence: self
-                .connection
-                .server
-                .is_sandboxed()
-                .then_some(EvidenceKind::Shell),
-            ..returned
-        })
+        Ok(tokio::task::spawn_blocking(|| returned(result)).await?)
     }
 }
 

@@ -7,7 +7,7 @@ use triyoke_domain::text::excerpt;
 use triyoke_model::Image;
 use triyoke_step::Result;
 use triyoke_transcript::{
-    Answer, CallResult, Entry, EvidenceMark, Fact, Note, NoteKind, Stop, StoredImage, ToolCall,
+    Answer, CallResult, Entry, Fact, Note, NoteKind, Stop, StoredImage, ToolCall,
 };
 use triyoke_workspace::Workspace;
 
@@ -32,7 +32,7 @@ impl AgentLoop<'_> {
         for call in &reply.calls {
             let began = Instant::now();
             let returned = self.call(call, &answer.results).await?;
-            let result = self.result_of(call, returned, &answer.results, &mut images);
+            let result = self.result_of(call, returned, &mut images);
             answer.results.push(CallResult {
                 millis: began.elapsed().as_millis() as u64,
                 ..result
@@ -140,15 +140,12 @@ impl AgentLoop<'_> {
         &mut self,
         call: &ToolCall,
         returned: Returned,
-        earlier: &[CallResult],
         images: &mut Vec<Image>,
     ) -> CallResult {
         let Returned {
             text,
             is_error,
             images: files,
-            evidence,
-            repeat,
             fact,
         } = returned;
         let mut stored = Vec::new();
@@ -157,12 +154,6 @@ impl AgentLoop<'_> {
             let blob = self.journal.pending.blob(bytes);
             stored.push(StoredImage { media_type, blob });
         }
-        let id = self.journal.memory.evidence_id(
-            earlier
-                .iter()
-                .filter(|result| result.evidence.is_some())
-                .count(),
-        );
         let text = if text.trim().is_empty() {
             "(no output)".to_owned()
         } else {
@@ -174,9 +165,7 @@ impl AgentLoop<'_> {
             is_error,
             millis: 0,
             images: stored,
-            evidence: evidence
-                .filter(|_| self.cites_evidence)
-                .map(|kind| EvidenceMark { id, kind, repeat }),
+            evidence: None,
             fact,
         }
     }

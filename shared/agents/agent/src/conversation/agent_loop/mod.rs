@@ -46,7 +46,6 @@ pub(super) struct AgentLoop<'a> {
     /// Each tool, with its name.
     pub tools: Vec<(String, Box<dyn Tool>)>,
     pub workspace: WorkspaceUse,
-    pub cites_evidence: bool,
     /// The news of a takeover, until the agent's next turn of work.
     pub pending_note: Option<Note>,
     /// Histories in a row that the provider refused within [`BRIEF_TURNS`].
@@ -67,6 +66,17 @@ impl AgentLoop<'_> {
             self.journal.pending.event(notice);
             self.reopen(Handoff::Nothing);
         }
+    }
+
+    /// Goes on in a fresh conversation with today's `opening`. An earlier release opened the last
+    /// one, with tools that cannot finish the step.
+    pub fn renew(&mut self, opening: &Opening) {
+        let name = &self.step.id().name;
+        self.journal.memory.recaps.clear();
+        let memory = &self.journal.memory;
+        let opening =
+            context_window::reopen(memory, opening, name, self.strategy(), Handoff::Nothing);
+        self.journal.append(Entry::Opened(opening), Vec::new());
     }
 
     /// Takes turns until the agent submits or stalls. Returns the reason if it stalls.

@@ -5,15 +5,14 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    action::{
-        Action, Emulation, Expectation, Files, Point, Request, Target, Traits, reference_number,
-    },
+    Expectation,
+    action::{Action, Emulation, Files, Point, Request, Target, reference_number},
     fields::{Fields, number},
     keys,
     text::quote,
 };
 
-pub const VERBS: [&str; 23] = [
+pub const VERBS: [&str; 24] = [
     "goto",
     "back",
     "forward",
@@ -37,13 +36,14 @@ pub const VERBS: [&str; 23] = [
     "snapshot",
     "screenshot",
     "expect",
+    "look",
 ];
 pub const MAX_SIDE: u64 = 1920;
 const MAX_ACTIONS: usize = 100;
 const MAX_SCREENSHOTS: usize = 4;
 const MAX_WAIT_MS: u64 = 30_000;
 const MAX_PATH_POINTS: usize = 200;
-const SYNONYMS: [(&str, &str); 9] = [
+const SYNONYMS: [(&str, &str); 11] = [
     ("action", "do"),
     ("keys", "key"),
     ("values", "value"),
@@ -53,8 +53,11 @@ const SYNONYMS: [(&str, &str); 9] = [
     ("timeout", "ms"),
     ("fullPage", "full"),
     ("full_page", "full"),
+    ("colour", "color"),
+    ("focus", "focused"),
 ];
 
+/// Reads the browser tool's input, or a bare list of actions.
 pub fn requests(input: &Value) -> Result<Vec<Request>, String> {
     let decoded;
     let mut list = input.get("actions").unwrap_or(input);
@@ -89,7 +92,7 @@ pub fn requests(input: &Value) -> Result<Vec<Request>, String> {
     Ok(requests)
 }
 
-fn request(item: &Value) -> Result<Request, String> {
+pub fn request(item: &Value) -> Result<Request, String> {
     let mut source = normalise(
         item.as_object()
             .ok_or(r#"must be an object such as {"do":"goto","url":"/"}"#)?,
@@ -130,10 +133,20 @@ fn request(item: &Value) -> Result<Request, String> {
     source.insert("do".into(), verb.into());
     source.extend(implied.map(|(key, flag)| (key.into(), flag.into())));
     let mut fields = Fields::new(&source);
-    let action = action(verb, &mut fields).and_then(|action| fields.finish().map(|()| action));
+    let mut read = || {
+        let action = action(verb, &mut fields)?;
+        let shows = if action.asserts() {
+            fields.texts("shows")?
+        } else {
+            Vec::new()
+        };
+        fields.finish().map(|()| (action, shows))
+    };
+    let (action, shows) = read().map_err(|problem: String| format!("{verb} {problem}"))?;
     Ok(Request {
         verb,
-        action: action.map_err(|problem| format!("{verb} {problem}"))?,
+        action,
+        shows,
         source,
     })
 }
@@ -231,11 +244,12 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
         "screenshot" => Action::Screenshot {
             full: fields.is_set("full")?,
         },
-        _ => Action::Expect(expectation(fields)?),
+        "look" => Action::Look(fields.label("for")?.ok_or("`for` is missing")?),
+        _ => Action::Expect(Box::new(Expectation::read(fields)?)),
     })
 }
 
-fn duration(fields: &mut Fields, default_ms: u64) -> Result<Duration, String> {
+pub(crate) fn duration(fields: &mut Fields, default_ms: u64) -> Result<Duration, String> {
     Ok(Duration::from_millis(
         fields.whole("ms", 0..=MAX_WAIT_MS)?.unwrap_or(default_ms),
     ))
@@ -342,44 +356,4 @@ fn files(fields: &mut Fields) -> Result<Files, String> {
         }
         _ => Err("needs either `path`, or `filename` + `content`".into()),
     }
-}
-
-fn expectation(fields: &mut Fields) -> Result<Expectation, String> {
-    // Beside a ref, role or name, `text` is what that element must say. Alone, it finds the
-    // element.
-    let describes = ["ref", "role", "name"]
-        .into_iter()
-        .any(|key| fields.value(key).is_some());
-    let text = fields.label("text")?;
-    let (finds, says) = if describes {
-        (None, text)
-    } else {
-        (text, None)
-    };
-    let expectation = Expectation {
-        target: fields.target_with(finds)?.filter(Target::names_element),
-        traits: Traits {
-            text: says,
-            value: fields.text("value")?,
-            checked: fields.flag("checked")?,
-            disabled: fields.flag("disabled")?,
-        },
-        count: fields.index("count")?,
-        absent: fields.is_set("absent")? || fields.flag("visible")? == Some(false),
-        url: fields.label("url")?,
-        js: fields.text("js")?,
-        patience: duration(fields, 3000)?,
-    };
-    let about_element = expectation.traits != Traits::default()
-        || expectation.count.is_some()
-        || expectation.absent;
-    if expectation.target.is_none()
-        && (about_element || expectation.url.is_none() && expectation.js.is_none())
-    {
-        return Err(
-            "needs `text`, `role` + `name` or `ref`; or, with no other condition, `url` or `js`"
-                .into(),
-        );
-    }
-    Ok(expectation)
 }

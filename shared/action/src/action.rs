@@ -5,13 +5,15 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::keys::Key;
+use crate::{Expectation, keys::Key};
 
 /// An action together with the object that it was read from, which is what a check stores.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Request {
     pub verb: &'static str,
     pub action: Action,
+    /// The outcomes that an assertion names, as they were written.
+    pub shows: Vec<String>,
     pub source: Map<String, Value>,
 }
 
@@ -83,7 +85,9 @@ pub enum Action {
     Screenshot {
         full: bool,
     },
-    Expect(Expectation),
+    Expect(Box<Expectation>),
+    /// Takes a picture for an evaluator to judge, with what to look for.
+    Look(String),
 }
 
 /// Changes to the device that the page sees. What is not given stays as it is.
@@ -130,34 +134,21 @@ pub enum Files {
     Inline { filename: String, content: String },
 }
 
-/// What an `expect` asserts. Everything that is given must hold at one moment.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Expectation {
-    pub target: Option<Target>,
-    pub traits: Traits,
-    pub count: Option<usize>,
-    pub absent: bool,
-    pub url: Option<String>,
-    pub js: Option<String>,
-    pub patience: Duration,
-}
-
-/// What an expected element must be like.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Traits {
-    pub text: Option<String>,
-    pub value: Option<String>,
-    pub checked: Option<bool>,
-    pub disabled: Option<bool>,
-}
-
 impl Action {
     /// Whether it leaves the page as it is, so that there is nothing to settle.
     pub fn only_looks(&self) -> bool {
         matches!(
             self,
-            Self::Expect(_) | Self::Snapshot { .. } | Self::Screenshot { .. } | Self::Wait(_)
+            Self::Expect(_)
+                | Self::Look(_)
+                | Self::Snapshot { .. }
+                | Self::Screenshot { .. }
+                | Self::Wait(_)
         )
+    }
+
+    pub fn asserts(&self) -> bool {
+        matches!(self, Self::Expect(_) | Self::Look(_))
     }
 
     pub fn navigates(&self) -> bool {
@@ -167,13 +158,15 @@ impl Action {
         )
     }
 
-    /// Whether it is a person's way to change an app's data.
-    pub fn operates_app(&self) -> bool {
-        use Action::{Check, Click, Drag, Press, Select, Tap, Trace, Type, Upload};
+    /// Whether it is a click, a key, or another of a person's ways to work the page.
+    pub fn is_input(&self) -> bool {
+        use Action::{Check, Click, Dialog, Drag, Hover, Press, Select, Tap, Trace, Type, Upload};
         matches!(
             self,
             Click { .. }
+                | Hover(_)
                 | Tap(_)
+                | Dialog { .. }
                 | Type { .. }
                 | Select { .. }
                 | Check { .. }
@@ -202,30 +195,6 @@ impl Request {
                 .is_some_and(|end| end.get("ref").is_some())
         };
         self.source.contains_key("ref") || nested("from") || nested("to")
-    }
-
-    /// The action with each ref replaced by the description that `describe` gives for it.
-    pub fn without_refs(
-        &self,
-        describe: impl Fn(u64) -> Option<Map<String, Value>>,
-    ) -> Option<Value> {
-        let rewrite = |object: &mut Map<String, Value>| {
-            if let Some(reference) = object.shift_remove("ref") {
-                for key in ["role", "name", "within", "nth"] {
-                    object.shift_remove(key);
-                }
-                object.extend(describe(reference_number(&reference)?)?);
-            }
-            Some(())
-        };
-        let mut source = self.source.clone();
-        rewrite(&mut source)?;
-        for key in ["from", "to"] {
-            if let Some(Value::Object(end)) = source.get_mut(key) {
-                rewrite(end)?;
-            }
-        }
-        Some(Value::Object(source))
     }
 }
 

@@ -98,6 +98,13 @@ pub fn modifiers(names: &[String]) -> Result<u8, String> {
     Ok(mask(&keys))
 }
 
+/// The names of the modifiers in a mask.
+pub fn modifier_names(mask: u8) -> Vec<&'static str> {
+    let bits = [(2, "Control"), (1, "Alt"), (4, "Meta"), (SHIFT, "Shift")];
+    let held = bits.into_iter().filter(|(bit, _)| mask & bit != 0);
+    held.map(|(_, name)| name).collect()
+}
+
 /// The parameters of the key events that press `keys` in order, and of those that release them.
 pub fn strokes(keys: &[Key]) -> (Vec<Value>, Vec<Value>) {
     let down = (0..keys.len()).map(|at| keys[at].event(true, mask(&keys[..=at])));
@@ -112,6 +119,15 @@ fn mask(keys: &[Key]) -> u8 {
 }
 
 impl Key {
+    /// Such as `Enter`, `Space` or `z`.
+    pub fn name(&self) -> &str {
+        if self.name == " " {
+            "Space"
+        } else {
+            &self.name
+        }
+    }
+
     /// The key that types `character`.
     pub fn typing(character: char) -> Self {
         let upper = character.to_ascii_uppercase();

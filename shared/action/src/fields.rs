@@ -137,7 +137,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(&self) -> Result<(), String> {
         let Some(stray) = self
             .object
             .keys()

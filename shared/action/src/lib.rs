@@ -1,0 +1,16 @@
+//! What a browser can be asked to do: read from JSON, and told in plain words.
+//!
+//! Invariant: no I/O. The browser, the rules of checks and every view read an action through this
+//! one parser, so they cannot disagree about what it means.
+
+mod action;
+mod expectation;
+mod fields;
+pub mod keys;
+mod parse;
+pub mod text;
+mod words;
+
+pub use action::{Action, Emulation, Files, Point, Request, Target};
+pub use expectation::{Download, Expectation, Traits};
+pub use parse::{MAX_SIDE, VERBS, request, requests};

@@ -1,0 +1,278 @@
+//! One run of a check, from a reset app.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use serde_json::json;
+use triyoke_action::{Action, Request};
+use triyoke_browser::{CheckMode, Screenshot, Stop};
+use triyoke_domain::{
+    Check, Colour, Replay, StepResult,
+    proof::{Attempt, CARRIED_FILES, Move},
+    text::excerpt,
+};
+
+use crate::{Fault, Freedom, Result, Running, Tried};
+
+const REPORT_BYTES: usize = 1500;
+const OUTPUT_BYTES: usize = 600;
+
+pub(crate) struct Run<'a> {
+    running: &'a Running,
+    check: &'a Check,
+    how: Attempt,
+    /// Whether an agent waits for the result. It needs the page where the check failed, and no
+    /// pictures but those that it asked for.
+    is_new: bool,
+    has_page_open: bool,
+    has_crashed: bool,
+    tried: Tried,
+}
+
+/// A move, and its place among the check's.
+type Placed = (usize, Move);
+
+impl<'a> Run<'a> {
+    pub fn new(
+        running: &'a Running,
+        check: &'a Check,
+        commit: &str,
+        how: Attempt,
+        is_new: bool,
+    ) -> Self {
+        let tried = Tried::of(Replay::unrun(check, commit, Colour::Green, String::new()));
+        Self {
+            running,
+            check,
+            how,
+            is_new,
+            has_page_open: false,
+            has_crashed: false,
+            tried,
+        }
+    }
+
+    /// None if the browser crashed.
+    pub async fn run(mut self) -> Result<Option<Tried>> {
+        match self.check.moves() {
+            Err(problem) => self.refuse(problem),
+            Ok(_) if self.check.uses_browser() && self.running.launch.start.is_none() => {
+                self.refuse("the app has no start command, so it has no page".into());
+            }
+            Ok(moves) => match self.reset().await? {
+                Ok(()) if self.how == Attempt::WithoutApp => self.run_without_app(moves).await?,
+                Ok(()) => self.run_all(moves).await?,
+                Err(fault) => {
+                    self.tried.replay.colour = Colour::Red;
+                    self.tried.replay.note = excerpt(&fault.report, REPORT_BYTES);
+                }
+            },
+        }
+        Ok((!self.has_crashed).then_some(self.tried))
+    }
+
+    async fn run_all(&mut self, moves: Vec<Move>) -> Result<()> {
+        let is_left_out = |step: &Move| self.how == Attempt::WithoutInput && step.is_input();
+        let moves: Vec<Placed> = moves
+            .into_iter()
+            .enumerate()
+            .filter(|(_, it)| !is_left_out(it))
+            .collect();
+        let are_both_actions =
+            |(_, one): &Placed, (_, next): &Placed| one.action().and(next.action()).is_some();
+        let freedom = if self.check.uses_browser() {
+            Freedom::Scratch
+        } else {
+            Freedom::Tool
+        };
+        for group in moves.chunk_by(are_both_actions) {
+            let (at, first) = &group[0];
+            match first {
+                Move::Act(_) => self.browse(group).await?,
+                Move::Shell { command, .. } => self.command(*at, command, freedom).await?,
+                Move::Stop => self.running.stop().await.map(|()| self.done(*at))?,
+                Move::Restart => self
+                    .running
+                    .restart()
+                    .await
+                    .map(|it| self.started(*at, it))?,
+                Move::Reset => self.reset().await.map(|it| self.started(*at, it))?,
+            }
+            if !self.tried.replay.is_green() {
+                break;
+            }
+        }
+        if self.how == Attempt::First && self.has_page_open && !self.has_crashed {
+            self.tried.leads = self.running.workspace.browser.leads().await?;
+        }
+        Ok(())
+    }
+
+    /// Runs only the commands. With no app left to write them, files that appear among a server's
+    /// are the check's own work, so it is refused. A tool's check may make its inputs there.
+    async fn run_without_app(&mut self, moves: Vec<Move>) -> Result<()> {
+        let is_served = self.running.launch.start.is_some();
+        let freedom = if is_served {
+            Freedom::Scratch
+        } else {
+            Freedom::Tool
+        };
+        self.running.take_app_away().await?;
+        for (at, step) in moves.iter().enumerate() {
+            if let Move::Shell { command, .. } = step {
+                self.command(at, command, freedom).await?;
+            }
+            match self.tried.replay.colour {
+                Colour::Refused if !is_served => self.tried.replay.colour = Colour::Red,
+                Colour::Refused => break,
+                _ => {}
+            }
+        }
+        // Whoever uses the sandbox next expects the app there, and learns if it does not start.
+        self.running.reset().await.map(drop)
+    }
+
+    async fn reset(&mut self) -> Result<Result<(), Fault>> {
+        self.has_page_open = false;
+        let started = self.running.reset().await?;
+        let own = self
+            .check
+            .files
+            .iter()
+            .filter(|(path, _)| path.starts_with(CARRIED_FILES) && !path.contains("/../"));
+        for (path, contents) in own {
+            // A file that cannot be read is missing when it is uploaded, and the check says so.
+            if let Ok(bytes) = BASE64_STANDARD.decode(contents) {
+                self.running
+                    .workspace
+                    .sandbox
+                    .write_file(path, bytes)
+                    .await?;
+            }
+        }
+        Ok(started)
+    }
+
+    async fn browse(&mut self, group: &[Placed]) -> Result<()> {
+        let actions = self.with_opening(group);
+        let requests: Vec<Request> = actions.iter().map(|(_, request)| request.clone()).collect();
+        let mode = CheckMode {
+            seed: self.check.seed,
+            empty_pages: self.how == Attempt::OnEmptyPages,
+            pictures: self.how == Attempt::First && !self.is_new,
+            shows_page: self.is_new,
+        };
+        let checked = self
+            .running
+            .workspace
+            .browser
+            .check(&requests, mode)
+            .await?;
+        let mut last = group[0].0;
+        for ((at, request), picture) in actions.iter().zip(checked.pictures) {
+            last = *at;
+            self.done(*at);
+            if let Some(picture) = picture {
+                self.keep_picture(*at, request, picture);
+            }
+        }
+        self.tried.screenshots.extend(checked.report.screenshots);
+        self.tell(&checked.report.text);
+        match checked.stop {
+            None => {}
+            Some(Stop::Failed(found)) => {
+                self.fail(last, &found);
+                if !self.is_new {
+                    self.tried.replay.note = excerpt(checked.report.text.trim(), REPORT_BYTES);
+                }
+            }
+            Some(Stop::Refused(why)) => self.refuse(format!("step {}: {why}", last + 1)),
+            Some(Stop::Crashed) => {
+                self.has_crashed = true;
+                self.tried.replay.colour = Colour::Red;
+            }
+        }
+        Ok(())
+    }
+
+    /// The group's actions. If no page is open and they open none, the app's first page is opened
+    /// for them, as a part of the action that needs it.
+    fn with_opening(&mut self, group: &[Placed]) -> Vec<(usize, Request)> {
+        let request = |(at, step): &Placed| match step {
+            Move::Act(request) => Some((*at, (**request).clone())),
+            _ => None,
+        };
+        let mut actions: Vec<(usize, Request)> = group.iter().filter_map(request).collect();
+        let first = actions
+            .iter()
+            .position(|(_, it)| !matches!(it.action, Action::Viewport(_)));
+        if let Some(first) = first.filter(|_| !self.has_page_open) {
+            self.has_page_open = true;
+            let (at, request) = &actions[first];
+            if !matches!(request.action, Action::Goto(_)) {
+                let goto = json!({"do": "goto", "url": self.running.launch.url()});
+                let opening = triyoke_action::request(&goto).ok().map(|goto| (*at, goto));
+                actions.splice(first..first, opening);
+            }
+        }
+        actions
+    }
+
+    async fn command(&mut self, at: usize, command: &str, freedom: Freedom) -> Result<()> {
+        let confined = self.running.run_confined(command, freedom).await?;
+        let output = confined.output;
+        let text = output.text.trim();
+        if let Some(trespass) = confined.trespass {
+            self.refuse(format!("step {}: {trespass}", at + 1));
+        } else if output.exit.success() {
+            self.done(at);
+            let shown = (!text.is_empty()).then(|| excerpt(text, OUTPUT_BYTES));
+            self.tell(
+                &shown
+                    .iter()
+                    .map(|it| format!("Step {}: {it}", at + 1))
+                    .collect::<String>(),
+            );
+            self.tried.replay.steps[at].found = shown;
+        } else {
+            self.fail(at, format!("{}\n{text}", output.exit).trim());
+        }
+        Ok(())
+    }
+
+    fn keep_picture(&mut self, at: usize, request: &Request, picture: Screenshot) {
+        self.tried.replay.steps[at].picture = Some(blake3::hash(&picture.bytes).to_string());
+        self.tried.pictures.push(Bytes::from(picture.bytes.clone()));
+        if matches!(request.action, Action::Look(_)) {
+            self.tried.screenshots.push(picture);
+        }
+    }
+
+    fn started(&mut self, at: usize, started: Result<(), Fault>) {
+        match started {
+            Ok(()) => self.done(at),
+            Err(fault) => self.fail(at, &fault.report),
+        }
+    }
+
+    fn done(&mut self, at: usize) {
+        self.tried.replay.steps[at].result = StepResult::Done;
+    }
+
+    fn fail(&mut self, at: usize, found: &str) {
+        let replay = &mut self.tried.replay;
+        replay.colour = Colour::Red;
+        replay.steps[at].result = StepResult::Failed;
+        replay.steps[at].found = Some(excerpt(found, REPORT_BYTES));
+    }
+
+    fn refuse(&mut self, why: String) {
+        self.tried.replay.colour = Colour::Refused;
+        self.tried.replay.note = why;
+    }
+
+    fn tell(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.tried.output += &format!("\n{}", text.trim());
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Runs a check as often as the rules ask, with no model.
+
+use bytes::Bytes;
+use triyoke_browser::Screenshot;
+use triyoke_domain::{
+    Check, Replay,
+    proof::{Attempt, Trial},
+};
+
+use crate::{Result, Running, WorkspaceError, attempt::Run};
+
+/// A check's result, and what its first run saw.
+pub struct Tried {
+    pub replay: Replay,
+    /// The pictures that the replay names.
+    pub pictures: Vec<Bytes>,
+    /// Hints at defects.
+    pub leads: Vec<String>,
+    /// For the agent who wrote it: what its commands and scripts gave, and the page where it failed.
+    pub output: String,
+    /// For the same: its screenshots and looks.
+    pub screenshots: Vec<Screenshot>,
+}
+
+impl Tried {
+    /// A result with nothing else to show.
+    pub fn of(replay: Replay) -> Self {
+        Self {
+            replay,
+            pictures: Vec::new(),
+            leads: Vec::new(),
+            output: String::new(),
+            screenshots: Vec::new(),
+        }
+    }
+}
+
+impl Running {
+    /// Runs a stored check on `commit`, which this app must be.
+    pub async fn replay(&self, check: &Check, commit: &str, trial: Trial) -> Result<Tried> {
+        let first = self.attempt(check, commit, Attempt::First, false).await?;
+        self.go_on(check, commit, trial, first).await
+    }
+
+    /// Runs a check that an agent has just written. The app calls its real model, and the check
+    /// keeps the replies.
+    pub async fn try_new(&self, check: &mut Check, commit: &str) -> Result<Tried> {
+        let mut first = self.attempt(check, commit, Attempt::First, true).await?;
+        check.replies = self.workspace.model_tape.stop();
+        first.replay.check = check.digest();
+        self.go_on(check, commit, Trial::of_new(check), first).await
+    }
+
+    async fn go_on(
+        &self,
+        check: &Check,
+        commit: &str,
+        mut trial: Trial,
+        mut first: Tried,
+    ) -> Result<Tried> {
+        trial.record(Attempt::First, first.replay.clone());
+        while let Some(attempt) = trial.next() {
+            let mut later = self.attempt(check, commit, attempt, false).await?;
+            if attempt == Attempt::Again {
+                first.pictures.append(&mut later.pictures);
+            }
+            trial.record(attempt, later.replay);
+        }
+        self.workspace.model_tape.stop();
+        Ok(Tried {
+            replay: trial.result().unwrap_or(first.replay),
+            ..first
+        })
+    }
+
+    /// One run from a reset app. A crash of the browser is no result, so that run is repeated.
+    async fn attempt(
+        &self,
+        check: &Check,
+        commit: &str,
+        how: Attempt,
+        is_new: bool,
+    ) -> Result<Tried> {
+        for _ in 0..2 {
+            self.workspace
+                .model_tape
+                .start((!is_new).then_some(&check.replies));
+            if let Some(tried) = Run::new(self, check, commit, how, is_new).run().await? {
+                return Ok(tried);
+            }
+        }
+        Err(WorkspaceError::BrowserCrashes)
+    }
+}
