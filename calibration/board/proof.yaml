@@ -1,5 +1,6 @@
 - - &add {do: type, name: New card, text: Bind it, enter: true}
-  - {do: expect, js: "document.querySelector('.cards').lastChild.textContent.startsWith('Bind it') && !document.forms[0].title.value"}
+  - {do: expect, order: [Proof the cover, Bind it, Doing (1)]}
+  - {do: expect, role: textbox, name: New card, value: ""}
 - [{do: type, name: New card, text: "  ", enter: true}, {do: expect, text: A card needs a title.}, &two {do: expect, text: To do (2)}]
 - [{do: drag, from: {text: Order paper}, to: {role: region, name: Done}}, {do: expect, text: Done (1)}]
 - [*add, {do: click, text: Order paper}, {do: press, key: Delete}, {do: expect, text: Order paper, absent: true}]
@@ -11,5 +12,5 @@
 - [&clear {do: click, name: Clear, nth: 0}, *cancel, *two, *clear, {do: dialog, accept: true}, {do: expect, text: To do (0)}]
 - [{do: type, name: Search, text: PROOF}, {do: expect, text: To do (1)}, {do: expect, text: Proof the cover}]
 - [*two, *add, {do: expect, text: To do (3)}, {do: expect, text: Doing (1)}]
-- [{do: select, name: Priority, nth: 0, value: Low}, {do: reload}, {do: expect, js: "document.querySelector('select').value == 'Low'"}]
+- [{do: select, name: Priority, nth: 0, value: Low}, {do: reload}, {do: expect, name: Priority, nth: 0, value: Low}]
 - [{do: type, name: New card, text: "Use <b> & co", enter: true}, {do: expect, text: "Use <b> & co"}]

@@ -1,7 +1,7 @@
 - - &what {do: type, name: Description, text: Soap}
   - {do: type, name: Date, text: "2025-04-01"}
   - &ten {do: type, name: Amount, text: "10", enter: true}
-  - {do: expect, js: "rows.firstChild.textContent == '2025-04-01SoapAnaFood$10.00Delete'"}
+  - {do: expect, order: ["2025-04-01", Soap, Ana, Food, $10.00, "2025-03-15"]}
 - [*what, {do: type, name: Amount, text: "-5", enter: true}, {do: expect, text: Enter an amount above zero}, {do: expect, text: "Total: $147.00"}]
 - [*what, *ten, {do: expect, text: "Ana: $2.67"}, {do: expect, text: "Ben: $19.67"}, {do: expect, text: "Cleo: -$22.34"}]
 - [{do: click, name: Delete, within: Lamp}, {do: expect, text: Lamp, absent: true}, {do: expect, text: "Cleo: -$39.00"}]
@@ -9,9 +9,9 @@
 - - *what
   - {do: type, name: Amount, text: "9", enter: true}
   - {do: select, name: Sort, value: Largest}
-  - {do: expect, js: "[...rows.children].map(row => row.cells[1].textContent).join() == 'Train,Market,Lamp,Soap'"}
+  - {do: expect, order: [Train, Market, Lamp, Soap]}
 - [*from, {do: expect, text: "Total: $102.00"}]
 - [*what, *ten, {do: expect, text: "Food: $55.00"}]
-- - {do: eval, js: "window.csv = await (await fetch(document.links[0].href)).text()"}
-  - {do: expect, js: "csv.includes('2025-03-09,Train,Ben,Travel,72.00')"}
+- - {do: click, role: link, name: Export CSV}
+  - {do: expect, download: expenses.csv, text: "2025-03-09,Train,Ben,Travel,72.00"}
 - [*what, *ten, {do: reload}, {do: expect, text: Soap}]

@@ -1,13 +1,17 @@
 - [&open {do: click, role: button, name: Pancakes}, {do: expect, text: 200 g flour}, &method {do: expect, text: fry thinly}]
 - [*open, {do: type, name: Servings, text: "6"}, {do: expect, text: 300 g flour}, {do: expect, text: 3 eggs}]
-- [{do: type, name: Search, text: Eggs}, &two {do: expect, js: list.children.length == 2}, {do: type, name: Search, text: soup}, &soup {do: expect, text: Tomato soup}]
+- - {do: type, name: Search, text: Eggs}
+  - &two {do: expect, role: listitem, count: 2}
+  - {do: type, name: Search, text: soup}
+  - &soup {do: expect, text: Tomato soup}
 - [{do: check, name: Quick}, *two, *soup]
 - - *open
   - {do: click, role: button, name: Favourite}
   - {do: check, name: Favourites only}
-  - {do: expect, js: "list.textContent == 'Pancakes · 20 min'"}
+  - {do: expect, text: Leek tart, absent: true}
+  - {do: expect, role: button, name: Pancakes}
 - [*open, {do: type, name: Title, text: Crepes, enter: true}, {do: expect, role: button, name: Crepes}, *method]
 - [*open, &delete {do: click, name: Delete}, {do: dialog, accept: false}, *method, *delete, {do: dialog, accept: true}, *two]
 - [*open, &shop {do: click, name: Add to shopping list}, {do: click, role: button, name: Leek tart}, *shop, {do: expect, text: 450 g flour}]
 - [*open, *shop, {do: check, role: checkbox, name: 2 eggs}, {do: reload}, {do: expect, role: checkbox, name: 2 eggs, checked: true}]
-- [{do: viewport, width: 375}, *open, {do: expect, js: document.documentElement.scrollWidth <= 375}]
+- [{do: viewport, width: 375}, *open, *method, {do: expect, fits: true}]

@@ -1,6 +1,6 @@
 - - {do: click, name: Blue}
   - &corner {do: click, name: Drawing, x: 12, y: 12}
-  - {do: expect, js: "grid.getContext('2d').getImageData(12, 12, 1, 1).data[2] == 0xb2"}
+  - {do: expect, js: "document.querySelector('canvas').getContext('2d').getImageData(12, 12, 1, 1).data[2] == 0xb2"}
 - [*corner, &one {do: expect, text: "Painted: 1"}, {do: click, name: Eraser}, *corner, {do: expect, text: "Painted: 0"}]
 - - {do: click, name: Rectangle}
   - {do: drag, from: {name: Drawing, x: 84, y: 60}, to: {name: Drawing, x: 12, y: 12}}
@@ -10,11 +10,12 @@
   - {do: click, name: Fill}
   - *corner
   - {do: expect, text: "Painted: 3"}
-- [{do: check, name: Mirror}, *second, {do: expect, js: "grid.getContext('2d').getImageData(348, 12, 1, 1).data[0] == 0xef"}]
-- [*corner, {do: press, key: ArrowLeft}, {do: expect, js: "grid.getContext('2d').getImageData(372, 12, 1, 1).data[0] == 0xef"}]
+- [{do: check, name: Mirror}, *second, {do: expect, js: "document.querySelector('canvas').getContext('2d').getImageData(348, 12, 1, 1).data[0] == 0xef"}]
+- [*corner, {do: press, key: ArrowLeft}, {do: expect, js: "document.querySelector('canvas').getContext('2d').getImageData(372, 12, 1, 1).data[0] == 0xef"}]
 - [*corner, *second, {do: click, name: Clear}, {do: click, name: Undo}, &two {do: expect, text: "Painted: 2"}, {do: click, name: Undo}, *one]
 - [*corner, *corner, *second, *two]
 - [*corner, {do: type, name: Name, text: Hero}, {do: reload}, *one, {do: expect, name: Name, value: Hero}]
 - - {do: select, name: Scale, value: 4x}
   - {do: click, name: Export PNG}
+  - {do: expect, download: sprite.png}
   - {do: expect, js: "atob(document.getElementById('export').href.split(',')[1]).charCodeAt(19) == 64"}
