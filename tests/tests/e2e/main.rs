@@ -12,6 +12,7 @@ mod main_job;
 mod modes;
 mod observability;
 mod postgres;
+mod proof;
 mod repositories;
 mod verdicts;
 

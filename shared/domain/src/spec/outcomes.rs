@@ -13,6 +13,8 @@ const NO_OUTCOMES: [&str; 7] = [
     "given",
     "preconditions",
 ];
+/// The lead-in of a list in which every item is an outcome, and no item before it is one.
+const OUTCOMES: &str = "Outcomes:";
 const LONGEST_OUTCOME: usize = 2000;
 
 impl Criterion {
@@ -24,7 +26,10 @@ impl Criterion {
         let items = lines
             .filter(|line| !line.is_empty())
             .map(|line| format!("\n- {line}"));
-        doing.trim().to_owned() + &items.collect::<String>()
+        match items.collect::<String>() {
+            items if items.is_empty() => doing.trim().to_owned(),
+            items => format!("{}\n{OUTCOMES}{items}", doing.trim()),
+        }
     }
 
     /// What must be true, each of which a check must assert. There is always one.
@@ -34,6 +39,18 @@ impl Criterion {
 
     /// Its words without the outcomes that are listed in them, and the outcomes.
     pub fn parts(&self) -> (String, Vec<String>) {
+        self.marked_parts().unwrap_or_else(|| self.nested_parts())
+    }
+
+    fn marked_parts(&self) -> Option<(String, Vec<String>)> {
+        let lines: Vec<&str> = self.text.lines().collect();
+        let mark = lines.iter().rposition(|line| line.trim() == OUTCOMES)?;
+        let item = |line: &&str| Some(line.trim_start().strip_prefix("- ")?.to_owned());
+        let outcomes: Vec<String> = lines[mark + 1..].iter().map(item).collect::<Option<_>>()?;
+        (!outcomes.is_empty()).then(|| (lines[..mark].join("\n"), outcomes))
+    }
+
+    fn nested_parts(&self) -> (String, Vec<String>) {
         let mut lines = self.text.lines();
         let mut rest = vec![lines.next().unwrap_or_default()];
         let mut outcomes: Vec<String> = Vec::new();

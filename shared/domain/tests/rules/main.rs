@@ -1,13 +1,17 @@
 //! The domain's rules, by example and by seeded property.
 
 mod budget;
+mod checks;
+mod defects;
 mod job;
 mod lifecycle;
 mod modes;
+mod outcomes;
+mod played;
+mod rounds;
 mod spec;
 mod text;
 mod unchanged;
-mod verdict;
 
 use proptest::test_runner::{Config, RngSeed};
 

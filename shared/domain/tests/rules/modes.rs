@@ -1,15 +1,18 @@
 //! Plays whole runs of every mode, with results that depend only on a seed and the step's name.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    collections::BTreeSet,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use proptest::prelude::*;
 use triyoke_domain::{
-    App, Assessment, Built, Check, Commit, Contract, Criterion, CriterionResult, Decision,
-    Direction, EvidenceKind, Finished, Job, Launch, Mode, Outcome, Progress, Spec, Sprint, Status,
-    Task, decide,
+    App, Assessment, Built, Check, Colour, Commit, Contract, Criterion, Decision, Direction,
+    Evaluation, Finished, Job, Launch, Mode, Outcome, Progress, Spec, Sprint, Status, Task,
+    Withdrawal, decide, proof::MAX_DEFECTS,
 };
 
-use crate::verdict::{claim, scores};
+use crate::played::{end, failing, green_if, replay, scores, steps};
 
 struct World {
     seed: u64,
@@ -86,48 +89,68 @@ impl World {
                     feature_passes: !self.rarely(3, name),
                 })
             }
-            Task::Replay { app, checks, .. } => Outcome::Assessed(self.assess(
-                name,
-                app,
-                checks.iter().map(|check| &check.criterion),
-            )),
-            Task::Evaluate(task) => {
-                let check = |it: &Criterion| Check::new(it, Vec::new());
-                Outcome::Assessed(Assessment {
-                    scores: scores(&task.rubric, 6.5 + (self.number(name) % 7) as f64 / 2.0),
-                    checks: task
-                        .criteria
-                        .iter()
-                        .filter(|it| self.rarely(2, &it.id))
-                        .map(check)
-                        .collect(),
-                    ..self.assess(name, &task.app, task.criteria.iter().map(|it| &it.id))
-                })
-            }
+            Task::Replay { app, checks, .. } => Outcome::Assessed(self.replay(name, app, checks)),
+            Task::Evaluate(task) => Outcome::Assessed(self.evaluate(name, task)),
         }
     }
 
-    fn assess<'a>(
-        &self,
-        name: &str,
-        app: &App,
-        ids: impl Iterator<Item = &'a String>,
-    ) -> Assessment {
-        let claims = ids.map(|id| {
-            let mut claim = claim(
-                id,
-                !self.rarely(12, (name, id)),
-                &app.commit.id,
-                EvidenceKind::Browser,
-                false,
-            );
-            claim.evidence[0].step = name.to_owned();
-            claim
-        });
+    fn replay(&self, name: &str, app: &App, checks: &[Check]) -> Assessment {
+        let run = |check: &Check| {
+            let about = (name, check.digest());
+            let colour = match self.number(&about) % 40 {
+                0 => Colour::Red,
+                1 => Colour::Flaky,
+                2 => Colour::Refused,
+                _ if check.failure.is_some() && name.ends_with("new") => Colour::Red,
+                _ => Colour::Green,
+            };
+            let commit = if self.rarely(80, ("astray", &about)) {
+                "other"
+            } else {
+                &app.commit.id
+            };
+            (!self.rarely(80, ("lost", &about))).then(|| replay(commit, check, colour))
+        };
         Assessment {
-            blocker: self.rarely(20, ("start", name)).then(String::new),
-            claims: claims.collect(),
+            blocker: self.rarely(30, ("start", name)).then(String::new),
+            replays: checks.iter().filter_map(run).collect(),
             ..Assessment::default()
+        }
+    }
+
+    /// The evaluator also says, wrongly, that all of its checks were replayed green.
+    fn evaluate(&self, name: &str, task: &Evaluation) -> Assessment {
+        let defect = Check::of_defect(format!("Defect of {name}"), String::new(), steps("Undo"));
+        let mut assessment = Assessment {
+            blocker: self.rarely(30, ("start", name)).then(String::new),
+            scores: scores(&task.rubric, 6.5 + (self.number(name) % 7) as f64 / 2.0),
+            defects: Vec::from_iter(self.rarely(4, ("defect", name)).then_some(defect)),
+            ..Assessment::default()
+        };
+        for criterion in &task.criteria {
+            let id = &criterion.id;
+            if !self.rarely(15, ("lapse", name, id)) {
+                assessment
+                    .checks
+                    .push(Check::new(criterion, steps(&format!("{name} {id}"))));
+            }
+            match self.number((name, id)) % 40 {
+                0 => assessment = failing(assessment, criterion, None),
+                1 => assessment = failing(assessment, criterion, Some(name)),
+                2..20 => assessment.withdrawals.push(Withdrawal {
+                    criterion: id.clone(),
+                    reason: String::new(),
+                }),
+                _ => {}
+            }
+        }
+        let own = assessment
+            .checks
+            .iter()
+            .map(|check| green_if(true, &task.app.commit.id, check));
+        Assessment {
+            replays: own.collect(),
+            ..assessment
         }
     }
 
@@ -156,18 +179,18 @@ impl World {
 
     /// `order` picks which wanted step ends next. Some results arrive twice, the second time with
     /// another outcome.
-    fn play(&self, job: &Job, order: u64) -> Decision {
+    fn play(&self, job: &Job, order: u64) -> (Decision, Vec<Finished>) {
         let mut finished = Vec::new();
         for tick in 0..1000 {
             let decision = decide(job, &finished);
             if decision.ending.is_some() {
-                return decision;
+                return (decision, finished);
             }
             assert!(!decision.wanted.is_empty(), "the run waits for nothing");
             for (name, task) in &decision.wanted {
                 let is_of_a_part = name.starts_with("replay-s") || name.starts_with("replay-merge");
                 assert!(
-                    !matches!(task, Task::Replay { partial, .. } if *partial != is_of_a_part),
+                    !matches!(task, Task::Replay { partial: false, .. } if is_of_a_part),
                     "{name}"
                 );
             }
@@ -191,17 +214,6 @@ impl World {
     }
 }
 
-fn end(name: &str, outcome: Outcome) -> Finished {
-    Finished {
-        name: name.into(),
-        role: None,
-        outcome,
-        started_at: None,
-        finished_at: 0,
-        spend: Default::default(),
-    }
-}
-
 fn criteria(count: usize) -> Vec<Criterion> {
     (1..=count)
         .map(|number| Criterion {
@@ -221,6 +233,7 @@ fn job(mode: Mode, max_parallel: u32, max_rounds: u32) -> Job {
         mode,
         repo,
         spec,
+        tests: vec!["make test".into()],
         max_parallel: Some(max_parallel),
         max_rounds: Some(max_rounds),
         ..Job::new("a")
@@ -243,6 +256,7 @@ fn the_played_runs_both_pass_and_fail_in_every_mode() {
             .map(|seed| {
                 World { seed }
                     .play(&job(mode, 3, 4), 0)
+                    .0
                     .ending
                     .unwrap()
                     .status
@@ -339,66 +353,78 @@ fn however_a_run_of_tracks_ends_each_finished_track_is_merged_or_can_be_fetched(
     assert_eq!(after(&["merge-s4"]), "merge-s4 []");
 }
 
-/// No replay passes a criterion that the last evaluator to judge it had failed.
-fn assert_no_replay_overrules_an_evaluator(progress: &Progress) {
-    let is_replayed = |result: &CriterionResult| {
-        result
-            .evidence
-            .iter()
-            .any(|it| it.step.starts_with("replay"))
-    };
-    for (index, round) in progress.rounds.iter().enumerate() {
-        let results = round.verdict.results.iter();
-        for result in results.filter(|result| result.passed() && is_replayed(result)) {
-            let last_judged = progress.rounds[..index]
-                .iter()
-                .flat_map(|round| &round.verdict.results)
-                .filter(|it| it.criterion == result.criterion)
-                .rfind(|it| !it.evidence.is_empty() && !is_replayed(it));
-            assert!(
-                last_judged.is_none_or(CriterionResult::passed),
-                "{}",
-                round.name
-            );
+/// Each criterion of the spec and of the contracts, and each defect that counts, has a check of its
+/// own. A step with no model has found that, and all its other checks, green on the delivered commit.
+fn assert_all_replayed_green(job: &Job, progress: &Progress, finished: &[Finished]) {
+    let head = &progress.head.as_ref().unwrap().commit.id;
+    let replays = finished.iter().flat_map(|step| match &step.outcome {
+        Outcome::Assessed(assessment) if step.name.starts_with("replay-") => {
+            &assessment.replays[..]
         }
+        _ => &[],
+    });
+    let green = replays.filter(|it| it.is_green() && it.commit == *head);
+    let green: Vec<&String> = green.map(|it| &it.check).collect();
+    let of_spec = progress.spec.iter().flat_map(|spec| &spec.criteria);
+    let of_contracts = progress.contracts.values().flat_map(|it| &it.criteria);
+    let defects = progress
+        .verdict()
+        .unwrap()
+        .defects
+        .iter()
+        .filter(|_| job.counts_defects());
+    for criterion in of_spec
+        .chain(of_contracts)
+        .chain(defects.map(|it| &it.criterion))
+    {
+        let checks = progress
+            .checks
+            .iter()
+            .filter(|it| it.criterion == criterion.id);
+        assert!(
+            checks.clone().any(|it| it.failure.is_none()),
+            "{criterion:?}"
+        );
+        assert!(
+            checks.clone().all(|it| green.contains(&&it.digest())),
+            "{criterion:?}"
+        );
     }
 }
 
-/// Each criterion of the spec and of the contracts has passed on the commit that is delivered.
-fn assert_all_passed_on_the_head(progress: &Progress) {
-    let results = &progress.verdict().unwrap().results;
-    let head = &progress.head.as_ref().unwrap().commit.id;
-    let of_spec = progress.spec.iter().flat_map(|spec| &spec.criteria);
-    let of_contracts = progress.contracts.values().flat_map(|it| &it.criteria);
-    for criterion in of_spec.chain(of_contracts) {
-        let result = results
-            .iter()
-            .find(|it| it.criterion == *criterion)
-            .unwrap();
-        assert!(result.passed() && result.evidence[0].commit == *head);
-    }
+fn assert_defects_are_few_and_distinct(progress: &Progress) {
+    let defects = progress
+        .rounds
+        .iter()
+        .flat_map(|round| &round.verdict.defects);
+    let defects: BTreeSet<_> = defects
+        .map(|it| (&it.criterion.id, &it.criterion.text))
+        .collect();
+    let ids: BTreeSet<_> = defects.iter().map(|(id, _)| id).collect();
+    assert!(
+        defects.len() <= MAX_DEFECTS && ids.len() == defects.len(),
+        "{defects:?}"
+    );
 }
 
 proptest! {
     #![proptest_config(crate::seeded(300))]
 
     #[test]
-    fn any_order_of_results_failures_and_duplicates_ends_in_one_final_status(
+    fn any_order_of_results_ends_in_one_status_and_a_pass_has_a_green_replay_of_everything(
         mode in prop::sample::select(&MODES[..]), seed: u64, parallel in 1u32..6, rounds in 1u32..9,
     ) {
         let world = World { seed };
         let job = job(mode, parallel, rounds);
-        let one = world.play(&job, 1);
-        let other = world.play(&job, 2);
+        let (one, finished) = world.play(&job, 1);
+        let (other, _) = world.play(&job, 2);
         let status = one.ending.as_ref().unwrap().status;
         prop_assert!(status.is_final() && status != Status::Error && one.wanted.is_empty());
         prop_assert_eq!(status, other.ending.as_ref().unwrap().status);
+        assert_defects_are_few_and_distinct(&one.progress);
         if status == Status::Passed {
             prop_assert_eq!(&one, &other);
-            if mode != Mode::Sprints {
-                assert_no_replay_overrules_an_evaluator(&one.progress);
-            }
-            assert_all_passed_on_the_head(&one.progress);
+            assert_all_replayed_green(&job, &one.progress, &finished);
         }
     }
 }

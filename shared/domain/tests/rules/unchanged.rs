@@ -1,19 +1,19 @@
 //! What happens when a generator hands in files that are judged already.
 
 use triyoke_domain::{
-    App, Assessment, Built, Commit, Contract, Criterion, Decision, EvidenceKind, Finished, Job,
-    Launch, Mode, Outcome, Spec, Sprint, Status, Task, decide,
+    App, Assessment, Built, Commit, Contract, Criterion, Decision, Job, Launch, Mode, Outcome,
+    Spec, Sprint, Status, Task, decide,
 };
 
-use crate::verdict::{claim, scores};
+use crate::played::{all_green, checks, end, failing, scores};
 
 /// Plays a run. Only its first evaluator finds anything wrong, so each further one would pass the
 /// app.
 struct Play {
     job: Job,
     builds: Vec<Built>,
-    /// What the first evaluator claims, with evidence from this kind of action.
-    first_claim: (bool, EvidenceKind),
+    /// Whether the first round's evaluators make no check, in place of finding something wrong.
+    lapses: bool,
 }
 
 impl Play {
@@ -26,7 +26,7 @@ impl Play {
         Self {
             job,
             builds,
-            first_claim: (false, EvidenceKind::Browser),
+            lapses: false,
         }
     }
 
@@ -61,34 +61,27 @@ impl Play {
                 Task::Split { .. } => Outcome::Split(vec![sprint("s1.1")]),
                 Task::Build(_) => Outcome::Built(builds.next().unwrap()),
                 Task::Evaluate(task) => {
-                    let (passed, kind) = if evaluations.is_empty() {
-                        self.first_claim
-                    } else {
-                        (true, EvidenceKind::Browser)
-                    };
                     evaluations.push(name.clone());
-                    let claims = task
-                        .criteria
-                        .iter()
-                        .map(|it| claim(&it.id, passed, &task.app.commit.id, kind, false));
-                    let scores = scores(&task.rubric, 9.0);
-                    Outcome::Assessed(Assessment {
-                        claims: claims.collect(),
-                        scores,
+                    let graded = Assessment {
+                        scores: scores(&task.rubric, 9.0),
                         ..Assessment::default()
+                    };
+                    Outcome::Assessed(match task.criteria.first() {
+                        _ if self.lapses && name.starts_with("evaluate-1") => graded,
+                        Some(first) if evaluations.len() == 1 => failing(graded, first, None),
+                        _ => checks(&task, "Add"),
                     })
                 }
+                Task::Replay { app, checks, .. } => Outcome::Assessed(Assessment {
+                    replays: checks
+                        .iter()
+                        .map(|it| all_green(&app.commit.id, it))
+                        .collect(),
+                    ..Assessment::default()
+                }),
                 other => panic!("{other:?}"),
             };
-            let spend = Default::default();
-            finished.push(Finished {
-                name,
-                role: None,
-                outcome,
-                started_at: None,
-                finished_at: 0,
-                spend,
-            });
+            finished.push(end(&name, outcome));
         }
     }
 
@@ -176,9 +169,9 @@ fn other_files_or_another_way_to_start_are_judged() {
 }
 
 #[test]
-fn a_verdict_that_found_nothing_wrong_and_lacked_evidence_does_not_stand() {
+fn a_verdict_that_found_nothing_wrong_and_lacked_a_check_does_not_stand() {
     let play = Play {
-        first_claim: (true, EvidenceKind::File),
+        lapses: true,
         ..Play::of([built("a", "files"), built("a", "files")])
     };
     assert_eq!(play.status(), Status::Passed);

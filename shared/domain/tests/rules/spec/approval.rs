@@ -24,7 +24,7 @@ fn a_saved_check_does_not_prove_a_criterion_that_was_reworded_at_approval() {
     let checks: Vec<Check> = spec
         .criteria
         .iter()
-        .map(|it| Check::new(it, Vec::new()))
+        .map(|it| Check::new(it, crate::played::steps("Save")))
         .collect();
     let job = Job {
         spec: Some(SPEC.into()),
