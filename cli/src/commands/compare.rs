@@ -167,7 +167,7 @@ impl TrialRunner {
 /// so a task or a variant that was edited is run afresh, and no other is.
 fn member(name: &str, submission: &Submission, attempt: u32) -> Member {
     let commit = submission.local_repo.as_ref().map(|(commit, _)| commit);
-    let hash = blake3::hash(&triyoke_runs::format::encode(&(&submission.job, commit))).to_hex();
+    let hash = triyoke_runs::format::digest(&(&submission.job, commit));
     Member {
         name: format!("{name}-{attempt}-{}", &hash[..10]),
         submission: submission.clone(),

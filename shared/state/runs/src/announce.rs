@@ -98,8 +98,7 @@ impl Edit<'_> {
             Change::Ended => self.run.finished_at.unwrap_or(self.now),
             _ => self.now,
         };
-        let id =
-            blake3::hash(&format::encode(&(&self.run.id, at, &change))).to_hex()[..32].to_owned();
+        let id = format::digest(&(&self.run.id, at, &change))[..32].to_owned();
         let run = RunView::of(&self.run, budget, self.now);
         let traceparent = self.run.origin.traceparent.clone();
         Announcement {

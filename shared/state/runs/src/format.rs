@@ -18,9 +18,17 @@ struct Envelope<T> {
 }
 
 pub fn encode(data: &impl Serialize) -> Bytes {
-    serde_json::to_vec(&Envelope { v: VERSION, data })
-        .expect("stored types have only string keys")
-        .into()
+    in_envelope(VERSION, data).into()
+}
+
+/// A hash of `data` in hex, from which ids are made. It keeps the envelope of format 1, so that an
+/// idempotency key names the same run after an upgrade.
+pub fn digest(data: &impl Serialize) -> String {
+    blake3::hash(&in_envelope(1, data)).to_string()
+}
+
+fn in_envelope(v: u32, data: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(&Envelope { v, data }).expect("stored types have only string keys")
 }
 
 /// Reads an envelope. `what` names the bytes in errors. A newer format is refused whole, never half

@@ -84,7 +84,7 @@ impl Runs {
             origin,
             local_repo,
         } = submission;
-        let digest = blake3::hash(&format::encode(&job)).to_string();
+        let digest = format::digest(&job);
         let whole = self.with_inherited(job, &origin.tenant).await?;
         let job = self.policy.admit(whole)?;
         Ok(Admission {
@@ -326,9 +326,7 @@ fn run_id(origin: &Origin) -> Result<RunId> {
             ))
             .into());
         }
-        Some(key) => {
-            blake3::hash(&format::encode(&(&origin.tenant, key))).to_hex()[..20].to_owned()
-        }
+        Some(key) => format::digest(&(&origin.tenant, key))[..20].to_owned(),
         None => Version::new().to_string()[..12].to_owned(),
     };
     Ok(id.parse().expect("hex digits make a run id"))
