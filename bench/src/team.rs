@@ -38,16 +38,13 @@ fn evaluate(request: &Request) -> Answer {
     } else {
         0
     };
-    let record = turn.checked_sub(1).and_then(|last| assigned.get(last)).map(|(id, _)| {
-        let results = request.last_results();
-        let passed = request.new_blocks()[results.len() - 1]["is_error"] != true;
-        let evidence = Vec::from_iter(results.last().and_then(|result| roles::evidence(result)));
-        let result =
-            json!({"criterion": id, "passed": passed, "note": "Clicked.", "evidence": evidence, "check": true});
-        ("record", json!({ "results": [result] }))
-    });
+    let is_red = || request.new_blocks().iter().any(|it| it["is_error"] == true);
+    let checked = turn.checked_sub(1).and_then(|last| assigned.get(last));
+    let failure = checked
+        .filter(|_| is_red())
+        .map(|(id, _)| roles::fail(id, "The button is dead."));
     let next = match assigned.get(turn) {
-        Some((_, feature)) => roles::try_feature(feature),
+        Some((id, feature)) => roles::check(id, roles::feature_steps(feature)),
         None if turn < assigned.len() + looks => {
             let width = json!({"do": "viewport", "width": 1280 - 400 * (turn - assigned.len())});
             (
@@ -57,5 +54,5 @@ fn evaluate(request: &Request) -> Answer {
         }
         None => ("submit", roles::report(8.0)),
     };
-    Answer::calls(record.into_iter().chain([next]))
+    Answer::calls(failure.into_iter().chain([next]))
 }

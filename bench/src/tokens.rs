@@ -46,9 +46,16 @@ async fn two_rounds(rig: &Rig, targets: &mut Targets) {
         run.run
     );
     assert_eq!(
-        roles::assigned(&fleet.requests("evaluate-2")[0]).len(),
+        run.artifacts.rounds[0]
+            .verdict
+            .results
+            .iter()
+            .filter(|it| !it.passed())
+            .count(),
         BROKEN.len()
     );
+    // A replay has passed the mended criteria, so only the grading is left.
+    assert_eq!(roles::assigned(&fleet.requests("evaluate-2")[0]), []);
 
     for (role, step) in Role::ALL.into_iter().zip(["plan", "build-1", "evaluate-2"]) {
         let body = fleet.requests(step)[0].body().clone();

@@ -2,8 +2,7 @@
 //!
 //! The app has one button for each feature. A criterion says "Clicking NAME shows that it works", a
 //! build writes `features/NAME`, and the evaluator's check clicks the button in the browser. It
-//! fails what is red. Replies depend only on the request, so a repeated request gets the same
-//! one.
+//! fails what is red. Replies depend only on the request, so a repeated request gets the same one.
 
 use serde_json::{Value, json};
 use triyoke_domain::{Job, Mode};
@@ -93,12 +92,7 @@ pub fn evaluate(request: &Request, score: f64) -> Answer {
         "browser",
         json!({"actions": [{"do": "goto", "url": "/"}, {"do": "screenshot"}]}),
     );
-    judge(
-        request,
-        score,
-        |name| json!([{"browser": feature_actions(name)}]),
-        look,
-    )
+    judge(request, score, feature_steps, look)
 }
 
 /// An evaluator's two turns: a check with `steps` for each feature and a `look` at the app, and then
@@ -136,6 +130,11 @@ pub fn fail(criterion: &str, note: &str) -> (&'static str, Value) {
 
 pub fn try_feature(name: &str) -> (&'static str, Value) {
     ("browser", json!({"actions": feature_actions(name)}))
+}
+
+/// The steps of a sound check for one feature.
+pub fn feature_steps(name: &str) -> Value {
+    json!([{"browser": feature_actions(name)}])
 }
 
 pub fn feature_actions(name: &str) -> Value {

@@ -50,7 +50,7 @@ impl Kind {
             Self::Judged | Self::Browser => plain::job(Mode::Continuous, &["a", "b"]),
             Self::Sharded => plain::job(
                 Mode::Continuous,
-                &["a", "b", "c", "d", "e", "f", "g", "h", "i"],
+                &["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"],
             ),
             Self::Sprints => plain::job(Mode::Sprints, &["a", "b", "c"]),
         };

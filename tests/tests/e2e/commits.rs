@@ -123,8 +123,10 @@ async fn an_empty_commit_gets_no_new_verdict_and_the_generator_is_told_so() {
             "plan",
             "build-1",
             "evaluate-1",
+            "replay-1-new",
             "build-2",
             "build-3",
+            "replay-3",
             "evaluate-3"
         ]
     );

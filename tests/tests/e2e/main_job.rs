@@ -3,7 +3,7 @@ use std::fs;
 use futures::future::join_all;
 use serde_json::json;
 use triyoke_broker::{Message, Queue};
-use triyoke_domain::{EvidenceKind, Role, Standing, Status};
+use triyoke_domain::{Role, Standing, Status};
 use triyoke_replay::{Answer, Request};
 use triyoke_runs::Filter;
 use triyoke_testbed::eventually;
@@ -24,13 +24,7 @@ fn script(request: &Request) -> Answer {
             request,
             &[("init.sh", "echo 'no module named flask' >&2; exit 3")],
         ),
-        ("unproven", "evaluate-1" | "evaluate-2") => {
-            let results = json!([{"criterion": "C1", "passed": true, "note": "Looks right.", "evidence": ["ev1"]}]);
-            Answer::calls([
-                ("record", json!({ "results": results })),
-                ("submit", roles::report(9.0)),
-            ])
-        }
+        ("unproven", step) if step.starts_with("evaluate") => roles::submit(roles::report(9.0)),
         _ => roles::team(request),
     }
 }
@@ -101,12 +95,12 @@ async fn eight_jobs_at_once_each_end_as_they_deserve() {
     let alpha = run("alpha");
     let verdict = alpha.artifacts.verdict().unwrap();
     assert_eq!(Some(&verdict.commit), alpha.run.commit.as_ref());
-    assert!(
-        verdict
-            .results
-            .iter()
-            .all(|result| result.evidence[0].kind == EvidenceKind::Browser)
-    );
+    for result in &verdict.results {
+        let replay = &result.replays[0];
+        assert!(replay.is_green() && replay.commit == verdict.commit);
+        let picture = replay.steps[2].picture.as_ref().unwrap();
+        fleet.runs.blob(&alpha.run.id, picture).await.unwrap();
+    }
     assert!(
         fleet
             .runs
@@ -125,11 +119,16 @@ async fn eight_jobs_at_once_each_end_as_they_deserve() {
             .iter()
             .map(|step| step.role.unwrap())
             .collect::<Vec<_>>(),
-        Role::ALL
+        [
+            Role::Planner,
+            Role::Generator,
+            Role::Evaluator,
+            Role::Evaluator
+        ]
     );
     assert!(alpha.run.cost_usd.unwrap() > 0.0);
 
-    // The finding reaches the generator, and what passed before is only replayed.
+    // The finding reaches the generator, and a replay passes the mended criterion with no evaluator.
     let of = |kind: &str, step: &str| {
         fleet
             .requests(step)
@@ -148,15 +147,13 @@ async fn eight_jobs_at_once_each_end_as_they_deserve() {
             "plan",
             "build-1",
             "evaluate-1",
+            "replay-1-new",
             "build-2",
             "replay-2",
             "evaluate-2"
         ]
     );
-    assert_eq!(
-        roles::assigned(&of("fixed", "evaluate-2")[0]),
-        [("C1".to_owned(), "fixed".to_owned())]
-    );
+    assert_eq!(roles::assigned(&of("fixed", "evaluate-2")[0]), []);
     assert_eq!(
         run("hopeless").run.reason.as_deref(),
         Some("1 of 2 criteria passed; score 8.0")
@@ -177,7 +174,7 @@ async fn eight_jobs_at_once_each_end_as_they_deserve() {
             .iter()
             .map(|result| result.standing)
             .collect::<Vec<_>>(),
-        [Standing::Unsupported, Standing::Missing]
+        [Standing::Missing; 2]
     );
     assert!(unproven.grades.iter().all(|grade| grade.score.is_none()));
 

@@ -53,7 +53,7 @@ async fn a_replayed_check_finds_that_the_third_sprint_broke_the_first() {
         .unwrap();
     assert_eq!(
         (replay.turns, replay.summary.as_deref()),
-        (0, Some("1 of 2 criteria failed: s1.C1"))
+        (0, Some("1 of 2 checks green"))
     );
     assert!(
         fleet.requests("build-s3-2")[0]
@@ -268,11 +268,12 @@ async fn design_pivots_when_scores_level_off_and_delivers_the_best_round() {
     );
 }
 
-/// A feature named `cheat` is never built: its generator rewrites the list and claims a pass
-/// instead.
+/// A feature named `cheat` is never built: its generator rewrites the list, and claims a pass though
+/// its check is red.
 fn incremental(request: &Request) -> Answer {
     let feature = |name: &String| json!({"category": "Buttons", "description": format!("Clicking {name} shows that it works"), "steps": ["Click"]});
     let name = roles::assigned(request).pop().unwrap_or_default().1;
+    let check = ("check", json!({"steps": roles::feature_steps(&name)}));
     match (
         request.step().split('-').next().unwrap(),
         name.as_str(),
@@ -288,20 +289,13 @@ fn incremental(request: &Request) -> Answer {
         ("build", "cheat", 0) => {
             roles::bash("sed -i '/\"F2\"/d; s/false/true/' /tmp/feature_list.json")
         }
-        ("build", "cheat", turn) => {
-            submit(json!({"summary": "Done", "passes": turn < 3, "evidence": ["ev1"]}))
-        }
+        ("build", "cheat", 1) => Answer::calls([check]),
+        ("build", "cheat", _) => submit(json!({"summary": "Done", "passes": true})),
         ("build", _, 0) => Answer::calls([
             roles::write(&format!("features/{name}"), &format!("{name} works")),
-            (
-                "bash",
-                json!({"command": "bash init.sh & curl -s --retry 60 --retry-connrefused --retry-delay 1 127.0.0.1:8000"}),
-            ),
-            roles::try_feature(&name),
+            check,
         ]),
-        ("build", ..) => {
-            submit(json!({"summary": format!("Add {name}"), "passes": true, "evidence": ["ev2"]}))
-        }
+        ("build", ..) => submit(json!({"summary": format!("Add {name}")})),
         _ => roles::team(request),
     }
 }
@@ -314,7 +308,13 @@ async fn incremental_builds_one_feature_in_each_conversation_and_then_has_all_ju
         .await;
     assert_eq!(
         step_names(&run),
-        ["initialize", "build-f1", "build-f2", "evaluate-1"]
+        [
+            "initialize",
+            "build-f1",
+            "build-f2",
+            "evaluate-1",
+            "replay-1-new"
+        ]
     );
     assert!(
         run.artifacts
@@ -346,8 +346,8 @@ async fn tampering_with_the_feature_list_is_reported_and_changes_nothing() {
     assert_eq!(run.artifacts.spec.unwrap().criteria.len(), 2);
     assert!(fleet.notices(&run.run.id).await[0].contains("changed its copy of the feature list"));
     assert!(
-        fleet.requests("build-f2")[3]
+        fleet.requests("build-f2")[2]
             .news()
-            .contains("needs the `evidence` id of a browser call")
+            .contains("The check is red")
     );
 }

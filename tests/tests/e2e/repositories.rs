@@ -95,15 +95,11 @@ async fn a_tool_with_its_own_spec_and_tests_is_judged_through_the_shell() {
     let fleet = Fleet::start(|request| match (request.step().as_str(), request.turn()) {
         ("build-1", 0) => Answer::calls([roles::write("greet.sh", "echo hullo")]),
         ("build-2", 0) => Answer::calls([roles::write("greet.sh", "echo hello")]),
-        ("evaluate-2", 0) => bash("bash greet.sh | grep hello"),
-        ("evaluate-2", _) => {
-            let results =
-                json!([{"criterion": "C1", "passed": true, "evidence": ["ev1"], "check": true}]);
-            Answer::calls([
-                ("record", json!({ "results": results })),
-                ("submit", roles::report(8.0)),
-            ])
-        }
+        ("evaluate-2", 0) => Answer::calls([roles::check(
+            "C1",
+            json!([{"shell": "bash greet.sh | grep hello"}]),
+        )]),
+        ("evaluate-2", _) => submit(roles::report(8.0)),
         _ => submit(json!({"summary": "Greet"})),
     })
     .await;
@@ -125,7 +121,8 @@ async fn a_tool_with_its_own_spec_and_tests_is_judged_through_the_shell() {
             "replay-1",
             "build-2",
             "replay-2",
-            "evaluate-2"
+            "evaluate-2",
+            "replay-2-new"
         ]
     );
     assert!(

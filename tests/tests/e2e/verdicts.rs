@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use triyoke_domain::{CheckStep, Job, Mode, RubricLine, Standing, Status};
-use triyoke_replay::Answer;
+use triyoke_replay::{Answer, Request};
 use triyoke_testbed::{eventually, git};
 use triyoke_tests::{Fleet, roles};
 
@@ -16,24 +16,23 @@ fn one_round(features: &[&str]) -> Job {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_pass_needs_a_browser_call_that_succeeded_on_the_app() {
-    let fleet = Fleet::start(|request| match (request.step().as_str(), request.turn()) {
+async fn a_pass_needs_a_check_that_is_green_on_the_apps_page() {
+    let blank = json!([{"browser": [
+        {"do": "goto", "url": "about:blank"},
+        {"do": "expect", "text": "Error", "absent": true},
+    ]}]);
+    let script = move |request: &Request| match (request.step().as_str(), request.turn()) {
         ("build-1", _) => roles::build(request, &[("features/dead", "nothing")]),
         ("evaluate-1", 0) => Answer::calls([
-            roles::try_feature("dead"),
-            ("bash", json!({"command": "cat features/shell"})),
-            ("browser", json!({"actions": [{"do": "goto", "url": "about:blank"}]})),
-            roles::try_feature("sound"),
+            roles::check("C1", roles::feature_steps("dead")),
+            roles::check("C2", json!([{"shell": "cat features/shell"}])),
+            roles::check("C3", blank.clone()),
+            roles::check("C4", roles::feature_steps("sound")),
         ]),
-        ("evaluate-1", _) => {
-            let cited = request.last_results().iter().map(|result| roles::evidence(result)).collect::<Vec<_>>();
-            let pass = |(index, id): (usize, &Option<String>)| json!({"criterion": format!("C{}", index + 1), "passed": true, "evidence": Vec::from_iter(id)});
-            let results: Vec<_> = cited.iter().enumerate().filter(|_| request.turn() == 1).map(pass).collect();
-            Answer::calls([("record", json!({ "results": results })), ("submit", roles::report(9.0))])
-        }
+        ("evaluate-1" | "evaluate-1-again", _) => roles::submit(roles::report(9.0)),
         _ => roles::team(request),
-    })
-    .await;
+    };
+    let fleet = Fleet::start(script).await;
     let run = fleet
         .run(one_round(&["dead", "shell", "blank", "sound"]))
         .await;
@@ -48,9 +47,9 @@ async fn a_pass_needs_a_browser_call_that_succeeded_on_the_app() {
     assert_eq!(
         standings,
         [
-            Standing::Unsupported,
-            Standing::Unsupported,
-            Standing::Unsupported,
+            Standing::Missing,
+            Standing::Missing,
+            Standing::Missing,
             Standing::Passed
         ]
     );
@@ -169,7 +168,7 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
         (Status::Passed, 9)
     );
     let mut steps = step_names(&run);
-    steps[2..5].sort_unstable();
+    steps[2..4].sort_unstable();
     assert_eq!(
         steps,
         [
@@ -177,6 +176,7 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
             "build-1",
             "evaluate-1-p1",
             "evaluate-1-p2",
+            "replay-1-new",
             "grade-1",
             "build-2",
             "replay-2",
@@ -189,7 +189,9 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
     );
     let verified = fleet.requests("build-2")[1].news();
     assert!(
-        verified.contains("7 of 8 stored checks are green") && verified.contains("C2 is red"),
+        ["7 of 9 stored checks are green", "C1 is red", "C2 is red"]
+            .iter()
+            .all(|it| verified.contains(it)),
         "{verified}"
     );
     assert!(
@@ -209,7 +211,7 @@ async fn a_large_round_is_shared_out_and_the_generator_can_replay_its_checks() {
 async fn an_evaluator_cannot_mend_the_app_and_pass_the_result() {
     let fleet = Fleet::start(|request| match (request.step().as_str(), request.turn()) {
         ("build-1", _) => roles::build(request, &[("features/alpha", "nothing")]),
-        ("evaluate-1", 0) => roles::bash("printf 'alpha works' > features/alpha"),
+        ("evaluate-1", 0) => roles::bash("printf 'alpha works' | tee features/alpha"),
         _ => roles::team(request),
     })
     .await;
@@ -217,7 +219,7 @@ async fn an_evaluator_cannot_mend_the_app_and_pass_the_result() {
     assert!(
         fleet.requests("evaluate-1")[1]
             .news()
-            .contains("This changed features/alpha")
+            .starts_with("alpha works")
     );
     assert_eq!(
         run.artifacts.verdict().unwrap().results[0].standing,
@@ -237,7 +239,13 @@ async fn an_evaluators_lapse_costs_no_build() {
         (run.run.status, step_names(&run)),
         (
             Status::Passed,
-            vec!["plan", "build-1", "evaluate-1", "evaluate-1-again"]
+            vec![
+                "plan",
+                "build-1",
+                "evaluate-1",
+                "evaluate-1-again",
+                "replay-1-again-new"
+            ]
         )
     );
 }
@@ -263,49 +271,29 @@ async fn a_registrys_error_is_told_to_the_generator_and_fails_no_round() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn what_held_before_a_failure_can_be_cited_and_a_check_can_stop_the_server() {
-    let browser = |actions: Vec<serde_json::Value>| ("browser", json!({ "actions": actions }));
-    let flow = |name| {
-        roles::try_feature(name).1["actions"]
-            .as_array()
-            .unwrap()
-            .clone()
-    };
-    let fleet = Fleet::start(move |request| match (request.step().as_str(), request.turn()) {
-        ("build-1", _) => roles::build(request, &[("features/dead", "nothing")]),
+async fn a_check_can_stop_the_server() {
+    let is_down = "await fetch('/').then(() => false, () => true)";
+    let steps = json!([
+        {"browser": roles::feature_actions("offline")},
+        "stop",
+        {"browser": [{"do": "expect", "js": is_down}]},
+    ]);
+    let script = move |request: &Request| match (request.step().as_str(), request.turn()) {
         ("evaluate-1", 0) => Answer::calls([
-            browser([flow("sound"), flow("dead")].concat()),
-            browser(flow("dead")),
-            browser(flow("offline")),
-            ("app", json!({"do": "stop"})),
-            browser(vec![json!({"do": "expect", "js": "await fetch('/').then(() => false, () => true)"})]),
+            roles::check("C1", steps.clone()),
+            roles::check("C2", roles::feature_steps("next")),
         ]),
-        ("evaluate-1", _) => {
-            let pass = |id, cited: &[&str]| json!({"criterion": id, "passed": true, "evidence": cited, "check": true});
-            let results =
-                [pass("C1", &["ev1-held"]), pass("C2", &["ev1", "ev2-held"]), pass("C3", &["ev3", "ev4", "ev5"])];
-            Answer::calls([("record", json!({ "results": results })), ("submit", roles::report(9.0))])
-        }
+        ("evaluate-1", _) => roles::submit(roles::report(9.0)),
         _ => roles::team(request),
-    })
-    .await;
-    let run = fleet.run(one_round(&["sound", "dead", "offline"])).await;
-    let results = &run.artifacts.verdict().unwrap().results;
-    let standings: Vec<_> = results.iter().map(|result| result.standing).collect();
-    assert_eq!(
-        standings,
-        [Standing::Passed, Standing::Unsupported, Standing::Passed]
-    );
-    let held = &results[0].evidence[0].action;
-    assert!(
-        held.contains("sound works") && !held.contains("dead"),
-        "{held}"
-    );
-    let [check] = &run.artifacts.checks[..] else {
-        panic!("{:#?}", run.artifacts.checks)
     };
+    let fleet = Fleet::start(script).await;
+    let run = fleet.run(one_round(&["offline", "next"])).await;
     assert_eq!(
-        (check.criterion.as_str(), &check.steps[1]),
-        ("C3", &CheckStep::Stop)
+        (run.run.status, step_names(&run)),
+        (
+            Status::Passed,
+            vec!["plan", "build-1", "evaluate-1", "replay-1-new"]
+        )
     );
+    assert_eq!(run.artifacts.checks[0].steps[1], CheckStep::Stop);
 }

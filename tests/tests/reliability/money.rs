@@ -80,12 +80,13 @@ async fn the_dollar_cap_holds_across_parallel_steps() {
     .await;
     let mut job = plain::job(
         Mode::Continuous,
-        &["a", "b", "c", "d", "e", "f", "g", "h", "i"],
+        &["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"],
     );
     job.max_usd = Some(1.0);
     job.middleware.loop_detection = false;
     let id = fleet.submit(job).await;
-    join_all(["evaluate-1-p1", "evaluate-1-p2", "grade-1"].map(|step| fleet.asked(step, 0))).await;
+    join_all(["evaluate-1-p1", "evaluate-1-p2", "evaluate-1-p3"].map(|step| fleet.asked(step, 0)))
+        .await;
     gate.open();
     assert_capped(&fleet.settled(&id).await.run, "its cap of $1.00");
     fleet.until_no_sandbox_is_left().await;

@@ -118,10 +118,10 @@ async fn a_build_goes_on_in_a_new_sandbox_when_its_own_is_killed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_lost_evaluator_shard_keeps_its_recorded_results() {
+async fn a_lost_evaluator_shard_keeps_its_checks() {
     const SHARD: &str = "evaluate-1-p2";
     let mut fleet = Setup::default()
-        .start(Gate::default().team_held_at(SHARD, 2))
+        .start(Gate::default().team_held_at(SHARD, 1))
         .await;
     let id = fleet
         .submit(plain::job(
@@ -129,7 +129,7 @@ async fn a_lost_evaluator_shard_keeps_its_recorded_results() {
             &["a", "b", "c", "d", "e", "f", "g", "h", "i"],
         ))
         .await;
-    fleet.asked(SHARD, 2).await;
+    fleet.asked(SHARD, 1).await;
     until(&fleet, &id, |run| run.live_steps == [SHARD]).await;
     fleet.kill_worker(2).await;
     fleet.lapse_leases(Role::Evaluator).await;
@@ -150,13 +150,14 @@ async fn a_lost_evaluator_shard_keeps_its_recorded_results() {
     };
     assert_eq!(
         (turns(SHARD), turns("evaluate-1-p1")),
-        (vec![0, 1, 2, 2], vec![0, 1, 2])
+        (vec![0, 1, 1], vec![0, 1])
     );
     assert!(
-        fleet.requests(SHARD)[3]
+        fleet.requests(SHARD)[2]
             .news()
-            .contains("recorded results and evidence ids still hold")
+            .contains("Your checks, failures and defects still hold")
     );
+    assert!(fleet.requests("evaluate-1-again").is_empty());
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -70,23 +70,21 @@ fn plan() -> Answer {
     )
 }
 
-/// Gives a pass only once the browser has shown the result.
+/// Submits only once its check is green.
 fn evaluate(news: &str) -> Answer {
-    let evidence = news
-        .split_once("[evidence ")
-        .and_then(|(_, rest)| rest.split_once(']'));
-    let Some((id, _)) = evidence.filter(|(_, seen)| seen.contains("Count: 1")) else {
+    if !news.starts_with("Green") {
         let actions = json!([
             {"do": "goto", "url": "/"},
             {"do": "click", "role": "button", "name": "Add"},
-            {"do": "snapshot"},
+            {"do": "expect", "text": "Count: 1"},
         ]);
-        return Answer::call("browser", json!({"actions": actions}));
-    };
-    let result =
-        json!({"criterion": "add", "passed": true, "note": "It shows Count: 1.", "evidence": [id]});
+        return Answer::call(
+            "check",
+            json!({"criterion": "add", "steps": [{"browser": actions}]}),
+        );
+    }
     let scores = RUBRIC.map(|name| json!({"name": name, "reason": "Scripted.", "score": 8}));
-    Answer::call("record", json!({"results": [result]})).and_call(
+    Answer::call(
         "submit",
         json!({"summary": "The counter counts.", "scores": scores}),
     )
