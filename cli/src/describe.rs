@@ -3,22 +3,17 @@
 use std::path::Path;
 
 use triyoke_domain::{
-    Cap, CriterionResult, Grade, Launch, PauseKind, Spec, Status, Usd, Verdict,
-    text::{headline, inert},
+    Cap, Launch, PauseKind, Spec, Status, Usd,
+    text::{counted, headline, inert},
 };
 use triyoke_git::NOTES_FOLDER;
-use triyoke_report::format::{self, counted};
+use triyoke_report::{format, unused_checks};
 use triyoke_runs::{RunDetail, RunView};
 
-use crate::{out::Delivered, replay, terminal::table, unfinished};
+use crate::{out::Delivered, replay, terminal::table, unfinished, verdict_text};
 
 /// The verdict, the status, where the app is, and what to do next.
 pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {
-    let verdict = detail
-        .artifacts
-        .verdict()
-        .map(|it| verdict(it, false))
-        .unwrap_or_default();
     let places = delivered
         .map(|it| places(detail, it, None))
         .unwrap_or_default();
@@ -28,7 +23,7 @@ pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {
         format!("Sprint {it} is not merged; `triyoke fetch {id} --round {it}` gets it.\n")
     });
     paragraphs([
-        verdict,
+        result(detail),
         status(&detail.run),
         places,
         unmerged.collect::<String>().trim_end().to_owned(),
@@ -36,61 +31,11 @@ pub fn outcome(detail: &RunDetail, delivered: Option<&Delivered>) -> String {
     ])
 }
 
-/// With `in_full`, passed criteria show their notes too, and grades their reasons.
-pub fn verdict(verdict: &Verdict, in_full: bool) -> String {
-    let result = |result: &CriterionResult| {
-        let id = &result.criterion.id;
-        let text = headline(&result.criterion.text, 400);
-        let note = format!(
-            "\n    {}: {}",
-            result.standing.as_str(),
-            headline(&result.note, 2000)
-        );
-        let explains = !result.note.is_empty() && (in_full || !result.passed());
-        format!(
-            "{} {id} {text}{}",
-            mark(result.passed()),
-            if explains { &note } else { "" }
-        )
-    };
-    let grade = |grade: &Grade| {
-        let score = grade
-            .score
-            .map_or("not graded".to_owned(), |score| format!("{score} of 10"));
-        let reason = if in_full || !grade.passed() {
-            headline(&grade.reason, 2000)
-        } else {
-            String::new()
-        };
-        [
-            format!(
-                "{} {}",
-                mark(grade.passed()),
-                headline(&format::words(&grade.name), 60)
-            ),
-            score,
-            reason,
-        ]
-    };
-    if let Some(blocker) = &verdict.blocker {
-        return format!("{} {blocker}", mark(false));
-    }
-    let findings = verdict
-        .findings
-        .iter()
-        .filter(|_| in_full)
-        .map(|it| format!("- {}", headline(it, 2000)));
-    paragraphs([
-        verdict
-            .results
-            .iter()
-            .map(result)
-            .collect::<Vec<_>>()
-            .join("\n"),
-        table(&verdict.grades.iter().map(grade).collect::<Vec<_>>()),
-        findings.collect::<Vec<_>>().join("\n"),
-        headline(&verdict.summary, 2000),
-    ])
+/// The verdict on the delivered commit, and the saved checks that had no part in it.
+pub fn result(detail: &RunDetail) -> String {
+    let verdict = detail.artifacts.verdict();
+    let parts = [verdict.map(verdict_text::short), unused_checks(detail)];
+    paragraphs(parts.into_iter().flatten())
 }
 
 pub fn spec(spec: &Spec) -> String {
@@ -152,8 +97,8 @@ pub fn status(run: &RunView) -> String {
         .as_ref()
         .map(|reason| format!("\nReason: {}", inert(reason)))
         .unwrap_or_default();
-    let rounds = counted(run.rounds.into(), "round");
-    let turns = counted(run.turns, "turn");
+    let rounds = counted(run.rounds as usize, "round");
+    let turns = counted(run.turns as usize, "turn");
     let time = clock(run.running_seconds);
     let delivery = run
         .delivery

@@ -24,6 +24,7 @@ pub mod series;
 pub mod terminal;
 pub mod transcript;
 pub mod unfinished;
+mod verdict_text;
 
 use std::{path::PathBuf, process::ExitCode};
 

@@ -4,9 +4,12 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
 use serde::Serialize;
-use triyoke_domain::{Job, Mode, Usd, text::headline};
+use triyoke_domain::{
+    Job, Mode, Usd,
+    text::{counted, headline},
+};
 use triyoke_git::bundle_files;
-use triyoke_report::format::{self, counted};
+use triyoke_report::format;
 use triyoke_runs::{RunDetail, RunView, Submission};
 use triyoke_tuning::calibration::{
     Calibration, Case, Half, Judged, Observation, Version, read_set, shipped_set,
@@ -246,7 +249,7 @@ impl<'a> CalibrationReport<'a> {
                 unjudged,
             ],
         ]);
-        let runs = counted(self.runs.len() as u64, "run");
+        let runs = counted(self.runs.len(), "run");
         let cost = format::dollars(self.cost_usd);
         let advice = format!(
             "To go on, repeat the command with --name {name}, and a higher --max-usd if that ran out."

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use triyoke_domain::{Job, Millis, PauseKind, Usd, job::MAX_SPEC_BYTES};
-use triyoke_report::format::{counted, dollars};
+use triyoke_domain::{Job, Millis, PauseKind, Usd, job::MAX_SPEC_BYTES, text::counted};
+use triyoke_report::format::dollars;
 use triyoke_runs::{RunDetail, Submission, now};
 use triyoke_runtime::PROMPT_NAMES;
 use triyoke_tuning::comparison::{Comparison, Experiment, Outcome, Plan, Summary, Trial, is_void};
@@ -237,7 +237,7 @@ fn announce(series: &Series, plans: &[Plan], repeats: usize) {
         .collect();
     models.sort_unstable();
     models.dedup();
-    let trials = counted((plans.len() * repeats) as u64, "trial");
+    let trials = counted(plans.len() * repeats, "trial");
     let cap = Usd::from_dollars(series.max_usd);
     let name = &series.name;
     let models = models.join(" and ");

@@ -3,8 +3,10 @@
 use clap::Subcommand;
 use serde_json::json;
 use triyoke_broker::{Broker, DeadLetter};
-use triyoke_domain::{text::headline, with_hosts_only};
-use triyoke_report::format::counted;
+use triyoke_domain::{
+    text::{counted, headline},
+    with_hosts_only,
+};
 
 use crate::{
     context::Context,
@@ -45,7 +47,7 @@ impl Dead {
                 let chosen = |number, _: &DeadLetter| all || numbers.contains(&number);
                 let requeued = broker.requeue_dead(chosen).await?;
                 context.answer(&json!({ "requeued": requeued }), || {
-                    format!("Requeued {}.", counted(requeued as u64, "message"))
+                    format!("Requeued {}.", counted(requeued, "message"))
                 })
             }
         }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Args;
-use triyoke_domain::{Check, DEFAULT_TENANT, Job, Mode, Spec};
+use triyoke_domain::{Check, Criterion, DEFAULT_TENANT, Job, Mode, Spec};
 
 use crate::{
     context::Context,
@@ -39,6 +39,12 @@ pub struct Evaluate {
     /// Saved checks to replay before a model judges [default: checks.json in --out]
     #[arg(long, value_name = "FILE")]
     checks: Option<PathBuf>,
+    /// Only replay the saved checks. It needs no key, and fails on a red or missing check
+    #[arg(long)]
+    replay_only: bool,
+    /// Always hunt for defects that the spec does not name, and fail if one is open
+    #[arg(long)]
+    fail_on_defects: bool,
     /// The command that installs what the app needs [default: setup.sh, if there is one]
     #[arg(long, value_name = "COMMAND")]
     setup: Option<String>,
@@ -85,8 +91,13 @@ impl Evaluate {
         let mut admission = runs.admit(job.into()).await?;
         workers.node.check_job(admission.job(), DEFAULT_TENANT)?;
         admission.local_repo = Bundles::default().of_job(admission.job()).await?;
-        if has_a_check_for_each_criterion(admission.job()) {
-            note("Every criterion has a saved check. The model is called only if one is red.");
+        if self.replay_only && admission.job().checks.is_empty() {
+            note(self.why_no_checks());
+        }
+        if may_need_no_model(admission.job()) {
+            note(
+                "Every criterion has a saved check. The model is called only if one is not green.",
+            );
             workers.node.prepare_sandboxes().await?;
         } else {
             workers.prepare(admission.job()).await?;
@@ -108,10 +119,7 @@ impl Evaluate {
     }
 
     fn job(&self) -> Result<Job> {
-        let saved = self
-            .checks
-            .clone()
-            .or_else(|| Some(self.out.join(CHECKS)).filter(|file| file.exists()));
+        let saved = self.checks_file();
         let checks: Option<Vec<Check>> = saved.as_deref().map(input::structured).transpose()?;
         let flags = JobFlags {
             mode: Some(Mode::Evaluate),
@@ -129,8 +137,26 @@ impl Evaluate {
         };
         Ok(Job {
             checks: checks.unwrap_or_default(),
+            replay_only: self.replay_only,
+            fail_on_defects: self.fail_on_defects,
             ..flags.job()?
         })
+    }
+
+    fn checks_file(&self) -> Option<PathBuf> {
+        let usual = Some(self.out.join(CHECKS)).filter(|file| file.exists());
+        self.checks.clone().or(usual)
+    }
+
+    fn why_no_checks(&self) -> String {
+        let cause = match self.checks_file() {
+            Some(file) => format!("{} holds no check", input::name(&file)),
+            None => format!("There is no {}", self.out.join(CHECKS).display()),
+        };
+        format!(
+            "{cause}, so no criterion can pass. Name saved checks with --checks, or make them by \
+             running once without --replay-only."
+        )
     }
 
     /// Only an earlier report is ever overwritten, or its checks alone, as a CI cache restores
@@ -154,7 +180,15 @@ impl Evaluate {
     }
 }
 
-fn has_a_check_for_each_criterion(job: &Job) -> bool {
-    let spec = Spec::from_markdown(job.spec.as_deref().unwrap_or_default(), true);
-    spec.is_ok_and(|spec| Check::matching(&job.checks, &spec.criteria).len() == spec.criteria.len())
+/// Whether a run that could call a model will call none while its saved checks are green.
+fn may_need_no_model(job: &Job) -> bool {
+    let Ok(spec) = Spec::from_markdown(job.spec.as_deref().unwrap_or_default(), true) else {
+        return false;
+    };
+    let fitting = Check::matching(&job.checks, &spec.criteria);
+    let has_check = |criterion: &Criterion| {
+        let mut own = fitting.iter().filter(|check| check.failure.is_none());
+        own.any(|check| check.criterion == criterion.id)
+    };
+    !job.replay_only && !job.fail_on_defects && spec.criteria.iter().all(has_check)
 }

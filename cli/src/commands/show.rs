@@ -13,7 +13,7 @@ use crate::{
     reader::Reader,
     rounds::round_of,
     terminal::{say, say_json, table},
-    transcript,
+    transcript, verdict_text,
 };
 
 #[derive(Args)]
@@ -62,7 +62,7 @@ impl Show {
                 .ok_or_else(|| lacks("verdict on its latest commit"))?,
             None => return context.answer(&detail, || overview(&detail)),
         };
-        context.answer(verdict, || describe::verdict(verdict, true))
+        context.answer(verdict, || verdict_text::in_full(verdict))
     }
 }
 

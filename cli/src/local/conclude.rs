@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use triyoke_domain::Verdict;
 use triyoke_runs::RunDetail;
 
 use super::LocalWorkers;
@@ -17,7 +18,7 @@ use crate::{
 pub async fn conclude(
     context: &Context,
     workers: &LocalWorkers,
-    mut detail: RunDetail,
+    detail: RunDetail,
     mut memo: Memo,
 ) -> Result {
     let runs = workers.node.runs();
@@ -45,10 +46,6 @@ pub async fn conclude(
             })?;
         }
         Some(Destination::Report(folder)) => {
-            if detail.artifacts.verdict().is_none() {
-                // A run that was cut short must not cost the user the checks that it was given.
-                detail.artifacts.checks = detail.job.checks.clone();
-            }
             Out::reopen(folder)?;
             write_report(folder, runs, &detail).await?;
             let delivered = Delivered {
@@ -64,14 +61,21 @@ pub async fn conclude(
 }
 
 fn evaluation(detail: &RunDetail, folder: &Path) -> String {
-    let verdict = detail
-        .artifacts
-        .verdict()
-        .map(|verdict| describe::verdict(verdict, false))
-        .unwrap_or_default();
+    let has_open = |verdict: &Verdict| verdict.open_defects().next().is_some();
+    let defects = match detail.artifacts.verdict() {
+        Some(verdict) if has_open(verdict) && !detail.job.counts_defects() => {
+            "Only the spec decides this verdict. With --fail-on-defects, an open defect fails it too."
+        }
+        _ => "",
+    };
     let files = format!(
         "report.html, junit.xml and checks.json are in {}.",
         folder.display()
     );
-    describe::paragraphs([verdict, describe::status(&detail.run), files])
+    describe::paragraphs([
+        describe::result(detail),
+        defects.to_owned(),
+        describe::status(&detail.run),
+        files,
+    ])
 }

@@ -166,7 +166,11 @@ pub async fn announce(LocalWorkers { node }: &LocalWorkers, id: &RunId) -> Resul
         .flatten()
         .collect::<Vec<_>>()
         .join(", ");
-    if models.iter().copied().all(replay::is_replayed) {
+    if models.is_empty() {
+        note(format!(
+            "Run {id}: mode {mode}. It only replays saved checks, and calls no model."
+        ));
+    } else if models.iter().copied().all(replay::is_replayed) {
         note(format!(
             "Run {id}: mode {mode}. The model's replies are replayed, and nothing is spent."
         ));

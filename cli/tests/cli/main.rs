@@ -5,6 +5,7 @@ mod bad_input;
 mod compare;
 mod delivery;
 mod demo;
+mod evaluate;
 mod histories;
 mod machine;
 mod one_machine;

@@ -41,23 +41,11 @@ fn bash(command: &str) -> Answer {
 }
 
 fn evaluator(request: &Request) -> Answer {
-    if request.turn() == 0 {
-        return bash("bash greet.sh | grep -x 'hello world !'");
+    if request.turn() > 0 {
+        return Answer::call("submit", json!({"summary": "Judged"}));
     }
-    let passed = request.body().to_string().contains("hello world !\\n");
-    let results = json!([
-        {
-            "criterion": "C1",
-            "passed": passed,
-            "note": "Ran it.",
-            "evidence": ["ev1"],
-            "check": true,
-        },
-    ]);
-    Answer::calls([
-        ("record", json!({ "results": results })),
-        ("submit", json!({"summary": "Judged"})),
-    ])
+    let steps = json!([{"shell": "bash greet.sh | grep -x 'hello world !'"}]);
+    Answer::call("check", json!({"criterion": "C1", "steps": steps}))
 }
 
 #[tokio::test]

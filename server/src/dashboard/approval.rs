@@ -20,10 +20,10 @@ pub(super) struct Approval {
     /// One text for each of the spec's criteria, in order. An empty one strikes it.
     #[serde(default)]
     criterion: Vec<String>,
-    /// The ids of those that need browser evidence.
+    /// The ids of those that are checked in the browser.
     #[serde(default)]
     interface: Vec<String>,
-    /// New criteria, one on each line.
+    /// New criteria, one on each line, each followed by its outcomes as a list.
     #[serde(default)]
     added: String,
 }
@@ -43,8 +43,12 @@ pub(super) fn editor(page: &RunPage, spec: &Spec) -> Markup {
                 }
                 @if !spec.criteria.is_empty() {
                     div {
+                        p.quiet {
+                            "Under a criterion, each line that starts with " code { "-" }
+                            " is an outcome. A check must show every one."
+                        }
                         @for criterion in &spec.criteria { (row(criterion)) }
-                        label { "New criteria, one on each line" textarea name="added" rows="2" {} }
+                        label { "New criteria, one on each line" textarea name="added" rows="3" {} }
                         p.quiet {
                             "Empty a criterion to strike it. Start a new one with " code {
                                 "[shell]"
@@ -89,16 +93,17 @@ pub(super) async fn approve(
 }
 
 fn row(criterion: &Criterion) -> Markup {
+    let rows = criterion.text.lines().count() + 1;
     html! {
         div.edited {
             label {
-                "Criterion " (criterion.id) textarea name="criterion" rows="2" { (criterion.text) }
+                "Criterion " (criterion.id) textarea name="criterion" rows=(rows) { (criterion.text) }
             }
             label.choice {
                 input type="checkbox" name="interface" value=(criterion.id)
                     checked[criterion.interface]
-                    aria-label={ (criterion.id) " needs browser evidence" };
-                "needs browser evidence"
+                    aria-label={ (criterion.id) " is checked in the browser" };
+                "checked in the browser"
             }
         }
     }
@@ -116,17 +121,30 @@ impl Approval {
             interface: self.interface.contains(&old.id),
             ..old.clone()
         });
-        let lines = self
-            .added
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty());
-        let written = lines.map(|line| {
-            Criterion::written("Added at approval", line, Criterion::need_page(planned))
+        let written = entries(&self.added).into_iter().map(|text| {
+            Criterion::written("Added at approval", &text, Criterion::need_page(planned))
         });
         let added = written
             .zip(Criterion::free_ids(planned))
             .map(|(criterion, id)| Criterion { id, ..criterion });
         kept.chain(added).collect()
     }
+}
+
+/// The texts of new criteria. A list item is an outcome of the nearest line above that is none. With
+/// no such line, it is a criterion itself.
+fn entries(added: &str) -> Vec<String> {
+    let mut entries: Vec<String> = Vec::new();
+    let mut takes_outcomes = false;
+    for line in added.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let item = line.strip_prefix("- ").or(line.strip_prefix("* "));
+        match (item, entries.last_mut()) {
+            (Some(outcome), Some(text)) if takes_outcomes => *text += &format!("\n- {outcome}"),
+            _ => {
+                takes_outcomes = item.is_none();
+                entries.push(item.unwrap_or(line).to_owned());
+            }
+        }
+    }
+    entries
 }

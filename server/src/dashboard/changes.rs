@@ -4,9 +4,8 @@ use axum::{extract::State, response::Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
-use triyoke_domain::{Commit, Progress, RunId};
+use triyoke_domain::{Commit, Progress, RunId, text::counted};
 use triyoke_git::{Change, FileDiff, Repository};
-use triyoke_report::format;
 
 use super::{
     form::Fields,
@@ -61,7 +60,7 @@ pub(super) async fn show(
             (choice("To", "to", &versions, to))
             button { "Compare" }
             p {
-                (format::counted(files.len() as u64, "file")) " "
+                (counted(files.len(), "file")) " "
                 (sizes(added, removed))
             }
             a href={ "/v1/runs/" (id) "/bundle" } { "Download the repository" }

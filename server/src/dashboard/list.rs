@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use triyoke_client::wire::ListQuery;
-use triyoke_domain::{Mode, Status};
+use triyoke_domain::{Mode, Status, text::counted};
 use triyoke_report::{format, views};
 use triyoke_runs::RunView;
 
@@ -145,7 +145,7 @@ fn row(run: &RunView, caller: &Caller) -> Markup {
             }
             span.figures {
                 span { (format::duration(run.running_seconds)) }
-                span { (format::counted(run.rounds.into(), "round")) }
+                span { (counted(run.rounds as usize, "round")) }
                 span { (format::dollars(run.cost_usd)) }
             }
         }

@@ -66,7 +66,7 @@ impl RunPage {
             || artifacts
                 .rounds
                 .iter()
-                .any(|it| !it.verdict.screenshots.is_empty());
+                .any(|it| it.verdict.cover().is_some());
         let has_app = run.mode != Mode::Analyze;
         let tabs = [
             (Tab::Timeline, "timeline", Some(self.address(""))),

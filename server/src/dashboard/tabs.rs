@@ -4,8 +4,11 @@ use axum::{extract::State, response::Response};
 use maud::html;
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
-use triyoke_domain::{Citation, PauseKind, Progress, Round};
-use triyoke_report::views::{self, Links};
+use triyoke_domain::{Citation, PauseKind};
+use triyoke_report::{
+    unused_checks,
+    views::{self, Extent, Links},
+};
 
 use super::{
     activity, approval, controls,
@@ -26,11 +29,19 @@ pub(super) async fn timeline(
 ) -> Result<Response, Problem> {
     let activity = activity::latest(&state.runs, &page).await?;
     let progress = &page.detail.artifacts;
-    let latest = current(progress).and_then(|round| Some((round, views::look(round, &page)?)));
+    let latest =
+        views::leading_round(progress).and_then(|round| Some((round, views::look(round, &page)?)));
+    let verdict = views::leading_round(progress).filter(|_| progress.verdict().is_some());
     let cited = |turn: &Citation| step_address(&turn.run, &turn.step);
     let content = html! {
         div.split {
             div {
+                @if let Some(round) = verdict {
+                    section #verdict aria-label="Verdict" {
+                        (views::banner(&round.verdict))
+                        a href=(page.round(&round.name)) { "See the proof, step by step" }
+                    }
+                }
                 @if !progress.causes.is_empty() {
                     section #causes { h2 { "Causes" } (views::causes(&progress.causes, cited)) }
                 }
@@ -71,6 +82,7 @@ pub(super) async fn spec(page: RunPage) -> Response {
             }
         }
         @if let Some(reading) = &page.detail.criteria { p #reading .quiet { (reading) } }
+        @if let Some(unused) = unused_checks(&page.detail) { p #unused .reason { (unused) } }
         @if let Some(spec) = &progress.spec {
             @if editable { (approval::editor(&page, spec)) }
             section #spec aria-label="Spec" { (views::spec(spec)) }
@@ -99,26 +111,27 @@ pub(super) async fn verdict(
                 .find(|round| round.name == *name)
                 .ok_or_else(unknown)?,
         ),
-        None => current(progress),
+        None => views::leading_round(progress),
     };
     let Some(round) = round else {
         return Ok(page.around(Tab::Verdict, empty("No round has been judged so far.")));
     };
     let name = encoded(&round.name);
     let content = html! {
-        section #scores aria-label="Scores" { (views::scores(&page.detail, &page)) }
         // The script keeps to this address, so that a new round does not replace the one that is
         // being read.
         section #round data-address=(page.address(&format!("/verdict?round={name}"))) {
             header.inline {
                 h2 { "Round " (round.name) }
+                @if progress.rounds.len() > 1 { a href="#scores" { "All rounds" } }
                 a href=(page.address(&format!("/changes?to={name}"))) { "What changed" }
                 a href={ "/v1/runs/" (page.detail.run.id) "/bundle?round=" (name) } {
                     "Download this commit"
                 }
             }
-            (views::verdict(round, &page))
+            (views::verdict(round, Extent::Whole, &page))
         }
+        section #scores { h2 { "All rounds" } (views::scores(&page.detail, &page)) }
     };
     Ok(page.around(Tab::Verdict, content))
 }
@@ -130,13 +143,4 @@ pub(super) async fn gallery(page: RunPage) -> Response {
         section #gallery aria-label="Gallery" { (views::gallery(&page.detail, &page)) }
     };
     page.around(Tab::Gallery, content)
-}
-
-/// The round that judged the delivered commit, or else the latest.
-fn current(progress: &Progress) -> Option<&Round> {
-    progress
-        .rounds
-        .iter()
-        .rfind(|round| progress.verdict() == Some(&round.verdict))
-        .or(progress.rounds.last())
 }

@@ -8,7 +8,11 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
 use triyoke_client::ErrorKind;
-use triyoke_domain::{Role, text::excerpt};
+use triyoke_domain::{
+    Check, Role,
+    proof::read_steps,
+    text::{counted, excerpt, headline},
+};
 use triyoke_report::{format, markdown, views::Links};
 use triyoke_runs::{StepPhase, StepView};
 use triyoke_transcript::{Answer, CallResult, Entry, NoteKind, Opening, ToolCall, Turn, describe};
@@ -82,7 +86,7 @@ pub(super) async fn show(
                 header #step.inline {
                     h2 { (step.name) }
                     span.quiet {
-                        (format::duration(step.seconds)) ", " (format::counted(step.turns, "turn"))
+                        (format::duration(step.seconds)) ", " (counted(step.turns as usize, "turn"))
                         ", "
                         (format::dollars(step.cost_usd))
                     }
@@ -186,16 +190,26 @@ fn turn(
     }
 }
 
+/// A check that is red or refused is no error of the tool's.
+fn trouble(call: &ToolCall) -> &'static str {
+    if call.name == "check" {
+        "not green"
+    } else {
+        "error"
+    }
+}
+
 fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Markup {
     let images = result.map_or(&[][..], |result| &result.images);
     html! {
         details.call {
             summary {
                 code { (describe(call)) }
+                @if let Some(note) = call.input["note"].as_str() { " " (headline(note, 160)) }
                 span.outcome {
                     @if let Some(result) = result {
                         @if let Some(evidence) = &result.evidence { span.tag { (evidence.id) } " " }
-                        @if result.is_error { span.mark.failed { "error" } " " }
+                        @if result.is_error { span.mark.failed { (trouble(call)) } " " }
                         (format::duration(result.millis as f64 / 1e3))
                     } @else {
                         "no result so far"
@@ -204,7 +218,7 @@ fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Mark
             }
             dl {
                 @for (name, value) in call.input.as_object().into_iter().flatten() {
-                    dt { (name) } dd { (argument(value)) }
+                    dt { (name) } dd { (steps(name, value).unwrap_or_else(|| argument(value))) }
                 }
                 @if let Some(result) = result { dt { "result" } dd { (block(&result.text)) } }
             }
@@ -215,6 +229,20 @@ fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Mark
             }
         }
     }
+}
+
+/// A check's steps in plain words, numbered as its result numbers them. None if they cannot be read.
+fn steps(name: &str, value: &Value) -> Option<Markup> {
+    let steps = (name == "steps").then(|| read_steps(value).ok())??;
+    let check = Check {
+        steps,
+        ..Check::default()
+    };
+    let moves = check.moves().ok()?;
+    Some(html! {
+        ol.outcomes { @for step in &moves { li { (step.words()) } } }
+        details { summary.quiet { "As written" } (argument(value)) }
+    })
 }
 
 fn argument(value: &Value) -> Markup {

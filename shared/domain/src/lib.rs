@@ -24,6 +24,7 @@ mod tenants;
 pub mod text;
 mod verdict;
 mod verdict_markdown;
+mod verdict_reading;
 
 pub use address::{is_loopback, shown_host, with_hosts_only};
 pub use analysis::{Cause, Citation, Finding};
@@ -50,3 +51,4 @@ pub use verdict::{
     CriterionResult, Evidence, EvidenceKind, Grade, OutcomeCount, Standing, Verdict,
 };
 pub use verdict_markdown::{VerdictMarkdown, markdown_section};
+pub use verdict_reading::{Mismatch, Scene, Section};

@@ -142,7 +142,7 @@ impl Run {
             origin,
             title: headline(&job.prompt, 120),
             mode: job.mode,
-            model: job.model_for(job.mode.roles()[0]).to_owned(),
+            model: job.leading_model().to_owned(),
             labels: job.labels.clone(),
             status: Status::Queued,
             reason: None,

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use triyoke_client::RunService;
-use triyoke_domain::{Job, Mode, Origin, RunId, Status};
-use triyoke_report::format::counted;
+use triyoke_domain::{Job, Mode, Origin, RunId, Status, text::counted};
 use triyoke_runs::{RunDetail, RunView, Submission};
 use triyoke_runtime::Signals;
 use triyoke_tuning::counts::Counts;
@@ -99,7 +98,7 @@ impl Analyze {
             }
             others => note(format!(
                 "The agents leave out {} that did not fail; see --all.",
-                counted(others as u64, "run")
+                counted(others, "run")
             )),
         }
         let CapFlags {

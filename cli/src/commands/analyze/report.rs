@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use triyoke_domain::{Cause, Citation, Status, text::headline};
-use triyoke_report::format::{counted, dollars, duration};
+use triyoke_domain::{
+    Cause, Citation, Status,
+    text::{counted, headline},
+};
+use triyoke_report::format::{dollars, duration};
 use triyoke_runs::{RunDetail, RunView};
 use triyoke_tuning::counts::Counts;
 
@@ -96,7 +99,7 @@ impl AnalysisReport {
             .iter()
             .map(|run| match (run.status, &run.reason) {
                 (Status::Unverified, reason) => {
-                    let causes = counted(self.causes.len() as u64, "cause");
+                    let causes = counted(self.causes.len(), "cause");
                     let gap = reason.as_deref().unwrap_or_default();
                     format!(
                         "Analysis {}: {causes}, {}. {gap}",

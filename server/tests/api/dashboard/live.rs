@@ -49,7 +49,7 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         visitor.types("Criterion C1", "A habit can be added").await;
         visitor.types("Criterion C2", "").await;
         visitor
-            .types("New criteria", "[shell] The tests pass")
+            .types("New criteria", "[shell] The tests pass\n- None is skipped")
             .await;
         visitor.clicks("button", "Approve and build").await;
         visitor.sees("waiting for a worker").await;
@@ -75,6 +75,8 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
             ["# Streaks\n\nKeep it small.", "A habit can be added"]
         );
 
+        assert_eq!(spec.criteria[5].outcomes(), ["None is skipped"]);
+
         script.play(&id, 2).await;
         visitor.sees("Round 1 failed").await;
         script.play(&id, 4).await;
@@ -82,10 +84,17 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         visitor
             .finds("document.querySelectorAll('.chart .overall circle').length == 3")
             .await;
+        visitor
+            .sees("7 were asserted and 1 was judged by eye")
+            .await;
         visitor.clicks("link", "Round 2").await;
         visitor.sees("It counts all ticks").await;
+        visitor.sees("The habit is listed twice.").await;
         visitor
-            .finds("document.querySelector('.verdict img').naturalWidth > 0")
+            .finds("document.querySelector('.result .mismatch').innerText.includes('says \"4\"')")
+            .await;
+        visitor
+            .finds("document.querySelector('.scene img').naturalWidth > 0")
             .await;
         visitor.clicks("link", "What changed").await;
         visitor

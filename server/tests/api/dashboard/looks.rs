@@ -12,8 +12,7 @@ use super::{
     visitor::{Visitor, visit},
 };
 
-const UNFOLD: &str =
-    "document.querySelectorAll('form details, #entry-3 details').forEach((it) => it.open = true)";
+const UNFOLD: &str = "document.querySelectorAll('form details, #entry-3 details, #entry-9 .call').forEach((it) => it.open = true)";
 const FITS: &str = "document.documentElement.scrollWidth <= innerWidth";
 const IS_LABELLED: &str = "[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]\
     .every((field) => field.labels.length || field.ariaLabel) && document.querySelectorAll('h1').length == 1";
@@ -101,6 +100,7 @@ async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
             ("verdict", format!("/runs/{passed}/verdict?round=2")),
             ("changes", format!("/runs/{passed}/changes")),
             ("transcript", format!("/runs/{passed}/steps/build-2")),
+            ("checks", format!("/runs/{passed}/steps/evaluate-1")),
             ("gallery", format!("/runs/{design}/gallery")),
             ("approval", format!("/runs/{waiting}/spec")),
             ("contracts", format!("/runs/{sprints}/spec")),

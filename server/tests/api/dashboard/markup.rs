@@ -42,6 +42,7 @@ async fn markup_in_a_prompt_a_spec_a_verdict_and_a_tool_result_stays_text() {
             "/gallery",
             "/changes?from=start",
             "/steps/build-1",
+            "/steps/evaluate-1",
         ];
         let others = [
             "/".to_owned(),

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use triyoke_domain::{
-    Amount, App, Assessment, Build, Built, Charge, Claim, Commit, Contract, Criterion, Direction,
-    Evaluation, EventKind, Evidence, EvidenceKind, Goal, Job, Launch, Mode, Outcome, RunId, Score,
-    Spec, Spend, Sprint, Task, Usd,
+    Amount, App, Build, Built, Charge, Commit, Contract, Criterion, Direction, EventKind, Goal,
+    Job, Launch, Mode, Outcome, RunId, Spec, Spend, Sprint, Task, Usd,
 };
 use triyoke_runs::{Batch, Lease, Reserved, Runs, now};
 use triyoke_transcript::describe;
@@ -20,44 +19,25 @@ const LOOKS: [&str; 5] = [
     "--type: monospace; --ground: #1b1410; --ink: #ffe9d0; --accent: #ff8a2a;",
     "--type: serif; --ground: #ffd84d; --ink: #1c1a12; --accent: #c2271d;",
 ];
-const SCORES: [[f64; 4]; 5] = [
-    [5.0, 4.0, 3.0, 6.5],
-    [6.5, 6.0, 7.0, 7.5],
-    [8.0, 9.0, 8.5, 7.5],
-    [9.0, 9.0, 8.0, 8.5],
-    [8.0, 8.5, 6.5, 7.0],
-];
-const CRITERIA: [(&str, &str, &str); 6] = [
+const CRITERIA: [(&str, &str); 6] = [
     (
         "Keep habits",
-        "A habit can be added by name, and is still there after a reload",
-        "The habit is listed after a reload.",
+        "Add a habit by name, and reload\n- It is listed\n- It is still there after the reload",
     ),
     (
         "Keep habits",
         "An empty name is refused with a message beside the field",
-        "The field says “Name the habit”.",
     ),
     (
         "Tick off a day",
-        "Ticking today raises the streak by one, and unticking lowers it",
-        "The streak went 3, 4, 3.",
+        "Tick today, and untick it\n- The streak rises by one\n- The streak falls back",
     ),
     (
         "Tick off a day",
-        "A missed day ends the streak",
-        "After a gap the streak reads 1.",
+        "Tick two days with a gap between them\n- Both days are ticked\n- The streak reads 1",
     ),
-    (
-        "See the week",
-        "Each habit shows its last seven days",
-        "Seven squares, with today last.",
-    ),
-    (
-        "See the week",
-        "GET /api/export returns every tick as CSV",
-        "A header and 41 rows.",
-    ),
+    ("See the week", "Each habit shows its last seven days"),
+    ("See the week", "GET /api/export returns every tick as CSV"),
 ];
 
 pub struct Script {
@@ -65,7 +45,7 @@ pub struct Script {
     pub pace: Duration,
     runs: Runs,
     commits: Vec<(String, Vec<u8>)>,
-    screenshots: Vec<Vec<u8>>,
+    pub screenshots: Vec<Vec<u8>>,
     /// Added to every text that a model or an app would write.
     suffix: String,
 }
@@ -89,7 +69,7 @@ impl Script {
         }
     }
 
-    /// Submits the job and plays at most so many steps.
+    /// Submits the job and plays at most so many steps, with the replays that follow them.
     pub async fn run(&self, job: Job, steps: usize) -> RunId {
         let id = self.runs.submit(job.into()).await.unwrap().id;
         self.play(&id, steps).await;
@@ -103,6 +83,22 @@ impl Script {
             };
             self.work(&lease).await;
             self.finish(&lease).await;
+            self.play_replays(id).await;
+        }
+    }
+
+    async fn play_replays(&self, id: &RunId) {
+        let is_replay = |name: &String| name.starts_with("replay-");
+        while self
+            .runs
+            .run(id)
+            .await
+            .unwrap()
+            .live_steps
+            .first()
+            .is_some_and(is_replay)
+        {
+            self.finish(&self.claim(id).await.unwrap()).await;
         }
     }
 
@@ -175,6 +171,9 @@ impl Script {
                 result,
             )
             .await;
+        }
+        if let Task::Evaluate(evaluation) = lease.task() {
+            self.call_evaluators_tools(lease, evaluation).await;
         }
     }
 
@@ -254,8 +253,9 @@ impl Script {
                 contract: proposal.clone(),
             },
             Task::Build(build) => Outcome::Built(self.built(build, &mut batch)),
-            Task::Evaluate(evaluation) => {
-                Outcome::Assessed(self.assessed(&lease.id.name, evaluation, &mut batch))
+            Task::Evaluate(evaluation) => Outcome::Assessed(self.assessed(evaluation, &mut batch)),
+            Task::Replay { app, checks, .. } => {
+                Outcome::Assessed(self.replayed(app, checks, &mut batch))
             }
             other => panic!("no script for {other:?}"),
         };
@@ -263,12 +263,12 @@ impl Script {
         lease.finish(outcome).await.unwrap();
     }
 
-    fn says(&self, text: &str) -> String {
+    pub fn says(&self, text: &str) -> String {
         format!("{text}{}", self.suffix)
     }
 
     fn criteria(&self) -> Vec<Criterion> {
-        let criterion = |((story, text, _), number): (&(&str, &str, &str), u32)| Criterion {
+        let criterion = |((story, text), number): (&(&str, &str), u32)| Criterion {
             id: format!("C{number}"),
             story: self.says(story),
             text: self.says(text),
@@ -353,77 +353,6 @@ impl Script {
             direction: (matches!(build.goal, Goal::Design { .. }) && version > 0)
                 .then_some(direction),
             feature_passes: false,
-        }
-    }
-
-    /// The first version has three faults, the second one, and the later ones none.
-    fn assessed(&self, step: &str, evaluation: &Evaluation, batch: &mut Batch) -> Assessment {
-        let version = evaluation.app.commit.bundles.len() - 1;
-        let faults: &[usize] = [&[1, 2, 3][..], &[3]].get(version).unwrap_or(&&[][..]);
-        let screenshots = vec![batch.blob(self.screenshots[version].clone())];
-        let claim = |(index, criterion): (usize, &Criterion)| {
-            let (kind, action, excerpt, screenshots) = if criterion.interface {
-                (
-                    EvidenceKind::Browser,
-                    "browser goto, click, expect",
-                    "heading \"Streaks\"\nlistitem \"Run before work\"\n  checkbox \"Today\" checked\n  text \"4\"",
-                    screenshots.clone(),
-                )
-            } else {
-                (
-                    EvidenceKind::Shell,
-                    "bash curl localhost:8000/api/export",
-                    "habit,day\nRun before work,2027-01-01",
-                    Vec::new(),
-                )
-            };
-            let id = format!("E{}", index + 1);
-            let commit = evaluation.app.commit.id.clone();
-            let evidence = Evidence {
-                failed: faults.contains(&index),
-                id,
-                step: step.to_owned(),
-                commit,
-                kind,
-                action: self.says(action),
-                excerpt: self.says(excerpt),
-                screenshots,
-            };
-            let passed = !faults.contains(&index);
-            let note = if passed {
-                CRITERIA[index % CRITERIA.len()].2
-            } else {
-                "The streak still reads 4. It counts all ticks, not days in a row."
-            };
-            Claim {
-                criterion: criterion.id.clone(),
-                passed,
-                note: self.says(note),
-                evidence: vec![evidence],
-            }
-        };
-        let reason = |score| {
-            if score < 7.0 {
-                "It holds on the easy path, and little beyond."
-            } else {
-                "Carried through, with sound empty and error states."
-            }
-        };
-        let lines = evaluation.rubric.0.iter().zip(SCORES[version]);
-        Assessment {
-            claims: evaluation.criteria.iter().enumerate().map(claim).collect(),
-            scores: lines
-                .map(|(line, score)| Score {
-                    name: line.name.clone(),
-                    score,
-                    reason: self.says(reason(score)),
-                })
-                .collect(),
-            findings: vec![self.says("A name of 200 letters pushes the week out of view.")],
-            summary: self
-                .says("I added habits, ticked days across a gap, reloaded, and read the export."),
-            screenshots,
-            ..Assessment::default()
         }
     }
 }

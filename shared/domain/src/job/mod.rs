@@ -218,6 +218,12 @@ impl Job {
             .unwrap_or(DEFAULT_MODEL)
     }
 
+    /// The model that its run is listed under: that of its first role, or `none`.
+    pub fn leading_model(&self) -> &str {
+        let first = self.roles().first();
+        first.map_or("none", |&role| self.model_for(role))
+    }
+
     /// The roles that call a model.
     pub fn roles(&self) -> &'static [Role] {
         if self.replay_only {

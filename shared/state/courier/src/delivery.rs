@@ -89,13 +89,14 @@ impl Courier {
         let mut notice = format!("pushed {branch} to {}", to.remote);
         let mut pull_request = None;
         if let Some(github) = to.github {
+            let dashboard = self.settings.dashboard_url.as_ref();
             let request = NewPullRequest {
                 run: &run.id,
                 branch: &branch,
                 base: to.deliver.base.as_deref(),
                 started_from: record.job.git_ref.as_deref(),
                 title: verdict::title(run, &progress, self.runs.mask()),
-                body: verdict::body(run, &progress, self.runs.mask()),
+                body: verdict::body(run, &progress, self.runs.mask(), dashboard),
             };
             let url = github
                 .open_pull_request(&self.client, &request)

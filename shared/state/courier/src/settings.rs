@@ -28,6 +28,8 @@ pub struct CourierSettings {
     pub github_url: Url,
     /// Its API. By default `https://api.github.com`, or `/api/v3` on any other server.
     pub github_api_url: Option<Url>,
+    /// Where people reach the dashboard. With it, a pull request links to its run and its pictures.
+    pub dashboard_url: Option<Url>,
     /// How long a webhook's receiver, or GitHub, may take to answer.
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
@@ -84,10 +86,12 @@ impl CourierSettings {
         if [&self.github_url]
             .into_iter()
             .chain(&self.github_api_url)
+            .chain(&self.dashboard_url)
             .any(|url| remote_url(url.as_str()).is_err())
         {
             return wrong(
-                "courier.github_url and courier.github_api_url must be plain http(s) URLs".into(),
+                "courier.github_url, github_api_url and dashboard_url must be plain http(s) URLs"
+                    .into(),
             );
         }
         if self.timeout.is_zero() || self.retry_after.is_zero() {
@@ -156,6 +160,7 @@ impl Default for CourierSettings {
             branch_prefix: "triyoke/".into(),
             github_url: GITHUB.parse().expect("a URL"),
             github_api_url: None,
+            dashboard_url: None,
             timeout: Duration::from_secs(15),
             retry_after: Duration::from_secs(5),
             retry_for: Duration::from_secs(72 * 3600),

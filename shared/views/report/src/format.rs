@@ -26,11 +26,6 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
-/// Such as `1 turn` and `2 turns`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 pub fn commit(id: &str) -> String {
     format!("{id:.8}")
 }

@@ -7,11 +7,13 @@
 mod files;
 pub mod format;
 mod markdown;
+mod proof_text;
 mod standalone;
 pub mod views;
 
-pub use files::files;
+pub use files::{files, unused_checks};
 pub use markdown::markdown;
+pub use proof_text::{mismatch_text, proof_text};
 pub use standalone::StandalonePage;
 
 /// Styles every view, in light and dark. The views themselves have no inline style and need no

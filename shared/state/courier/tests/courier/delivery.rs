@@ -19,6 +19,7 @@ use crate::{
     webhooks::Receiver,
 };
 
+const DASHBOARD: &str = "https://triyoke.test/";
 const REPOSITORY: &str = "private/app.git";
 
 /// A remote that needs a token, and a mock of the part of GitHub's API that is used.
@@ -200,7 +201,8 @@ async fn a_passed_run_is_pushed_and_gets_one_pull_request_even_if_the_answer_is_
 
 #[tokio::test]
 async fn the_pull_request_holds_the_verdict_with_all_foreign_text_inert() {
-    let forge = Forge::start(201).await;
+    let mut forge = Forge::start(201).await;
+    forge.rig.settings.dashboard_url = Some(DASHBOARD.parse().unwrap());
     let deliver = json!({ "remote": forge.url, "pull_request": true });
     let spec = "# Thanks @octocat, fixes #1\n\n- It counts down for @octocat";
     let (id, _) = forge
@@ -215,7 +217,9 @@ async fn the_pull_request_holds_the_verdict_with_all_foreign_text_inert() {
     for words in [
         "**passed**",
         "It counts down",
-        "Browser evidence `e1`: `click Start`",
+        "Of 1 outcome, 1 was asserted",
+        "<details><summary>Green check, 1 step</summary>\n\n1. `",
+        &format!("[picture]({DASHBOARD}v1/runs/{id}/blobs/abab"),
         "9 of 10",
         "Cost: $0.00",
     ] {
@@ -228,11 +232,16 @@ async fn the_pull_request_holds_the_verdict_with_all_foreign_text_inert() {
                 !text.contains(['@', '#', '`']) && !text.contains("://"),
                 "{text}"
             ),
-            Event::Html(_)
-            | Event::InlineHtml(_)
-            | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
-                panic!("{body}")
-            }
+            Event::Html(html) => assert!(
+                [
+                    "<details><summary>Green check, 1 step</summary>",
+                    "</details>"
+                ]
+                .contains(&html.trim()),
+                "{html}"
+            ),
+            Event::Start(Tag::Link { dest_url, .. }) => assert!(dest_url.starts_with(DASHBOARD)),
+            Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => panic!("{body}"),
             _ => {}
         }
     }

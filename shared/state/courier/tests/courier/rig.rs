@@ -12,8 +12,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use triyoke_broker::{Broker, BrokerSettings};
 use triyoke_courier::{Courier, CourierSettings, TenantSettings};
 use triyoke_domain::{
-    AdmittedJob, App, Assessment, Built, Claim, Commit, EventKind, Evidence, EvidenceKind, Job,
-    JobError, Outcome, RunId, Score, Task, job::Format, text::Mask,
+    AdmittedJob, App, Assessment, Built, Check, CheckStep, Colour, Commit, Criterion, Evaluation,
+    EventKind, Job, JobError, Outcome, Replay, RubricLine, RunId, Score, StepResult, Task,
+    job::Format, text::Mask,
 };
 use triyoke_egress::{EgressSettings, Policy};
 use triyoke_git::{GitSettings, Remotes};
@@ -24,7 +25,7 @@ use triyoke_testbed::{Rabbit, RedisServer, eventually, program, soon};
 pub const SECRET: &str = "whsec_bWFya2VyLXdlYmhvb2stc2VjcmV0LTAxMjM0NTY3ODk=";
 /// What a model might write to get a reaction out of GitHub.
 pub const MARKUP: &str =
-    "`ping` @octocat <img src=x>\n\n# Closes #1 [link](https://example.test) ![i](x)";
+    "`ping` </details> @octocat <img src=x>\n\n# Closes #1 [link](https://example.test) ![i](x)";
 
 pub struct Rig {
     pub runs: Runs,
@@ -272,7 +273,7 @@ pub async fn broker(url: &str) -> Broker {
     .unwrap()
 }
 
-/// A job with its own spec, so that a build and an evaluation are all its steps.
+/// A job with its own spec, so that it needs no planner.
 pub fn job(fields: Value) -> Job {
     let mut all = serde_json::json!({ "prompt": "A timer", "spec": "# Timer\n\n- It counts down" });
     all.as_object_mut()
@@ -297,57 +298,57 @@ pub fn name_of(event: &Value) -> &str {
 }
 
 fn outcome(task: &Task, app: App) -> Outcome {
-    let Task::Evaluate(evaluation) = task else {
-        return match task {
-            Task::Import => Outcome::Imported {
-                app,
-                guidance: None,
-            },
-            _ => Outcome::Built(Built {
-                app,
-                summary: "Built".into(),
-                tree: None,
-                stalled: None,
-                direction: None,
-                feature_passes: true,
-            }),
+    match task {
+        Task::Import => Outcome::Imported {
+            app,
+            guidance: None,
+        },
+        Task::Evaluate(evaluation) => Outcome::Assessed(assessed(evaluation)),
+        Task::Replay { checks, .. } => Outcome::Assessed(Assessment {
+            replays: checks.iter().map(|it| green(it, &app)).collect(),
+            ..Assessment::default()
+        }),
+        _ => Outcome::Built(Built {
+            app,
+            summary: "Built".into(),
+            tree: None,
+            stalled: None,
+            direction: None,
+            feature_passes: true,
+        }),
+    }
+}
+
+fn assessed(evaluation: &Evaluation) -> Assessment {
+    let check = |criterion: &Criterion| {
+        let expect = serde_json::json!({"do": "expect", "text": MARKUP});
+        let shell = "timer".to_owned();
+        let step = match criterion.interface {
+            true => CheckStep::Browser(vec![expect]),
+            false => CheckStep::Shell { shell, shows: None },
         };
+        Check::new(criterion, vec![step])
     };
-    let evidence = Evidence {
-        id: "e1".into(),
-        step: "evaluate-1".into(),
-        commit: app.commit.id,
-        kind: EvidenceKind::Browser,
-        action: "click Start".into(),
-        excerpt: format!("24:59 {SECRET} {MARKUP}"),
-        screenshots: Vec::new(),
-        failed: false,
-    };
-    let claim = |id: &str| Claim {
-        criterion: id.into(),
-        passed: true,
-        note: MARKUP.into(),
-        evidence: vec![evidence.clone()],
-    };
-    let score = |name: &str| Score {
-        name: name.into(),
+    let score = |line: &RubricLine| Score {
+        name: line.name.clone(),
         score: 9.0,
         reason: MARKUP.into(),
     };
-    Outcome::Assessed(Assessment {
-        claims: evaluation
-            .criteria
-            .iter()
-            .map(|criterion| claim(&criterion.id))
-            .collect(),
-        scores: evaluation
-            .rubric
-            .0
-            .iter()
-            .map(|line| score(&line.name))
-            .collect(),
+    Assessment {
+        checks: evaluation.criteria.iter().map(check).collect(),
+        scores: evaluation.rubric.0.iter().map(score).collect(),
         findings: vec![MARKUP.into()],
         summary: MARKUP.into(),
         ..Assessment::default()
-    })
+    }
+}
+
+fn green(check: &Check, app: &App) -> Replay {
+    let mut replay = Replay::unrun(check, &app.commit.id, Colour::Green, String::new());
+    for step in &mut replay.steps {
+        step.result = StepResult::Done;
+        step.picture = Some("ab".repeat(32));
+        step.found = Some(format!("24:59 {SECRET} {MARKUP}"));
+    }
+    replay
 }

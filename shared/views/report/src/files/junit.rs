@@ -1,10 +1,14 @@
 //! The verdict in the form that CI servers display.
 
 use maud::{Markup, PreEscaped, html};
-use triyoke_domain::{Criterion, CriterionResult, Grade, Status, text::inert};
+use triyoke_domain::{
+    Criterion, CriterionResult, Grade, Replay, Status, Verdict,
+    text::{headline, inert},
+};
 use triyoke_runs::RunDetail;
 
 use super::all_criteria;
+use crate::proof_text;
 
 struct Case {
     class: &'static str,
@@ -17,11 +21,11 @@ enum Ending {
     Passed,
     Failure(String),
     Error(String),
-    Skipped,
+    Skipped(String),
 }
 
-/// One case for each criterion and rubric line. It is never all green unless the run's exit code is
-/// 0.
+/// One case for each criterion, defect and rubric line. It is never all green unless the run's exit
+/// code is 0.
 pub(super) fn report(detail: &RunDetail) -> String {
     let run = &detail.run;
     let verdict = detail.artifacts.verdict();
@@ -29,7 +33,8 @@ pub(super) fn report(detail: &RunDetail) -> String {
         Some(verdict) => verdict
             .results
             .iter()
-            .map(judged)
+            .map(|result| judged(verdict, result))
+            .chain(defects(verdict, detail.job.counts_defects()))
             .chain(verdict.grades.iter().map(graded))
             .collect(),
         None => all_criteria(&detail.artifacts)
@@ -54,7 +59,7 @@ pub(super) fn report(detail: &RunDetail) -> String {
     }
     let skipped = cases
         .iter()
-        .filter(|case| matches!(case.ending, Ending::Skipped))
+        .filter(|case| matches!(case.ending, Ending::Skipped(_)))
         .count();
     let document = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
@@ -63,6 +68,7 @@ pub(super) fn report(detail: &RunDetail) -> String {
                 errors=(u8::from(unexplained))
                 skipped=(skipped) time=(run.running_seconds) {
                 @for case in &cases { "\n" (element(case)) }
+                @if let Some(verdict) = verdict { system-out { (remarks(verdict)) } }
                 @if let Some(log) = verdict.and_then(|verdict| verdict.blocker.as_ref()) {
                     system-err { (log) }
                 }
@@ -81,7 +87,10 @@ fn element(case: &Case) -> Markup {
                 Ending::Passed => system-out { (case.output) },
                 Ending::Failure(message) => failure message=(message) { (case.output) },
                 Ending::Error(message) => error message=(message) { (case.output) },
-                Ending::Skipped => skipped message="no evaluator judged the delivered commit" {},
+                Ending::Skipped(message) => {
+                    skipped message=(message) {}
+                    system-out { (case.output) }
+                }
             }
         }
     }
@@ -92,28 +101,54 @@ fn unjudged(criterion: &Criterion) -> Case {
     Case {
         class: "criteria",
         name,
-        ending: Ending::Skipped,
+        ending: Ending::Skipped("no evaluator judged the delivered commit".to_owned()),
         output: String::new(),
     }
 }
 
-fn judged(result: &CriterionResult) -> Case {
-    let evidence = result.evidence.iter().map(|it| {
-        format!(
-            "\n\n{} in {}: {}\n{}",
-            it.id, it.step, it.action, it.excerpt
-        )
-    });
-    let ending = if result.passed() {
-        Ending::Passed
-    } else {
-        Ending::Failure(result.standing.as_str().to_owned())
+fn judged(verdict: &Verdict, result: &CriterionResult) -> Case {
+    let standing = verdict.standing_of(result);
+    let ending = match result.replays.iter().find_map(Replay::mismatch) {
+        _ if result.passed() => Ending::Passed,
+        Some(it) => {
+            let found = headline(it.found, 200);
+            Ending::Failure(format!(
+                "{standing}: expected {}; found: {found}",
+                it.expected
+            ))
+        }
+        None => Ending::Failure(standing.to_owned()),
     };
     Case {
         ending,
-        output: result.note.clone() + &evidence.collect::<String>(),
+        output: proof_text(result),
         ..unjudged(&result.criterion)
     }
+}
+
+/// A defect that does not count is skipped, so that it shows and fails nothing.
+fn defects(verdict: &Verdict, they_count: bool) -> impl Iterator<Item = Case> {
+    verdict.defects.iter().map(move |defect| {
+        let case = judged(verdict, defect);
+        let ending = match case.ending {
+            Ending::Failure(message) if !they_count => Ending::Skipped(format!(
+                "a defect, which fails the run only with fail_on_defects; {message}"
+            )),
+            ending => ending,
+        };
+        Case {
+            class: "defects",
+            ending,
+            ..case
+        }
+    })
+}
+
+/// What the verdict rests on, and its findings.
+fn remarks(verdict: &Verdict) -> String {
+    let findings = verdict.findings.iter().map(|it| format!("Finding: {it}"));
+    let lines: Vec<String> = verdict.basis().into_iter().chain(findings).collect();
+    lines.join("\n")
 }
 
 fn graded(grade: &Grade) -> Case {

@@ -1,13 +1,16 @@
 //! What a run leaves in `.triyoke/`.
 
+mod checks;
 mod junit;
 mod page;
 mod screenshots;
+mod shown;
 mod text;
 
 use std::path::PathBuf;
 
 use bytes::Bytes;
+pub use checks::unused_checks;
 use serde::Serialize;
 use triyoke_domain::{BlobHash, Criterion, Launch, Progress};
 use triyoke_runs::RunDetail;
@@ -44,7 +47,7 @@ pub async fn files<E, F: Future<Output = Result<Bytes, E>>>(
                 .map(|spec| text::spec(spec, &all_criteria(progress))),
         ),
         ("launch.json", launch.as_ref().map(json)),
-        ("checks.json", Some(json(&progress.checks))),
+        ("checks.json", Some(json(&checks::delivered(detail)))),
         ("verdict.json", progress.verdict().map(json)),
         (
             "verdict.md",

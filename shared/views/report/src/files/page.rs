@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{Markup, html};
-use triyoke_domain::{Mode, Progress};
+use triyoke_domain::{Mode, text::counted};
 use triyoke_runs::RunDetail;
 
-use super::screenshots::Screenshot;
+use super::{
+    checks::unused_checks,
+    screenshots::Screenshot,
+    shown::{self, Shown},
+    verdict_path,
+};
 use crate::{
     StandalonePage,
     views::{self, Links},
@@ -36,18 +41,36 @@ pub(super) fn report(detail: &RunDetail, screenshots: &[Screenshot]) -> String {
 fn sections(detail: &RunDetail, links: &Pictures) -> Markup {
     let run = &detail.run;
     let progress = &detail.artifacts;
+    let rounds = shown::rounds(progress);
+    let gist = rounds.first().map(|it| it.round.verdict.gist());
+    let reason = run.reason.as_ref().filter(|it| gist.as_ref() != Some(it));
     html! {
         (views::heading(run))
-        @if let Some(reason) = &run.reason { p.reason { (reason) } }
+        @if let Some(reason) = reason { p.reason { (reason) } }
         (views::delivery(run))
-        (views::facts(detail))
+        @if let Some(unused) = unused_checks(detail) { p.reason { (unused) } }
+        (links.left_out())
+        @if let Some(leading) = rounds.first() {
+            section aria-label="Verdict" {
+                @if progress.verdict().is_none() {
+                    p.reason {
+                        "The latest commit is not judged. This is the verdict of round "
+                        (leading.round.name) "."
+                    }
+                }
+                (verdict(leading, links))
+            }
+        }
+        section aria-label="Figures" { (views::facts(detail)) }
         section { h2 { "Timeline" } (views::timeline(detail, links)) }
         @if !progress.rounds.is_empty() {
             section { h2 { "Scores" } (views::scores(detail, links)) }
             @if run.mode == Mode::Design {
                 section { h2 { "Gallery" } (views::gallery(detail, links)) }
             }
-            section { h2 { "Verdicts" } (verdicts(progress, links)) }
+        }
+        @if let [_, others @ ..] = &rounds[..] {
+            @if !others.is_empty() { section { h2 { "Other rounds" } (folded(others, links)) } }
         }
         @if !detail.job.prompt.is_empty() {
             section { h2 { "Request" } p.request { (detail.job.prompt) } }
@@ -61,13 +84,34 @@ fn sections(detail: &RunDetail, links: &Pictures) -> Markup {
     }
 }
 
-/// The latest first. The one on the delivered commit is open.
-fn verdicts(progress: &Progress, links: &Pictures) -> Markup {
+fn folded(rounds: &[Shown], links: &Pictures) -> Markup {
     html! {
-        @for round in progress.rounds.iter().rev() {
-            details.round open[progress.verdict() == Some(&round.verdict)] {
-                summary { "Round " (round.name) (views::tally(&round.verdict)) }
-                div id={ "round-" (round.name) } { (views::verdict(round, links)) }
+        @for it in rounds {
+            details.round {
+                summary { "Round " (it.round.name) (views::tally(&it.round.verdict)) }
+                (verdict(it, links))
+            }
+        }
+    }
+}
+
+fn verdict(shown: &Shown, links: &Pictures) -> Markup {
+    let Shown {
+        index,
+        round,
+        extent,
+    } = *shown;
+    let results = round.verdict.all_results();
+    let left_out = results.filter(|it| !extent.shows(it)).count();
+    let path = verdict_path(index, &round.name);
+    html! {
+        div id={ "round-" (round.name) } {
+            (views::verdict(round, extent, links))
+            @if left_out > 0 {
+                p.left-out {
+                    "This page leaves out " (counted(left_out, "result")) " of this round. "
+                    a href=(path) { (path) } " has them all."
+                }
             }
         }
     }
@@ -91,6 +135,19 @@ impl<'a> Pictures<'a> {
         Self {
             embedded: &screenshots[..fitting],
             by_hash: entries.collect(),
+        }
+    }
+
+    /// Says how many pictures the page only links to.
+    fn left_out(&self) -> Markup {
+        let count = self.by_hash.len() - self.embedded.len();
+        html! {
+            @if count > 0 {
+                p.left-out {
+                    "To stay small, this page leaves out " (counted(count, "picture"))
+                    ", and links to the folder " code { "screenshots" } " beside it."
+                }
+            }
         }
     }
 

@@ -1,10 +1,15 @@
 //! The pictures that a run's verdicts cite.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use image::ImageFormat;
 use triyoke_domain::{BlobHash, Verdict};
 use triyoke_runs::RunDetail;
+
+use super::shown;
+use crate::views::Extent;
 
 const AT_ONCE: usize = 8;
 
@@ -46,34 +51,33 @@ impl Screenshot {
     }
 }
 
-/// Each hash once: the delivered commit's, then one view of each round, then the rest.
+/// Each picture that the report shows, once. The report has room only for the first ones, so the
+/// order is: the leading round's failures, one view of each round, and the rest, round by round.
 fn wanted(detail: &RunDetail) -> Vec<BlobHash> {
-    let verdicts = || {
-        detail
-            .artifacts
-            .rounds
-            .iter()
-            .rev()
-            .map(|round| &round.verdict)
-    };
-    let delivered = detail.artifacts.verdict().into_iter().flat_map(cited);
-    let all = delivered
-        .chain(verdicts().filter_map(|verdict| cited(verdict).next()))
-        .chain(verdicts().flat_map(cited));
-    let mut hashes = Vec::new();
-    for hash in all {
-        let is_hex = hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if is_hex && !hashes.contains(hash) {
-            hashes.push(hash.clone());
-        }
-    }
-    hashes
+    let rounds = shown::rounds(&detail.artifacts);
+    let leading = rounds.first().into_iter();
+    let failures = leading.flat_map(|it| cited(&it.round.verdict, Extent::NotPassed));
+    let covers = rounds.iter().filter_map(|it| it.round.verdict.cover());
+    let rest = rounds.iter().flat_map(|it| {
+        let verdict = &it.round.verdict;
+        verdict.screenshots.iter().chain(cited(verdict, it.extent))
+    });
+    let mut seen = HashSet::new();
+    let all = failures.chain(covers).chain(rest);
+    all.filter(|hash| is_hash(hash) && seen.insert(*hash))
+        .cloned()
+        .collect()
 }
 
-fn cited(verdict: &Verdict) -> impl Iterator<Item = &BlobHash> {
-    let evidence = verdict.results.iter().flat_map(|result| &result.evidence);
-    verdict
-        .screenshots
-        .iter()
-        .chain(evidence.flat_map(|evidence| &evidence.screenshots))
+/// The first picture of each result, which is that of its failure, and then the others.
+fn cited(verdict: &Verdict, extent: Extent) -> Vec<&BlobHash> {
+    let sections = verdict.sections().into_iter();
+    let results: Vec<_> = sections.flat_map(|section| section.results).collect();
+    let results = results.into_iter().filter(|result| extent.shows(result));
+    let first = results.clone().filter_map(|it| it.pictures().next());
+    first.chain(results.flat_map(|it| it.pictures())).collect()
+}
+
+fn is_hash(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -1,5 +1,7 @@
 //! The spec and the verdict as Markdown.
 
+use std::collections::HashMap;
+
 use triyoke_domain::{
     Criterion, Evidence, Spec, Verdict, VerdictMarkdown, markdown_section,
     text::{headline, inert},
@@ -52,14 +54,21 @@ pub(super) fn verdict(run: &RunView, verdict: &Verdict, screenshots: &[Screensho
             run.id, run.status
         ),
     ];
+    blocks.extend(verdict.basis().map(|basis| format!("\n{basis}")));
     if !verdict.summary.is_empty() {
         blocks.push(format!("\nSummary: {}", plain(&verdict.summary)));
     }
     let log = verdict.blocker.iter().flat_map(|log| log.lines());
     let indented = log.map(|line| format!("    {}", inert(line)));
     blocks.extend(markdown_section("Log", indented));
-    let file = VerdictFile { screenshots };
-    blocks.extend(file.criteria(verdict));
+    let paths = screenshots.iter().map(|shot| (&*shot.hash, shot.path()));
+    let file = VerdictFile {
+        paths: paths.collect(),
+    };
+    for section in verdict.sections() {
+        let results = section.results.iter().map(|it| file.in_full(verdict, it));
+        blocks.extend(markdown_section(section.title, results));
+    }
     blocks.extend(file.rubric(verdict));
     blocks.extend(file.findings(verdict));
     blocks.join("\n") + "\n"
@@ -67,12 +76,21 @@ pub(super) fn verdict(run: &RunView, verdict: &Verdict, screenshots: &[Screensho
 
 /// Writes `verdict.md`, which has room for everything and lies beside the screenshots.
 struct VerdictFile<'a> {
-    screenshots: &'a [Screenshot],
+    /// The screenshots' paths, by hash.
+    paths: HashMap<&'a str, String>,
 }
 
 impl VerdictMarkdown for VerdictFile<'_> {
+    const FOLDS: bool = false;
+
     fn quote(&self, text: &str, _max: usize) -> String {
         plain(text)
+    }
+
+    fn picture(&self, hash: &str) -> Option<String> {
+        let path = self.paths.get(hash)?;
+        let small = format!(r#"<img src="{path}" alt="The page" width="320" loading="lazy">"#);
+        Some(format!("<br>[{small}]({path})"))
     }
 
     fn evidence(&self, evidence: &[Evidence]) -> Vec<String> {
@@ -81,12 +99,9 @@ impl VerdictMarkdown for VerdictFile<'_> {
             let step = plain(&evidence.step);
             let action = plain(&evidence.action);
             let excerpt = plain(&headline(&evidence.excerpt, 300));
-            let links: String = self
-                .screenshots
-                .iter()
-                .filter(|shot| evidence.screenshots.contains(&shot.hash))
-                .map(|shot| format!(" ([screenshot]({}))", shot.path()))
-                .collect();
+            let hashes = evidence.screenshots.iter();
+            let paths = hashes.filter_map(|hash| self.paths.get(hash.as_str()));
+            let links: String = paths.map(|it| format!(" ([screenshot]({it}))")).collect();
             format!("Evidence {id} in {step}: {action} → {excerpt}{links}")
         };
         evidence.iter().map(line).collect()

@@ -2,6 +2,8 @@
 
 mod causes;
 mod chart;
+mod check;
+mod result;
 mod rounds;
 mod spec;
 mod summary;
@@ -10,12 +12,12 @@ mod verdict;
 
 pub use causes::causes;
 use maud::{Markup, html};
-pub use rounds::{gallery, look, scores};
+pub use rounds::{gallery, leading_round, look, scores};
 pub use spec::{contracts, spec};
 pub use summary::{delivery, facts, heading, logo, moment, status};
 pub use timeline::timeline;
 use triyoke_domain::Verdict;
-pub use verdict::{tally, verdict};
+pub use verdict::{Extent, banner, tally, verdict};
 
 /// How a view links to screenshots, rounds and steps. Only here do the dashboard and the report
 /// differ.
@@ -30,6 +32,14 @@ pub trait Links {
 /// A word with a sign before it, so that colour is never the only cue.
 fn mark(passed: bool, word: &str) -> Markup {
     html! { span.mark.passed[passed].failed[!passed] { (word) } }
+}
+
+fn shots(hashes: &[String], description: &str, links: &dyn Links) -> Markup {
+    html! {
+        @if !hashes.is_empty() {
+            div.shots { @for hash in hashes { (links.screenshot(hash, description)) } }
+        }
+    }
 }
 
 fn outcome(passed: bool) -> Markup {

@@ -1,7 +1,7 @@
 //! All rounds side by side.
 
 use maud::{Markup, html};
-use triyoke_domain::{Direction, Round, text::headline};
+use triyoke_domain::{Direction, Progress, Round, text::headline};
 use triyoke_runs::RunDetail;
 
 use super::{Links, chart::chart, outcome, overall_score, tally};
@@ -49,15 +49,17 @@ pub fn gallery(detail: &RunDetail, links: &dyn Links) -> Markup {
     }
 }
 
+/// The round that judged the delivered commit, or else the latest.
+pub fn leading_round(progress: &Progress) -> Option<&Round> {
+    let head = progress.verdict().map(|verdict| &verdict.commit);
+    let mut rounds = progress.rounds.iter();
+    let delivered = rounds.rfind(|round| Some(&round.verdict.commit) == head);
+    delivered.or(progress.rounds.last())
+}
+
 /// The screenshot that stands for a round.
 pub fn look(round: &Round, links: &dyn Links) -> Option<Markup> {
-    let cited = round
-        .verdict
-        .results
-        .iter()
-        .flat_map(|result| &result.evidence)
-        .flat_map(|it| &it.screenshots);
-    let hash = round.verdict.screenshots.iter().chain(cited).next()?;
+    let hash = round.verdict.cover()?;
     Some(links.screenshot(hash, &format!("The app in round {}", round.name)))
 }
 

@@ -46,9 +46,16 @@ fn criteria(criteria: &[Criterion]) -> Markup {
             @if !story[0].story.is_empty() { h4.story { (story[0].story) } }
             ul.criteria {
                 @for criterion in story {
+                    @let (words, outcomes) = criterion.listed();
                     li {
-                        code { (criterion.id) } span {
-                            (criterion.text) @if !criterion.interface { " " span.tag { "shell" } }
+                        code { (criterion.id) }
+                        div {
+                            (words) @if !criterion.interface { " " span.tag { "shell" } }
+                            @if !outcomes.is_empty() {
+                                ol.outcomes aria-label="Outcomes" {
+                                    @for outcome in &outcomes { li { (outcome) } }
+                                }
+                            }
                         }
                     }
                 }

@@ -1,7 +1,7 @@
 //! What a run is, and how it stands.
 
 use maud::{Markup, html};
-use triyoke_domain::{Delivery, Status};
+use triyoke_domain::{Delivery, Status, text::counted};
 use triyoke_runs::{RunDetail, RunView};
 
 use super::overall_score;
@@ -83,7 +83,7 @@ pub fn facts(RunDetail { run, artifacts, .. }: &RunDetail) -> Markup {
                 (fact("Score", format!("{score:.1}"), format!("of 10{}", when.unwrap_or_default())))
             }
             (fact("Cost", format::dollars(run.cost_usd), format!("of {}", format::dollars(Some(run.max_usd)))))
-            (fact("Time", format::duration(run.running_seconds), format::counted(run.turns, "turn")))
+            (fact("Time", format::duration(run.running_seconds), counted(run.turns as usize, "turn")))
             @let cached = format!("{:.0}% cached", run.tokens.cache_share * 100.0);
             (fact("Tokens", format::tokens(tokens), cached))
         }

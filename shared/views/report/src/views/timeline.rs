@@ -1,7 +1,7 @@
 //! The steps of a run: drawn on one lane for each role, and listed with their time and cost.
 
 use maud::{Markup, html};
-use triyoke_domain::{Role, Status};
+use triyoke_domain::{Role, Status, text::counted};
 use triyoke_runs::{RunDetail, StepPhase, StepView};
 
 use super::{Links, percent, step_link};
@@ -127,7 +127,7 @@ fn row(step: &StepView, status: Status, links: &dyn Links) -> Markup {
             span.figures {
                 @if step.started_at.is_some() {
                     span { (format::duration(step.seconds)) }
-                    span { (format::counted(step.turns, "turn")) }
+                    span { (counted(step.turns as usize, "turn")) }
                     span { (format::dollars(step.cost_usd)) }
                 }
             }

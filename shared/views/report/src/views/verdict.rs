@@ -1,43 +1,71 @@
-//! One round's verdict: each criterion beside its evidence, then the rubric.
+//! One round's verdict: how it stands, then each criterion and defect with its proof, then the
+//! rubric.
 
 use maud::{Markup, html};
-use triyoke_domain::{CriterionResult, Evidence, EvidenceKind, Grade, Round, Verdict};
+use triyoke_domain::{CriterionResult, Grade, Round, Verdict};
 
-use super::{Links, mark, outcome, percent, step_link};
+use super::{Links, outcome, percent, result::result, shots};
 use crate::{format, markdown};
 
 /// Beyond this many criteria the tally is a count alone.
 const MAX_TALLY: usize = 60;
+/// Beyond this many criteria the steps of those that passed are folded.
+const MAX_UNFOLDED: usize = 12;
 
-pub fn verdict(round: &Round, links: &dyn Links) -> Markup {
-    let verdict = &round.verdict;
-    let (passed, open): (Vec<_>, Vec<_>) =
-        verdict.results.iter().partition(|result| result.passed());
+/// Which of a verdict's criteria and defects are shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    NotPassed,
+    None,
+}
+
+impl Extent {
+    pub fn shows(self, result: &CriterionResult) -> bool {
+        self == Self::Whole || self == Self::NotPassed && !result.passed()
+    }
+}
+
+/// Whether it passed, why, and what that rests on.
+pub fn banner(verdict: &Verdict) -> Markup {
     html! {
+        div.banner.failed[!verdict.passed] {
+            p { (outcome(verdict.passed)) " " b { (verdict.gist()) } }
+            @if let Some(basis) = verdict.basis() { p { (basis) } }
+            p.byline { span { "On commit " code { (format::commit(&verdict.commit)) } } }
+        }
+    }
+}
+
+pub fn verdict(round: &Round, extent: Extent, links: &dyn Links) -> Markup {
+    let verdict = &round.verdict;
+    let unfolds_all = verdict.results.len() <= MAX_UNFOLDED;
+    html! {
+        (banner(verdict))
         div.verdict {
             div {
-                p.byline {
-                    (outcome(verdict.passed)) span { (verdict.gist()) }
-                    code { (format::commit(&verdict.commit)) }
-                }
                 @if let Some(blocker) = &verdict.blocker { pre.blocker tabindex="0" { (blocker) } }
                 @if !verdict.summary.is_empty() {
-                    h3 { "The evaluator says" } (markdown(&verdict.summary))
+                    h3 { "Summary" } (markdown(&verdict.summary))
                 }
                 @if !verdict.findings.is_empty() {
+                    h3 { "Findings" }
                     ul.findings { @for finding in &verdict.findings { li { (finding) } } }
-                }
-                @if !round.summary.is_empty() {
-                    h3 { "The generator says" } (markdown(&round.summary))
                 }
             }
             (shots(&verdict.screenshots, &format!("The app in round {}", round.name), links))
         }
-        @if !verdict.results.is_empty() { h3.part { "Criteria and evidence" } }
-        @for result in open.into_iter().chain(passed) { (criterion(&round.name, result, links)) }
+        @for section in verdict.sections() {
+            @let shown: Vec<_> = section.results.iter().filter(|it| extent.shows(it)).collect();
+            @if !shown.is_empty() { h3.part { (section.title) " " span.quiet { (shown.len()) } } }
+            @for it in shown { (result(round, it, unfolds_all || !it.passed(), links)) }
+        }
         @if !verdict.grades.is_empty() {
             h3.part { "Rubric" }
             div.grades { @for line in &verdict.grades { (grade(line)) } }
+        }
+        @if !round.summary.is_empty() {
+            h3.part { "What the generator says it built" } (markdown(&round.summary))
         }
     }
 }
@@ -58,57 +86,6 @@ pub fn tally(verdict: &Verdict) -> Markup {
                     i.failed[!result.passed()] title=(result.criterion.id) {}
                 }
             }
-        }
-    }
-}
-
-fn criterion(round: &str, result: &CriterionResult, links: &dyn Links) -> Markup {
-    let criterion = &result.criterion;
-    html! {
-        article.result id={ "result-" (round) "-" (criterion.id) } {
-            div {
-                p.byline {
-                    (mark(result.passed(), result.standing.as_str()))
-                    code { (criterion.id) }
-                    span { (criterion.story) }
-                }
-                h4 { (criterion.text) }
-                @if !result.note.is_empty() { p.note { (result.note) } }
-            }
-            div {
-                @for item in &result.evidence { (evidence(item, links)) }
-                @if result.evidence.is_empty() { p.quiet { "No evidence was cited." } }
-            }
-        }
-    }
-}
-
-fn evidence(evidence: &Evidence, links: &dyn Links) -> Markup {
-    let kind = match evidence.kind {
-        EvidenceKind::Browser => "browser",
-        EvidenceKind::Shell => "shell",
-        EvidenceKind::File => "file",
-    };
-    html! {
-        div.evidence {
-            div {
-                p.byline {
-                    span.tag { (kind) }
-                    span { (evidence.id) " in " (step_link(&evidence.step, links)) }
-                    @if evidence.failed { (mark(false, "the action failed")) }
-                }
-                pre tabindex="0" { b { (evidence.action) } "\n" (evidence.excerpt) }
-            }
-            @let description = format!("Screenshot of evidence {}", evidence.id);
-            (shots(&evidence.screenshots, &description, links))
-        }
-    }
-}
-
-fn shots(hashes: &[String], description: &str, links: &dyn Links) -> Markup {
-    html! {
-        @if !hashes.is_empty() {
-            div.shots { @for hash in hashes { (links.screenshot(hash, description)) } }
         }
     }
 }

@@ -1,5 +1,8 @@
 //! The files of scripted runs.
 
+mod proof;
+mod saved_checks;
+
 use std::{collections::BTreeMap, fs, process::Command};
 
 use bytes::Bytes;
@@ -49,6 +52,19 @@ impl Ended {
             .into_iter()
             .map(|(path, bytes)| (path.display().to_string(), bytes))
             .collect()
+    }
+
+    /// A run whose one round has failed both its criteria.
+    async fn failed() -> Self {
+        Self::of(Job {
+            max_rounds: Some(1),
+            ..Job::new("Notes")
+        })
+        .await
+    }
+
+    fn verdict(&mut self) -> &mut Verdict {
+        &mut self.detail.artifacts.rounds.last_mut().unwrap().verdict
     }
 
     async fn text(&self, path: &str) -> String {
@@ -103,7 +119,7 @@ async fn a_passed_run_leaves_files_that_read_back() {
     );
     assert_eq!(
         serde_json::from_slice::<Vec<Check>>(&files["checks.json"]).unwrap(),
-        []
+        ended.detail.artifacts.checks
     );
     assert_eq!(
         serde_json::from_slice::<Launch>(&files["launch.json"])
@@ -149,11 +165,7 @@ async fn the_spec_reads_back_with_the_same_criteria_whether_or_not_its_text_list
 
 #[tokio::test]
 async fn junit_is_green_only_if_the_run_is() {
-    let failed = Ended::of(Job {
-        max_rounds: Some(1),
-        ..Job::new("Notes")
-    })
-    .await;
+    let failed = Ended::failed().await;
     assert_eq!(failed.cases().await[..2], ["criteria failure"; 2]);
     let mut solo = Ended::of(Job {
         mode: Mode::Solo,
@@ -173,6 +185,10 @@ async fn awkward_text_becomes_neither_markup_nor_a_path() {
     let round = &mut ended.detail.artifacts.rounds[1];
     round.name = "../../outside".to_owned();
     round.verdict.screenshots.push("../outside".to_owned());
+    let step = &mut round.verdict.results[0].replays[0].steps[1];
+    step.words = AWKWARD.to_owned();
+    step.found = Some(AWKWARD.to_owned());
+    step.picture = Some("../outside".to_owned());
     round.verdict.results[0].note = AWKWARD.to_owned();
     round.verdict.results[0].criterion.text = AWKWARD.to_owned();
     assert!(
@@ -195,4 +211,11 @@ async fn awkward_text_becomes_neither_markup_nor_a_path() {
             .await
             .contains("&lt;b&gt;&quot;bold&quot;&lt;/b&gt;")
     );
+    for file in ["report.html", "verdict.md", "junit.xml"] {
+        let text = ended.text(file).await;
+        assert!(
+            !text.contains("<b>\"") && !text.contains("/outside"),
+            "{file}"
+        );
+    }
 }
