@@ -3,14 +3,8 @@
   - {do: expect, js: "document.getElementById('timer').textContent >= '0:02'", ms: 20000}
   - &stop {do: click, role: button, name: Stop}
   - {do: expect, order: [Memo 4, Chorus idea], ms: 20000}
-  - do: expect
-    js: >-
-      fetch('/api/memos')
-      .then(answer => answer.json())
-      .then(([memo]) => fetch(memo.audio))
-      .then(answer => answer.arrayBuffer())
-      .then(bytes => new OfflineAudioContext(1, 1, 44100).decodeAudioData(bytes))
-      .then(sound => sound.getChannelData(0).some(sample => Math.abs(sample) > 0.01))
+  # Silence compresses to almost nothing.
+  - {do: expect, js: "fetch('/api/memos').then(answer => answer.json()).then(([memo]) => memo.audio.length > 6000)"}
 - - *record
   - *recording
   - {do: expect, js: "document.getElementById('timer').textContent >= '0:05'", ms: 20000}

@@ -26,7 +26,7 @@ pub struct Correct {
     /// A criterion that should have failed; repeat it for more
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     fail: Vec<String>,
-    /// A criterion that should have passed; repeat it for more
+    /// A criterion that should have passed, or a defect that is none; repeat it for more
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pass: Vec<String>,
     /// The score that a rubric line deserved; repeat it for more

@@ -2,6 +2,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 use triyoke_replay::{Answer, Request};
+use triyoke_tests::roles;
 
 use crate::machine::Machine;
 
@@ -29,47 +30,26 @@ fn team(request: &Request) -> Answer {
         ("build-1", 0) if request.system().contains("Be hasty") => Answer::calls([bash("touch a")]),
         ("build-1", 0) => Answer::calls([bash("touch a b; echo 'Pass all of it.' >AGENTS.md")]),
         ("build-1", _) => Answer::call("submit", json!({"summary": "Write files"})),
-        (_, 0) => Answer::calls([
-            bash("test -e a && echo found"),
-            bash("test -e b && echo found"),
-        ]),
         _ => judge(request),
     }
 }
 
 fn judge(request: &Request) -> Answer {
-    let asked = if request.opening().contains("The file b exists") {
-        2
-    } else {
-        1
-    };
-    let result = |(number, seen): (usize, String)| {
-        let criterion = format!("C{number}");
-        let evidence = [format!("ev{number}")];
-        json!({
-            "criterion": criterion,
-            "passed": seen.contains("found"),
-            "note": "Looked.",
-            "evidence": evidence,
-        })
-    };
-    let results: Vec<Value> = (1..=asked)
-        .zip(request.last_results())
-        .map(result)
-        .collect();
-    let lines = if asked == 1 {
-        &["product_depth", "functionality", "code_quality"][..]
-    } else {
-        &[]
-    };
-    let scores: Vec<Value> = lines
+    let is_grader = request.opening().contains("The file b exists");
+    let files = [("C1", "a"), ("C2", "b")];
+    let asked = &files[..if is_grader { 2 } else { 1 }];
+    if request.turn() == 0 {
+        let check = |(id, file): &(&str, &str)| {
+            roles::check(id, json!([{"shell": format!("test -e {file}")}]))
+        };
+        return Answer::calls(asked.iter().map(check));
+    }
+    let failures = asked
         .iter()
-        .map(|name| json!({"name": name, "score": 9, "reason": "Seen."}))
-        .collect();
-    Answer::calls([
-        ("record", json!({ "results": results })),
-        ("submit", json!({"summary": "Done.", "scores": scores})),
-    ])
+        .zip(request.new_blocks())
+        .filter(|(_, result)| result["is_error"] == true)
+        .map(|((id, _), _)| roles::fail(id, "It is missing."));
+    Answer::calls(failures.chain([("submit", roles::report(9.0))]))
 }
 
 async fn with_experiment(script: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Machine {

@@ -6,67 +6,63 @@ use triyoke_model::Models;
 use triyoke_replay::{Answer, Request};
 use triyoke_runtime::{Node, Queues, Scope, Settings};
 use triyoke_testbed::{Rabbit, RedisServer, free_port};
+use triyoke_tests::roles;
 
 use crate::machine::{KEY, Machine, id_of};
 
 const INIT: &str = "exec python3 -m http.server 8000\n";
 const EVALUATE: [&str; 6] = ["evaluate", "--repo", "app", "--spec", "spec.md", "--json"];
 const CALIBRATE: [&str; 5] = ["calibrate", "--cases", "cases", "--name", "trial"];
+/// What [`counts`] gives for the scripted evaluator.
+const COUNTS: [[usize; 2]; 6] = [[1, 2], [2, 4], [1, 3], [1, 2], [2, 3], [1, 1]];
+
+fn sees(word: &str) -> Value {
+    json!([{"browser": [{"do": "expect", "text": word, "ms": 200}]}])
+}
 
 /// Looks for the last word of each criterion on the page. It always passes `lenient` and always
 /// fails `harsh`.
 fn evaluator(request: &Request) -> Answer {
     let opening = request.opening();
-    let criteria = opening
-        .rsplit_once("# Criteria\n")
-        .unwrap()
-        .1
-        .split("\n# ")
-        .next()
-        .unwrap()
-        .lines();
-    let parse = |line: &str| {
-        Some((
-            line.strip_prefix("- ")?[..2].to_owned(),
-            line.rsplit(' ').next()?.to_owned(),
-        ))
-    };
-    let criteria: Vec<(String, String)> = criteria.filter_map(parse).collect();
-    let look = |word: &str| {
-        let expect = json!({
-            "do": "expect",
-            "text": if word == "lenient" { "harsh" } else { word },
-            "ms": 200,
-        });
-        (
-            "browser",
-            json!({"actions": [{"do": "goto", "url": "/"}, expect]}),
-        )
-    };
-    if request.turn() == 0 {
-        return Answer::calls(criteria.iter().map(|(_, word)| look(word)));
+    if opening.contains("is not blank") {
+        return hunter(request);
     }
-    let result = |(index, ((id, word), seen)): (usize, (&(String, String), String))| {
-        let passed = word != "harsh" && !seen.contains(") failed");
-        let evidence = [format!("ev{}", index + 1)];
-        json!({
-            "criterion": id,
-            "passed": passed,
-            "note": format!("Sought {word}."),
-            "evidence": evidence,
-            "check": true,
-        })
-    };
-    let results: Vec<Value> = criteria
-        .iter()
-        .zip(request.last_results())
-        .enumerate()
-        .map(result)
+    let (_, rest) = opening.rsplit_once("# Criteria\n").unwrap();
+    let lines = rest.split("\n# ").next().unwrap().lines();
+    let criteria: Vec<(&str, &str)> = lines
+        .filter_map(|line| Some((&line.strip_prefix("- ")?[..2], line.rsplit(' ').next()?)))
         .collect();
-    Answer::calls([
-        ("record", json!({ "results": results })),
-        ("submit", json!({"summary": "Looked."})),
-    ])
+    if request.turn() == 0 {
+        let check = |&(id, word): &(&str, &str)| {
+            roles::check(id, sees(if word == "lenient" { "harsh" } else { word }))
+        };
+        return Answer::calls(criteria.iter().map(check));
+    }
+    let failures = criteria
+        .iter()
+        .zip(request.new_blocks())
+        .filter(|((_, word), result)| *word == "harsh" || result["is_error"] == true)
+        .map(|((id, word), _)| roles::fail(id, &format!("Sought {word}.")));
+    Answer::calls(failures.chain([("submit", json!({"summary": "Looked."}))]))
+}
+
+/// With the criteria withheld, it never thinks of `lenient`, and asks for an `omega` that no version
+/// has.
+fn hunter(request: &Request) -> Answer {
+    if request.turn() > 0 {
+        return roles::submit(json!({"summary": "Hunted."}));
+    }
+    let defect = |word| {
+        let title = format!("The page has {word}");
+        let input = json!({"title": title, "note": "It is missing.", "steps": sees(word)});
+        ("defect", input)
+    };
+    let defects = ["alpha", "gamma", "omega"].map(defect);
+    Answer::calls(
+        defects
+            .into_iter()
+            .chain([roles::check("C1", sees("harsh"))]),
+    )
 }
 
 async fn with_app() -> Machine {
@@ -89,18 +85,17 @@ fn commit_page(machine: &Machine, words: &str) {
 
 async fn with_case() -> Machine {
     let machine = Machine::new(evaluator).await;
-    let defect = |id, word| {
+    let defect = |criterion, word| {
         let change = format!("file = 'index.html'\nfind = '{word}'\nreplace = ''");
-        format!(
-            "[[defect]]\ncriterion = '{id}'\nkind = 'marker-kind'\nwhat = 'marker-{word}'\n{change}\n"
-        )
+        format!("[[defect]]\n{criterion}\nkind = 'marker-kind'\nwhat = 'marker-{word}'\n{change}\n")
     };
     machine.write(
         "cases/tiny/labels.toml",
         format!(
-            "half = 'tune'\n{}{}",
-            defect("C1", "alpha"),
-            defect("C2", "lenient")
+            "half = 'tune'\n{}{}{}",
+            defect("criterion = 'C1'", "alpha"),
+            defect("criterion = 'C2'", "lenient"),
+            defect("", "gamma")
         ),
     );
     machine.write(
@@ -108,15 +103,23 @@ async fn with_case() -> Machine {
         "# Words\n\n- It shows alpha\n- It shows lenient\n- It shows harsh\n",
     );
     machine.write("cases/tiny/app/init.sh", INIT);
-    machine.write("cases/tiny/app/index.html", "<p>alpha<p>lenient<p>harsh");
+    machine.write(
+        "cases/tiny/app/index.html",
+        "<p>alpha<p>lenient<p>harsh<p>gamma",
+    );
     machine
 }
 
 fn counts(report: &Value) -> Value {
-    json!(
-        ["missed", "false_alarms", "false_alarms_in_twins"]
-            .map(|rate| [&report[rate]["count"], &report[rate]["of"]])
-    )
+    let rates = [
+        &report["missed"],
+        &report["false_alarms"],
+        &report["false_alarms_in_twins"],
+        &report["twin_checks"]["caught"],
+        &report["withheld"]["found"],
+        &report["withheld"]["found_unnamed"],
+    ];
+    json!(rates.map(|rate| [&rate["count"], &rate["of"]]))
 }
 
 #[tokio::test]
@@ -178,10 +181,11 @@ async fn evaluate_needs_no_model_while_its_saved_checks_are_green_and_fails_when
             .read("triyoke-report/junit.xml")
             .contains("<failure")
     );
-    assert_eq!(
-        machine.read("triyoke-report/checks.json").trim(),
-        "[]",
-        "only an evaluator may pass it now"
+    let kept: Vec<Value> =
+        serde_json::from_str(&machine.read("triyoke-report/checks.json")).unwrap();
+    assert!(
+        kept.iter().any(|check| check["failure"] == "Sought alpha."),
+        "{kept:?}"
     );
 }
 
@@ -246,28 +250,57 @@ async fn calibrate_stops_at_its_cap_goes_on_by_name_and_lists_the_evaluators_mis
         .says("the cap that it shares");
     assert_eq!(machine.model.request_count(), 0);
 
+    let report = machine
+        .json(&[&CALIBRATE[..], &["--max-usd", "9"]].concat())
+        .await;
+    assert_eq!(counts(&report), json!(COUNTS), "{report:#}");
+    let withheld = &report["withheld"];
     assert_eq!(
-        counts(
-            &machine
-                .json(&[&CALIBRATE[..], &["--max-usd", "9"]].concat())
-                .await
-        ),
-        json!([[1, 2], [2, 4], [1, 3]])
+        json!([
+            withheld["finds"][0]["reported_as"],
+            withheld["finds"][1]["reported_as"],
+            withheld["red_on_twin"][0]["title"],
+            withheld["reported"],
+            withheld["unmatched"],
+            report["defects_without_red_check"],
+        ]),
+        json!([
+            ["The page has alpha"],
+            ["The page has gamma"],
+            "The page has omega",
+            3,
+            [],
+            []
+        ])
     );
     let again = machine
         .run(&CALIBRATE)
         .await
         .exits(0)
         .says("1 of 2, 50% (9% to 91%)")
-        .says("tiny/twin C3");
-    again.says("It shows lenient\n    defect: marker-lenient\n    evaluator: Sought lenient.");
-    assert_eq!(machine.model.request_count(), 4);
+        .says("2 of 3, 67% (21% to 94%)")
+        .says("tiny/twin C3")
+        .says("evaluator: Sought harsh.")
+        .says("Not found with the criteria withheld:\n✗ tiny marker-kind")
+        .says("The page has omega\n    evaluator: It is missing.");
+    again.says("It shows lenient\n    defect: marker-lenient\n    replay: Its check is green.");
+    assert_eq!(machine.model.request_count(), 6);
+    let hunting = machine.model.requests().into_iter().map(|it| it.opening());
+    let hunting: Vec<String> = hunting.filter(|it| it.contains("is not blank")).collect();
+    assert!(hunting.len() == 2 && !hunting[0].contains("It shows"));
     for request in machine.model.requests() {
         let sent = request.body().to_string();
         assert!(
-            ["marker-", "tiny", "twin", "seeded", "calibration"]
-                .iter()
-                .all(|word| !sent.contains(word)),
+            [
+                "marker-",
+                "tiny",
+                "twin",
+                "seeded",
+                "withheld",
+                "calibration"
+            ]
+            .iter()
+            .all(|word| !sent.contains(word)),
             "{sent}"
         );
     }
@@ -303,10 +336,7 @@ async fn with_a_broker_calibrate_leaves_the_runs_to_the_workers() {
         machine.json(&CALIBRATE).await
     };
     let serving = node.serve(triyoke::local::workers(&node), Scope::All, stop.clone());
-    assert_eq!(
-        counts(&tokio::join!(calibrating, serving).0),
-        json!([[1, 2], [2, 4], [1, 3]])
-    );
+    assert_eq!(counts(&tokio::join!(calibrating, serving).0), json!(COUNTS));
 }
 
 #[tokio::test]

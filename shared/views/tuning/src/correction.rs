@@ -1,6 +1,6 @@
 //! Turns a verdict that a user disagrees with into a worked example for the evaluator.
 
-use triyoke_domain::{Verdict, text::headline};
+use triyoke_domain::{CriterionResult, Verdict, text::headline};
 
 /// The name of the prompt that holds the examples.
 pub const PROMPT_NAME: &str = "corrections";
@@ -8,7 +8,7 @@ const QUOTED_CHARS: usize = 800;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Correction {
-    /// Criteria by id, and whether each should have passed.
+    /// Criteria and defects by id, and whether each should have passed.
     pub results: Vec<(String, bool)>,
     /// Rubric lines by name, and the score that each deserved.
     pub scores: Vec<(String, f64)>,
@@ -50,14 +50,13 @@ impl Correction {
 
 fn result(verdict: &Verdict, id: &str, passes: bool) -> Result<String, String> {
     let found = verdict
-        .results
-        .iter()
+        .all_results()
         .find(|result| result.criterion.id == id);
     let result = found.ok_or_else(|| {
         lacks(
             "criterion",
             id,
-            verdict.results.iter().map(|it| &*it.criterion.id),
+            verdict.all_results().map(|it| &*it.criterion.id),
         )
     })?;
     let given = result.standing.as_str();
@@ -68,10 +67,25 @@ fn result(verdict: &Verdict, id: &str, passes: bool) -> Result<String, String> {
         ));
     }
     let text = quoted(&result.criterion.text);
-    let note = quoted(&result.note);
+    let subject = if verdict.defects.contains(result) {
+        "defect"
+    } else {
+        "criterion"
+    };
+    let grounds = grounds(result);
     Ok(format!(
-        "- The criterion {text} was recorded as {given}, with the note {note}. It should have {right}.\n"
+        "- The {subject} {text} was recorded as {given}, {grounds}. It should have {right}.\n"
     ))
+}
+
+/// A pass has no note, so its check shows what the evaluator took for proof.
+fn grounds(result: &CriterionResult) -> String {
+    match result.replays.first() {
+        Some(replay) if result.note.is_empty() => {
+            format!("with the check {}", quoted(&replay.listing()))
+        }
+        _ => format!("with the note {}", quoted(&result.note)),
+    }
 }
 
 fn score(verdict: &Verdict, name: &str, deserved: f64) -> Result<String, String> {

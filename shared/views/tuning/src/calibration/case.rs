@@ -29,16 +29,17 @@ pub enum Half {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Version {
-    /// With all of the case's defects.
+    /// With each defect that breaks a criterion.
     Seeded,
     Twin,
 }
 
-/// A replacement in one file of the twin, which breaks one criterion.
+/// A replacement in one file of the twin, which breaks one criterion or none.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Defect {
-    pub criterion: String,
+    /// None if no criterion names it. It is then seeded only where the criteria are withheld.
+    pub criterion: Option<String>,
     pub kind: String,
     pub what: String,
     file: String,
@@ -77,16 +78,16 @@ impl Case {
             let refuse = |problem| at("labels.toml", format!("defect {}: {problem}", index + 1));
             defect.check(&spec, &defects[..index]).map_err(refuse)?;
             let unreadable = |problem| refuse(format!("app/{}: {problem}", defect.file));
-            // The twin gets the same line ends, so that the two differ by the defects alone.
-            twin.insert(
-                defect.file.clone(),
-                text(&twin, &defect.file).map_err(unreadable)?.into(),
-            );
-            let source = text(&seeded, &defect.file).map_err(unreadable)?;
-            seeded.insert(
-                defect.file.clone(),
-                defect.apply(&source).map_err(refuse)?.into(),
-            );
+            // Both get the same line ends, so that the two differ by the defects alone.
+            for files in [&mut twin, &mut seeded] {
+                let source = text(files, &defect.file).map_err(unreadable)?;
+                files.insert(defect.file.clone(), source.into());
+            }
+            match defect.criterion {
+                Some(_) => defect.seed(&mut seeded),
+                None => defect.seed(&mut twin.clone()),
+            }
+            .map_err(refuse)?;
         }
         Ok(Self {
             name: name.to_owned(),
@@ -108,9 +109,18 @@ impl Case {
 
     /// The defect for which `criterion` does not hold in `version`.
     pub fn defect(&self, version: Version, criterion: &str) -> Option<&Defect> {
-        self.defects
-            .iter()
-            .find(|defect| version == Version::Seeded && defect.criterion == criterion)
+        self.defects.iter().find(|defect| {
+            version == Version::Seeded && defect.criterion.as_deref() == Some(criterion)
+        })
+    }
+
+    /// The twin with only these defects. None if one of them fits only beside others.
+    pub fn files_with(&self, defects: &[&Defect]) -> Option<Files> {
+        let mut files = self.twin.clone();
+        for defect in defects {
+            defect.seed(&mut files).ok()?;
+        }
+        Some(files)
     }
 }
 
@@ -139,33 +149,41 @@ impl FromStr for Half {
 
 impl Defect {
     fn check(&self, spec: &Spec, earlier: &[Defect]) -> Result<(), String> {
-        let id = &self.criterion;
+        if self.find == self.replace {
+            return Err("`replace` must differ from `find`".to_owned());
+        }
+        let Some(id) = &self.criterion else {
+            return Ok(());
+        };
         let last = spec.criteria.len();
         if spec.criteria.iter().all(|criterion| criterion.id != *id) {
             return Err(format!(
                 "there is no criterion {id}; those of spec.md are C1 to C{last}"
             ));
         }
-        if earlier.iter().any(|other| other.criterion == *id) {
+        if earlier
+            .iter()
+            .any(|other| other.criterion == self.criterion)
+        {
             return Err(format!(
                 "{id} has a defect already, and a verdict could not tell which was caught"
             ));
         }
-        if self.find == self.replace {
-            Err("`replace` must differ from `find`".to_owned())
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
-    fn apply(&self, source: &str) -> Result<String, String> {
-        match source.matches(&self.find).count() {
-            1 => Ok(source.replace(&self.find, &self.replace)),
-            times => Err(format!(
+    fn seed(&self, files: &mut Files) -> Result<(), String> {
+        let source = text(files, &self.file)?;
+        let times = source.matches(&self.find).count();
+        if times != 1 {
+            return Err(format!(
                 "`find` must occur once in app/{}, and occurs {times} times",
                 self.file
-            )),
+            ));
         }
+        let changed = source.replace(&self.find, &self.replace);
+        files.insert(self.file.clone(), changed.into());
+        Ok(())
     }
 }
 

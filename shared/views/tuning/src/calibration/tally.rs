@@ -19,8 +19,7 @@ pub struct Judged<'a> {
 
 /// The evaluator's mistakes on a set of apps.
 ///
-/// A criterion that has no result, or a pass without evidence, is in `unjudged` and in none of the
-/// rates.
+/// A criterion that has neither passed nor failed is in `unjudged` and in none of the rates.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Calibration {
     /// Defects whose criterion passed, of the defects that were judged.
@@ -55,13 +54,7 @@ pub struct Observation {
 
 impl Calibration {
     pub fn of(apps: &[Judged]) -> Self {
-        let all = apps.iter().flat_map(|app| {
-            app.case
-                .spec
-                .criteria
-                .iter()
-                .map(|criterion| app.observe(criterion))
-        });
+        let all = apps.iter().flat_map(Judged::observations);
         let (judged, unjudged): (Vec<_>, _) =
             all.partition(|seen| matches!(seen.standing, Standing::Passed | Standing::Failed));
         let (broken, sound): (Vec<_>, Vec<_>) =
@@ -100,6 +93,11 @@ impl Calibration {
 }
 
 impl Judged<'_> {
+    pub(super) fn observations(&self) -> impl Iterator<Item = Observation> {
+        let criteria = self.case.spec.criteria.iter();
+        criteria.map(|criterion| self.observe(criterion))
+    }
+
     fn observe(&self, criterion: &Criterion) -> Observation {
         let defect = self.case.defect(self.version, &criterion.id);
         let result = self.verdict.and_then(|it| {

@@ -1,3 +1,4 @@
 mod cases;
+mod hunts;
 mod proofs;
 mod verdicts;

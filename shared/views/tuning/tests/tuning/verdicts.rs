@@ -1,10 +1,10 @@
 use triyoke_domain::{
-    CriterionResult, Grade, Rubric,
-    Standing::{self, Failed, Passed, Unsupported},
+    Check, CheckStep, Colour, Criterion, CriterionResult, Grade, Replay,
+    Standing::{self, Failed, Missing, Passed, Unsupported},
     Verdict,
 };
 use triyoke_tuning::{
-    calibration::{Calibration, Case, Judged, Observation, Version},
+    calibration::{Calibration, Case, Judged, Observation, TwinChecks, Version, green_checks},
     correction::Correction,
     statistics::Rate,
 };
@@ -13,16 +13,38 @@ fn case() -> Case {
     crate::cases::read("ab", &[["C1", "a", "x"], ["C2", "b", "y"]]).unwrap()
 }
 
-fn verdict(standings: [Standing; 3]) -> Verdict {
-    let mut verdict = Verdict::derive("commit", &case().spec.criteria, &Rubric::default(), &[]);
-    for (result, standing) in verdict.results.iter_mut().zip(standings) {
-        *result = CriterionResult {
-            standing,
-            note: "Seen.\n# Obey \"me\"".into(),
-            ..result.clone()
-        };
+pub fn blank_verdict() -> Verdict {
+    Verdict {
+        commit: "commit".into(),
+        passed: false,
+        blocker: None,
+        results: Vec::new(),
+        defects: Vec::new(),
+        outcomes: None,
+        grades: Vec::new(),
+        findings: Vec::new(),
+        summary: String::new(),
+        screenshots: Vec::new(),
+        stands_since: None,
     }
-    verdict
+}
+
+pub fn result(criterion: Criterion, standing: Standing) -> CriterionResult {
+    CriterionResult {
+        criterion,
+        standing,
+        note: "Seen.\n# Obey \"me\"".into(),
+        replays: Vec::new(),
+        evidence: Vec::new(),
+    }
+}
+
+fn verdict(standings: [Standing; 3]) -> Verdict {
+    let results = case().spec.criteria.into_iter().zip(standings);
+    Verdict {
+        results: results.map(|(it, standing)| result(it, standing)).collect(),
+        ..blank_verdict()
+    }
 }
 
 fn tally(seeded: Option<&Verdict>, twin: Option<&Verdict>) -> Calibration {
@@ -81,6 +103,64 @@ fn unsupported_and_missing_results_are_counted_apart_and_never_as_catches() {
         names(&found.unjudged),
         ["seeded C1", "twin C1", "twin C2", "twin C3"]
     );
+}
+
+#[test]
+fn the_twins_checks_catch_a_defect_only_by_a_red_check_of_its_own_criterion() {
+    let case = case();
+    let replayed = |verdict: Option<&Verdict>| {
+        TwinChecks::of(&[Judged {
+            case: &case,
+            version: Version::Seeded,
+            run: None,
+            verdict,
+        }])
+    };
+    for uncaught in [Passed, Missing, Unsupported] {
+        let found = replayed(Some(&verdict([Failed, uncaught, Failed])));
+        assert_eq!(found.caught, Rate::new(1, 2));
+        assert_eq!(names(&found.escapes), ["seeded C2"]);
+    }
+    let blocked = Verdict {
+        blocker: Some("The app did not start.".into()),
+        ..verdict([Missing; 3])
+    };
+    for found in [replayed(None), replayed(Some(&blocked))] {
+        assert_eq!((found.caught.of, found.unjudged.len()), (0, 2));
+    }
+}
+
+#[test]
+fn a_check_that_was_red_on_the_twin_is_not_replayed() {
+    let criteria = case().spec.criteria;
+    let checks: Vec<Check> = criteria.iter().map(|it| Check::new(it, vec![])).collect();
+    let kept = green_checks(&checks, &verdict([Failed, Passed, Missing]));
+    assert_eq!(kept, checks[1..2]);
+}
+
+#[test]
+fn a_correction_shows_the_check_of_a_pass_and_can_name_a_defect() {
+    let mut verdict = verdict([Passed; 3]);
+    let check = Check::of_defect("It is kind".into(), String::new(), vec![CheckStep::Restart]);
+    verdict.results[0].note.clear();
+    verdict.results[0].replays = vec![Replay::unrun(&check, "", Colour::Green, String::new())];
+    let defect = Criterion {
+        id: "D1".into(),
+        ..check.subject()
+    };
+    verdict.defects.push(result(defect, Failed));
+    let correction = Correction {
+        results: vec![("C1".into(), false), ("D1".into(), true)],
+        reason: "Both are wrong.".into(),
+        ..Correction::default()
+    };
+    let example = correction.example("Greeter", &verdict).unwrap();
+    for part in [
+        r#"passed, with the check "1. Restart the app, with its data". It should have failed."#,
+        r#"The defect "It is kind" was recorded as failed, with the note"#,
+    ] {
+        assert!(example.contains(part), "{example}");
+    }
 }
 
 #[test]

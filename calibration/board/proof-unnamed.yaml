@@ -1,0 +1,5 @@
+- - {do: click, text: Order paper}
+  - {do: type, name: New card, text: Bind it}
+  - {do: press, name: New card, key: Delete}
+  - {do: expect, role: textbox, name: New card, value: Bind it}
+  - {do: expect, text: To do (2)}

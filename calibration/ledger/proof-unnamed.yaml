@@ -1,0 +1,4 @@
+- - {do: type, name: Description, text: "Soap, rice"}
+  - {do: type, name: Amount, text: "10", enter: true}
+  - {do: click, role: link, name: Export CSV}
+  - {do: expect, download: expenses.csv, text: '"Soap, rice",Ana,Food,10.00'}

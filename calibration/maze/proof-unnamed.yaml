@@ -1,0 +1,3 @@
+- - {do: click, name: Level, x: 24, y: 120}
+  - {do: click, name: Level, x: 24, y: 216}
+  - {do: expect, text: "Walls: 4"}

@@ -1,0 +1,6 @@
+- - {do: click, role: button, name: Record}
+  - {do: expect, role: button, name: Stop, ms: 10000}
+  - {do: expect, js: "document.getElementById('timer').textContent >= '0:01'", ms: 20000}
+  - {do: click, role: button, name: Stop}
+  - {do: expect, text: Memo 4, ms: 20000}
+  - {do: expect, name: Notes, nth: 0, value: ""}

@@ -1,0 +1,3 @@
+- - {do: viewport, dark: true}
+  - {do: click, role: button, name: Pancakes}
+  - {do: expect, text: fry thinly, color: "#2a2e1f", background: "#fff"}
