@@ -44,6 +44,18 @@ pub fn is_local(url: &str) -> bool {
     (is_loopback(&url) || is_under_localhost) && ["http", "https"].contains(&url.scheme())
 }
 
+/// Whether a check may use the page at `url`: one from the loopback but not from the sandbox's
+/// proxy, or a blob that such a page made.
+pub fn is_apps(url: &str, proxy_port: u16) -> bool {
+    let url = url.strip_prefix("blob:").unwrap_or(url);
+    is_local(url)
+        && Url::parse(url).is_ok_and(|url| url.port_or_known_default() != Some(proxy_port))
+}
+
+pub fn path(url: &str) -> String {
+    Url::parse(url).map_or_else(|_| url.into(), |url| url.path().into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,6 +77,20 @@ mod tests {
             "about:blank",
         ] {
             assert!(!is_local(url), "{url}");
+        }
+    }
+
+    #[test]
+    fn the_apps_pages_include_its_blobs_but_not_the_proxy() {
+        for (url, expected) in [
+            ("http://localhost:8000/", true),
+            ("blob:http://localhost:8000/1", true),
+            ("http://127.0.0.1:3128/", false),
+            ("blob:null/1", false),
+            ("blob:https://a.example/1", false),
+            ("data:text/html,a", false),
+        ] {
+            assert_eq!(is_apps(url, 3128), expected, "{url}");
         }
     }
 

@@ -3,33 +3,37 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tokio::time::timeout;
 use triyoke_action::{Action, Request, text::quote};
 
 use crate::{
-    ActionReport, BrowserError,
+    ActionReport, BrowserError, CheckMode,
     action_error::ActionError,
     address,
     chromium::{Chromium, new_tab},
-    locate::{Aim, Locator, Portables},
-    page::{PATIENCE, Page},
-    state::{Phase, State, Tab},
+    expect::{Expecting, Sighting},
+    locate::{Aim, Locator},
+    page::Page,
+    script::Licence,
+    staging::Staging,
+    state::{State, Tab},
     view::View,
 };
 
 /// No action starts after this much time, or after the report has grown to this size.
-const CALL_PATIENCE: Duration = Duration::from_secs(180);
+pub const CALL_PATIENCE: Duration = Duration::from_secs(180);
 const MAX_OUTPUT_BYTES: usize = 30_000;
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Call<'a> {
-    chromium: &'a mut Chromium,
-    view: &'a mut View,
-    base_url: Option<String>,
-    portables: Portables,
-    start: Instant,
+    pub chromium: &'a mut Chromium,
+    pub view: &'a mut View,
+    pub base_url: Option<String>,
+    /// Given if the actions are a check's.
+    mode: Option<CheckMode>,
+    pub start: Instant,
     lines: Vec<String>,
-    report: ActionReport,
+    pub report: ActionReport,
+    /// What the action that ran last saw, if it was an `expect`.
+    pub sighting: Sighting,
     /// Whether the closing snapshot follows the action that runs now.
     is_closing: bool,
     /// The closing snapshot, if it was read during the last action.
@@ -37,18 +41,32 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(chromium: &'a mut Chromium, view: &'a mut View, base_url: Option<String>) -> Self {
-        Self {
+    pub async fn begin(
+        (chromium, view): &'a mut (Chromium, View),
+        base_url: Option<String>,
+        mode: Option<CheckMode>,
+    ) -> Result<Self, BrowserError> {
+        // Empty pages must never be taken for the app's, nor the app's for empty ones.
+        let has_other_pages = chromium.connection().is_some_and(|connection| {
+            let state = connection.state();
+            let wants_empty = Staging::of(mode).empty_pages;
+            state.staging.empty_pages != wants_empty && (state.loads > 0 || !wants_empty)
+        });
+        if has_other_pages {
+            chromium.reset().await?;
+        }
+        Ok(Self {
             chromium,
             view,
             base_url,
-            portables: Portables::new(),
+            mode,
             start: Instant::now(),
             lines: Vec::new(),
             report: ActionReport::default(),
+            sighting: Sighting::default(),
             is_closing: false,
             closing: None,
-        }
+        })
     }
 
     pub async fn run(
@@ -59,7 +77,14 @@ impl<'a> Call<'a> {
         let mut outcome = "Done.".to_owned();
         for (at, request) in requests.iter().enumerate() {
             self.is_closing = show_page && at + 1 == requests.len();
-            if let Err(error) = self.step(request).await {
+            let stepped = if self.start.elapsed() > CALL_PATIENCE || self.is_full() {
+                ActionError::refused(
+                    "this call has used up its time or its output; go on in a new one",
+                )
+            } else {
+                self.step(request).await
+            };
+            if let Err(error) = stepped {
                 let rest = if at + 1 < requests.len() {
                     " The rest did not run."
                 } else {
@@ -79,29 +104,20 @@ impl<'a> Call<'a> {
             && requests
                 .last()
                 .is_some_and(|request| request.verb == "snapshot");
-        self.conclude(show_page && !just_shown).await?;
-        Ok(ActionReport {
-            text: self.lines.join("\n"),
-            ..self.report
-        })
+        self.conclude(show_page && !just_shown).await
     }
 
-    async fn step(&mut self, request: &Request) -> Result<(), ActionError> {
-        if self.start.elapsed() > CALL_PATIENCE
-            || self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
-        {
-            return ActionError::refused(
-                "this call has used up its time or its output; go on in a new one",
-            );
-        }
+    pub async fn step(&mut self, request: &Request) -> Result<(), ActionError> {
+        self.sighting = Sighting::default();
         let page = self.chromium.page().await?;
+        page.stage(Staging::of(self.mode)).await?;
         match page.check() {
             Err(ActionError::Dialog) if request.verb == "dialog" => {}
             ready => ready?,
         }
         page.tab(|tab| tab.traffic.begin_action())?;
         let only_looks = request.action.only_looks();
-        let was_on_app = is_on_app(&page);
+        let was_on_app = page.is_on_app();
         match self.perform(&page, &request.action).await {
             Ok(()) => {}
             // The action itself opened the dialog or closed the tab.
@@ -120,16 +136,19 @@ impl<'a> Call<'a> {
             settle(page).await?
         };
         let used_app = was_on_app && !request.action.navigates();
-        self.report.saw_page |= request.verb != "wait" && (is_on_app(&page) || used_app);
+        self.report.saw_page |= request.verb != "wait" && (page.is_on_app() || used_app);
         Ok(())
     }
 
     async fn perform(&mut self, page: &Page, action: &Action) -> Result<(), ActionError> {
-        let mut locator = Locator {
+        let locator = Locator {
             page,
-            portables: &mut self.portables,
             gives_input: !action.only_looks(),
         };
+        let licence = self.mode.map_or(Licence::Anything, |_| Licence::Reading {
+            proxy_port: self.chromium.sandbox.proxy_port(),
+        });
+        let is_tool = self.mode.is_none();
         let resolve =
             |url| address::resolve(url, self.base_url.as_deref()).map_err(ActionError::Refused);
         match action {
@@ -173,7 +192,7 @@ impl<'a> Call<'a> {
                 for _ in 0..*times {
                     page.press(keys, *hold).await?;
                 }
-                if keys.iter().any(triyoke_action::keys::Key::moves_focus) {
+                if is_tool && keys.iter().any(triyoke_action::keys::Key::moves_focus) {
                     self.lines.extend(
                         page.focused()
                             .await?
@@ -192,6 +211,7 @@ impl<'a> Call<'a> {
             Action::Dialog { accept, text } => {
                 self.lines.extend(
                     page.tab(|tab| tab.dialog.clone())?
+                        .filter(|_| is_tool)
                         .map(|dialog| format!("Answered {dialog}")),
                 );
                 page.answer_dialog(*accept, text.as_deref()).await?;
@@ -203,21 +223,43 @@ impl<'a> Call<'a> {
                 new_tab(page.connection.clone()).await?.goto(&url).await?;
             }
             Action::Wait(duration) => tokio::time::sleep(*duration).await,
-            Action::Eval(js) => self
-                .lines
-                .push(format!("Eval: {}", page.evaluate(js).await?.shown())),
+            Action::Eval(js) => {
+                let value = page.evaluate(js, licence).await?;
+                self.say(format!("Eval: {}", value.shown()));
+            }
             Action::Snapshot { target, page } => {
-                self.lines.push(
-                    self.view
-                        .snapshot(&mut locator, target.as_ref(), *page)
-                        .await?,
-                );
+                let snapshot = self.view.snapshot(&locator, target.as_ref(), *page).await?;
+                self.say(snapshot);
             }
             Action::Screenshot { full } => self.screenshot(page, *full).await?,
-            Action::Look(_) => self.screenshot(page, false).await?,
-            Action::Expect(expectation) => locator.expect(expectation).await?,
+            Action::Look(_) => self.report.screenshots.push(page.look().await?),
+            Action::Expect(expectation) => {
+                let mut expecting = Expecting {
+                    page,
+                    sandbox: &self.chromium.sandbox,
+                    licence,
+                    sighting: &mut self.sighting,
+                };
+                expecting.expect(expectation).await?;
+            }
         }
         Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        self.lines.iter().map(String::len).sum::<usize>() > MAX_OUTPUT_BYTES
+    }
+
+    /// Adds to the report while it has room. Only a check goes on after that.
+    fn say(&mut self, text: String) {
+        if self.is_full() {
+            return;
+        }
+        self.lines.push(text);
+        if self.is_full() && self.mode.is_some() {
+            self.lines
+                .push("… later values and snapshots are cut".into());
+        }
     }
 
     /// Adds a picture to the report. The page is idle while Chromium draws and encodes, so the
@@ -235,49 +277,31 @@ impl<'a> Call<'a> {
         self.closing = closing;
         let (screenshots, caption) = taken?;
         self.report.screenshots.extend(screenshots);
-        self.lines.push(format!("Screenshot: {caption}"));
+        if self.mode.is_none() {
+            self.lines.push(format!("Screenshot: {caption}"));
+        }
         Ok(())
     }
 
-    /// Leaves the browser fit for the next call, and says what went wrong.
-    async fn recover(&mut self, error: ActionError) -> Result<String, BrowserError> {
-        self.report.failed = true;
-        let page = self.chromium.connection().map(Page::current);
-        Ok(match (error, page) {
-            (ActionError::Fatal(error), _) => return Err(error),
-            (ActionError::Refused(reason) | ActionError::NotYet(reason), _) => reason,
-            (ActionError::Protocol(reason), _) => {
-                format!("the browser answered {}", quote(&reason, 200))
-            }
-            (ActionError::Dialog, _) => "a dialog blocks the page".into(),
-            (ActionError::TabClosed, _) => "the tab closed".into(),
-            (ActionError::Stuck, Some(page)) => recover_stuck(&page).await,
-            (ActionError::Crashed | ActionError::Stuck, page) => {
-                self.report.crashed = true;
-                let only_the_tab = match page {
-                    Some(page) => page.close().await.is_ok(),
-                    None => false,
-                };
-                if !only_the_tab {
-                    self.chromium.relaunch().await?;
-                }
-                "the browser crashed, which is not the app's fault; it has been restarted, so goto the page again"
-                    .into()
-            }
+    pub async fn conclude(mut self, show_page: bool) -> Result<ActionReport, BrowserError> {
+        if let Some(connection) = self.chromium.connection() {
+            self.add_news(Page::current(connection), show_page).await?;
+        }
+        Ok(ActionReport {
+            text: self.lines.join("\n"),
+            ..self.report
         })
     }
 
-    async fn conclude(&mut self, show_page: bool) -> Result<(), BrowserError> {
-        let Some(connection) = self.chromium.connection() else {
-            return Ok(());
-        };
-        let page = Page::current(connection);
+    async fn add_news(&mut self, page: Page, show_page: bool) -> Result<(), BrowserError> {
+        let tells_state = show_page || self.mode.is_none();
         let shown = match page.check() {
             Ok(()) if show_page => self.show(&page).await.map(Some),
             ready => ready.map(|()| None),
         };
         let shown = match shown {
             Ok(shown) => shown,
+            Err(ActionError::TabClosed | ActionError::Dialog) if !tells_state => None,
             Err(ActionError::TabClosed) => Some("No tab is open; use goto.".into()),
             Err(ActionError::Dialog) => describe_dialog(&page),
             Err(error) => Some(format!(
@@ -287,7 +311,7 @@ impl<'a> Call<'a> {
         };
         let state = &mut *page.connection.state();
         self.lines.extend(state.journal.take_notices());
-        if state.tabs.len() > 1 {
+        if tells_state && state.tabs.len() > 1 {
             self.lines.push(list_tabs(state));
         }
         self.lines.extend(shown);
@@ -309,7 +333,7 @@ impl<'a> Call<'a> {
             Err(ActionError::Protocol(_)) => self.view.update(&settle(page.clone()).await?).await?,
             outcome => outcome?,
         };
-        self.report.saw_page |= is_on_app(page);
+        self.report.saw_page |= page.is_on_app();
         Ok(text)
     }
 }
@@ -332,25 +356,6 @@ async fn settle(mut page: Page) -> Result<Page, ActionError> {
     Ok(page)
 }
 
-async fn recover_stuck(page: &Page) -> String {
-    let seconds = PATIENCE.as_secs();
-    if page
-        .tab(|tab| tab.phase == Phase::Requested)
-        .unwrap_or_default()
-    {
-        let _ = timeout(PROBE_PATIENCE, page.call("Page.stopLoading", json!({}))).await;
-    }
-    let probe = page.call("Runtime.evaluate", json!({"expression": "0"}));
-    if matches!(timeout(PROBE_PATIENCE, probe).await, Ok(Ok(_))) {
-        return format!("the server or the script gave no answer in {seconds} s");
-    }
-    // Ending only the running script would not do: a timer may start it again.
-    page.connection
-        .tell(&page.session, "Runtime.terminateExecution", json!({}));
-    let _ = page.close().await;
-    format!("the page froze for {seconds} s, as in an endless loop, so its tab was closed")
-}
-
 fn describe_dialog(page: &Page) -> Option<String> {
     let dialog = page.tab(|tab| tab.dialog.clone()).ok()??;
     Some(format!(
@@ -366,9 +371,4 @@ fn list_tabs(state: &State) -> String {
     };
     let entries: Vec<String> = state.tabs.iter().enumerate().map(entry).collect();
     format!("Tabs: {}", entries.join(", "))
-}
-
-fn is_on_app(page: &Page) -> bool {
-    page.tab(|tab| !tab.is_error_page && address::is_local(&tab.url))
-        .unwrap_or_default()
 }

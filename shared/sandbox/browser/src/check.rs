@@ -1,9 +1,19 @@
 //! Runs the actions of a check, which may do only what a user can.
 
-use serde_json::{Value, json};
-use triyoke_action::Request;
+use std::time::Duration;
 
-use crate::{ActionReport, Browser, BrowserError, Screenshot};
+use triyoke_action::{Action, Expectation, Request, text::quote};
+
+use crate::{
+    ActionReport, Browser, BrowserError, Screenshot,
+    action_error::ActionError,
+    address,
+    call::{CALL_PATIENCE, Call},
+    page::Page,
+};
+
+/// Each action adds this to the time that a call may take.
+const ACTION_ALLOWANCE: Duration = Duration::from_secs(5);
 
 /// How the actions of a check are run.
 #[derive(Debug, Clone, Copy, Default)]
@@ -40,27 +50,171 @@ pub enum Stop {
 }
 
 impl Browser {
+    /// Runs `requests` until one stops them. Tabs stay open, so a check may go on in another call.
     pub async fn check(
         &self,
         requests: &[Request],
-        _mode: CheckMode,
+        mode: CheckMode,
     ) -> Result<Checked, BrowserError> {
-        let actions: Vec<Value> = requests.iter().map(|it| json!(it.source)).collect();
-        let report = self.replay(&json!(actions)).await?;
-        let failed_at = report
-            .text
-            .strip_prefix("Action ")
-            .and_then(|rest| rest.split(' ').next()?.parse().ok());
+        let session = &mut *self.session.lock().await;
+        let call = Call::begin(session, self.base_url(), Some(mode)).await?;
+        let pictures = Vec::new();
+        CheckRun {
+            call,
+            mode,
+            pictures,
+        }
+        .run(requests)
+        .await
+    }
+}
+
+struct CheckRun<'a> {
+    call: Call<'a>,
+    mode: CheckMode,
+    pictures: Vec<Option<Screenshot>>,
+}
+
+impl CheckRun<'_> {
+    async fn run(mut self, requests: &[Request]) -> Result<Checked, BrowserError> {
+        let patience = CALL_PATIENCE + ACTION_ALLOWANCE * requests.len() as u32;
+        let mut stop = None;
+        let mut follows_expect = false;
+        for request in requests {
+            let is_expect = matches!(request.action, Action::Expect(_));
+            let picture = match self.step(request, patience).await {
+                Ok(()) if is_expect => self.picture(follows_expect).await,
+                Ok(()) if request.action.asserts() => self.call.report.screenshots.pop(),
+                Ok(()) => None,
+                Err(error) => {
+                    let stop = stop.insert(self.stop(error).await?);
+                    match stop {
+                        Stop::Failed(_) => self.picture(false).await,
+                        _ => None,
+                    }
+                }
+            };
+            self.pictures.push(picture);
+            follows_expect = is_expect;
+            if stop.is_some() {
+                break;
+            }
+        }
+        let shows_page = self.mode.shows_page && matches!(stop, Some(Stop::Failed(_)));
+        self.call.view.forget();
+        let report = self.call.conclude(shows_page).await?;
         Ok(Checked {
-            pictures: vec![None; failed_at.unwrap_or(requests.len())],
-            stop: report.failed.then(|| Stop::Failed(report.text.clone())),
+            pictures: self.pictures,
+            stop: report.crashed.then_some(Stop::Crashed).or(stop),
             report,
         })
     }
 
-    /// Hints at defects, one line each: the uncaught errors and 5xx answers since the last reset,
-    /// and the open page's controls with no name and overflow at phone width.
-    pub async fn leads(&self) -> Result<Vec<String>, BrowserError> {
-        Ok(Vec::new())
+    async fn step(&mut self, request: &Request, patience: Duration) -> Result<(), ActionError> {
+        if self.call.start.elapsed() > patience {
+            return Err(ActionError::Forbidden(format!(
+                "its actions take over {} s; wait less, or split the check",
+                patience.as_secs()
+            )));
+        }
+        if let Action::Goto(url) | Action::NewTab(url) = &request.action {
+            self.admit_address(url)?;
+        }
+        let screenshots = self.call.report.screenshots.len();
+        let outcome = self.call.step(request).await;
+        // The page is judged afterwards, since an `expect` may wait for it to come.
+        if let Ok(()) | Err(ActionError::Refused(_)) = outcome
+            && let Err(error) = self.admit_page(&request.action)
+        {
+            self.call.report.screenshots.truncate(screenshots);
+            return Err(error);
+        }
+        outcome
     }
+
+    fn admit_address(&self, given: &str) -> Result<(), ActionError> {
+        let url = address::resolve(given, self.call.base_url.as_deref());
+        if url.is_ok_and(|url| self.is_apps(url.as_str())) {
+            return Ok(());
+        }
+        Err(ActionError::Forbidden(format!(
+            r#"{} is not a page of the app, and a check opens no others; give a path such as "/""#,
+            quote(given, 100)
+        )))
+    }
+
+    /// Fails if `action` drew a conclusion from a page that is not the app's.
+    fn admit_page(&self, action: &Action) -> Result<(), ActionError> {
+        if !action.asserts() && !matches!(action, Action::Eval(_)) {
+            return Ok(());
+        }
+        let page = self.page().ok_or(ActionError::Crashed)?;
+        let (url, is_error_page) = page.tab(|tab| (tab.url.clone(), tab.is_error_page))?;
+        let shown = quote(&url, 100);
+        if !self.is_apps(&url) {
+            // Where the app's link leads is the app's doing, though what is there is not.
+            if asks_only_url(action) && url.starts_with("http") {
+                return Ok(());
+            }
+            return Err(ActionError::Forbidden(format!(
+                "the open page is {shown}, which is not the app's; goto a page of the app first. \
+                 Of an outside page, expect only its `url`"
+            )));
+        }
+        if is_error_page {
+            return ActionError::refused(format!("the page {shown} did not load"));
+        }
+        Ok(())
+    }
+
+    async fn stop(&mut self, error: ActionError) -> Result<Stop, BrowserError> {
+        let is_forbidden = matches!(error, ActionError::Forbidden(_));
+        let dialog = self
+            .page()
+            .and_then(|page| page.tab(|tab| tab.dialog.clone()).ok()?)
+            .filter(|_| matches!(error, ActionError::Dialog));
+        let reason = self.call.recover(error).await?;
+        Ok(match dialog {
+            _ if self.call.report.crashed => Stop::Crashed,
+            _ if is_forbidden => Stop::Refused(reason),
+            Some(dialog) => Stop::Failed(format!("{reason}: {dialog}")),
+            None => Stop::Failed(reason),
+        })
+    }
+
+    /// A picture only illustrates, so one that cannot be taken changes no result.
+    async fn picture(&self, may_share: bool) -> Option<Screenshot> {
+        let page = self
+            .page()
+            .filter(|page| self.mode.pictures && page.check().is_ok())?;
+        let subject = self.call.sighting.frame.as_ref();
+        if let Some(Some(last)) = self.pictures.last()
+            && may_share
+            && !self.call.sighting.has_waited
+            && page.is_pictured(subject).await.ok()?
+        {
+            return Some(last.clone());
+        }
+        page.picture(subject).await.ok()
+    }
+
+    fn page(&self) -> Option<Page> {
+        self.call.chromium.connection().map(Page::current)
+    }
+
+    fn is_apps(&self, url: &str) -> bool {
+        address::is_apps(url, self.call.chromium.sandbox.proxy_port())
+    }
+}
+
+fn asks_only_url(action: &Action) -> bool {
+    let Action::Expect(expectation) = action else {
+        return false;
+    };
+    **expectation
+        == Expectation {
+            url: expectation.url.clone(),
+            patience: expectation.patience,
+            ..Expectation::default()
+        }
 }

@@ -11,9 +11,10 @@ use crate::{
     BrowserError,
     action_error::ActionError,
     cdp::Connection,
+    download::DOWNLOADS,
     json::string,
     page::Page,
-    state::{DOWNLOADS, MAX_TABS, State},
+    state::{MAX_TABS, State},
 };
 
 const START_PATIENCE: Duration = Duration::from_secs(90);

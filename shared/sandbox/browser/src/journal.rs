@@ -1,9 +1,10 @@
-//! What happened since the last report: errors of the page, and notices such as downloads.
+//! What happened since the last report: errors of the page, and notices such as downloads. Leads
+//! are kept until a reset.
 
 use serde_json::Value;
 use triyoke_action::text::quote;
 
-use crate::json::string;
+use crate::{address, json::string};
 
 const MAX_LINES: usize = 12;
 const MAX_MESSAGE: usize = 300;
@@ -12,6 +13,7 @@ const MAX_MESSAGE: usize = 300;
 pub struct Journal {
     notices: Lines,
     errors: Lines,
+    leads: Lines,
 }
 
 /// Distinct lines with their counts, and how many more did not fit.
@@ -32,7 +34,23 @@ impl Journal {
         self.errors.add(line, 2 * MAX_LINES);
     }
 
-    pub fn apply(&mut self, method: &str, event: &Value) {
+    /// Notes a hint at a defect at `url`, if that is the app's.
+    pub fn lead(&mut self, url: &str, what: &str) {
+        if address::is_local(url) {
+            self.leads.add(lead(url, what), MAX_LINES);
+        }
+    }
+
+    pub fn leads(&self) -> Vec<String> {
+        self.leads
+            .kept
+            .iter()
+            .map(|(line, _)| line.clone())
+            .collect()
+    }
+
+    /// Takes in an event of the tab that shows `url`.
+    pub fn apply(&mut self, method: &str, event: &Value, url: &str) {
         match method {
             "Runtime.consoleAPICalled" if ["error", "assert"].contains(&string(&event["type"])) => {
                 let parts: Vec<String> = event["args"]
@@ -47,10 +65,11 @@ impl Journal {
                     MAX_LINES,
                 );
             }
-            "Runtime.exceptionThrown" => self.error(format!(
-                "uncaught {}",
-                exception(&event["exceptionDetails"])
-            )),
+            "Runtime.exceptionThrown" => {
+                let line = format!("uncaught {}", exception(&event["exceptionDetails"]));
+                self.lead(url, &line);
+                self.error(line);
+            }
             // Failed requests are reported from the network's own events, which know the method.
             "Log.entryAdded"
                 if event["entry"]["level"] == "error" && event["entry"]["source"] != "network" =>
@@ -74,6 +93,11 @@ impl Journal {
     pub fn take_errors(&mut self) -> Vec<String> {
         std::mem::take(&mut self.errors).render()
     }
+}
+
+/// A lead's line, which begins with the path that it is about.
+pub fn lead(url: &str, what: &str) -> String {
+    format!("{}: {what}", quote(&address::path(url), 100))
 }
 
 /// An exception's message and innermost frames, quoted.

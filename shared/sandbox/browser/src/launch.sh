@@ -24,6 +24,9 @@ flags+=(--use-fake-device-for-media-stream --use-fake-ui-for-media-stream --mute
 flags+=(--autoplay-policy=no-user-gesture-required --use-angle=swiftshader --enable-unsafe-swiftshader)
 flags+=(--disable-gpu-compositing --disable-accelerated-2d-canvas --hide-scrollbars --force-color-profile=srgb)
 
+# The same page gives the same pixels, whatever was drawn before it.
+flags+=(--disable-partial-raster)
+
 # Input takes effect at once, in any tab.
 flags+=(--disable-smooth-scrolling --allow-pre-commit-input --disable-popup-blocking --disable-ipc-flooding-protection)
 flags+=(--disable-background-timer-throttling --disable-renderer-backgrounding --disable-hang-monitor)

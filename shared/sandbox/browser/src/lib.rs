@@ -2,7 +2,7 @@
 //!
 //! Invariant: whatever a page does, a call ends in bounded time with a bounded report, in which the
 //! page's own words stand only inside quotes, and a ref means the node that it first meant or is
-//! called stale.
+//! called stale. The actions of a check do only what a user can.
 
 mod action_error;
 mod address;
@@ -10,16 +10,22 @@ mod call;
 mod cdp;
 mod check;
 mod chromium;
+mod download;
 mod error;
+mod expect;
 mod input;
-mod inspect;
 mod journal;
 mod json;
+mod leads;
 mod locate;
 mod outline;
 mod page;
 mod perform;
+mod picture;
+mod recover;
 mod report;
+mod script;
+mod staging;
 mod state;
 mod traffic;
 mod view;
@@ -103,7 +109,7 @@ impl Browser {
         self.run(input, true).await
     }
 
-    /// Like [`act`](Self::act) without the closing snapshot, for a stored check.
+    /// Like [`act`](Self::act) without the closing snapshot.
     pub async fn replay(&self, input: &Value) -> Result<ActionReport, BrowserError> {
         self.run(input, false).await
     }
@@ -119,14 +125,15 @@ impl Browser {
                 });
             }
         };
-        let (chromium, view) = &mut *self.session.lock().await;
-        let base_url = self
-            .base_url
+        let session = &mut *self.session.lock().await;
+        let call = Call::begin(session, self.base_url(), None).await?;
+        call.run(&requests, show_page).await
+    }
+
+    fn base_url(&self) -> Option<String> {
+        self.base_url
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .clone();
-        Call::new(chromium, view, base_url)
-            .run(&requests, show_page)
-            .await
+            .clone()
     }
 }

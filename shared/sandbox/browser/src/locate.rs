@@ -1,12 +1,9 @@
 //! Finds a target's element in whichever frame holds it, and runs an operation on it.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use triyoke_action::{
     Point, Target,
     text::{quote, word},
@@ -22,25 +19,11 @@ use crate::{
 const ELEMENT_PATIENCE: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(50);
 
-/// For each ref that a call used, the target that finds the same element in a fresh browser.
-pub type Portables = HashMap<u64, Map<String, Value>>;
-
 pub struct Locator<'a> {
     pub page: &'a Page,
-    pub portables: &'a mut Portables,
     /// Input goes only to what is in reach. Looking also finds what is inert or behind a modal
     /// dialog.
     pub gives_input: bool,
-}
-
-/// An element as the page script describes it without a ref.
-#[derive(Deserialize)]
-pub struct Portable {
-    role: Option<String>,
-    name: Option<String>,
-    text: Option<String>,
-    within: Option<String>,
-    nth: Option<usize>,
 }
 
 /// An element as an error names it. With no role it is just a piece of text.
@@ -54,7 +37,6 @@ pub struct Described {
 #[derive(Deserialize)]
 struct Outcome {
     problem: Option<Problem>,
-    portable: Option<Portable>,
     #[serde(default)]
     value: Value,
 }
@@ -68,7 +50,7 @@ struct Problem {
 impl Locator<'_> {
     /// Waits briefly for the element, and returns the operation's result and the element's frame.
     pub async fn operate<T: DeserializeOwned>(
-        &mut self,
+        &self,
         target: &Target,
         operation: &str,
         argument: Value,
@@ -90,7 +72,7 @@ impl Locator<'_> {
     }
 
     /// Where in the viewport the pointer must go to land on `target`.
-    pub async fn aim(&mut self, target: &Target, manner: Aim) -> Result<Point, ActionError> {
+    pub async fn aim(&self, target: &Target, manner: Aim) -> Result<Point, ActionError> {
         if let Some(point) = target.point.filter(|_| !target.names_element()) {
             let viewport = self.page.connection.state().viewport.clone();
             if !(0.0..viewport.width as f64).contains(&point.x)
@@ -126,43 +108,6 @@ impl Locator<'_> {
         Ok(point)
     }
 
-    /// Keeps the description that `frame` gave of a ref's element, made unique across all frames.
-    pub async fn remember(
-        &mut self,
-        target: &Target,
-        frame: &Frame,
-        found: Option<Portable>,
-    ) -> Result<(), ActionError> {
-        let Some(reference) = target.reference else {
-            return Ok(());
-        };
-        let Some(found) = found else {
-            return Ok(());
-        };
-        let mut portable = Target {
-            role: found.role,
-            name: found.name,
-            text: found.text,
-            within: found.within,
-            nth: found.nth,
-            ..Target::default()
-        };
-        let frames = self.page.tab(|tab| tab.frames.clone())?;
-        let counts = self.counts(&frames, &portable).await?;
-        if counts.iter().filter(|count| **count > 0).count() > 1 {
-            let earlier = frames
-                .iter()
-                .zip(counts)
-                .take_while(|(other, _)| other.id != frame.id);
-            portable.nth =
-                Some(found.nth.unwrap_or(0) + earlier.map(|(_, count)| count).sum::<usize>());
-        }
-        if let Value::Object(fields) = json!(portable) {
-            self.portables.insert(reference, fields);
-        }
-        Ok(())
-    }
-
     /// The frame in which to look, and the target with `nth` counted within that frame.
     pub async fn narrow(&self, target: &Target) -> Result<(Frame, Target), ActionError> {
         let mut frames = self.page.frames().await?;
@@ -193,16 +138,14 @@ impl Locator<'_> {
     }
 
     async fn attempt<T: DeserializeOwned>(
-        &mut self,
+        &self,
         target: &Target,
         operation: &str,
         argument: &Value,
     ) -> Result<(T, Frame), ActionError> {
         let (frame, local) = self.narrow(target).await?;
         let args = json!([operation, local, argument, self.gives_input]);
-        let mut outcome: Outcome = self.page.run(&frame, "operate", args).await?;
-        self.remember(target, &frame, outcome.portable.take())
-            .await?;
+        let outcome: Outcome = self.page.run(&frame, "operate", args).await?;
         Ok((outcome.into_value(target)?, frame))
     }
 

@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::{
     action_error::ActionError,
+    address,
     cdp::Connection,
     json::string,
     state::{Frame, Phase, State, Tab},
@@ -84,6 +85,11 @@ impl Page {
             .try_for_each(|reply| reply.map(drop))
     }
 
+    pub fn is_on_app(&self) -> bool {
+        self.tab(|tab| !tab.is_error_page && address::is_local(&tab.url))
+            .unwrap_or_default()
+    }
+
     /// Fails if the tab cannot take a command now.
     pub fn check(&self) -> Result<(), ActionError> {
         self.obstacle(&mut self.connection.state())
@@ -117,6 +123,18 @@ impl Page {
             .map_err(|error| ActionError::Protocol(error.to_string()))
     }
 
+    /// Runs an operation that has no result in all frames at once.
+    pub async fn in_every_frame(&self, operation: &str) -> Result<(), ActionError> {
+        let frames = self.tab(|tab| tab.frames.clone())?;
+        let runs = frames
+            .iter()
+            .map(|frame| self.run::<()>(frame, operation, json!([])));
+        join_all(runs)
+            .await
+            .into_iter()
+            .try_for_each(|outcome| tolerate(outcome).map(drop))
+    }
+
     pub fn main_frame(&self) -> Result<Frame, ActionError> {
         self.tab(|tab| tab.frames[0].clone())
     }
@@ -143,23 +161,14 @@ impl Page {
         loop {
             self.until(|state| (!self.is_busy(state, since.elapsed())).then_some(()))
                 .await?;
-            let (started, frames, shown) =
-                self.tab(|tab| (tab.traffic.started, tab.frames.clone(), tab.document))?;
+            let (started, shown) = self.tab(|tab| (tab.traffic.started, tab.document))?;
             // A slow document must not use up the time for the requests that it goes on to make.
             if std::mem::take(&mut is_first)
                 && !self.tab(|tab| tab.traffic.is_overdue(REQUEST_PATIENCE))?
             {
                 since = Instant::now();
             }
-            for outcome in join_all(
-                frames
-                    .iter()
-                    .map(|frame| self.run::<()>(frame, "settle", json!([]))),
-            )
-            .await
-            {
-                tolerate(outcome)?;
-            }
+            self.in_every_frame("settle").await?;
             let unchanged =
                 self.tab(|tab| (tab.traffic.started, tab.document) == (started, shown))?;
             let is_quiet =
@@ -206,7 +215,7 @@ impl Page {
 
     fn is_busy(&self, state: &mut State, waited: Duration) -> bool {
         let now = Instant::now();
-        let is_downloading = !state.downloads.is_empty();
+        let is_downloading = state.downloads.is_busy();
         // A pop-up takes over, and its opener may be blocked on it.
         let Some(tab) = state
             .current_tab()

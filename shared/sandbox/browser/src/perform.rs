@@ -5,14 +5,14 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::timeout;
 use triyoke_action::{Emulation, Files, Point, Target, keys::Key, text::quote};
-use triyoke_connection::{Command, Sandbox, SandboxError};
+use triyoke_connection::{Command, Sandbox};
 use url::Url;
 
 use crate::{
     action_error::ActionError,
     json::string,
-    locate::{Aim, Locator, describe},
-    page::{PATIENCE, Page},
+    locate::{Aim, Described, Locator, describe},
+    page::{PATIENCE, Page, tolerate},
     state::Frame,
 };
 
@@ -123,6 +123,10 @@ impl Page {
             .map(drop)
     }
 
+    pub async fn focused(&self) -> Result<Option<Described>, ActionError> {
+        Ok(tolerate(self.run(&self.main_frame()?, "focused", json!([])).await)?.flatten())
+    }
+
     fn sessions(&self) -> Vec<String> {
         self.connection
             .state()
@@ -135,7 +139,7 @@ impl Page {
 
 impl Locator<'_> {
     pub async fn type_text(
-        &mut self,
+        &self,
         target: Option<&Target>,
         text: &str,
         enter: bool,
@@ -158,7 +162,7 @@ impl Locator<'_> {
         }
     }
 
-    pub async fn focus(&mut self, target: Option<&Target>) -> Result<(), ActionError> {
+    pub async fn focus(&self, target: Option<&Target>) -> Result<(), ActionError> {
         match target {
             None => Ok(()),
             Some(target) if target.names_element() => self
@@ -169,7 +173,7 @@ impl Locator<'_> {
         }
     }
 
-    pub async fn check(&mut self, target: &Target, checked: bool) -> Result<(), ActionError> {
+    pub async fn check(&self, target: &Target, checked: bool) -> Result<(), ActionError> {
         let (state, frame): (bool, _) = self.operate(target, "isChecked", json!(null)).await?;
         if state == checked {
             return Ok(());
@@ -191,7 +195,7 @@ impl Locator<'_> {
         }
     }
 
-    pub async fn drag(&mut self, from: &Target, to: &Target) -> Result<(), ActionError> {
+    pub async fn drag(&self, from: &Target, to: &Target) -> Result<(), ActionError> {
         // A wrong destination must fail before the button goes down.
         self.aim(to, Aim::Area).await?;
         let start = self.aim(from, Aim::Hover).await?;
@@ -208,11 +212,7 @@ impl Locator<'_> {
     }
 
     /// Drags along `path`, whose points are offsets inside `target` if there is one.
-    pub async fn trace(
-        &mut self,
-        target: Option<&Target>,
-        path: &[Point],
-    ) -> Result<(), ActionError> {
+    pub async fn trace(&self, target: Option<&Target>, path: &[Point]) -> Result<(), ActionError> {
         let first = Target {
             point: Some(path[0]),
             ..target.cloned().unwrap_or_default()
@@ -229,7 +229,7 @@ impl Locator<'_> {
     }
 
     pub async fn scroll(
-        &mut self,
+        &self,
         target: Option<&Target>,
         by: Option<Point>,
     ) -> Result<(), ActionError> {
@@ -256,7 +256,7 @@ impl Locator<'_> {
     }
 
     pub async fn upload(
-        &mut self,
+        &self,
         sandbox: &Sandbox,
         target: Option<&Target>,
         files: &Files,
@@ -286,13 +286,13 @@ impl Locator<'_> {
             .map(drop)
     }
 
-    async fn click(&mut self, target: &Target) -> Result<(), ActionError> {
+    async fn click(&self, target: &Target) -> Result<(), ActionError> {
         self.page
             .click(self.aim(target, Aim::Press).await?, 1, false, 0)
             .await
     }
 
-    async fn file_input_of(&mut self, target: &Target) -> Result<serde_json::Value, ActionError> {
+    async fn file_input_of(&self, target: &Target) -> Result<serde_json::Value, ActionError> {
         if let (true, frame) = self.operate(target, "pickFileInput", json!(null)).await? {
             return self.picked_input(&frame).await;
         }
@@ -328,13 +328,7 @@ async fn stage(sandbox: &Sandbox, files: &Files) -> Result<Vec<String>, ActionEr
             format!("{filename}\0{content}"),
         ),
     };
-    let output = sandbox
-        .run(Command::new(script).stdin(stdin))
-        .await
-        .map_err(|error| match error {
-            SandboxError::Refused(reason) => ActionError::Refused(reason),
-            lost => ActionError::Fatal(lost.into()),
-        })?;
+    let output = sandbox.run(Command::new(script).stdin(stdin)).await?;
     if !output.exit.success() {
         return ActionError::refused(format!("cannot upload: {}", quote(output.text.trim(), 300)));
     }

@@ -5,14 +5,19 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use triyoke_action::text::{quote, word};
 
-use crate::{journal::Journal, json::string, traffic::Traffic, viewport::Viewport};
+use crate::{
+    download::Downloads,
+    journal::Journal,
+    json::string,
+    staging::{self, Staging},
+    traffic::Traffic,
+    viewport::Viewport,
+};
 
 pub const MAX_TABS: usize = 10;
 const MAX_FRAMES: usize = 30;
-const MAX_DOWNLOADS: usize = 20;
 /// How long an announced navigation or pop-up may take to begin.
 const ANNOUNCEMENT: Duration = Duration::from_millis(500);
-pub const DOWNLOADS: &str = "/tmp/downloads";
 const SCRIPT: &str = concat!(
     "(() => { if (window.__triyoke) return;\n",
     include_str!("js/activity.js"),
@@ -21,6 +26,16 @@ const SCRIPT: &str = concat!(
     include_str!("js/reach.js"),
     include_str!("js/find.js"),
     include_str!("js/operate.js"),
+    include_str!("js/colour.js"),
+    include_str!("js/examine.js"),
+    include_str!("js/order.js"),
+    include_str!("js/picture.js"),
+    include_str!("js/leads.js"),
+    include_str!("js/random.js"),
+    include_str!("js/result.js"),
+    include_str!("js/reading-rules.js"),
+    include_str!("js/reading.js"),
+    include_str!("js/entry.js"),
     "})()\n//# sourceURL=triyoke-page-script"
 );
 
@@ -36,8 +51,11 @@ pub struct State {
     pub tabs: Vec<Tab>,
     /// The session of the tab that actions go to.
     pub current: String,
-    /// The ids and file names of the downloads under way.
-    pub downloads: Vec<(String, String)>,
+    pub downloads: Downloads,
+    /// What the call that runs now asks of every tab.
+    pub staging: Staging,
+    /// Counts the documents that all frames of all tabs have loaded.
+    pub loads: u64,
     pub journal: Journal,
 }
 
@@ -64,6 +82,8 @@ pub struct Tab {
     /// The data of the drag and drop under way.
     pub drag: Option<Value>,
     pub crashed: bool,
+    /// What the tab has been told of the staging.
+    pub staging: Staging,
 }
 
 #[derive(Default, Clone, Copy, PartialEq)]
@@ -109,20 +129,19 @@ impl State {
         match method {
             "Target.attachedToTarget" => return self.attach(event),
             "Target.detachedFromTarget" => self.forget(string(&event["sessionId"])),
-            "Browser.downloadWillBegin" if self.downloads.len() < MAX_DOWNLOADS => {
-                self.downloads.push((
-                    string(&event["guid"]).into(),
-                    string(&event["suggestedFilename"]).into(),
-                ));
-            }
+            "Browser.downloadWillBegin" => self.downloads.begin(event),
             "Browser.downloadProgress" if event["state"] != "inProgress" => {
-                self.end_download(event)
+                self.downloads.end(event, &mut self.journal)
             }
+            "Fetch.requestPaused" => return vec![staging::answer_empty(session, event)],
             _ => {
                 if let Some(tab) = self.tabs.iter_mut().find(|tab| tab.session == session) {
+                    let is_load =
+                        method == "Page.frameNavigated" && event["frame"]["url"] != "about:blank";
+                    self.loads += u64::from(is_load);
                     tab.apply(method, event);
                     tab.traffic.apply(method, event, &mut self.journal);
-                    self.journal.apply(method, event);
+                    self.journal.apply(method, event, &tab.url);
                 }
             }
         }
@@ -159,6 +178,7 @@ impl State {
                     .notice("A new tab opened and became the current one.".into());
             }
             let target = string(&info["targetId"]).to_owned();
+            let staging = self.staging.after(self.loads);
             self.tabs.push(Tab {
                 session: session.into(),
                 url: "about:blank".into(),
@@ -168,36 +188,19 @@ impl State {
                 }],
                 expecting: is_pop_up.then(|| Instant::now() + ANNOUNCEMENT),
                 target,
+                staging,
                 ..Tab::default()
             });
             self.current = session.into();
             commands.extend(tab_setup());
             commands.extend(self.viewport.commands());
+            commands.extend(staging.commands(Staging::default()));
         }
         commands.push(("Runtime.runIfWaitingForDebugger", json!({})));
         commands
             .into_iter()
             .map(|(method, params)| (session.to_owned(), method, params))
             .collect()
-    }
-
-    fn end_download(&mut self, event: &Value) {
-        let Some(at) = self
-            .downloads
-            .iter()
-            .position(|(id, _)| event["guid"] == id.as_str())
-        else {
-            return;
-        };
-        let (_, name) = self.downloads.remove(at);
-        let path = event["filePath"]
-            .as_str()
-            .map_or_else(|| format!("{DOWNLOADS}/{name}"), str::to_owned);
-        let bytes = event["receivedBytes"].as_f64().unwrap_or_default();
-        self.journal.notice(match string(&event["state"]) {
-            "completed" => format!("Downloaded {bytes} bytes to {}.", quote(&path, 300)),
-            _ => format!("The download of {} failed.", quote(&name, 100)),
-        });
     }
 }
 

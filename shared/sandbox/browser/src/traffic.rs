@@ -103,6 +103,11 @@ impl Traffic {
                 }
                 request.awaited &= event["response"]["mimeType"] != "text/event-stream";
                 let status = event["response"]["status"].as_u64().unwrap_or_default();
+                if status >= 500 {
+                    let method = request.label.split(' ').next().unwrap_or_default();
+                    let url = string(&event["response"]["url"]);
+                    journal.lead(url, &format!("{method} was answered with {status}"));
+                }
                 if status >= 400 && !request.label.ends_with("/favicon.ico\"") {
                     journal.error(format!("{status} {}", request.label));
                 }

@@ -55,9 +55,14 @@ impl View {
         Ok(text)
     }
 
+    /// Has the next update show the whole page.
+    pub fn forget(&mut self) {
+        self.shown = None;
+    }
+
     pub async fn snapshot(
         &mut self,
-        locator: &mut Locator<'_>,
+        locator: &Locator<'_>,
         target: Option<&Target>,
         number: Option<usize>,
     ) -> Result<String, ActionError> {

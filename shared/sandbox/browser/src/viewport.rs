@@ -44,6 +44,16 @@ impl Viewport {
         };
     }
 
+    pub fn size_command(&self) -> (&'static str, Value) {
+        let size = json!({
+            "width": self.width,
+            "height": self.height,
+            "deviceScaleFactor": 1,
+            "mobile": false,
+        });
+        ("Emulation.setDeviceMetricsOverride", size)
+    }
+
     /// What makes a tab show this device.
     pub fn commands(&self) -> Vec<(&'static str, Value)> {
         let network = json!({
@@ -52,12 +62,6 @@ impl Viewport {
             "downloadThroughput": -1,
             "uploadThroughput": -1,
         });
-        let size = json!({
-            "width": self.width,
-            "height": self.height,
-            "deviceScaleFactor": 1,
-            "mobile": false,
-        });
         let scheme = if self.dark { "dark" } else { "light" };
         let motion = if self.reduced_motion { "reduce" } else { "" };
         let features = json!([
@@ -65,7 +69,7 @@ impl Viewport {
             {"name": "prefers-reduced-motion", "value": motion},
         ]);
         let mut commands = vec![
-            ("Emulation.setDeviceMetricsOverride", size),
+            self.size_command(),
             ("Emulation.setEmulatedMedia", json!({"features": features})),
             (
                 "Emulation.setTimezoneOverride",

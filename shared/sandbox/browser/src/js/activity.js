@@ -113,9 +113,11 @@ function isRearranging() {
   });
 }
 
+// No timer ever fires in a frame that may not run scripts.
+const mayRunScripts = () => !matchMedia('(scripting: none)').matches;
+
 async function settle() {
-  // No timer ever fires in a frame that may not run scripts.
-  if (matchMedia('(scripting: none)').matches) return;
+  if (!mayRunScripts()) return;
   const start = now();
   let changed = false;
   const observer = new MutationObserver(() => (changed = true));

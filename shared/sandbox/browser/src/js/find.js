@@ -1,4 +1,4 @@
-// Finds the elements that a target describes, and describes an element so that it can be found again.
+// Finds the elements that a target describes.
 
 const ROWS = 'li, tr, article, [role=row], [role=listitem], [role=article]';
 const SIMILAR_ROLES = [words('textbox searchbox spinbutton combobox'), words('checkbox switch'), words('combobox listbox select'),
@@ -44,6 +44,13 @@ function readText(element, expression, found, isInner = false) {
   return text;
 }
 
+// The innermost elements in `root` whose visible text matches, each with that text.
+function holdersOf(root, expression) {
+  const found = [];
+  if (root) readText(root, expression, found);
+  return found;
+}
+
 // Exact matches hide partial ones, unless `all` are wanted.
 function best(candidates, wanted, all) {
   const exact = all ? [] : candidates.filter(({ text }) => squeeze(text) === squeeze(wanted));
@@ -53,8 +60,7 @@ function best(candidates, wanted, all) {
 const anyElement = () => true;
 
 function byText(text, all, admits = anyElement) {
-  const found = [];
-  if (document.documentElement) readText(document.documentElement, pattern(text), found);
+  const found = holdersOf(document.documentElement, pattern(text));
   return best(found.filter(({ element }) => admits(element)), text, all);
 }
 
@@ -128,19 +134,4 @@ function neighbourText(element) {
     }
   }
   return null;
-}
-
-// A target that finds `element` in a fresh browser.
-function portable(element, admits) {
-  const role = roleOf(element);
-  const name = nameOf(element, role);
-  const text = plainText(readText(element)).slice(0, NAME_LIMIT).replace(/(?<=.{60}) \S*$/, '');
-  const target = role ? { role, ...(name && { name }) } : { text };
-  if (!role && !text) return null;
-  const { elements } = matches(target, admits);
-  if (!elements.includes(element)) return null;
-  const near = elements.length > 1 && neighbourText(element);
-  const narrowed = near ? within(elements, near, admits) : elements;
-  if (narrowed.length === 1 && narrowed[0] === element) return near ? { ...target, within: near } : target;
-  return { ...target, nth: elements.indexOf(element) };
 }

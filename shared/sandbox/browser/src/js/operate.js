@@ -117,21 +117,13 @@ const ELEMENT_OPERATIONS = {
 let pickedInput = null;
 let toggle = null;
 
-// What else the model may have meant.
-function alternatives({ role, name, text, within: row }) {
-  if (row) return [];
-  const sameName = (name ?? text) ? byRole({ name: name ?? text }).elements : [];
-  const others = sameName.length || !role ? sameName : byRole({ role }).elements;
-  return [...new Map(others.slice(0, 200).map(describe).map((one) => [one.role + one.name, one])).values()].slice(0, 6);
-}
-
 // What is out of reach is taken only if nothing else matches, so that the report can say what is in the way.
 function theOne(target, admits, givesInput) {
   let { elements } = matches(target, admits);
   if (!elements.length) ({ elements } = matches(target, anyElement));
   if (target.ref !== undefined && !elements.length) throw new Problem('stale');
   if (target.nth !== undefined && target.ref === undefined) elements = elements.slice(target.nth, target.nth + 1);
-  if (!elements.length) throw new Problem('missing', alternatives(target));
+  if (!elements.length) throw new Problem('missing', nearest(target));
   if (givesInput && elements.every((one) => isInert(one))) throw new Problem('inert', [describe(elements[0])]);
   // Among equal texts, the one on a control is the one to act on.
   const controls = elements.filter((element) => [...lineage(element)].slice(0, 3).some((node) => CONTROLS.has(roleOf(node))));
@@ -144,38 +136,11 @@ function operate(operation, target, argument, givesInput) {
   try {
     const admits = givesInput ? inReach() : anyElement;
     const element = theOne(target, admits, givesInput);
-    const found = target.ref === undefined ? null : portable(element, admits);
-    return { portable: found, value: ELEMENT_OPERATIONS[operation](element, argument) ?? null };
+    return { value: ELEMENT_OPERATIONS[operation](element, argument) ?? null };
   } catch (error) {
     if (error instanceof Problem) return { problem: error };
     throw error;
   }
-}
-
-// What differs between `element` and the wanted traits, if anything: a state, or a property and its content.
-function difference(element, { text, value, checked, disabled }) {
-  const control = element.control ?? element;
-  const said = text === null ? '' : `${readText(element)}${EDGE}${valueOf(element) ?? ''}`;
-  if (isTransparent(element)) return ['transparent', null];
-  if (text !== null && !pattern(text).test(said)) return ['text', plainText(said).slice(0, 300)];
-  const values = [valueOf(control), control.localName === 'select' ? control.value : null];
-  if (value !== null && !values.includes(value)) return ['value', (values[0] ?? '').slice(0, 300)];
-  if (checked !== null && isChecked(element) === null) return ['uncheckable', null];
-  if (checked !== null && isChecked(element) !== checked) return [checked ? 'unchecked' : 'checked', null];
-  if (disabled !== null && isDisabled(element) !== disabled) return [disabled ? 'enabled' : 'disabled', null];
-  return null;
-}
-
-function examine(target, traits) {
-  const byName = target.role || target.name || target.ref !== undefined;
-  let elements = matches(target, anyElement, !byName).elements.filter(isReachable);
-  if (target.nth !== undefined && target.ref === undefined) elements = elements.slice(target.nth, target.nth + 1);
-  const differences = elements.map((element) => difference(element, traits));
-  return {
-    count: differences.filter((one) => one === null).length,
-    nearMiss: differences.find((one) => one !== null) ?? null,
-    portable: target.ref !== undefined && elements.length ? portable(elements[0], anyElement) : null,
-  };
 }
 
 // Moves a point of a child frame into this frame's viewport.
@@ -194,60 +159,3 @@ function lift(frameId, inner, anywhere) {
     return { problem };
   }
 }
-
-const FRAME_OPERATIONS = {
-  examine,
-  lift,
-  operate,
-  outline,
-  pose,
-  settle,
-  count(target, givesInput) {
-    const { exact, elements } = matches(target, givesInput ? inReach() : anyElement);
-    return [exact, elements.length];
-  },
-  lastToggle: () => (toggle?.isConnected ? isChecked(toggle) : null),
-  focused() {
-    const element = focusedElement();
-    return element && element !== document.body ? describe(element) : null;
-  },
-  pickOnlyFileInput() {
-    const inputs = document.querySelectorAll('input[type=file]');
-    pickedInput = inputs.length === 1 ? inputs[0] : null;
-    return !!pickedInput;
-  },
-};
-
-// A value that `eval` produced, as JSON of bounded size.
-async function result(value) {
-  const settled = await (typeof value === 'function' ? value() : value);
-  const seen = new WeakSet();
-  // Enough to overflow what a report shows, so that the report marks the cut.
-  let budget = 5000;
-  const json = stringify(settled, (_, part) => {
-    if (budget-- < 0) return undefined;
-    if (typeof part === 'string') return part.slice(0, 10000);
-    if (typeof part === 'bigint' || part instanceof Error) return String(part);
-    if (typeof part !== 'object' || part === null) return part;
-    if (part instanceof Node) return (part.outerHTML ?? part.textContent ?? '').slice(0, 500);
-    if (seen.has(part)) return '(repeated)';
-    seen.add(part);
-    return part[Symbol.iterator] ? Iterator.from(part).take(5000).toArray() : part;
-  });
-  return { truthy: !!settled, json: json ?? null };
-}
-
-// A cut can split a surrogate pair, which is not text to the reader on the other side.
-const wellFormed = (_, part) => (typeof part === 'string' ? part.toWellFormed() : part);
-
-Object.defineProperty(window, '__triyoke', {
-  value: Object.freeze({
-    async run(operation, args) {
-      labelIndex = null;
-      return stringify((await FRAME_OPERATIONS[operation](...args)) ?? null, wellFormed);
-    },
-    adopt: (frame, id) => void frameIds.set(frame, id),
-    fileInput: () => pickedInput,
-    result,
-  }),
-});

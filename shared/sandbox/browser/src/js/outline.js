@@ -155,17 +155,18 @@ function nodeOf(element, role, style, walk, depth) {
   return isSilent && !CONTROLS.has(role) && role !== 'iframe' && !isPicture ? null : node;
 }
 
+const excessWidth = () => Math.max((document.scrollingElement?.scrollWidth ?? 0) - innerWidth, 0);
+
 // `next` is the first unused ref. It comes from outside, so that numbers are unique across frames and pages.
 function outline(next, root = document.body ?? document.documentElement) {
   const walk = { next, left: NODE_LIMIT };
   const flow = new Flow();
   if (root) visit(root, flow, walk, 0);
-  const page = document.documentElement;
   return {
     nodes: flow.endLine(),
     used: walk.next - next,
     cut: walk.left <= 0,
     title: document.title.slice(0, NAME_LIMIT),
-    overflow: page ? Math.max(page.scrollWidth - innerWidth, 0) : 0,
+    overflow: excessWidth(),
   };
 }

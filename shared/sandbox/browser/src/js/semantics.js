@@ -152,10 +152,13 @@ function labelsOf(element) {
   return labelIndex.get(element) ?? [];
 }
 
+function accessibleName(element, role) {
+  return labelOf(element) || (NAMED_BY_CONTENT.has(role) && tidy(spokenText(element)))
+    || tidy(element.getAttribute('placeholder') || element.getAttribute('title'));
+}
+
 function nameOf(element, role = roleOf(element)) {
-  const name = labelOf(element) || (NAMED_BY_CONTENT.has(role) && tidy(spokenText(element)))
-    || tidy(element.getAttribute('placeholder') || element.getAttribute('title'))
-    || (CONTROLS.has(role) && hintOf(element, role)) || '';
+  const name = accessibleName(element, role) || (CONTROLS.has(role) && hintOf(element, role)) || '';
   return name.slice(0, NAME_LIMIT).trim();
 }
 

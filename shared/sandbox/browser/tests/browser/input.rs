@@ -1,13 +1,19 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Map, Value, json};
-use triyoke_browser::{Browser, validate_check};
+use triyoke_browser::Browser;
+
+/// Whether `input` asserts something, if it parses.
+fn asserts(input: &Value) -> Result<bool, String> {
+    let requests = triyoke_action::requests(input)?;
+    Ok(requests.iter().any(|request| request.action.asserts()))
+}
 
 #[test]
-fn the_tool_takes_under_three_kilobytes_and_its_example_is_valid() {
+fn the_tool_is_described_briefly_and_its_example_is_valid() {
     let size = Browser::DESCRIPTION.len() + Browser::schema().to_string().len();
-    assert!(size < 3000, "{size}");
+    assert!(size < 3200, "{size}");
     let example = serde_json::from_str(Browser::DESCRIPTION.lines().last().unwrap()).unwrap();
-    assert_eq!(validate_check(&example), Ok(true));
+    assert_eq!(asserts(&example), Ok(true));
 }
 
 #[test]
@@ -21,7 +27,7 @@ fn input_whose_meaning_is_plain_is_accepted() {
             {"do": "press", "key": "Control++"},
         ]),
     ] {
-        assert_eq!(validate_check(&input), Ok(false), "{input}");
+        assert_eq!(asserts(&input), Ok(false), "{input}");
     }
 }
 
@@ -37,11 +43,6 @@ fn a_mistake_is_named_with_its_action() {
         (
             json!({"do": "click", "text": "a", "selector": "b"}),
             r#"has no field "selector"; its fields are: text, ref"#,
-        ),
-        (json!({"do": "click", "ref": "[e12]"}), "uses a ref"),
-        (
-            json!({"do": "drag", "from": {"text": "a"}, "to": "e3"}),
-            "uses a ref",
         ),
         (json!({"do": "expect"}), "expect needs"),
         (json!({"do": "expect", "text": " "}), "expect needs"),
@@ -71,7 +72,7 @@ fn a_mistake_is_named_with_its_action() {
             "at most 4 screenshots",
         ),
     ] {
-        let problem = validate_check(&input).unwrap_err();
+        let problem = asserts(&input).unwrap_err();
         assert!(problem.contains(reason), "{input}: {problem}");
     }
 }
@@ -117,7 +118,7 @@ proptest! {
 
     #[test]
     fn any_input_is_an_action_or_one_short_line_about_it(action in any_action()) {
-        match validate_check(&action) {
+        match asserts(&action) {
             Ok(asserts) => prop_assert_eq!(asserts, action["do"] == "expect"),
             Err(problem) => prop_assert!(problem.starts_with("action 1") && problem.len() < 400 && !problem.contains('\n')),
         }

@@ -1,9 +1,13 @@
 //! The browser tool against real Chromium in a real sandbox. Related scenarios share one sandbox.
 
 mod actions;
+mod checks;
+mod conditions;
 mod faults;
 mod input;
 mod libraries;
+mod pictures;
 mod reading;
+mod scripts;
 mod settling;
 mod support;

@@ -1,10 +1,9 @@
-use serde_json::{Value, json};
-use triyoke_browser::validate_check;
+use serde_json::json;
 
 use crate::support::{click, ref_of, shows, with_app};
 
 #[tokio::test]
-async fn a_list_is_shown_compactly_then_by_its_changes_and_what_was_done_replays() {
+async fn a_list_is_shown_compactly_then_by_its_changes() {
     with_app(async |app| {
         let goto = json!({"do": "goto", "url": app.publish(include_str!("pages/todo.html")).await});
         let page = app.does(goto.clone()).await;
@@ -35,10 +34,6 @@ async fn a_list_is_shown_compactly_then_by_its_changes_and_what_was_done_replays
                 r#"+ listitem: checkbox "Run""#,
             ],
         );
-        assert_eq!(
-            done.replayable[0],
-            json!({"do": "click", "role": "button", "name": "Delete", "within": "Task 1"})
-        );
         shows(
             &app.fails(click("Delete")).await,
             &["matches several", r#"within "Task 2""#],
@@ -55,10 +50,8 @@ async fn a_list_is_shown_compactly_then_by_its_changes_and_what_was_done_replays
             pictured.text
         );
 
-        let check = Value::from([vec![goto], done.replayable].concat());
-        assert_eq!(validate_check(&check), Ok(true));
         app.browser.reset().await.unwrap();
-        let replay = app.browser.replay(&check).await.unwrap();
+        let replay = app.browser.replay(&goto).await.unwrap();
         assert_eq!((replay.text.as_str(), replay.saw_page), ("Done.", true));
     })
     .await;
@@ -100,10 +93,6 @@ async fn frames_shadow_roots_and_plain_clickables_have_refs_that_work() {
                 "Slotted pressed",
                 "Plain too",
             ],
-        );
-        assert_eq!(
-            report.replayable[1],
-            json!({"do": "click", "role": "button", "name": "Pay", "nth": 1})
         );
         shows(&app.fails(click("Pay")).await, &["several frames"]);
     })
@@ -201,52 +190,12 @@ async fn input_skips_what_is_inert_or_behind_a_modal_dialog_and_expect_still_see
         }
         app.fails(json!({"do": "expect", "text": "Read", "absent": true, "ms": 0}))
             .await;
-        let confirmed = app
-            .act(json!({"do": "click", "ref": ref_of(&opened, r#""Delete""#)}))
+        app.does(json!({"do": "click", "ref": ref_of(&opened, r#""Delete""#)}))
             .await;
-        assert_eq!(confirmed.replayable, [click("Delete")]);
         let report = app
             .does(json!([delete("Read"), click("Archive"), click("Delete")]))
             .await;
         shows(&report, &["archived native menu own"]);
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_call_that_would_lose_an_assertion_is_not_replayable() {
-    with_app(async |app| {
-        let page = app
-            .open("<button id=gone>Old</button><button onclick='gone.remove()'>Clear</button>")
-            .await;
-        let gone = json!({"do": "expect", "ref": ref_of(&page, r#""Old""#), "absent": true});
-        let report = app
-            .act(json!([click("Clear"), gone, {"do": "expect", "text": "Clear"}]))
-            .await;
-        assert!(!report.failed && report.replayable.is_empty(), "{report:?}");
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn a_replayable_call_brings_along_the_device_that_an_earlier_one_set() {
-    with_app(async |app| {
-        app.does(json!({"do": "viewport", "width": 375, "timezone": "Asia/Tokyo"}))
-            .await;
-        let goto = json!({"do": "goto", "url": app.publish("<p>Hello").await});
-        let on_the_phone = json!({
-            "do": "expect",
-            "js": "innerWidth == 375 && new Date().getTimezoneOffset() == -540",
-        });
-        let check = Value::from(app.act(json!([goto, on_the_phone])).await.replayable);
-        app.browser.reset().await.unwrap();
-        assert_eq!(
-            (
-                validate_check(&check),
-                app.browser.replay(&check).await.unwrap().failed
-            ),
-            (Ok(true), false)
-        );
     })
     .await;
 }

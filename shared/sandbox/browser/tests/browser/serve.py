@@ -14,6 +14,11 @@ class Handler(SimpleHTTPRequestHandler):
             time.sleep(0.3)
             self.begin("text/plain")
             self.wfile.write(b"late answer")
+        elif route == "/drip":
+            self.begin("application/octet-stream")
+            self.wfile.write(b"start " * 1000)
+            time.sleep(5)
+            self.wfile.write(b"the end")
         elif route == "/events":
             self.begin("text/event-stream")
             while True:

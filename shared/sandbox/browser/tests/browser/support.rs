@@ -10,7 +10,7 @@ use std::{
 use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use triyoke_browser::{ActionReport, Browser};
+use triyoke_browser::{ActionReport, Browser, CheckMode, Checked, Stop};
 use triyoke_connection::{Command, Owner, Sandbox, Stream, Tunnel};
 use triyoke_engine::SandboxSettings;
 
@@ -134,6 +134,24 @@ impl App {
         let report = self.act(actions).await;
         assert!(report.failed && !report.crashed, "{}", report.text);
         report.text
+    }
+
+    /// An action that opens `html`.
+    pub async fn goto(&self, html: &str) -> Value {
+        json!({"do": "goto", "url": self.publish(html).await})
+    }
+
+    pub async fn check_in(&self, mode: CheckMode, actions: Value) -> Checked {
+        let list = actions.as_array().unwrap().iter();
+        let requests: Vec<_> = list
+            .map(|it| triyoke_action::request(it).unwrap())
+            .collect();
+        self.browser.check(&requests, mode).await.unwrap()
+    }
+
+    /// What stops `actions` when they run as a check.
+    pub async fn stop_of(&self, actions: Value) -> Option<Stop> {
+        self.check_in(CheckMode::default(), actions).await.stop
     }
 
     pub async fn shell(&self, script: &str) -> String {
