@@ -190,11 +190,24 @@ pub async fn write_report(
     // A verdict on an earlier commit must not pass for one on this.
     let stale = ["verdict.json", "verdict.md"].map(|name| folder.join(name));
     stale
-        .iter()
+        .into_iter()
+        .chain(earlier_pictures(folder))
         .filter(|path| path.exists())
         .try_for_each(fs::remove_file)
         .map_err(|it| unwritable(folder, it))?;
     write_files(folder, files)
+}
+
+/// The pictures of an earlier report, which would otherwise pile up. Each is named by its hash.
+fn earlier_pictures(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_hash = |name: &str| name.len() == 64 && name.bytes().all(|it| it.is_ascii_hexdigit());
+    let entries = fs::read_dir(folder.join("screenshots")).into_iter();
+    let paths = entries.flatten().flatten().map(|entry| entry.path());
+    paths.filter(move |path| {
+        path.file_stem()
+            .and_then(|it| it.to_str())
+            .is_some_and(is_hash)
+    })
 }
 
 /// The branch to check out. Work on someone's repository is a branch on top of their history.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use triyoke_replay::{Answer, Request};
+use triyoke_testbed::{GitServer, Worktree};
 
 use crate::{
     machine::{Machine, Ran, id_of},
@@ -10,6 +11,10 @@ use crate::{
 
 const EVALUATE: [&str; 5] = ["evaluate", "--repo", "app", "--spec", "spec.md"];
 const CHECKS: &str = "triyoke-report/checks.json";
+const APP: [(&str, &str); 2] = [
+    ("init.sh", "exec python3 -m http.server 8000\n"),
+    ("index.html", "<p>alpha"),
+];
 const FINDING: &str = "The page is bare.";
 
 fn expecting(text: &str) -> Value {
@@ -43,8 +48,9 @@ async fn with_app(words: &[&str]) -> Machine {
         .map(|it| format!("- It shows {it}\n"))
         .collect();
     machine.write("spec.md", format!("# Words\n\n{items}"));
-    machine.write("app/init.sh", "exec python3 -m http.server 8000\n");
-    machine.write("app/index.html", "<p>alpha");
+    for (name, content) in APP {
+        machine.write(&format!("app/{name}"), content);
+    }
     machine.git("app", &["init", "--quiet"]);
     machine.git("app", &["add", "."]);
     machine.git("app", &["commit", "--quiet", "--message", "Start"]);
@@ -78,6 +84,15 @@ async fn a_replay_needs_no_key_and_leaves_its_pictures() {
     let file = format!("screenshots/{}.jpg", picture.unwrap());
     assert!(machine.path("triyoke-report").join(&file).is_file());
     assert!(machine.read("triyoke-report/verdict.md").contains(&file));
+
+    machine.write("triyoke-report/screenshots/mine.jpg", "");
+    machine.write(CHECKS, "[]");
+    evaluate(&machine, &["--replay-only"])
+        .await
+        .exits(1)
+        .says("holds no check");
+    assert!(!machine.path("triyoke-report").join(&file).exists());
+    assert!(machine.path("triyoke-report/screenshots/mine.jpg").exists());
     assert_eq!(machine.model.request_count(), 0);
 }
 
@@ -125,9 +140,13 @@ async fn a_replay_with_no_checks_or_bad_ones_says_so() {
 #[tokio::test]
 async fn a_server_with_no_key_takes_a_job_file_that_only_replays() {
     let mut machine = with_no_key(&["alpha"]).await;
+    let remote = GitServer::start().await;
+    let app = Worktree::init();
+    app.commit(&APP);
+    machine.set("TRIYOKE_EGRESS__ALLOW_HOSTS", &remote.http.host);
     let job = json!({
         "mode": "evaluate",
-        "repo": "app",
+        "repo": remote.host("app.git", &app),
         "spec": "- It shows alpha",
         "checks": [check_of("alpha")],
         "replay_only": true,

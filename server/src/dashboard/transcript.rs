@@ -205,7 +205,9 @@ fn call(call: &ToolCall, result: Option<&CallResult>, links: &dyn Links) -> Mark
         details.call {
             summary {
                 code { (describe(call)) }
-                @if let Some(note) = call.input["note"].as_str() { " " (headline(note, 160)) }
+                @if let Some(note) = call.input["note"].as_str() {
+                    span.quiet { " · " (headline(note, 160)) }
+                }
                 span.outcome {
                     @if let Some(result) = result {
                         @if let Some(evidence) = &result.evidence { span.tag { (evidence.id) } " " }

@@ -1,6 +1,6 @@
 //! A criterion's proof as plain text, for JUnit and the terminal.
 
-use triyoke_domain::{CriterionResult, Replay, StepResult, text::headline};
+use triyoke_domain::{Colour, CriterionResult, Replay, StepResult, text::headline};
 
 const LONGEST_LINE: usize = 2000;
 
@@ -41,14 +41,15 @@ pub fn proof_text(result: &CriterionResult) -> String {
     lines.join("\n")
 }
 
-/// Why a check is not green: what was expected and what was there, or else its note.
+/// Where a check stopped, what was expected and what was there. A red one that stopped at no step
+/// gives its cause.
 pub fn mismatch_text(replay: &Replay) -> Vec<String> {
     match replay.mismatch() {
         Some(it) => vec![
             format!("Expected at step {}: {}", it.step, line(&it.expected)),
             format!("Found: {}", line(it.found)),
         ],
-        None if replay.is_green() || replay.note.is_empty() => Vec::new(),
+        None if replay.colour != Colour::Red || replay.note.is_empty() => Vec::new(),
         None => vec![format!("Cause: {}", line(&replay.note))],
     }
 }

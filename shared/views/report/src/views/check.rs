@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use triyoke_domain::{CriterionResult, Mismatch, Replay, ReplayedStep, Scene, StepResult};
 
-use super::Links;
+use super::{Links, remark};
 
 /// `listed` is how many outcomes the criterion lists.
 pub(super) fn check(
@@ -53,7 +53,7 @@ fn step(step: &ReplayedStep, remarks: &[String]) -> Markup {
     html! {
         li.asserts[step.asserts].failed[has(StepResult::Failed)].quiet[has(StepResult::NotRun)] {
             (step.words)
-            @for remark in remarks { " " span.remark data-says=(remark) { (remark) } }
+            @for it in remarks { (remark(it)) }
             @if let Some(output) = step.found.as_ref().filter(|_| has(StepResult::Done)) {
                 pre tabindex="0" { (output) }
             }

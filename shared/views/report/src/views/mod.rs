@@ -34,6 +34,11 @@ fn mark(passed: bool, word: &str) -> Markup {
     html! { span.mark.passed[passed].failed[!passed] { (word) } }
 }
 
+/// A few words after a step or an outcome. The styles colour them by what they say.
+fn remark(words: &str) -> Markup {
+    html! { " " span.remark data-says=(words) { (words) } }
+}
+
 fn shots(hashes: &[String], description: &str, links: &dyn Links) -> Markup {
     html! {
         @if !hashes.is_empty() {

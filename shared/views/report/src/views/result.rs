@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use triyoke_domain::{CriterionResult, Evidence, EvidenceKind, Round};
 
-use super::{Links, check::check, mark, shots, step_link};
+use super::{Links, check::check, mark, remark, shots, step_link};
 
 pub(super) fn result(
     round: &Round,
@@ -22,16 +22,11 @@ pub(super) fn result(
                     code { (criterion.id) }
                     span { (criterion.story) }
                 }
-                h4 { (words) }
+                h4 { (words) @if outcomes.is_empty() && result.passed() { (fate(result, 1)) } }
                 @if !outcomes.is_empty() {
                     ol.outcomes aria-label="Outcomes" {
                         @for (number, outcome) in (1..).zip(&outcomes) {
-                            li {
-                                (outcome)
-                                @if let Some(fate) = result.fate_of(number) {
-                                    " " span.remark data-says=(fate) { (fate) }
-                                }
-                            }
+                            li { (outcome) (fate(result, number)) }
                         }
                     }
                 }
@@ -51,6 +46,10 @@ pub(super) fn result(
             }
         }
     }
+}
+
+fn fate(result: &CriterionResult, outcome: usize) -> Markup {
+    html! { @if let Some(fate) = result.fate_of(outcome) { (remark(fate)) } }
 }
 
 /// What an evaluator cited in a verdict of format 1.

@@ -57,7 +57,7 @@ pub fn verdict(round: &Round, extent: Extent, links: &dyn Links) -> Markup {
         }
         @for section in verdict.sections() {
             @let shown: Vec<_> = section.results.iter().filter(|it| extent.shows(it)).collect();
-            @if !shown.is_empty() { h3.part { (section.title) " " span.quiet { (shown.len()) } } }
+            @if !shown.is_empty() { h3.part { (section.title) " " span.quiet { "(" (shown.len()) ")" } } }
             @for it in shown { (result(round, it, unfolds_all || !it.passed(), links)) }
         }
         @if !verdict.grades.is_empty() {

@@ -214,7 +214,7 @@ async fn awkward_text_becomes_neither_markup_nor_a_path() {
     for file in ["report.html", "verdict.md", "junit.xml"] {
         let text = ended.text(file).await;
         assert!(
-            !text.contains("<b>\"") && !text.contains("/outside"),
+            !text.contains("<b>\"") && !text.contains("screenshots/../"),
             "{file}"
         );
     }
