@@ -61,8 +61,15 @@ impl Expectation {
         } else {
             (text, None)
         };
+        let target = fields.target_with(finds)?;
+        if target.as_ref().is_some_and(|target| target.point.is_some()) {
+            return Err("takes no `x` and `y`; name the element".into());
+        }
+        if fields.flag("fits")? == Some(false) {
+            return Err("`fits` can only be true".into());
+        }
         let expectation = Self {
-            target: fields.target_with(finds)?.filter(Target::names_element),
+            target,
             traits: Traits {
                 text: says,
                 value: fields.text("value")?,

@@ -19,21 +19,20 @@ impl Page {
     /// The viewport with all that moves held still, so that the same page gives the same bytes.
     pub async fn look(&self) -> Result<Screenshot, ActionError> {
         self.in_every_frame("rest").await?;
-        self.in_every_frame("freeze").await?;
-        self.capture_and_release().await
+        self.capture_arranged(self.in_every_frame("freeze")).await
     }
 
     /// The viewport, scrolled for the moment to what the last `expect` found in `subject`.
     pub async fn picture(&self, subject: Option<&Frame>) -> Result<Screenshot, ActionError> {
-        if let Some(frame) = subject {
-            self.in_every_frame("hold").await?;
-            tolerate(self.run::<()>(frame, "showSubject", json!([])).await)?;
-        }
-        tolerate(
-            self.run::<()>(&self.main_frame()?, "notePictured", json!([]))
-                .await,
-        )?;
-        self.capture_and_release().await
+        let arrange = async {
+            if let Some(frame) = subject {
+                self.in_every_frame("hold").await?;
+                self.run::<()>(frame, "showSubject", json!([])).await?;
+            }
+            self.run(&self.main_frame()?, "notePictured", json!([]))
+                .await
+        };
+        self.capture_arranged(arrange).await
     }
 
     /// Whether the last picture shows the page as it is, with what the last `expect` found.
@@ -49,8 +48,15 @@ impl Page {
         .await
     }
 
-    async fn capture_and_release(&self) -> Result<Screenshot, ActionError> {
-        let picture = self.capture(json!({})).await;
+    /// Puts the page back whatever goes wrong, as it hears no pointer until then.
+    async fn capture_arranged(
+        &self,
+        arrange: impl Future<Output = Result<(), ActionError>>,
+    ) -> Result<Screenshot, ActionError> {
+        let picture = match tolerate(arrange.await) {
+            Ok(_) => self.capture(json!({})).await,
+            Err(error) => Err(error),
+        };
         self.in_every_frame("release").await?;
         picture
     }

@@ -21,8 +21,11 @@ for (const type of ['pointerdown', 'keydown', 'input', 'change', 'wheel']) {
   window.addEventListener(type, () => gesture++, { capture: true, passive: true });
 }
 
+const wrappers = new WeakSet();
+
 function wrap(owner, name, apply) {
   owner[name] = new Proxy(owner[name], { apply });
+  wrappers.add(owner[name]);
 }
 
 // A timer that keeps re-arming itself with no input between is a poll or an animation, and never ends.

@@ -8,7 +8,7 @@ const BYTE_ARRAYS = [Uint8Array, Uint8ClampedArray, Uint16Array, Uint32Array, In
 // The language's own tools. They get the script's read-only views as they are, so they can change only its own data.
 const LANGUAGE = new Set([
   ...[Object, Array, String, Number, Boolean, BigInt, Symbol, Promise, Date, RegExp, Map, Set, WeakMap, WeakSet, Error,
-    TypeError, RangeError, Proxy, ArrayBuffer, DataView, ...BYTE_ARRAYS].flatMap((type) => [type, ...functionsOf(type)]),
+    TypeError, RangeError, ArrayBuffer, DataView, ...BYTE_ARRAYS].flatMap((type) => [type, ...functionsOf(type)]),
   ...[JSON, Math, Reflect, Intl, Object.prototype, Array.prototype, String.prototype].flatMap(functionsOf),
   Function.prototype.call, Function.prototype.apply, Function.prototype.bind,
   URL, URLSearchParams, TextDecoder, TextEncoder, AbortController, parseInt, parseFloat, isNaN, isFinite,
@@ -23,16 +23,17 @@ const READING = words('arrayBuffer at atob blob btoa bytes canPlayType checkVisi
   + 'findIndex firstChild forEach format includes index indexOf info item iterateNext join json key keys lastChild log map '
   + 'match matchAll matchMedia matches measureText namedItem next nextNode nextSibling now objectStore openCursor '
   + 'continue parentNode parseFromString readPixels readText reduce slice snapshotItem some subarray supports test text '
-  + 'timeout valueOf values warn');
+  + 'serializeToString timeout valueOf values warn');
 const NOT_READING = words('getDirectory getDisplayMedia getReader getUserMedia getWriter');
 // What these give is a copy, so the script may sort or change it.
-const COPYING = words('arrayBuffer bytes json');
+const COPYING = words('arrayBuffer bytes getImageData json');
 
-// The script may make these and draw on them, as it must to read the pixels of a picture or of WebGL.
-const SCRATCH_TYPES = new Set([OffscreenCanvas, Image, DOMParser, DOMMatrix, DOMPoint, DOMRect, Range]);
+// The script may make these and set them up, as it must to read the pixels of a picture or of WebGL.
+const SCRATCH_TYPES = new Set([OffscreenCanvas, Image, Blob, Headers, FormData, DOMParser, XMLSerializer, DOMMatrix,
+  DOMPoint, DOMRect, Range]);
 const RANGE_PLACING = /^(selectNode|setStart|setEnd|collapse)/;
 
-const isBrowsers = (fn) => Function.prototype.toString.call(fn) === `function ${fn.name}() { [native code] }`;
+const isBrowsers = (fn) => wrappers.has(fn) || Function.prototype.toString.call(fn) === `function ${fn.name}() { [native code] }`;
 const onlyReads = (name) => (READING_NAME.test(name) || READING.has(name)) && !NOT_READING.has(name);
 
 function isAppsAddress(url, proxyPort) {

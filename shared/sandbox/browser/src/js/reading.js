@@ -8,7 +8,7 @@ const pageFetch = window.fetch.bind(window);
 const AsyncFunction = (async () => {}).constructor;
 // Any literal leads to these, past the views.
 const FUNCTION_PROTOTYPES = [() => {}, async () => {}, function* () {}, async function* () {}].map(Object.getPrototypeOf);
-const SHARED = [Object, Array, String, Number, Boolean, RegExp, Promise, Function, Map, Set, WeakMap, Date, Error]
+const SHARED = [Object, Array, String, Number, Boolean, RegExp, Promise, Function, Map, Set, WeakMap, WeakSet, Date]
   .flatMap((type) => [type, type.prototype]);
 
 const isObject = (value) => Object(value) === value;
@@ -38,6 +38,8 @@ class Reading {
   view = (value) => {
     if (!isObject(value) || this.originals.has(value)) return value;
     if (value instanceof Promise) return this.follow(value, this.view);
+    // A typed array cannot be laid over a view.
+    if (value instanceof ArrayBuffer) return value.slice(0);
     if (!this.views.has(value)) {
       // A stand-in as the target frees the view from what the language demands of a proxy for a frozen object.
       const standIn = typeof value === 'function' ? function () {}.bind() : Array.isArray(value) ? [] : {};
@@ -58,7 +60,7 @@ class Reading {
   handed = (value) => {
     if (!isObject(value) || this.originals.has(value)) return this.original(value);
     if (typeof value === 'function') return (...args) => this.quietly(() => value(...args.map(this.view)));
-    if (Array.isArray(value) || Object.prototype.toString.call(value) !== '[object Object]') return value;
+    if (Object.getPrototypeOf(value) !== Object.prototype) return value;
     return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, this.handed(part)]));
   };
 
@@ -77,6 +79,11 @@ class Reading {
     return this.view(isArrayMethod ? Array.prototype[key] : owner[key]);
   }
 
+  maySet(owner, key, part) {
+    if (!this.scratch.has(owner)) return false;
+    return ['onsuccess', 'onload', 'onerror'].includes(key) || (!isObject(part) && !/^(on|__)|HTML$/.test(String(key)));
+  }
+
   trapsFor(value) {
     const change = (_, key) => this.refuse('changes', typeof key === 'string' ? key : 'an object');
     return {
@@ -89,13 +96,7 @@ class Reading {
         const configurable = !(Array.isArray(standIn) && key === 'length');
         return own && { value: this.property(value, key), enumerable: own.enumerable, writable: true, configurable };
       },
-      set: (_, key, part) => {
-        const isAwaited = value instanceof IDBRequest && this.scratch.has(value) && ['onsuccess', 'onerror'].includes(key);
-        const isDrawing = this.scratch.has(value) && !(value instanceof IDBRequest) && !isObject(part);
-        const isLoading = this.scratch.has(value) && value instanceof HTMLImageElement && ['onload', 'onerror'].includes(key);
-        const isPlain = !/^(on|__)|HTML$/.test(String(key));
-        return isAwaited || isLoading || (isDrawing && isPlain) ? Reflect.set(value, key, this.handed(part)) : change(_, key);
-      },
+      set: (_, key, part) => (this.maySet(value, key, part) ? Reflect.set(value, key, this.handed(part)) : change(_, key)),
       defineProperty: change,
       deleteProperty: change,
       setPrototypeOf: change,
@@ -122,7 +123,10 @@ class Reading {
     const { name } = fn;
     // The real ones would send the field an `invalid` event.
     if (name === 'checkValidity') return !self.matches(':invalid');
-    const given = args.map(this.handed);
+    // A filter's method would be called with the page's own nodes.
+    const takesFilter = ['createTreeWalker', 'createNodeIterator'].includes(name);
+    const asFunction = (one) => (takesFilter && isObject(one) && typeof one !== 'function' ? (node) => one.acceptNode(node) : one);
+    const given = args.map((one, index) => this.handed(index === 2 ? asFunction(one) : one));
     if (given.some((one, index) => typeof one === 'function' && this.originals.has(args[index])) && name !== '[Symbol.hasInstance]') {
       this.refuse('calls', `${name} with a function of the page`);
     }
@@ -137,7 +141,7 @@ class Reading {
     }
     if (!onlyReads(name)) this.refuse('calls', name);
     const value = run();
-    if (COPYING.has(name) && value instanceof Promise) return this.follow(value, (copy) => copy);
+    if (COPYING.has(name)) return value instanceof Promise ? this.follow(value, (copy) => copy) : value;
     return value instanceof IDBRequest ? this.made(value) : this.view(value);
   }
 

@@ -55,7 +55,7 @@ async fn a_check_opens_and_judges_only_the_apps_pages() {
 
         // The test's own proxy answers for the outside host.
         let goto = app.goto("<a href=http://outside.test/docs>Docs</a>\
-            <button onclick='location = URL.createObjectURL(new Blob([`Invoice 7`], {type: `text/html`}))'>Print</button>").await;
+            <button onclick='location = window.URL.createObjectURL(new Blob([`Invoice 7`], {type: `text/html`}))'>Print</button>").await;
         let leaves = json!([goto, {"do": "click", "text": "Docs"}, {"do": "expect", "url": "outside.test/docs"}]);
         assert_eq!(app.stop_of(leaves).await, None);
         is_refused(json!([{"do": "expect", "url": "outside.test", "js": "true"}])).await;

@@ -1,5 +1,5 @@
 use serde_json::json;
-use triyoke_browser::{Browser, BrowserError};
+use triyoke_browser::{Browser, BrowserError, Stop};
 
 use crate::support::{App, click, ref_of, shows, with_app};
 
@@ -91,17 +91,29 @@ async fn huge_pages_give_bounded_reports_and_pictures() {
     .await;
 }
 
+/// Kills the processes of the test's own Chromium that have this flag.
+async fn crash(app: &App, flag: &str) {
+    let find = format!("grep -las -e '-[-]{flag}' /proc/[0-9]*/cmdline | cut -d/ -f3 | xargs");
+    let ids = app.shell(&find).await;
+    app.shell(&format!("kill -KILL {ids} || true")).await;
+}
+
+#[tokio::test]
+async fn a_crash_stops_a_check_without_failing_it() {
+    with_app(async |app| {
+        app.open("<button>Go</button>").await;
+        crash(app, "type=renderer").await;
+        assert_eq!(app.stop_of(json!([click("Go")])).await, Some(Stop::Crashed));
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn a_crash_is_not_the_apps_fault_and_a_lost_sandbox_is_an_error() {
     with_app(async |app| {
         for kind in ["type=renderer", "remote-debugging-pipe"] {
             let before = ref_of(&app.open("<button>Go</button>").await, r#""Go""#);
-            let ids = app
-                .shell(&format!(
-                    "grep -las -e '-[-]{kind}' /proc/[0-9]*/cmdline | cut -d/ -f3 | xargs"
-                ))
-                .await;
-            app.shell(&format!("kill -KILL {ids} || true")).await;
+            crash(app, kind).await;
             let report = app.act(click("Go")).await;
             assert!(
                 report.crashed && report.failed && !report.saw_page,

@@ -45,6 +45,14 @@ fn a_mistake_is_named_with_its_action() {
             r#"has no field "selector"; its fields are: text, ref"#,
         ),
         (json!({"do": "expect"}), "expect needs"),
+        (
+            json!({"do": "expect", "text": "a", "x": 1, "y": 1}),
+            "takes no `x`",
+        ),
+        (
+            json!({"do": "expect", "text": "a", "fits": false}),
+            "can only be true",
+        ),
         (json!({"do": "expect", "text": " "}), "expect needs"),
         (
             json!({"do": "expect", "url": "/", "absent": true}),

@@ -14,6 +14,8 @@ const READING: &[&str] = &[
     "const c = document.createElement('canvas'); c.width = 5; const x = c.getContext('2d'); x.drawImage(board, 0, 0);
      return x.getImageData(0, 0, 1, 1).data.some((part) => part > 0)",
     "JSON.parse(localStorage.getItem('best')) === game.score && Object.keys(localStorage).length === 1",
+    "new Uint32Array(pen.getImageData(0, 0, 10, 10).data.buffer).filter(Boolean).length === 100",
+    "const w = document.createTreeWalker(go, NodeFilter.SHOW_TEXT, {acceptNode: (n) => +!!n.data}); w.nextNode().data === 'Go'",
     "game.total() === 6",
     "() => game.total() === 6 && document.querySelectorAll('button').length === 1",
     "if (lives) { true } else { false }",
@@ -80,6 +82,7 @@ const CHANGING: &[&str] = &[
     "({toJSON() { go.click() }})",
     "({then(done) { go.click(); done(1) }}).then(() => {})",
     "document.querySelectorAll('button').forEach((button) => button.click())",
+    "document.createTreeWalker(go, 4, Object.create({acceptNode: (n) => n.remove()})).nextNode()",
     "() => { game.score++; return true }",
 ];
 
