@@ -16,6 +16,7 @@ use crate::{
     exit::{CommandError, Result},
     files::{unwritable, write_files},
     folder_claim::claim,
+    playwright::write_tests,
     reader::Reader,
     rounds::app_of,
     terminal::note,
@@ -177,8 +178,8 @@ impl Out {
     }
 }
 
-/// Puts the report, with the verdicts, `junit.xml` and the checks, into `folder`, in place of an
-/// earlier one.
+/// Puts the report, with the verdicts, `junit.xml`, the checks and their Playwright tests, into
+/// `folder`, in place of an earlier one.
 pub async fn write_report(
     folder: &Path,
     service: &dyn RunService,
@@ -195,7 +196,8 @@ pub async fn write_report(
         .filter(|path| path.exists())
         .try_for_each(fs::remove_file)
         .map_err(|it| unwritable(folder, it))?;
-    write_files(folder, files)
+    write_files(folder, files)?;
+    write_tests(folder, service, detail).await.map(drop)
 }
 
 /// The pictures of an earlier report, which would otherwise pile up. Each is named by its hash.

@@ -9,6 +9,7 @@ pub mod fixtures;
 mod fleet;
 mod listener;
 pub mod plain;
+pub mod playwright;
 pub mod roles;
 mod worker;
 

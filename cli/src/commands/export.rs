@@ -1,4 +1,4 @@
-//! Writes a run's conversations in a format that other tools read.
+//! Writes a run's conversations or checks in a format that other tools read.
 
 use std::{
     fs::File,
@@ -10,14 +10,16 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 use triyoke_domain::RunId;
+use triyoke_report::playwright;
 use triyoke_runs::RunDetail;
 use triyoke_tuning::atif;
 
 use crate::{
     context::Context,
-    exit::Result,
+    exit::{CommandError, Result},
     files::{unwritable, write_files},
     out::Out,
+    playwright::write_tests,
     reader::Reader,
     transcript,
 };
@@ -38,21 +40,32 @@ pub struct Export {
 enum Format {
     /// Harbor's Agent Trajectory Interchange Format, version 1.8
     Atif,
+    /// The checks, as tests for @playwright/test
+    Playwright,
 }
 
 impl Export {
     pub async fn execute(self, context: Context) -> Result {
-        let Self {
-            run,
-            format: Format::Atif,
-            out,
-        } = self;
+        let Self { run, format, out } = self;
         let context = context.for_run(&run)?;
         let reader = context.reader().await?;
         let detail = reader.detail(&run).await?;
+        let has_tests = playwright::tested_app(&detail.artifacts).is_some();
+        if matches!(format, Format::Playwright) && !has_tests {
+            let status = detail.run.status;
+            return Err(CommandError::refused(format!(
+                "run {run} is {status} and has no checks to export"
+            )));
+        }
         let out = Out::reserve(Some(&out), "")?.folder;
-        let files = write_atif(&reader, &detail, &out).await?;
-        let root = out.join(atif::ROOT);
+        let (files, root) = match format {
+            Format::Atif => (write_atif(&reader, &detail, &out).await?, atif::ROOT),
+            Format::Playwright => (
+                write_tests(&out, &*reader, &detail).await?,
+                playwright::CONFIG,
+            ),
+        };
+        let root = out.join(root);
         context.answer(&json!({"id": run, "out": out, "files": files}), || {
             root.display().to_string()
         })

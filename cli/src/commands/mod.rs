@@ -71,7 +71,7 @@ pub enum Command {
     Compare(compare::Compare),
     /// Count what went wrong in runs, and have agents rank the causes
     Analyze(analyze::Analyze),
-    /// Write a run's conversations as trajectories
+    /// Write a run's conversations as trajectories, or its checks as Playwright tests
     Export(export::Export),
     /// Do a task in a running container, for the Harbor adapter
     #[command(hide = true)]

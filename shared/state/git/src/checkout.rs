@@ -111,6 +111,17 @@ impl Repository {
         moved
     }
 
+    /// The paths of the commit's files and submodules.
+    pub async fn paths(&self, commit: &str) -> Result<Vec<String>, GitError> {
+        let listing = self
+            .place()
+            .git(&["ls-tree", "-r", "--name-only", "-z", commit])
+            .up_to(MAX_LISTING_BYTES);
+        let listing = self.with_commits(&[commit], listing).await?;
+        let text = String::from_utf8_lossy(&listing.bytes);
+        Ok(text.split_terminator('\0').map(str::to_owned).collect())
+    }
+
     pub(crate) async fn require_branch(&self, branch: &str) -> Result<(), GitError> {
         let checked = self
             .place()

@@ -7,6 +7,7 @@
 mod files;
 pub mod format;
 mod markdown;
+pub mod playwright;
 mod proof_text;
 mod standalone;
 pub mod views;

@@ -76,7 +76,7 @@ pub async fn files<E, F: Future<Output = Result<Bytes, E>>>(
 }
 
 /// The spec's own criteria, and those of the contracts in the order of their sprints.
-fn all_criteria(progress: &Progress) -> Vec<&Criterion> {
+pub(crate) fn all_criteria(progress: &Progress) -> Vec<&Criterion> {
     let Some(spec) = &progress.spec else {
         return Vec::new();
     };
@@ -103,6 +103,6 @@ fn verdict_path(index: usize, round: &str) -> String {
     }
 }
 
-fn json(value: &impl Serialize) -> String {
+pub(crate) fn json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("a run's records have only text as keys") + "\n"
 }

@@ -1,0 +1,6 @@
+//! Exported tests under Playwright's own runner, beside Triyoke's replay of the same checks.
+
+mod calibration;
+mod gadgets;
+mod stored;
+mod tool;
