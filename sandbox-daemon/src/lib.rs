@@ -5,7 +5,10 @@
 //! container none of them outlives its connection.
 
 mod blocking;
+mod confine;
 mod files;
+mod mark;
+mod places;
 mod ports;
 mod server;
 mod shell;
@@ -19,6 +22,7 @@ use nix::sys::prctl;
 use tokio::signal::unix::{SignalKind, signal};
 use triyoke_protocol::DaemonOptions;
 
+pub use confine::helper;
 pub use files::edit::{Edited, edit};
 pub use shell::capped::Capped;
 

@@ -3,17 +3,25 @@ use std::process::ExitCode;
 use triyoke_protocol::DaemonOptions;
 
 fn main() -> ExitCode {
-    let options = DaemonOptions::from_args(std::env::args().skip(1));
-    match options
-        .and_then(|options| sandbox_daemon::run(options).map_err(|error| error.to_string()))
-    {
-        Ok(reason) => {
-            eprintln!("sandbox-daemon: leaving because {reason}");
-            ExitCode::SUCCESS
-        }
+    let helper = std::env::args()
+        .nth(1)
+        .and_then(|flag| sandbox_daemon::helper(&flag));
+    let ended = match helper {
+        Some(helper) => helper().map_err(|error| error.to_string()),
+        None => serve(),
+    };
+    match ended {
+        Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("sandbox-daemon: {error}");
             ExitCode::from(2)
         }
     }
+}
+
+fn serve() -> Result<(), String> {
+    let options = DaemonOptions::from_args(std::env::args().skip(1))?;
+    let reason = sandbox_daemon::run(options).map_err(|error| error.to_string())?;
+    eprintln!("sandbox-daemon: leaving because {reason}");
+    Ok(())
 }

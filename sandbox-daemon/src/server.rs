@@ -12,11 +12,14 @@ use tokio::{
     sync::mpsc,
 };
 use triyoke_protocol::{
-    Channel, DaemonOptions, Mux, PROXY_TUNNEL, Reply, Request, Side, VERSION, exchange_heartbeats,
-    receive, send,
+    Channel, Confined, Confinement, DaemonOptions, Mux, PROXY_TUNNEL, Reply, Request, Script, Side,
+    VERSION, exchange_heartbeats, receive, send,
 };
 
-use crate::{blocking::lock, files::Files, ports, shell::Shell, workspace::Workspace};
+use crate::{
+    blocking::lock, confine, files::Files, mark::Mark, places::Places, ports, shell::Shell,
+    workspace::Workspace,
+};
 
 const HELLO_WAIT: Duration = Duration::from_secs(120);
 const GUEST_POLL: Duration = Duration::from_secs(1);
@@ -25,6 +28,8 @@ struct Daemon {
     shell: Arc<Shell>,
     files: Files,
     workspace: Mutex<Workspace>,
+    places: Places,
+    mark: Mutex<Option<Mark>>,
     proxy_port: u16,
     worker_events: mpsc::UnboundedSender<WorkerEvent>,
 }
@@ -41,7 +46,8 @@ pub async fn serve(
     options: DaemonOptions,
 ) -> io::Result<String> {
     let (proxy, proxy_port) = ports::bind(0).await.map_err(io::Error::other)?;
-    let shell = Shell::start(&options, proxy_port)?;
+    let places = Places::of(&options);
+    let shell = Shell::start(&options, &places, proxy_port)?;
     let (worker_events, events) = mpsc::unbounded_channel();
     let workspace = Mutex::new(Workspace::new(options.workspace.clone(), shell.processes()));
     let files = Files::new(options.workspace);
@@ -49,6 +55,8 @@ pub async fn serve(
         shell: shell.clone(),
         files,
         workspace,
+        places,
+        mark: Mutex::default(),
         proxy_port,
         worker_events,
     });
@@ -153,15 +161,27 @@ async fn answer(daemon: Arc<Daemon>, mux: Mux, mut channel: Channel) -> io::Resu
                 })
                 .await
         }
-        Request::Mark => {
-            daemon
-                .on_thread(channel, |daemon, _| lock(&daemon.workspace).mark())
-                .await
-        }
+        Request::Mark => daemon.on_thread(channel, |daemon, _| daemon.mark()).await,
         Request::Reset => {
             daemon
-                .on_thread(channel, |daemon, _| lock(&daemon.workspace).reset())
+                .on_thread(channel, |daemon, _| daemon.with_mark("reset", Mark::reset))
                 .await
+        }
+        Request::TakeAway { kept } => {
+            let take = move |daemon: &Daemon, _: &mut Channel| {
+                daemon.with_mark("take away", |mark| mark.take_away(&kept))
+            };
+            daemon.on_thread(channel, take).await
+        }
+        Request::RunConfined {
+            script,
+            timeout,
+            confinement,
+        } => {
+            let confined = daemon
+                .run_confined(script, timeout, confinement, &mut channel)
+                .await;
+            send(&mut channel, &confined).await
         }
     }
 }
@@ -188,6 +208,43 @@ impl Daemon {
         self.worker_events
             .send(WorkerEvent::Ended(reason))
             .map_err(io::Error::other)
+    }
+
+    fn mark(&self) -> Reply<()> {
+        let mut mark = lock(&self.mark);
+        *mark = None;
+        let taken = Mark::take(self.places.clone(), &self.shell.processes());
+        *mark = Some(taken.map_err(|error| format!("Cannot copy the app's files: {error}."))?);
+        Ok(())
+    }
+
+    fn with_mark<T>(&self, verb: &str, work: impl FnOnce(&mut Mark) -> io::Result<T>) -> Reply<T> {
+        match lock(&self.mark).as_mut() {
+            Some(mark) => work(mark),
+            None => Err(io::Error::other("they were never marked")),
+        }
+        .map_err(|error| format!("Cannot {verb} the app's files: {error}."))
+    }
+
+    async fn run_confined(
+        self: &Arc<Self>,
+        script: Script,
+        timeout: Duration,
+        confinement: Confinement,
+        channel: &mut Channel,
+    ) -> Reply<Result<Confined, String>> {
+        let daemon = self.clone();
+        let find = move || daemon.with_mark("guard", |mark| Ok(mark.guard.clone()));
+        let guard = tokio::task::spawn_blocking(find)
+            .await
+            .map_err(|error| error.to_string())??;
+        let command = confine::Command {
+            script,
+            timeout,
+            confinement,
+            proxy_port: self.proxy_port,
+        };
+        guard.run(command, &self.shell, channel).await
     }
 
     /// Has snapshots keep the file at `path`, if `written` says that it was changed.

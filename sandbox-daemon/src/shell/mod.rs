@@ -38,7 +38,7 @@ use self::{
     spawn::{Launcher, Streams, cannot_start, memory_file, no_input},
     standby::Standby,
 };
-use crate::blocking::lock;
+use crate::{blocking::lock, places::Places};
 
 pub struct Shell {
     pub piped: PipedProcesses,
@@ -52,7 +52,11 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn start(options: &DaemonOptions, proxy_port: u16) -> io::Result<Arc<Self>> {
+    pub fn start(
+        options: &DaemonOptions,
+        places: &Places,
+        proxy_port: u16,
+    ) -> io::Result<Arc<Self>> {
         let processes = Processes::start(Launcher::new(options, proxy_port))?;
         let notices = Arc::new(Notices::default());
         let process_limit = ProcessLimit::new(options, processes.clone(), notices.clone());
@@ -68,7 +72,11 @@ impl Shell {
             tokio::spawn(process_limit.clone().enforce(limit));
         }
         Ok(Arc::new(Self {
-            piped: PipedProcesses::new(processes.clone(), process_limit.clone()),
+            piped: PipedProcesses::new(
+                processes.clone(),
+                process_limit.clone(),
+                places.for_piped(),
+            ),
             workspace: options.workspace.clone(),
             standby: Standby::new(options, processes.clone()),
             processes,
@@ -109,6 +117,34 @@ impl Shell {
             }
         };
         self.standby.prepare(&script.env).await;
+        Ok(self.finish(script, process, log, timeout, channel).await)
+    }
+
+    /// Runs a script whose standard input is `file`, and ends what it leaves running.
+    pub async fn run_on(
+        &self,
+        script: &Script,
+        file: File,
+        timeout: Duration,
+        channel: &mut Channel,
+    ) -> io::Result<Output> {
+        let (process, log) = self.spawn_logged(script, file, limits::VIEW_BYTES).await?;
+        let output = self
+            .finish(script, process.clone(), log, timeout, channel)
+            .await;
+        self.processes.end(&process).await;
+        Ok(output)
+    }
+
+    /// Waits for a command's shell. What it leaves running becomes a job.
+    async fn finish(
+        &self,
+        script: &Script,
+        process: Process,
+        log: Arc<Log>,
+        timeout: Duration,
+        channel: &mut Channel,
+    ) -> Output {
         let outcome = async {
             tokio::select! {
                 biased;
@@ -138,11 +174,11 @@ impl Shell {
                 "What this command left running is now background job {id}."
             ));
         }
-        Ok(Output {
+        Output {
             text,
             exit,
             notices,
-        })
+        }
     }
 
     pub async fn start_job(&self, script: &Script) -> Reply<JobId> {

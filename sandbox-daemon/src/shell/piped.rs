@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     io,
     os::fd::AsFd,
+    path::PathBuf,
     sync::{
         Arc, Mutex,
         atomic::{AtomicU32, Ordering},
@@ -26,10 +27,17 @@ use crate::blocking::lock;
 
 const STDERR_BYTES: usize = 8 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
+/// These lead to a folder that resets spare, since a piped process lives through them.
+const FOLDER_VARIABLES: [(&str, &str); 3] = [
+    ("TMPDIR", "tmp"),
+    ("XDG_CACHE_HOME", "cache"),
+    ("npm_config_cache", "npm"),
+];
 
 pub struct PipedProcesses {
     processes: Arc<Processes>,
     limit: ProcessLimit,
+    folder: Option<PathBuf>,
     running: Mutex<HashMap<PipedId, Piped>>,
     next_id: AtomicU32,
 }
@@ -40,10 +48,11 @@ struct Piped {
 }
 
 impl PipedProcesses {
-    pub fn new(processes: Arc<Processes>, limit: ProcessLimit) -> Self {
+    pub fn new(processes: Arc<Processes>, limit: ProcessLimit, folder: Option<PathBuf>) -> Self {
         Self {
             processes,
             limit,
+            folder,
             running: Mutex::default(),
             next_id: AtomicU32::new(0),
         }
@@ -93,7 +102,21 @@ impl PipedProcesses {
         Ok(())
     }
 
+    fn with_own_folders(&self, script: &Script) -> io::Result<Script> {
+        let mut script = script.clone();
+        if let Some(parent) = &self.folder {
+            for (variable, name) in FOLDER_VARIABLES {
+                let folder = parent.join(name);
+                std::fs::create_dir_all(&folder)?;
+                let value = folder.display().to_string();
+                script.env.push((variable.to_owned(), value));
+            }
+        }
+        Ok(script)
+    }
+
     async fn spawn(&self, script: &Script) -> io::Result<(PipedId, pipe::Sender, pipe::Receiver)> {
+        let script = &self.with_own_folders(script)?;
         let (its_input, input) = io::pipe()?;
         let (output, its_output) = io::pipe()?;
         let input = pipe::Sender::from_owned_fd(input.into())?;

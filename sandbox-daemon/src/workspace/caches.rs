@@ -47,8 +47,6 @@ pub struct Caches {
     is_current: bool,
     /// Files that were written through the daemon, or restored.
     own_files: BTreeSet<String>,
-    /// All that was ever left out, if it is to stay so.
-    settled: Option<HashSet<String>>,
 }
 
 impl Caches {
@@ -61,13 +59,7 @@ impl Caches {
             listed: None,
             is_current: false,
             own_files: BTreeSet::new(),
-            settled: None,
         }
-    }
-
-    /// From now on, what is left out once stays out.
-    pub fn settle(&mut self) {
-        self.settled = Some(HashSet::new());
     }
 
     pub fn keep(&mut self, file: String) {
@@ -95,13 +87,6 @@ impl Caches {
     }
 
     pub fn leaves_out(&mut self, path: &str) -> bool {
-        if self
-            .settled
-            .as_ref()
-            .is_some_and(|settled| settled.contains(path))
-        {
-            return true;
-        }
         let spared_by: Vec<&str> = lineage(path)
             .filter_map(|folder| self.installed_in(folder, path))
             .collect();
@@ -112,11 +97,7 @@ impl Caches {
             self.is_current = true;
             self.ask_git();
         }
-        let is_left_out = spared_by.iter().any(|path| !self.tracked.contains(*path));
-        if is_left_out && let Some(settled) = &mut self.settled {
-            settled.insert(path.to_owned());
-        }
-        is_left_out
+        spared_by.iter().any(|path| !self.tracked.contains(*path))
     }
 
     /// If the tools of `folder` made `path`, returns the path that git must track for it to be kept
@@ -170,7 +151,8 @@ impl Caches {
     }
 }
 
-async fn list_tracked(processes: &Processes) -> io::Result<Vec<u8>> {
+/// The paths that git tracks in the workspace, each ended by a NUL.
+pub async fn list_tracked(processes: &Processes) -> io::Result<Vec<u8>> {
     let (reader, writer) = io::pipe()?;
     let input = no_input()?;
     let script = Script {

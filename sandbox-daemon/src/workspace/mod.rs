@@ -2,7 +2,6 @@
 
 mod caches;
 mod installed;
-mod mark;
 mod paths;
 mod rewrite;
 mod stamp;
@@ -22,8 +21,8 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use triyoke_protocol::{Channel, Reply, SnapshotPart, limits, queue, receive};
 use triyoke_snapshot::{Tree, encode_path, is_tree_path};
 
+pub use self::{caches::list_tracked, installed::Installed, rewrite::remove, stamp::Stamp};
 use self::{
-    mark::Mark,
     paths::has_folder_for,
     rewrite::Rewrite,
     tracker::{Omission, Tracker},
@@ -35,7 +34,6 @@ const PATHS_NAMED: usize = 5;
 
 pub struct Workspace {
     root: PathBuf,
-    processes: Arc<Processes>,
     tracker: Tracker,
     /// Blobs that the worker is known to have.
     delivered: HashSet<blake3::Hash>,
@@ -44,7 +42,6 @@ pub struct Workspace {
     /// The last snapshot, until the worker shows that it arrived.
     unconfirmed: Option<Sent>,
     last_number: u64,
-    mark: Option<Mark>,
 }
 
 struct Sent {
@@ -55,14 +52,12 @@ struct Sent {
 impl Workspace {
     pub fn new(root: PathBuf, processes: Arc<Processes>) -> Self {
         Self {
-            tracker: Tracker::new(root.clone(), processes.clone()),
+            tracker: Tracker::new(root.clone(), processes),
             root,
-            processes,
             delivered: HashSet::new(),
             announced: BTreeMap::new(),
             unconfirmed: None,
             last_number: 0,
-            mark: None,
         }
     }
 
@@ -118,20 +113,6 @@ impl Workspace {
         {
             self.tracker.keep(encode_path(inner.as_os_str().as_bytes()));
         }
-    }
-
-    pub fn mark(&mut self) -> Reply<()> {
-        self.mark = None;
-        self.mark = Some(Mark::take(&self.root, self.processes.clone()).map_err(cannot("copy"))?);
-        Ok(())
-    }
-
-    pub fn reset(&mut self) -> Reply<()> {
-        let mark = self
-            .mark
-            .as_mut()
-            .ok_or("The workspace cannot be reset, because it was never marked.")?;
-        mark.reset(&self.root).map_err(cannot("reset"))
     }
 
     /// Returns the hashes of the blobs that it sent.

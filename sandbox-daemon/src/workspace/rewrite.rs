@@ -108,11 +108,15 @@ fn create(
     }
 }
 
-fn remove(path: &Path) -> io::Result<()> {
+/// Removes whatever is at `path`, even with read-only folders in it.
+pub fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => {
-            set_mode(path, OWNER_ACCESS).and_then(|()| fs::remove_dir_all(path))
-        }
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            set_mode(path, OWNER_ACCESS)?;
+            path.read_dir()?
+                .try_for_each(|entry| remove(&entry?.path()))?;
+            fs::remove_dir(path)
+        }),
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     }

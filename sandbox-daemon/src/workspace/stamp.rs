@@ -8,6 +8,9 @@ use std::{
 
 /// Longer than any file system's tick.
 const SETTLING: Duration = Duration::from_secs(3);
+/// Longer than the kernel's tick, which is that of a file system whose times have fractions.
+const FINE_TICK: Duration = Duration::from_millis(11);
+const COARSE_TICK: Duration = Duration::from_millis(1011);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
@@ -30,5 +33,13 @@ impl Stamp {
     pub fn is_settled(&self) -> bool {
         let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(self.changed.0.unsigned_abs());
         changed.elapsed().is_ok_and(|age| age > SETTLING)
+    }
+
+    /// How long from now until any change to this file is sure to change its stamp.
+    pub fn time_to_next_tick(&self) -> Duration {
+        let (seconds, nanos) = self.changed;
+        let tick = if nanos == 0 { COARSE_TICK } else { FINE_TICK };
+        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.unsigned_abs(), nanos as u32);
+        tick.saturating_sub(changed.elapsed().unwrap_or_default())
     }
 }

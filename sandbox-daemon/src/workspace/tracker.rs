@@ -117,13 +117,6 @@ impl Tracker {
         }
     }
 
-    /// Makes a folder that was once a cache stay out of the tree. A reset to the tree would
-    /// otherwise remove a folder which has stopped being a cache, with all it holds.
-    pub fn with_settled_caches(mut self) -> Self {
-        self.caches.settle();
-        self
-    }
-
     /// Keeps a file in the tree even if its folder is a cache.
     pub fn keep(&mut self, file: String) {
         self.plan_all(lineage(&file).map(str::to_owned), GLANCE);

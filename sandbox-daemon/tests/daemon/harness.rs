@@ -33,7 +33,29 @@ impl Daemon {
     }
 
     pub async fn with(options: DaemonOptions) -> Self {
-        let home = tempfile::tempdir().unwrap();
+        Self::within(tempfile::tempdir().unwrap(), options).await
+    }
+
+    /// With a home folder and two scratch folders, `$TMPDIR` and `$SHM`, that a reset restores.
+    pub async fn with_places() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let folders = ["home", "tmp", "shm"].map(|name| root.path().join(name));
+        for folder in &folders {
+            std::fs::create_dir(folder).unwrap();
+        }
+        let options = DaemonOptions {
+            home: Some(folders[0].clone()),
+            scratch: folders[1..].to_vec(),
+            ..DaemonOptions::default()
+        };
+        let daemon = Self::within(root, options).await;
+        for (name, folder) in ["HOME", "TMPDIR", "SHM"].into_iter().zip(folders) {
+            daemon.set_env(name, folder.display().to_string());
+        }
+        daemon
+    }
+
+    async fn within(home: TempDir, options: DaemonOptions) -> Self {
         let mut process = program(&home, options).spawn().unwrap();
         let sandbox = Sandbox::connect(stdio(&mut process), Arc::new(Greeter("proxy")))
             .await

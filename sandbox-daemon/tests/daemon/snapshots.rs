@@ -201,16 +201,6 @@ async fn a_file_that_an_agent_wrote_into_a_cache_is_kept_over_several_sandboxes(
 }
 
 #[tokio::test]
-async fn a_reset_spares_an_environment_that_the_app_has_written_into() {
-    let daemon = Daemon::start().await;
-    daemon.sh(ENVIRONMENT).await;
-    daemon.mark().await.unwrap();
-    daemon.sh("touch backend/app.log").await;
-    daemon.reset().await.unwrap();
-    daemon.sh("test -e backend/bin/serve").await;
-}
-
-#[tokio::test]
 async fn writes_through_memory_and_through_other_names_are_seen() {
     let daemon = Daemon::start().await;
     let mut store = Store::default();
@@ -318,22 +308,4 @@ async fn a_restore_refuses_bad_blobs_and_paths_that_leave_the_workspace() {
     }
     store.restore(&daemon).await.unwrap();
     assert_eq!(daemon.sh("cat a").await, "a\n");
-}
-
-#[tokio::test]
-async fn a_reset_returns_to_the_mark_and_keeps_caches() {
-    let daemon = Daemon::start().await;
-    assert_refused(daemon.reset().await, "never marked");
-    daemon
-        .sh("mkdir node_modules src; touch node_modules/x; echo seed > app.db; echo code > src/a")
-        .await;
-    let before = daemon.sh(FINGERPRINT).await;
-    daemon.mark().await.unwrap();
-    for _ in 0..2 {
-        daemon
-            .sh("echo rows >> app.db; rm -r src; mkdir uploads; touch uploads/x; mkfifo socket")
-            .await;
-        daemon.reset().await.unwrap();
-        assert_eq!(daemon.sh(FINGERPRINT).await, before);
-    }
 }

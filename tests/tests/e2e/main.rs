@@ -2,6 +2,7 @@
 
 mod ai_features;
 mod commits;
+mod confinement;
 mod context;
 mod conversation;
 mod downloads;

@@ -34,57 +34,42 @@ fn build(request: &Request) -> Answer {
         ]),
         1 if request.news().contains("interrupted") => Answer::calls([bash("; cat /tmp/log")]),
         1 => Answer::later(std::future::pending()),
-        _ => roles::submit(
-            json!({"summary": "Notes", "setup": format!("{THROUGH_PROXY} bash setup.sh")}),
-        ),
+        _ => submit(),
     }
 }
 
-/// Records what really happened to a note over a reset and a restart.
+fn submit() -> Answer {
+    roles::submit(json!({"summary": "Notes", "setup": format!("{THROUGH_PROXY} bash setup.sh")}))
+}
+
+/// The evaluator first saves a note by hand, which its check must not find.
 fn evaluate(request: &Request) -> Answer {
-    if request.turn() == 0 {
-        let app = |action: &str| ("app", json!({ "do": action }));
-        return Answer::calls([
-            add("stale"),
-            app("reset"),
-            add("milk"),
-            app("restart"),
-            visit(&[], "1 saved: milk"),
-        ]);
+    if request.turn() > 0 {
+        return roles::submit(roles::report(8.0));
     }
-    let passed = request
-        .new_blocks()
-        .iter()
-        .all(|block| block["is_error"] != true);
-    let evidence: Vec<String> = request.last_results()[2..]
-        .iter()
-        .filter_map(|result| roles::evidence(result))
-        .collect();
-    let result = json!({"criterion": "C1", "passed": passed, "note": request.news(), "evidence": evidence, "check": true});
+    let steps = json!([
+        add("stale"),
+        "reset",
+        add("milk"),
+        "restart",
+        visit(&[], "1 saved: milk")
+    ]);
     Answer::calls([
-        ("record", json!({ "results": [result] })),
-        ("submit", roles::report(8.0)),
+        ("browser", json!({"actions": add("by hand")["browser"]})),
+        roles::check("C1", steps),
     ])
 }
 
-fn add(note: &str) -> (&'static str, Value) {
+fn add(note: &str) -> Value {
     let fill = json!({"do": "fill", "role": "textbox", "name": "Note", "value": note});
-    visit(
-        &[
-            fill,
-            json!({"do": "click", "role": "button", "name": "Add"}),
-        ],
-        &format!("1 saved: {note}"),
-    )
+    let click = json!({"do": "click", "role": "button", "name": "Add"});
+    visit(&[fill, click], &format!("1 saved: {note}"))
 }
 
-fn visit(actions: &[Value], expected: &str) -> (&'static str, Value) {
+fn visit(actions: &[Value], expected: &str) -> Value {
     let open = json!({"do": "goto", "url": "/"});
-    let expect = json!({"do": "expect", "text": expected, "ms": 20_000});
-    (
-        "browser",
-        json!({"actions": ([&[open], actions, &[expect]].concat())}),
-    )
+    let expect = json!({"do": "expect", "text": expected});
+    json!({"browser": ([&[open], actions, &[expect]].concat())})
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -115,11 +100,37 @@ async fn an_app_on_fastapi_and_postgresql_survives_a_takeover_a_reset_a_restart_
         "{:#?}",
         run.artifacts.rounds
     );
-    // A check is kept only if it replays green, which this one does only on a database that was
-    // reset.
+    // This check is green only on a database that was reset.
     let [check] = &run.artifacts.checks[..] else {
         panic!("{:#?}", run.artifacts.checks)
     };
     assert!(check.steps.contains(&CheckStep::Restart), "{check:#?}");
     assert!(!fleet.delivered(&run).await.join("data").exists());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reset_removes_a_row_from_a_database_whose_data_is_in_tmp() {
+    let in_tmp = |script: &str| script.replace(" data", " /tmp/data");
+    let script = move |request: &Request| match (request.step().as_str(), request.turn()) {
+        ("build-1", 0) => Answer::calls([
+            roles::write("main.py", include_str!("fixtures/notes/main.py")),
+            roles::write("setup.sh", &in_tmp(include_str!("fixtures/notes/setup.sh"))),
+            roles::write("init.sh", &in_tmp(include_str!("fixtures/notes/init.sh"))),
+        ]),
+        ("build-1", _) => submit(),
+        _ => script(request),
+    };
+    let (_index, settings) = fixtures::package_index().await;
+    let setup = Setup {
+        settings,
+        ..Setup::default()
+    };
+    let fleet = setup.start(script).await;
+    let job = Job {
+        max_rounds: Some(1),
+        ..roles::job(Mode::Continuous, &["Add"])
+    };
+    let run = fleet.run(job).await;
+    let rounds = &run.artifacts.rounds;
+    assert_eq!(run.run.status, Status::Passed, "{rounds:#?}");
 }

@@ -20,6 +20,6 @@ pub use piped::{Piped, PipedStderr};
 pub use shell::Command;
 pub use snapshot::Snapshot;
 pub use triyoke_protocol::{
-    DaemonOptions, Exit, JobId, JobOutput, NOT_CUT_OFF, Output, SECRET_VARIABLE, limits,
-    present_secret,
+    Confined, Confinement, DaemonOptions, Exit, Freedom, JobId, JobOutput, NOT_CUT_OFF, Output,
+    SECRET_VARIABLE, limits, present_secret,
 };

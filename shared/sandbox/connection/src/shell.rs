@@ -6,7 +6,7 @@ use bytes::Bytes;
 use triyoke_protocol::{Request, Script, limits};
 
 use crate::{
-    JobId, JobOutput, Output, Sandbox, SandboxError,
+    Confined, Confinement, JobId, JobOutput, Output, Sandbox, SandboxError,
     connection::{PATIENCE, lock},
 };
 
@@ -90,6 +90,27 @@ impl Sandbox {
             .await?;
         output.notices.truncate(limits::NOTICES);
         Ok(output)
+    }
+
+    /// Runs a check's command after a [`mark`](Self::mark), and ends it at its first trespass. No
+    /// process outlives it. Where commands cannot be confined, none runs.
+    pub async fn run_confined(
+        &self,
+        script: impl Into<String>,
+        confinement: Confinement,
+        timeout: Duration,
+    ) -> Result<Confined, SandboxError> {
+        let request = Request::RunConfined {
+            script: self.script(script.into(), None),
+            timeout,
+            confinement,
+        };
+        let reply: Result<Confined, String> = self
+            .call_with(&request, &[], timeout.saturating_add(PATIENCE))
+            .await?;
+        let mut confined = reply.map_err(SandboxError::Setup)?;
+        confined.output.notices.truncate(limits::NOTICES);
+        Ok(confined)
     }
 
     /// Starts a script that has no deadline. The job ends when its shell does.

@@ -91,14 +91,22 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Remembers the workspace, but for dependency caches, inside the sandbox.
+    /// Remembers, inside the sandbox, every folder that commands can write to.
     pub async fn mark(&self) -> Result<(), SandboxError> {
         self.call_with(&Request::Mark, &[], TRANSFER_PATIENCE).await
     }
 
-    /// Returns the workspace to the last [`mark`](Self::mark). Stop what writes to it first.
+    /// Returns those folders to the last [`mark`](Self::mark). Stop what writes to them first.
     pub async fn reset(&self) -> Result<(), SandboxError> {
         self.call_with(&Request::Reset, &[], TRANSFER_PATIENCE)
+            .await
+    }
+
+    /// Takes away the files of the workspace, the home folder and `/tmp` until the next
+    /// [`reset`](Self::reset). The workspace keeps its folders, and `/tmp` its entries in `kept`.
+    pub async fn take_away(&self, kept: &[&str]) -> Result<(), SandboxError> {
+        let kept = kept.iter().map(ToString::to_string).collect();
+        self.call_with(&Request::TakeAway { kept }, &[], TRANSFER_PATIENCE)
             .await
     }
 }

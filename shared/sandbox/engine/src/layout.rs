@@ -11,6 +11,15 @@ pub(crate) const WORKSPACE: &str = "/workspace";
 pub(crate) const HOME: &str = "/home/sandbox";
 /// The folders that the user writes to.
 pub(crate) const WRITABLE: [&str; 3] = [WORKSPACE, HOME, "/tmp"];
+/// The folders for temporary files. In Triyoke's image, the last three are links to the first.
+const SCRATCH: [&str; 6] = [
+    "/tmp",
+    "/dev/shm",
+    "/dev/mqueue",
+    "/var/tmp",
+    "/run/lock",
+    "/run/postgresql",
+];
 pub(crate) const DAEMON: &str = "/opt/triyoke/sandbox-daemon";
 pub(crate) const CA_BUNDLE: &str = "/opt/triyoke/ca-bundle.pem";
 pub(crate) const SYSTEM_BUNDLES: &str =
@@ -34,6 +43,8 @@ const CA_VARIABLES: [&str; 7] = [
 pub(crate) fn daemon_options(settings: &SandboxSettings) -> DaemonOptions {
     DaemonOptions {
         workspace: WORKSPACE.into(),
+        home: Some(HOME.into()),
+        scratch: SCRATCH.map(Into::into).to_vec(),
         disk_limit: Some(settings.disk.as_u64()),
         memory_limit: Some(settings.memory.as_u64()),
         process_limit: Some(settings.pids.into()),

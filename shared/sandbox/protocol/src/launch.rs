@@ -15,6 +15,11 @@ pub const NOT_CUT_OFF: u8 = 3;
 pub struct DaemonOptions {
     /// `--workspace`: where commands start, and what snapshots hold.
     pub workspace: PathBuf,
+    /// `--home`: the user's home folder, which a reset restores.
+    pub home: Option<PathBuf>,
+    /// `--scratch`, once for each: the folders for temporary files, which a reset restores. The
+    /// first is the main one.
+    pub scratch: Vec<PathBuf>,
     /// `--listen`: serve one TCP connection in place of standard input and output.
     pub listen: Option<SocketAddr>,
     /// `--cut-off-from`: serve nobody while a connection can be made to this port of the worker's.
@@ -35,6 +40,8 @@ impl Default for DaemonOptions {
     fn default() -> Self {
         Self {
             workspace: "/workspace".into(),
+            home: None,
+            scratch: Vec::new(),
             listen: None,
             cut_off_from: None,
             disk_limit: None,
@@ -47,8 +54,11 @@ impl Default for DaemonOptions {
 
 impl DaemonOptions {
     pub fn to_args(&self) -> Vec<String> {
+        let text = |path: &PathBuf| path.display().to_string();
+        let scratch = self.scratch.iter().map(|it| ("--scratch", Some(text(it))));
         let flags = [
-            ("--workspace", Some(self.workspace.display().to_string())),
+            ("--workspace", Some(text(&self.workspace))),
+            ("--home", self.home.as_ref().map(text)),
             ("--listen", self.listen.map(|address| address.to_string())),
             (
                 "--cut-off-from",
@@ -70,6 +80,7 @@ impl DaemonOptions {
         ];
         flags
             .into_iter()
+            .chain(scratch)
             .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
             .flatten()
             .collect()
@@ -80,6 +91,8 @@ impl DaemonOptions {
         while let Some(flag) = args.next() {
             match flag.as_str() {
                 "--workspace" => options.workspace = parse(&flag, args.next())?,
+                "--home" => options.home = Some(parse(&flag, args.next())?),
+                "--scratch" => options.scratch.push(parse(&flag, args.next())?),
                 "--listen" => options.listen = Some(parse(&flag, args.next())?),
                 "--cut-off-from" => options.cut_off_from = Some(parse(&flag, args.next())?),
                 "--disk-limit" => options.disk_limit = Some(parse(&flag, args.next())?),
@@ -88,8 +101,9 @@ impl DaemonOptions {
                 "--guest" => options.guest = parse(&flag, args.next())?,
                 _ => {
                     return Err(format!(
-                        "unknown argument {flag}; use --workspace DIR, --listen ADDR, --cut-off-from ADDR, \
-                         --disk-limit BYTES, --memory-limit BYTES, --process-limit N or --guest true"
+                        "unknown argument {flag}; use --workspace DIR, --home DIR, --scratch DIR, --listen ADDR, \
+                         --cut-off-from ADDR, --disk-limit BYTES, --memory-limit BYTES, --process-limit N or \
+                         --guest true"
                     ));
                 }
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use triyoke_snapshot::Entry;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Opens a channel from the daemon, for a connection to its proxy. Other channels open with their
 /// port.
@@ -73,6 +73,40 @@ pub enum Request {
     Mark,
     /// `()`.
     Reset,
+    /// `()`. The files at the `kept` paths stay.
+    TakeAway { kept: Vec<String> },
+    /// [`Confined`], or else why this sandbox cannot confine a command, as a `Result`.
+    RunConfined {
+        script: Script,
+        timeout: Duration,
+        confinement: Confinement,
+    },
+}
+
+/// What a check's command may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confinement {
+    pub freedom: Freedom,
+    /// The app has a start command, and nothing may stand in for its server.
+    pub is_served: bool,
+}
+
+/// What a check's command may write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Freedom {
+    /// Only files of its own in `/tmp`.
+    Scratch,
+    /// New files and the app's data too. It changes none of the commit's files, and installs
+    /// nothing.
+    Tool,
+}
+
+/// What a check's command did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Confined {
+    pub output: Output,
+    /// What it tried that it may not, such as "it writes to app.py". It was ended at that point.
+    pub trespass: Option<String>,
 }
 
 /// Text for a fresh bash.

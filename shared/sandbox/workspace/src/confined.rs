@@ -2,50 +2,28 @@
 
 use std::time::Duration;
 
-use triyoke_connection::{Command, Output};
+use triyoke_connection::Confinement;
+pub use triyoke_connection::{Confined, Freedom};
+use triyoke_domain::proof::CARRIED_FILES;
 
 use crate::{Result, Running};
 
 const DEADLINE: Duration = Duration::from_secs(300);
 
-/// What a check's command may write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Freedom {
-    /// Only files of its own in `/tmp`.
-    Scratch,
-    /// New files and the app's data too. It changes none of the commit's files, and installs nothing.
-    Tool,
-}
-
-/// What a check's command did.
-#[derive(Clone, Debug)]
-pub struct Confined {
-    pub output: Output,
-    /// What it tried that it may not, such as "it writes to app.py".
-    pub trespass: Option<String>,
-}
-
 impl Running {
-    pub(crate) async fn run_confined(&self, command: &str, _freedom: Freedom) -> Result<Confined> {
-        let output = self
-            .workspace
-            .sandbox
-            .run(Command::new(command).timeout(DEADLINE))
-            .await?;
-        Ok(Confined {
-            output,
-            trespass: None,
-        })
+    pub(crate) async fn run_confined(&self, command: &str, freedom: Freedom) -> Result<Confined> {
+        let confinement = Confinement {
+            freedom,
+            is_served: self.launch.start.is_some(),
+        };
+        let sandbox = &self.workspace.sandbox;
+        Ok(sandbox.run_confined(command, confinement, DEADLINE).await?)
     }
 
     /// Stops the app and takes away its files and all that its set-up installed, until the next
     /// reset.
     pub(crate) async fn take_app_away(&self) -> Result<()> {
         self.stop().await?;
-        self.workspace
-            .sandbox
-            .run(Command::new("git ls-files -z | xargs -0 rm -f"))
-            .await?;
-        Ok(())
+        Ok(self.workspace.sandbox.take_away(&[CARRIED_FILES]).await?)
     }
 }

@@ -152,7 +152,8 @@ impl Workspace {
 }
 
 impl Running {
-    /// Files as after set-up, a restart, and a new browser context.
+    /// Ends every command, puts all files back as after set-up, and starts the app anew, with a new
+    /// browser context.
     pub async fn reset(&self) -> Result<Result<(), Fault>> {
         self.workspace.browser.reset().await?;
         self.stop().await?;

@@ -1,6 +1,7 @@
 //! What every back end must do. Each scenario takes the settings that select the back end, and
 //! uses it only as a `dyn Backend`.
 
+pub mod checks;
 pub mod isolation;
 pub mod lifecycle;
 pub mod limits;
@@ -11,6 +12,9 @@ pub mod tools;
 macro_rules! conformance {
     ($settings:expr) => {
         conformance! { $settings;
+            checks::a_checks_command_is_confined,
+            checks::a_reset_restores_every_folder_that_can_be_written,
+            checks::a_large_app_is_marked_reset_and_taken_away_quickly,
             isolation::commands_run_as_an_ordinary_user_with_no_privileges,
             isolation::sandboxes_share_no_files_or_processes,
             isolation::variables_come_from_the_settings_and_not_from_the_worker,
