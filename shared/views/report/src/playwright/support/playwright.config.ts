@@ -26,7 +26,8 @@ export default defineConfig({
     screenshot: "only-on-failure",
     launchOptions: {
       executablePath: process.env.CHROMIUM_PATH || undefined,
-      env: { ...process.env, TZ: "UTC" },
+      // A page with sound leaves a temporary folder, which must go with the copy of the app.
+      env: { ...process.env, TZ: "UTC", TMPDIR: process.env.TRIYOKE_COPY },
       args: ["--disable-smooth-scrolling", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"],
     },
   },
