@@ -23,13 +23,26 @@ conversations:
                 A streak is the number of days in a row that end today, or yesterday while today is still open.
               criteria:
                 - story: Keep habits
-                  text: A new habit appears in the list and is still there after a reload.
+                  text: Add a habit, and reload the page.
+                  outcomes:
+                    - The habit appears in the list.
+                    - It is still there after the reload.
                 - story: Keep habits
-                  text: An empty or repeated name is refused with a message that says why.
+                  text: Try to add a habit with no name, and the same habit twice.
+                  outcomes:
+                    - An empty name is refused with a message.
+                    - A repeated name is refused with a message.
+                    - The list holds the habit only once.
                 - story: Check in
-                  text: Ticking a day raises its bar in the weekly chart, and a second click takes the tick back.
+                  text: Tick yesterday, and then click it again.
+                  outcomes:
+                    - The tick raises yesterday's bar in the chart.
+                    - The second click takes the tick back.
                 - story: See progress
-                  text: A streak counts days in a row, and a missed day ends it.
+                  text: Tick today, yesterday and 3 days ago.
+                  outcomes:
+                    - Two days in a row make a 2-day streak.
+                    - A tick before a missed day adds nothing to it.
 
   - key: build-1
     replies:
@@ -72,61 +85,98 @@ conversations:
   - key: evaluate-1
     replies:
       - calls:
-          - name: browser # ev1
+          - name: check
             input:
-              actions:
-                - { do: goto, url: / }
-                - { do: type, role: textbox, name: New habit, text: Read ten pages, enter: true }
-                - { do: reload }
-                - { do: expect, role: heading, name: Read ten pages }
-          - name: browser # ev2
+              criterion: C1
+              steps:
+                - browser:
+                    - { do: goto, url: / }
+                    - { do: type, role: textbox, name: New habit, text: Read ten pages, enter: true }
+                    - { do: expect, role: heading, name: Read ten pages, shows: 1 }
+                    - { do: reload }
+                    - { do: expect, role: heading, name: Read ten pages, shows: 2 }
+          - name: check
             input:
-              actions:
-                - { do: goto, url: / }
-                - { do: click, role: button, name: Add }
-                - { do: expect, text: Give the habit a name }
-                - { do: type, role: textbox, name: New habit, text: Stretch, enter: true }
-                - { do: type, role: textbox, name: New habit, text: stretch, enter: true }
-                - { do: expect, text: You already track stretch }
-          - name: browser # ev3
+              criterion: C2
+              steps:
+                - browser:
+                    - { do: goto, url: / }
+                    - { do: click, role: button, name: Add }
+                    - { do: expect, role: alert, text: Give the habit a name, shows: 1 }
+                    - { do: type, role: textbox, name: New habit, text: Stretch, enter: true }
+                    - { do: type, role: textbox, name: New habit, text: stretch, enter: true }
+                    - { do: expect, role: alert, text: You already track stretch, shows: 2 }
+                    - { do: expect, role: listitem, count: 1, shows: 3 }
+          - name: check
             input:
-              actions:
-                - { do: goto, url: / }
-                - { do: type, role: textbox, name: New habit, text: Water the plants, enter: true }
-                - { do: click, role: checkbox, name: "Water the plants, yesterday" }
-                - { do: expect, role: img, name: 1 check-in yesterday }
-                - { do: click, role: checkbox, name: "Water the plants, yesterday" }
-                - { do: expect, role: img, name: 0 check-ins yesterday }
-          - name: browser # ev4
-            input: &miss-a-day
-              actions:
-                - { do: goto, url: / }
-                - { do: type, role: textbox, name: New habit, text: Morning walk, enter: true }
-                - { do: click, role: checkbox, name: "Morning walk, today" }
-                - { do: click, role: checkbox, name: "Morning walk, yesterday" }
-                - { do: click, role: checkbox, name: "Morning walk, 3 days ago" }
-                - { do: expect, text: 3 check-ins this week }
-                - { do: screenshot }
-                - { do: expect, text: 2-day streak }
-      - text: The walk was missed two days ago, yet the page shows a 3-day streak.
+              criterion: C3
+              steps:
+                - browser:
+                    - { do: goto, url: / }
+                    - { do: type, role: textbox, name: New habit, text: Water the plants, enter: true }
+                    - { do: click, role: checkbox, name: "Water the plants, yesterday" }
+                    - { do: expect, role: img, name: 1 check-in yesterday, shows: 1 }
+                    - { do: click, role: checkbox, name: "Water the plants, yesterday" }
+                    - { do: expect, role: img, name: 0 check-ins yesterday, shows: 2 }
+          - name: check
+            input:
+              criterion: C4
+              steps:
+                - browser:
+                    - { do: goto, url: / }
+                    - { do: type, role: textbox, name: New habit, text: Morning walk, enter: true }
+                    - { do: click, role: checkbox, name: "Morning walk, today" }
+                    - { do: click, role: checkbox, name: "Morning walk, yesterday" }
+                    - { do: expect, role: listitem, text: 2-day streak, shows: 1 }
+                    - { do: click, role: checkbox, name: "Morning walk, 3 days ago" }
+                    - { do: expect, text: 3 check-ins this week, shows: 2 }
+                    - { do: expect, role: listitem, text: 2-day streak, shows: 2 }
+      - text: The walk was missed two days ago, yet the page shows a 3-day streak. I will look for the cause.
         calls:
-          - { name: read_file, input: { path: habits.py } } # ev5
-      - calls:
-          - name: record
+          - { name: read_file, input: { path: habits.py } }
+          - name: browser
+            input: &fill-the-week
+              actions:
+                - { do: goto, url: / }
+                - { do: type, role: textbox, name: New habit, text: Practise scales, enter: true }
+                - { do: click, role: checkbox, name: "Practise scales, yesterday" }
+                - { do: click, role: checkbox, name: "Practise scales, 2 days ago" }
+                - { do: click, role: checkbox, name: "Practise scales, 3 days ago" }
+                - { do: click, role: checkbox, name: "Practise scales, 5 days ago" }
+                - { do: screenshot }
+                - { do: viewport, width: 390, height: 800 }
+                - { do: screenshot }
+      - text: >-
+          That is the cause. I also see that remove() relies on a foreign key, which SQLite ignores unless it is told
+          otherwise. No criterion removes a habit, so I will try that.
+        calls:
+          - name: fail
             input:
-              results:
-                - { criterion: C1, passed: true, check: true, evidence: [ev1], note: The habit outlived a reload. }
-                - { criterion: C2, passed: true, check: true, evidence: [ev2], note: Each got a message of its own. }
-                - { criterion: C3, passed: true, check: true, evidence: [ev3], note: The bar went to 1 and back to 0. }
-                - criterion: C4
-                  passed: false
-                  evidence: [ev4, ev5]
-                  note: >-
-                    Tick today, yesterday and 3 days ago. Expected a 2-day streak, and the page says 3.
-                    streak() in habits.py counts every check-in, and never looks for a gap.
+              criterion: C4
+              note: >-
+                With today, yesterday and 3 days ago ticked, the page shows a 3-day streak. streak() in habits.py
+                counts every check-in, and never looks for a gap.
+          - name: defect
+            input:
+              title: A new habit starts with no check-ins, also after another was removed.
+              note: >-
+                A habit that is added after a removal gets the ticks of the removed one. habits.py never turns on
+                SQLite's foreign keys, so the old check-ins stay, and the new habit is given the same id.
+              steps:
+                - browser:
+                    - { do: goto, url: / }
+                    - { do: type, role: textbox, name: New habit, text: Stretch, enter: true }
+                    - { do: click, role: checkbox, name: "Stretch, today" }
+                    - { do: click, role: button, name: Remove Stretch }
+                    - { do: dialog, accept: true }
+                    - { do: type, role: textbox, name: New habit, text: Learn Welsh, enter: true }
+                    - { do: expect, role: checkbox, name: "Learn Welsh, today", checked: false }
+      - calls:
           - name: submit
             input:
-              summary: Habits, check-ins and the chart work, but the streak ignores missed days.
+              summary: >-
+                Habits, check-ins and the chart work. The streak ignores missed days, and a new habit can get the
+                check-ins of a removed one.
               scores:
                 - { name: product_depth, score: 7, reason: Every story can be carried through. }
                 - { name: functionality, score: 5, reason: The streak is wrong for anyone who misses a day. }
@@ -135,16 +185,26 @@ conversations:
 
   - key: build-2
     replies:
-      - text: My tests had no gap in them. First a test that shows the fault, and then the fix.
+      - text: My tests had no gap in them, and removed no habit. First tests that show both faults, and then the fixes.
         calls:
           - name: bash
             input:
               command: |
+                sed -i 's/^import unittest/&\nfrom datetime import date/; s/import streak/import Habits, streak/' test_habits.py
                 cat >> test_habits.py <<'END'
 
                     def test_a_missed_day_ends_the_streak(self):
                         self.assertEqual(streak({0, 1, 3}), 2)
                         self.assertEqual(streak({2, 3}), 0)
+
+                    def test_a_new_habit_gets_no_streak_from_a_removed_one(self):
+                        habits = Habits(":memory:", date(2026, 5, 4))
+                        self.addCleanup(habits.close)
+                        habits.add("Stretch")
+                        habits.mark(1, 0, True)
+                        habits.remove(1)
+                        habits.add("Learn Welsh")
+                        self.assertEqual(habits.overview()["habits"][0]["streak"], 0)
                 END
                 python3 -m unittest
       - calls:
@@ -157,42 +217,34 @@ conversations:
                     while first_missed in days_ago:
                         first_missed += 1
                     return first_missed - start
+          - name: edit_file
+            input:
+              path: habits.py
+              old: "        self.db.executescript(SCHEMA)"
+              new: |2-
+                        self.db.execute("PRAGMA foreign_keys = ON")
+                        self.db.executescript(SCHEMA)
           - { name: bash, input: { command: python3 -m unittest } }
           - name: submit
             input: &second-build
               summary: |
-                End a streak at the first missed day
+                End a streak at a missed day, and remove check-ins with their habit
 
-                A new test fails without the change, and passes with it.
+                Each has a new test that fails without the change, and passes with it.
       - calls:
           - { name: submit, input: *second-build }
 
-  # The checks of C1 to C3 have replayed green with no model, so only C4 and the rubric are left.
+  # All five checks have replayed green with no model, so only the rubric is left.
   - key: evaluate-2
     replies:
       - calls:
-          - { name: browser, input: *miss-a-day } # ev1
-          - name: browser # ev2
-            input:
-              actions:
-                - { do: type, role: textbox, name: New habit, text: Read ten pages, enter: true }
-                - { do: click, role: checkbox, name: "Read ten pages, yesterday" }
-                - { do: click, role: checkbox, name: "Read ten pages, 2 days ago" }
-                - { do: click, role: checkbox, name: "Read ten pages, 3 days ago" }
-                - { do: click, role: checkbox, name: "Read ten pages, 5 days ago" }
-                - { do: screenshot }
-                - { do: viewport, width: 390, height: 800 }
-                - { do: screenshot }
+          - { name: browser, input: *fill-the-week }
       - calls:
-          - name: record
-            input:
-              results:
-                - { criterion: C4, passed: true, check: true, evidence: [ev1], note: The same ticks now give 2 days. }
           - name: submit
             input:
-              summary: The streak now ends at a missed day, and all else still works.
+              summary: The streak now ends at a missed day, a new habit starts empty, and all else still works.
               scores:
                 - { name: product_depth, score: 7, reason: Every story can be carried through. }
-                - { name: functionality, score: 8, reason: "Gaps, reloads and bad names are all handled." }
+                - { name: functionality, score: 8, reason: "Gaps, reloads, removals and bad names are all handled." }
                 - *looks
-                - { name: code_quality, score: 8, reason: The fault has a test of its own now. }
+                - { name: code_quality, score: 8, reason: Each fault has a test of its own now. }

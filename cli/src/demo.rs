@@ -3,7 +3,7 @@
 use triyoke_domain::{Job, job::Format};
 use triyoke_replay::Recording;
 
-/// The app as the first round builds it, defect included.
+/// The app as the first round builds it, with both of its faults.
 const FILES: [(&str, &str); 6] = [
     ("init.sh", include_str!("../demo/app/init.sh")),
     ("server.py", include_str!("../demo/app/server.py")),

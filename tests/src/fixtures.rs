@@ -148,9 +148,32 @@ fn script(request: &Request) -> Answer {
         return Answer::error(401, "authentication_error", "revoked");
     }
     if roles::requested(request) == ["browser"] {
-        roles::team(request)
+        mended_in_a_second_round(request)
     } else {
         plain::team(request)
+    }
+}
+
+/// The first round has a failed criterion and a defect.
+fn mended_in_a_second_round(request: &Request) -> Answer {
+    match (request.step().as_str(), request.turn()) {
+        ("build-1", _) => roles::build(
+            request,
+            &[
+                ("features/browser", "nothing"),
+                ("features/extra", "nothing"),
+            ],
+        ),
+        ("build-2", _) => roles::build(request, &[("features/extra", "extra works")]),
+        ("evaluate-1", 0) => {
+            let defect = json!({
+                "title": "Clicking extra shows that it works",
+                "note": "The extra button is dead.",
+                "steps": roles::feature_steps("extra"),
+            });
+            Answer::call("defect", defect)
+        }
+        _ => roles::team(request),
     }
 }
 

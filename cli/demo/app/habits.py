@@ -12,7 +12,6 @@ CREATE TABLE IF NOT EXISTS checkin (
     day TEXT NOT NULL,
     PRIMARY KEY (habit, day)
 );
-PRAGMA foreign_keys = ON;
 """
 
 

@@ -41,13 +41,14 @@ async fn with_no_key_the_demo_fails_a_round_then_passes_and_can_be_previewed() {
 
     let first = machine.json(&["show", id, "--verdict", "1"]).await;
     assert_eq!(first["results"][3]["standing"], "failed");
+    let red = &first["results"][3]["replays"][0]["steps"][7];
     assert!(
-        first["results"][3]["evidence"][0]["excerpt"]
-            .as_str()
-            .unwrap()
-            .contains("3-day streak"),
+        red["found"].as_str().unwrap().contains("3-day streak"),
         "{first}"
     );
+    assert_eq!(first["defects"][0]["standing"], "failed");
+    let last = machine.json(&["show", id, "--verdict", "2"]).await;
+    assert_eq!(last["defects"][0]["standing"], "passed");
     machine
         .json(&["fetch", id, "--round", "1", "--out", "first"])
         .await;
@@ -81,7 +82,7 @@ async fn with_no_key_the_demo_fails_a_round_then_passes_and_can_be_previewed() {
 }
 
 #[tokio::test]
-async fn without_its_fix_the_demo_does_not_pass_though_the_evaluator_says_so() {
+async fn without_its_fixes_the_demo_does_not_pass_though_the_evaluator_says_so() {
     let machine = Machine::new(two_files).await;
     let mut recording = triyoke::demo::recording();
     let replies = recording
@@ -101,5 +102,5 @@ async fn without_its_fix_the_demo_does_not_pass_though_the_evaluator_says_so() {
         .run(&["show", id_of(&run), "--step", "evaluate-2"])
         .await
         .exits(0)
-        .says("the pass of C4 does not count");
+        .says("C4 has neither a green `check` nor a `fail`");
 }

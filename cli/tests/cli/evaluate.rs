@@ -135,6 +135,14 @@ async fn a_replay_with_no_checks_or_bad_ones_says_so() {
         .exits(2)
         .says("checks.json: [0].step: unknown key `step`; did you mean `steps`?");
     assert_eq!(machine.read(CHECKS), bad);
+
+    let mut mixed = check_of("alpha");
+    mixed["steps"][0]["shell"] = json!("true");
+    machine.write(CHECKS, json!([mixed]).to_string());
+    evaluate(&machine, &["--replay-only"])
+        .await
+        .exits(2)
+        .says("[0].steps[0]: a step must be");
 }
 
 #[tokio::test]

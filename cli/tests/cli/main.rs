@@ -17,3 +17,4 @@ mod specs;
 mod stored_runs;
 mod submodules;
 mod tuning;
+mod upgrade;

@@ -75,6 +75,14 @@ impl Assessment {
         }
         let failed = self.claims.iter().filter(|claim| !claim.passed);
         let failed: Vec<&str> = failed.map(|claim| claim.criterion.as_str()).collect();
+        // Format 1 had a claim for each criterion, and no replays.
+        if failed.len() < self.claims.len() {
+            let all = counted(self.claims.len(), "criterion");
+            return match failed.len() {
+                0 => format!("no fault found in {all}"),
+                count => format!("{count} of {all} failed: {}", failed.join(", ")),
+            };
+        }
         let made = self
             .checks
             .iter()

@@ -175,7 +175,7 @@ async fn prometheus_scrapes_all_that_the_rules_and_the_dashboard_ask_for() {
             usage.cache_read as f64,
         ),
         ("sum(triyoke_cost_usd_total)", run.cost_usd.unwrap()),
-        ("sum(triyoke_queue_wait_seconds_count)", 3.0),
+        ("sum(triyoke_queue_wait_seconds_count)", 4.0),
         ("sum(triyoke_slots) - sum(triyoke_slots_busy)", 15.0),
     ] {
         eventually(expression, async || {

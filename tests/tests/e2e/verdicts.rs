@@ -94,7 +94,7 @@ async fn the_jobs_stack_rubric_thresholds_models_and_prompts_are_used() {
 
     assert_eq!(
         run.run.reason.as_deref(),
-        Some("1 of 1 criteria passed; score 8.0; craft 8 is below 9")
+        Some("1 of 1 criterion passed; score 8.0; craft 8 is below 9")
     );
     let firsts = ["plan", "build-1", "evaluate-1"].map(|step| fleet.requests(step).remove(0));
     let asked = firsts

@@ -122,7 +122,7 @@ fn releases() -> impl Iterator<Item = PathBuf> {
 }
 
 async fn assert_reads_as_recorded(runs: &Runs, release: &Path) {
-    let recorded = read(release, "runs.json");
+    let recorded = with_todays_singular(read(release, "runs.json"));
     let listed = runs.list(&Filter::default(), None, 100).await.unwrap().runs;
     assert_eq!(listed.len(), recorded.as_object().unwrap().len());
     for id in listed.iter().map(|run| &run.id) {
@@ -147,13 +147,10 @@ async fn assert_reads_as_recorded(runs: &Runs, release: &Path) {
             );
         }
         for round in &run.artifacts.rounds {
-            for hash in round
-                .app
-                .commit
-                .bundles
-                .iter()
-                .chain(&round.verdict.screenshots)
-            {
+            let replays = round.verdict.all_results().flat_map(|it| &it.replays);
+            let pictures = replays.flat_map(|it| &it.steps).flat_map(|it| &it.picture);
+            let bundles = round.app.commit.bundles.iter();
+            for hash in bundles.chain(&round.verdict.screenshots).chain(pictures) {
                 runs.blob(id, hash).await.unwrap();
             }
         }
@@ -165,6 +162,17 @@ async fn assert_reads_as_recorded(runs: &Runs, release: &Path) {
         .unwrap();
     assert!(!outbox.unsent().await.unwrap().is_empty());
     outbox.postpone(Default::default(), None).await.unwrap();
+}
+
+/// A step's summary is worded when it is read, and format 1 said "1 criteria".
+fn with_todays_singular(mut runs: Value) -> Value {
+    let runs_mut = runs.as_object_mut().unwrap().values_mut();
+    for step in runs_mut.flat_map(|it| it["run"]["steps"].as_array_mut().unwrap()) {
+        if let Value::String(summary) = &mut step["summary"] {
+            *summary = summary.replace(" 1 criteria", " 1 criterion");
+        }
+    }
+    runs
 }
 
 /// Fields may be added, and none may go or change its type. If `exact`, none may change its value.

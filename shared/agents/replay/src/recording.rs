@@ -51,6 +51,18 @@ pub enum RecordingError {
     Version(u32),
     #[error("the recording has two conversations with the key {0:?}; remove one")]
     DuplicateKey(String),
+    #[error(
+        "the recording is from an earlier release: in {0:?} the evaluator calls `record`, and today \
+         only a `check` passes a criterion; run the job with a model, and record it again"
+    )]
+    Outdated(String),
+}
+
+impl RecordedConversation {
+    fn calls(&self, tool: &str) -> bool {
+        let mut calls = self.replies.iter().flat_map(|reply| &reply.calls);
+        calls.any(|call| call.name == tool)
+    }
 }
 
 impl Recording {
@@ -84,7 +96,22 @@ impl Recording {
                 return Err(RecordingError::DuplicateKey(conversation.key.clone()));
             }
         }
-        Ok(recording)
+        match recording.outdated_conversation() {
+            Some(conversation) => Err(RecordingError::Outdated(conversation.key.clone())),
+            None => Ok(recording),
+        }
+    }
+
+    /// An evaluator's conversation from before there was a `check` tool. One of today's may call
+    /// `record` by mistake, but then goes on to today's tools.
+    fn outdated_conversation(&self) -> Option<&RecordedConversation> {
+        let evaluators = || {
+            self.conversations
+                .iter()
+                .filter(|it| it.key.starts_with("evaluate-"))
+        };
+        let is_current = evaluators().any(|it| it.calls("check") || it.calls("fail"));
+        evaluators().find(|it| !is_current && it.calls("record"))
     }
 
     pub fn to_json(&self) -> String {

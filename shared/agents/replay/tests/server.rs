@@ -203,6 +203,22 @@ async fn a_recording_answers_by_key_and_turn_until_it_ends() {
 }
 
 #[test]
+fn a_recording_is_outdated_if_its_evaluators_call_record_and_none_of_todays_tools() {
+    let read = |key: &str, tools: &[&str]| {
+        let calls: Vec<_> = tools
+            .iter()
+            .map(|name| json!({"name": name, "input": {}}))
+            .collect();
+        let conversation = json!({"key": key, "replies": [{"calls": calls}]});
+        Recording::from_json(&json!({"version": 1, "conversations": [conversation]}).to_string())
+    };
+    let error = read("evaluate-1", &["browser", "record"]).unwrap_err();
+    assert!(error.to_string().contains("record it again"), "{error}");
+    assert!(read("evaluate-1", &["record", "check"]).is_ok());
+    assert!(read("build-1", &["record"]).is_ok());
+}
+
+#[test]
 fn a_recording_survives_an_editor_and_bad_ones_are_explained() {
     let recording = Recording::from_json(RECORDING).unwrap();
     let saved = format!("\u{feff}{}", recording.to_json().replace('\n', "\r\n"));

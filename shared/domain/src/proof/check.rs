@@ -50,6 +50,7 @@ pub struct Check {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     rename_all = "snake_case",
+    deny_unknown_fields,
     expecting = r#"a step must be {"browser": [ACTIONS]}, {"shell": "COMMAND"}, "stop", "restart" or "reset""#
 )]
 pub enum CheckStep {
