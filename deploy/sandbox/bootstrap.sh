@@ -6,7 +6,7 @@ set -eu
 for tool in mmdebstrap micromamba; do
     if ! command -v "$tool" >/dev/null; then
         echo "$tool is not installed; an image built without a registry takes Debian from" \
-            "mmdebstrap (apt-get install mmdebstrap) and Node from micromamba" >&2
+            "mmdebstrap (apt-get install mmdebstrap) and Node and uv from micromamba" >&2
         exit 1
     fi
 done
@@ -23,12 +23,12 @@ main=$(mirror Debian)
 security=$(mirror Debian-Security)
 # With no sources given, mmdebstrap uses Debian's own.
 set --
-[ -z "$main" ] || set -- "deb $main bookworm main"
-[ -z "$main" ] || [ -z "$security" ] || set -- "$@" "deb $security bookworm-security main"
+[ -z "$main" ] || set -- "deb $main trixie main"
+[ -z "$main" ] || [ -z "$security" ] || set -- "$@" "deb $security trixie-security main"
 
-echo "installing Node" >&2
+echo "installing Node and uv" >&2
 micromamba create --yes --quiet --always-copy --prefix "$scratch/node" --relocate-prefix /opt/node \
-    --override-channels --channel conda-forge nodejs=22 >&2
+    --override-channels --channel conda-forge nodejs=24 uv >&2
 rm -rf "$scratch/node/conda-meta" "$scratch"/node/lib/*.a
 
 # The sources are removed at the end because a mirror's address may hold a password.
@@ -41,4 +41,4 @@ mmdebstrap --variant=apt --format=tar --skip=cleanup/run --include="$(paste -s -
     --customize-hook='upload setup.sh /setup.sh' \
     --customize-hook='chroot "$1" sh -c "chown -R 0:0 /opt/node && chmod -R a+rX /opt/node && sh /setup.sh"' \
     --customize-hook='cd "$1" && rm setup.sh etc/hostname etc/resolv.conf && : >etc/apt/sources.list' \
-    bookworm - "$@"
+    trixie - "$@"

@@ -4,8 +4,14 @@ set -eu
 
 useradd --uid 1000 --user-group --no-create-home --home-dir /home/sandbox --shell /bin/bash sandbox
 
-ln -s /opt/node/bin/node /opt/node/bin/npm /opt/node/bin/npx /usr/local/bin/
+for program in corepack node npm npx uv uvx; do
+    ln -s "/opt/node/bin/$program" /usr/local/bin/
+done
+# The user cannot write there, so an app's own `corepack enable` must find its work done.
+/usr/local/bin/node /usr/local/bin/corepack enable --install-directory /usr/local/bin
 ln -s /usr/lib/postgresql/*/bin/* /usr/local/bin/
+ln -s /usr/bin/valkey-server /usr/local/bin/redis-server
+ln -s /usr/bin/valkey-cli /usr/local/bin/redis-cli
 
 # `pip install` and `npm install -g` go to the user's home, the only place where they can.
 rm -f /usr/lib/python3*/EXTERNALLY-MANAGED

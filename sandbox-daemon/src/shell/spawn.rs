@@ -68,13 +68,18 @@ impl Launcher {
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
             .map(|name| (name, proxy.as_str()));
         let exemptions = [("NO_PROXY", loopback), ("no_proxy", loopback)];
+        // Native modules are then built with no download of Node's headers.
+        let headers = Some(("npm_config_nodedir", "/opt/node"))
+            .filter(|_| std::path::Path::new("/opt/node/include/node").is_dir());
         let network = proxies
             .into_iter()
             .chain(exemptions)
+            .chain([("NODE_USE_ENV_PROXY", "1")])
             .filter(|_| !options.guest);
         let ours = UNATTENDED
             .into_iter()
             .chain(network)
+            .chain(headers)
             .map(|(name, value)| (name.into(), value.into()));
         let mut env: BTreeMap<_, _> = std::env::vars_os()
             .filter(|(name, _)| name != SECRET_VARIABLE)

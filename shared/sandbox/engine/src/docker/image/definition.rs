@@ -17,7 +17,11 @@ macro_rules! deployed {
 }
 
 /// What the default image's Dockerfile starts from.
-pub(super) const PARENTS: [&str; 2] = ["debian:bookworm-slim", "node:22-bookworm-slim"];
+pub(super) const PARENTS: [&str; 3] = [
+    "debian:trixie-slim",
+    "node:24-trixie-slim",
+    "astral/uv:0.12",
+];
 
 const DAEMON_SOURCES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/daemon-sources.tar"));
 
