@@ -8,15 +8,34 @@ use std::{
 
 use serde::de::DeserializeOwned;
 use triyoke_domain::{
-    job::{Format, MAX_JOB_BYTES},
+    job::{Attachment, Format, MAX_ATTACHED_BYTES, MAX_SENT_BYTES},
     text::as_typed,
 };
 
 use crate::exit::{CommandError, Result};
 
-/// UTF-8 text without its byte-order mark, and with plain line ends. No more than `limit` bytes are
-/// ever read.
+/// UTF-8 text without its byte-order mark, and with plain line ends.
 pub fn text(path: &Path, limit: usize) -> Result<String> {
+    let text = String::from_utf8(bytes(path, limit)?).map_err(|error| {
+        CommandError::refused(format!("{error}; save the file as UTF-8")).at(name(path))
+    })?;
+    Ok(as_typed(&text))
+}
+
+/// The file, under its own name.
+pub fn attachment(path: &Path) -> Result<Attachment> {
+    if is_stdin(path) {
+        return Err(CommandError::refused(
+            "--attach needs a file's name, and cannot read standard input",
+        ));
+    }
+    let content = bytes(path, MAX_ATTACHED_BYTES)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(Attachment::new(name, &content))
+}
+
+/// Refuses a file of over `limit` bytes, and reads no further.
+fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let refuse = |problem: String| CommandError::refused(problem).at(name(path));
     let source: io::Result<Box<dyn Read>> = if is_stdin(path) {
         Ok(Box::new(io::stdin()))
@@ -35,15 +54,13 @@ pub fn text(path: &Path, limit: usize) -> Result<String> {
             "it is larger than the limit of {size}; shorten it"
         )));
     }
-    let text = String::from_utf8(bytes)
-        .map_err(|error| refuse(format!("{error}; save the file as UTF-8")))?;
-    Ok(as_typed(&text))
+    Ok(bytes)
 }
 
 /// JSON, YAML or TOML by the file's extension. Without one it is JSON if it opens with a brace, and
 /// else YAML.
 pub fn structured<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = text(path, MAX_JOB_BYTES)?;
+    let text = text(path, MAX_SENT_BYTES)?;
     let format = match path.extension() {
         None if text.trim_start().starts_with('{') => Format::Json,
         extension => Format::of_extension(&extension.unwrap_or_default().to_string_lossy()),

@@ -52,6 +52,8 @@ pub struct JobFlags {
     /// A spec in Markdown that takes the planner's place
     #[arg(long, value_name = "FILE")]
     pub spec: Option<PathBuf>,
+    #[command(flatten)]
+    pub materials: MaterialFlags,
     /// The command that installs what the app needs
     #[arg(long, value_name = "COMMAND")]
     pub setup: Option<String>,
@@ -76,6 +78,13 @@ pub struct JobFlags {
     /// Replace a built-in prompt; repeat it for more
     #[arg(long = "prompt-file", value_name = "NAME=FILE", value_parser = input::pair)]
     pub prompt_files: Vec<(String, String)>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct MaterialFlags {
+    /// A file for the agents, such as a mock-up or sample data; repeat it for more
+    #[arg(long = "attach", value_name = "FILE")]
+    attachments: Vec<PathBuf>,
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -135,6 +144,7 @@ impl JobFlags {
         } else {
             flags.tests
         };
+        flags.materials.add_to(&mut job)?;
         job.labels.extend(flags.labels);
         job.approve_spec |= flags.approve_spec;
         job.ai_features |= flags.ai_features;
@@ -143,6 +153,15 @@ impl JobFlags {
                 .insert(name, input::text(Path::new(&file), MAX_PROMPT_BYTES)?);
         }
         Ok(job)
+    }
+}
+
+impl MaterialFlags {
+    fn add_to(self, job: &mut Job) -> Result<()> {
+        for file in &self.attachments {
+            job.attachments.push(input::attachment(file)?);
+        }
+        Ok(())
     }
 }
 

@@ -62,6 +62,7 @@ pub(crate) async fn evaluate(
     let conversation = Conversation {
         system: prompt!(step, "evaluator"),
         shared: shared.text(),
+        shows_pictures: !evaluation.rubric.0.is_empty(),
         task: task.text(),
         tools: judging_tools(&desk),
         workspace: WorkspaceUse::Observed(running.workspace.clone()),

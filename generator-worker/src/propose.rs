@@ -49,6 +49,7 @@ pub(crate) async fn propose(
     let conversation = Conversation {
         system: prompt!(step, "propose"),
         shared: Briefing::of_run(step).text(),
+        shows_pictures: true,
         task: task.text(),
         tools: vec![Submit::boxed(
             "Sends the contract to the evaluator.",

@@ -57,6 +57,7 @@ pub(crate) fn conversation<'a>(
     tools.extend(own_tools);
     Conversation {
         system: prompt!(step, "generator"),
+        shows_pictures: true,
         tools,
         workspace: WorkspaceUse::Checkpointed(workspace.clone()),
         on_resume: ON_RESUME,

@@ -10,7 +10,7 @@ use triyoke_agent::{
 };
 use triyoke_domain::{
     App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, check_criteria,
-    number_sprints,
+    job::is_picture, number_sprints,
 };
 
 /// A plan with all of its criteria, which tracks may share out.
@@ -72,18 +72,20 @@ pub(crate) async fn plan(step: &StepContext, base: Option<&App>) -> Result<Outco
     );
     let mut shared = Briefing::of_run(step).with_app_rules(step);
     let mut tools = Vec::new();
-    match base {
-        Some(app) => {
-            let workspace = step.open_at(Some(&app.commit)).await?;
-            tools = tools::for_reading(&workspace);
-            task = task.with_local_context(step, &workspace).await?;
-        }
-        None => shared = shared.with_design_skill(step),
+    let mut files = step.job().attachments.iter();
+    if base.is_some() || files.any(|file| !is_picture(&file.name)) {
+        let workspace = step.open_at(base.map(|app| &app.commit)).await?;
+        tools = tools::for_reading(&workspace);
+        task = task.with_local_context(step, &workspace).await?;
+    }
+    if base.is_none() {
+        shared = shared.with_design_skill(step);
     }
     tools.push(submit_plan(in_sprints));
     let conversation = Conversation {
         system: prompt!(step, "planner"),
         shared: shared.text(),
+        shows_pictures: true,
         task: task.text(),
         tools,
         ..Conversation::default()

@@ -110,7 +110,7 @@ async fn collect(body: Body, limit: usize) -> Result<Bytes, Problem> {
     }
 }
 
-fn too_large(limit: usize) -> Problem {
+pub(crate) fn too_large(limit: usize) -> Problem {
     ErrorKind::TooLarge
         .because(format!(
             "the body is larger than {} KiB; shorten it",

@@ -20,7 +20,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use access::login_link;
 pub use api::{job_schema, openapi};
-use axum::{Router, middleware};
+use axum::{Router, extract::DefaultBodyLimit, middleware};
 use caller::{Caller, OwnRun};
 use capacity::Capacity;
 use problem::Problem;
@@ -31,7 +31,7 @@ pub use tokens::{Grant, IssuedToken, Token, Tokens};
 use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
 use triyoke_client::ServiceError;
-use triyoke_domain::job::MAX_JOB_BYTES;
+use triyoke_domain::job::MAX_SENT_BYTES;
 use triyoke_runs::Runs;
 
 const MAX_ANONYMOUS_BYTES: usize = 4 << 10;
@@ -83,7 +83,8 @@ fn router(state: AppState, capacity: Capacity) -> Router {
     // Whatever is merged in here needs a token, and one that may write unless its method is safe.
     let guarded = api::guarded_routes().merge(dashboard::routes());
     guarded
-        .route_layer(read_body(MAX_JOB_BYTES))
+        .route_layer(DefaultBodyLimit::max(MAX_SENT_BYTES))
+        .route_layer(read_body(MAX_SENT_BYTES))
         .route_layer(middleware::from_fn_with_state(state.clone(), access::guard))
         .merge(open)
         .layer(middleware::from_fn_with_state(

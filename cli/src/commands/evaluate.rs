@@ -13,7 +13,7 @@ use crate::{
     exit::{CommandError, Result},
     files::unwritable,
     input,
-    job_flags::{Bundles, CapFlags, JobFlags},
+    job_flags::{Bundles, CapFlags, JobFlags, MaterialFlags},
     local::{self, LocalWorkers},
     memo::{Destination, Memo},
     out::Out,
@@ -63,6 +63,8 @@ pub struct Evaluate {
     /// Replace a prompt, such as evaluator or corrections; repeat it for more
     #[arg(long = "prompt-file", value_name = "NAME=FILE", value_parser = input::pair)]
     prompt_files: Vec<(String, String)>,
+    #[command(flatten)]
+    materials: MaterialFlags,
     #[command(flatten)]
     caps: CapFlags,
     /// A host that the sandbox may reach; repeat it for more. It reaches no others
@@ -132,6 +134,7 @@ impl Evaluate {
             tests: self.tests.clone(),
             model: self.model.clone(),
             prompt_files: self.prompt_files.clone(),
+            materials: self.materials.clone(),
             caps: self.caps,
             ..JobFlags::default()
         };

@@ -38,11 +38,15 @@ async fn a_bad_job_gets_one_message_and_costs_nothing() {
     );
     machine.write("vast.json", vec![b' '; 3 << 20]);
     machine.write("used/mine.txt", "mine");
-    let cases: [(&[&str], &str); 14] = [
+    let cases: [(&[&str], &str); 15] = [
         (&[], "prompt is empty"),
         (&[" "], "prompt is empty"),
         (&["-f", "huge.json"], "the limit is 64 KiB"),
-        (&["-f", "vast.json"], "larger than the limit of 2 MiB"),
+        (&["-f", "vast.json"], "larger than 2 MiB"),
+        (
+            &["An app", "--attach", "absent.png"],
+            "absent.png: cannot read it",
+        ),
         (&["-f", "typo.yaml"], "did you mean `max_usd`?"),
         (
             &["-f", "typo.toml"],

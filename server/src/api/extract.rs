@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use triyoke_client::{ErrorKind, wire};
 use triyoke_domain::{
     Origin,
-    job::Format,
+    job::{Format, size_limit},
     text::{headline, suggest_nearest},
 };
 
 use super::describe::{Describe, Operation};
-use crate::{AppState, Caller, Problem};
+use crate::{AppState, Caller, Problem, bounds::too_large};
 
 const REFUSED: &str = "A value is of the wrong type, or breaks a rule or a limit";
 
@@ -35,6 +35,10 @@ impl<T: DeserializeOwned + Serialize> FromRequest<AppState> for Body<T> {
         let bytes = Bytes::from_request(request, state)
             .await
             .map_err(|error| ErrorKind::Malformed.because(error))?;
+        let limit = size_limit(&bytes);
+        if bytes.len() > limit {
+            return Err(too_large(limit));
+        }
         let bytes = if bytes.is_empty() { &b"{}"[..] } else { &bytes };
         let not_json =
             |error| ErrorKind::Malformed.because(format!("the body is not JSON: {error}"));

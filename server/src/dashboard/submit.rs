@@ -7,7 +7,10 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 use triyoke_client::ErrorKind;
-use triyoke_domain::{Job, Mode, Origin, Policy, job::Format};
+use triyoke_domain::{
+    Job, Mode, Origin, Policy,
+    job::{Attachment, Format},
+};
 use triyoke_report::format;
 use triyoke_runs::RunDetail;
 
@@ -47,6 +50,8 @@ pub(super) struct JobForm {
     /// Differs each time that a form is shown.
     nonce: Option<String>,
     prompt: String,
+    /// Each is `NAME/BASE64`, as the page's script sends a chosen file.
+    attachment: Vec<String>,
     mode: Option<Mode>,
     model: Option<String>,
     max_usd: Option<f64>,
@@ -69,6 +74,7 @@ pub(super) async fn show(
     let policy = state.runs.policy();
     let fields = html! {
         (prompt(false))
+        (attachments())
         fieldset.modes {
             legend { "Mode" }
             @for (mode, purpose) in MODES {
@@ -132,6 +138,7 @@ pub(super) fn continue_form(detail: &RunDetail) -> Markup {
         (nonce())
         input type="hidden" name="mode" value=(mode);
         label { "What should change next?" textarea name="prompt" rows="3" required {} }
+        (attachments())
         div.inline { (cap(detail.run.max_usd)) button.primary { "Continue" } }
     };
     form(
@@ -175,9 +182,12 @@ impl JobForm {
     async fn submit(
         self,
         state: &AppState,
-        rest: Job,
+        mut rest: Job,
         origin: Origin,
     ) -> Result<Redirect, Problem> {
+        for field in self.attachment.iter().filter(|field| !field.is_empty()) {
+            rest.attachments.push(chosen_file(field)?);
+        }
         let job = Job {
             prompt: if self.prompt.is_empty() {
                 rest.prompt
@@ -218,6 +228,26 @@ fn prompt(required: bool) -> Markup {
         (nonce())
         textarea #prompt name="prompt" rows="2" required[required] placeholder=(example) {}
     }
+}
+
+fn attachments() -> Markup {
+    html! {
+        label {
+            "Attachments, such as a mock-up: up to 20 files, of 10 MiB in all"
+            input type="file" name="attachment" multiple;
+        }
+    }
+}
+
+fn chosen_file(field: &str) -> Result<Attachment, Problem> {
+    let (name, base64) = field.split_once('/').ok_or_else(|| {
+        ErrorKind::Refused.because("attaching a file needs JavaScript; turn it on for this page")
+    })?;
+    Ok(Attachment {
+        name: name.to_owned(),
+        base64: Some(base64.to_owned()),
+        url: None,
+    })
 }
 
 fn cap(usual: f64) -> Markup {

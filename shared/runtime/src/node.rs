@@ -94,7 +94,8 @@ impl Node {
             ),
         };
         let runs = Runs::new(store, broker, settings.policy.clone(), timing, mask)
-            .with_model_check(model_check(&settings, &models));
+            .with_model_check(model_check(&settings, &models))
+            .with_egress(egress.clone());
         let courier = Courier::new(
             runs.clone(),
             &settings.courier,

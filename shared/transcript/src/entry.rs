@@ -22,11 +22,21 @@ pub struct Opening {
     pub tools: Vec<ToolSpec>,
     /// The same for steps that work side by side, so that they share a cached prefix.
     pub shared: String,
+    /// The job's pictures, which follow `shared`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<AttachedPicture>,
     /// Names the step, and the conversation within it after the first.
     pub name: String,
     pub task: String,
     /// What earlier conversations of the step left for this one.
     pub carried: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttachedPicture {
+    /// The words before it.
+    pub caption: String,
+    pub image: StoredImage,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,7 +134,7 @@ pub enum NoteKind {
 }
 
 impl Opening {
-    /// The parts of the first user message.
+    /// The texts of the first user message: the shared one, and the step's own.
     pub fn parts(&self) -> Vec<String> {
         let own = [
             Some(format!("Step: {}", self.name)),

@@ -70,6 +70,7 @@ pub async fn talk(lease: &Lease, turns: usize) {
         system: "You build web apps.".to_owned(),
         tools: Vec::new(),
         shared: SPEC.to_owned(),
+        pictures: Vec::new(),
         name: lease.id.name.clone(),
         task: "Build the app.".to_owned(),
         carried: None,

@@ -3,6 +3,7 @@
 
 const POLL_MS = 3000;
 const REST_MS = 400;
+const MAX_ATTACHED_MIB = 10;
 const LOCAL_TIME = new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 
 const main = document.querySelector("main");
@@ -112,8 +113,30 @@ function poll() {
   if (!document.hidden && "live" in main.dataset) refresh();
 }
 
+// A chosen file goes as NAME/BASE64.
+function encode(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(`${file.name}/${reader.result.split(",")[1] ?? ""}`);
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+async function fieldsOf(form) {
+  const fields = new URLSearchParams();
+  let attached = 0;
+  for (const [name, value] of new FormData(form)) {
+    attached += value.size ?? 0;
+    if (attached > MAX_ATTACHED_MIB * 2 ** 20) throw new Error(`Attachments may have ${MAX_ATTACHED_MIB} MiB in all.`);
+    if (typeof value === "string") fields.append(name, value);
+    else if (value.name) fields.append(name, await encode(value));
+  }
+  return fields;
+}
+
 async function send(form) {
-  const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+  const response = await fetch(form.action, { method: "POST", body: await fieldsOf(form) });
   if (!response.ok) throw new Error(await complaint(response));
   form.reset();
   if (new URL(response.url).pathname === location.pathname) refresh();

@@ -16,7 +16,7 @@ const PATIENCE_MS: u64 = 30_000;
 
 pub struct Visitor {
     browser: Browser,
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
 }
 
 struct ToServer(String);

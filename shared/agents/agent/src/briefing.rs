@@ -1,5 +1,7 @@
 //! Writes the handoff artifacts as the text that agents read.
 
+mod materials;
+
 use triyoke_domain::{
     Colour, Contract, Criterion, CriterionResult, Job, Launch, Mode, Replay, Rubric, Sprint,
     Standing, Verdict,
@@ -24,6 +26,7 @@ impl Briefing {
         let is_new = progress.base.is_none();
         Self::default()
             .section("The request", &job.prompt)
+            .section("Attachments", materials::attachments(step))
             .section(
                 "Stack",
                 job.stack

@@ -11,6 +11,7 @@ pub fn opening() -> Opening {
         system: "Be brief.".into(),
         tools: Vec::new(),
         shared: "A notes app".into(),
+        pictures: Vec::new(),
         name: "build-1".into(),
         task: "Build it.".into(),
         carried: None,

@@ -7,6 +7,7 @@
 mod commits;
 mod context;
 mod interrupt;
+mod materials;
 mod model_call;
 mod model_check;
 mod other_runs;

@@ -113,6 +113,7 @@ impl StepContext {
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
         let workspace = Workspace::new(sandbox, proxy);
         self.sandbox_setup.prepare(self, &workspace).await?;
+        self.bring_materials(&workspace).await?;
         for archive in downloads? {
             workspace.unpack_downloads(archive).await?;
         }

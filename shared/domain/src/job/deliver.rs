@@ -89,7 +89,7 @@ impl Job {
 
 /// Refuses all but an http(s) URL with no login. It never quotes the URL, which may be a secret in
 /// itself.
-fn check_url(key: &str, text: &str) -> Result<(), JobError> {
+pub(super) fn check_url(key: &str, text: &str) -> Result<(), JobError> {
     require(
         text.len() <= MAX_URL_BYTES,
         format!("{key} is longer than {MAX_URL_BYTES} bytes"),

@@ -66,6 +66,11 @@ impl Job {
             ("spec", self.spec.is_some() && !has_app, &no_app),
             ("repo", self.repo.is_some() && !has_app, &no_app),
             ("continues", self.continues.is_some() && !has_app, &no_app),
+            (
+                "attachments",
+                !self.attachments.is_empty() && !has_app,
+                &no_app,
+            ),
             ("setup", self.setup.is_some() && !has_app, &no_app),
             ("start", self.start.is_some() && !has_app, &no_app),
             ("url", self.url.is_some() && !has_app, &no_app),

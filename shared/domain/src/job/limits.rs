@@ -4,6 +4,8 @@ use super::{Job, JobError, MAX_SPEC_BYTES, Mode};
 use crate::{Launch, Role, Rubric, Spec, text::headline};
 
 pub const MAX_JOB_BYTES: usize = 2 << 20;
+/// Of a job with the base64 of its attachments.
+pub const MAX_SENT_BYTES: usize = 16 << 20;
 pub const MAX_PROMPT_BYTES: usize = 64 << 10;
 const MAX_SHORT_TEXT_BYTES: usize = 8 << 10;
 const MAX_LABELS: usize = 16;
@@ -17,6 +19,7 @@ impl Job {
         self.check_mistakes()?;
         self.check_texts()?;
         self.check_labels()?;
+        self.check_attachments()?;
         self.check_destinations()?;
         Rubric::check(self)
     }
@@ -177,6 +180,15 @@ impl Job {
             )?;
             within(&format!("labels.{key}"), value, 1 << 10)
         })
+    }
+}
+
+/// The most bytes that this text of a job may have, told before it is parsed.
+pub fn size_limit(text: &[u8]) -> usize {
+    if String::from_utf8_lossy(text).contains("attachments") {
+        MAX_SENT_BYTES
+    } else {
+        MAX_JOB_BYTES
     }
 }
 

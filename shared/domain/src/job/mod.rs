@@ -1,5 +1,6 @@
 //! What a user submits.
 
+mod attachment;
 mod deliver;
 mod effect;
 mod grading;
@@ -14,8 +15,9 @@ mod yaml;
 
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
+pub use attachment::{ATTACHMENTS_FOLDER, Attachment, MAX_ATTACHED_BYTES, is_picture};
 pub use deliver::Deliver;
-pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, check_usd};
+pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SENT_BYTES, check_usd, size_limit};
 pub(crate) use mistakes::check_minutes;
 pub use parse::Format;
 use schemars::JsonSchema;
@@ -37,6 +39,9 @@ pub const DEFAULT_MAX_USD: f64 = 50.0;
 pub struct Job {
     /// What to build, or what to change in `repo`.
     pub prompt: String,
+    /// Up to 20 files, of 10 MiB in all, which every sandbox has in `/tmp/attachments`. Models are shown the pictures.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     pub mode: Mode,
     /// `PROVIDER/NAME`, for every role that names no model of its own.
     pub model: Option<String>,

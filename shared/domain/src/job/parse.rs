@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Job, JobError, MAX_JOB_BYTES, yaml};
+use super::{Job, JobError, size_limit, yaml};
 use crate::text::{headline, suggest_nearest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +31,11 @@ impl Format {
 
     /// Reads a file that a person wrote. Errors name the key at fault.
     pub fn parse<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<T, JobError> {
-        if bytes.len() > MAX_JOB_BYTES {
+        let limit = size_limit(bytes);
+        if bytes.len() > limit {
             return Err(JobError(format!(
                 "the job is larger than {} MiB; shorten it",
-                MAX_JOB_BYTES >> 20
+                limit >> 20
             )));
         }
         let text = str::from_utf8(bytes)

@@ -15,7 +15,8 @@ const PROSE: [&str; 11] = [
 ];
 const COMMANDS: [&str; 4] = ["setup", "start", "tests", "shell"];
 /// Keys for which no value means what an empty one does.
-const MAY_BE_EMPTY: [&str; 9] = [
+const MAY_BE_EMPTY: [&str; 10] = [
+    "attachments",
     "tests",
     "checks",
     "labels",

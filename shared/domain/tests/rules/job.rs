@@ -1,4 +1,5 @@
 mod inherit;
+mod materials;
 mod silent;
 
 use std::time::Duration;

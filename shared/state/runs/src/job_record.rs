@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use triyoke_domain::{App, Job};
+use triyoke_domain::{App, BlobHash, Job};
 
 /// What was asked for, as admitted. Only `resume` changes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobRecord {
     pub job: Job,
     pub seed: Option<Seed>,
+    /// The files of which the job keeps only the names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<StoredAttachment>,
     /// Whether the run holds someone's own code, so its sandboxes reach only the hosts that the
     /// operator lists.
     pub confidential: bool,
@@ -26,4 +29,12 @@ pub struct Seed {
     pub app: App,
     /// The specs of the runs that made it, oldest first.
     pub guidance: Option<String>,
+}
+
+/// A file that came with the job, and is among its run's blobs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredAttachment {
+    pub name: String,
+    pub bytes: u64,
+    pub blob: BlobHash,
 }

@@ -6,6 +6,7 @@
 
 mod announce;
 mod announcement;
+mod attachments;
 mod batch;
 mod channel;
 mod control;
@@ -39,7 +40,7 @@ pub use batch::Batch;
 pub use channel::Channel;
 pub use control::MAX_STEERING_BYTES;
 pub use error::RunsError;
-pub use job_record::{JobRecord, Seed};
+pub use job_record::{JobRecord, Seed, StoredAttachment};
 pub use lease::{ClaimOutcome, Lease, StepMessage};
 pub use list::{Filter, MAX_PAGE, Page};
 pub use outbox::{Outbox, SendOutcome};
@@ -64,6 +65,8 @@ pub struct Runs {
     timing: LeaseSettings,
     mask: Mask,
     model_check: Option<Arc<model_check::ModelCheck>>,
+    /// Fetches attachments.
+    client: Option<triyoke_egress::Client>,
     /// Tells this process's courier of new announcements, so that it need not wait for its next
     /// look.
     posted: tokio::sync::watch::Sender<()>,
@@ -98,6 +101,7 @@ impl Runs {
             timing,
             mask,
             model_check: None,
+            client: None,
             posted: Default::default(),
         }
     }

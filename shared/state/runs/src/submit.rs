@@ -117,11 +117,15 @@ impl Runs {
             return Ok(earlier);
         }
         self.check_models(&job, &origin.tenant)?;
-        let brought = local_repo
-            .as_ref()
-            .filter(|_| !self.store.has_bucket())
-            .map_or(0, |(_, bundle)| bundle.len());
-        if !self.make_room(brought as u64).await? {
+        let (attachments, mut blobs) = self.gather(job.take_attachments()).await?;
+        let attached: u64 = attachments.iter().map(|file| file.bytes).sum();
+        let bundled = local_repo.as_ref().map_or(0, |(_, bundle)| bundle.len());
+        let brought = if self.store.has_bucket() {
+            0
+        } else {
+            attached + bundled as u64
+        };
+        if !self.make_room(brought).await? {
             return Err(RunsError::NearlyFull);
         }
         for id in &job.analyzes {
@@ -134,9 +138,11 @@ impl Runs {
         } = self
             .starting_point(&job, &origin.tenant, local_repo)
             .await?;
+        blobs.extend(bundles);
         let job_record = JobRecord {
             job,
             seed,
+            attachments,
             confidential,
             dropped_histories: BTreeMap::new(),
             digest,
@@ -158,11 +164,10 @@ impl Runs {
                 Budget::new(Caps::of_job(&job_record.job)),
             );
             edit.put(keys::job_record(&id), &job_record);
-            edit.writes
-                .extend(bundles.iter().map(|blob| Write::PutBlob {
-                    scope: id.to_string(),
-                    blob: blob.clone(),
-                }));
+            edit.writes.extend(blobs.iter().map(|blob| Write::PutBlob {
+                scope: id.to_string(),
+                blob: blob.clone(),
+            }));
             edit.advance(&job_record.job, &[], &Progress::default())
                 .await?;
             if edit.commit().await? {

@@ -3,7 +3,7 @@
 use triyoke_model::{History, Image, Message, Part, ToolResult};
 use triyoke_runs::Batch;
 use triyoke_step::{Result, StepContext};
-use triyoke_transcript::{Answer, Entry};
+use triyoke_transcript::{Answer, AttachedPicture, Entry, StoredImage};
 
 use crate::memory::Memory;
 
@@ -20,6 +20,8 @@ pub(super) struct Journal<'a> {
     /// What is appended but not yet durable. It goes out with the next reservation, which saves a
     /// commit on each turn.
     pub pending: Batch,
+    /// The job's pictures with their captions, which each of the step's conversations opens with.
+    pictures: Vec<Part>,
 }
 
 impl<'a> Journal<'a> {
@@ -35,6 +37,7 @@ impl<'a> Journal<'a> {
             opened_at: 0,
             loaded_from: 0,
             pending,
+            pictures: Vec::new(),
         };
         let mut read = 0;
         let mut last_conversation = Vec::new();
@@ -54,11 +57,25 @@ impl<'a> Journal<'a> {
             }
         }
         journal.loaded_from = read - last_conversation.len() as u64;
+        if let Some(Entry::Opened(opening)) = last_conversation.first() {
+            journal.load_pictures(&opening.pictures).await?;
+        }
         for entry in last_conversation {
             let images = journal.images_of(&entry).await?;
             journal.extend_history(entry, images);
         }
         Ok(journal)
+    }
+
+    /// Reads the pictures of an opening, before that is added.
+    pub async fn load_pictures(&mut self, pictures: &[AttachedPicture]) -> Result<()> {
+        let mut parts = Vec::new();
+        for picture in pictures {
+            parts.push(Part::Text(picture.caption.clone()));
+            parts.push(Part::Image(self.image(&picture.image).await?));
+        }
+        self.pictures = parts;
+        Ok(())
     }
 
     /// Adds a new entry. `images` are those that the entry names, in its order.
@@ -76,7 +93,8 @@ impl<'a> Journal<'a> {
     fn extend_history(&mut self, entry: Entry, images: Vec<Image>) {
         match entry {
             Entry::Opened(opening) => {
-                let parts = opening.parts().into_iter().map(Part::Text).collect();
+                let mut parts: Vec<Part> = opening.parts().into_iter().map(Part::Text).collect();
+                parts.splice(1..1, self.pictures.iter().cloned());
                 self.history = History::new(opening.system, opening.tools);
                 self.history.push(Message::User {
                     results: Vec::new(),
@@ -100,11 +118,15 @@ impl<'a> Journal<'a> {
         let mut images = Vec::new();
         for result in &answer.results {
             for stored in &result.images {
-                let bytes = self.step.blob(&stored.blob).await?;
-                images.push(Image::new(&stored.media_type, &bytes));
+                images.push(self.image(stored).await?);
             }
         }
         Ok(images)
+    }
+
+    async fn image(&self, stored: &StoredImage) -> Result<Image> {
+        let bytes = self.step.blob(&stored.blob).await?;
+        Ok(Image::new(&stored.media_type, &bytes))
     }
 }
 

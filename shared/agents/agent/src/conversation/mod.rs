@@ -2,6 +2,7 @@
 
 mod agent_loop;
 mod journal;
+pub(crate) mod pictures;
 
 use agent_loop::AgentLoop;
 pub use agent_loop::WorkspaceUse;
@@ -23,6 +24,8 @@ pub struct Conversation<'a> {
     pub system: &'a str,
     /// The start of the first message. Steps that work side by side share it, and so its cache.
     pub shared: String,
+    /// Whether the pictures among the job's attachments follow `shared`.
+    pub shows_pictures: bool,
     /// The rest of the first message.
     pub task: String,
     /// The role's own tools. `submit` must be among them.
@@ -97,10 +100,16 @@ impl<'a> Agent<'a> {
             pending_note: None,
             brief_conversations: 0,
         };
+        let mut pictures = Vec::new();
+        if conversation.shows_pictures && (is_new || is_outdated) {
+            pictures = pictures::attached(step).await?;
+            agent_loop.journal.load_pictures(&pictures).await?;
+        }
         let opening = Opening {
             system: conversation.system.to_owned(),
             tools: specs,
             shared: step.mask(conversation.shared),
+            pictures,
             name: step.id().name.clone(),
             task: step.mask(conversation.task),
             carried: None,

@@ -5,15 +5,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use triyoke_connection::SandboxError;
-use triyoke_model::Image;
+use triyoke_domain::job::is_picture;
 use triyoke_step::Result;
 use triyoke_tool::arguments;
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
 
 use super::{Returned, Tool, ToolContext, spec};
+use crate::conversation::pictures::fit;
 
-const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 const MAX_IMAGE_FILE_BYTES: u64 = 32 << 20;
 
 pub struct ReadFile(pub Workspace);
@@ -59,11 +59,7 @@ impl Tool for ReadFile {
             first_line,
             max_lines,
         } = arguments!(input);
-        let lowercase = path.to_lowercase();
-        let read = if IMAGE_ENDINGS
-            .iter()
-            .any(|ending| lowercase.ends_with(ending))
-        {
+        let read = if is_picture(&path) {
             self.image(&path).await
         } else {
             let text = self.0.sandbox.read_text(&path, first_line, max_lines).await;
@@ -80,18 +76,7 @@ impl ReadFile {
             .sandbox
             .read_bytes(path, MAX_IMAGE_FILE_BYTES)
             .await?;
-        let fitted = tokio::task::spawn_blocking(move || {
-            Image::fit(&file).map_err(|error| error.to_string())
-        })
-        .await;
-        let image = fitted
-            .unwrap_or_else(|_| Err("the image is damaged".to_owned()))
-            .map_err(SandboxError::Refused)?;
-        let images = image
-            .bytes()
-            .map(|bytes| (image.media_type, bytes.into()))
-            .into_iter()
-            .collect();
+        let images = vec![fit(file).await.map_err(SandboxError::Refused)?];
         Ok(Returned {
             images,
             ..Returned::text(path)
