@@ -136,7 +136,16 @@ pub fn places(
                 "Try it",
                 format!("triyoke preview {}{round}", detail.run.id),
             ));
-            rows.push(row("Or start it", start_command(&app.launch, out)));
+            let job = &detail.job;
+            let folder = job
+                .folder()
+                .map_or(out.to_path_buf(), |folder| out.join(folder));
+            let mut command = start_command(&app.launch, &folder);
+            if !job.env.is_empty() {
+                let names = Vec::from_iter(job.env.keys().map(String::as_str));
+                command += &format!(", with {} set", names.join(", "));
+            }
+            rows.push(row("Or start it", command));
         }
     }
     rows.extend(unfinished.iter().map(|it| {

@@ -9,7 +9,7 @@ use std::{
 use serde::de::DeserializeOwned;
 use triyoke_domain::{
     job::{Attachment, Format, MAX_ATTACHED_BYTES, MAX_SENT_BYTES},
-    text::as_typed,
+    text::{as_typed, headline},
 };
 
 use crate::exit::{CommandError, Result};
@@ -83,6 +83,20 @@ pub fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .ok_or("it needs an = in the middle")
+}
+
+/// The names and values that `--env` flags give. One with no value takes this process's own.
+pub fn variables(flags: &[String]) -> Result<Vec<(String, String)>> {
+    let variable = |flag: &String| {
+        let own = || Some((flag.clone(), std::env::var(flag).ok()?));
+        pair(flag).ok().or_else(own).ok_or_else(|| {
+            let name = headline(flag, 60);
+            CommandError::refused(format!(
+                "--env {name}: you have no such variable; export it, or write {name}=VALUE"
+            ))
+        })
+    };
+    flags.iter().map(variable).collect()
 }
 
 fn is_stdin(path: &Path) -> bool {

@@ -85,6 +85,15 @@ pub struct MaterialFlags {
     /// A file for the agents, such as a mock-up or sample data; repeat it for more
     #[arg(long = "attach", value_name = "FILE")]
     attachments: Vec<PathBuf>,
+    /// A variable for the app; repeat it for more. With no value, it takes yours
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    variables: Vec<String>,
+    /// The one folder of the repository that holds the app
+    #[arg(long, value_name = "FOLDER")]
+    workdir: Option<String>,
+    /// One of the sandbox profiles in the settings
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -161,6 +170,9 @@ impl MaterialFlags {
         for file in &self.attachments {
             job.attachments.push(input::attachment(file)?);
         }
+        job.env.extend(input::variables(&self.variables)?);
+        job.workdir = self.workdir.or(job.workdir.take());
+        job.profile = self.profile.or(job.profile.take());
         Ok(())
     }
 }

@@ -46,7 +46,11 @@ pub(crate) async fn evaluate(
     let agent = Agent::load(step).await?;
 
     let shared = Briefing::of_run(step)
-        .section("How the app runs", briefing::launch(&evaluation.app.launch));
+        .section("How the app runs", briefing::launch(&evaluation.app.launch))
+        .section(
+            "After its set-up",
+            running.ended_after_setup.as_deref().unwrap_or_default(),
+        );
     let (first_look, shared, task) = tokio::try_join!(
         open_page(&desk),
         shared.with_local_context(step, &running.workspace),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use triyoke_agent::{Result, StepContext};
-use triyoke_domain::{App, Assessment, Check, Replay, proof::Trial, text::counted};
+use triyoke_domain::{App, Assessment, Check, Colour, Replay, proof::Trial, text::counted};
 
 use crate::start::start;
 
@@ -30,7 +30,10 @@ pub(crate) async fn replay(
             .await?;
     }
     for (check, trial) in trials {
-        let tried = running.replay(check, &app.commit.id, trial).await?;
+        let mut tried = running.replay(check, &app.commit.id, trial).await?;
+        if let (Colour::Red, Some(ended)) = (tried.replay.colour, &running.ended_after_setup) {
+            tried.replay.note = format!("{}\n{ended}", tried.replay.note).trim().to_owned();
+        }
         step.store_blobs(tried.pictures).await?;
         assessment.replays.push(masked(step, tried.replay));
         for lead in tried.leads.into_iter().map(|lead| step.mask(lead)) {

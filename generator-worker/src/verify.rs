@@ -101,8 +101,10 @@ impl Verify {
             (false, true) => " The job's test commands are left for the whole app.",
             (false, false) => " The job's test commands pass.",
         };
+        let ended = running.ended_after_setup.iter();
+        let ended: String = ended.map(|ended| format!(" {ended}")).collect();
         let text = format!(
-            "In a fresh sandbox the commit is set up and {started}.{tests} {checks}{}{page}",
+            "In a fresh sandbox the commit is set up and {started}.{ended}{tests} {checks}{}{page}",
             red.concat()
         );
         Ok(Returned {

@@ -113,6 +113,9 @@ sandbox:
   caConfigMap: ""
   # Variables for every command, such as PIP_INDEX_URL. Agents can read them.
   env: {}
+  # Kinds of sandbox that a job may pick, as in triyoke.toml: `{big: {memory: 16 GiB, tenants: [shop]}}`. The keys are
+  # image (its whole name), env, allow_hosts, memory, cpus, pids, disk and tenants.
+  profiles: {}
   kubernetes:
     # An existing namespace for sandbox pods, with copies of the pull Secrets and `caConfigMap`. The release's by default.
     namespace: ""

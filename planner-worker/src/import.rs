@@ -20,6 +20,14 @@ pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outc
         require_deliverable(step, &commit).await?;
     }
     let workspace = step.open_at(Some(&commit)).await?;
+    if let Some(folder) = step.job().folder()
+        && !workspace.has_workdir().await?
+    {
+        return Err(Interrupt::Abandon(format!(
+            "workdir {folder} is no folder of the repository at commit {:.12}; check its spelling, and that it is committed",
+            commit.id
+        )));
+    }
     let launch = workspace
         .complete(Launch::of_job(step.job()).or(launch))
         .await?;

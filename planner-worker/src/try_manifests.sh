@@ -3,6 +3,8 @@
 # Downloads what a repository's manifests name, wherever they are, only to learn which hosts that takes.
 # It fails if any download does. It changes the manifests, so its sandbox is of no further use.
 root=$PWD
+npmrc=$root/.npmrc
+[ -f "$npmrc" ] || npmrc=$(git rev-parse --show-toplevel)/.npmrc
 status=0
 # Of each kind. More of them would only ask the same hosts again.
 most_tried=6
@@ -44,7 +46,7 @@ JS
 npm_install() {
   local settings=()
   # A workspace's packages take their registry from its root.
-  [ ! -f "$root/.npmrc" ] || [ "$PWD" -ef "$root" ] || settings=(--userconfig "$root/.npmrc")
+  [ ! -f "$npmrc" ] || [ .npmrc -ef "$npmrc" ] || settings=(--userconfig "$npmrc")
   timeout 120 npm install --ignore-scripts --no-audit --no-fund --legacy-peer-deps --fetch-retries=0 "${settings[@]}"
 }
 

@@ -1,7 +1,7 @@
 //! The dead letters: messages that no worker could use.
 
 use clap::Subcommand;
-use serde_json::json;
+use serde_json::{Value, json};
 use triyoke_broker::{Broker, DeadLetter};
 use triyoke_domain::{
     text::{counted, headline},
@@ -65,7 +65,7 @@ fn list(context: &Context, letters: &[DeadLetter]) -> Result {
         } = letter;
         let queue = queue.as_ref().map(ToString::to_string);
         // A refused job may hold a webhook's secret address, or a repository's with a token in it.
-        let body = with_hosts_only(&String::from_utf8_lossy(&message.body));
+        let body = with_hosts_only(&without_materials(&message.body));
         values.push(json!({
             "number": number,
             "queue": queue,
@@ -87,4 +87,44 @@ fn list(context: &Context, letters: &[DeadLetter]) -> Result {
             table(&rows)
         }
     })
+}
+
+/// A message's text, without the values of a job's `env` and the contents of its attachments. One
+/// that is not JSON is cut where either may begin.
+fn without_materials(body: &[u8]) -> String {
+    const KEYS: [&str; 2] = ["env", "attachments"];
+    let text = String::from_utf8_lossy(body);
+    let starts = KEYS
+        .iter()
+        .filter_map(|key| text.find(&format!("\"{key}\"")));
+    match (starts.min(), serde_json::from_str(&text)) {
+        (None, _) => text.into_owned(),
+        (Some(_), Ok(Value::Object(mut job))) => {
+            for (_, value) in job
+                .iter_mut()
+                .filter(|(key, _)| KEYS.contains(&key.as_str()))
+            {
+                *value = "[masked]".into();
+            }
+            Value::Object(job).to_string()
+        }
+        (Some(start), _) => format!("{}[masked]", &text[..start]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_job_shows_no_value_of_its_env() {
+        assert_eq!(
+            without_materials(br#"{"env": {"A": "marker"}, "mod": 1}"#),
+            r#"{"env":"[masked]","mod":1}"#
+        );
+        assert_eq!(
+            without_materials(br#"{"mod": 1, "env": {"A": "marker"#),
+            r#"{"mod": 1, [masked]"#
+        );
+    }
 }

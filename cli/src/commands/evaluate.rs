@@ -100,7 +100,7 @@ impl Evaluate {
             note(
                 "Every criterion has a saved check. The model is called only if one is not green.",
             );
-            workers.node.prepare_sandboxes().await?;
+            workers.node.prepare_sandboxes_for(admission.job()).await?;
         } else {
             workers.prepare(admission.job()).await?;
         }

@@ -1,6 +1,6 @@
 //! Runs an app in a sandbox for a person to try.
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
 
 use clap::Args;
 use serde_json::json;
@@ -8,13 +8,15 @@ use tokio::{io::copy_bidirectional, net::TcpListener};
 use triyoke_client::RunService;
 use triyoke_connection::{Owner, Sandbox, Stream};
 use triyoke_domain::{App, Job, Launch, RunId};
-use triyoke_egress::{Policy, Proxy, Reach};
+use triyoke_egress::{EgressSettings, Policy, Proxy, Reach};
 use triyoke_workspace::Workspace;
 
 use crate::{
     context::Context,
     exit::{CommandError, Exit, Result},
+    input,
     memo::Memo,
+    reader::Reader,
     rounds::app_of,
     terminal::{note, with_spinner},
 };
@@ -32,6 +34,9 @@ pub struct Preview {
     /// A host that the app may reach; repeat it for more
     #[arg(long = "allow-host", value_name = "HOST", value_delimiter = ',')]
     allow_hosts: Vec<String>,
+    /// A variable for the app; repeat it for more. A server does not hand out those of the job
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    variables: Vec<String>,
 }
 
 impl Preview {
@@ -48,8 +53,10 @@ impl Preview {
         let listener = listener.map_err(|error| {
             CommandError::refused(format!("cannot listen ({error}); change --port"))
         })?;
-        let proxy = self.proxy(&context, reach(&*service, detail.job.clone()).await)?;
-        let backend = triyoke_engine::connect(&context.settings.sandbox).await?;
+        let job = self.with_values(&service, detail.job.clone()).await?;
+        let (sandbox, egress) = context.settings.for_profile(job.profile.as_deref())?;
+        let proxy = self.proxy(&context, egress, reach(&*service, job.clone()).await)?;
+        let backend = triyoke_engine::connect(&sandbox).await?;
         with_spinner("Preparing the sandbox image", backend.prepare())
             .await
             .map_err(CommandError::refused)?;
@@ -62,7 +69,7 @@ impl Preview {
         let showing = async {
             let sandbox = with_spinner(
                 "Starting the app",
-                self.launch(&*service, app, started.stream, proxy),
+                self.launch(&*service, &job, app, started.stream, proxy),
             )
             .await?;
             forward(&context, &listener, sandbox, &app.launch).await
@@ -78,8 +85,24 @@ impl Preview {
         outcome
     }
 
-    fn proxy(&self, context: &Context, reach: Reach) -> Result<Proxy> {
-        let mut egress = context.settings.egress.clone();
+    /// `job` as a view shows it, with the values of its variables put back.
+    async fn with_values(&self, service: &Reader, mut job: Job) -> Result<Job> {
+        let mut values = match service {
+            Reader::Store(runs) => runs.job_record(&self.run).await?.job.env,
+            Reader::Server(_) => BTreeMap::new(),
+        };
+        values.extend(input::variables(&self.variables)?);
+        if let Some(name) = job.env.keys().find(|name| !values.contains_key(*name)) {
+            return Err(CommandError::refused(format!(
+                "the app needs {name}, whose value the server keeps to itself; give it with --env"
+            )));
+        }
+        job.env = values;
+        job.check_env()?;
+        Ok(job)
+    }
+
+    fn proxy(&self, context: &Context, mut egress: EgressSettings, reach: Reach) -> Result<Proxy> {
         egress.allow_hosts.extend(
             Memo::load(&context.settings, &self.run)?
                 .into_iter()
@@ -95,6 +118,7 @@ impl Preview {
     async fn launch(
         &self,
         service: &dyn RunService,
+        job: &Job,
         app: &App,
         stream: Box<dyn Stream>,
         proxy: Proxy,
@@ -104,6 +128,7 @@ impl Preview {
             .await
             .map_err(CommandError::error)?;
         let workspace = Workspace::new(sandbox.clone(), proxy);
+        workspace.follow(job).await.map_err(CommandError::error)?;
         workspace
             .check_out(vec![bundle], Some(&app.commit.id))
             .await

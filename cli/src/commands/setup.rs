@@ -19,6 +19,9 @@ pub enum Image {
         /// Build it anew, with current packages
         #[arg(long)]
         rebuild: bool,
+        /// Build the image of this sandbox profile
+        #[arg(long, value_name = "NAME")]
+        profile: Option<String>,
     },
 }
 
@@ -32,8 +35,9 @@ pub struct Completions {
 
 impl Image {
     pub async fn execute(self, context: Context) -> Result {
-        let Self::Build { rebuild } = self;
-        let docker = Docker::connect(&context.settings.sandbox).await?;
+        let Self::Build { rebuild, profile } = self;
+        let (sandbox, _) = context.settings.for_profile(profile.as_deref())?;
+        let docker = Docker::connect(&sandbox).await?;
         let building = docker.build_image(if rebuild {
             Rebuild::Always
         } else {

@@ -102,7 +102,11 @@ impl LocalWorkers {
         if job.mode == Mode::Analyze {
             return Ok(());
         }
-        Ok(with_spinner("Preparing the sandbox image", self.node.prepare_sandboxes()).await?)
+        Ok(with_spinner(
+            "Preparing the sandbox image",
+            self.node.prepare_sandboxes_for(job),
+        )
+        .await?)
     }
 
     /// Stores a new run with its memo, and carries it out.

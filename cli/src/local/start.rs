@@ -189,7 +189,10 @@ pub async fn announce(LocalWorkers { node }: &LocalWorkers, id: &RunId) -> Resul
         note(criteria);
     }
     if job_record.confidential {
-        let hosts = &node.settings.egress.allow_hosts;
+        let (_, egress) = node
+            .settings
+            .for_profile(job_record.job.profile.as_deref())?;
+        let hosts = egress.allow_hosts;
         let hosts = if hosts.is_empty() {
             "none so far".to_owned()
         } else {

@@ -8,6 +8,7 @@ mod demo;
 mod evaluate;
 mod histories;
 mod machine;
+mod materials;
 mod one_machine;
 mod open_files;
 mod out_folder;

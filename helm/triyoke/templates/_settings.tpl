@@ -13,13 +13,25 @@
 {{- $_ := set $server "public_url" (printf "%s://%s" (empty .tlsSecret | ternary "http" "https") .host) }}
 {{- end }}
 {{- end }}
-{{- merge (deepCopy .Values.settings) (dict "server" $server) | toYaml }}
+{{- $own := dict "server" $server }}
+{{- /* It refuses a job whose tenant has no such profile. */}}
+{{- with .Values.sandbox.profiles }}
+{{- $_ := set $own "sandbox" (dict "profiles" .) }}
+{{- end }}
+{{- merge (deepCopy .Values.settings) $own | toYaml }}
 {{- end }}
 
 {{- define "triyoke.settings.sandbox" -}}
 {{- with .Values.sandbox }}
 {{ pick . "backend" "memory" "cpus" "pids" "disk" "env" | toYaml }}
 image: {{ include "triyoke.image" (list $ .image) | quote }}
+{{- with .profiles }}
+profiles:
+  {{- range $name, $profile := . }}
+  {{- $daemon := ternary (dict "daemon_image" (include "triyoke.image" (list $ $.Values.image))) dict (hasKey $profile "image") }}
+  {{ quote $name }}: {{ merge $daemon $profile | toJson }}
+  {{- end }}
+{{- end }}
 {{- with .runtime }}
 runtime: {{ quote . }}
 {{- end }}

@@ -17,6 +17,9 @@ server: {replicas: 2}
 sandbox:
   image: {registry: "", repository: own.example/sandbox, tag: "7", addDaemon: true}
   runtime: gvisor
+  profiles:
+    old: {image: own.example/old:1, tenants: [shop]}
+    big: {memory: 16 GiB}
   caConfigMap: company-ca
   kubernetes:
     namespace: sandboxes

@@ -102,7 +102,7 @@ pub(super) async fn show(
             label {
                 "Other keys, as YAML"
                 textarea.source name="more" rows="4"
-                    placeholder="max_rounds: 3\nlabels: {team: web}" {}
+                    placeholder="max_rounds: 3\nworkdir: apps/shop\nenv: {TEST_USER: ada}" {}
             }
         }
         button.primary { "Start the run" }

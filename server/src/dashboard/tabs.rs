@@ -76,6 +76,7 @@ pub(super) async fn spec(page: RunPage) -> Response {
             p.request { (job.prompt) }
             p.byline {
                 @if let Some(repo) = &job.repo { span { "On " (repo) } }
+                @if let Some(folder) = job.folder() { span { "In " (folder) } }
                 @for file in &job.attachments { span { "Attached: " (file.name) } }
                 @if let Some(earlier) = &job.continues {
                     span { "Continues " a href={ "/runs/" (earlier) } { (earlier) } }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 /// Replaces the worker's own secrets wherever they turn up.
 #[derive(Clone)]
 pub struct Mask {
-    secrets: Arc<[String]>,
-    placeholder: &'static str,
+    /// Each secret, with what is written in its place.
+    secrets: Arc<[(String, String)]>,
 }
 
 impl Default for Mask {
@@ -32,16 +32,28 @@ impl Mask {
             secrets: secrets
                 .into_iter()
                 .filter(|secret| !secret.is_empty())
+                .map(|secret| (secret, "[masked]".to_owned()))
                 .collect(),
-            placeholder: "[masked]",
         }
     }
 
     /// The same mask, writing `placeholder` where a secret was.
     pub fn with_placeholder(self, placeholder: &'static str) -> Self {
+        let secrets = self.secrets.iter();
         Self {
-            placeholder,
-            ..self
+            secrets: secrets
+                .map(|(secret, _)| (secret.clone(), placeholder.to_owned()))
+                .collect(),
+        }
+    }
+
+    /// This mask with `more` secrets, each with its own placeholder. The longest goes first, since
+    /// it may hold another.
+    pub(crate) fn and(&self, more: impl Iterator<Item = (String, String)>) -> Self {
+        let mut secrets: Vec<_> = self.secrets.iter().cloned().chain(more).collect();
+        secrets.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
+        Self {
+            secrets: secrets.into(),
         }
     }
 
@@ -50,13 +62,15 @@ impl Mask {
     }
 
     pub fn apply(&self, text: String) -> String {
-        self.secrets.iter().fold(text, |text, secret| {
-            if text.contains(secret) {
-                text.replace(secret, self.placeholder)
-            } else {
-                text
-            }
-        })
+        self.secrets
+            .iter()
+            .fold(text, |text, (secret, placeholder)| {
+                if text.contains(secret) {
+                    text.replace(secret, placeholder)
+                } else {
+                    text
+                }
+            })
     }
 }
 

@@ -1,17 +1,17 @@
 //! One process's connections to everything outside it.
 
-use std::{env, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, env, sync::Arc, time::Duration};
 
 use triyoke_broker::Broker;
 use triyoke_connection::{Command, Owner, Sandbox, Started};
 use triyoke_courier::Courier;
-use triyoke_domain::{AdmittedJob, Job, JobError, text::Mask};
+use triyoke_domain::{AdmittedJob, DEFAULT_TENANT, Job, JobError, text::Mask};
 use triyoke_egress::{Proxy, Reach};
 use triyoke_extensions::Extensions;
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
-use triyoke_step::{Services, check_models};
+use triyoke_step::{Profile, Services, check_models};
 use triyoke_store::Store;
 
 use crate::{PROMPT_NAMES, Settings, SetupError, lazy_backend::LazyBackend, prompts::load_prompts};
@@ -106,6 +106,7 @@ impl Node {
         let services = Services {
             installation: runs.installation().await.map_err(SetupError::of)?,
             backend: Arc::new(LazyBackend::new(settings.sandbox.clone())),
+            profiles: profiles(&settings)?,
             settings: settings.agent.clone(),
             resting: Default::default(),
             runs,
@@ -140,6 +141,7 @@ impl Node {
     /// Refuses a job that no worker with these settings could carry out. It needs no key.
     pub fn check_job(&self, job: &AdmittedJob, tenant: &str) -> Result<(), JobError> {
         self.services.extensions.check_job(job, tenant)?;
+        self.services.sandboxes_for(job, tenant)?;
         self.runs().check_models(job, tenant)
     }
 
@@ -156,6 +158,13 @@ impl Node {
             .prepare()
             .await
             .map_err(SetupError::of)
+    }
+
+    /// The same for the profile that a job of the default tenant picks.
+    pub async fn prepare_sandboxes_for(&self, job: &Job) -> Result<(), SetupError> {
+        let sandboxes = self.services.sandboxes_for(job, DEFAULT_TENANT);
+        let (backend, _) = sandboxes.map_err(SetupError::of)?;
+        backend.prepare().await.map_err(SetupError::of)
     }
 
     /// Starts a sandbox, runs a command in it and removes it.
@@ -192,6 +201,22 @@ impl Node {
             ))),
         }
     }
+}
+
+fn profiles(settings: &Settings) -> Result<BTreeMap<String, Profile>, SetupError> {
+    let mut profiles = BTreeMap::new();
+    for (name, profile) in &settings.sandbox.profiles {
+        let (sandbox, egress) = settings.for_profile(Some(name))?;
+        let egress = triyoke_egress::Policy::new(&egress)
+            .map_err(|error| SetupError(format!("with sandbox.profiles.{name}, {error}")))?;
+        let profile = Profile {
+            backend: Arc::new(LazyBackend::new(sandbox)),
+            egress,
+            tenants: profile.tenants.clone(),
+        };
+        profiles.insert(name.clone(), profile);
+    }
+    Ok(profiles)
 }
 
 fn model_check(

@@ -38,7 +38,7 @@ const SHORT_NAMES: [(&str, &str); 3] = [
 ];
 
 /// Settings that a variable gives with commas between the items. `*` stands for any name.
-const LISTS: [&str; 9] = [
+const LISTS: [&str; 12] = [
     "agent.mcp.*.roles",
     "agent.mcp.*.tenants",
     "agent.mcp.*.tools",
@@ -48,6 +48,9 @@ const LISTS: [&str; 9] = [
     "policy.allowed_models",
     "sandbox.kubernetes.image_pull_secrets",
     "sandbox.packages",
+    "sandbox.profiles.*.allow_hosts",
+    "sandbox.profiles.*.packages",
+    "sandbox.profiles.*.tenants",
 ];
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -148,13 +151,27 @@ impl Settings {
             settings.git.reread = Some(Reread(Arc::new(reread)));
         }
         // As for the tenants that the courier finds in its own settings.
-        let mut given_servers = settings
-            .agent
-            .mcp
-            .values()
-            .flat_map(|server| &server.tenants);
-        settings.courier.require_user_id |= given_servers.any(|name| name != DEFAULT_TENANT);
+        let of_servers = settings.agent.mcp.values().map(|server| &server.tenants);
+        let of_profiles = settings.sandbox.profiles.values().map(|it| &it.tenants);
+        let mut tenants = of_servers.chain(of_profiles).flatten();
+        settings.courier.require_user_id |= tenants.any(|name| name != DEFAULT_TENANT);
         Ok(settings)
+    }
+
+    /// What a sandbox with the profile `name`, or with none, is like and may reach.
+    pub fn for_profile(
+        &self,
+        name: Option<&str>,
+    ) -> Result<(SandboxSettings, EgressSettings), SetupError> {
+        let mut egress = self.egress.clone();
+        let Some(name) = name else {
+            return Ok((self.sandbox.clone(), egress));
+        };
+        let profile = self.sandbox.profiles.get(name);
+        let profile = profile
+            .ok_or_else(|| SetupError(format!("sandbox.profiles has no profile {name:?}")))?;
+        egress.allow_hosts.extend_from_slice(&profile.allow_hosts);
+        Ok((self.sandbox.with_profile(profile), egress))
     }
 
     /// The `[server]` section.
@@ -240,8 +257,11 @@ fn setting_of(variable: &str, text: &str) -> Option<(String, config::Value)> {
     let name = variable
         .strip_prefix("TRIYOKE_")
         .filter(|name| name.contains("__"))?;
-    if let Some(as_written) = name.strip_prefix("SANDBOX__ENV__") {
-        return Some((format!("sandbox.env.{as_written}"), text.into()));
+    if let Some((table, as_written)) = name.split_once("__ENV__")
+        && (table == "SANDBOX" || table.starts_with("SANDBOX__PROFILES__"))
+    {
+        let table = table.to_lowercase().replace("__", ".");
+        return Some((format!("{table}.env.{as_written}"), text.into()));
     }
     let key = name.to_lowercase().replace("__", ".");
     let is_key = |pattern: &&str| match pattern.split_once('*') {
@@ -285,6 +305,8 @@ mod tests {
                 "TRIYOKE_SANDBOX__ENV__PIP_INDEX_URL",
                 "https://mirror.test/a,b",
             ),
+            ("TRIYOKE_SANDBOX__PROFILES__OLD__ENV__Node_Env", "test"),
+            ("TRIYOKE_SANDBOX__PROFILES__OLD__TENANTS", "shop, default"),
             ("TRIYOKE_WORKER__SLOTS", "8"),
             ("TRIYOKE_SERVER_PORT", "tcp://10.0.0.1:8080"),
         ];
@@ -300,6 +322,9 @@ mod tests {
             ["https://git.test/a", "https://git.test/b"]
         );
         assert_eq!(read.sandbox.env["PIP_INDEX_URL"], "https://mirror.test/a,b");
+        let profile = &read.sandbox.profiles["old"];
+        assert_eq!(profile.env["Node_Env"], "test");
+        assert_eq!(profile.tenants, ["shop", "default"]);
         assert_eq!(
             (read.egress.allow_hosts, read.worker.slots.get()),
             (vec!["mirror.test".to_owned()], 8)

@@ -15,6 +15,9 @@ use crate::binary;
 /// Its folders are `app`, a repository; `state`, Triyoke's; and `home` and `tmp`, Playwright's.
 pub struct Project {
     pub launch: Launch,
+    pub workdir: Option<String>,
+    /// Given to the job, and to Playwright.
+    pub env: Vec<(String, String)>,
     folder: TempDir,
     /// Nothing here should call it.
     model: ModelServer,
@@ -28,6 +31,8 @@ impl Project {
         let no_work = |_: &Request| Answer::call("submit", json!({}));
         let project = Self {
             launch,
+            workdir: None,
+            env: Vec::new(),
             folder: TempDir::new().unwrap(),
             model: ModelServer::start(no_work).await.unwrap(),
         };
@@ -85,6 +90,12 @@ impl Project {
         for (flag, value) in [("--setup", setup), ("--start", start), ("--url", url)] {
             command.args(value.iter().flat_map(|value| [flag, value]));
         }
+        command.args(self.workdir.iter().flat_map(|folder| ["--workdir", folder]));
+        command.args(
+            self.env
+                .iter()
+                .map(|(name, value)| format!("--env={name}={value}")),
+        );
         let run = json_of(&mut command).await;
         assert_eq!(self.model.request_count(), 0);
         let verdict = serde_json::from_str(&self.read("app/.triyoke/verdict.json")).unwrap();
@@ -120,6 +131,7 @@ impl Project {
             .env("TMPDIR", self.path("tmp"))
             .env("PWTEST_CACHE_DIR", self.path("compiled"))
             .env("DATABASE_URL", "the user's own")
+            .envs(self.env.clone())
             .kill_on_drop(true);
         let report = json_of(&mut command).await;
         let left: Vec<_> = fs::read_dir(self.path("tmp")).unwrap().collect();

@@ -96,3 +96,27 @@ async fn recorded_replies_stand_in_for_a_model() {
     let tested = project.playwright("app/.triyoke", &[]).await;
     assert_eq!(tested.endings["C1"], [Ending::Green], "{tested:#?}");
 }
+
+#[tokio::test]
+async fn a_folder_of_a_monorepo_is_tested_there_with_the_jobs_variables() {
+    let files = [
+        ("words/hello", "Hello"),
+        ("apps/shop/setup.sh", "cp ../../words/hello ."),
+        ("apps/shop/greet.sh", r#"echo "$(<hello) $GUEST""#),
+    ];
+    let mut project = Project::new(files, Launch::default()).await;
+    project.workdir = Some("apps/shop".into());
+    project.env = vec![("GUEST".into(), "Ada L.".into())];
+    let spec = "# Shop\n\n- [shell] It greets\n";
+    let criterion = &Spec::from_markdown(spec, true).unwrap().criteria[0];
+    let steps = json!([{"shell": "bash greet.sh | grep 'Hello Ada'"}]);
+    let check = Check::new(criterion, read_steps(&steps).unwrap());
+    let (_, replayed) = project.replay(spec, &[check]).await;
+    assert_eq!(replayed.endings["C1"], [Ending::Green], "{replayed:#?}");
+
+    let tested = project.playwright("app/.triyoke", &[]).await;
+    assert_eq!(tested.endings, replayed.endings, "{tested:#?}");
+    project.env.clear();
+    let unset = project.playwright("app/.triyoke", &[]).await;
+    assert!(unset.messages[0].contains("env did: GUEST."), "{unset:#?}");
+}

@@ -54,6 +54,8 @@ impl Briefing {
                     ""
                 },
             )
+            .section("The app's folder", materials::workdir(job))
+            .section("The app's variables", materials::env(job))
             .section("Commands that the job fixes", fixed_commands(job))
             .section(
                 "The spec",

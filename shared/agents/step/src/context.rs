@@ -148,9 +148,9 @@ impl StepContext {
         self.emit(self.notice(text)).await
     }
 
-    /// `text` without the operator's secrets.
+    /// `text` without the operator's secrets, and the values of the job's variables.
     pub fn mask(&self, text: String) -> String {
-        self.services.runs.mask().apply(text)
+        self.lease.runs().mask().apply(text)
     }
 
     /// The event that shows an action, for a batch that is stored later.

@@ -7,7 +7,10 @@ use triyoke_domain::Commit;
 use triyoke_egress::{Proxy, Reach};
 use triyoke_workspace::{Downloads, Workspace};
 
-use crate::{context::StepContext, interrupt::Result};
+use crate::{
+    context::StepContext,
+    interrupt::{Interrupt, Result},
+};
 
 impl StepContext {
     /// A fresh sandbox with an empty workspace. It is removed when the step ends, however that
@@ -95,8 +98,11 @@ impl StepContext {
             step: lease.id.name.clone(),
             token: lease.token(),
         };
+        let (backend, egress) = services
+            .sandboxes_for(self.job(), self.tenant())
+            .map_err(Interrupt::blocked)?;
         let (started, downloads) = tokio::join!(
-            services.backend.start(&owner),
+            backend.start(&owner),
             services.runs.downloads(&lease.id.run)
         );
         let started = started?;
@@ -109,7 +115,7 @@ impl StepContext {
         } else {
             Reach::Public
         };
-        let proxy = Proxy::new(services.egress.clone(), reach);
+        let proxy = Proxy::new(egress.clone(), reach);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
         let workspace = Workspace::new(sandbox, proxy);
         self.sandbox_setup.prepare(self, &workspace).await?;

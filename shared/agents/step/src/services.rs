@@ -10,14 +10,16 @@ use triyoke_extensions::Extensions;
 use triyoke_model::Models;
 use triyoke_runs::Runs;
 
-use crate::settings::AgentSettings;
+use crate::{profile::Profile, settings::AgentSettings};
 
 /// What all steps in one process share.
 pub struct Services {
     pub runs: Runs,
     pub models: Models,
+    /// Starts the sandboxes that have no profile, and lists and removes those of any.
     pub backend: Arc<dyn Backend>,
     pub egress: triyoke_egress::Policy,
+    pub profiles: BTreeMap<String, Profile>,
     pub settings: AgentSettings,
     /// The operator's replacements for built-in prompts.
     pub prompts: BTreeMap<String, String>,

@@ -33,7 +33,7 @@ impl Job {
     }
 
     /// The job as views and files show it. A webhook's address is often its only secret, so its
-    /// host stands for it.
+    /// host stands for it, as a variable's name does for its value.
     pub fn shown(self) -> Self {
         let without_query = |url: String| {
             if has_query(&url) {
@@ -44,6 +44,7 @@ impl Job {
         };
         Self {
             webhook: self.webhook.as_deref().map(shown_host),
+            env: self.shown_env(),
             repo: self.repo.map(without_query),
             ..self
         }

@@ -71,6 +71,13 @@ impl Job {
                 !self.attachments.is_empty() && !has_app,
                 &no_app,
             ),
+            ("env", !self.env.is_empty() && !has_app, &no_app),
+            ("profile", self.profile.is_some() && !has_app, &no_app),
+            (
+                "workdir",
+                self.workdir.is_some() && self.repo.is_none() && self.continues.is_none(),
+                &needs("a repo"),
+            ),
             ("setup", self.setup.is_some() && !has_app, &no_app),
             ("start", self.start.is_some() && !has_app, &no_app),
             ("url", self.url.is_some() && !has_app, &no_app),

@@ -23,8 +23,8 @@ impl Job {
             .filter(|_| self.inherit != Some(false))
     }
 
-    /// This job with the models, caps, tests, labels, commands and delivery of the `earlier` one,
-    /// where it names none. `caps` are those that the earlier run ended with. The request itself is
+    /// This job with the models, caps, tests, labels, commands, delivery and surroundings of the
+    /// `earlier` one, where it names none. `caps` are those that the earlier run ended with. The request itself is
     /// never inherited.
     pub fn inheriting(mut self, earlier: Job, caps: Caps) -> Result<Job, JobError> {
         let own = json!(self);
@@ -62,6 +62,9 @@ impl Job {
         if self.tests.is_empty() {
             self.tests = earlier.tests;
         }
+        self.workdir = self.workdir.or(earlier.workdir);
+        self.profile = self.profile.or(earlier.profile);
+        self.env = earlier.env.into_iter().chain(self.env).collect();
         self.labels = earlier.labels.into_iter().chain(self.labels).collect();
         Ok(self)
     }

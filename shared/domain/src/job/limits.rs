@@ -20,6 +20,8 @@ impl Job {
         self.check_texts()?;
         self.check_labels()?;
         self.check_attachments()?;
+        self.check_env()?;
+        self.check_workdir()?;
         self.check_destinations()?;
         Rubric::check(self)
     }
@@ -147,6 +149,7 @@ impl Job {
             ("setup", &self.setup),
             ("start", &self.start),
             ("repo", &self.repo),
+            ("profile", &self.profile),
         ];
         for (key, text) in short
             .into_iter()
@@ -161,6 +164,21 @@ impl Job {
             require(!text.trim().is_empty(), format!("prompts.{name} is empty"))?;
             within(&format!("prompts.{name}"), text, MAX_PROMPT_BYTES)
         })
+    }
+
+    fn check_workdir(&self) -> Result<(), JobError> {
+        let Some(folder) = self.folder() else {
+            return Ok(());
+        };
+        within("workdir", folder, 1 << 10)?;
+        let is_name = |part: &str| {
+            !["", ".", "..", ".git"].contains(&part)
+                && !part.contains(|c: char| c.is_control() || c == '\\')
+        };
+        require(
+            folder.split('/').all(is_name),
+            "workdir must be a folder inside the repository, such as apps/shop",
+        )
     }
 
     fn check_labels(&self) -> Result<(), JobError> {

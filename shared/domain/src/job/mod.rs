@@ -3,6 +3,7 @@
 mod attachment;
 mod deliver;
 mod effect;
+mod env;
 mod grading;
 mod inherit;
 mod limits;
@@ -79,10 +80,13 @@ pub struct Job {
     /// The branch, tag or commit of `repo` to start from.
     #[serde(rename = "ref")]
     pub git_ref: Option<String>,
+    /// The one folder of the repository that holds the app, such as `apps/shop`. Commands and agents work there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<String>,
     /// A finished run whose app this job changes.
     pub continues: Option<RunId>,
-    /// Whether to take over that run's models, caps, tests, labels, commands and delivery, where this job names none.
-    /// It does by default.
+    /// Whether to take over that run's models, caps, tests, labels, commands, delivery, `env`, `workdir` and `profile`,
+    /// where this job names none. It does by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherit: Option<bool>,
     /// The runs that mode `analyze` reads.
@@ -98,6 +102,15 @@ pub struct Job {
     pub start: Option<String>,
     /// Where the started app answers.
     pub url: Option<String>,
+    /// Up to 50 variables for the app, such as test logins. Agents and views get only their names.
+    #[serde(
+        deserialize_with = "unique::keys",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
+    pub env: BTreeMap<String, String>,
+    /// Which of the operator's sandbox profiles to use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     /// Commands that must pass before a model judges.
     pub tests: Vec<String>,
     /// Checks that an earlier run delivered.
@@ -221,6 +234,12 @@ impl Job {
             .as_deref()
             .or(self.model.as_deref())
             .unwrap_or(DEFAULT_MODEL)
+    }
+
+    /// The app's folder, unless that is the repository's root.
+    pub fn folder(&self) -> Option<&str> {
+        let folder = self.workdir.as_deref()?.trim_end_matches('/');
+        Some(folder.trim_start_matches("./")).filter(|folder| *folder != ".")
     }
 
     /// The model that its run is listed under: that of its first role, or `none`.

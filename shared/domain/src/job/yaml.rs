@@ -9,14 +9,15 @@ use super::JobError;
 use crate::text::headline;
 
 /// Keys whose values are a person's words, and keys of tables of such values.
-const PROSE: [&str; 11] = [
+const PROSE: [&str; 12] = [
     "prompt", "spec", "stack", "asks", "title", "markdown", "text", "story", "goal", "prompts",
-    "labels",
+    "labels", "env",
 ];
 const COMMANDS: [&str; 4] = ["setup", "start", "tests", "shell"];
 /// Keys for which no value means what an empty one does.
-const MAY_BE_EMPTY: [&str; 10] = [
+const MAY_BE_EMPTY: [&str; 11] = [
     "attachments",
+    "env",
     "tests",
     "checks",
     "labels",

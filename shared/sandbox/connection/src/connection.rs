@@ -30,6 +30,8 @@ pub struct Sandbox {
 
 pub(crate) struct Inner {
     pub env: Mutex<BTreeMap<String, String>>,
+    /// Where commands start and relative paths begin, unless that is the workspace itself.
+    pub workdir: OnceLock<String>,
     pub tunnels: Tunnels,
     pub received: tokio::sync::Mutex<Received>,
     pub runtime: tokio::runtime::Handle,
@@ -175,6 +177,7 @@ impl Sandbox {
         ending.follow(driver);
         let inner = Inner {
             env: Mutex::default(),
+            workdir: OnceLock::new(),
             tunnels,
             received: Default::default(),
             runtime: tokio::runtime::Handle::current(),

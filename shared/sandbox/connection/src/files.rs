@@ -1,4 +1,4 @@
-//! Files. A path is relative to the workspace, or absolute.
+//! Files. A path is relative to the workdir, or absolute.
 
 use bytes::Bytes;
 use tokio::io::AsyncReadExt;
@@ -23,7 +23,7 @@ impl Sandbox {
         let first_line = first_line.unwrap_or(1);
         let max_lines = max_lines.unwrap_or(DEFAULT_LINES);
         self.call(&Request::ReadText {
-            path: path.to_owned(),
+            path: self.located(path),
             first_line,
             max_lines,
         })
@@ -35,7 +35,7 @@ impl Sandbox {
         self.within(TRANSFER_PATIENCE, async {
             let mut channel = self
                 .begin(&Request::ReadBytes {
-                    path: path.to_owned(),
+                    path: self.located(path),
                     max,
                 })
                 .await?;
@@ -53,7 +53,7 @@ impl Sandbox {
                 // Only a live daemon can answer this, which tells a shrunken file from a lost
                 // sandbox.
                 self.open::<u64>(&Request::ReadBytes {
-                    path: path.to_owned(),
+                    path: self.located(path),
                     max,
                 })
                 .await?;
@@ -74,7 +74,7 @@ impl Sandbox {
     ) -> Result<(), SandboxError> {
         let content = content.as_ref();
         let request = Request::WriteFile {
-            path: path.to_owned(),
+            path: self.located(path),
             length: content.len() as u64,
         };
         self.call_with(&request, content, TRANSFER_PATIENCE).await
@@ -95,11 +95,19 @@ impl Sandbox {
             )));
         }
         self.call(&Request::EditFile {
-            path: path.to_owned(),
+            path: self.located(path),
             old: old.to_owned(),
             new: new.to_owned(),
             replace_all,
         })
         .await
+    }
+
+    /// `path` as the daemon needs it, which knows only the workspace.
+    fn located(&self, path: &str) -> String {
+        match self.inner.workdir.get() {
+            Some(folder) if !path.starts_with('/') => format!("{folder}/{path}"),
+            _ => path.to_owned(),
+        }
     }
 }

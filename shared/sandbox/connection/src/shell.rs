@@ -16,7 +16,7 @@ pub struct Command {
     pub script: String,
     /// Then the command and all that it started are ended. Two minutes by default.
     pub timeout: Duration,
-    /// The workspace by default.
+    /// Relative to the workspace. The [workdir](Sandbox::set_workdir) by default.
     pub cwd: Option<String>,
     pub stdin: Bytes,
     /// Bytes of output to keep, up to [`limits::OUTPUT_BYTES`]. [`limits::VIEW_BYTES`] by default.
@@ -61,6 +61,17 @@ impl Sandbox {
     /// Sets a variable for every later command, job and piped process.
     pub fn set_env(&self, name: impl Into<String>, value: impl Into<String>) {
         lock(&self.inner.env).insert(name.into(), value.into());
+    }
+
+    /// Has later commands start in this folder of the workspace, and relative paths begin there.
+    /// Only the first call counts.
+    pub fn set_workdir(&self, folder: &str) {
+        self.inner.workdir.get_or_init(|| folder.to_owned());
+    }
+
+    /// The folder where commands start, relative to the workspace.
+    pub fn workdir(&self) -> &str {
+        self.inner.workdir.get().map_or(".", String::as_str)
     }
 
     /// Takes back all variables that have been set.
@@ -137,7 +148,7 @@ impl Sandbox {
     pub(crate) fn script(&self, text: String, cwd: Option<String>) -> Script {
         Script {
             text,
-            cwd,
+            cwd: cwd.or_else(|| self.inner.workdir.get().cloned()),
             env: lock(&self.inner.env).clone().into_iter().collect(),
         }
     }

@@ -9,6 +9,11 @@ use triyoke_connection::SandboxError;
 pub enum EngineError {
     #[error("sandbox.{name} {problem}")]
     Setting { name: &'static str, problem: String },
+    #[error("with sandbox.profiles.{name}, {cause}")]
+    Profile {
+        name: String,
+        cause: Box<EngineError>,
+    },
     #[error("cannot use sandbox.ca_bundle {}: {problem}", .path.display())]
     CaBundle { path: PathBuf, problem: String },
     #[error(

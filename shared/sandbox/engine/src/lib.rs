@@ -17,7 +17,7 @@ pub use bytesize::ByteSize;
 pub use docker::{Docker, EngineDescription, Guest, Host, Rebuild};
 pub use error::EngineError;
 pub use kubernetes::Kubernetes;
-pub use settings::{BackendKind, KubernetesSettings, SandboxSettings, WorkerPod};
+pub use settings::{BackendKind, KubernetesSettings, Profile, SandboxSettings, WorkerPod};
 use triyoke_connection::Backend;
 
 /// Checks the settings and reaches the engine. The image is made by `prepare`, or the first

@@ -22,6 +22,8 @@ const DETACHED_START_DEADLINE: Duration = Duration::from_secs(15);
 pub struct Running {
     pub workspace: Workspace,
     pub launch: Launch,
+    /// Names the processes that the set-up left running, which were ended.
+    pub ended_after_setup: Option<String>,
     server: Mutex<Option<JobId>>,
 }
 
@@ -98,20 +100,21 @@ impl Workspace {
         if let Err(fault) = self.set_up(launch).await? {
             return Ok(Err(fault));
         }
-        self.sandbox.stop_all().await?;
+        let ended_after_setup = self.end_setup(launch.setup.is_some()).await?;
         self.sandbox.mark().await?;
         self.browser.set_base_url(launch.url());
         let running = Running {
             workspace: self.clone(),
             launch: launch.clone(),
+            ended_after_setup,
             server: Mutex::default(),
         };
         if let Err(fault) = running.start().await? {
-            return Ok(Err(fault));
+            return Ok(Err(running.explained(fault)));
         }
         for test in tests {
             if let Err(fault) = self.test(test).await? {
-                return Ok(Err(fault));
+                return Ok(Err(running.explained(fault)));
             }
         }
         let fresh = if tests.is_empty() {
@@ -183,6 +186,14 @@ impl Running {
             .job_output(server, Duration::ZERO)
             .await?
             .text)
+    }
+
+    /// `fault`, with what the app may have missed of its set-up.
+    fn explained(&self, mut fault: Fault) -> Fault {
+        if let Some(ended) = &self.ended_after_setup {
+            fault.report += &format!("\n{ended}");
+        }
+        fault
     }
 
     async fn start(&self) -> Result<Result<(), Fault>> {

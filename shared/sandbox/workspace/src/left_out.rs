@@ -1,8 +1,6 @@
 //! Says what the harness keeps out of a commit, since nothing in the repository itself shows that.
 
-use triyoke_connection::Command;
-
-use crate::{Result, Workspace};
+use crate::{Result, Workspace, surroundings::at_root};
 
 const LIST: &str = include_str!("scripts/list-excluded.sh");
 const LISTING_BYTES: usize = 256 << 10;
@@ -12,7 +10,7 @@ impl Workspace {
     /// A sentence that names the secrets and dependencies which the last [`Self::pack`] left out,
     /// if there are any.
     pub async fn left_out(&self) -> Result<Option<String>> {
-        let command = Command::new(format!("exec 2>/dev/null\n{LIST}")).output_cap(LISTING_BYTES);
+        let command = at_root(format!("exec 2>/dev/null\n{LIST}")).output_cap(LISTING_BYTES);
         let listing = self.sandbox.run(command).await?.text;
         let mut paths: Vec<&str> = listing.lines().collect();
         if paths.is_empty() {

@@ -10,9 +10,11 @@ mod downloads;
 mod fault;
 mod launch;
 mod left_out;
+mod left_running;
 mod model_tape;
 mod registry;
 mod repository;
+mod surroundings;
 mod trial;
 
 use std::sync::{Arc, atomic::AtomicU64};
@@ -25,7 +27,7 @@ pub use model_tape::{ModelTape, Played};
 pub use repository::{Pack, Packed};
 pub use trial::Tried;
 use triyoke_browser::{Browser, BrowserError};
-use triyoke_connection::{Command, Sandbox, SandboxError};
+use triyoke_connection::{Sandbox, SandboxError};
 use triyoke_egress::Proxy;
 
 pub type Result<T, E = WorkspaceError> = std::result::Result<T, E>;
@@ -82,14 +84,5 @@ impl Workspace {
             model_tape: ModelTape::default(),
             seen_activity: Arc::default(),
         }
-    }
-
-    /// The workspace's files and history and the installed tools, to save an agent its first turns.
-    pub async fn survey(&self) -> Result<String> {
-        Ok(self
-            .sandbox
-            .run(Command::new(include_str!("scripts/survey.sh")).output_cap(6000))
-            .await?
-            .text)
     }
 }

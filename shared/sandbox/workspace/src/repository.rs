@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use linked::with_linked;
-use triyoke_connection::Command;
 use triyoke_domain::text::excerpt;
 
-use crate::{Result, Workspace, WorkspaceError};
+use crate::{Result, Workspace, WorkspaceError, surroundings::at_root};
 
 const INIT: &str = include_str!("scripts/init.sh");
 const EXCLUDE: &str = include_str!("scripts/exclude.sh");
@@ -49,7 +48,7 @@ impl Workspace {
     pub async fn has_commit(&self, id: &str) -> Result<bool> {
         Ok(self
             .sandbox
-            .run(Command::new(format!("git cat-file -e {}", quote(id))))
+            .run(at_root(format!("git cat-file -e {}", quote(id))))
             .await?
             .exit
             .success())
@@ -95,16 +94,17 @@ impl Workspace {
         let script = format!("git diff --stat=100 --stat-count=40 {} HEAD", quote(commit));
         Ok(self
             .sandbox
-            .run(Command::new(script).output_cap(4000))
+            .run(at_root(script).output_cap(4000))
             .await?
             .text)
     }
 
     pub async fn pack(&self, Pack { parents, message }: Pack<'_>) -> Result<Packed> {
         let variables = format!(
-            "parents={} message={} packed={PACKED}",
+            "bundles= parents={} message={} packed={PACKED}\n{}",
             quote(&parents.join(" ")),
-            quote(message)
+            quote(message),
+            self.making_workdir()
         );
         let output = self
             .git(&format!("{variables}\n{INIT}\n{EXCLUDE}\n{PACK}"))
@@ -135,17 +135,6 @@ impl Workspace {
         .map(drop)
     }
 
-    /// The repository's own instructions for agents.
-    pub async fn guidance(&self) -> Result<Option<String>> {
-        let script = "for file in AGENTS.md CLAUDE.md; do [ -f $file ] && exec cat $file; done";
-        let text = self
-            .sandbox
-            .run(Command::new(script).output_cap(64 << 10))
-            .await?
-            .text;
-        Ok(Some(text).filter(|text| !text.trim().is_empty()))
-    }
-
     async fn upload(&self, bundles: Vec<Bytes>) -> Result<String> {
         let mut paths = Vec::new();
         for (index, bundle) in bundles.into_iter().enumerate() {
@@ -158,7 +147,7 @@ impl Workspace {
     async fn git(&self, script: &str) -> Result<String> {
         let output = self
             .sandbox
-            .run(Command::new(format!("set -e\n{script}")).timeout(GIT_DEADLINE))
+            .run(at_root(format!("set -e\n{script}")).timeout(GIT_DEADLINE))
             .await?;
         if output.exit.success() {
             return Ok(output.text);
@@ -173,6 +162,6 @@ impl Workspace {
 }
 
 /// One shell word that means exactly `text`.
-fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\0', "").replace('\'', r"'\''"))
 }

@@ -97,7 +97,11 @@ impl Runs {
             if step.is_suspect() && !takes_suspect {
                 return Ok(ClaimOutcome::Suspect);
             }
-            let job_record = edit.of_run(keys::job_record).await?.0;
+            let job_record: JobRecord = edit.of_run(keys::job_record).await?.0;
+            let runs = Self {
+                mask: job_record.job.masking_env(&self.mask),
+                ..self.clone()
+            };
             let progress = edit.of_run(keys::progress).await?.0;
             let budget = edit.of_run::<Budget>(keys::budget).await?;
             step.claim(worker, edit.now);
@@ -120,7 +124,7 @@ impl Runs {
                     run,
                     job_record,
                     progress,
-                    runs: self.clone(),
+                    runs,
                     caps: budget.0.caps,
                     budget: Mutex::new(budget),
                     token,

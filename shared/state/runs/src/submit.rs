@@ -225,14 +225,20 @@ impl Runs {
 
     /// The app that the `earlier` run delivered, for the `job` that continues it.
     async fn after_run(&self, earlier: &RunId, job: &Job, tenant: &str) -> Result<StartingPoint> {
-        let (app, progress) = self.continuable(earlier, tenant).await?;
+        let (mut app, progress) = self.continuable(earlier, tenant).await?;
         let mut bundles = Vec::new();
         for hash in &app.commit.bundles {
             bundles.push(Blob::new(self.blob(earlier, hash).await?));
         }
         let JobRecord {
-            confidential, seed, ..
+            job: earlier_job,
+            confidential,
+            seed,
+            ..
         } = self.job_record(earlier).await?;
+        if job.folder() != earlier_job.folder() {
+            app.launch = Launch::default();
+        }
         let lacks_base = job
             .deliver
             .as_ref()

@@ -1,13 +1,17 @@
 //! The operator's settings for sandboxes, and their checks.
 
 mod kubernetes;
+mod profile;
 
 use std::{collections::BTreeMap, fs::File, io::Read, path::PathBuf};
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-pub use self::kubernetes::{KubernetesSettings, WorkerPod};
+pub use self::{
+    kubernetes::{KubernetesSettings, WorkerPod},
+    profile::Profile,
+};
 use crate::{EngineError, error::refuse};
 
 const MAX_CA_BUNDLE: ByteSize = ByteSize::mib(8);
@@ -42,6 +46,7 @@ pub struct SandboxSettings {
     /// Variables for every sandbox, such as `PIP_INDEX_URL`. Agents can read them: no secrets.
     pub env: BTreeMap<String, String>,
     pub kubernetes: KubernetesSettings,
+    pub profiles: BTreeMap<String, Profile>,
 }
 
 /// What starts sandboxes.
@@ -67,6 +72,7 @@ impl Default for SandboxSettings {
             ca_bundle: None,
             env: BTreeMap::new(),
             kubernetes: KubernetesSettings::default(),
+            profiles: BTreeMap::new(),
         }
     }
 }
@@ -90,7 +96,8 @@ impl SandboxSettings {
         }
         self.env
             .iter()
-            .try_for_each(|(name, value)| check_variable(name, value))
+            .try_for_each(|(name, value)| check_variable(name, value))?;
+        self.check_profiles()
     }
 
     pub(crate) fn read_ca_bundle(&self) -> Result<Option<Vec<u8>>, EngineError> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use triyoke_connection::{Backend, SandboxError};
-use triyoke_engine::{Docker, Rebuild, SandboxSettings};
+use triyoke_engine::{Docker, Profile, Rebuild, SandboxSettings};
 use triyoke_testbed::{Certificates, EngineRelay, HttpServer, docker, eventually};
 
 use crate::{
@@ -127,10 +127,10 @@ async fn a_missing_engine_runtime_or_image_is_named_with_its_remedy() {
 async fn an_operators_image_gets_the_daemon_once_however_many_build_it() {
     let (image, _registry) = image_in_an_empty_registry().await;
     import_bare_image(&image).await;
-    let settings = SandboxSettings {
+    let settings = SandboxSettings::default().with_profile(&Profile {
         image: Some(image.clone()),
         ..Default::default()
-    };
+    });
     let (one, other) =
         tokio::try_join!(Docker::connect(&settings), Docker::connect(&settings)).unwrap();
     assert_eq!(one.find_image().await.unwrap(), None);

@@ -13,7 +13,7 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 use triyoke_connection::SandboxError;
-use triyoke_engine::{BackendKind, Kubernetes, KubernetesSettings, SandboxSettings};
+use triyoke_engine::{BackendKind, Kubernetes, KubernetesSettings, Profile, SandboxSettings};
 use triyoke_testbed::eventually;
 
 use crate::support::{Trial, owner, proxy, unique};
@@ -68,8 +68,11 @@ async fn the_daemon_and_a_ca_bundle_are_added_to_an_operators_image() {
     );
     settings.ca_bundle = Some(file.path().into());
     settings.kubernetes.ca_config_map = Some(name);
-    settings.kubernetes.daemon_image = Some(given("DAEMON_IMAGE"));
-    let trial = Trial::start(&settings).await;
+    let profile = Profile {
+        daemon_image: Some(given("DAEMON_IMAGE")),
+        ..Profile::default()
+    };
+    let trial = Trial::start(&settings.with_profile(&profile)).await;
     assert_eq!(
         trial
             .text("git init -q; git status --short; stat -c %u . ~ /tmp | xargs")

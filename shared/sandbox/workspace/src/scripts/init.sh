@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # Makes the workspace a repository if it is not one, and fetches the bundles in $bundles.
 mkdir -p .git/{info,objects,refs}
-# What `git init` would write. Loading git into a new sandbox would hold up the first model call.
+# What `git init` would write, and file names as they are. Loading git into a new sandbox would hold up the first model call.
 [ -e .git/HEAD ] || echo 'ref: refs/heads/main' >.git/HEAD
-[ -e .git/config ] || printf '%s\n' '[core]' $'\trepositoryformatversion = 0' $'\tbare = false' >.git/config
+[ -e .git/config ] || printf '%s\n' '[core]' $'\trepositoryformatversion = 0' $'\tbare = false' $'\tquotePath = false' >.git/config
 # Installed dependencies and local secrets stay out of commits, unless the repository tracks them or asks for them.
 printf '%s\n' node_modules/ .venv/ .pnpm-store/ __pycache__/ .pytest_cache/ /.triyoke/ \
   '**/venv/'{pyvenv.cfg,bin/,lib64,'lib/python*/'} \

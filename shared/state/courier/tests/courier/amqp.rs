@@ -2,7 +2,10 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::json;
 use triyoke_broker::{Broker, BrokerSettings, Message, Queue};
-use triyoke_domain::RunId;
+use triyoke_domain::{
+    RunId,
+    job::{Attachment, MAX_ATTACHED_BYTES},
+};
 use triyoke_runs::{Channel, ReplyAddress, Runs};
 use triyoke_testbed::{FaultProxy, Rabbit, eventually};
 
@@ -225,6 +228,27 @@ async fn poison_goes_to_the_dead_letters_and_the_good_job_behind_it_runs() {
         "{reasons:#?}"
     );
     only_run(&rig).await;
+}
+
+#[tokio::test]
+async fn a_queued_job_brings_the_largest_attachment_and_its_variables() {
+    let rig = Rig::on_services().await;
+    let content = vec![7; MAX_ATTACHED_BYTES];
+    let job = json!({
+        "prompt": "A timer",
+        "attachments": [Attachment::new("data.bin", &content)],
+        "env": {"PASSWORD": "marker"},
+    });
+    publish(&rig, Message::json(job.to_string())).await;
+    let _courier = rig.serve();
+
+    let id = only_run(&rig).await;
+    let record = rig.runs.job_record(&id).await.unwrap();
+    let stored = rig.runs.blob(&id, &record.attachments[0].blob).await;
+    assert!(stored.unwrap() == content);
+    assert_eq!(record.job.env["PASSWORD"], "marker");
+    let shown = json!(rig.runs.detail(&id).await.unwrap()).to_string();
+    assert!(shown.len() < 5000 && !shown.contains("marker"), "{shown}");
 }
 
 #[tokio::test]

@@ -74,6 +74,8 @@ pub fn files(detail: &RunDetail, app_files: &[String]) -> Vec<(PathBuf, Bytes)> 
     let has_replies = progress.checks.iter().any(|it| !it.replies.is_empty());
     let mut settings = serde_json::json!(launch);
     settings["ai_features"] = (detail.job.ai_features || has_replies).into();
+    settings["workdir"] = detail.job.folder().into();
+    settings["env"] = detail.job.env.keys().map(String::as_str).collect();
     let made = [
         ("launch.json", json(&settings)),
         ("app-files.json", json(&app_files)),

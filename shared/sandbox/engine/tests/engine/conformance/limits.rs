@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use triyoke_connection::{Command, Exit, limits};
-use triyoke_engine::{ByteSize, SandboxSettings};
+use triyoke_engine::{ByteSize, Profile, SandboxSettings};
 use triyoke_testbed::{PATIENCE, eventually};
 
 use crate::support::Trial;
@@ -144,4 +144,24 @@ async fn exhaust(settings: SandboxSettings, script: &str, words: [&str; 2]) {
     };
     eventually("the sandbox to work again", recovered).await;
     tokio::join!(trial.end(), neighbour.end());
+}
+
+pub async fn a_profile_has_its_own_limits_and_variables(settings: SandboxSettings) {
+    let profile = Profile {
+        memory: Some(ByteSize::mib(256)),
+        env: [("KIND".into(), "small".into())].into(),
+        ..Profile::default()
+    };
+    let with_profile = settings.with_profile(&profile);
+    let (small, usual) = tokio::join!(Trial::start(&with_profile), Trial::start(&settings));
+    let look = "echo ${KIND-usual} $(df -m --output=size /dev/shm | tail -1)";
+    assert_eq!(small.text(look).await, "small 128");
+    assert_eq!(usual.text(look).await, "usual 2048");
+
+    // Workers list and remove all sandboxes through the usual back end.
+    let list = async || usual.backend.list(&small.owner.installation).await.unwrap();
+    assert_eq!(list().await.len(), 1);
+    usual.backend.remove(&small.id).await.unwrap();
+    assert_eq!(list().await, []);
+    usual.end().await;
 }

@@ -26,10 +26,12 @@ macro_rules! conformance {
             limits::running_out_of_disk_is_reported_and_harms_no_neighbour,
             limits::running_out_of_memory_is_reported_and_harms_no_neighbour,
             limits::running_out_of_processes_is_reported_and_harms_no_neighbour,
+            limits::a_profile_has_its_own_limits_and_variables,
             network::a_server_on_the_host_cannot_be_reached_by_address_name_or_redirect,
             network::pip_npm_and_git_fetch_from_a_listed_host,
             network::requests_go_through_the_upstream_proxy,
             tools::chromium_renders_a_page_and_has_an_emoji_font,
+            tools::corepack_fetch_and_native_modules_need_no_setting_up,
             tools::node_python_sqlite_and_a_compiler_work,
             tools::postgresql_runs_as_the_sandboxs_user,
         }

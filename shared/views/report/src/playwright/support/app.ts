@@ -5,10 +5,10 @@ import http from "node:http";
 import net from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { launch, liveFolder, restore } from "./copy";
+import { appFolder, launch, liveFolder, restore, startCommand } from "./copy";
 import support from "./folder.cjs";
 import { Model } from "./model";
-import { Command, relocated, stopAll } from "./processes";
+import { relocated, stopAll } from "./processes";
 
 const COMMAND_MS = 300_000;
 const START_MS = 180_000;
@@ -38,7 +38,7 @@ export class App {
 
   /** Runs a command in the app's folder, and fails unless it exits with 0. */
   async run(command: string) {
-    await new Command(command, liveFolder(), this.variables).succeed(COMMAND_MS);
+    await startCommand(command, this.variables).succeed(COMMAND_MS);
   }
 
   async stop() {
@@ -74,7 +74,7 @@ export class App {
 
   /** Where a path of a test's is in the copy. */
   path(file: string) {
-    return path.resolve(liveFolder(), "workspace", relocated(file, liveFolder()));
+    return path.resolve(appFolder(), relocated(file, liveFolder()));
   }
 
   private async start() {
@@ -83,7 +83,7 @@ export class App {
     if ((await isListening("127.0.0.1", port)) || (await isListening("::1", port))) {
       throw new Error(`Port ${port} is in use, and the tests start their own copy of the app there. Stop that server.`);
     }
-    const server = new Command(launch.start, liveFolder(), this.variables);
+    const server = startCommand(launch.start, this.variables);
     let deadline = Date.now() + START_MS;
     while (!(await isReady())) {
       if (server.exit !== undefined) deadline = Math.min(deadline, server.exit ? 0 : Date.now() + DETACHED_START_MS);

@@ -5,9 +5,18 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import support from "./folder.cjs";
-import { Command, signalAll, stopAll } from "./processes";
+import { Command, relocated, signalAll, stopAll } from "./processes";
 
-export type Launch = { setup: string | null; start: string | null; url: string; ai_features: boolean };
+export type Launch = {
+  setup: string | null;
+  start: string | null;
+  url: string;
+  ai_features: boolean;
+  /** The app's folder in its repository. */
+  workdir?: string | null;
+  /** The names of the variables that the app needs from whoever runs the tests. */
+  env?: string[];
+};
 
 const SETUP_MS = 20 * 60_000;
 const EXACTLY = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true };
@@ -22,7 +31,17 @@ export const launch: Launch = read("launch.json");
 export const liveFolder = () => path.join(process.env.TRIYOKE_COPY!, "live");
 const savedFolder = () => path.join(process.env.TRIYOKE_COPY!, "saved");
 
+/** Where the app's commands run. */
+export const appFolder = () => path.join(liveFolder(), "workspace", launch.workdir ?? "");
+
+export function startCommand(text: string, variables = {}) {
+  const given = (launch.env ?? []).map((name) => [name, relocated(process.env[name]!, liveFolder())]);
+  return new Command(text, liveFolder(), appFolder(), { ...Object.fromEntries(given), ...variables });
+}
+
 export default async function setUp() {
+  const missing = (launch.env ?? []).filter((name) => process.env[name] === undefined);
+  if (missing.length) throw new Error(`Set these variables, as the job's env did: ${missing.join(", ")}.`);
   const { root, files } = findApp();
   const folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "triyoke-")));
   process.env.TRIYOKE_COPY = folder;
@@ -34,7 +53,7 @@ export default async function setUp() {
   });
   for (const name of ["workspace", "home", "tmp"]) fs.mkdirSync(path.join(live, name), { recursive: true });
   for (const file of files) copyFile(root, path.join(live, "workspace"), file);
-  if (launch.setup) await new Command(launch.setup, live).succeed(SETUP_MS).finally(() => stopAll(live));
+  if (launch.setup) await startCommand(launch.setup).succeed(SETUP_MS).finally(() => stopAll(live));
   fs.cpSync(live, savedFolder(), { ...EXACTLY, filter: (file) => !isSpecial(lstat(file)!) });
   return () => stopAll(live);
 }

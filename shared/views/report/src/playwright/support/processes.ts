@@ -28,10 +28,10 @@ export class Command {
   exit?: number | string;
   private text: string;
 
-  constructor(text: string, live: string, variables = {}) {
+  constructor(text: string, live: string, cwd: string, variables: object) {
     this.text = text;
     const child = spawn("bash", ["-c", TETHERED, relocated(text, live)], {
-      cwd: path.join(live, "workspace"),
+      cwd,
       env: { ...environment(live), ...variables },
       detached: true,
       stdio: ["ignore", "pipe", "pipe", "pipe"],
