@@ -1,5 +1,5 @@
 - - &add {do: type, name: New card, text: Bind it, enter: true}
-  - {do: expect, order: [Proof the cover, Bind it, Doing (1)]}
+  - {do: expect, role: region, name: To do, order: [Proof the cover, Bind it]}
   - {do: expect, role: textbox, name: New card, value: ""}
 - [{do: type, name: New card, text: "  ", enter: true}, {do: expect, text: A card needs a title.}, &two {do: expect, text: To do (2)}]
 - [{do: drag, from: {text: Order paper}, to: {role: region, name: Done}}, {do: expect, text: Done (1)}]

@@ -13,5 +13,6 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/* /tmp/packages.txt
 COPY --from=node /usr/local /opt/node
 COPY --from=uv /uv /uvx /opt/node/bin/
+COPY clock.c /
 COPY setup.sh /tmp/
 RUN sh /tmp/setup.sh && rm /tmp/setup.sh

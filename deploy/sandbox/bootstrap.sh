@@ -38,6 +38,7 @@ mmdebstrap --variant=apt --format=tar --skip=cleanup/run --include="$(paste -s -
     --essential-hook='mkdir -p "$1/etc/postgresql-common" "$1/opt/node"' \
     --essential-hook='upload createcluster.conf /etc/postgresql-common/createcluster.conf' \
     --customize-hook="sync-in '$scratch/node' /opt/node" \
+    --customize-hook='upload clock.c /clock.c' \
     --customize-hook='upload setup.sh /setup.sh' \
     --customize-hook='chroot "$1" sh -c "chown -R 0:0 /opt/node && chmod -R a+rX /opt/node && sh /setup.sh"' \
     --customize-hook='cd "$1" && rm setup.sh etc/hostname etc/resolv.conf && : >etc/apt/sources.list' \

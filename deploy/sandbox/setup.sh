@@ -19,6 +19,11 @@ printf '%s\n' prefix=/home/sandbox/.local update-notifier=false fund=false audit
     >/opt/node/lib/node_modules/npm/npmrc
 printf '%s\n' '[global]' 'disable-pip-version-check = true' >/etc/pip.conf
 
+# Callers may pass null where the C library's headers say that they do not.
+gcc -O2 -Wall -Wextra -Werror -Wno-nonnull-compare -fno-delete-null-pointer-checks -shared -fPIC \
+    -o /usr/local/lib/triyoke-clock.so /clock.c
+rm /clock.c
+
 # Every program loads the locale: from one file, in place of twelve.
 localedef --add-to-archive /usr/lib/locale/C.utf8 >/dev/null
 

@@ -124,6 +124,7 @@ impl CheckTool {
             .unwrap_or_default();
         Ok(Check {
             seed,
+            time: last.and_then(|last| last.time),
             ..Check::new(criterion, steps)
         })
     }

@@ -58,10 +58,14 @@ impl Tool for FailTool {
             return Ok(noting(&failed(checks), Returned::text(text)));
         };
         let steps = or_mistake!(read_steps(&steps.into()));
-        let seed = case.last.map(|last| last.seed).unwrap_or_default();
+        let (seed, time) = case
+            .last
+            .map(|last| (last.seed, last.time))
+            .unwrap_or_default();
         let mut check = Check {
             failure: Some(note.clone()),
             seed,
+            time,
             ..Check::new(criterion, steps)
         };
         let tried = self.0.try_out(&mut check, criterion, &notes).await?;

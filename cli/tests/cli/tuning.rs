@@ -305,7 +305,7 @@ async fn calibrate_stops_at_its_cap_goes_on_by_name_and_lists_the_evaluators_mis
         );
     }
 
-    machine.write("cases/tiny/app/index.html", "<p>alpha<p>lenient");
+    machine.write("cases/tiny/app/index.html", "<p>alpha<p>lenient<p>gamma");
     machine
         .run(&CALIBRATE)
         .await

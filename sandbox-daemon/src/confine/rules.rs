@@ -20,7 +20,7 @@ const INSTALLED_IN_HOME: [&str; 7] = [
     "go/pkg/mod",
 ];
 /// What tools write wherever they run, and nothing misses.
-const CACHES: [&str; 9] = [
+const CACHES: [&str; 8] = [
     "__pycache__",
     ".hypothesis",
     ".mypy_cache",
@@ -29,8 +29,6 @@ const CACHES: [&str; 9] = [
     "node_modules/.cache",
     "node_modules/.vite",
     "node_modules/.vite-temp",
-    // `git status` and `git diff` refresh the index, through its lock.
-    ".git/index.lock",
 ];
 const CACHES_IN_HOME: [&str; 13] = [
     ".cache/fontconfig",
@@ -197,7 +195,7 @@ fn is_cache(place: &Place, change: Change) -> bool {
     let is_anywhere = |inner: &Path| {
         let is_named = |folder: &Path| CACHES.iter().any(|name| folder.ends_with(name));
         inner.ancestors().any(is_named)
-            || inner.ends_with(".git/index")
+            || is_git_index(inner)
             || names(inner).any(|name| name.starts_with("pytest-cache-files-"))
     };
     match place {
@@ -211,6 +209,11 @@ fn is_cache(place: &Place, change: Change) -> bool {
         Place::Workspace(inner) | Place::Scratch(inner) => is_anywhere(inner),
         Place::Elsewhere => false,
     }
+}
+
+/// `git status` and `git diff` refresh the index through its lock, and those of submodules too.
+fn is_git_index(path: &Path) -> bool {
+    (path.ends_with("index") || path.ends_with("index.lock")) && names(path).any(|it| it == ".git")
 }
 
 fn names(path: &Path) -> impl Iterator<Item = &str> {

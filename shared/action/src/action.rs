@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::{Expectation, keys::Key};
+use crate::{ClockChange, Expectation, NetworkFault, keys::Key};
 
 /// An action together with the object that it was read from, which is what a check stores.
 #[derive(Debug, Clone, PartialEq)]
@@ -88,6 +88,22 @@ pub enum Action {
     Expect(Box<Expectation>),
     /// Takes a picture for an evaluator to judge, with what to look for.
     Look(String),
+    /// Switches to the person with this name, who has cookies, storage and tabs of their own.
+    User(String),
+    Clock(ClockChange),
+    /// Opens the newest message to an address, after waiting for one that has not been opened.
+    Mail {
+        to: String,
+        patience: Duration,
+    },
+    /// None mends the network, and lets waiting requests go on.
+    Network(Option<NetworkFault>),
+    /// Keeps a text of the page for later steps.
+    Remember {
+        name: String,
+        target: Option<Target>,
+        pattern: Option<String>,
+    },
 }
 
 /// Changes to the device that the page sees. What is not given stays as it is.
@@ -144,6 +160,15 @@ impl Action {
                 | Self::Snapshot { .. }
                 | Self::Screenshot { .. }
                 | Self::Wait(_)
+                | Self::Remember { .. }
+        )
+    }
+
+    /// Whether it sets the scene for a page, and so needs none to be open.
+    pub fn only_arranges(&self) -> bool {
+        matches!(
+            self,
+            Self::Viewport(_) | Self::User(_) | Self::Clock(_) | Self::Network(_)
         )
     }
 
@@ -154,7 +179,13 @@ impl Action {
     pub fn navigates(&self) -> bool {
         matches!(
             self,
-            Self::Goto(_) | Self::History(_) | Self::Reload | Self::Tab { .. } | Self::NewTab(_)
+            Self::Goto(_)
+                | Self::History(_)
+                | Self::Reload
+                | Self::Tab { .. }
+                | Self::NewTab(_)
+                | Self::User(_)
+                | Self::Mail { .. }
         )
     }
 

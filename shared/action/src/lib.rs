@@ -4,13 +4,19 @@
 //! one parser, so they cannot disagree about what it means.
 
 mod action;
+mod clock;
 mod expectation;
 mod fields;
 pub mod keys;
+mod network;
 mod parse;
 pub mod text;
+mod values;
 mod words;
 
 pub use action::{Action, Emulation, Files, Point, Request, Target};
+pub use clock::ClockChange;
 pub use expectation::{Download, Expectation, Traits};
+pub use network::{Effect, NetworkFault};
 pub use parse::{MAX_SIDE, VERBS, request, requests};
+pub use values::Values;

@@ -5,14 +5,14 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Expectation,
+    ClockChange, Expectation, NetworkFault,
     action::{Action, Emulation, Files, Point, Request, Target, reference_number},
     fields::{Fields, number},
     keys,
     text::quote,
 };
 
-pub const VERBS: [&str; 24] = [
+pub const VERBS: [&str; 29] = [
     "goto",
     "back",
     "forward",
@@ -37,6 +37,11 @@ pub const VERBS: [&str; 24] = [
     "screenshot",
     "expect",
     "look",
+    "user",
+    "clock",
+    "mail",
+    "network",
+    "remember",
 ];
 pub const MAX_SIDE: u64 = 1920;
 const MAX_ACTIONS: usize = 100;
@@ -245,6 +250,20 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
             full: fields.is_set("full")?,
         },
         "look" => Action::Look(fields.label("for")?.ok_or("`for` is missing")?),
+        "user" => Action::User(
+            fields
+                .label("name")?
+                .ok_or("`name` is missing")?
+                .trim()
+                .into(),
+        ),
+        "clock" => Action::Clock(ClockChange::read(fields)?),
+        "mail" => Action::Mail {
+            to: fields.label("to")?.ok_or("`to` is missing")?.trim().into(),
+            patience: duration(fields, 5000)?,
+        },
+        "network" => Action::Network(NetworkFault::read(fields)?),
+        "remember" => remember(fields)?,
         _ => Action::Expect(Box::new(Expectation::read(fields)?)),
     })
 }
@@ -253,6 +272,25 @@ pub(crate) fn duration(fields: &mut Fields, default_ms: u64) -> Result<Duration,
     Ok(Duration::from_millis(
         fields.whole("ms", 0..=MAX_WAIT_MS)?.unwrap_or(default_ms),
     ))
+}
+
+fn remember(fields: &mut Fields) -> Result<Action, String> {
+    let name = fields.required("as")?;
+    // A check's commands get it as a variable, which must not be one that programs obey.
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    if !name.starts_with(|c: char| c.is_ascii_lowercase()) || !name.chars().all(is_plain) {
+        return Err(
+            r#"`as` must be a name that starts with a small letter, such as "code""#.into(),
+        );
+    }
+    match (fields.target()?, fields.label("pattern")?) {
+        (None, None) => Err("needs a target, a `pattern`, or both".into()),
+        (target, pattern) => Ok(Action::Remember {
+            name,
+            target,
+            pattern,
+        }),
+    }
 }
 
 fn tab(fields: &mut Fields) -> Result<Action, String> {

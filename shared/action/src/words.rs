@@ -105,6 +105,25 @@ impl Request {
             Action::Snapshot { .. } => "Read the page".into(),
             Action::Screenshot { .. } => "Take a picture".into(),
             Action::Expect(expectation) => format!("Expect {}", expected(expectation)),
+            Action::User(name) => format!("Act as {}", said(name)),
+            Action::Clock(change) => change.words(),
+            Action::Mail { to, .. } => format!("Open the newest mail to {}", said(to)),
+            Action::Network(Some(fault)) => fault.words(),
+            Action::Network(None) => "Let the page's requests through again".into(),
+            Action::Remember {
+                name,
+                target,
+                pattern,
+            } => {
+                let source = target.as_ref().map_or("the page".into(), thing);
+                match pattern {
+                    Some(pattern) => format!(
+                        "Remember what fits {} in {source} as ${{{name}}}",
+                        said(pattern)
+                    ),
+                    None => format!("Remember what {source} says as ${{{name}}}"),
+                }
+            }
             Action::Look(what) => format!("Look for {}", quote(what, LONGEST_SCRIPT)),
         }
     }
@@ -297,6 +316,11 @@ mod tests {
             {"do": "expect", "text": "Run", "absent": true},
             {"do": "expect", "download": ".csv", "text": "Run,1"},
             {"do": "look", "for": "a rising line"},
+            {"do": "user", "name": "Ann"},
+            {"do": "clock", "set": "2027-03-01T09:00:00+01:00"},
+            {"do": "clock", "advance": "1w 2h"},
+            {"do": "network", "requests": "fail", "method": "post", "status": 503},
+            {"do": "remember", "as": "code", "pattern": "[0-9]{6}"},
         ]);
         let words: Vec<String> = requests(&actions)
             .unwrap()
@@ -313,6 +337,11 @@ mod tests {
             r#"Expect not to see the text "Run""#,
             r#"Expect a download named ".csv" that holds "Run,1""#,
             r#"Look for "a rising line""#,
+            r#"Act as "Ann""#,
+            "Set the clock to Monday 1 March 2027, 08:00:00 UTC",
+            "Let 1w 2h pass",
+            "Make the page's POST requests fail with status 503",
+            r#"Remember what fits "[0-9]{6}" in the page as ${code}"#,
         ];
         assert_eq!(words, expected);
     }

@@ -118,6 +118,10 @@ impl StepContext {
         let proxy = Proxy::new(egress.clone(), reach);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone())).await?;
         let workspace = Workspace::new(sandbox, proxy);
+        // A benchmark's own container keeps its ports.
+        if self.job().mode != triyoke_domain::Mode::Terminal {
+            workspace.catch_mail().await?;
+        }
         self.sandbox_setup.prepare(self, &workspace).await?;
         self.bring_materials(&workspace).await?;
         for archive in downloads? {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -33,6 +34,10 @@ pub struct Check {
     /// Seeds `Math.random` on the app's pages.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seed: u32,
+    /// The time at which it starts, so that it gives one result on any day. Without one it runs on the real clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Timestamp>,
     /// The files that it uploads, in Base64, by the path at which each is put.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
@@ -127,15 +132,27 @@ impl Check {
         }
     }
 
+    /// The clock is the whole sandbox's, so a tool's check may set it too.
     pub fn uses_browser(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| matches!(step, CheckStep::Browser(_)))
+        let needs_page = |action: &Value| action["do"] != "clock";
+        self.steps.iter().any(
+            |step| matches!(step, CheckStep::Browser(actions) if actions.iter().any(needs_page)),
+        )
     }
 
     /// The same for checks that do the same, and so get the same result.
     pub fn digest(&self) -> String {
-        let all = json!([self.proves, self.steps, self.seed, self.files, self.replies]);
+        let always = [
+            json!(self.proves),
+            json!(self.steps),
+            json!(self.seed),
+            json!(self.files),
+            json!(self.replies),
+        ];
+        let all = always
+            .into_iter()
+            .chain(self.time.map(|it| json!(it)))
+            .collect();
         blake3::hash(sorted(all).to_string().as_bytes()).to_hex()[..16].to_owned()
     }
 

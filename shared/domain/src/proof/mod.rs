@@ -16,7 +16,7 @@ pub(crate) use book::Book;
 pub use book::MAX_DEFECTS;
 pub use check::{CARRIED_FILES, Check, CheckStep, ModelReply};
 pub(crate) use ledger::Ledger;
-pub use moves::{Move, read_steps};
+pub use moves::{Move, openings, read_steps};
 pub use objection::{MAX_CHECK_BYTES, objection};
 pub use replay::{Colour, Replay, ReplayedStep, StepResult};
 pub use trial::{Attempt, Trial};

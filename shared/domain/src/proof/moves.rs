@@ -1,8 +1,11 @@
 //! A check's steps as one numbered list, in which each browser action stands by itself.
 
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use triyoke_action::{Action, Request, text::quote};
+use triyoke_action::{Action, ClockChange, Request, text::quote};
 
 use super::{Check, CheckStep};
 
@@ -32,7 +35,44 @@ pub fn read_steps(written: &Value) -> Result<Vec<CheckStep>, String> {
     Ok(gather(spread(&steps)?))
 }
 
+/// For each move, whether the app's first page must be opened before it: its user has no page yet,
+/// and it opens none.
+pub fn openings<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Vec<bool> {
+    let mut with_page = BTreeSet::new();
+    let mut user = String::new();
+    let needs_opening = |step: &Move| match step.action() {
+        None if *step == Move::Reset => {
+            with_page.clear();
+            user.clear();
+            false
+        }
+        Some(Action::User(name)) => {
+            user = name.to_lowercase();
+            false
+        }
+        Some(action) if !action.only_arranges() => {
+            with_page.insert(user.clone())
+                && !matches!(action, Action::Goto(_) | Action::Mail { .. })
+        }
+        _ => false,
+    };
+    moves.into_iter().map(needs_opening).collect()
+}
+
 impl Check {
+    /// When the app starts for it. A check that begins by setting the clock starts at that time, so
+    /// that the app's data is of that time too.
+    pub fn start_time(&self) -> Option<Timestamp> {
+        let moves = self.moves().unwrap_or_default();
+        let mut scene = moves
+            .iter()
+            .map_while(|it| it.action().filter(|it| it.only_arranges()));
+        match scene.find(|it| matches!(it, Action::Clock(_))) {
+            Some(Action::Clock(ClockChange::Set(time))) => Some(*time),
+            _ => self.time,
+        }
+    }
+
     /// Its moves, which every view and message numbers from 1.
     pub fn moves(&self) -> Result<Vec<Move>, String> {
         spread(&self.steps)

@@ -6,7 +6,7 @@ use serde_json::json;
 use triyoke_action::{Action, Request, text::quote};
 
 use crate::{
-    ActionReport, BrowserError, CheckMode,
+    ActionReport, Browser, BrowserError, CheckMode, Surroundings,
     action_error::ActionError,
     address,
     chromium::{Chromium, new_tab},
@@ -26,6 +26,7 @@ const MAX_OUTPUT_BYTES: usize = 30_000;
 pub struct Call<'a> {
     pub chromium: &'a mut Chromium,
     pub view: &'a mut View,
+    pub surroundings: &'a Surroundings,
     pub base_url: Option<String>,
     /// Given if the actions are a check's.
     mode: Option<CheckMode>,
@@ -43,7 +44,7 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub async fn begin(
         (chromium, view): &'a mut (Chromium, View),
-        base_url: Option<String>,
+        browser: &'a Browser,
         mode: Option<CheckMode>,
     ) -> Result<Self, BrowserError> {
         // Empty pages must never be taken for the app's, nor the app's for empty ones.
@@ -58,7 +59,8 @@ impl<'a> Call<'a> {
         Ok(Self {
             chromium,
             view,
-            base_url,
+            surroundings: &browser.surroundings,
+            base_url: browser.base_url(),
             mode,
             start: Instant::now(),
             lines: Vec::new(),
@@ -118,7 +120,9 @@ impl<'a> Call<'a> {
         page.tab(|tab| tab.traffic.begin_action())?;
         let only_looks = request.action.only_looks();
         let was_on_app = page.is_on_app();
-        match self.perform(&page, &request.action).await {
+        let filled = self.surroundings.values().fill(request);
+        let filled = filled.map_err(ActionError::Refused)?;
+        match self.perform(&page, &filled.action).await {
             Ok(()) => {}
             // The action itself opened the dialog or closed the tab.
             Err(ActionError::Dialog | ActionError::TabClosed) if !only_looks => {}
@@ -149,8 +153,9 @@ impl<'a> Call<'a> {
             proxy_port: self.chromium.sandbox.proxy_port(),
         });
         let is_tool = self.mode.is_none();
-        let resolve =
-            |url| address::resolve(url, self.base_url.as_deref()).map_err(ActionError::Refused);
+        let resolve = |url: &str| {
+            address::resolve(url, self.base_url.as_deref()).map_err(ActionError::Refused)
+        };
         match action {
             Action::Goto(url) => page.goto(&resolve(url)?).await?,
             Action::History(by) => page.travel(*by).await?,
@@ -222,6 +227,44 @@ impl<'a> Call<'a> {
                 let url = resolve(url)?;
                 new_tab(page.connection.clone()).await?.goto(&url).await?;
             }
+            Action::User(name) => {
+                let page = page.switch_user(name).await?;
+                // A check opens the first page itself, once the scene is set.
+                if is_tool && page.tab(|tab| tab.document)? == 0 {
+                    page.goto(&resolve(self.base_url.as_deref().unwrap_or("/"))?)
+                        .await?;
+                }
+            }
+            Action::Clock(change) => {
+                let now = self
+                    .surroundings
+                    .clock
+                    .change(change)
+                    .await?
+                    .map_err(ActionError::Forbidden)?;
+                self.lines.extend(
+                    is_tool.then(|| format!("It is now {}.", now.strftime("%a %F %T UTC"))),
+                );
+            }
+            Action::Mail { to, patience } => {
+                let url = self.surroundings.mailbox.open(to, *patience).await?;
+                page.goto(&resolve(&url)?).await?;
+            }
+            Action::Network(fault) => page.set_network(fault.clone()).await?,
+            Action::Remember {
+                name,
+                target,
+                pattern,
+            } => {
+                let value = locator
+                    .read_value(target.as_ref(), pattern.as_deref())
+                    .await?;
+                self.say(format!("Remembered {name}: {}", quote(&value, 200)));
+                self.surroundings
+                    .values()
+                    .remembered
+                    .insert(name.clone(), value);
+            }
             Action::Wait(duration) => tokio::time::sleep(*duration).await,
             Action::Eval(js) => {
                 let value = page.evaluate(js, licence).await?;
@@ -288,7 +331,7 @@ impl<'a> Call<'a> {
             self.add_news(Page::current(connection), show_page).await?;
         }
         Ok(ActionReport {
-            text: self.lines.join("\n"),
+            text: self.surroundings.values().hide(self.lines.join("\n")),
             ..self.report
         })
     }
@@ -311,7 +354,7 @@ impl<'a> Call<'a> {
         };
         let state = &mut *page.connection.state();
         self.lines.extend(state.journal.take_notices());
-        if tells_state && state.tabs.len() > 1 {
+        if tells_state && state.own_tabs().count() > 1 {
             self.lines.push(list_tabs(state));
         }
         self.lines.extend(shown);
@@ -369,6 +412,6 @@ fn list_tabs(state: &State) -> String {
         let mark = if is_current { " (current)" } else { "" };
         format!("{index} {}{mark}", quote(&tab.url, 100))
     };
-    let entries: Vec<String> = state.tabs.iter().enumerate().map(entry).collect();
+    let entries: Vec<String> = state.own_tabs().enumerate().map(entry).collect();
     format!("Tabs: {}", entries.join(", "))
 }

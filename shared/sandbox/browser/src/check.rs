@@ -57,7 +57,7 @@ impl Browser {
         mode: CheckMode,
     ) -> Result<Checked, BrowserError> {
         let session = &mut *self.session.lock().await;
-        let call = Call::begin(session, self.base_url(), Some(mode)).await?;
+        let call = Call::begin(session, self, Some(mode)).await?;
         let pictures = Vec::new();
         CheckRun {
             call,
@@ -117,7 +117,8 @@ impl CheckRun<'_> {
                 patience.as_secs()
             )));
         }
-        if let Action::Goto(url) | Action::NewTab(url) = &request.action {
+        let filled = self.call.surroundings.values().fill(request);
+        if let Ok(Action::Goto(url) | Action::NewTab(url)) = &filled.map(|it| it.action) {
             self.admit_address(url)?;
         }
         let screenshots = self.call.report.screenshots.len();
@@ -145,7 +146,7 @@ impl CheckRun<'_> {
 
     /// Fails if `action` drew a conclusion from a page that is not the app's.
     fn admit_page(&self, action: &Action) -> Result<(), ActionError> {
-        if !action.asserts() && !matches!(action, Action::Eval(_)) {
+        if !action.asserts() && !matches!(action, Action::Eval(_) | Action::Remember { .. }) {
             return Ok(());
         }
         let page = self.page().ok_or(ActionError::Crashed)?;
@@ -174,10 +175,16 @@ impl CheckRun<'_> {
             .and_then(|page| page.tab(|tab| tab.dialog.clone()).ok()?)
             .filter(|_| matches!(error, ActionError::Dialog));
         let reason = self.call.recover(error).await?;
+        let reason = self.call.surroundings.values().hide(reason);
         Ok(match dialog {
             _ if self.call.report.crashed => Stop::Crashed,
             _ if is_forbidden => Stop::Refused(reason),
-            Some(dialog) => Stop::Failed(format!("{reason}: {dialog}")),
+            Some(dialog) => Stop::Failed(
+                self.call
+                    .surroundings
+                    .values()
+                    .hide(format!("{reason}: {dialog}")),
+            ),
             None => Stop::Failed(reason),
         })
     }

@@ -8,7 +8,7 @@ use triyoke_action::text::quote;
 use triyoke_connection::{Command, Sandbox};
 
 use crate::{
-    BrowserError,
+    BrowserError, Clock,
     action_error::ActionError,
     cdp::Connection,
     download::DOWNLOADS,
@@ -76,23 +76,26 @@ impl Chromium {
         let Some(connection) = self.connection.take() else {
             return Ok(());
         };
-        let context = {
+        let contexts = {
             let mut state = connection.state();
             let fresh = State {
                 exited: state.exited,
                 ..State::default()
             };
-            std::mem::replace(&mut *state, fresh).context
+            std::mem::replace(&mut *state, fresh).contexts()
         };
-        let disposal = connection.call(
-            "",
-            "Target.disposeBrowserContext",
-            json!({"browserContextId": context}),
-        );
-        if matches!(
-            timeout(START_PATIENCE, disposal).await,
-            Ok(Ok(_) | Err(ActionError::Protocol(_)))
-        ) {
+        let disposals = contexts.iter().map(|context| {
+            let params = json!({"browserContextId": context});
+            timeout(
+                START_PATIENCE,
+                connection.call("", "Target.disposeBrowserContext", params),
+            )
+        });
+        let disposals = futures::future::join_all(disposals).await;
+        if disposals
+            .iter()
+            .all(|it| matches!(it, Ok(Ok(_) | Err(ActionError::Protocol(_)))))
+        {
             self.connection = Some(Arc::clone(&connection));
         }
         self.sandbox
@@ -102,7 +105,8 @@ impl Chromium {
     }
 
     async fn launch(&mut self) -> Result<Arc<Connection>, BrowserError> {
-        let pipe = self.sandbox.spawn_piped(include_str!("launch.sh")).await?;
+        let script = Clock::follow(include_str!("launch.sh"));
+        let pipe = self.sandbox.spawn_piped(script).await?;
         let stderr = pipe.stderr();
         let connection = Arc::new(Connection::new(pipe));
         let attach = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true});
@@ -125,7 +129,7 @@ impl Chromium {
 
 /// Opens a blank tab, which shares the others' cookies and storage and becomes the current one.
 pub async fn new_tab(connection: Arc<Connection>) -> Result<Page, ActionError> {
-    if connection.state().tabs.len() >= MAX_TABS {
+    if connection.state().own_tabs().count() >= MAX_TABS {
         return ActionError::refused(format!("{MAX_TABS} tabs are open; close one first"));
     }
     match timeout(START_PATIENCE, create_tab(&connection)).await {

@@ -10,6 +10,7 @@ mod call;
 mod cdp;
 mod check;
 mod chromium;
+mod clock;
 mod download;
 mod error;
 mod expect;
@@ -18,16 +19,20 @@ mod journal;
 mod json;
 mod leads;
 mod locate;
+mod network;
 mod outline;
 mod page;
 mod perform;
 mod picture;
 mod recover;
+mod remember;
 mod report;
 mod script;
 mod staging;
 mod state;
+mod surroundings;
 mod traffic;
+mod users;
 mod view;
 mod viewport;
 
@@ -39,12 +44,15 @@ use triyoke_connection::Sandbox;
 use crate::{call::Call, chromium::Chromium, view::View};
 pub use crate::{
     check::{CheckMode, Checked, Stop},
+    clock::Clock,
     error::BrowserError,
     report::{ActionReport, Screenshot},
+    surroundings::Surroundings,
 };
 
 /// One browser in one sandbox. Calls run one at a time. Dropping it ends Chromium.
 pub struct Browser {
+    pub surroundings: Surroundings,
     base_url: Mutex<Option<String>>,
     session: tokio::sync::Mutex<(Chromium, View)>,
 }
@@ -84,6 +92,7 @@ impl Browser {
     /// Chromium starts on first use.
     pub fn new(sandbox: Sandbox) -> Self {
         Self {
+            surroundings: Surroundings::new(&sandbox),
             base_url: Mutex::default(),
             session: (Chromium::new(sandbox), View::default()).into(),
         }
@@ -99,8 +108,17 @@ impl Browser {
         *self.base_url.lock().unwrap_or_else(PoisonError::into_inner) = Some(url.as_ref().into());
     }
 
-    /// Drops all tabs, cookies, storage and downloads, and restores the viewport.
+    /// Lets actions write `${name}` for `value`, and has reports do the same.
+    pub fn set_value(&self, name: impl Into<String>, value: impl Into<String>) {
+        self.surroundings
+            .values()
+            .given
+            .insert(name.into(), value.into());
+    }
+
+    /// Drops all users, tabs, cookies, storage, downloads and remembered values.
     pub async fn reset(&self) -> Result<(), BrowserError> {
+        self.surroundings.values().remembered.clear();
         self.session.lock().await.0.reset().await
     }
 
@@ -126,7 +144,7 @@ impl Browser {
             }
         };
         let session = &mut *self.session.lock().await;
-        let call = Call::begin(session, self.base_url(), None).await?;
+        let call = Call::begin(session, self, None).await?;
         call.run(&requests, show_page).await
     }
 

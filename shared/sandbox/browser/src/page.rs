@@ -206,8 +206,7 @@ impl Page {
             None => Some(ActionError::TabClosed),
             Some(tab) if tab.crashed => Some(ActionError::Crashed),
             Some(_) => state
-                .tabs
-                .iter()
+                .own_tabs()
                 .any(|tab| tab.dialog.is_some())
                 .then_some(ActionError::Dialog),
         }

@@ -78,14 +78,22 @@ impl Page {
         }
         self.connection.state().viewport.change(emulation);
         let commands = self.connection.state().viewport.commands();
-        let sessions = self.sessions();
         for (method, params) in commands {
-            for other in sessions.iter().filter(|session| **session != self.session) {
-                self.connection.tell(other, method, params.clone());
-            }
-            self.call(method, params).await?;
+            self.call_own_tabs(method, params).await?;
         }
         Ok(())
+    }
+
+    /// Sends a command to all of the user's tabs, and waits for this one's reply.
+    pub async fn call_own_tabs(
+        &self,
+        method: &str,
+        params: serde_json::Value,
+    ) -> Result<(), ActionError> {
+        for other in self.sessions().iter().filter(|it| **it != self.session) {
+            self.connection.tell(other, method, params.clone());
+        }
+        self.call(method, params).await.map(drop)
     }
 
     pub async fn choose_tab(&self, index: Option<usize>, close: bool) -> Result<(), ActionError> {
@@ -130,8 +138,7 @@ impl Page {
     fn sessions(&self) -> Vec<String> {
         self.connection
             .state()
-            .tabs
-            .iter()
+            .own_tabs()
             .map(|tab| tab.session.clone())
             .collect()
     }

@@ -9,8 +9,10 @@ use crate::{
     download::Downloads,
     journal::Journal,
     json::string,
+    network::Network,
     staging::{self, Staging},
     traffic::Traffic,
+    users::Bystander,
     viewport::Viewport,
 };
 
@@ -25,6 +27,7 @@ const SCRIPT: &str = concat!(
     include_str!("js/outline.js"),
     include_str!("js/reach.js"),
     include_str!("js/find.js"),
+    include_str!("js/remember.js"),
     include_str!("js/operate.js"),
     include_str!("js/colour.js"),
     include_str!("js/examine.js"),
@@ -45,9 +48,14 @@ pub type Command = (String, &'static str, Value);
 #[derive(Default)]
 pub struct State {
     pub exited: bool,
-    /// The browser context in use. Tabs of any other are ignored.
+    /// The name of the user who acts now, if one was given.
+    pub user: String,
+    /// That user's browser context.
     pub context: String,
+    pub network: Network,
+    pub bystanders: Vec<Bystander>,
     pub viewport: Viewport,
+    /// Those of all users.
     pub tabs: Vec<Tab>,
     /// The session of the tab that actions go to.
     pub current: String,
@@ -62,6 +70,8 @@ pub struct State {
 #[derive(Default)]
 pub struct Tab {
     pub session: String,
+    /// Its user's browser context.
+    pub context: String,
     /// Also the id of the main frame.
     pub target: String,
     pub url: String,
@@ -116,12 +126,13 @@ impl State {
     pub fn forget(&mut self, session: &str) {
         self.tabs.retain(|tab| tab.session != session);
         if self.current == session {
-            self.current = self
-                .tabs
-                .last()
-                .map(|tab| tab.session.clone())
-                .unwrap_or_default();
+            self.fall_back_to_last_tab();
         }
+    }
+
+    pub fn fall_back_to_last_tab(&mut self) {
+        let last = self.own_tabs().next_back().map(|tab| tab.session.clone());
+        self.current = last.unwrap_or_default();
     }
 
     /// Takes in one event, and returns the commands that must answer it.
@@ -133,7 +144,10 @@ impl State {
             "Browser.downloadProgress" if event["state"] != "inProgress" => {
                 self.downloads.end(event, &mut self.journal)
             }
-            "Fetch.requestPaused" => return vec![staging::answer_empty(session, event)],
+            "Fetch.requestPaused" if self.staging.empty_pages => {
+                return vec![staging::answer_empty(session, event)];
+            }
+            "Fetch.requestPaused" => return Vec::from_iter(self.route(session, event)),
             _ => {
                 if let Some(tab) = self.tabs.iter_mut().find(|tab| tab.session == session) {
                     let is_load =
@@ -146,8 +160,9 @@ impl State {
             }
         }
         // A dialog blocks every tab that shares its process, so it is dealt with first.
-        if let Some(tab) = self.tabs.iter().find(|tab| tab.dialog.is_some()) {
-            self.current.clone_from(&tab.session);
+        let blocking = self.own_tabs().find(|tab| tab.dialog.is_some());
+        if let Some(session) = blocking.map(|tab| tab.session.clone()) {
+            self.current = session;
         }
         Vec::new()
     }
@@ -158,8 +173,14 @@ impl State {
         let session = string(&event["sessionId"]);
         let info = &event["targetInfo"];
         let mut commands = Vec::new();
-        if info["type"] == "page" && info["browserContextId"] == self.context.as_str() {
-            if self.tabs.len() >= MAX_TABS {
+        let context = string(&info["browserContextId"]).to_owned();
+        if info["type"] == "page" && self.contexts().contains(&context) {
+            let open = self
+                .tabs
+                .iter()
+                .filter(|tab| tab.context == context)
+                .count();
+            if open >= MAX_TABS {
                 self.journal
                     .notice(format!("A pop-up was closed, as {MAX_TABS} tabs are open."));
                 let resume = (session.into(), "Runtime.runIfWaitingForDebugger", json!({}));
@@ -172,7 +193,7 @@ impl State {
                     ),
                 ];
             }
-            let is_pop_up = !self.tabs.is_empty();
+            let is_pop_up = open > 0;
             if is_pop_up {
                 self.journal
                     .notice("A new tab opened and became the current one.".into());
@@ -181,6 +202,7 @@ impl State {
             let staging = self.staging.after(self.loads);
             self.tabs.push(Tab {
                 session: session.into(),
+                context: context.clone(),
                 url: "about:blank".into(),
                 frames: vec![Frame {
                     id: target.clone(),
@@ -191,9 +213,15 @@ impl State {
                 staging,
                 ..Tab::default()
             });
-            self.current = session.into();
+            let (current, viewport, network) =
+                match self.bystanders.iter_mut().find(|it| it.context == context) {
+                    Some(user) => (&mut user.current, &user.viewport, &user.network),
+                    None => (&mut self.current, &self.viewport, &self.network),
+                };
+            *current = session.into();
             commands.extend(tab_setup());
-            commands.extend(self.viewport.commands());
+            commands.extend(viewport.commands());
+            commands.extend(network.commands());
             commands.extend(staging.commands(Staging::default()));
         }
         commands.push(("Runtime.runIfWaitingForDebugger", json!({})));

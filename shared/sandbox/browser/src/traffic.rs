@@ -29,6 +29,8 @@ pub struct Traffic {
     /// Resources that outlasted the wait, as long polls do, and have not answered promptly since.
     slow: HashSet<String>,
     socket_reply_by: Option<Instant>,
+    /// The requests that a `network` action has hit, and whether each is still held.
+    staged: HashMap<String, bool>,
     /// Counts the awaited requests, so that one that came and went between two looks is noticed.
     pub started: u64,
 }
@@ -51,6 +53,27 @@ impl Traffic {
         self.open
             .values_mut()
             .for_each(|request| request.awaited = false);
+    }
+
+    /// Notes a request that never reaches the app, or that `is_held` for now. Chromium may pause a
+    /// request before it announces it.
+    pub fn note_staged(&mut self, id: &str, is_held: bool) {
+        if self.staged.len() < MAX_TRACKED {
+            self.staged.insert(id.into(), is_held);
+        }
+        if let Some(request) = self.open.get_mut(id) {
+            request.awaited &= !is_held;
+        }
+    }
+
+    /// The held requests go on now, so their answers are awaited.
+    pub fn await_held(&mut self) {
+        for (id, _) in self.staged.extract_if(|_, is_held| *is_held) {
+            if let Some(request) = self.open.get_mut(&id) {
+                request.awaited = true;
+                request.sent = Instant::now();
+            }
+        }
     }
 
     pub fn keep_only(&mut self, loader: &str) {
@@ -103,7 +126,7 @@ impl Traffic {
                 }
                 request.awaited &= event["response"]["mimeType"] != "text/event-stream";
                 let status = event["response"]["status"].as_u64().unwrap_or_default();
-                if status >= 500 {
+                if status >= 500 && self.staged.remove(id).is_none() {
                     let method = request.label.split(' ').next().unwrap_or_default();
                     let url = string(&event["response"]["url"]);
                     journal.lead(url, &format!("{method} was answered with {status}"));
@@ -154,7 +177,8 @@ impl Traffic {
         let path = url.split('?').next().unwrap_or_default();
         let awaited = AWAITED_KINDS.contains(&string(&event["type"]))
             && !(method == "GET" && self.slow.contains(path));
-        let awaited = awaited && self.note_repeat(&method, path, &url);
+        let is_held = self.staged.get(id) == Some(&true);
+        let awaited = awaited && !is_held && self.note_repeat(&method, path, &url);
         self.started += u64::from(awaited);
         let request = Request {
             label: format!("{method} {}", quote(&url, 200)),

@@ -3,11 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde_json::json;
-use triyoke_action::{Action, Request};
+use triyoke_action::{Action, ClockChange, Request};
 use triyoke_browser::{CheckMode, Screenshot, Stop};
 use triyoke_domain::{
     Check, Colour, Replay, StepResult,
-    proof::{Attempt, CARRIED_FILES, Move},
+    proof::{Attempt, CARRIED_FILES, Move, openings},
     text::excerpt,
 };
 
@@ -23,7 +23,8 @@ pub(crate) struct Run<'a> {
     /// Whether an agent waits for the result. It needs the page where the check failed, and no
     /// pictures but those that it asked for.
     is_new: bool,
-    has_page_open: bool,
+    /// The places of the moves before which the app's first page is opened.
+    openings: Vec<usize>,
     has_crashed: bool,
     tried: Tried,
 }
@@ -45,7 +46,7 @@ impl<'a> Run<'a> {
             check,
             how,
             is_new,
-            has_page_open: false,
+            openings: Vec::new(),
             has_crashed: false,
             tried,
         }
@@ -77,9 +78,14 @@ impl<'a> Run<'a> {
             .enumerate()
             .filter(|(_, it)| !is_left_out(it))
             .collect();
-        let are_both_actions =
-            |(_, one): &Placed, (_, next): &Placed| one.action().and(next.action()).is_some();
-        let freedom = if self.check.uses_browser() {
+        let opens = openings(moves.iter().map(|(_, step)| step));
+        let opening = moves.iter().zip(opens).filter(|(_, opens)| *opens);
+        self.openings = opening.map(|((at, _), _)| *at).collect();
+        let uses_browser = self.check.uses_browser();
+        let are_both_actions = |(_, one): &Placed, (_, next): &Placed| {
+            uses_browser && one.action().and(next.action()).is_some()
+        };
+        let freedom = if uses_browser {
             Freedom::Scratch
         } else {
             Freedom::Tool
@@ -87,7 +93,12 @@ impl<'a> Run<'a> {
         for group in moves.chunk_by(are_both_actions) {
             let (at, first) = &group[0];
             match first {
-                Move::Act(_) => self.browse(group).await?,
+                Move::Act(request) => match &request.action {
+                    Action::Clock(change) if !uses_browser => {
+                        self.change_clock(*at, change).await?
+                    }
+                    _ => self.browse(group).await?,
+                },
                 Move::Shell { command, .. } => self.command(*at, command, freedom).await?,
                 Move::Stop => self.running.stop().await.map(|()| self.done(*at))?,
                 Move::Restart => self
@@ -101,7 +112,7 @@ impl<'a> Run<'a> {
                 break;
             }
         }
-        if self.how == Attempt::First && self.has_page_open && !self.has_crashed {
+        if self.how == Attempt::First && uses_browser && !self.has_crashed {
             self.tried.leads = self.running.workspace.browser.leads().await?;
         }
         Ok(())
@@ -132,8 +143,7 @@ impl<'a> Run<'a> {
     }
 
     async fn reset(&mut self) -> Result<Result<(), Fault>> {
-        self.has_page_open = false;
-        let started = self.running.reset().await?;
+        let started = self.running.reset_at(self.check.start_time()).await?;
         let own = self
             .check
             .files
@@ -194,27 +204,27 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// The group's actions. If no page is open and they open none, the app's first page is opened
-    /// for them, as a part of the action that needs it.
-    fn with_opening(&mut self, group: &[Placed]) -> Vec<(usize, Request)> {
-        let request = |(at, step): &Placed| match step {
-            Move::Act(request) => Some((*at, (**request).clone())),
-            _ => None,
-        };
-        let mut actions: Vec<(usize, Request)> = group.iter().filter_map(request).collect();
-        let first = actions
-            .iter()
-            .position(|(_, it)| !matches!(it.action, Action::Viewport(_)));
-        if let Some(first) = first.filter(|_| !self.has_page_open) {
-            self.has_page_open = true;
-            let (at, request) = &actions[first];
-            if !matches!(request.action, Action::Goto(_)) {
-                let goto = json!({"do": "goto", "url": self.running.launch.url()});
-                let opening = triyoke_action::request(&goto).ok().map(|goto| (*at, goto));
-                actions.splice(first..first, opening);
+    /// The group's actions. Opening the app's first page is a part of the action that needs it.
+    fn with_opening(&self, group: &[Placed]) -> Vec<(usize, Request)> {
+        let goto = json!({"do": "goto", "url": self.running.launch.url()});
+        let goto = triyoke_action::request(&goto).ok();
+        let mut actions = Vec::new();
+        for (at, step) in group {
+            let opening = goto.iter().filter(|_| self.openings.contains(at));
+            actions.extend(opening.map(|goto| (*at, goto.clone())));
+            if let Move::Act(request) = step {
+                actions.push((*at, (**request).clone()));
             }
         }
         actions
+    }
+
+    async fn change_clock(&mut self, at: usize, change: &ClockChange) -> Result<()> {
+        match self.running.workspace.clock().change(change).await? {
+            Ok(_) => self.done(at),
+            Err(why) => self.refuse(format!("step {}: {why}", at + 1)),
+        }
+        Ok(())
     }
 
     async fn command(&mut self, at: usize, command: &str, freedom: Freedom) -> Result<()> {

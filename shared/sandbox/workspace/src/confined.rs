@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use triyoke_browser::Clock;
 use triyoke_connection::Confinement;
 pub use triyoke_connection::{Confined, Freedom};
 use triyoke_domain::proof::CARRIED_FILES;
 
-use crate::{Result, Running};
+use crate::{Result, Running, repository::quote};
 
 const DEADLINE: Duration = Duration::from_secs(300);
 
@@ -17,7 +18,14 @@ impl Running {
             is_served: self.launch.start.is_some(),
         };
         let sandbox = &self.workspace.sandbox;
-        Ok(sandbox.run_confined(command, confinement, DEADLINE).await?)
+        let values = self.workspace.browser.surroundings.values().clone();
+        let export =
+            |(name, value): (&String, &String)| format!("export {name}={}; ", quote(value));
+        let exports: String = values.remembered.iter().map(export).collect();
+        let script = Clock::follow(&(exports + command));
+        let mut confined = sandbox.run_confined(script, confinement, DEADLINE).await?;
+        confined.output.text = values.hide(confined.output.text);
+        Ok(confined)
     }
 
     /// Stops the app and takes away its files and all that its set-up installed, until the next

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::sync::Mutex;
+use triyoke_browser::Clock;
 use triyoke_connection::{Command, JobId, Output};
 use triyoke_domain::{Launch, text::excerpt};
 
@@ -25,6 +27,8 @@ pub struct Running {
     /// Names the processes that the set-up left running, which were ended.
     pub ended_after_setup: Option<String>,
     server: Mutex<Option<JobId>>,
+    /// Whether all its servers follow the sandbox's clock.
+    pub(crate) follows_clock: bool,
 }
 
 impl Workspace {
@@ -103,15 +107,17 @@ impl Workspace {
         let ended_after_setup = self.end_setup(launch.setup.is_some()).await?;
         self.sandbox.mark().await?;
         self.browser.set_base_url(launch.url());
-        let running = Running {
+        let mut running = Running {
             workspace: self.clone(),
             launch: launch.clone(),
             ended_after_setup,
             server: Mutex::default(),
+            follows_clock: false,
         };
         if let Err(fault) = running.start().await? {
             return Ok(Err(running.explained(fault)));
         }
+        running.follows_clock = self.clock().obstacle().await?.is_none();
         for test in tests {
             if let Err(fault) = self.test(test).await? {
                 return Ok(Err(running.explained(fault)));
@@ -158,9 +164,19 @@ impl Running {
     /// Ends every command, puts all files back as after set-up, and starts the app anew, with a new
     /// browser context.
     pub async fn reset(&self) -> Result<Result<(), Fault>> {
+        self.reset_at(None).await
+    }
+
+    /// The same, with the clock at `time` if the app follows it.
+    pub(crate) async fn reset_at(&self, time: Option<Timestamp>) -> Result<Result<(), Fault>> {
         self.workspace.browser.reset().await?;
         self.stop().await?;
         self.workspace.sandbox.reset().await?;
+        self.workspace.browser.surroundings.mailbox.empty();
+        self.workspace
+            .clock()
+            .set(time.filter(|_| self.follows_clock))
+            .await?;
         self.start().await
     }
 
@@ -213,7 +229,7 @@ impl Running {
             }
         };
         self.workspace.proxy.take_incidents();
-        let server = sandbox.start_job(command).await?;
+        let server = sandbox.start_job(Clock::follow(command)).await?;
         *self.server.lock().await = Some(server);
 
         let began = tokio::time::Instant::now();

@@ -26,7 +26,7 @@ pub use launch::Running;
 pub use model_tape::{ModelTape, Played};
 pub use repository::{Pack, Packed};
 pub use trial::Tried;
-use triyoke_browser::{Browser, BrowserError};
+use triyoke_browser::{Browser, BrowserError, Clock};
 use triyoke_connection::{Sandbox, SandboxError};
 use triyoke_egress::Proxy;
 
@@ -84,5 +84,14 @@ impl Workspace {
             model_tape: ModelTape::default(),
             seen_activity: Arc::default(),
         }
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.browser.surroundings.clock
+    }
+
+    /// Catches what apps send by SMTP from now on.
+    pub async fn catch_mail(&self) -> Result<()> {
+        Ok(self.browser.surroundings.mailbox.listen().await?)
     }
 }

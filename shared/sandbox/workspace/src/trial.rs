@@ -1,6 +1,7 @@
 //! Runs a check as often as the rules ask, with no model.
 
 use bytes::Bytes;
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use triyoke_browser::Screenshot;
 use triyoke_domain::{
     Check, Replay,
@@ -43,8 +44,14 @@ impl Running {
     }
 
     /// Runs a check that an agent has just written. The app calls its real model, and the check
-    /// keeps the replies.
+    /// keeps the replies and its time.
     pub async fn try_new(&self, check: &mut Check, commit: &str) -> Result<Tried> {
+        // On the minute, so that a page's clock shows the same in every run.
+        let to_minute = TimestampRound::new()
+            .smallest(Unit::Minute)
+            .mode(RoundMode::Ceil);
+        let now = Timestamp::now().round(to_minute).ok();
+        check.time = check.time.or(now).filter(|_| self.follows_clock);
         let mut first = self.attempt(check, commit, Attempt::First, true).await?;
         check.replies = self.workspace.model_tape.stop();
         first.replay.check = check.digest();

@@ -109,7 +109,11 @@ impl Bash {
     }
 
     async fn start(&self, command: String) -> Result<Returned, SandboxError> {
-        let id = self.0.sandbox.start_job(command).await?;
+        let id = self
+            .0
+            .sandbox
+            .start_job(triyoke_browser::Clock::follow(&command))
+            .await?;
         Ok(job_report(
             id,
             self.0.sandbox.job_output(id, FIRST_OUTPUT_WAIT).await?,

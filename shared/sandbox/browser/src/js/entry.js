@@ -18,6 +18,7 @@ const FRAME_OPERATIONS = {
   rest,
   settle,
   showSubject,
+  valueOnPage,
   count(target, givesInput) {
     const { exact, elements } = matches(target, givesInput ? inReach() : anyElement);
     return [exact, elements.length];

@@ -98,6 +98,7 @@ const ELEMENT_OPERATIONS = {
   aim,
   choose,
   prepareTyping,
+  valueIn,
   outline: (element, next) => outline(next, element),
   reveal: (element) => void element.scrollIntoView({ block: 'center', inline: 'nearest', behavior: 'instant' }),
   focus: (element) => (element.control ?? element).focus(),

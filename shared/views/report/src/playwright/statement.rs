@@ -94,6 +94,12 @@ pub fn of_action(title: &str, action: &Action) -> Vec<String> {
             one(call(method, [index.map(|index| index.to_string())]))
         }
         Action::NewTab(url) => one(format!("user.openTab({})", string(url))),
+        // A check with one of these is written as skipped.
+        Action::Clock(_)
+        | Action::Mail { .. }
+        | Action::User(_)
+        | Action::Network(_)
+        | Action::Remember { .. } => Vec::new(),
         Action::Wait(time) => one(format!("screen.page.waitForTimeout({})", time.as_millis())),
         Action::Eval(js) => one(format!("user.evaluate({})", string(js))),
         Action::Snapshot { .. } => one("screen.attachOutline()".into()),

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use triyoke_action::Action;
 use triyoke_domain::{
     Check, Criterion, Launch,
-    proof::{CARRIED_FILES, Move, objection},
+    proof::{CARRIED_FILES, Move, objection, openings},
     text::headline,
 };
 
@@ -135,19 +135,11 @@ impl TestCase {
     }
 
     fn add_steps(&mut self, check: &Check, moves: &[Move], outcomes: &[String], launch: &Launch) {
-        let mut has_page_open = false;
-        for (number, step) in (1..).zip(moves) {
-            match step.action() {
-                None => has_page_open &= *step != Move::Reset,
-                Some(Action::Viewport(_)) => {}
-                Some(action) => {
-                    if !has_page_open && !matches!(action, Action::Goto(_)) {
-                        let opening = Action::Goto(launch.url().to_owned());
-                        self.body
-                            .extend(statement::of_action("Open the app", &opening));
-                    }
-                    has_page_open = true;
-                }
+        for ((number, step), opens) in (1..).zip(moves).zip(openings(moves)) {
+            if opens {
+                let opening = Action::Goto(launch.url().to_owned());
+                self.body
+                    .extend(statement::of_action("Open the app", &opening));
             }
             if outcomes.len() > 1 {
                 let shown = step.shows(outcomes).unwrap_or_default().into_iter();
@@ -172,9 +164,22 @@ fn runnable(check: &Check, launch: &Launch, refusal: Option<&str>) -> Result<Vec
         Err(format!("Triyoke refused the check: {why}."))
     } else if moves.iter().any(uses_refs) {
         Err("The check names an element by a ref, which means nothing in a new browser.".into())
+    } else if let Some(what) = moves.iter().find_map(only_in_sandbox) {
+        Err(format!(
+            "The check uses {what}, which only Triyoke's sandbox has."
+        ))
     } else if check.uses_browser() && launch.start.is_none() {
         Err("The app has no start command, so it has no page.".into())
     } else {
         Ok(moves)
+    }
+}
+
+fn only_in_sandbox(step: &Move) -> Option<&'static str> {
+    match step.action()? {
+        Action::Clock(_) => Some("the server's clock"),
+        Action::Mail { .. } => Some("the app's mail"),
+        Action::User(_) | Action::Network(_) | Action::Remember { .. } => Some("an action"),
+        _ => None,
     }
 }

@@ -48,6 +48,7 @@ impl Definition {
         for (path, text) in [
             ("Dockerfile", deployed!("Dockerfile")),
             ("bootstrap.sh", deployed!("bootstrap.sh")),
+            ("clock.c", deployed!("clock.c")),
             ("createcluster.conf", deployed!("createcluster.conf")),
             ("dpkg.cfg", deployed!("dpkg.cfg")),
             ("packages.txt", &(packages.join("\n") + "\n")),

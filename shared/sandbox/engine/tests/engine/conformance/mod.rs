@@ -6,6 +6,7 @@ pub mod isolation;
 pub mod lifecycle;
 pub mod limits;
 pub mod network;
+pub mod real_apps;
 pub mod tools;
 
 /// Declares every scenario as a test of the back end that `$settings` selects.
@@ -32,6 +33,11 @@ macro_rules! conformance {
             network::requests_go_through_the_upstream_proxy,
             tools::chromium_renders_a_page_and_has_an_emoji_font,
             tools::corepack_fetch_and_native_modules_need_no_setting_up,
+            real_apps::users_are_apart_and_all_live,
+            real_apps::browser_server_and_databases_share_one_clock,
+            real_apps::the_clock_is_refused_beside_a_server_that_it_cannot_reach,
+            real_apps::mail_is_caught_and_its_link_and_code_are_used,
+            real_apps::requests_fail_or_wait_for_one_user,
             tools::node_python_sqlite_and_a_compiler_work,
             tools::postgresql_runs_as_the_sandboxs_user,
         }

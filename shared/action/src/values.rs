@@ -1,0 +1,107 @@
+//! The values that actions name as `${NAME}`: the job's variables, and what a check remembers.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{Request, parse::request, text::quote};
+
+/// Hiding a shorter value, such as `1` or `true`, would garble reports and tell what it is.
+const SHORTEST_HIDDEN: usize = 6;
+
+#[derive(Debug, Clone, Default)]
+pub struct Values {
+    /// The job's, which reports show only by name.
+    pub given: BTreeMap<String, String>,
+    pub remembered: BTreeMap<String, String>,
+}
+
+impl Values {
+    /// `asked`, with each known name replaced. A script is left alone, so a value stays text.
+    pub fn fill(&self, asked: &Request) -> Result<Request, String> {
+        let mut source = asked.source.clone();
+        for (_, field) in source.iter_mut().filter(|(key, _)| *key != "js") {
+            self.fill_field(field);
+        }
+        if source == asked.source {
+            return Ok(asked.clone());
+        }
+        request(&source.into())
+    }
+
+    /// `text`, with names in place of the job's values.
+    pub fn hide(&self, mut text: String) -> String {
+        let long = self
+            .given
+            .iter()
+            .filter(|(_, it)| it.len() >= SHORTEST_HIDDEN);
+        let mut long: Vec<_> = long.collect();
+        long.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        for (name, value) in long {
+            let quoted = quote(value, usize::MAX);
+            for spelling in [value, &quoted[1..quoted.len() - 1]] {
+                text = text.replace(spelling, &format!("${{{name}}}"));
+            }
+        }
+        text
+    }
+
+    fn fill_field(&self, field: &mut Value) {
+        match field {
+            Value::String(text) => *text = self.fill_text(text),
+            Value::Array(items) => items.iter_mut().for_each(|it| self.fill_field(it)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| self.fill_field(it)),
+            _ => {}
+        }
+    }
+
+    fn fill_text(&self, text: &str) -> String {
+        let mut parts = text.split("${");
+        let mut filled = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let known = part.split_once('}').and_then(|(name, rest)| {
+                Some((self.remembered.get(name).or(self.given.get(name))?, rest))
+            });
+            filled += &match known {
+                Some((value, rest)) => format!("{value}{rest}"),
+                None => format!("${{{part}"),
+            };
+        }
+        filled
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_value_is_put_in_once_and_as_it_is(value in "[a-c${}\"]{0,12}", around in "[x$ }]{0,4}") {
+            let remembered = [("a".to_owned(), value.clone())].into();
+            let values = Values { remembered, ..Values::default() };
+            let typing = |text: String| request(&json!({"do": "type", "text": text})).unwrap();
+            let filled = values.fill(&typing(format!("{around}${{a}}${{b}}{around}"))).unwrap();
+            prop_assert_eq!(filled, typing(format!("{around}{value}${{b}}{around}")));
+        }
+    }
+
+    #[test]
+    fn the_jobs_values_are_shown_by_name_even_inside_quotes() {
+        let given = [("PASSWORD", r#"se"cret"#), ("DEBUG", "1")];
+        let given = given
+            .map(|(name, value)| (name.into(), value.into()))
+            .into();
+        let values = Values {
+            given,
+            ..Values::default()
+        };
+        let report = format!("1 field says {}", quote(r#"se"cret"#, 50));
+        assert_eq!(values.hide(report), r#"1 field says "${PASSWORD}""#);
+    }
+}
