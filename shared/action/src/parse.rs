@@ -160,6 +160,10 @@ pub fn request(item: &Value) -> Result<Request, String> {
 /// drag's ends.
 fn normalise(object: &Map<String, Value>) -> Map<String, Value> {
     let mut plain = Map::new();
+    let is_mail = object
+        .get("do")
+        .or(object.get("action"))
+        .is_some_and(|verb| verb == "mail");
     for (key, value) in object.iter().filter(|(_, value)| !value.is_null()) {
         let key = SYNONYMS
             .iter()
@@ -167,7 +171,9 @@ fn normalise(object: &Map<String, Value>) -> Map<String, Value> {
             .map_or(key.as_str(), |(_, usual)| usual);
         match (key, spelled_out(value)) {
             ("target", Some(target)) => plain.extend(target),
-            ("from" | "to", Some(end)) => drop(plain.insert(key.into(), Value::Object(end))),
+            ("from" | "to", Some(end)) if !is_mail => {
+                drop(plain.insert(key.into(), Value::Object(end)))
+            }
             _ => drop(plain.insert(key.into(), value.clone())),
         }
     }
