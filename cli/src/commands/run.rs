@@ -59,7 +59,7 @@ pub struct Continue {
     /// With a server or a broker, follow the new run until it ends
     #[arg(long)]
     wait: bool,
-    /// Take over none of that run's models, caps, tests, labels, commands and delivery
+    /// Take over none of that run's models, caps, tests, labels, commands, delivery, variables, workdir and profile
     #[arg(long)]
     no_inherit: bool,
     #[command(flatten)]

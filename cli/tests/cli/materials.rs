@@ -76,6 +76,70 @@ fn assert_holds_no_password(path: &Path) {
 }
 
 #[tokio::test]
+async fn a_check_signs_in_by_name_and_the_value_is_in_nothing_that_is_shown() {
+    let signing_in = |expected: &str| {
+        json!([{"browser": [
+            {"do": "type", "role": "textbox", "name": "Password", "text": "${PASSWORD}"},
+            {"do": "click", "role": "button", "name": "Sign in"},
+            {"do": "expect", "text": expected, "ms": 500},
+        ]}])
+    };
+    let machine = with_monorepo(move |request| {
+        let printing = json!([{"shell": "cat .env; false"}]);
+        match request.turn() {
+            0 => Answer::calls([
+                (
+                    "check",
+                    json!({"criterion": "C1", "steps": signing_in("Welcome")}),
+                ),
+                (
+                    "fail",
+                    json!({"criterion": "C2", "note": "No.", "steps": signing_in("Basket")}),
+                ),
+                (
+                    "fail",
+                    json!({"criterion": "C3", "note": "No.", "steps": printing}),
+                ),
+            ]),
+            _ => Answer::call("submit", json!({"summary": "Seen."})),
+        }
+    })
+    .await;
+    machine.write(
+        "spec.md",
+        "- One can sign in\n- There is a basket\n- [shell] It works\n",
+    );
+    let flags = [
+        "--spec",
+        "spec.md",
+        "--env",
+        "PASSWORD",
+        "--test",
+        "test -s .env",
+    ];
+    let ran = machine
+        .run(&[&["evaluate"], &SHOP[..], &flags].concat())
+        .await
+        .exits(1);
+
+    let verdict = machine.read("triyoke-report/verdict.json");
+    let results = &serde_json::from_str::<serde_json::Value>(&verdict).unwrap()["results"];
+    let standings = [0, 1, 2].map(|index| results[index]["standing"].clone());
+    assert_eq!(standings, ["passed", "failed", "failed"], "{verdict}");
+    assert!(results[2].to_string().contains("${PASSWORD}"), "{verdict}");
+    assert_holds_no_password(&machine.path("triyoke-report"));
+    let id = id_of(&machine.json(&["list"]).await[0]).to_owned();
+    let shown = machine.json(&["show", &id]).await;
+    assert_eq!(shown["job"]["env"], json!({"PASSWORD": "${PASSWORD}"}));
+    let watched = machine.run(&["watch", &id]).await;
+    assert!(!format!("{ran:?} {shown} {watched:?}").contains(PASSWORD));
+    for request in machine.model.requests() {
+        assert!(request.opening().contains("- PASSWORD"));
+        assert!(!String::from_utf8_lossy(request.bytes()).contains(PASSWORD));
+    }
+}
+
+#[tokio::test]
 async fn agents_work_in_the_workdir_under_its_instructions_and_a_continued_run_does_too() {
     let look = "pwd; cat new.txt; echo \" $PASSWORD\"; git ls-files '*.txt'; cat /tmp/attachments/*; echo 1 >>../../shared";
     let machine = with_monorepo(running(look.to_owned())).await;

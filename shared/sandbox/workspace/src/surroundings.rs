@@ -9,10 +9,11 @@ const GUIDANCE: &str = include_str!("scripts/guidance.sh");
 const SURVEY: &str = include_str!("scripts/survey.sh");
 
 impl Workspace {
-    /// Gives later commands the job's variables, and has them start in its `workdir`.
+    /// Gives later commands and the browser the job's variables, and has commands start in its `workdir`.
     pub async fn follow(&self, job: &Job) -> Result<()> {
         for (name, value) in &job.env {
             self.sandbox.set_env(name, value);
+            self.browser.set_value(name, value);
         }
         if let Some(folder) = job.folder() {
             self.sandbox.set_workdir(folder);
