@@ -114,6 +114,41 @@
     - {do: expect, text: "Roll: 248329"}
     - {do: reload}
     - {do: expect, text: "Roll: 231724"}
+- says: "Users are apart, and a value passes between them"
+  ends: green
+  steps:
+    - {do: user, name: Ann}
+    - {do: click, name: Keep}
+    - {do: remember, as: roll, pattern: "Roll: (\\d+)"}
+    - {do: type, name: Note, text: "n${roll}"}
+    - {do: remember, as: note, name: Note}
+    - {do: user, name: Bob}
+    - {do: click, name: Keep}
+    - {do: expect, text: Nothing kept}
+    - {do: expect, text: "${roll}", absent: true}
+    - {do: user, name: ann}
+    - {do: expect, text: "Roll: ${roll}"}
+    - {do: expect, name: Note, value: "${note}"}
+    - shell: 'test "$note" = "n$roll" && test "$roll" -ge 0'
+- says: "Requests fail and wait"
+  ends: green
+  steps:
+    - {do: network, requests: fail}
+    - {do: click, name: Visit}
+    - {do: expect, text: Ready}
+    - {do: network, status: 503, method: POST}
+    - {do: click, name: Visit}
+    - {do: expect, js: "said.textContent == 'Visits: '"}
+    - {do: network, requests: wait}
+    - {do: click, name: Visit}
+    - shell: test ! -e visits.txt
+    - {do: network, requests: ok}
+    - {do: expect, text: "Visits: 1", ms: 0}
+- says: "Only a sandbox has the clock"
+  ends: skipped
+  steps:
+    - {do: clock, set: "2030-01-01T00:00:00Z"}
+    - {do: expect, js: "new Date().getUTCFullYear() == 2030 && !!document.title"}
 - says: "A slow answer is awaited before an absence counts"
   ends: 2
   steps:

@@ -5,7 +5,7 @@ use std::time::Duration;
 use triyoke_action::Expectation;
 
 use super::{
-    literal::{call, object, plain_field, string, strings, text_field},
+    literal::{call, filled, object, plain_field, string, strings, text_field},
     locator::to_see,
 };
 
@@ -45,7 +45,7 @@ pub fn assertions(expectation: &Expectation) -> Vec<String> {
         format!("expect({locator}).{matcher}")
     });
     let url = url.as_ref().map(|part| {
-        let matcher = format!("toContain({})", string(part));
+        let matcher = format!("toContain({})", filled(part));
         poll("screen.page.url()".into(), matcher)
     });
     let in_order = (!order.is_empty()).then(|| {

@@ -23,8 +23,17 @@ pub fn string(text: &str) -> String {
     literal
 }
 
+/// A text of an action, in which `${NAME}` may stand for a value.
+pub fn filled(text: &str) -> String {
+    if text.contains("${") {
+        format!("filled({})", string(text))
+    } else {
+        string(text)
+    }
+}
+
 pub fn strings(texts: &[impl AsRef<str>]) -> String {
-    list(texts.iter().map(|text| string(text.as_ref())))
+    list(texts.iter().map(|text| filled(text.as_ref())))
 }
 
 pub fn list(items: impl Iterator<Item = String>) -> String {
@@ -44,7 +53,7 @@ pub fn point(Point { x, y }: &Point) -> String {
 pub type Field = (&'static str, Option<String>);
 
 pub fn text_field(key: &'static str, text: &Option<String>) -> Field {
-    (key, text.as_deref().map(string))
+    (key, text.as_deref().map(filled))
 }
 
 pub fn plain_field(key: &'static str, value: Option<impl ToString>) -> Field {

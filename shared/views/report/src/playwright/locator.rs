@@ -2,7 +2,7 @@
 
 use triyoke_action::{Target, Traits};
 
-use super::literal::{call, object, plain_field, point, string, text_field};
+use super::literal::{call, filled, object, plain_field, point, text_field};
 
 /// The one element that takes the input.
 pub fn to_use(target: &Target) -> String {
@@ -49,6 +49,6 @@ fn locator(fixture: &str, target: &Target, traits: &Traits) -> String {
     ]);
     call(
         &format!("{fixture}.{method}"),
-        [Some(string(&first)), options],
+        [Some(filled(&first)), options],
     )
 }

@@ -22,7 +22,7 @@ const SUPPORT_FOLDER: &str = "triyoke";
 const OPENING: &str = "\
 // Written by Triyoke: one test for each check, each on a freshly reset copy of the app.
 
-import { expect, test } from \"./triyoke/fixtures\";
+import { expect, filled, test } from \"./triyoke/fixtures\";
 ";
 /// The browser's own rules for finding things, so that the tests cannot read a page differently.
 const FINDER: &str = concat!(
@@ -33,6 +33,7 @@ const FINDER: &str = concat!(
     include_str!("../../../../sandbox/browser/src/js/outline.js"),
     include_str!("../../../../sandbox/browser/src/js/reach.js"),
     include_str!("../../../../sandbox/browser/src/js/find.js"),
+    include_str!("../../../../sandbox/browser/src/js/remember.js"),
     include_str!("../../../../sandbox/browser/src/js/operate.js"),
     include_str!("../../../../sandbox/browser/src/js/colour.js"),
     include_str!("../../../../sandbox/browser/src/js/examine.js"),
@@ -41,7 +42,7 @@ const FINDER: &str = concat!(
     include_str!("support/finder.js"),
     "})();\n",
 );
-const SUPPORT: [(&str, &str); 13] = [
+const SUPPORT: [(&str, &str); 16] = [
     (".gitignore", "/results/\n"),
     ("app.ts", include_str!("support/app.ts")),
     ("copy.ts", include_str!("support/copy.ts")),
@@ -50,11 +51,14 @@ const SUPPORT: [(&str, &str); 13] = [
     ("fixtures.ts", include_str!("support/fixtures.ts")),
     ("folder.cjs", include_str!("support/folder.cjs")),
     ("model.ts", include_str!("support/model.ts")),
+    ("network.ts", include_str!("support/network.ts")),
     ("processes.ts", include_str!("support/processes.ts")),
     ("screen.ts", include_str!("support/screen.ts")),
     ("tabs.ts", include_str!("support/tabs.ts")),
     ("traffic.ts", include_str!("support/traffic.ts")),
     ("user.ts", include_str!("support/user.ts")),
+    ("users.ts", include_str!("support/users.ts")),
+    ("values.ts", include_str!("support/values.ts")),
 ];
 
 /// The files of an export, by their paths. There are none if the run has no app or no check.

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use triyoke_action::{
-    Action, Emulation, Files, Target,
+    Action, Effect, Emulation, Files, NetworkFault, Target,
     keys::{self, Key},
 };
 use triyoke_domain::proof::Move;
 
 use super::{
     expectation::assertions,
-    literal::{call, list, object, plain_field, point, string, strings, text_field},
-    locator::{spot, to_use},
+    literal::{call, filled, list, object, plain_field, point, string, strings, text_field},
+    locator::{spot, to_see, to_use},
 };
 
 /// The lines of a step with this `title`. A reset `forgets` the browser's state, if there is one.
@@ -32,7 +32,7 @@ pub fn of_move(title: &str, step: &Move, forgets: bool) -> Vec<String> {
 pub fn of_action(title: &str, action: &Action) -> Vec<String> {
     let one = |expression: String| awaited([expression]);
     let body = match action {
-        Action::Goto(url) => one(format!("user.goto({})", string(url))),
+        Action::Goto(url) => one(format!("user.goto({})", filled(url))),
         Action::History(by) if *by < 0 => one("user.page.goBack()".into()),
         Action::History(_) => one("user.page.goForward()".into()),
         Action::Reload => one("user.page.reload()".into()),
@@ -93,13 +93,23 @@ pub fn of_action(title: &str, action: &Action) -> Vec<String> {
             };
             one(call(method, [index.map(|index| index.to_string())]))
         }
-        Action::NewTab(url) => one(format!("user.openTab({})", string(url))),
+        Action::NewTab(url) => one(format!("user.openTab({})", filled(url))),
         // A check with one of these is written as skipped.
-        Action::Clock(_)
-        | Action::Mail { .. }
-        | Action::User(_)
-        | Action::Network(_)
-        | Action::Remember { .. } => Vec::new(),
+        Action::Clock(_) | Action::Mail { .. } => Vec::new(),
+        Action::User(name) => one(format!("user.become({})", filled(name))),
+        Action::Network(fault) => one(call("user.setNetwork", [fault.as_ref().and_then(network)])),
+        Action::Remember {
+            name,
+            target,
+            pattern,
+        } => {
+            let pattern = pattern.as_deref().map_or("null".into(), filled);
+            let element = target.as_ref().map(|it| to_see(it, &Default::default()));
+            one(call(
+                "screen.remember",
+                [Some(string(name)), Some(pattern), element],
+            ))
+        }
         Action::Wait(time) => one(format!("screen.page.waitForTimeout({})", time.as_millis())),
         Action::Eval(js) => one(format!("user.evaluate({})", string(js))),
         Action::Snapshot { .. } => one("screen.attachOutline()".into()),
@@ -180,7 +190,7 @@ fn focus(target: Option<&Target>) -> Vec<String> {
 }
 
 fn typing(target: Option<&Target>, text: &str, enter: bool) -> Vec<String> {
-    let text = string(text);
+    let text = filled(text);
     let mut lines = match target.filter(|it| it.names_element()) {
         Some(field) => awaited([format!("user.type({}, {text})", to_use(field))]),
         None => {
@@ -214,7 +224,7 @@ fn upload(target: Option<&Target>, files: &Files) -> String {
         Files::Inline { filename, content } => format!(
             "[{{ name: {}, content: {} }}]",
             string(filename),
-            string(content)
+            filled(content)
         ),
     };
     call("user.upload", [Some(files), target.map(to_use)])
@@ -229,5 +239,19 @@ fn device(emulation: &Emulation) -> Option<String> {
         plain_field("offline", emulation.offline),
         plain_field("reducedMotion", emulation.reduced_motion),
         text_field("timezone", &emulation.time_zone),
+    ])
+}
+
+fn network(fault: &NetworkFault) -> Option<String> {
+    let (requests, status) = match fault.effect {
+        Effect::Fail => ("fail", None),
+        Effect::Status(status) => ("fail", Some(status)),
+        Effect::Wait => ("wait", None),
+    };
+    object([
+        ("requests", Some(string(requests))),
+        plain_field("status", status),
+        text_field("url", &fault.url),
+        text_field("method", &fault.method),
     ])
 }

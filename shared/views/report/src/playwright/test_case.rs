@@ -179,7 +179,7 @@ fn only_in_sandbox(step: &Move) -> Option<&'static str> {
     match step.action()? {
         Action::Clock(_) => Some("the server's clock"),
         Action::Mail { .. } => Some("the app's mail"),
-        Action::User(_) | Action::Network(_) | Action::Remember { .. } => Some("an action"),
+
         _ => None,
     }
 }

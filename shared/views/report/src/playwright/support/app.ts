@@ -9,6 +9,7 @@ import { appFolder, launch, liveFolder, restore, startCommand } from "./copy";
 import support from "./folder.cjs";
 import { Model } from "./model";
 import { relocated, stopAll } from "./processes";
+import { remembered } from "./values";
 
 const COMMAND_MS = 300_000;
 const START_MS = 180_000;
@@ -38,7 +39,7 @@ export class App {
 
   /** Runs a command in the app's folder, and fails unless it exits with 0. */
   async run(command: string) {
-    await startCommand(command, this.variables).succeed(COMMAND_MS);
+    await startCommand(command, { ...this.variables, ...Object.fromEntries(remembered) }).succeed(COMMAND_MS);
   }
 
   async stop() {

@@ -61,5 +61,6 @@ Object.defineProperty(window, 'triyokeFinder', {
     lastToggle: () => (toggle?.isConnected ? isChecked(toggle) : null),
     seed,
     settle,
+    valueOnPage,
   },
 });

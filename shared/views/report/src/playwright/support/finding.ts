@@ -2,7 +2,8 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Frame, Locator } from "@playwright/test";
-import { ignore, type Tabs } from "./tabs";
+import { ignore } from "./tabs";
+import type { Users } from "./users";
 
 export type Options = {
   name?: string;
@@ -42,13 +43,17 @@ class Unplaced {
 }
 
 export abstract class Finding {
-  protected tabs: Tabs;
+  protected users: Users;
   protected queries = new WeakMap<Locator, object>();
   private givesInput: boolean;
   private frames = new Map<string, Frame>();
 
-  constructor(tabs: Tabs, givesInput: boolean) {
-    this.tabs = tabs;
+  protected get tabs() {
+    return this.users.current;
+  }
+
+  constructor(users: Users, givesInput: boolean) {
+    this.users = users;
     this.givesInput = givesInput;
   }
 

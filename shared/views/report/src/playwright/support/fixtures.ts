@@ -7,8 +7,12 @@ import { engine } from "./finding";
 import { Screen } from "./screen";
 import { Tabs } from "./tabs";
 import { User } from "./user";
+import { Users } from "./users";
+import { remembered } from "./values";
 
-export const test = base.extend<{ app: App; tabs: Tabs; user: User; screen: Screen }, { finder: void }>({
+export { filled } from "./values";
+
+export const test = base.extend<{ app: App; users: Users; user: User; screen: Screen }, { finder: void }>({
   baseURL: launch.url,
   finder: [
     async ({ playwright }, use) => {
@@ -26,13 +30,14 @@ export const test = base.extend<{ app: App; tabs: Tabs; user: User; screen: Scre
       await app.close();
     }
   },
-  tabs: async ({ app, browser }, use) => {
-    const tabs = new Tabs(browser, app);
-    await use(tabs);
-    await tabs.close();
+  users: async ({ app, browser }, use) => {
+    const users = new Users((all) => new Tabs(browser, app, all));
+    await use(users);
+    remembered.clear();
+    await users.close();
   },
-  user: ({ tabs, app }, use) => use(new User(tabs, app)),
-  screen: ({ tabs }, use) => use(new Screen(tabs)),
+  user: ({ users, app }, use) => use(new User(users, app)),
+  screen: ({ users }, use) => use(new Screen(users)),
 });
 
 export const expect = baseExpect.extend({

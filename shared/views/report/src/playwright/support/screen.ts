@@ -1,13 +1,15 @@
 // Reads the page. Its locators find all that can be seen. Its questions give `true`, or what is there instead.
 
 import fs from "node:fs";
-import { test, type Locator } from "@playwright/test";
+import { expect, test, type Locator } from "@playwright/test";
 import { Finding } from "./finding";
-import { ignore, type Tabs } from "./tabs";
+import { ignore } from "./tabs";
+import type { Users } from "./users";
+import { remembered } from "./values";
 
 export class Screen extends Finding {
-  constructor(tabs: Tabs) {
-    super(tabs, false);
+  constructor(users: Users) {
+    super(users, false);
   }
 
   async step(title: string, body: () => Promise<unknown>) {
@@ -46,6 +48,15 @@ export class Screen extends Finding {
       ({ isTruthy, shown }) => isTruthy || `the script gave ${shown}`,
       (error) => error.message,
     );
+  }
+
+  /** Keeps what `element` or else the page says, or the part of it that fits `pattern`. */
+  async remember(name: string, pattern: string | null, element?: Locator) {
+    const value = element
+      ? await element.evaluate((it, source) => (window as any).triyokeFinder.operate(it, "valueIn", source), pattern)
+      : await this.page.evaluate((source) => (window as any).triyokeFinder.valueOnPage(source), pattern);
+    expect(value, `the value of ${name}`).toBeTruthy();
+    remembered.set(name, value);
   }
 
   async attachPicture(name: string, options: { fullPage?: boolean } = {}) {

@@ -1,11 +1,13 @@
-// The browser of one test: its tabs, their dialogs and downloads, and the device that they show.
+// The browser of one user: its tabs, their dialogs and downloads, and the device that they show.
 
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Browser, BrowserContext, CDPSession, Dialog, Download, FileChooser, Page } from "@playwright/test";
 import type { App } from "./app";
 import support from "./folder.cjs";
+import { Network, type Fault } from "./network";
 import { Traffic } from "./traffic";
+import type { Users } from "./users";
 
 export type Device = {
   width?: number;
@@ -28,19 +30,19 @@ export class Tabs {
   chooser?: FileChooser;
   /** The newest that has been saved. */
   download?: { name: string; file: string };
-  seed = 0;
   onDialog = () => {};
   readonly traffic = new Traffic();
+  private network = new Network(this.traffic);
   private context?: BrowserContext;
   private device: Device = {};
-  /** Counts the documents of all tabs and frames, each of which gets a random sequence of its own. */
-  private loads = 0;
   private seededLoads?: number;
   private sessions = new WeakMap<Page, Promise<CDPSession>>();
   private browser: Browser;
   private app: App;
+  private users: Users;
 
-  constructor(browser: Browser, app: App) {
+  constructor(browser: Browser, app: App, users: Users) {
+    this.users = users;
     this.browser = browser;
     this.app = app;
   }
@@ -64,22 +66,23 @@ export class Tabs {
   /** Drops the tabs, the cookies and the storage. */
   async close() {
     await this.context?.close();
-    this.context = this.dialog = this.chooser = this.download = this.seededLoads = undefined;
-    this.loads = 0;
-    this.device = {};
   }
 
   /** It is done between actions, so that no race decides which sequence a document gets. */
   async seedNextLoads() {
-    if (!this.context || this.dialog || this.seededLoads === this.loads) return;
-    this.seededLoads = this.loads;
-    await this.context.addInitScript(`triyokeFinder.seed([${this.seed}, ${this.loads}])`);
+    if (!this.context || this.dialog || this.seededLoads === this.users.loads) return;
+    this.seededLoads = this.users.loads;
+    await this.context.addInitScript(`triyokeFinder.seed([${this.users.seed}, ${this.users.loads}])`);
   }
 
   async emulate(change: Device) {
     Object.assign(this.device, change);
     await this.context!.setOffline(!!this.device.offline);
     for (const page of this.all) await this.show(page, await this.sessions.get(page)!);
+  }
+
+  async setNetwork(fault?: Fault) {
+    await this.network.set(this.context!, fault);
   }
 
   /** Returns once the page has answered the last action, or has shown that it will not do so soon. */
@@ -114,7 +117,7 @@ export class Tabs {
   private adopt(page: Page) {
     this.page = page;
     this.traffic.end("pop-up");
-    if (page.url() !== "about:blank") this.loads++;
+    if (page.url() !== "about:blank") this.users.loads++;
     page.on("close", () => (this.page = this.page === page ? (this.all.at(-1) ?? page) : this.page));
     page.on("filechooser", (chooser) => (this.chooser = chooser));
     page.on("download", (download) => this.save(download).catch(ignore));
@@ -126,7 +129,7 @@ export class Tabs {
   private async attach(page: Page) {
     const session = await page.context().newCDPSession(page);
     session.on("Page.windowOpen", () => this.traffic.begin("pop-up", POP_UP_MS));
-    session.on("Page.frameNavigated", ({ frame }) => (this.loads += Number(frame.url !== "about:blank")));
+    session.on("Page.frameNavigated", ({ frame }) => (this.users.loads += Number(frame.url !== "about:blank")));
     await session.send("Page.enable");
     if (Object.keys(this.device).length) await this.show(page, session);
     return session;

@@ -3,7 +3,10 @@
 import { expect, test, type Locator } from "@playwright/test";
 import type { App } from "./app";
 import { Finding } from "./finding";
-import { ignore, type Device, type Tabs } from "./tabs";
+import type { Fault } from "./network";
+import { ignore, type Device } from "./tabs";
+import type { Users } from "./users";
+import { remembered } from "./values";
 
 type Point = { x: number; y: number };
 /** An element, a point of the window, or a point inside an element. */
@@ -17,8 +20,8 @@ const DRAG_MOVES = 12;
 export class User extends Finding {
   private app: App;
 
-  constructor(tabs: Tabs, app: App) {
-    super(tabs, true);
+  constructor(users: Users, app: App) {
+    super(users, true);
     this.app = app;
   }
 
@@ -43,12 +46,25 @@ export class User extends Finding {
 
   /** Seeds `Math.random` on every page. It comes before the first step. */
   seedRandom(seed: number) {
-    this.tabs.seed = seed;
+    this.users.seed = seed;
   }
 
   /** Goes on as a new visitor, with no tabs, cookies or storage. */
   async forget() {
-    await this.tabs.close();
+    remembered.clear();
+    await this.users.close();
+  }
+
+  /** Goes on as this person, who has tabs, cookies and storage of their own. */
+  async become(name: string) {
+    this.users.switchTo(name);
+    if (!this.tabs.all.length) await this.tabs.open();
+    await this.page.bringToFront();
+  }
+
+  /** Makes this user's requests fail or wait, or with no `fault` lets them through. */
+  async setNetwork(fault?: Fault) {
+    await this.tabs.setNetwork(fault);
   }
 
   /** Unlike `page.goto`, it takes a download or an empty error page for an answer. */
