@@ -200,16 +200,6 @@ pub fn requested(request: &Request) -> Vec<String> {
         .collect()
 }
 
-pub fn evidence(result: &str) -> Option<String> {
-    Some(
-        result
-            .strip_prefix("[evidence ")?
-            .split_once(']')?
-            .0
-            .to_owned(),
-    )
-}
-
 pub fn was_rolled_back(request: &Request) -> bool {
     request.news().contains("rolled back")
 }

@@ -1,18 +1,16 @@
 //! The values that actions name as `${NAME}`: the job's variables, and what a check remembers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use crate::{Request, parse::request, text::quote};
 
-/// Hiding a shorter value, such as `1` or `true`, would garble reports and tell what it is.
-const SHORTEST_HIDDEN: usize = 6;
-
 #[derive(Debug, Clone, Default)]
 pub struct Values {
-    /// The job's, which reports show only by name.
+    /// The job's, and the names of those among them that reports show only by name.
     pub given: BTreeMap<String, String>,
+    pub hidden: BTreeSet<String>,
     pub remembered: BTreeMap<String, String>,
 }
 
@@ -31,13 +29,13 @@ impl Values {
 
     /// `text`, with names in place of the job's values.
     pub fn hide(&self, mut text: String) -> String {
-        let long = self
+        let hidden = self
             .given
             .iter()
-            .filter(|(_, it)| it.len() >= SHORTEST_HIDDEN);
-        let mut long: Vec<_> = long.collect();
-        long.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        for (name, value) in long {
+            .filter(|(name, _)| self.hidden.contains(*name));
+        let mut hidden: Vec<_> = hidden.collect();
+        hidden.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        for (name, value) in hidden {
             let quoted = quote(value, usize::MAX);
             for spelling in [value, &quoted[1..quoted.len() - 1]] {
                 text = text.replace(spelling, &format!("${{{name}}}"));
@@ -99,6 +97,7 @@ mod tests {
             .into();
         let values = Values {
             given,
+            hidden: ["PASSWORD".into()].into(),
             ..Values::default()
         };
         let report = format!("1 field says {}", quote(r#"se"cret"#, 50));

@@ -52,11 +52,17 @@ pub fn placeholder(name: &str) -> String {
 impl Job {
     /// `mask`, which then also replaces the values of `env`.
     pub fn masking_env(&self, mask: &Mask) -> Mask {
-        let hidden = self
-            .env
+        mask.and(
+            self.hidden_env()
+                .map(|(name, value)| (value.clone(), placeholder(name))),
+        )
+    }
+
+    /// The variables whose values nothing may show.
+    pub fn hidden_env(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.env
             .iter()
-            .filter(|(name, value)| is_hidden(name, value));
-        mask.and(hidden.map(|(name, value)| (value.clone(), placeholder(name))))
+            .filter(|(name, value)| is_hidden(name, value))
     }
 
     pub(super) fn shown_env(&self) -> BTreeMap<String, String> {

@@ -108,14 +108,6 @@ impl Browser {
         *self.base_url.lock().unwrap_or_else(PoisonError::into_inner) = Some(url.as_ref().into());
     }
 
-    /// Lets actions write `${name}` for `value`, and has reports do the same.
-    pub fn set_value(&self, name: impl Into<String>, value: impl Into<String>) {
-        self.surroundings
-            .values()
-            .given
-            .insert(name.into(), value.into());
-    }
-
     /// Drops all users, tabs, cookies, storage, downloads and remembered values.
     pub async fn reset(&self) -> Result<(), BrowserError> {
         self.surroundings.values().remembered.clear();

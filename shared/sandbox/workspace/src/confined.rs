@@ -5,7 +5,7 @@ use std::time::Duration;
 use triyoke_browser::Clock;
 use triyoke_connection::Confinement;
 pub use triyoke_connection::{Confined, Freedom};
-use triyoke_domain::proof::CARRIED_FILES;
+use triyoke_domain::{job::ATTACHMENTS_FOLDER, proof::CARRIED_FILES};
 
 use crate::{Result, Running, repository::quote};
 
@@ -32,6 +32,10 @@ impl Running {
     /// reset.
     pub(crate) async fn take_app_away(&self) -> Result<()> {
         self.stop().await?;
-        Ok(self.workspace.sandbox.take_away(&[CARRIED_FILES]).await?)
+        Ok(self
+            .workspace
+            .sandbox
+            .take_away(&[CARRIED_FILES, ATTACHMENTS_FOLDER])
+            .await?)
     }
 }

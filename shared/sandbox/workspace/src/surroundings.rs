@@ -13,8 +13,13 @@ impl Workspace {
     pub async fn follow(&self, job: &Job) -> Result<()> {
         for (name, value) in &job.env {
             self.sandbox.set_env(name, value);
-            self.browser.set_value(name, value);
         }
+        let hidden = job.hidden_env().map(|(name, _)| name.clone()).collect();
+        *self.browser.surroundings.values() = triyoke_action::Values {
+            given: job.env.clone(),
+            hidden,
+            ..Default::default()
+        };
         if let Some(folder) = job.folder() {
             self.sandbox.set_workdir(folder);
             self.sandbox.run(at_root(self.making_workdir())).await?;
