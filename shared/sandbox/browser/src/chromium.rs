@@ -17,6 +17,12 @@ use crate::{
     state::{MAX_TABS, State},
 };
 
+const LAUNCH: &str = concat!(
+    "hide_devices=$(cat <<'END'\n",
+    include_str!("hide-devices.py"),
+    "END\n)\n",
+    include_str!("launch.sh"),
+);
 const START_PATIENCE: Duration = Duration::from_secs(90);
 const PERMISSIONS: [&str; 6] = [
     "audioCapture",
@@ -105,7 +111,7 @@ impl Chromium {
     }
 
     async fn launch(&mut self) -> Result<Arc<Connection>, BrowserError> {
-        let script = Clock::follow(include_str!("launch.sh"));
+        let script = Clock::follow(LAUNCH);
         let pipe = self.sandbox.spawn_piped(script).await?;
         let stderr = pipe.stderr();
         let connection = Arc::new(Connection::new(pipe));

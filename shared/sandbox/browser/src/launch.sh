@@ -31,4 +31,6 @@ flags+=(--disable-partial-raster)
 flags+=(--disable-smooth-scrolling --allow-pre-commit-input --disable-popup-blocking --disable-ipc-flooding-protection)
 flags+=(--disable-background-timer-throttling --disable-renderer-backgrounding --disable-hang-monitor)
 
-exec chromium-headless-shell "${flags[@]}" "--disable-features=$off" 3<&0 4>&1 0</dev/null 1>&2
+# A sandbox has no network device, and Chromium would tell every page that it is offline.
+# chromium.rs gives the text of hide-devices.py.
+exec python3 -I -S -c "${hide_devices:?}" chromium-headless-shell "${flags[@]}" "--disable-features=$off" 3<&0 4>&1 0</dev/null 1>&2

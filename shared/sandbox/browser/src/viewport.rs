@@ -54,14 +54,20 @@ impl Viewport {
         ("Emulation.setDeviceMetricsOverride", size)
     }
 
-    /// What makes a tab show this device.
-    pub fn commands(&self) -> Vec<(&'static str, Value)> {
-        let network = json!({
+    /// Where hide-devices.py has no effect, Chromium is online only while some condition is
+    /// emulated. A latency of one microsecond is one.
+    pub fn network_command(&self) -> (&'static str, Value) {
+        let conditions = json!({
             "offline": self.offline,
-            "latency": 0,
+            "latency": 0.001,
             "downloadThroughput": -1,
             "uploadThroughput": -1,
         });
+        ("Network.emulateNetworkConditions", conditions)
+    }
+
+    /// What makes a tab show this device.
+    pub fn commands(&self) -> Vec<(&'static str, Value)> {
         let scheme = if self.dark { "dark" } else { "light" };
         let motion = if self.reduced_motion { "reduce" } else { "" };
         let features = json!([
@@ -75,7 +81,7 @@ impl Viewport {
                 "Emulation.setTimezoneOverride",
                 json!({"timezoneId": self.time_zone}),
             ),
-            ("Network.emulateNetworkConditions", network),
+            self.network_command(),
         ];
         if self.touch {
             commands.push((

@@ -6,6 +6,7 @@ mod conditions;
 mod faults;
 mod input;
 mod libraries;
+mod network;
 mod pictures;
 mod reading;
 mod scripts;
