@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use futures::{StreamExt, stream};
-use triyoke_domain::Check;
+use triyoke_domain::{Check, CheckStep};
 use triyoke_testbed::free_port;
 use triyoke_tests::playwright::{Ending, calibration_project, disagreements, proofs};
 use triyoke_tuning::calibration::{Case, Version, shipped_set};
@@ -34,6 +34,9 @@ struct Tally {
     skipped: usize,
     red: usize,
     disagreements: usize,
+    /// Whether some of the app's checks use the sandbox's clock or mail. Exactly those must be
+    /// skipped, and the app does not count towards the share of tests that may be.
+    needs_sandbox: bool,
 }
 
 #[tokio::main]
@@ -58,7 +61,10 @@ async fn main() -> ExitCode {
     let (tests, skipped) = (sum(|it| it.tests), sum(|it| it.skipped));
     let (red, disagreements) = (sum(|it| it.red), sum(|it| it.disagreements));
     println!("In all: {tests} tests, {red} red, {skipped} skipped, {disagreements} disagreements");
-    if tests > 0 && disagreements == 0 && skipped * 10 <= tests {
+    let portable = || tallies.iter().filter(|it| !it.needs_sandbox);
+    let are_few_skipped =
+        portable().map(|it| it.skipped * 10).sum::<usize>() <= portable().map(|it| it.tests).sum();
+    if tests > 0 && disagreements == 0 && are_few_skipped {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
@@ -77,12 +83,21 @@ async fn compare(arguments: &Arguments, case: &Case, version: Version) -> Tally 
     let project = calibration_project(case, version, port).await;
     let (run, replayed) = project.replay(&case.spec.markdown, &checks).await;
     project.export(&run).await;
-    let mut tally = Tally::default();
+    let sandbox_only = checks.iter().filter(|it| needs_sandbox(it)).count();
+    let mut tally = Tally {
+        needs_sandbox: sandbox_only > 0,
+        ..Tally::default()
+    };
     for time in 1..=arguments.times {
         let tested = project.playwright("app", &[]).await;
-        let differing = disagreements(&replayed, &tested);
+        let mut differing = disagreements(&replayed, &tested);
         let tests = tested.all().count();
         let skipped = tested.all().filter(|it| **it == Ending::Neither).count();
+        if tally.needs_sandbox && skipped != sandbox_only {
+            differing.push(format!(
+                "{skipped} tests are skipped, and {sandbox_only} checks use the clock or mail"
+            ));
+        }
         let red = tested
             .all()
             .filter(|it| matches!(it, Ending::Red(_)))
@@ -107,4 +122,13 @@ async fn compare(arguments: &Arguments, case: &Case, version: Version) -> Tally 
         tally.disagreements += differing.len();
     }
     tally
+}
+
+fn needs_sandbox(check: &Check) -> bool {
+    check.steps.iter().any(|step| match step {
+        CheckStep::Browser(actions) => actions
+            .iter()
+            .any(|it| it["do"] == "clock" || it["do"] == "mail"),
+        _ => false,
+    })
 }

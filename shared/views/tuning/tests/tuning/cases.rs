@@ -43,22 +43,23 @@ fn read_with_spec(spec: &str, page: &str, defects: &[[&str; 3]]) -> Result<Case,
 }
 
 #[test]
-fn the_shipped_set_has_48_defects_in_two_even_halves() {
+fn the_shipped_set_has_64_defects_in_two_halves() {
     let set = shipped_set();
-    for half in [Half::Tune, Half::HeldOut] {
-        let sizes = set
-            .iter()
-            .filter(|case| case.half == half)
-            .map(|it| (it.defects.len(), it.spec.criteria.len()));
-        assert_eq!(sizes.collect::<Vec<_>>(), [(8, 10); 3]);
-    }
+    let sizes = |half| -> Vec<_> {
+        let cases = set.iter().filter(|case| case.half == half);
+        cases
+            .map(|it| (it.defects.len(), it.spec.criteria.len()))
+            .collect()
+    };
+    assert_eq!(sizes(Half::Tune), [(8, 10), (8, 10), (8, 10), (16, 18)]);
+    assert_eq!(sizes(Half::HeldOut), [(8, 10); 3]);
     let kinds: BTreeSet<&str> = set
         .iter()
         .flat_map(|case| &case.defects)
         .map(|defect| &*defect.kind)
         .collect();
     let classic = "drag-fills-ends unreachable-state shadowed-route captures-nothing display-only lost-on-reload \
-        native-dialog canvas-ignores-keys";
+        native-dialog canvas-ignores-keys leak-between-users link-works-twice wrong-time-zone shown-as-saved";
     assert!(
         kinds.is_superset(&classic.split(' ').collect()),
         "{kinds:?}"
@@ -89,11 +90,12 @@ fn nothing_that_the_evaluator_is_given_tells_of_the_defects() {
 }
 
 #[test]
-fn each_shipped_case_has_two_full_lots_and_one_defect_that_no_criterion_names() {
+fn each_shipped_case_has_full_lots_and_one_defect_that_no_criterion_names() {
     for case in shipped_set() {
         let sizes: Vec<usize> = case.lots().iter().map(|lot| lot.defects.len()).collect();
         let unnamed = case.defects.iter().filter(|it| it.criterion.is_none());
-        assert_eq!((sizes, unnamed.count()), (vec![MAX_LOT; 2], 1));
+        let full = vec![MAX_LOT; case.defects.len().div_ceil(MAX_LOT)];
+        assert_eq!((sizes, unnamed.count()), (full, 1));
         let opening = case.spec.markdown.split("## ").next().unwrap();
         assert!(case.withheld_spec().starts_with(opening), "{}", case.name);
     }

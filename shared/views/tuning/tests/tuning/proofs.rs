@@ -44,7 +44,7 @@ macro_rules! prove_cases {
     )*};
 }
 
-prove_cases!(board, ledger, maze, memos, recipes, sprites);
+prove_cases!(board, ledger, maze, memos, recipes, sprites, tasks);
 
 /// Every proof is a valid check on the twin, and exactly the labelled ones are red on the seeded
 /// app. A defect with no criterion breaks none, and no defect hides another of its lot.
@@ -127,6 +127,7 @@ async fn play(
         let proxy = Proxy::new(Policy::new(&Default::default()).unwrap(), Reach::ListedOnly);
         let sandbox = Sandbox::connect(started.stream, Arc::new(proxy.clone()));
         let workspace = Workspace::new(sandbox.await.unwrap(), proxy);
+        workspace.catch_mail().await.unwrap();
         let (commit, bundle) = bundle_files(files).await.unwrap();
         let checking_out = workspace.check_out(vec![bundle], Some(&commit));
         checking_out.await.unwrap();

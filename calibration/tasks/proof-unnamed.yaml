@@ -1,0 +1,8 @@
+- - {do: clock, set: "2031-03-09T12:00:00Z"}
+  - {do: type, name: Email, text: ann@example.test}
+  - {do: type, name: Password, text: plum-orchard, enter: true}
+  - {do: type, name: Title, text: Crème brûlée}
+  - {do: type, name: Deadline, text: "2031-03-10"}
+  - {do: click, role: button, name: Add}
+  - {do: mail, to: ann@example.test}
+  - {do: expect, role: heading, name: "Due soon: Crème brûlée"}

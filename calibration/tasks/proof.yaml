@@ -1,0 +1,191 @@
+# C1
+- - &create {do: click, role: button, name: Create an account}
+  - &cleo {do: type, name: Email, text: cleo@example.test}
+  - &password {do: type, name: Password, text: plum-orchard, enter: true}
+  - &asked {do: expect, text: Check your mail}
+  - {do: tab, url: /}
+  - {do: mail, to: cleo@example.test}
+  - {do: remember, as: code, pattern: '\d{6}'}
+  - {do: tab, index: 0}
+  - {do: type, name: Code, text: "${code}", enter: true}
+  - {do: expect, text: Signed in as cleo@example.test}
+# C2
+- [*create, *cleo, *password, *asked, {do: type, name: Code, text: "000000", enter: true}, {do: expect, text: That code is wrong}]
+# C3
+- [*create, {do: type, name: Email, text: Ann@example.test}, *password, {do: expect, text: This address has an account already}]
+# C4
+- - &ann {do: type, name: Email, text: ann@example.test}
+  - &other {do: type, name: Password, text: fig-terrace, enter: true}
+  - &refused {do: expect, text: The address or the password is wrong}
+  - *password
+  - &in {do: expect, text: Signed in as ann@example.test}
+# C5
+- [*ann, *password, *in, {do: click, role: button, name: Sign out}, &reload {do: reload}, &out {do: expect, text: Welcome back}]
+# C6
+- - &as-ann {do: user, name: Ann}
+  - *ann
+  - *password
+  - &taxes {do: type, name: Title, text: Taxes}
+  - &some-day {do: type, name: Deadline, text: "2099-03-10"}
+  - &add {do: click, role: button, name: Add}
+  - &saved {do: expect, text: Saved}
+  - &as-bob {do: user, name: Bob}
+  - &bob {do: type, name: Email, text: bob@example.test}
+  - *password
+  - &none {do: expect, text: 0 tasks}
+  - {do: type, name: Title, text: Taxi}
+  - *some-day
+  - *add
+  - {do: type, name: Title, text: Gym}
+  - *some-day
+  - *add
+  - {do: expect, text: 2 tasks}
+  - {do: type, name: Search, text: tax}
+  - {do: expect, text: Gym, absent: true}
+  - {do: expect, text: 1 task}
+  - &unlisted {do: expect, role: heading, name: Taxes, absent: true}
+# C7
+- - *as-ann
+  - *ann
+  - *password
+  - *taxes
+  - *some-day
+  - *add
+  - &share {do: type, name: Their address, text: bob@example.test, enter: true}
+  - &shared {do: expect, text: Shared with bob@example.test}
+  - *as-bob
+  - *bob
+  - *password
+  - &listed {do: expect, role: heading, name: Taxes}
+  - &bobs-mail {do: mail, to: bob@example.test}
+  - {do: expect, role: heading, name: "Shared with you: Taxes"}
+# C8
+- - *as-ann
+  - *ann
+  - *password
+  - *taxes
+  - *some-day
+  - *add
+  - *share
+  - *shared
+  - *as-bob
+  - *bob
+  - *password
+  - *listed
+  - *as-ann
+  - {do: click, role: button, name: Stop sharing}
+  - {do: expect, text: Shared with bob@example.test, absent: true}
+  - *as-bob
+  - &finish {do: click, role: button, name: Finish}
+  - {do: expect, text: There is no such item}
+  - *as-ann
+  - *reload
+  - &open {do: expect, text: Open}
+# C9
+- - &forgot {do: click, role: button, name: Forgot password}
+  - &ask {do: type, name: Email, text: ann@example.test, enter: true}
+  - &anns-mail {do: mail, to: ann@example.test}
+  - &link {do: click, role: link}
+  - &choose {do: type, name: New password, text: fig-terrace, enter: true}
+  - &changed {do: expect, text: Your password is changed}
+  - *ann
+  - *password
+  - *refused
+  - *other
+  - *in
+# C10
+- - *forgot
+  - *ask
+  - *anns-mail
+  - *link
+  - *choose
+  - *changed
+  - {do: mail, to: ann@example.test, ms: 100}
+  - *link
+  - {do: type, name: New password, text: second-thought, enter: true}
+  - &dead {do: expect, text: This link no longer works}
+# C11
+- [*forgot, *ask, *anns-mail, {do: clock, advance: 61m}, *link, *choose, *dead]
+# C12
+- - {do: user, name: Laptop}
+  - *ann
+  - *password
+  - *in
+  - {do: user, name: Phone}
+  - *forgot
+  - *ask
+  - *anns-mail
+  - *link
+  - *choose
+  - *changed
+  - {do: user, name: Laptop}
+  - *reload
+  - *out
+# C13. It starts at 23:30 on 3 March in Los Angeles.
+- - {do: clock, set: "2031-03-04T07:30:00Z"}
+  - *bob
+  - *password
+  - *taxes
+  - {do: type, name: Deadline, text: "2031-03-03"}
+  - *add
+  - *open
+  - {do: clock, advance: 31m}
+  - *reload
+  - {do: expect, text: Overdue}
+# C14. It starts at 8:30 in Berlin.
+- - {do: clock, set: "2031-03-09T07:30:00Z"}
+  - *ann
+  - *password
+  - *taxes
+  - &tenth {do: type, name: Deadline, text: "2031-03-10"}
+  - *add
+  - *saved
+  - {do: mail, to: ann@example.test, ms: 3000}
+  - {do: expect, text: No mail}
+  - {do: clock, advance: 31m}
+  - *anns-mail
+  - &reminded {do: expect, role: heading, name: "Due soon: Taxes"}
+# C15. The later task's reminder shows that the earlier one's turn has passed.
+- - &first {do: clock, set: "2031-03-01T12:00:00Z"}
+  - *ann
+  - *password
+  - {do: type, name: Title, text: Gym}
+  - *tenth
+  - *add
+  - *finish
+  - {do: expect, text: Finished}
+  - *taxes
+  - *tenth
+  - *add
+  - *saved
+  - &ninth {do: clock, set: "2031-03-09T12:00:00Z"}
+  - *anns-mail
+  - *reminded
+  - {do: expect, text: Message 1 of 1}
+# C16
+- - *ninth
+  - *ann
+  - *password
+  - *taxes
+  - *tenth
+  - *add
+  - *anns-mail
+  - *reminded
+  - {do: goto, url: /}
+  - {do: type, name: New date, text: "2031-03-20"}
+  - {do: click, role: button, name: Move}
+  - {do: expect, text: Due on 2031-03-20}
+  - {do: clock, advance: 240h}
+  - *anns-mail
+  - {do: expect, text: It is due on 2031-03-20}
+# C17
+- [*first, *ann, *password, *taxes, *tenth, *add, *share, *shared, *bobs-mail, *ninth, *bobs-mail, *reminded]
+# C18
+- - *ann
+  - *password
+  - *taxes
+  - *some-day
+  - {do: network, requests: fail, method: POST}
+  - *add
+  - {do: expect, text: The server cannot be reached}
+  - *unlisted
