@@ -38,6 +38,12 @@ pub struct JobFlags {
     /// A git repository to work on. Only what is committed is used, and it is never changed
     #[arg(long, value_name = "PATH_OR_URL")]
     pub repo: Option<String>,
+    /// The app's name. Its jobs run in order, each from the last version, and keep its criteria
+    #[arg(long, value_name = "NAME")]
+    pub app: Option<String>,
+    /// One of the app's criteria that this change ends; repeat it for more
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub retire: Vec<String>,
     /// The branch, tag or commit to start from
     #[arg(long = "ref", value_name = "REF")]
     pub git_ref: Option<String>,
@@ -154,6 +160,8 @@ impl JobFlags {
             flags.tests
         };
         flags.materials.add_to(&mut job)?;
+        job.app = flags.app.or(job.app);
+        job.retire.extend(flags.retire);
         job.labels.extend(flags.labels);
         job.approve_spec |= flags.approve_spec;
         job.ai_features |= flags.ai_features;

@@ -34,6 +34,13 @@ fn text(verdict: &Verdict, in_full: bool) -> String {
     paragraphs([
         criteria.join("\n"),
         list("Defects that no criterion named", defects.map(entry)),
+        list(
+            "Retired criteria",
+            verdict
+                .retired
+                .iter()
+                .map(|it| format!("- {}", headline(&it.words(), 2000))),
+        ),
         table(&grades),
         findings,
         headline(&verdict.summary, 2000),

@@ -1,9 +1,11 @@
-//! The step that runs checks with no model.
+//! The steps that run checks with no model.
 
 use std::collections::BTreeMap;
 
 use triyoke_agent::{Result, StepContext};
-use triyoke_domain::{App, Assessment, Check, Colour, Replay, proof::Trial, text::counted};
+use triyoke_domain::{
+    App, Assessment, Check, Colour, Replay, Version, proof::Trial, text::counted,
+};
 
 use crate::start::start;
 
@@ -41,6 +43,19 @@ pub(crate) async fn replay(
                 assessment.leads.push(lead);
             }
         }
+    }
+    Ok(assessment)
+}
+
+pub(crate) async fn upgrade(step: &StepContext, from: &Version, to: &App) -> Result<Assessment> {
+    let (workspace, ()) = tokio::try_join!(
+        step.open_at(Some(&from.app.commit)),
+        step.announce("upgrading the last version, with its data")
+    )?;
+    step.fetch(&workspace, &to.commit).await?;
+    let mut assessment = workspace.try_upgrade(from, to).await?;
+    for claim in &mut assessment.claims {
+        claim.note = step.mask(std::mem::take(&mut claim.note));
     }
     Ok(assessment)
 }

@@ -20,6 +20,11 @@ use crate::{
     workbench::{self, LaunchInput},
 };
 
+const UPGRADE: &str = "People use this app, and all its earlier criteria stay in force: `verify` runs their checks. Your \
+    change is also tested as an upgrade. Data is made on the last version, and then your commit is checked out, set up \
+    and started over all that the app wrote, with the browser's cookies and storage as they were. So the set-up must \
+    be safe to run again, and it or the start must migrate old data. `verify` tries that too.";
+
 /// What the generator submits. Only a design round has a `direction`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 struct Submission {
@@ -146,9 +151,16 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
     } else {
         format!("{launch}\n\nThis sandbox is new: nothing is set up or running yet.")
     };
+    let heritage = step.job_record().heritage.as_ref();
+    let is_in_use = heritage.is_some_and(|it| it.previous.is_some());
     Briefing::default()
         .section("Your task", format!("{goal}\n\n{mend}"))
         .section("Nothing changed", unchanged.unwrap_or_default())
+        .section("An app in use", if is_in_use { UPGRADE } else { "" })
+        .section(
+            "Criteria that are retired, with the reason",
+            briefing::bullets(step.progress().retired.iter().map(|it| it.words())),
+        )
         .section("Criteria", briefing::criteria(&build.criteria))
         .section("Rubric", briefing::rubric(&build.rubric))
         .section(

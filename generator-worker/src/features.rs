@@ -168,7 +168,7 @@ fn accept(
             title,
             markdown: spec,
             criteria,
-            sprints: Vec::new(),
+            ..Spec::default()
         })
     });
     Ok((spec.map_err(|error| error.0)?, launch))

@@ -8,9 +8,11 @@ use triyoke_agent::{
     Result, StepContext, arguments, briefing,
     tools::{Returned, Tool, ToolContext, spec},
 };
-use triyoke_domain::{App, Build, Check, Colour, Criterion, Goal, proof::Trial, text::excerpt};
+use triyoke_domain::{
+    App, Build, Check, Colour, Criterion, Goal, Version, proof::Trial, text::excerpt,
+};
 use triyoke_transcript::ToolSpec;
-use triyoke_workspace::Workspace;
+use triyoke_workspace::{Workspace, WorkspaceError};
 
 use crate::{spare, workbench::LaunchInput};
 
@@ -32,6 +34,25 @@ impl Verify {
             workspace: workspace.clone(),
             build: build.clone(),
         }
+    }
+
+    async fn try_upgrade(&self, old: Workspace, from: &Version, to: &App) -> Result<Returned> {
+        self.step.fetch(&old, &to.commit).await?;
+        let upgraded = match old.try_upgrade(from, to).await {
+            Err(WorkspaceError::Outage { cause, log, .. }) => {
+                return Ok(Returned::error(format!("{cause}\n{log}")));
+            }
+            upgraded => upgraded?,
+        };
+        let failures = upgraded
+            .claims
+            .iter()
+            .map(|it| format!("\n\n{} fails: {}", it.criterion, it.note));
+        let text = upgraded.summary.clone() + &failures.collect::<String>();
+        Ok(Returned {
+            is_error: !upgraded.claims.is_empty(),
+            ..Returned::text(text)
+        })
     }
 
     async fn try_out(&self, fresh: Workspace, app: &App) -> Result<Returned> {
@@ -132,6 +153,15 @@ impl Tool for Verify {
             .step
             .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app))
             .await?;
+        if let Some(from) = self.build.upgrades.as_ref().filter(|_| !tried.is_error) {
+            let upgrade = |old: Workspace| async { self.try_upgrade(old, from, &app).await };
+            let upgraded = self
+                .step
+                .in_spare_sandbox(&from.app.commit, upgrade)
+                .await?;
+            tried.is_error = upgraded.is_error;
+            tried.text = format!("{}\n\n{}", tried.text, upgraded.text);
+        }
         if let Some(left_out) = self.workspace.left_out().await? {
             tried.text = format!("{}\n\n{left_out} {IF_NEEDED}", tried.text);
         }

@@ -28,14 +28,30 @@ pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outc
             commit.id
         )));
     }
+
+    let mut heritage = step.job_record().heritage.clone();
+    let previous = heritage.as_mut().and_then(|it| it.previous.as_mut());
+    let last_launch = previous.as_ref().map(|it| it.app.launch.clone());
     let launch = workspace
-        .complete(Launch::of_job(step.job()).or(launch))
+        .complete(
+            Launch::of_job(step.job()).or(launch).or(last_launch
+                .filter(|_| step.job().repo.is_some())
+                .unwrap_or_default()),
+        )
         .await?;
+    // What people run is the repository's branch, so that is what a change upgrades.
+    if let Some(previous) = previous.filter(|_| step.job().repo.is_some()) {
+        previous.app = App {
+            commit: commit.clone(),
+            launch: launch.clone(),
+        };
+    }
     let guidance: Vec<String> = workspace
         .guidance()
         .await?
         .into_iter()
         .chain(inherited)
+        .chain(heritage.as_ref().map(|it| it.account()))
         .collect();
     // A bare evaluation's very next step is the same set-up, which it also reports at no cost.
     if step.job_record().confidential && step.job().mode != Mode::Evaluate {
@@ -47,6 +63,7 @@ pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outc
     Ok(Outcome::Imported {
         app: App { commit, launch },
         guidance,
+        heritage,
     })
 }
 

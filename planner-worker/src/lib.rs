@@ -6,6 +6,7 @@
 
 mod analyze;
 mod import;
+mod inherited;
 mod plan;
 mod trial;
 

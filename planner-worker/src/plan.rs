@@ -9,9 +9,11 @@ use triyoke_agent::{
     tools::{self, CriterionInput, Schema, Submit, Tool, ToolContext},
 };
 use triyoke_domain::{
-    App, Criterion, Mode, Outcome, Spec, SpecEdit, SpecError, Sprint, Verdict, check_criteria,
-    job::is_picture, number_sprints,
+    App, Criterion, Mode, Outcome, Retirement, Spec, SpecEdit, SpecError, Sprint, Verdict,
+    check_criteria, job::is_picture, number_sprints,
 };
+
+use crate::inherited;
 
 /// A plan with all of its criteria, which tracks may share out.
 #[derive(Deserialize, JsonSchema)]
@@ -24,6 +26,8 @@ struct WholePlan {
     criteria: Vec<CriterionInput>,
     #[serde(default, alias = "sprints")]
     tracks: Vec<SprintInput>,
+    #[serde(default)]
+    retire: Vec<Retirement>,
 }
 
 /// A plan whose criteria are agreed later, sprint by sprint.
@@ -35,6 +39,8 @@ struct SprintPlan {
     #[serde(default, alias = "tracks")]
     #[schemars(!default)]
     sprints: Vec<SprintInput>,
+    #[serde(default)]
+    retire: Vec<Retirement>,
 }
 
 /// The smaller sprints into which one is split.
@@ -70,6 +76,7 @@ pub(crate) async fn plan(step: &StepContext, base: Option<&App>) -> Result<Outco
             prompt!(step, "plan")
         },
     );
+    task = task.section("The criteria that the app has", inherited::section(step));
     let mut shared = Briefing::of_run(step).with_app_rules(step);
     let mut tools = Vec::new();
     let mut files = step.job().attachments.iter();
@@ -81,7 +88,7 @@ pub(crate) async fn plan(step: &StepContext, base: Option<&App>) -> Result<Outco
     if base.is_none() {
         shared = shared.with_design_skill(step);
     }
-    tools.push(submit_plan(in_sprints));
+    tools.push(submit_plan(in_sprints, step.progress().inherited.clone()));
     let conversation = Conversation {
         system: prompt!(step, "planner"),
         shared: shared.text(),
@@ -129,40 +136,53 @@ pub(crate) async fn split(
         .map_or_else(Outcome::Stalled, Outcome::Split))
 }
 
-fn submit_plan(in_sprints: bool) -> Box<dyn Tool> {
+fn submit_plan(in_sprints: bool, inherited: Vec<Criterion>) -> Box<dyn Tool> {
     let description = "Hands in the plan, which is then frozen.";
+    let can_retire = !inherited.is_empty();
+    let adapt = |schema: Schema| {
+        if can_retire {
+            schema
+        } else {
+            schema.without("retire")
+        }
+    };
     if in_sprints {
-        let adapt = |schema: Schema| schema.without_in_items("sprints", "criteria");
-        let accept = |plan, _: &ToolContext| accept_sprints(plan).map_err(|error| error.0);
+        let adapt = |schema: Schema| adapt(schema.without_in_items("sprints", "criteria"));
+        let accept =
+            move |plan, _: &ToolContext| accept_sprints(plan, &inherited).map_err(|error| error.0);
         Submit::adapted(description, adapt, accept)
     } else {
-        let accept = |plan, _: &ToolContext| accept_whole(plan).map_err(|error| error.0);
-        Submit::boxed(description, accept)
+        let accept =
+            move |plan, _: &ToolContext| accept_whole(plan, &inherited).map_err(|error| error.0);
+        Submit::adapted(description, adapt, accept)
     }
 }
 
-fn accept_whole(plan: WholePlan) -> Result<Spec, SpecError> {
+fn accept_whole(plan: WholePlan, inherited: &[Criterion]) -> Result<Spec, SpecError> {
     let criteria = check_criteria(CriterionInput::into_criteria(plan.criteria))?;
     let sprints = if plan.tracks.len() > 1 {
         number_sprints(into_sprints(plan.tracks), "s", &criteria)?
     } else {
         Vec::new()
     };
-    SpecEdit::default().apply(Spec {
+    let spec = SpecEdit::default().apply(Spec {
         title: plan.title,
         markdown: plan.spec,
         criteria,
         sprints,
-    })
+        retire: Vec::new(),
+    })?;
+    inherited::retiring(spec, plan.retire, inherited)
 }
 
-fn accept_sprints(plan: SprintPlan) -> Result<Spec, SpecError> {
-    SpecEdit::default().apply(Spec {
+fn accept_sprints(plan: SprintPlan, inherited: &[Criterion]) -> Result<Spec, SpecError> {
+    let spec = SpecEdit::default().apply(Spec {
         title: plan.title,
         markdown: plan.spec,
-        criteria: Vec::new(),
         sprints: number_sprints(into_sprints(plan.sprints), "s", &[])?,
-    })
+        ..Spec::default()
+    })?;
+    inherited::retiring(spec, plan.retire, inherited)
 }
 
 fn into_sprints(inputs: Vec<SprintInput>) -> Vec<Sprint> {

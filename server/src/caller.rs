@@ -6,11 +6,11 @@ use axum::{
 };
 use blake3::Hash;
 use serde::Deserialize;
-use triyoke_client::ErrorKind;
+use triyoke_client::{ErrorKind, wire::AppQuery};
 use triyoke_domain::{Origin, Run, RunId};
-use triyoke_runs::RunsError;
+use triyoke_runs::{AppDetail, RunsError};
 
-use crate::{AppState, Grant, Problem};
+use crate::{AppState, Grant, Problem, api::Query};
 
 /// The holder of a valid token. The guard has already refused writes that it may not make.
 #[derive(Clone)]
@@ -22,6 +22,9 @@ pub struct Caller {
 /// The run that the path's `{id}` names. Another tenant's run is reported exactly like one that
 /// does not exist.
 pub struct OwnRun(pub Run);
+
+/// The app that the path's `{name}` names: the caller's, or for an operator that of `?tenant=`.
+pub struct OwnApp(pub AppDetail);
 
 impl Caller {
     /// The only tenant whose runs it sees. None for an operator, who sees all.
@@ -89,5 +92,23 @@ impl FromRequestParts<AppState> for OwnRun {
             return Err(RunsError::NotFound(id).into());
         }
         Ok(Self(run))
+    }
+}
+
+impl FromRequestParts<AppState> for OwnApp {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Problem> {
+        let caller = Caller::from_request_parts(parts, state).await?;
+        let unseen = || ErrorKind::NotFound.because("there is no such app");
+        let Query(AppQuery { tenant }) = Query::from_request_parts(parts, state).await?;
+        let Path(name) = Path::<String>::from_request_parts(parts, state)
+            .await
+            .map_err(|_| unseen())?;
+        let tenant = tenant.unwrap_or_else(|| caller.grant.tenant.clone());
+        if caller.scope().is_some_and(|own| own != tenant) {
+            return Err(unseen().into());
+        }
+        Ok(Self(state.runs.app(&tenant, &name).await?))
     }
 }

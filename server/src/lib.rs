@@ -21,7 +21,7 @@ use std::{net::SocketAddr, sync::Arc};
 use access::login_link;
 pub use api::{job_schema, openapi};
 use axum::{Router, extract::DefaultBodyLimit, middleware};
-use caller::{Caller, OwnRun};
+use caller::{Caller, OwnApp, OwnRun};
 use capacity::Capacity;
 use problem::Problem;
 pub use settings::ServerSettings;

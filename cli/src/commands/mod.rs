@@ -1,6 +1,7 @@
 //! The commands. Each file holds one command or group: its flags, and what it does.
 
 mod analyze;
+mod apps;
 mod calibrate;
 mod compare;
 mod control;
@@ -35,6 +36,8 @@ pub enum Command {
     Resume(run::Resume),
     /// Start a new run on a finished run's app
     Continue(run::Continue),
+    /// Go on from a failed run with more rounds, money or another model, and plan nothing again
+    Retry(run::Retry),
     /// Start a run's app in a sandbox, and forward a local port to it
     Preview(preview::Preview),
     /// Serve the HTTP API and the dashboard; with no broker set, work on the runs too
@@ -43,6 +46,8 @@ pub enum Command {
     Submit(submit::Submit),
     /// List runs, newest first
     List(list::List),
+    /// List named apps, or show one's versions and what each promises
+    Apps(apps::Apps),
     /// Show a run, or its spec, a verdict or a step's transcript
     Show(show::Show),
     /// Follow a run until it ends or needs a person
@@ -98,7 +103,7 @@ impl Command {
     pub fn is_a_worker(&self) -> bool {
         matches!(
             self,
-            Self::Run(_) | Self::Demo(_) | Self::Resume(_) | Self::Continue(_)
+            Self::Run(_) | Self::Demo(_) | Self::Resume(_) | Self::Continue(_) | Self::Retry(_)
         )
     }
 
@@ -112,6 +117,8 @@ impl Command {
             Self::Demo(command) => command.execute(context).await,
             Self::Resume(command) => command.execute(context).await,
             Self::Continue(command) => command.execute(context).await,
+            Self::Retry(command) => command.execute(context).await,
+            Self::Apps(command) => command.execute(context).await,
             Self::Preview(command) => command.execute(context).await,
             Self::Serve(command) => command.execute(context).await,
             Self::Submit(command) => command.execute(context).await,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use triyoke_domain::{Origin, RunId};
+use triyoke_domain::{Job, Origin, RunId, job};
 use triyoke_replay::Recording;
 use triyoke_runs::{NewCaps, Submission};
 
@@ -68,6 +68,25 @@ pub struct Continue {
     local: LocalFlags,
 }
 
+#[derive(Args)]
+pub struct Retry {
+    /// The id of a failed run
+    run: RunId,
+    /// The most rounds of the retry [default: as in that run]
+    #[arg(long, value_name = "N")]
+    max_rounds: Option<u32>,
+    #[command(flatten)]
+    caps: CapFlags,
+    /// Use this model in every role
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// With a server or a broker, follow the new run until it ends
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    local: LocalFlags,
+}
+
 impl Run {
     pub async fn execute(self, context: Context) -> Result {
         let job = self.job.job()?;
@@ -123,23 +142,53 @@ impl Continue {
         if self.no_inherit {
             job.inherit = Some(false);
         }
-        job.validate()?;
-        let own = context.clone().for_run(&self.run)?;
-        let earlier = own.reader().await?.view(&self.run).await?;
-        if !own.is_shared() {
-            return local::run(context, job, self.local, None).await;
-        }
-        refuse_local_flags(&self.local)?;
-        let service = own.service().await?;
-        let origin = Origin::of_tenant(&earlier.tenant);
-        let submitted = match check(&service, job, origin).await? {
-            Checked::ForServer(client, Submission { job, origin, .. }) => {
-                client.continue_run(&self.run, &job, &origin).await?
-            }
-            Checked::ForStore(runs, admission) => runs.create(admission).await?,
-        };
-        report(&own, &service, &submitted, self.wait).await
+        go_on(context, &self.run, job, self.local, self.wait).await
     }
+}
+
+impl Retry {
+    pub async fn execute(self, context: Context) -> Result {
+        let CapFlags {
+            max_usd,
+            max_tokens,
+            max_time,
+        } = self.caps;
+        let more = job::Retry {
+            max_rounds: self.max_rounds,
+            max_usd,
+            max_tokens,
+            max_time,
+            model: self.model,
+        };
+        go_on(
+            context,
+            &self.run,
+            more.of_run(self.run.clone()),
+            self.local,
+            self.wait,
+        )
+        .await
+    }
+}
+
+/// Starts `job` where the run `id` is, which it continues.
+async fn go_on(context: Context, id: &RunId, job: Job, flags: LocalFlags, wait: bool) -> Result {
+    job.validate()?;
+    let own = context.clone().for_run(id)?;
+    let earlier = own.reader().await?.view(id).await?;
+    if !own.is_shared() {
+        return local::run(context, job, flags, None).await;
+    }
+    refuse_local_flags(&flags)?;
+    let service = own.service().await?;
+    let origin = Origin::of_tenant(&earlier.tenant);
+    let submitted = match check(&service, job, origin).await? {
+        Checked::ForServer(client, Submission { job, origin, .. }) => {
+            client.continue_run(id, &job, &origin).await?
+        }
+        Checked::ForStore(runs, admission) => runs.create(admission).await?,
+    };
+    report(&own, &service, &submitted, wait).await
 }
 
 fn refuse_local_flags(flags: &LocalFlags) -> Result<()> {

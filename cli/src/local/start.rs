@@ -53,7 +53,7 @@ pub async fn run(
 
     let out = Some(Destination::App(Out::reserve(
         flags.out.as_deref(),
-        &job.prompt,
+        &admission.job().prompt,
     )?));
     let memo = Memo {
         out,

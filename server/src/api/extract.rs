@@ -23,7 +23,7 @@ const REFUSED: &str = "A value is of the wrong type, or breaks a rule or a limit
 /// A request's body, read as JSON whatever the content type says, since `curl -d` calls it a form. No body at all is `{}`.
 pub(super) struct Body<T>(pub T);
 
-pub(super) struct Query<T>(pub T);
+pub(crate) struct Query<T>(pub T);
 
 /// The caller's tenant, with the request's idempotency key and trace.
 pub(super) struct Submitter(pub Origin);

@@ -1,5 +1,6 @@
 //! The route table, from which both the router and the OpenAPI document are made.
 
+mod apps;
 mod artifacts;
 mod describe;
 mod document;
@@ -11,6 +12,7 @@ mod runs;
 
 use axum::{Router, http::Method};
 pub use document::{job_schema, openapi};
+pub(crate) use extract::Query;
 use route::Route;
 
 use crate::AppState;
@@ -42,7 +44,7 @@ fn open() -> Vec<Route> {
 
 #[rustfmt::skip]
 fn guarded() -> Vec<Route> {
-    use {artifacts::*, events::*, operations::*, runs::*};
+    use {apps::*, artifacts::*, events::*, operations::*, runs::*};
     vec![
         Route::new(Method::POST, "/v1/runs", submit_job, "Submit a job"),
         Route::new(Method::GET, "/v1/runs", list_runs, "List runs, newest first"),
@@ -56,10 +58,14 @@ fn guarded() -> Vec<Route> {
         Route::new(Method::POST, "/v1/runs/{id}/steer", steer_run, "Send a message to a run's agents"),
         Route::new(Method::POST, "/v1/runs/{id}/approve", approve_spec, "Approve the spec, with changes if given"),
         Route::new(Method::POST, "/v1/runs/{id}/continue", continue_run, "Start a new run on an ended run's app"),
+        Route::new(Method::POST, "/v1/runs/{id}/retry", retry_run, "Start a new run that goes on from a failed one"),
         Route::new(Method::GET, "/v1/runs/{id}/spec", fetch_spec, "Fetch the spec"),
         Route::new(Method::GET, "/v1/runs/{id}/bundle", fetch_bundle, "Fetch the repository as a git bundle"),
         Route::new(Method::GET, "/v1/runs/{id}/blobs/{hash}", fetch_blob, "Fetch a screenshot or another blob"),
         Route::new(Method::GET, "/v1/runs/{id}/steps/{step}/transcript", fetch_transcript, "Fetch a step's transcript"),
+        Route::new(Method::GET, "/v1/apps", list_apps, "List named apps"),
+        Route::new(Method::GET, "/v1/apps/{name}", show_app, "Show an app with its criteria and versions"),
+        Route::new(Method::DELETE, "/v1/apps/{name}", delete_app, "Delete an app's name and versions, but not its runs"),
         Route::new(Method::GET, "/v1/demand", show_demand, "Count each role's waiting and running steps"),
         Route::new(Method::GET, "/metrics", show_metrics, "Scrape the metrics"),
         Route::new(Method::GET, "/v1/job.schema.json", show_job_schema, "Fetch the JSON Schema of a job"),

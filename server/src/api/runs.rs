@@ -10,7 +10,7 @@ use triyoke_client::{
     ErrorKind, RunService,
     wire::{ListQuery, PauseRequest, SteerRequest},
 };
-use triyoke_domain::{Job, Origin, SpecEdit};
+use triyoke_domain::{Job, Origin, SpecEdit, job::Retry};
 use triyoke_runs::{MAX_PAGE, NewCaps, Page, RunDetail, RunView, Submitted};
 
 use super::{
@@ -58,6 +58,16 @@ pub(super) async fn continue_run(
         },
     )
     .await
+}
+
+pub(super) async fn retry_run(
+    state: State<AppState>,
+    earlier: OwnRun,
+    submitter: Submitter,
+    Body(more): Body<Retry>,
+) -> Result<Started, Problem> {
+    let job = more.of_run(earlier.0.id.clone());
+    continue_run(state, earlier, submitter, Body(job)).await
 }
 
 pub(super) async fn list_runs(

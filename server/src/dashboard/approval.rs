@@ -83,6 +83,7 @@ pub(super) async fn approve(
     }
     let criteria = Some(approval.criteria(&planned));
     let edit = SpecEdit {
+        retire: None,
         title: Some(approval.title),
         markdown: Some(typed(&approval.markdown)),
         criteria,

@@ -4,11 +4,12 @@ use axum::{extract::State, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 use triyoke_client::RunService;
-use triyoke_domain::{PauseKind, Run};
+use triyoke_domain::{Origin, PauseKind, Run, Status, job::Retry};
 use triyoke_report::views;
 use triyoke_runs::NewCaps;
 
 use super::{
+    apps,
     form::{Fields, form, typed},
     run::{RunPage, Tab},
     submit,
@@ -62,7 +63,12 @@ pub(super) fn status_notice(page: &RunPage, tab: Tab) -> Markup {
                 }
                 @if page.may_write() { (resume_form(page)) }
             },
-            None => @if let Some(reason) = &run.reason { p.reason { (reason) } },
+            None => {
+                @if let Some(reason) = &run.reason { p.reason { (reason) } }
+                @if let Some(name) = &run.app {
+                    p.quiet { "A run of the app " a href=(apps::address(&run.tenant, name)) { (name) } }
+                }
+            },
         }
     }
 }
@@ -80,6 +86,7 @@ pub(super) fn message_form(page: &RunPage) -> Markup {
         @if !page.detail.run.status.is_final() {
             (form("steer", &page.address("/steer"), steering))
         } @else if page.detail.artifacts.head.is_some() {
+            @if page.detail.run.status == Status::Failed && page.detail.run.mode.builds() { (retry_form(page)) }
             (submit::continue_form(&page.detail))
         }
     }
@@ -109,6 +116,23 @@ pub(super) async fn resume(
 ) -> Result<Redirect, Problem> {
     state.runs.resume(&run.id, caps).await?;
     Ok(back_to(&run))
+}
+
+/// Sending the form twice makes one run.
+pub(super) async fn retry(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+    Fields(more): Fields<Retry>,
+) -> Result<Redirect, Problem> {
+    let job = more.of_run(run.id);
+    let origin = Origin {
+        idempotency_key: Some(format!("retry-{}", triyoke_runs::format::digest(&job))),
+        ..Origin::of_tenant(&run.origin.tenant)
+    };
+    Ok(Redirect::to(&format!(
+        "/runs/{}",
+        state.submit(job, origin).await?.id
+    )))
 }
 
 pub(super) async fn cancel(
@@ -156,4 +180,20 @@ fn resume_form(page: &RunPage) -> Markup {
         }
     };
     form("resume", &page.address("/resume"), fields)
+}
+
+fn retry_form(page: &RunPage) -> Markup {
+    let run = &page.detail.run;
+    let fields = html! {
+        div.inline {
+            label {
+                "More rounds"
+                input name="max_rounds" type="number" min="1" max="50" placeholder=(page.detail.job.round_limit());
+            }
+            label { "More dollars" input name="max_usd" type="number" min="0" step="any" placeholder=(run.max_usd); }
+            label { "Retry on model" input name="model" placeholder=(run.model); }
+            button.primary { "Retry" }
+        }
+    };
+    form("retry", &page.address("/retry"), fields)
 }

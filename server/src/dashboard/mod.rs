@@ -3,6 +3,7 @@
 
 mod activity;
 mod approval;
+mod apps;
 mod assets;
 mod changes;
 mod controls;
@@ -29,6 +30,9 @@ pub(crate) fn routes() -> Router<AppState> {
     Router::new()
         .route("/", get(list::show))
         .route("/new", get(submit::show).post(submit::start))
+        .route("/apps", get(apps::list))
+        .route("/apps/{name}", get(apps::show))
+        .route("/runs/{id}/retry", post(controls::retry))
         .route("/queues", get(queues::show))
         .route("/runs/{id}", get(tabs::timeline))
         .route("/runs/{id}/spec", get(tabs::spec))

@@ -37,7 +37,12 @@ pub(super) enum Updates {
 impl Page<'_> {
     pub fn around(self, content: Markup) -> Response {
         let grant = &self.caller.grant;
-        let sections = [("/", "Runs"), ("/new", "New run"), ("/queues", "Queues")];
+        let sections = [
+            ("/", "Runs"),
+            ("/apps", "Apps"),
+            ("/new", "New run"),
+            ("/queues", "Queues"),
+        ];
         let sections = sections
             .into_iter()
             .filter(|(address, _)| *address != "/new" || !grant.read_only);

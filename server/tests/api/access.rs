@@ -3,8 +3,8 @@ use std::fs;
 use reqwest::Method;
 use secrecy::ExposeSecret;
 use triyoke_client::{ErrorKind, RunService};
-use triyoke_domain::{Job, Role, Status};
-use triyoke_runs::Filter;
+use triyoke_domain::{Job, Origin, Role, Status};
+use triyoke_runs::{Filter, Submission};
 use triyoke_samples::{SCREENSHOT, play};
 use triyoke_server::{Grant, ServerSettings, first_login_link};
 use triyoke_store::Blob;
@@ -23,14 +23,24 @@ async fn every_route_checks_its_token_on_redis() {
 }
 
 async fn walk_every_route(site: &Site) {
-    let id = site.passed_run("acme").await;
+    let job = Job {
+        app: Some("notes".into()),
+        ..Job::new("A notes app")
+    };
+    let submission = Submission {
+        origin: Origin::of_tenant("acme"),
+        ..job.into()
+    };
+    let id = site.runs.submit(submission).await.unwrap().id;
+    play(&site.runs, &id).await;
     let reader = site.token(Grant::tenant("acme").read_only()).await;
     let stranger = site.token(Grant::tenant("globex")).await;
     let before = site.runs.detail(&id).await.unwrap();
     for (method, pattern) in routes() {
         let path = pattern
             .replace("{id}", id.as_str())
-            .replace("{step}", "build-1");
+            .replace("{step}", "build-1")
+            .replace("{name}", "notes?tenant=acme");
         let path = path.replace("{hash}", Blob::new(SCREENSHOT).hash());
         let request = || site.anonymous(method.clone(), &path);
         if ["/healthz", "/readyz"].contains(&path.as_str()) {
@@ -48,6 +58,9 @@ async fn walk_every_route(site: &Site) {
             assert_eq!(status(request().bearer_auth(&reader)).await, 200, "{path}");
         } else {
             refused(request().bearer_auth(&reader), ErrorKind::Forbidden).await;
+        }
+        if pattern.contains("{name}") {
+            refused(request().bearer_auth(&stranger), ErrorKind::NotFound).await;
         }
         if pattern.contains("{id}") {
             let unknown = site.anonymous(method.clone(), &path.replace(id.as_str(), "unknown"));

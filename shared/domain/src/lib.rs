@@ -9,6 +9,7 @@ mod assessment;
 mod budget;
 mod delivery;
 mod event;
+mod heritage;
 pub mod job;
 pub mod modes;
 mod names;
@@ -33,14 +34,17 @@ pub use assessment::{Assessment, Claim, Score, Withdrawal};
 pub use budget::{Amount, Budget, Caps, Charge, Reservation, Spend, UNPRICED_TOKEN_CAP, Usd};
 pub use delivery::Delivery;
 pub use event::{Event, EventKind};
+pub use heritage::{Heritage, Retired, Retirement, Retried};
 pub use job::{ContextStrategy, Effort, Job, JobError, Middleware, Mode, Variant};
 pub use modes::{Decision, decide, decide_after};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{AdmittedJob, DEFAULT_TENANT, Policy, TenantLimits};
 pub use progress::{Progress, Round};
-pub use proof::{Check, CheckStep, Colour, Replay, ReplayedStep, StepResult};
+pub use proof::{Check, CheckStep, Colour, Replay, ReplayedStep, StepResult, Version};
 pub use rubric::{Rubric, RubricLine};
-pub use run::{Cap, Ending, IllegalChange, Origin, Pause, PauseKind, RoomWanted, Run, Status};
+pub use run::{
+    Cap, Ending, IllegalChange, InApp, Origin, Pause, PauseKind, RoomWanted, Run, Status,
+};
 pub use spec::{
     Contract, Criterion, Spec, SpecEdit, SpecError, Sprint, check_criteria, number_sprints,
 };

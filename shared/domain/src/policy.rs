@@ -35,6 +35,9 @@ pub struct Policy {
     /// Finished runs are deleted after this long. Unset, they stay.
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
+    /// How long a run that waits for a person may hold up the later jobs of its app. Then it is cancelled.
+    #[serde(with = "humantime_serde")]
+    pub app_patience: Duration,
     pub tenants: BTreeMap<String, TenantLimits>,
     /// Whether mode `terminal` is admitted. It is no setting: that mode keeps no files, so it is
     /// only for a process that works in someone's own container.
@@ -203,6 +206,7 @@ impl Default for Policy {
             max_parallel: 16,
             daily_usd: None,
             retention: None,
+            app_patience: Duration::from_secs(24 * 3600),
             tenants: BTreeMap::new(),
             admits_terminal: false,
             prompt_names: None,

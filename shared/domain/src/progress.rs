@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Cause, Check, Contract, Direction, Spec, Verdict};
+use crate::{App, Cause, Check, Contract, Criterion, Direction, Retired, Spec, Verdict};
 
 /// The artifacts that a run has produced so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +15,11 @@ pub struct Progress {
     /// The repository's own instructions for agents, as they were at the start.
     pub guidance: Option<String>,
     pub spec: Option<Spec>,
+    /// The criteria of the app's earlier runs that are still in force, and those that this one has ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<Criterion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Retired>,
     /// Frozen contracts, by sprint.
     pub contracts: BTreeMap<String, Contract>,
     pub rounds: Vec<Round>,
@@ -40,6 +45,35 @@ pub struct Round {
 }
 
 impl Progress {
+    /// The criteria of its own spec and contracts.
+    pub fn own_criteria(&self) -> impl Iterator<Item = &Criterion> {
+        self.spec.iter().flat_map(|spec| {
+            let contracts = spec
+                .sprints
+                .iter()
+                .filter_map(|it| self.contracts.get(&it.id));
+            spec.criteria
+                .iter()
+                .chain(contracts.flat_map(|it| &it.criteria))
+        })
+    }
+
+    /// All criteria that are in force, oldest first.
+    pub fn criteria(&self) -> Vec<&Criterion> {
+        let is_new = |own: &&Criterion| self.inherited.iter().all(|old| old.id != own.id);
+        self.inherited
+            .iter()
+            .chain(self.own_criteria().filter(is_new))
+            .collect()
+    }
+
+    /// What later changes must keep: those criteria, and the defects that are mended.
+    pub fn promises(&self) -> Vec<Criterion> {
+        let defects = self.verdict().into_iter().flat_map(|it| &it.defects);
+        let mended = defects.filter(|it| it.passed()).map(|it| &it.criterion);
+        self.criteria().into_iter().chain(mended).cloned().collect()
+    }
+
     /// The app of a round, or of a sprint that is not merged.
     pub fn app_named(&self, name: &str) -> Option<&App> {
         self.rounds

@@ -43,8 +43,20 @@ pub struct Run {
     /// Set when a run ends with an app to push.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<Delivery>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<InApp>,
     running_since: Option<Millis>,
     ran_for: Duration,
+}
+
+/// A run's place among the runs of a named app.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InApp {
+    pub name: String,
+    /// Whether earlier jobs of the app must end first. Until then the run has no steps.
+    pub waits: bool,
+    /// The run that had made the app's last version when this one began.
+    pub base: Option<RunId>,
 }
 
 /// Who submitted the job, and how to answer them.
@@ -158,6 +170,11 @@ impl Run {
             delivers: job.deliver.is_some(),
             revision: 0,
             delivery: None,
+            app: job.app.clone().map(|name| InApp {
+                name,
+                waits: true,
+                base: None,
+            }),
             running_since: None,
             ran_for: Duration::ZERO,
         }
@@ -249,7 +266,11 @@ impl Run {
     }
 
     pub fn has_app_to_deliver(&self) -> bool {
-        self.delivers && matches!(self.status, Status::Passed | Status::Unverified)
+        self.delivers && self.status.makes_version()
+    }
+
+    pub fn waits_for_app(&self) -> bool {
+        self.app.as_ref().is_some_and(|app| app.waits)
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -343,6 +364,11 @@ impl Status {
 
     pub fn is_active(self) -> bool {
         matches!(self, Status::Queued | Status::Running)
+    }
+
+    /// Whether a run that ends so has an app for people to use.
+    pub fn makes_version(self) -> bool {
+        matches!(self, Status::Passed | Status::Unverified)
     }
 
     pub fn is_final(self) -> bool {

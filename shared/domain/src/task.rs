@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, Assessment, Cause, Check, Contract, Criterion, Finding, Millis, Replay, Role, Rubric,
-    RunId, Spec, Spend, Sprint, Verdict, text::counted,
+    App, Assessment, Cause, Check, Contract, Criterion, Finding, Heritage, Millis, Replay, Role,
+    Rubric, RunId, Spec, Spend, Sprint, Verdict, Version, text::counted,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,11 @@ pub enum Task {
         #[serde(default)]
         partial: bool,
     },
+    /// Makes data on the last version with its checks, sets the app up over that, and looks for it.
+    Upgrade {
+        from: Version,
+        to: App,
+    },
     Evaluate(Box<Evaluation>),
     /// Studies another run's transcripts.
     Read {
@@ -71,6 +76,9 @@ pub struct Build {
     /// The verdict on `base`, when this build answers one.
     pub feedback: Option<Verdict>,
     pub checks: Vec<Check>,
+    /// The version whose data it must keep, with the checks that can show that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upgrades: Option<Version>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +131,8 @@ pub enum Outcome {
     Imported {
         app: App,
         guidance: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        heritage: Option<Box<Heritage>>,
     },
     Planned(Spec),
     Approved(Spec),
@@ -199,7 +209,10 @@ impl Task {
             | Task::Build(_)
             | Task::Merge { .. }
             | Task::Operate => Role::Generator,
-            Task::Review { .. } | Task::Replay { .. } | Task::Evaluate(_) => Role::Evaluator,
+            Task::Review { .. }
+            | Task::Replay { .. }
+            | Task::Upgrade { .. }
+            | Task::Evaluate(_) => Role::Evaluator,
         }
     }
 }

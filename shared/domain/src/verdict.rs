@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BlobHash, Criterion, Replay, ReplayedStep,
+    BlobHash, Criterion, Replay, ReplayedStep, Retired,
     text::{counted, headline},
 };
 
@@ -42,6 +42,9 @@ pub struct Verdict {
     /// Serious faults that no criterion named, each with its check. A mended one has passed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub defects: Vec<CriterionResult>,
+    /// The app's earlier criteria that this change has ended, and so were not judged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired: Vec<Retired>,
     /// How the criteria's outcomes were shown. A verdict of format 1 does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcomes: Option<OutcomeCount>,
@@ -150,6 +153,7 @@ impl Verdict {
         });
         let open = self.open_defects().count();
         let defects = (open > 0).then(|| counted(open, "open defect"));
+        let retired = (!self.retired.is_empty()).then(|| format!("{} retired", self.retired.len()));
         let score = (!self.grades.is_empty()).then(|| format!("score {:.1}", self.overall_score()));
         let misses = self
             .grades
@@ -161,6 +165,7 @@ impl Verdict {
             });
         criteria
             .into_iter()
+            .chain(retired)
             .chain(defects)
             .chain(score)
             .chain(misses)

@@ -1,6 +1,6 @@
 //! A verdict as Markdown, for a report's `verdict.md` and for the body of a pull request.
 
-use crate::{CriterionResult, Evidence, Grade, Replay, StepResult, Verdict};
+use crate::{CriterionResult, Evidence, Grade, Replay, Retired, StepResult, Verdict};
 
 /// Writes the parts of a verdict. An implementation says how text is made harmless where it will be
 /// read.
@@ -53,6 +53,11 @@ pub trait VerdictMarkdown {
         let blocks = head.into_iter().chain(checks).filter(|it| !it.is_empty());
         let blocks: Vec<String> = blocks.map(|it| it.trim_end().to_owned()).collect();
         blocks.join("\n\n")
+    }
+
+    fn retired(&self, verdict: &Verdict) -> Vec<String> {
+        let item = |retired: &Retired| format!("- {}", self.quote(&retired.words(), 600));
+        markdown_section("Retired criteria", verdict.retired.iter().map(item))
     }
 
     fn rubric(&self, verdict: &Verdict) -> Vec<String> {

@@ -51,11 +51,13 @@ pub async fn play_step(lease: &Lease) {
         Task::Import => Outcome::Imported {
             app: lease.job_record.seed.clone().unwrap().app,
             guidance: None,
+            heritage: None,
         },
         Task::Plan { .. } => Outcome::Planned(Spec::from_markdown(SPEC, true).unwrap()),
         Task::Build(build) => Outcome::Built(built(build, &mut batch)),
         Task::Evaluate(evaluation) => Outcome::Assessed(assessed(evaluation, &mut batch)),
         Task::Replay { app, checks, .. } => Outcome::Assessed(replayed(app, checks, &mut batch)),
+        Task::Upgrade { .. } => Outcome::Assessed(Assessment::default()),
         other => panic!("no sample for {other:?}"),
     };
     lease.store(batch).await.unwrap();

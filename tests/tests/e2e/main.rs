@@ -1,6 +1,7 @@
 //! Whole runs through the worker binaries.
 
 mod ai_features;
+mod app_life;
 mod attachments;
 mod commits;
 mod confinement;

@@ -257,6 +257,7 @@ impl Script {
             Task::Replay { app, checks, .. } => {
                 Outcome::Assessed(self.replayed(app, checks, &mut batch))
             }
+            Task::Upgrade { .. } => Outcome::Assessed(Default::default()),
             other => panic!("no script for {other:?}"),
         };
         lease.store(batch).await.unwrap();

@@ -62,6 +62,26 @@ impl Job {
                 self.replay_only && self.rubric.as_ref().is_some_and(|lines| !lines.is_empty()),
                 &"needs a model to grade it, and replay_only calls none; leave one out".into(),
             ),
+            (
+                "app",
+                self.app.is_some() && !mode.builds(),
+                &unfit("builds no app"),
+            ),
+            (
+                "retire",
+                !self.retire.is_empty() && !mode.builds(),
+                &unfit("builds no app"),
+            ),
+            (
+                "retire",
+                !self.retire.is_empty() && self.app.is_none() && self.continues.is_none(),
+                &needs("app or continues"),
+            ),
+            (
+                "retry",
+                self.retry && self.inherits_from().is_none(),
+                &needs("continues"),
+            ),
             ("rubric", self.rubric.is_some() && !has_app, &no_app),
             ("spec", self.spec.is_some() && !has_app, &no_app),
             ("repo", self.repo.is_some() && !has_app, &no_app),
@@ -129,7 +149,8 @@ impl Job {
     /// job; [`Job::inheriting`] checks those that the job names itself.
     pub(super) fn check_effects(&self) -> Result<(), JobError> {
         let is_inherited = |unused: &UnusedKey| {
-            self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&unused.key)
+            (self.inherits_from().is_some() || self.app.is_some())
+                && Self::INHERITED_KEYS.contains(&unused.key)
         };
         self.unused_keys()
             .into_iter()

@@ -38,17 +38,25 @@ impl Job {
         }
         if self.deliver.is_none() && self.mode.builds() {
             let remote = earlier.delivery_remote().map(str::to_owned);
-            self.deliver = earlier.deliver.map(|deliver| Deliver { remote, ..deliver });
+            self.deliver = earlier
+                .deliver
+                .clone()
+                .map(|deliver| Deliver { remote, ..deliver });
         }
         // A pull request that names no base is for the branch that the first run started from.
-        self.git_ref = earlier.git_ref;
+        self.git_ref = earlier.git_ref.clone();
 
         // A `model` of its own stands for all roles.
         let keeps_models = self.model.is_none() && earlier.model.as_deref() != Some(REPLAYED_MODEL);
-        self.model = self.model.or(earlier.model.filter(|_| keeps_models));
-        self.planner.fill_from(earlier.planner, keeps_models);
-        self.generator.fill_from(earlier.generator, keeps_models);
-        self.evaluator.fill_from(earlier.evaluator, keeps_models);
+        self.model = self
+            .model
+            .or(earlier.model.clone().filter(|_| keeps_models));
+        self.planner
+            .fill_from(earlier.planner.clone(), keeps_models);
+        self.generator
+            .fill_from(earlier.generator.clone(), keeps_models);
+        self.evaluator
+            .fill_from(earlier.evaluator.clone(), keeps_models);
 
         self.max_usd = self.max_usd.or(Some(caps.usd.dollars()));
         self.max_tokens = self.max_tokens.or(caps.tokens);
@@ -56,6 +64,30 @@ impl Job {
         self.max_rounds = self.max_rounds.or(earlier.max_rounds);
         self.max_parallel = self.max_parallel.or(earlier.max_parallel);
 
+        self.labels = earlier
+            .labels
+            .clone()
+            .into_iter()
+            .chain(self.labels)
+            .collect();
+        if self.mode.builds() {
+            self.app = self.app.or(earlier.app.clone());
+        }
+        Ok(self.running_as(earlier))
+    }
+
+    /// This job of an app, with what the app needs to run as it did for the `earlier` one.
+    pub fn in_app(self, earlier: Option<Job>) -> Result<Job, JobError> {
+        if let Some(unused) = self.unused_keys().into_iter().next() {
+            return Err(unused.into());
+        }
+        Ok(match earlier {
+            Some(earlier) => self.running_as(earlier),
+            None => self,
+        })
+    }
+
+    fn running_as(mut self, earlier: Job) -> Job {
         self.setup = self.setup.or(earlier.setup);
         self.start = self.start.or(earlier.start);
         self.url = self.url.or(earlier.url);
@@ -65,8 +97,8 @@ impl Job {
         self.workdir = self.workdir.or(earlier.workdir);
         self.profile = self.profile.or(earlier.profile);
         self.env = earlier.env.into_iter().chain(self.env).collect();
-        self.labels = earlier.labels.into_iter().chain(self.labels).collect();
-        Ok(self)
+        self.ai_features |= earlier.ai_features;
+        self
     }
 }
 

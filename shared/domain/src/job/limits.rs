@@ -44,13 +44,14 @@ impl Job {
 
     fn check_request(&self) -> Result<(), JobError> {
         require(
-            !self.prompt.trim().is_empty() || self.spec.is_some(),
+            !self.prompt.trim().is_empty() || self.spec.is_some() || self.retry,
             "prompt is empty; say what to build",
         )?;
         require(
             self.repo.is_none() || self.continues.is_none(),
             "give either repo or continues, not both",
         )?;
+        self.app.as_deref().map(check_app_name).transpose()?;
         let judgeable = self.spec.is_some() && (self.repo.is_some() || self.continues.is_some());
         require(
             self.mode != Mode::Evaluate || judgeable,
@@ -208,6 +209,19 @@ pub fn size_limit(text: &[u8]) -> usize {
     } else {
         MAX_JOB_BYTES
     }
+}
+
+pub fn check_app_name(name: &str) -> Result<(), JobError> {
+    let plain = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b"-_.".contains(&b);
+    require(
+        name.len() <= 63
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.bytes().all(plain),
+        format!(
+            "app `{}` must be 1 to 63 small letters, digits or -_., with a letter or digit first",
+            headline(name, 70)
+        ),
+    )
 }
 
 pub fn check_usd(usd: f64) -> Result<(), JobError> {

@@ -9,6 +9,7 @@ mod inherit;
 mod limits;
 mod mistakes;
 mod parse;
+mod retry;
 mod terms;
 mod unique;
 mod variant;
@@ -18,9 +19,12 @@ use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
 pub use attachment::{ATTACHMENTS_FOLDER, Attachment, MAX_ATTACHED_BYTES, is_picture};
 pub use deliver::Deliver;
-pub use limits::{MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SENT_BYTES, check_usd, size_limit};
+pub use limits::{
+    MAX_JOB_BYTES, MAX_PROMPT_BYTES, MAX_SENT_BYTES, check_app_name, check_usd, size_limit,
+};
 pub(crate) use mistakes::check_minutes;
 pub use parse::Format;
+pub use retry::Retry;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use variant::Variant;
@@ -89,6 +93,15 @@ pub struct Job {
     /// where this job names none. It does by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherit: Option<bool>,
+    /// With `continues`: goes on with that failed run's own request, criteria and findings, and plans nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retry: bool,
+    /// The name of the app. Its jobs run in order, each from the last version, and keep its criteria.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<String>,
+    /// The ids of the app's criteria that this change ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retire: Vec<String>,
     /// The runs that mode `analyze` reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub analyzes: Vec<RunId>,

@@ -1,13 +1,13 @@
 //! `continuous`, and the modes that are each one part of it.
 
 use super::{
-    flow::{Flow, OrHalt, ask, fail},
+    flow::{Branch, Flow, OrHalt, ask, fail},
     judge::{Start, Subject, conclude, judge, rounds},
     opening::{given_spec, import, plan},
     scope::Scope,
     waves::in_waves,
 };
-use crate::{Ending, Goal, Outcome, Status, Task};
+use crate::{Criterion, Ending, Goal, Outcome, Status, Task};
 
 pub(super) fn continuous(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
@@ -37,10 +37,17 @@ pub(super) fn continuous(flow: &mut Flow) -> OrHalt<Ending> {
 pub(super) fn solo(flow: &mut Flow) -> OrHalt<Ending> {
     let mut trunk = import(flow)?;
     let criteria = given_spec(flow, &mut trunk)?.unwrap_or_default().criteria;
-    let scope = Scope::whole(flow, &criteria);
-    let built = flow.build("1", &mut trunk, |branch| {
-        scope.build(Goal::Whole, branch, None)
-    })?;
+    build_alone(flow, &mut trunk, &criteria)
+}
+
+/// One build, which nobody judges.
+pub(super) fn build_alone(
+    flow: &mut Flow,
+    trunk: &mut Branch,
+    criteria: &[Criterion],
+) -> OrHalt<Ending> {
+    let scope = Scope::whole(flow, criteria);
+    let built = flow.build("1", trunk, |branch| scope.build(Goal::Whole, branch, None))?;
     Ok(built
         .stalled
         .as_ref()

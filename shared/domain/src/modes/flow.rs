@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use crate::{
-    App, Assessment, Build, Built, Criterion, Ending, Finished, Job, Outcome, Progress, Rubric,
-    Status, Task, proof::Book,
+    App, Assessment, Build, Built, Criterion, Ending, Finished, Heritage, Job, Outcome, Progress,
+    Rubric, Status, Task, Version, proof::Book,
 };
 
 /// A script's value, or why the script stops before it has one.
@@ -26,6 +26,8 @@ pub(super) struct Flow<'a> {
     /// What the run had produced before this pass.
     pub known: &'a Progress,
     pub finished: &'a [Finished],
+    /// What the run takes over, once it is imported. Empty for a new app.
+    pub heritage: Heritage,
     pub wanted: Vec<(String, Task)>,
     pub progress: Progress,
     outcomes: HashMap<&'a str, &'a Outcome>,
@@ -39,6 +41,10 @@ pub(super) struct Branch {
     pub app: Option<App>,
     /// Criteria that have passed on this line, and must go on passing.
     pub settled: Vec<Criterion>,
+    /// The ids of those among them that a failed run left unmet.
+    pub open: Vec<String>,
+    /// The version whose data must outlive the change.
+    pub previous: Option<Version>,
     pub book: Book,
     pub judged: Vec<Judged>,
 }
@@ -86,6 +92,7 @@ impl<'a> Flow<'a> {
             job,
             known,
             finished,
+            heritage: Heritage::default(),
             wanted: Vec::new(),
             progress: Progress::default(),
             outcomes,

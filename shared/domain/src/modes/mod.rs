@@ -14,6 +14,7 @@ mod incremental;
 mod judge;
 mod opening;
 mod prove;
+mod retry;
 mod scope;
 mod shares;
 mod sprints;
@@ -46,6 +47,7 @@ pub fn decide(job: &Job, finished: &[Finished]) -> Decision {
 pub fn decide_after(job: &Job, finished: &[Finished], known: &Progress) -> Decision {
     let mut flow = Flow::new(job, finished, known);
     let script = match job.mode {
+        _ if job.retry => retry::retry,
         Mode::Continuous => continuous::continuous,
         Mode::Solo => continuous::solo,
         Mode::Evaluate => continuous::evaluate,

@@ -9,13 +9,19 @@ pub const APPROVAL: &str = "approval";
 pub(super) fn import(flow: &mut Flow) -> OrHalt<Branch> {
     let mut branch = Branch::default();
     if flow.job.repo.is_some() || flow.job.continues.is_some() {
-        let (app, guidance) = ask!(
-            flow, "import", Task::Import,
-            Outcome::Imported { app, guidance } => (app, guidance)
+        let (app, guidance, heritage) = ask!(
+            flow,
+            "import",
+            Task::Import,
+            Outcome::Imported { app, guidance, heritage } => (app, guidance, heritage)
         )?;
         flow.progress.base = Some(app.clone());
         flow.progress.guidance = guidance.clone();
         flow.advance(&mut branch, app);
+        if let Some(heritage) = heritage {
+            flow.heritage.clone_from(heritage);
+            take_on(flow, &mut branch, Spec::default());
+        }
     }
     Ok(branch)
 }
@@ -37,7 +43,7 @@ pub(super) fn given_spec(flow: &mut Flow, branch: &mut Branch) -> OrHalt<Option<
         .clone()
         .map_or_else(|| Spec::from_markdown(markdown, has_page), Ok);
     let spec = spec.map_err(|error| fail(format!("spec: {error}")))?;
-    branch.book = Book::new(&flow.job.checks, &spec.criteria);
+    let spec = take_on(flow, branch, spec);
     flow.progress.spec = Some(spec.clone());
     Ok(Some(spec))
 }
@@ -62,11 +68,29 @@ pub(super) fn freeze(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> OrHalt
         Some(Outcome::Approved(edited)) => (edited.clone(), true),
         _ => (spec, !flow.job.approve_spec),
     };
-    branch.book = Book::new(&branch.book.checks(), &spec.criteria);
+    let spec = take_on(flow, branch, spec);
     flow.progress.spec = Some(spec.clone());
     if approved {
         Ok(spec)
     } else {
         Err(Halt::Approval)
     }
+}
+
+/// Gives the branch what the app keeps under `spec`, and the checks that fit. Returns the spec with
+/// its ids going on from the app's.
+fn take_on(flow: &mut Flow, branch: &mut Branch, spec: Spec) -> Spec {
+    let kept = flow.heritage.without(flow.job, &spec.retire);
+    let spec = kept.numbered(spec);
+    branch.book = Book::new(&kept, &flow.job.checks, &spec.criteria);
+    // However the run ends, it hands on the checks that it took over.
+    if !kept.checks.is_empty() || !flow.progress.checks.is_empty() {
+        flow.deliver_checks(branch);
+    }
+    branch.settled.clone_from(&kept.criteria);
+    branch.open = kept.open;
+    branch.previous = kept.previous;
+    flow.progress.inherited = kept.criteria;
+    flow.progress.retired = kept.retired;
+    spec
 }

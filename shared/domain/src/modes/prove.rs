@@ -44,7 +44,21 @@ pub(super) fn prove(
             )?;
         }
     }
-    let verdict = ledger.verdict(&scope.rubric);
+    let previous = branch
+        .previous
+        .as_ref()
+        .filter(|_| scope.sprint.is_none() && !ledger.is_blocked());
+    if let Some(from) = previous.and_then(|it| it.for_upgrade(&ledger.proven_checks())) {
+        let task = || Task::Upgrade {
+            from,
+            to: app.clone(),
+        };
+        ledger.take_upgrade(flow.assess(&format!("upgrade-{name}"), task)?);
+    }
+    let verdict = Verdict {
+        retired: flow.progress.retired.clone(),
+        ..ledger.verdict(&scope.rubric)
+    };
     branch.book = ledger.close();
     Ok(verdict)
 }

@@ -33,13 +33,33 @@ impl<'a> Scope<'a> {
     }
 
     pub fn build(&self, goal: Goal, branch: &Branch, feedback: Option<&Verdict>) -> Build {
+        let is_whole = matches!(goal, Goal::Whole | Goal::Design { .. });
+        let is_unmet = |old: &&Criterion| match feedback {
+            Some(verdict) => verdict
+                .results
+                .iter()
+                .any(|it| it.criterion == **old && !it.passed()),
+            None => branch.open.contains(&old.id),
+        };
+        let earlier = branch
+            .settled
+            .iter()
+            .filter(|old| is_whole && !self.criteria.contains(old));
+        let checks = branch.book.checks();
+        let previous = branch.previous.as_ref().filter(|_| is_whole);
         Build {
             goal,
             base: branch.app.clone(),
-            criteria: self.criteria.to_vec(),
+            criteria: self
+                .criteria
+                .iter()
+                .chain(earlier.filter(is_unmet))
+                .cloned()
+                .collect(),
             rubric: self.rubric.clone(),
             feedback: feedback.cloned(),
-            checks: branch.book.checks(),
+            upgrades: previous.and_then(|it| it.for_upgrade(&checks)),
+            checks,
         }
     }
 }

@@ -23,7 +23,13 @@ pub(super) fn sprints(flow: &mut Flow) -> OrHalt<Ending> {
         Start::Judging
     };
     trunk.settle(&spec.criteria);
-    let criteria = trunk.settled.clone();
+    let own = flow.progress.own_criteria().collect::<Vec<_>>();
+    let criteria: Vec<Criterion> = trunk
+        .settled
+        .iter()
+        .filter(|it| own.contains(it))
+        .cloned()
+        .collect();
     let scope = Scope {
         prefix: "final-".to_owned(),
         ..Scope::whole(flow, &criteria)
@@ -32,7 +38,7 @@ pub(super) fn sprints(flow: &mut Flow) -> OrHalt<Ending> {
 }
 
 /// Negotiates and builds one sprint, and cuts it into parts if it keeps failing.
-fn complete(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> OrHalt<()> {
+pub(super) fn complete(flow: &mut Flow, sprint: &Sprint, branch: &mut Branch) -> OrHalt<()> {
     let contract = negotiate(flow, sprint, branch)?;
     flow.progress
         .contracts
@@ -117,7 +123,9 @@ fn negotiate(flow: &mut Flow, sprint: &Sprint, branch: &Branch) -> OrHalt<Contra
         counter = Some(amended.clone());
     };
     for criterion in &mut contract.criteria {
-        criterion.id = format!("{}.{}", sprint.id, criterion.id);
+        criterion.id = flow
+            .heritage
+            .unused(format!("{}.{}", sprint.id, criterion.id));
     }
     Ok(contract)
 }

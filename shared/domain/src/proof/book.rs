@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Check, objection};
-use crate::Criterion;
+use crate::{Criterion, Heritage};
 
 /// The most defects that a run takes, so that it comes to an end.
 pub const MAX_DEFECTS: usize = 5;
@@ -27,24 +27,35 @@ pub(super) struct Entry {
 
 impl Default for Book {
     fn default() -> Self {
-        Self::new(&[], &[])
+        Self::new(&Heritage::default(), &[], &[])
     }
 }
 
 impl Book {
-    /// Opens with the `saved` checks that fit `criteria`, and with the saved defects.
-    pub fn new(saved: &[Check], criteria: &[Criterion]) -> Self {
+    /// Opens with what the app has, with the `saved` checks that fit `criteria`, and with the saved
+    /// defects.
+    pub fn new(heritage: &Heritage, saved: &[Check], criteria: &[Criterion]) -> Self {
         let mut book = Self {
             entries: Vec::new(),
             defects: Vec::new(),
             free_ids: Vec::new(),
         };
+        for check in &heritage.checks {
+            if check.defect && !book.is_defect(&check.criterion) {
+                book.defects.push(check.subject());
+            }
+            let mut known = heritage.criteria.iter().chain(&book.defects);
+            if let Some(criterion) = known.find(|it| it.id == check.criterion).cloned() {
+                book.keep(check.clone(), &criterion);
+            }
+        }
         for check in Check::matching(saved, criteria) {
             let criterion = criteria.iter().find(|it| it.id == check.criterion);
             criterion.inspect(|criterion| book.keep(check, criterion));
         }
         let ids = (1..).map(|number| format!("D{number}"));
-        let mut ids = ids.filter(|id| criteria.iter().all(|it| it.id != *id));
+        let mut ids = ids
+            .filter(|id| !heritage.used_ids.contains(id) && criteria.iter().all(|it| it.id != *id));
         for check in saved.iter().filter(|check| check.defect) {
             let known = book
                 .defects

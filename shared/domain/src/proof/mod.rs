@@ -11,6 +11,7 @@ mod moves;
 mod objection;
 mod replay;
 mod trial;
+mod upgrade;
 
 pub(crate) use book::Book;
 pub use book::MAX_DEFECTS;
@@ -20,3 +21,4 @@ pub use moves::{Move, openings, read_steps};
 pub use objection::{MAX_CHECK_BYTES, objection};
 pub use replay::{Colour, Replay, ReplayedStep, StepResult};
 pub use trial::{Attempt, Trial};
+pub use upgrade::{MAX_UPGRADES, Split, Version};

@@ -198,7 +198,7 @@ fn spread(steps: &[CheckStep]) -> Result<Vec<Move>, String> {
     Ok(moves)
 }
 
-fn gather(moves: Vec<Move>) -> Vec<CheckStep> {
+pub(super) fn gather(moves: Vec<Move>) -> Vec<CheckStep> {
     let mut steps = Vec::new();
     for next in moves {
         let step = match (next, steps.last_mut()) {

@@ -20,7 +20,10 @@ use reading::Reading;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text::{as_typed, headline};
+use crate::{
+    Retirement,
+    text::{as_typed, headline},
+};
 
 pub const MAX_SPEC_BYTES: usize = 256 << 10;
 const CRITERIA_MARK: &str = "<!-- criteria -->";
@@ -34,6 +37,9 @@ pub struct Spec {
     pub criteria: Vec<Criterion>,
     /// Sprints, or in `continuous` a foundation and its tracks. Each depends only on earlier ones.
     pub sprints: Vec<Sprint>,
+    /// The app's earlier criteria that this spec ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retire: Vec<Retirement>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,6 +83,8 @@ pub struct SpecEdit {
     pub markdown: Option<String>,
     pub criteria: Option<Vec<Criterion>>,
     pub sprints: Option<Vec<Sprint>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retire: Option<Vec<Retirement>>,
 }
 
 /// Why a spec is refused, worded for whoever wrote the spec, person or model.
@@ -102,6 +110,7 @@ impl Spec {
             .into_iter()
             .chain(criteria)
             .chain(sprints)
+            .chain(self.retire.iter_mut().map(|it| &mut it.reason))
     }
 
     /// Reads a spec that a person wrote, and refuses one whose criteria are not plain to see.
@@ -125,7 +134,7 @@ impl Spec {
                 title,
                 criteria: check_criteria(criteria)?,
                 markdown,
-                sprints: Vec::new(),
+                ..Spec::default()
             },
             source,
         ))
@@ -240,6 +249,7 @@ impl SpecEdit {
             markdown,
             criteria,
             sprints,
+            retire: edit.retire.unwrap_or(spec.retire),
         })
     }
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod checks;
 mod defects;
+mod heritage;
 mod job;
 mod lifecycle;
 mod modes;

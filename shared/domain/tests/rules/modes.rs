@@ -44,9 +44,11 @@ impl World {
         };
         match task {
             _ if self.rarely(60, ("stall", name)) => Outcome::Stalled("stuck".into()),
+            Task::Upgrade { .. } => Outcome::Assessed(Assessment::default()),
             Task::Import => Outcome::Imported {
                 app,
                 guidance: None,
+                heritage: None,
             },
             Task::Plan { .. } => Outcome::Planned(self.spec(job.mode)),
             Task::Initialize { .. } => Outcome::Initialized {

@@ -49,6 +49,7 @@ pub fn play(
             Task::Import => Outcome::Imported {
                 app: app(&name),
                 guidance: None,
+                heritage: None,
             },
             Task::Build(_) => Outcome::Built(built(&name)),
             Task::Evaluate(evaluation) => Outcome::Assessed(evaluate(&name, evaluation)),

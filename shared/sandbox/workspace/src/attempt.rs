@@ -71,6 +71,14 @@ impl<'a> Run<'a> {
         Ok((!self.has_crashed).then_some(self.tried))
     }
 
+    /// Runs the moves with no reset, on the pages that are open. None if the browser crashed.
+    pub async fn go_on(mut self) -> Result<Option<Tried>> {
+        let moves = self.check.moves().unwrap_or_default();
+        self.run_placed(moves.into_iter().enumerate().collect())
+            .await?;
+        Ok((!self.has_crashed).then_some(self.tried))
+    }
+
     async fn run_all(&mut self, moves: Vec<Move>) -> Result<()> {
         let is_left_out = |step: &Move| self.how == Attempt::WithoutInput && step.is_input();
         let moves: Vec<Placed> = moves
@@ -81,6 +89,10 @@ impl<'a> Run<'a> {
         let opens = openings(moves.iter().map(|(_, step)| step));
         let opening = moves.iter().zip(opens).filter(|(_, opens)| *opens);
         self.openings = opening.map(|((at, _), _)| *at).collect();
+        self.run_placed(moves).await
+    }
+
+    async fn run_placed(&mut self, moves: Vec<Placed>) -> Result<()> {
         let uses_browser = self.check.uses_browser();
         let are_both_actions = |(_, one): &Placed, (_, next): &Placed| {
             uses_browser && one.action().and(next.action()).is_some()

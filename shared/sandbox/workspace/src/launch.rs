@@ -213,11 +213,15 @@ impl Running {
     }
 
     async fn start(&self) -> Result<Result<(), Fault>> {
-        let Some(command) = &self.launch.start else {
+        self.start_as(&self.launch).await
+    }
+
+    pub(crate) async fn start_as(&self, launch: &Launch) -> Result<Result<(), Fault>> {
+        let Some(command) = &launch.start else {
             return Ok(Ok(()));
         };
         let sandbox = &self.workspace.sandbox;
-        let url = self.launch.url();
+        let url = launch.url();
         let (port, path) = match Launch::local_address(url) {
             Ok(address) => address,
             Err(problem) => {

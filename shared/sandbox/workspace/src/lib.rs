@@ -16,6 +16,7 @@ mod registry;
 mod repository;
 mod surroundings;
 mod trial;
+mod upgrade;
 
 use std::sync::{Arc, atomic::AtomicU64};
 

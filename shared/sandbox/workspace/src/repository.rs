@@ -144,7 +144,7 @@ impl Workspace {
         Ok(paths.join(" "))
     }
 
-    async fn git(&self, script: &str) -> Result<String> {
+    pub(crate) async fn git(&self, script: &str) -> Result<String> {
         let output = self
             .sandbox
             .run(at_root(format!("set -e\n{script}")).timeout(GIT_DEADLINE))

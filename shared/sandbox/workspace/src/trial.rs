@@ -81,7 +81,7 @@ impl Running {
     }
 
     /// One run from a reset app. A crash of the browser is no result, so that run is repeated.
-    async fn attempt(
+    pub(crate) async fn attempt(
         &self,
         check: &Check,
         commit: &str,

@@ -99,7 +99,12 @@ impl PullRequest<'_> {
         ];
         let lead = lead.into_iter().flatten().map(|line| format!("- {line}"));
         let lead = markdown_section("Verdict", lead);
-        let end = [self.findings(verdict), self.rubric(verdict)].map(shortened);
+        let end = [
+            self.retired(verdict),
+            self.findings(verdict),
+            self.rubric(verdict),
+        ]
+        .map(shortened);
         let end = end.concat();
         let room = MAX_VERDICT_BYTES.saturating_sub(size(&lead) + size(&end));
         [lead, self.results(verdict, room), end].concat()

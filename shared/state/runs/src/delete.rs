@@ -16,6 +16,11 @@ impl Runs {
             ))
             .into());
         }
+        if self.is_last_version(&run).await? {
+            let advice =
+                "is its app's last version, which the next job starts from; delete the app first";
+            return Err(IllegalChange(format!("run {id} {advice}")).into());
+        }
         let unchanged = [Require::Version {
             key: keys::run(id),
             version,

@@ -12,7 +12,9 @@ use triyoke_domain::{
 };
 use triyoke_store::{Committed, Record, Require, Score, Version, Write};
 
-use crate::{Change, Result, Runs, RunsError, format, keys, list, now, pools, turns};
+use crate::{
+    Change, Result, Runs, RunsError, apps::AppRecord, format, keys, list, now, pools, turns,
+};
 
 /// A change to one run that is being drafted. All that it reads is required unchanged at the
 /// commit.
@@ -27,6 +29,7 @@ pub(crate) struct Edit<'a> {
     /// The run as it was read. None for one that is being created.
     pub before: Option<Run>,
     pub budget: Option<Budget>,
+    pub app: Option<AppRecord>,
     /// Steps that this edit leaves queued, with their role and how long each must wait.
     pub queued: BTreeMap<String, (Role, Duration)>,
     /// Records that were read together with the run.
@@ -119,6 +122,7 @@ impl<'a> Edit<'a> {
             changes: Vec::new(),
             before,
             budget: None,
+            app: None,
             queued: BTreeMap::new(),
             fetched: HashMap::new(),
         }
@@ -273,7 +277,10 @@ impl<'a> Edit<'a> {
             self.pause(PauseKind::Approval, "the spec waits for approval", None)?;
         }
         match decision.ending {
-            Some(ending) => self.end(ending).await,
+            Some(ending) => {
+                self.end(ending).await?;
+                self.add_version(&decision.progress).await
+            }
             None => Ok(()),
         }
     }
@@ -319,6 +326,7 @@ impl<'a> Edit<'a> {
             self.finish_step(&name, step.as_ref(), Outcome::Stopped)
                 .await?;
         }
+        self.leave_app().await?;
         self.free_downloads().await
     }
 
@@ -338,6 +346,7 @@ impl<'a> Edit<'a> {
         self.update_running_count().await?;
         let ready = self.schedule().await?;
         let posted = self.announce().await?;
+        self.write_app();
         self.write_run();
         if let Some(budget) = self.budget.take() {
             self.put(keys::budget(&self.run.id), &budget);

@@ -6,6 +6,8 @@ use triyoke_store::StoreError;
 pub enum RunsError {
     #[error("there is no run {0}; `triyoke list` shows the runs")]
     NotFound(RunId),
+    #[error("there is no app `{0}`; `triyoke apps` shows the apps")]
+    NoApp(String),
     #[error(transparent)]
     Refused(#[from] JobError),
     #[error(transparent)]
@@ -34,6 +36,10 @@ pub enum RunsError {
 }
 
 impl RunsError {
+    pub(crate) fn no_app(name: &str) -> Self {
+        Self::NoApp(triyoke_domain::text::headline(name, 70))
+    }
+
     /// Whether the same call may succeed later with nothing changed.
     pub fn is_transient(&self) -> bool {
         match self {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use triyoke_domain::{App, BlobHash, Job};
+use triyoke_domain::{App, BlobHash, Heritage, Job};
 
-/// What was asked for, as admitted. Only `resume` changes it.
+/// What was asked for, as admitted. Only `resume`, and its turn in its app, change it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobRecord {
     pub job: Job,
     pub seed: Option<Seed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heritage: Option<Box<Heritage>>,
     /// The files of which the job keeps only the names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<StoredAttachment>,
@@ -27,7 +29,7 @@ pub struct JobRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Seed {
     pub app: App,
-    /// The specs of the runs that made it, oldest first.
+    /// The specs of the runs that made it. Only format 1 has them here.
     pub guidance: Option<String>,
 }
 

@@ -12,6 +12,8 @@ pub const SLEEPING: &str = "sleeping";
 pub const ENDED: &str = "ended";
 /// Index: tenants that have had runs waiting under their limit of running runs.
 pub const TENANTS_WITH_WAITING_RUNS: &str = "crowded";
+/// Index: apps that have jobs waiting, as `TENANT/NAME`.
+pub const APPS_WITH_WAITING_RUNS: &str = "awaited-apps";
 /// Index: providers that asked for a rest, by when it ends.
 pub const RESTING_PROVIDERS: &str = "resting";
 
@@ -124,4 +126,19 @@ pub fn pool_held(pool: &str) -> String {
 /// Counter: the part of `pool_held` that is settled.
 pub fn pool_spent(pool: &str) -> String {
     format!("spent/{pool}")
+}
+
+/// Record: a named app.
+pub fn app(tenant: &str, name: &str) -> String {
+    format!("app/{tenant}/{name}")
+}
+
+/// Log: its versions.
+pub fn versions(tenant: &str, name: &str) -> String {
+    format!("versions/{tenant}/{name}")
+}
+
+/// Index: apps as `TENANT/NAME`, of one tenant or of all, by when they last changed.
+pub fn apps(tenant: Option<&str>) -> String {
+    tenant.map_or("apps".to_owned(), |tenant| format!("apps/{tenant}"))
 }

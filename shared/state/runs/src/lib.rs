@@ -6,6 +6,7 @@
 
 mod announce;
 mod announcement;
+mod apps;
 mod attachments;
 mod batch;
 mod channel;
@@ -28,6 +29,7 @@ mod resume;
 mod room;
 mod schedule;
 mod spend;
+mod starting_point;
 mod submit;
 mod sweep;
 mod turns;
@@ -36,6 +38,7 @@ mod view;
 use std::{sync::Arc, time::Duration};
 
 pub use announcement::{Announcement, Change, ReplyAddress};
+pub use apps::{AppDetail, AppVersion, AppView, MAX_APPS};
 pub use batch::Batch;
 pub use channel::Channel;
 pub use control::MAX_STEERING_BYTES;

@@ -28,12 +28,17 @@ impl Runs {
     /// run, or another tenant's, stays as it is, and is refused when its run is created.
     pub(crate) async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
         let Some(id) = job.inherits_from() else {
-            return Ok(job);
+            let Some(name) = job.app.as_ref().filter(|_| job.continues.is_none()) else {
+                return Ok(job);
+            };
+            let earlier = self.last_job_of_app(tenant, name).await?;
+            return Ok(job.in_app(earlier)?);
         };
         match tokio::try_join!(self.run(id), self.job_record(id), self.budget(id)) {
-            Ok((run, job_record, budget)) if run.origin.tenant == tenant => {
-                Ok(job.inheriting(job_record.job, budget.caps)?)
-            }
+            Ok((run, job_record, budget)) if run.origin.tenant == tenant => Ok(match job.retry {
+                true => job.retrying(job_record.job, budget.caps)?,
+                false => job.inheriting(job_record.job, budget.caps)?,
+            }),
             Ok(_) | Err(RunsError::NotFound(_)) => Ok(job),
             Err(error) => Err(error),
         }

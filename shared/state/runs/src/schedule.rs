@@ -13,7 +13,14 @@ impl Edit<'_> {
     /// Counts an active run toward its tenant's limit, or has it wait. A run that is not active
     /// does neither.
     pub async fn update_running_count(&mut self) -> Result<()> {
-        let is_active = self.run.status.is_active();
+        let mut is_active = self.run.status.is_active();
+        if let Some(app) = self.run.app.as_ref().filter(|app| is_active && app.waits) {
+            self.run.reason = Some(format!(
+                "it waits for the earlier jobs of app {0}, which `triyoke apps {0}` shows",
+                app.name
+            ));
+            is_active = false;
+        }
         match (is_active, self.run.counts_as_running) {
             (true, true) => {}
             (true, false) => self.count_or_wait().await?,

@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use triyoke_domain::{
-    AdmittedJob, App, Budget, Caps, Commit, Job, JobError, Launch, Origin, Progress, Run, RunId,
-    Spec, job::MAX_SPEC_BYTES, text::excerpt,
-};
-use triyoke_store::{Blob, Version, Write};
+use triyoke_domain::{AdmittedJob, Budget, Caps, Job, JobError, Origin, Progress, Run, RunId};
+use triyoke_store::{Version, Write};
 
-use crate::{JobRecord, Result, Runs, RunsError, Seed, edit::Edit, format, keys, now};
+use crate::{JobRecord, Result, Runs, RunsError, edit::Edit, format, keys, now};
 
 const MAX_KEY_BYTES: usize = 255;
 
@@ -41,14 +38,6 @@ pub struct Submitted {
     pub id: RunId,
     /// False if the idempotency key had started this run before.
     pub created: bool,
-}
-
-/// What a new run starts from.
-struct StartingPoint {
-    seed: Option<Seed>,
-    /// The bundles that the seed names.
-    bundles: Vec<Blob>,
-    confidential: bool,
 }
 
 impl From<Job> for Submission {
@@ -131,22 +120,19 @@ impl Runs {
         for id in &job.analyzes {
             self.own_run("analyzes", id, &origin.tenant).await?;
         }
-        let StartingPoint {
-            seed,
-            bundles,
-            confidential,
-        } = self
-            .starting_point(&job, &origin.tenant, local_repo)
-            .await?;
-        blobs.extend(bundles);
-        let job_record = JobRecord {
+        let mut job_record = JobRecord {
             job,
-            seed,
+            seed: None,
+            heritage: None,
             attachments,
-            confidential,
+            confidential: false,
             dropped_histories: BTreeMap::new(),
             digest,
         };
+        blobs.extend(
+            self.find_start(&mut job_record, &origin.tenant, local_repo)
+                .await?,
+        );
         origin
             .traceparent
             .get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
@@ -168,9 +154,22 @@ impl Runs {
                 scope: id.to_string(),
                 blob: blob.clone(),
             }));
-            edit.advance(&job_record.job, &[], &Progress::default())
-                .await?;
+            match &run.app {
+                Some(_) => edit.join_app(&job_record.job).await?,
+                None => {
+                    edit.advance(&job_record.job, &[], &Progress::default())
+                        .await?
+                }
+            }
             if edit.commit().await? {
+                // The sweep would see to this too, a moment later.
+                if let Some(app) = &run.app
+                    && let Err(error) = self
+                        .move_line(&origin.tenant, &app.name, |next| *next == id)
+                        .await
+                {
+                    tracing::warn!(run = %id, %error, "cannot start the run now");
+                }
                 return Ok(Submitted { id, created: true });
             }
             if let Some(earlier) = self.earlier(&id, &job_record.digest).await? {
@@ -196,133 +195,6 @@ impl Runs {
             Err(error) => Err(error),
         }
     }
-
-    /// The app that the job's run starts from, unless it starts from nothing or from a repository's
-    /// URL.
-    async fn starting_point(
-        &self,
-        job: &Job,
-        tenant: &str,
-        local_repo: Option<BundledCommit>,
-    ) -> Result<StartingPoint> {
-        if let Some(local_repo) = local_repo {
-            return Ok(StartingPoint::of_local_repo(job, local_repo));
-        }
-        let is_url = |repo: &String| repo.starts_with("https://") || repo.starts_with("http://");
-        if !job.repo.as_ref().is_none_or(is_url) {
-            let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
-            return Err(JobError(advice.to_owned()).into());
-        }
-        match &job.continues {
-            Some(earlier) => self.after_run(earlier, job, tenant).await,
-            None => Ok(StartingPoint {
-                seed: None,
-                bundles: Vec::new(),
-                confidential: job.repo.is_some(),
-            }),
-        }
-    }
-
-    /// The app that the `earlier` run delivered, for the `job` that continues it.
-    async fn after_run(&self, earlier: &RunId, job: &Job, tenant: &str) -> Result<StartingPoint> {
-        let (mut app, progress) = self.continuable(earlier, tenant).await?;
-        let mut bundles = Vec::new();
-        for hash in &app.commit.bundles {
-            bundles.push(Blob::new(self.blob(earlier, hash).await?));
-        }
-        let JobRecord {
-            job: earlier_job,
-            confidential,
-            seed,
-            ..
-        } = self.job_record(earlier).await?;
-        if job.folder() != earlier_job.folder() {
-            app.launch = Launch::default();
-        }
-        let lacks_base = job
-            .deliver
-            .as_ref()
-            .is_some_and(|deliver| deliver.pull_request && deliver.base.is_none());
-        if !confidential && lacks_base {
-            let advice = "this app began from a prompt, so a pull request needs deliver.base: a branch that holds it";
-            return Err(JobError(advice.to_owned()).into());
-        }
-        let guidance = guidance(seed.and_then(|seed| seed.guidance), progress.spec);
-        Ok(StartingPoint {
-            seed: Some(Seed { app, guidance }),
-            bundles,
-            confidential,
-        })
-    }
-
-    /// The tenant's run that the job's `key` names. Another tenant's is refused in the same words
-    /// as a missing one.
-    async fn own_run(&self, key: &str, id: &RunId, tenant: &str) -> Result<Run> {
-        match self.run(id).await {
-            Ok(run) if run.origin.tenant == tenant => Ok(run),
-            Ok(_) | Err(RunsError::NotFound(_)) => {
-                Err(JobError(format!("{key}: run {id} does not exist")).into())
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    async fn continuable(&self, id: &RunId, tenant: &str) -> Result<(App, Progress)> {
-        let refusal =
-            |problem: &str| RunsError::from(JobError(format!("continues: run {id} {problem}")));
-        if !self
-            .own_run("continues", id, tenant)
-            .await?
-            .status
-            .is_final()
-        {
-            return Err(refusal("has not ended; steer it instead"));
-        }
-        let progress = self.progress(id).await?;
-        Ok((
-            progress
-                .head
-                .clone()
-                .ok_or_else(|| refusal("built no app"))?,
-            progress,
-        ))
-    }
-}
-
-impl StartingPoint {
-    fn of_local_repo(job: &Job, (id, bundle): BundledCommit) -> Self {
-        let bundle = Blob::new(bundle);
-        let commit = Commit {
-            id,
-            bundles: vec![bundle.hash().to_owned()],
-        };
-        let app = App {
-            commit,
-            launch: Launch::default(),
-        };
-        Self {
-            seed: Some(Seed {
-                app,
-                guidance: None,
-            }),
-            bundles: vec![bundle],
-            confidential: job.repo.is_some(),
-        }
-    }
-}
-
-/// The specs of the runs that made an app: those that the last run `inherited`, and then its own.
-fn guidance(inherited: Option<String>, spec: Option<Spec>) -> Option<String> {
-    let Some(Spec { markdown, .. }) = spec else {
-        return inherited;
-    };
-    Some(match inherited {
-        None => format!("The app was built to this spec:\n\n{markdown}"),
-        Some(older) => {
-            let all = format!("{older}\n\nThe app was then changed to this spec:\n\n{markdown}");
-            excerpt(&all, MAX_SPEC_BYTES)
-        }
-    })
 }
 
 /// The id of a new run.

@@ -41,6 +41,9 @@ impl Runs {
                 skip_unless_transient(self.wake(&id).await)?;
             }
         }
+        for (tenant, name) in self.awaited_apps().await? {
+            skip_unless_transient(self.move_line(&tenant, &name, &mine).await)?;
+        }
         for (tenant, _) in self
             .store
             .range(keys::TENANTS_WITH_WAITING_RUNS, Range::default())
@@ -115,9 +118,23 @@ impl Runs {
         };
         for id in run_ids(self.store.range(keys::ENDED, expired).await?) {
             if self.unsent_channels(&id).await?.is_empty() {
-                skip_unless_transient(self.delete(&id).await)?;
+                skip_unless_transient(self.expire(&id).await)?;
             }
         }
+        Ok(())
+    }
+
+    /// Deletes a run, or for an app's last version starts the retention time anew.
+    async fn expire(&self, id: &RunId) -> Result<()> {
+        if !self.is_last_version(&self.run(id).await?).await? {
+            return self.delete(id).await;
+        }
+        let anew = Write::Index {
+            index: keys::ENDED.to_owned(),
+            member: id.to_string(),
+            score: Score::After(Duration::ZERO),
+        };
+        self.store.commit_even_if_full(&[], vec![anew]).await?;
         Ok(())
     }
 

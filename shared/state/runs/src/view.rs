@@ -40,6 +40,9 @@ pub struct RunView {
     /// How the push stands, once a job with `deliver` has ended with an app to push.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<Delivery>,
+    /// The name of its app, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -173,6 +176,7 @@ impl RunView {
             finished_at: run.finished_at.map(rfc3339),
             running_seconds: run.running_time(now).as_secs_f64(),
             delivery: run.delivery.clone(),
+            app: run.app.as_ref().map(|app| app.name.clone()),
         }
     }
 }
@@ -253,7 +257,7 @@ impl Tokens {
     }
 }
 
-fn rfc3339(at: Millis) -> String {
+pub(crate) fn rfc3339(at: Millis) -> String {
     jiff::Timestamp::from_millisecond(at)
         .unwrap_or_default()
         .to_string()

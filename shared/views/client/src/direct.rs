@@ -3,9 +3,11 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use triyoke_domain::{RunId, SpecEdit, StepId, text::headline};
+use triyoke_domain::{DEFAULT_TENANT, RunId, SpecEdit, StepId, text::headline};
 use triyoke_git::Repository;
-use triyoke_runs::{Filter, NewCaps, Page, RunDetail, RunView, Runs, Submission, Submitted};
+use triyoke_runs::{
+    AppDetail, AppView, Filter, NewCaps, Page, RunDetail, RunView, Runs, Submission, Submitted,
+};
 
 use crate::{
     ErrorKind, Events, Result, RunService, ServiceError,
@@ -64,6 +66,18 @@ impl RunService for Runs {
 
     async fn delete(&self, id: &RunId) -> Result<()> {
         Ok(Runs::delete(self, id).await?)
+    }
+
+    async fn apps(&self, tenant: Option<&str>) -> Result<Vec<AppView>> {
+        Ok(Runs::apps(self, tenant).await?)
+    }
+
+    async fn app(&self, tenant: Option<&str>, name: &str) -> Result<AppDetail> {
+        Ok(Runs::app(self, tenant.unwrap_or(DEFAULT_TENANT), name).await?)
+    }
+
+    async fn delete_app(&self, tenant: Option<&str>, name: &str) -> Result<()> {
+        Ok(Runs::delete_app(self, tenant.unwrap_or(DEFAULT_TENANT), name).await?)
     }
 
     async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes> {

@@ -72,7 +72,7 @@ impl ServiceError {
 impl From<RunsError> for ServiceError {
     fn from(error: RunsError) -> Self {
         let kind = match &error {
-            RunsError::NotFound(_) => ErrorKind::NotFound,
+            RunsError::NotFound(_) | RunsError::NoApp(_) => ErrorKind::NotFound,
             RunsError::Refused(_) => ErrorKind::Refused,
             RunsError::Illegal(_) => ErrorKind::WrongStatus,
             RunsError::KeyReused(_) => ErrorKind::KeyReused,

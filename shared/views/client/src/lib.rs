@@ -14,7 +14,9 @@ pub use error::{ErrorKind, ServiceError};
 use futures::stream::BoxStream;
 pub use http::Client;
 use triyoke_domain::{Event, RunId, SpecEdit, StepId};
-use triyoke_runs::{Filter, NewCaps, Page, RunDetail, RunView, Submission, Submitted};
+use triyoke_runs::{
+    AppDetail, AppView, Filter, NewCaps, Page, RunDetail, RunView, Submission, Submitted,
+};
 use wire::TranscriptPage;
 
 pub type Result<T, E = ServiceError> = std::result::Result<T, E>;
@@ -38,6 +40,11 @@ pub trait RunService: Send + Sync {
     async fn steer(&self, id: &RunId, message: &str) -> Result<RunView>;
     async fn approve(&self, id: &RunId, edit: &SpecEdit) -> Result<RunView>;
     async fn delete(&self, id: &RunId) -> Result<()>;
+    /// The apps of one tenant, or of all that the caller sees.
+    async fn apps(&self, tenant: Option<&str>) -> Result<Vec<AppView>>;
+    /// With no `tenant`, the caller's own app.
+    async fn app(&self, tenant: Option<&str>, name: &str) -> Result<AppDetail>;
+    async fn delete_app(&self, tenant: Option<&str>, name: &str) -> Result<()>;
     async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes>;
     /// The delivered app, or a round's, with its history, as one bundle that `git clone` accepts.
     async fn bundle(&self, id: &RunId, round: Option<&str>) -> Result<Bytes>;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 use triyoke_domain::{Mode, Status};
-use triyoke_runs::{Filter, MAX_PAGE, MAX_STEERING_BYTES};
+use triyoke_runs::{AppView, Filter, MAX_PAGE, MAX_STEERING_BYTES};
 
 use crate::{ErrorKind, Result};
 
@@ -93,6 +93,19 @@ pub struct TranscriptPage {
     pub total: u64,
     /// The `from` of the next page, if there is one yet.
     pub next: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AppQuery {
+    /// For an operator: whose apps are meant.
+    pub tenant: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AppList {
+    /// The 1,000 that changed last, newest first.
+    pub apps: Vec<AppView>,
 }
 
 /// Each role's steps that wait for a worker or have one.

@@ -137,6 +137,24 @@ impl<'a> Ledger<'a> {
         self.evaluations.push(assessment);
     }
 
+    /// Takes in the result of an upgrade. No green check clears a criterion whose data was lost.
+    pub fn take_upgrade(&mut self, assessment: &Assessment) {
+        for claim in assessment.claims.iter().filter(|claim| !claim.passed) {
+            let failure = Failure {
+                note: claim.note.clone(),
+                has_check: false,
+            };
+            self.failures.insert(claim.criterion.clone(), failure);
+        }
+    }
+
+    /// The checks of the criteria that are proven so far.
+    pub fn proven_checks(&self) -> Vec<Check> {
+        let proven = self.proven();
+        let own = proven.iter().filter_map(|it| self.book.own(&it.id));
+        own.map(|entry| entry.check.clone()).collect()
+    }
+
     /// The book that later commits start from.
     pub fn close(mut self) -> Book {
         for criterion in self.all().cloned().collect::<Vec<_>>() {

@@ -41,6 +41,10 @@ impl Ledger<'_> {
         self.those(|state| matches!(state, State::AwaitsEye))
     }
 
+    pub(super) fn proven(&self) -> Vec<Criterion> {
+        self.those(|state| matches!(state, State::Proven))
+    }
+
     pub fn has_red_check(&self) -> bool {
         !self
             .those(|state| matches!(state, State::Red(_)))
@@ -94,6 +98,7 @@ impl Ledger<'_> {
             summary: leading.map_or(self.tested, |it| &it.summary).to_owned(),
             screenshots: leading.map(|it| it.screenshots.clone()).unwrap_or_default(),
             stands_since: None,
+            retired: Vec::new(),
         }
     }
 

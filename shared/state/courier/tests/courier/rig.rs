@@ -302,6 +302,7 @@ fn outcome(task: &Task, app: App) -> Outcome {
         Task::Import => Outcome::Imported {
             app,
             guidance: None,
+            heritage: None,
         },
         Task::Evaluate(evaluation) => Outcome::Assessed(assessed(evaluation)),
         Task::Replay { checks, .. } => Outcome::Assessed(Assessment {

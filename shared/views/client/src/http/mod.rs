@@ -18,14 +18,16 @@ use triyoke_domain::{
     Job, Origin, RunId, Spec, SpecEdit, StepId, is_loopback,
     text::{headline, inert},
 };
-use triyoke_runs::{Filter, NewCaps, Page, RunDetail, RunView, Submission, Submitted};
+use triyoke_runs::{
+    AppDetail, AppView, Filter, NewCaps, Page, RunDetail, RunView, Submission, Submitted,
+};
 use url::Url;
 
 use crate::{
     ErrorKind, Events, Result, RunService, ServiceError,
     wire::{
-        self, BundleQuery, Demand, ListQuery, PauseRequest, Problem, SteerRequest, TranscriptPage,
-        TranscriptQuery,
+        self, AppList, AppQuery, BundleQuery, Demand, ListQuery, PauseRequest, Problem,
+        SteerRequest, TranscriptPage, TranscriptQuery,
     },
 };
 
@@ -130,6 +132,14 @@ impl Client {
         self.send(self.request(Method::GET, &["readyz"]))
             .await
             .map(drop)
+    }
+
+    fn of_apps(&self, method: Method, tenant: Option<&str>, name: &[&str]) -> RequestBuilder {
+        let query = AppQuery {
+            tenant: tenant.map(str::to_owned),
+        };
+        self.request(method, &[&["v1", "apps"], name].concat())
+            .query(&query)
     }
 
     fn of_run(&self, method: Method, id: &RunId, rest: &[&str]) -> RequestBuilder {
@@ -307,6 +317,21 @@ impl RunService for Client {
 
     async fn delete(&self, id: &RunId) -> Result<()> {
         self.send(self.of_run(Method::DELETE, id, &[]))
+            .await
+            .map(drop)
+    }
+
+    async fn apps(&self, tenant: Option<&str>) -> Result<Vec<AppView>> {
+        let list: AppList = self.json(self.of_apps(Method::GET, tenant, &[])).await?;
+        Ok(list.apps)
+    }
+
+    async fn app(&self, tenant: Option<&str>, name: &str) -> Result<AppDetail> {
+        self.json(self.of_apps(Method::GET, tenant, &[name])).await
+    }
+
+    async fn delete_app(&self, tenant: Option<&str>, name: &str) -> Result<()> {
+        self.send(self.of_apps(Method::DELETE, tenant, &[name]))
             .await
             .map(drop)
     }

@@ -7,7 +7,6 @@ use triyoke_domain::{
 };
 use triyoke_runs::RunDetail;
 
-use super::all_criteria;
 use crate::proof_text;
 
 struct Case {
@@ -37,7 +36,9 @@ pub(super) fn report(detail: &RunDetail) -> String {
             .chain(defects(verdict, detail.job.counts_defects()))
             .chain(verdict.grades.iter().map(graded))
             .collect(),
-        None => all_criteria(&detail.artifacts)
+        None => detail
+            .artifacts
+            .criteria()
             .into_iter()
             .map(unjudged)
             .collect(),

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use bytes::Bytes;
 pub use checks::unused_checks;
 use serde::Serialize;
-use triyoke_domain::{BlobHash, Criterion, Launch, Progress};
+use triyoke_domain::{BlobHash, Launch};
 use triyoke_runs::RunDetail;
 
 /// Each file with its path below `.triyoke/`. A file is left out if the run has nothing to put in
@@ -44,7 +44,7 @@ pub async fn files<E, F: Future<Output = Result<Bytes, E>>>(
             progress
                 .spec
                 .as_ref()
-                .map(|spec| text::spec(spec, &all_criteria(progress))),
+                .map(|spec| text::spec(spec, &progress.criteria())),
         ),
         ("launch.json", launch.as_ref().map(json)),
         ("checks.json", Some(json(&checks::delivered(detail)))),
@@ -73,21 +73,6 @@ pub async fn files<E, F: Future<Output = Result<Bytes, E>>>(
                 .map(|shot| (shot.path().into(), shot.bytes.clone())),
         )
         .collect())
-}
-
-/// The spec's own criteria, and those of the contracts in the order of their sprints.
-pub(crate) fn all_criteria(progress: &Progress) -> Vec<&Criterion> {
-    let Some(spec) = &progress.spec else {
-        return Vec::new();
-    };
-    let contracts = spec
-        .sprints
-        .iter()
-        .filter_map(|sprint| progress.contracts.get(&sprint.id));
-    spec.criteria
-        .iter()
-        .chain(contracts.flat_map(|contract| &contract.criteria))
-        .collect()
 }
 
 /// Where a round's verdict goes. An odd name is replaced, since a run may come from any server.

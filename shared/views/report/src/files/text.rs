@@ -69,6 +69,7 @@ pub(super) fn verdict(run: &RunView, verdict: &Verdict, screenshots: &[Screensho
         let results = section.results.iter().map(|it| file.in_full(verdict, it));
         blocks.extend(markdown_section(section.title, results));
     }
+    blocks.extend(file.retired(verdict));
     blocks.extend(file.rubric(verdict));
     blocks.extend(file.findings(verdict));
     blocks.join("\n") + "\n"

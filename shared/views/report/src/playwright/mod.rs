@@ -12,7 +12,7 @@ use bytes::Bytes;
 use triyoke_domain::{App, Check, Colour, Criterion, Launch, Progress};
 use triyoke_runs::RunDetail;
 
-use crate::files::{all_criteria, json};
+use crate::files::json;
 use test_case::TestCase;
 
 /// The file that Playwright starts from.
@@ -117,7 +117,7 @@ fn cases(progress: &Progress, launch: &Launch) -> Vec<TestCase> {
         TestCase::of(check, criterion, launch, refusal(progress, check))
     };
     let mut cases = Vec::new();
-    for criterion in all_criteria(progress) {
+    for criterion in progress.criteria() {
         let is_its =
             |check: &mut &Check| check.criterion == criterion.id && check.proves == criterion.text;
         let own: Vec<&Check> = checks.extract_if(.., is_its).collect();

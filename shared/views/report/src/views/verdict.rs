@@ -48,6 +48,10 @@ pub fn verdict(round: &Round, extent: Extent, links: &dyn Links) -> Markup {
                 @if !verdict.summary.is_empty() {
                     h3 { "Summary" } (markdown(&verdict.summary))
                 }
+                @if !verdict.retired.is_empty() {
+                    h3 { "Retired criteria" }
+                    ul.findings { @for retired in &verdict.retired { li { (retired.words()) } } }
+                }
                 @if !verdict.findings.is_empty() {
                     h3 { "Findings" }
                     ul.findings { @for finding in &verdict.findings { li { (finding) } } }

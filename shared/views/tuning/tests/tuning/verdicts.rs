@@ -26,6 +26,7 @@ pub fn blank_verdict() -> Verdict {
         summary: String::new(),
         screenshots: Vec::new(),
         stands_since: None,
+        retired: Vec::new(),
     }
 }
 

@@ -1,0 +1,175 @@
+//! What a new run starts from: code, and the criteria and checks that come with it.
+
+use triyoke_domain::{App, Commit, Heritage, Job, JobError, Launch, Progress, Retried, Run, RunId};
+use triyoke_store::Blob;
+
+use crate::{BundledCommit, JobRecord, Result, Runs, RunsError, Seed};
+
+/// An ended run that another starts from.
+struct Earlier {
+    run: Run,
+    record: JobRecord,
+    progress: Progress,
+}
+
+impl Runs {
+    /// Fills in `record`'s start, unless that is nothing or a repository's URL. Returns the blobs that
+    /// it names.
+    pub(crate) async fn find_start(
+        &self,
+        record: &mut JobRecord,
+        tenant: &str,
+        local_repo: Option<BundledCommit>,
+    ) -> Result<Vec<Blob>> {
+        record.confidential = record.job.repo.is_some();
+        if let Some((id, bundle)) = local_repo {
+            let bundle = Blob::new(bundle);
+            let commit = Commit {
+                id,
+                bundles: vec![bundle.hash().to_owned()],
+            };
+            record.seed = Some(Seed {
+                app: App {
+                    commit,
+                    launch: Launch::default(),
+                },
+                guidance: None,
+            });
+            return Ok(vec![bundle]);
+        }
+        let is_url = |repo: &String| repo.starts_with("https://") || repo.starts_with("http://");
+        if !record.job.repo.as_ref().is_none_or(is_url) {
+            let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
+            return Err(JobError(advice.to_owned()).into());
+        }
+        match record.job.continues.clone() {
+            Some(earlier) => self.go_on_from(&earlier, record, tenant).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Gives `record` the criteria of the run `id`, and its code too unless the job brings a
+    /// repository. The new run gets copies, so that the earlier one can be deleted.
+    pub(crate) async fn go_on_from(
+        &self,
+        id: &RunId,
+        record: &mut JobRecord,
+        tenant: &str,
+    ) -> Result<Vec<Blob>> {
+        let earlier = self.ended_run(id, tenant).await?;
+        let job = &record.job;
+        // One who only judges an app does so by a spec of their own.
+        if job.mode.builds() {
+            let heritage = earlier.heritage(job)?;
+            heritage.check_retirements(job)?;
+            record.heritage = Some(Box::new(heritage));
+        }
+        if job.repo.is_some() {
+            return Ok(Vec::new());
+        }
+        let mut app = earlier
+            .progress
+            .head
+            .ok_or_else(|| refusal(id, "built no app"))?;
+        if job.folder() != earlier.record.job.folder() {
+            app.launch = Launch::default();
+        }
+        let lacks_base = job
+            .deliver
+            .as_ref()
+            .is_some_and(|it| it.pull_request && it.base.is_none());
+        if !earlier.record.confidential && lacks_base {
+            let advice = "this app began from a prompt, so a pull request needs deliver.base: a branch that holds it";
+            return Err(JobError(advice.to_owned()).into());
+        }
+        let mut hashes = app.commit.bundles.clone();
+        let previous = record.heritage.iter().flat_map(|it| &it.previous);
+        hashes.extend(previous.flat_map(|it| it.app.commit.bundles.clone()));
+        if job.retry {
+            hashes.extend(earlier.record.attachments.iter().map(|it| it.blob.clone()));
+            record.attachments = earlier.record.attachments;
+            record.job.attachments = earlier.record.job.attachments;
+        }
+        hashes.sort();
+        hashes.dedup();
+        let mut blobs = Vec::new();
+        for hash in hashes {
+            blobs.push(Blob::new(self.blob(id, &hash).await?));
+        }
+        record.confidential = earlier.record.confidential;
+        record.seed = Some(Seed {
+            app,
+            guidance: None,
+        });
+        Ok(blobs)
+    }
+
+    /// The tenant's run that the job's `key` names. Another tenant's is refused in the same words
+    /// as a missing one.
+    pub(crate) async fn own_run(&self, key: &str, id: &RunId, tenant: &str) -> Result<Run> {
+        match self.run(id).await {
+            Ok(run) if run.origin.tenant == tenant => Ok(run),
+            Ok(_) | Err(RunsError::NotFound(_)) => {
+                Err(JobError(format!("{key}: run {id} does not exist")).into())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn ended_run(&self, id: &RunId, tenant: &str) -> Result<Earlier> {
+        let run = self.own_run("continues", id, tenant).await?;
+        if !run.status.is_final() {
+            return Err(refusal(id, "has not ended; steer it instead"));
+        }
+        let (record, progress) = tokio::try_join!(self.job_record(id), self.progress(id))?;
+        Ok(Earlier {
+            run,
+            record,
+            progress,
+        })
+    }
+}
+
+impl Earlier {
+    /// What it hands on to `job`.
+    fn heritage(&self, job: &Job) -> Result<Heritage> {
+        let Self {
+            run,
+            record,
+            progress,
+        } = self;
+        let old_specs = record.seed.as_ref().and_then(|seed| seed.guidance.clone());
+        let own = record.heritage.as_deref().cloned();
+        let mut own = own.unwrap_or_else(|| Heritage {
+            overview: old_specs.unwrap_or_default(),
+            ..Heritage::default()
+        });
+        // A run on a repository upgraded its branch, and has only that branch's history.
+        if let (Some(previous), Some(base), Some(_)) =
+            (&mut own.previous, &progress.base, &record.job.repo)
+        {
+            previous.app = base.clone();
+        }
+        let mut heritage = own.after(&record.job, progress, run.status.makes_version());
+        if job.retry {
+            if run.status.makes_version() {
+                return Err(refusal(
+                    &run.id,
+                    "has not failed, so there is nothing to retry",
+                ));
+            }
+            if progress.rounds.is_empty() && progress.head == progress.base {
+                return Err(refusal(
+                    &run.id,
+                    "built nothing to retry; submit its job again",
+                ));
+            }
+            heritage.retried = Some(Retried::of(progress));
+        }
+        Ok(heritage)
+    }
+}
+
+fn refusal(id: &RunId, problem: &str) -> RunsError {
+    JobError(format!("continues: run {id} {problem}")).into()
+}
