@@ -10,7 +10,10 @@ use triyoke_agent::{
     Result, arguments,
     tools::{Returned, Tool, ToolContext, checking, spec},
 };
-use triyoke_domain::{Check, Colour, Criterion, Replay, Withdrawal, proof::read_steps};
+use triyoke_domain::{
+    Check, Colour, Criterion, Replay, Withdrawal,
+    proof::{ModelReply, read_steps},
+};
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Tried;
 
@@ -122,9 +125,11 @@ impl CheckTool {
             .seed
             .or(last.map(|last| last.seed))
             .unwrap_or_default();
+        // New steps were written for today.
+        let kept = last.filter(|last| input.mend.is_some() || last.steps == steps);
         Ok(Check {
             seed,
-            time: last.and_then(|last| last.time),
+            time: kept.and_then(|last| last.time),
             ..Check::new(criterion, steps)
         })
     }
@@ -181,7 +186,7 @@ impl CheckTool {
             .filter(|(stored, _)| stored.failure.is_some())
             .collect();
         let is_mended = |(stored, _): &&(&Check, &Replay)| {
-            stored.steps == check.steps && stored.replies != check.replies
+            stored.steps == check.steps && are_outdated(&stored.replies, &check.replies)
         };
         let by_new_replies = !failures.is_empty() && failures.iter().all(is_mended);
         let withdraws = withdraws
@@ -225,4 +230,14 @@ impl CheckTool {
             checking::report(text, is_error, tried),
         )
     }
+}
+
+/// Whether the app now asks its model something else, or the model had failed. Another answer to the
+/// same question mends nothing.
+fn are_outdated(stored: &[ModelReply], new: &[ModelReply]) -> bool {
+    let asks_the_same = stored
+        .iter()
+        .map(|it| &it.request)
+        .eq(new.iter().map(|it| &it.request));
+    !asks_the_same || stored.iter().any(|it| it.status >= 400)
 }

@@ -94,6 +94,8 @@ pub enum Action {
     /// Opens the newest message to an address, after waiting for one that has not been opened.
     Mail {
         to: String,
+        /// A part of its subject.
+        subject: Option<String>,
         patience: Duration,
     },
     /// None mends the network, and lets waiting requests go on.

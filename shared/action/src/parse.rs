@@ -266,6 +266,7 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
         "clock" => Action::Clock(ClockChange::read(fields)?),
         "mail" => Action::Mail {
             to: fields.label("to")?.ok_or("`to` is missing")?.trim().into(),
+            subject: fields.label("subject")?,
             patience: duration(fields, 5000)?,
         },
         "network" => Action::Network(NetworkFault::read(fields)?),

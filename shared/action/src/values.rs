@@ -37,8 +37,19 @@ impl Values {
         hidden.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
         for (name, value) in hidden {
             let quoted = quote(value, usize::MAX);
-            for spelling in [value, &quoted[1..quoted.len() - 1]] {
-                text = text.replace(spelling, &format!("${{{name}}}"));
+            let in_form: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+            let placeholder = format!("${{{name}}}");
+            for spelling in [
+                value,
+                &quoted[1..quoted.len() - 1],
+                &in_form,
+                &in_form.replace('+', "%20"),
+            ] {
+                text = without_cut_value(
+                    &text.replace(spelling, &placeholder),
+                    spelling,
+                    &placeholder,
+                );
             }
         }
         text
@@ -53,7 +64,7 @@ impl Values {
         }
     }
 
-    fn fill_text(&self, text: &str) -> String {
+    pub fn fill_text(&self, text: &str) -> String {
         let mut parts = text.split("${");
         let mut filled = parts.next().unwrap_or_default().to_owned();
         for part in parts {
@@ -67,6 +78,21 @@ impl Values {
         }
         filled
     }
+}
+
+/// `text`, with `placeholder` wherever a report has cut `value` short.
+fn without_cut_value(text: &str, value: &str, placeholder: &str) -> String {
+    const SHORTEST_START: usize = 6;
+    let part = |part: &str| {
+        let mut starts = (SHORTEST_START..value.len())
+            .rev()
+            .filter_map(|end| value.get(..end));
+        let before = part
+            .strip_suffix('…')
+            .and_then(|cut| starts.find_map(|it| cut.strip_suffix(it)));
+        before.map_or(part.to_owned(), |before| format!("{before}{placeholder}…"))
+    };
+    text.split_inclusive('…').map(part).collect()
 }
 
 #[cfg(test)]
@@ -102,5 +128,7 @@ mod tests {
         };
         let report = format!("1 field says {}", quote(r#"se"cret"#, 50));
         assert_eq!(values.hide(report), r#"1 field says "${PASSWORD}""#);
+        let report = format!("{} at ?p=se%22cret", quote(r#"se"cret"#, 6));
+        assert_eq!(values.hide(report), r#""${PASSWORD}…" at ?p=${PASSWORD}"#);
     }
 }

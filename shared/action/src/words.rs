@@ -107,7 +107,14 @@ impl Request {
             Action::Expect(expectation) => format!("Expect {}", expected(expectation)),
             Action::User(name) => format!("Act as {}", said(name)),
             Action::Clock(change) => change.words(),
-            Action::Mail { to, .. } => format!("Open the newest mail to {}", said(to)),
+            Action::Mail { to, subject, .. } => {
+                let about = subject.iter().map(|it| format!(" about {}", said(it)));
+                format!(
+                    "Open the newest mail to {}{}",
+                    said(to),
+                    about.collect::<String>()
+                )
+            }
             Action::Network(Some(fault)) => fault.words(),
             Action::Network(None) => "Let the page's requests through again".into(),
             Action::Remember {

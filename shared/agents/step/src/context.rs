@@ -153,6 +153,15 @@ impl StepContext {
         self.lease.runs().mask().apply(text)
     }
 
+    /// The same for a tool's result. A generator writes back what it has read, so it must see a file
+    /// as it is even where that holds a variable's value, such as `postgres`.
+    pub fn mask_result(&self, text: String) -> String {
+        match self.role() {
+            Role::Generator => self.services.runs.mask().apply(text),
+            _ => self.mask(text),
+        }
+    }
+
     /// The event that shows an action, for a batch that is stored later.
     pub fn action(&self, action: &str, cost_usd: Option<f64>) -> EventKind {
         let action = headline(&self.mask(action.to_owned()), 160);

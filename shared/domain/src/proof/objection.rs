@@ -1,6 +1,6 @@
 //! What can be seen to be wrong with a check without running it.
 
-use triyoke_action::text::quote;
+use triyoke_action::{Action, text::quote};
 
 use super::{Check, Move};
 use crate::Criterion;
@@ -24,12 +24,22 @@ fn examine(check: &Check, criterion: &Criterion) -> Result<(), String> {
         ));
     }
     let outcomes = criterion.outcomes();
+    let reads_mail = moves
+        .iter()
+        .any(|it| matches!(it.action(), Some(Action::Mail { .. })));
     let mut shown = Vec::new();
     for (index, step) in moves.iter().enumerate() {
         let at_step = |problem: String| format!("step {}: {problem}", index + 1);
         if matches!(step, Move::Act(request) if request.uses_refs()) {
             let advice = "a ref means nothing once the app is reset; use `role` and `name`";
             return Err(at_step(advice.into()));
+        }
+        if reads_mail
+            && matches!(step, Move::Shell { command, .. } if command.to_lowercase().contains("smtp"))
+        {
+            return Err(at_step(
+                "only the app may send the mail that a check reads".into(),
+            ));
         }
         shown.extend(step.shows(&outcomes).map_err(at_step)?);
     }

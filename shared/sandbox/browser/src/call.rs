@@ -246,8 +246,16 @@ impl<'a> Call<'a> {
                     is_tool.then(|| format!("It is now {}.", now.strftime("%a %F %T UTC"))),
                 );
             }
-            Action::Mail { to, patience } => {
-                let url = self.surroundings.mailbox.open(to, *patience).await?;
+            Action::Mail {
+                to,
+                subject,
+                patience,
+            } => {
+                let url = self
+                    .surroundings
+                    .mailbox
+                    .open(to, subject.as_deref().unwrap_or_default(), *patience)
+                    .await?;
                 page.goto(&resolve(&url)?).await?;
             }
             Action::Network(fault) => page.set_network(fault.clone()).await?,

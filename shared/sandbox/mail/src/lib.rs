@@ -39,6 +39,8 @@ struct Contents {
 struct Kept {
     id: u64,
     message: Message,
+    /// In small letters.
+    subject: String,
     /// The recipients who have opened it.
     opened_by: Vec<String>,
 }
@@ -66,22 +68,27 @@ impl Mailbox {
             .send_modify(|contents| contents.messages.clear());
     }
 
-    /// The address of a page with the newest message to `to`, or with word that there is none.
-    /// Mail takes a moment, so it first waits for a message that `to` has not opened.
-    pub async fn open(&self, to: &str, patience: Duration) -> Result<String, SandboxError> {
+    /// The address of a page with the newest message to `to` that has `subject` in its own, or with
+    /// word that there is none. Mail takes a moment, so it first waits for one that `to` has not opened.
+    pub async fn open(
+        &self,
+        to: &str,
+        subject: &str,
+        patience: Duration,
+    ) -> Result<String, SandboxError> {
         let to = to.to_lowercase();
+        let subject = subject.to_lowercase();
         let is_new = |contents: &Contents| {
             contents
-                .to(&to)
-                .next_back()
-                .is_some_and(|it| !it.opened_by.contains(&to))
+                .newest(&to, &subject)
+                .is_some_and(|at| !contents.messages[at].opened_by.contains(&to))
         };
         let mut changes = self.contents.subscribe();
         drop(tokio::time::timeout(patience, changes.wait_for(is_new)).await);
 
         let mut path = String::new();
         self.contents
-            .send_modify(|contents| path = contents.open_newest(&to));
+            .send_modify(|contents| path = contents.open_newest(&to, &subject));
         let serve = || {
             self.sandbox
                 .serve_port(0, Arc::new(PageServer(self.contents.clone())))
@@ -97,6 +104,7 @@ impl Contents {
         self.last_id += 1;
         self.messages.push_back(Kept {
             id: self.last_id,
+            subject: page::subject(&message.bytes).to_lowercase(),
             message,
             opened_by: Vec::new(),
         });
@@ -109,31 +117,44 @@ impl Contents {
         }
     }
 
-    fn to<'a>(&'a self, to: &'a String) -> impl DoubleEndedIterator<Item = &'a Kept> {
+    fn newest(&self, to: &String, subject: &str) -> Option<usize> {
         self.messages
             .iter()
-            .filter(move |it| it.message.recipients.contains(to))
+            .rposition(|it| it.message.recipients.contains(to) && it.subject.contains(subject))
     }
 
-    /// Returns the path of its page: its id, and how many messages `to` has.
-    fn open_newest(&mut self, to: &String) -> String {
-        let count = self.to(to).count();
-        let mut newest_first = self.messages.iter_mut().rev();
-        let Some(newest) = newest_first.find(|it| it.message.recipients.contains(to)) else {
+    /// Returns the path of its page: its id, its number among the messages of `to`, and their count.
+    fn open_newest(&mut self, to: &String, subject: &str) -> String {
+        let Some(at) = self.newest(to, subject) else {
             return "none".to_owned();
         };
-        if !newest.opened_by.contains(to) {
-            newest.opened_by.push(to.clone());
+        let count = |end: usize| {
+            self.messages
+                .range(..end)
+                .filter(|it| it.message.recipients.contains(to))
+                .count()
+        };
+        let path = format!(
+            "{}/{}/{}",
+            self.messages[at].id,
+            count(at + 1),
+            count(self.messages.len())
+        );
+        let opened_by = &mut self.messages[at].opened_by;
+        if !opened_by.contains(to) {
+            opened_by.push(to.clone());
         }
-        format!("{}/{count}", newest.id)
+        path
     }
 
     fn page(&self, path: &str) -> String {
-        let shown = path.split_once('/').and_then(|(id, count)| {
-            let id: u64 = id.parse().ok()?;
-            let kept = self.messages.iter().find(|it| it.id == id)?;
-            Some(page::of_message(&kept.message.bytes, count.parse().ok()?))
-        });
-        shown.unwrap_or_else(page::of_no_mail)
+        let numbers: Vec<u64> = path.split('/').filter_map(|it| it.parse().ok()).collect();
+        let [id, number, count] = numbers[..] else {
+            return page::of_no_mail();
+        };
+        let kept = self.messages.iter().find(|it| it.id == id);
+        kept.map_or_else(page::of_no_mail, |it| {
+            page::of_message(&it.message.bytes, number, count)
+        })
     }
 }

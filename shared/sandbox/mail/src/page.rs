@@ -4,14 +4,26 @@ use linkify::{LinkFinder, LinkKind};
 use mail_parser::{Address, Message, MessageParser, MimeHeaders};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-/// `count` is how many messages its reader has. The date is left out, so that the same message
-/// gives the same picture.
-pub fn of_message(bytes: &[u8], count: usize) -> String {
+pub fn subject(bytes: &[u8]) -> String {
+    let message = MessageParser::default()
+        .parse_headers(bytes)
+        .unwrap_or_default();
+    message
+        .subject()
+        .unwrap_or_default()
+        .chars()
+        .take(1000)
+        .collect()
+}
+
+/// It is the `number`th of its reader's `count` messages. The date is left out, so that the same
+/// message gives the same picture.
+pub fn of_message(bytes: &[u8], number: u64, count: u64) -> String {
     let message = MessageParser::default().parse(bytes).unwrap_or_default();
     let subject = message.subject().unwrap_or("(no subject)");
     let page = html! {
         header style="margin-bottom: 1em; border-bottom: 1px solid gray" {
-            p { "Message " (count) " of " (count) }
+            p { "Message " (number) " of " (count) }
             h1 { (subject) }
             p { "From: " (addresses(message.from())) }
             p { "To: " (addresses(message.to())) }

@@ -1,10 +1,11 @@
 //! Runs a check as often as the rules ask, with no model.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use triyoke_browser::Screenshot;
 use triyoke_domain::{
-    Check, Replay,
+    Check, Colour, Replay,
     proof::{Attempt, Trial},
 };
 
@@ -46,6 +47,25 @@ impl Running {
     /// Runs a check that an agent has just written. The app calls its real model, and the check
     /// keeps the replies and its time.
     pub async fn try_new(&self, check: &mut Check, commit: &str) -> Result<Tried> {
+        let values = self.workspace.browser.surroundings.values().clone();
+        let mut files = check
+            .files
+            .values()
+            .flat_map(|it| BASE64_STANDARD.decode(it));
+        let holds_value = |bytes: Vec<u8>| {
+            let text = String::from_utf8_lossy(&bytes).into_owned();
+            values.hide(text.clone()) != text
+        };
+        if files.any(holds_value) {
+            check.files.clear();
+            let why = "a file that it carries holds one of the job's variables; upload `content` with ${NAME} instead";
+            return Ok(Tried::of(Replay::unrun(
+                check,
+                commit,
+                Colour::Refused,
+                why.into(),
+            )));
+        }
         // On the minute, so that a page's clock shows the same in every run.
         let to_minute = TimestampRound::new()
             .smallest(Unit::Minute)
@@ -54,6 +74,9 @@ impl Running {
         check.time = check.time.or(now).filter(|_| self.follows_clock);
         let mut first = self.attempt(check, commit, Attempt::First, true).await?;
         check.replies = self.workspace.model_tape.stop();
+        for reply in &mut check.replies {
+            reply.body = values.hide(std::mem::take(&mut reply.body));
+        }
         first.replay.check = check.digest();
         self.go_on(check, commit, Trial::of_new(check), first).await
     }
@@ -88,10 +111,19 @@ impl Running {
         how: Attempt,
         is_new: bool,
     ) -> Result<Tried> {
+        let mut replies = check.replies.clone();
+        for reply in &mut replies {
+            reply.body = self
+                .workspace
+                .browser
+                .surroundings
+                .values()
+                .fill_text(&reply.body);
+        }
         for _ in 0..2 {
             self.workspace
                 .model_tape
-                .start((!is_new).then_some(&check.replies));
+                .start((!is_new).then_some(&replies));
             if let Some(tried) = Run::new(self, check, commit, how, is_new).run().await? {
                 return Ok(tried);
             }

@@ -34,7 +34,10 @@ pub async fn carry_files<'a>(
     .to_string();
     let mut files = BTreeMap::new();
     for path in upload_paths(&mut check.steps) {
-        let Some(given) = path.as_str().filter(|given| !commands.contains(given)) else {
+        // What the check itself makes or downloads must come from the app each time.
+        let is_made =
+            |given: &str| commands.contains(given) || given.starts_with("/tmp/downloads/");
+        let Some(given) = path.as_str().filter(|given| !is_made(given)) else {
             continue;
         };
         let Some(name) = given

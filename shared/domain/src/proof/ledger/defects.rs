@@ -23,7 +23,12 @@ impl Ledger<'_> {
                 .find(|it| it.check == digest);
             let why_not = match self.red_step(check) {
                 None => "A replay did not confirm this",
-                step if earlier.and_then(red_step) == step => "This was so before the change",
+                _ if earlier
+                    .zip(self.replays.get(&digest))
+                    .is_some_and(|(old, new)| fail_alike(old, new)) =>
+                {
+                    "This was so before the change"
+                }
                 _ if self.book.defects.iter().any(|it| it.text == check.proves) => continue,
                 _ if self.book.free_ids.is_empty() => "The run takes no more defects",
                 _ => {
@@ -113,4 +118,15 @@ impl Book {
 fn red_step(replay: &Replay) -> Option<usize> {
     let (number, _) = replay.failed_step()?;
     replay.is_red_at_assertion().then_some(number)
+}
+
+/// The step alone would not tell: a check of a new feature is red on the old commit too, because the
+/// feature is missing there.
+fn fail_alike(old: &Replay, new: &Replay) -> bool {
+    let found = |replay: &Replay| {
+        replay
+            .failed_step()
+            .and_then(|(_, step)| step.found.clone())
+    };
+    red_step(old) == red_step(new) && found(old) == found(new) && old.note == new.note
 }

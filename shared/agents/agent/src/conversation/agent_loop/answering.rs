@@ -157,7 +157,7 @@ impl AgentLoop<'_> {
         let text = if text.trim().is_empty() {
             "(no output)".to_owned()
         } else {
-            self.step.mask(text)
+            self.step.mask_result(text)
         };
         CallResult {
             call_id: call.id.clone(),

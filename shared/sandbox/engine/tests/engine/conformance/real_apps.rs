@@ -154,6 +154,8 @@ pub async fn mail_is_caught_and_its_link_and_code_are_used(settings: SandboxSett
         {"shell": "curl -s localhost:8000/code/$code | grep -x Welcome"},
         {"do": "goto", "url": "/"}, write("bob@a.test"), click("Invite"),
         mail("bob@a.test", 20_000), expect("Message 2 of 2"), click("Accept"), expect("Welcome"),
+        {"do": "mail", "to": "bob@a.test", "subject": "café", "ms": 0}, expect("Message 2 of 2"),
+        {"do": "mail", "to": "bob@a.test", "subject": "Reminder", "ms": 0}, expect("No mail"),
         mail("ann@a.test", 0), expect("No mail"),
         "reset", mail("bob@a.test", 0), expect("No mail"),
     ]);
