@@ -42,9 +42,9 @@ impl Worker for Evaluator {
             } => replay::replay(step, app, checks, *partial)
                 .await
                 .map(Outcome::Assessed),
-            Task::Upgrade { from, to } => {
-                replay::upgrade(step, from, to).await.map(Outcome::Assessed)
-            }
+            Task::Upgrade { upgrade, to } => replay::upgrade(step, upgrade, to)
+                .await
+                .map(Outcome::Assessed),
             Task::Review { sprint, proposal } => review::review(step, sprint, proposal).await,
             _ => Err(Interrupt::misrouted()),
         }

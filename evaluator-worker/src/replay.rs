@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use triyoke_agent::{Result, StepContext};
 use triyoke_domain::{
-    App, Assessment, Check, Colour, Replay, Version, proof::Trial, text::counted,
+    App, Assessment, Check, Colour, Replay, Upgrade, proof::Trial, text::counted,
 };
 
 use crate::start::start;
@@ -47,13 +47,13 @@ pub(crate) async fn replay(
     Ok(assessment)
 }
 
-pub(crate) async fn upgrade(step: &StepContext, from: &Version, to: &App) -> Result<Assessment> {
+pub(crate) async fn upgrade(step: &StepContext, upgrade: &Upgrade, to: &App) -> Result<Assessment> {
     let (workspace, ()) = tokio::try_join!(
-        step.open_at(Some(&from.app.commit)),
+        step.open_at(Some(&upgrade.from.commit)),
         step.announce("upgrading the last version, with its data")
     )?;
     step.fetch(&workspace, &to.commit).await?;
-    let mut assessment = workspace.try_upgrade(from, to).await?;
+    let mut assessment = workspace.try_upgrade(upgrade, to).await?;
     for claim in &mut assessment.claims {
         claim.note = step.mask(std::mem::take(&mut claim.note));
     }

@@ -9,7 +9,7 @@ use triyoke_agent::{
     tools::{Returned, Tool, ToolContext, spec},
 };
 use triyoke_domain::{
-    App, Build, Check, Colour, Criterion, Goal, Version, proof::Trial, text::excerpt,
+    App, Build, Check, Colour, Criterion, Goal, Upgrade, proof::Trial, text::excerpt,
 };
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::{Workspace, WorkspaceError};
@@ -36,9 +36,9 @@ impl Verify {
         }
     }
 
-    async fn try_upgrade(&self, old: Workspace, from: &Version, to: &App) -> Result<Returned> {
+    async fn try_upgrade(&self, old: Workspace, upgrade: &Upgrade, to: &App) -> Result<Returned> {
         self.step.fetch(&old, &to.commit).await?;
-        let upgraded = match old.try_upgrade(from, to).await {
+        let upgraded = match old.try_upgrade(upgrade, to).await {
             Err(WorkspaceError::Outage { cause, log, .. }) => {
                 return Ok(Returned::error(format!("{cause}\n{log}")));
             }
@@ -153,11 +153,11 @@ impl Tool for Verify {
             .step
             .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app))
             .await?;
-        if let Some(from) = self.build.upgrades.as_ref().filter(|_| !tried.is_error) {
-            let upgrade = |old: Workspace| async { self.try_upgrade(old, from, &app).await };
+        if let Some(upgrade) = self.build.upgrade.as_ref().filter(|_| !tried.is_error) {
+            let work = |old: Workspace| self.try_upgrade(old, upgrade, &app);
             let upgraded = self
                 .step
-                .in_spare_sandbox(&from.app.commit, upgrade)
+                .in_spare_sandbox(&upgrade.from.commit, work)
                 .await?;
             tried.is_error = upgraded.is_error;
             tried.text = format!("{}\n\n{}", tried.text, upgraded.text);

@@ -29,7 +29,12 @@ pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outc
         )));
     }
 
-    let mut heritage = step.job_record().heritage.clone();
+    // One who only judges an app does so by a spec of their own.
+    let mut heritage = step
+        .job_record()
+        .heritage
+        .clone()
+        .filter(|_| step.job().mode.builds());
     let previous = heritage.as_mut().and_then(|it| it.previous.as_mut());
     let last_launch = previous.as_ref().map(|it| it.app.launch.clone());
     let launch = workspace
@@ -51,7 +56,7 @@ pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outc
         .await?
         .into_iter()
         .chain(inherited)
-        .chain(heritage.as_ref().map(|it| it.account()))
+        .chain(heritage.as_ref().and_then(|it| it.account()))
         .collect();
     // A bare evaluation's very next step is the same set-up, which it also reports at no cost.
     if step.job_record().confidential && step.job().mode != Mode::Evaluate {

@@ -64,6 +64,16 @@ impl Claim {
 }
 
 impl Assessment {
+    /// The verdict says so, since the app's stored data is then not proven to last.
+    pub fn of_no_upgrade(why: &str) -> Self {
+        let summary = format!("No upgrade was tried, since {why}.");
+        Self {
+            findings: vec![summary.clone()],
+            summary,
+            ..Self::default()
+        }
+    }
+
     /// One line for a timeline.
     pub(crate) fn gist(&self) -> String {
         if let Some(blocker) = &self.blocker {

@@ -31,6 +31,8 @@ pub struct Heritage {
     pub changes: Vec<String>,
     /// The last version, on whose data a change is tried.
     pub previous: Option<Version>,
+    /// Whether the code is a failed run's.
+    pub follows_failure: bool,
     pub retried: Option<Retried>,
 }
 
@@ -62,6 +64,12 @@ impl Heritage {
     /// What an ended run hands on. `self` is what that run took over, and it `is_version` if it
     /// passed or ended unverified.
     pub fn after(mut self, job: &Job, progress: &Progress, is_version: bool) -> Self {
+        // An evaluation's spec is its own, and a plan that nobody approved binds nobody.
+        let has_built = !progress.rounds.is_empty() || progress.head != progress.base;
+        if job.approve_spec && !has_built || !job.mode.builds() && !self.overview.is_empty() {
+            return self;
+        }
+        self.follows_failure = !is_version && job.mode.builds();
         let criteria = progress.promises();
         let is_promised = |id: &String| criteria.iter().any(|it| it.id == *id);
         let as_promised = |check: &Check| Check {
@@ -128,13 +136,14 @@ impl Heritage {
     }
 
     /// The app's story in a few kilobytes.
-    pub fn account(&self) -> String {
-        let mut text = format!("The app was built to this spec:\n\n{}", self.overview);
+    pub fn account(&self) -> Option<String> {
+        let overview = Some(&self.overview).filter(|it| !it.is_empty())?;
+        let mut text = format!("The app was built to this spec:\n\n{overview}");
         if !self.changes.is_empty() {
             text += "\n\nLater changes outrank it. The latest were asked for in these words:\n";
             text.extend(self.changes.iter().map(|change| format!("\n- {change}")));
         }
-        text
+        Some(text)
     }
 
     /// Refuses a job that retires what the app does not have.

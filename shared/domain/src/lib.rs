@@ -40,7 +40,7 @@ pub use modes::{Decision, decide, decide_after};
 pub use names::{BlobHash, Millis, Role, RunId, StepId};
 pub use policy::{AdmittedJob, DEFAULT_TENANT, Policy, TenantLimits};
 pub use progress::{Progress, Round};
-pub use proof::{Check, CheckStep, Colour, Replay, ReplayedStep, StepResult, Version};
+pub use proof::{Check, CheckStep, Colour, Replay, ReplayedStep, StepResult, Upgrade, Version};
 pub use rubric::{Rubric, RubricLine};
 pub use run::{
     Cap, Ending, IllegalChange, InApp, Origin, Pause, PauseKind, RoomWanted, Run, Status,

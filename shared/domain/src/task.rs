@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     App, Assessment, Cause, Check, Contract, Criterion, Finding, Heritage, Millis, Replay, Role,
-    Rubric, RunId, Spec, Spend, Sprint, Verdict, Version, text::counted,
+    Rubric, RunId, Spec, Spend, Sprint, Upgrade, Verdict, text::counted,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ pub enum Task {
     },
     /// Makes data on the last version with its checks, sets the app up over that, and looks for it.
     Upgrade {
-        from: Version,
+        upgrade: Upgrade,
         to: App,
     },
     Evaluate(Box<Evaluation>),
@@ -78,7 +78,7 @@ pub struct Build {
     pub checks: Vec<Check>,
     /// The version whose data it must keep, with the checks that can show that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub upgrades: Option<Version>,
+    pub upgrade: Option<Upgrade>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

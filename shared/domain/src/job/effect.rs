@@ -149,8 +149,7 @@ impl Job {
     /// job; [`Job::inheriting`] checks those that the job names itself.
     pub(super) fn check_effects(&self) -> Result<(), JobError> {
         let is_inherited = |unused: &UnusedKey| {
-            (self.inherits_from().is_some() || self.app.is_some())
-                && Self::INHERITED_KEYS.contains(&unused.key)
+            self.inherits_from().is_some() && Self::INHERITED_KEYS.contains(&unused.key)
         };
         self.unused_keys()
             .into_iter()

@@ -76,18 +76,8 @@ impl Job {
         Ok(self.running_as(earlier))
     }
 
-    /// This job of an app, with what the app needs to run as it did for the `earlier` one.
-    pub fn in_app(self, earlier: Option<Job>) -> Result<Job, JobError> {
-        if let Some(unused) = self.unused_keys().into_iter().next() {
-            return Err(unused.into());
-        }
-        Ok(match earlier {
-            Some(earlier) => self.running_as(earlier),
-            None => self,
-        })
-    }
-
-    fn running_as(mut self, earlier: Job) -> Job {
+    /// This job, with what the app needs to run as it did for the `earlier` one.
+    pub fn running_as(mut self, earlier: Job) -> Job {
         self.setup = self.setup.or(earlier.setup);
         self.start = self.start.or(earlier.start);
         self.url = self.url.or(earlier.url);

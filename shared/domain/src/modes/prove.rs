@@ -48,12 +48,18 @@ pub(super) fn prove(
         .previous
         .as_ref()
         .filter(|_| scope.sprint.is_none() && !ledger.is_blocked());
-    if let Some(from) = previous.and_then(|it| it.for_upgrade(&ledger.proven_checks())) {
-        let task = || Task::Upgrade {
-            from,
-            to: app.clone(),
-        };
-        ledger.take_upgrade(flow.assess(&format!("upgrade-{name}"), task)?);
+    match previous.map(|it| it.for_upgrade(&ledger.proven_checks())) {
+        Some(Some(upgrade)) => {
+            let task = || Task::Upgrade {
+                upgrade,
+                to: app.clone(),
+            };
+            ledger.take_upgrade(flow.assess(&format!("upgrade-{name}"), task)?);
+        }
+        Some(None) => ledger.take_upgrade(&Assessment::of_no_upgrade(
+            "no check of the last version can serve",
+        )),
+        None => {}
     }
     let verdict = Verdict {
         retired: flow.progress.retired.clone(),
@@ -92,8 +98,12 @@ fn confirm<'a: 'b, 'b>(
     if let Some(replayed) = replay(flow, name, app, ledger.unreplayed(), false)? {
         ledger.take_replay(replayed);
     }
-    // A change is not held to blame for what its repository had wrong already.
-    let base = flow.progress.base.clone();
+    // A change is not held to blame for what its repository had wrong already. What a failed run
+    // left is no such thing.
+    let base = match flow.heritage.follows_failure {
+        true => flow.heritage.previous.as_ref().map(|it| it.app.clone()),
+        false => flow.progress.base.clone(),
+    };
     let before = match base.filter(|_| flow.job.mode != Mode::Evaluate) {
         Some(base) => replay(
             flow,

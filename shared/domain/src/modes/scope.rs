@@ -58,7 +58,7 @@ impl<'a> Scope<'a> {
                 .collect(),
             rubric: self.rubric.clone(),
             feedback: feedback.cloned(),
-            upgrades: previous.and_then(|it| it.for_upgrade(&checks)),
+            upgrade: previous.and_then(|it| it.for_upgrade(&checks)),
             checks,
         }
     }

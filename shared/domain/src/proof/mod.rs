@@ -21,4 +21,4 @@ pub use moves::{Move, openings, read_steps};
 pub use objection::{MAX_CHECK_BYTES, objection};
 pub use replay::{Colour, Replay, ReplayedStep, StepResult};
 pub use trial::{Attempt, Trial};
-pub use upgrade::{MAX_UPGRADES, Split, Version};
+pub use upgrade::{MAX_UPGRADES, Split, Upgrade, UpgradeCheck, Version};

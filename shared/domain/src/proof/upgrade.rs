@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use triyoke_action::Action;
 
-use super::{Check, Move, moves::gather};
+use super::{Check, CheckStep, Move, moves::gather};
 use crate::App;
 
 /// Each upgrade runs the set-up, so only this many checks serve, out of so many that are tried.
@@ -20,6 +20,24 @@ pub struct Version {
     pub checks: Vec<Check>,
 }
 
+/// What it takes to try a change on the data of the last version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Upgrade {
+    pub from: App,
+    pub checks: Vec<UpgradeCheck>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UpgradeCheck {
+    /// As it runs on the last version, less the closing assertions that the change has ended.
+    pub old: Check,
+    /// The steps that make the same data on the changed app.
+    pub making: Vec<CheckStep>,
+    /// Whether the changed app begins in another way, as with a new sign-in. The old data may then
+    /// rightly be out of sight, so only an error counts against the change.
+    pub has_new_door: bool,
+}
+
 /// A check in two parts.
 pub struct Split {
     /// Up to its last click, key or command, which makes the data.
@@ -29,9 +47,9 @@ pub struct Split {
 }
 
 impl Version {
-    /// This version with only those checks that may serve, given the `current` ones: each feature's
-    /// first, then each one's second, and so on. None if there are none.
-    pub(crate) fn for_upgrade(&self, current: &[Check]) -> Option<Self> {
+    /// Pairs its checks with the `current` ones: each feature's first, then each one's second, and so
+    /// on. None if none can serve.
+    pub(crate) fn for_upgrade(&self, current: &[Check]) -> Option<Upgrade> {
         let is_own = |check: &&Check| check.failure.is_none();
         let mut ranks: BTreeMap<&str, usize> = BTreeMap::new();
         let mut ranked = Vec::new();
@@ -40,20 +58,20 @@ impl Version {
                 .iter()
                 .filter(is_own)
                 .find(|it| it.criterion == old.criterion);
-            if let Some(check) = new.and_then(|new| old.as_far_as_kept(new)) {
+            if let Some(check) = new.and_then(|new| old.paired_with(new)) {
                 let rank = ranks.entry(&old.story).or_default();
                 *rank += 1;
                 ranked.push((*rank, check));
             }
         }
         ranked.sort_by_key(|(rank, _)| *rank);
-        let checks: Vec<Check> = ranked
+        let checks: Vec<UpgradeCheck> = ranked
             .into_iter()
             .take(MAX_CANDIDATES)
             .map(|(_, it)| it)
             .collect();
-        (!checks.is_empty()).then(|| Self {
-            app: self.app.clone(),
+        (!checks.is_empty()).then(|| Upgrade {
+            from: self.app.clone(),
             checks,
         })
     }
@@ -98,15 +116,24 @@ impl Check {
         (!rest.contains(&Move::Reset)).then_some((making, rest))
     }
 
-    /// A page that has rightly changed must not fail an upgrade. So a check serves only if `new`
-    /// makes its data in the same way, and only with the assertions that `new` has kept.
-    fn as_far_as_kept(&self, new: &Self) -> Option<Self> {
+    /// A page that has rightly changed must not fail an upgrade, so only the closing steps that `new`
+    /// has kept are left.
+    fn paired_with(&self, new: &Self) -> Option<UpgradeCheck> {
         let (making, mut rest) = self.halves()?;
         let (new_making, new_rest) = new.halves()?;
-        if making != new_making {
-            return None;
-        }
+        let door = |moves: &[Move]| {
+            moves
+                .iter()
+                .find(|it| it.is_input() || it.action().is_none())
+                .cloned()
+        };
+        let has_new_door = door(&making) != door(&new_making);
         rest.retain(|step| new_rest.contains(step));
-        Some(self.with_moves([making, rest].concat())).filter(|it| it.split().is_some())
+        let old = self.with_moves([making, rest].concat());
+        old.split().map(|_| UpgradeCheck {
+            old,
+            making: gather(new_making),
+            has_new_door,
+        })
     }
 }

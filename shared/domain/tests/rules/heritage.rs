@@ -90,7 +90,7 @@ fn the_apps_story_does_not_grow_with_its_age() {
         let job = job(number, Vec::new());
         let (_, progress) = change(&job, &heritage, &[]);
         heritage = heritage.after(&job, &progress, true);
-        sizes.push(heritage.account().len());
+        sizes.push(heritage.account().unwrap().len());
     }
     assert_eq!((heritage.criteria.len(), sizes[29]), (60, sizes[10]));
 }

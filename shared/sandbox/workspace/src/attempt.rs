@@ -71,11 +71,16 @@ impl<'a> Run<'a> {
         Ok((!self.has_crashed).then_some(self.tried))
     }
 
-    /// Runs the moves with no reset, on the pages that are open. None if the browser crashed.
-    pub async fn go_on(mut self) -> Result<Option<Tried>> {
+    /// Runs the moves with no reset. Only if it `opens` does it open the app's first page for them.
+    /// None if the browser crashed.
+    pub async fn go_on(mut self, opens: bool) -> Result<Option<Tried>> {
         let moves = self.check.moves().unwrap_or_default();
-        self.run_placed(moves.into_iter().enumerate().collect())
-            .await?;
+        if opens {
+            self.run_all(moves).await?;
+        } else {
+            self.run_placed(moves.into_iter().enumerate().collect())
+                .await?;
+        }
         Ok((!self.has_crashed).then_some(self.tried))
     }
 

@@ -28,11 +28,7 @@ impl Runs {
     /// run, or another tenant's, stays as it is, and is refused when its run is created.
     pub(crate) async fn with_inherited(&self, job: Job, tenant: &str) -> Result<Job> {
         let Some(id) = job.inherits_from() else {
-            let Some(name) = job.app.as_ref().filter(|_| job.continues.is_none()) else {
-                return Ok(job);
-            };
-            let earlier = self.last_job_of_app(tenant, name).await?;
-            return Ok(job.in_app(earlier)?);
+            return Ok(job);
         };
         match tokio::try_join!(self.run(id), self.job_record(id), self.budget(id)) {
             Ok((run, job_record, budget)) if run.origin.tenant == tenant => Ok(match job.retry {

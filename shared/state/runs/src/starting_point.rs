@@ -58,12 +58,9 @@ impl Runs {
     ) -> Result<Vec<Blob>> {
         let earlier = self.ended_run(id, tenant).await?;
         let job = &record.job;
-        // One who only judges an app does so by a spec of their own.
-        if job.mode.builds() {
-            let heritage = earlier.heritage(job)?;
-            heritage.check_retirements(job)?;
-            record.heritage = Some(Box::new(heritage));
-        }
+        let heritage = earlier.heritage(job)?;
+        heritage.check_retirements(job)?;
+        record.heritage = Some(Box::new(heritage));
         if job.repo.is_some() {
             return Ok(Vec::new());
         }
@@ -164,6 +161,10 @@ impl Earlier {
                     "built nothing to retry; submit its job again",
                 ));
             }
+            heritage.follows_failure = record
+                .heritage
+                .as_ref()
+                .is_some_and(|it| it.follows_failure);
             heritage.retried = Some(Retried::of(progress));
         }
         Ok(heritage)

@@ -139,6 +139,7 @@ impl<'a> Ledger<'a> {
 
     /// Takes in the result of an upgrade. No green check clears a criterion whose data was lost.
     pub fn take_upgrade(&mut self, assessment: &Assessment) {
+        self.findings.extend_from_slice(&assessment.findings);
         for claim in assessment.claims.iter().filter(|claim| !claim.passed) {
             let failure = Failure {
                 note: claim.note.clone(),

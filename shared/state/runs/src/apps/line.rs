@@ -121,6 +121,9 @@ impl Edit<'_> {
             .require_current(&record.job, &self.run, latest.as_ref())
             .await?;
         if let Some(earlier) = latest.as_ref().filter(|_| record.job.continues.is_none()) {
+            record.job = record
+                .job
+                .running_as(self.runs.job_record(earlier).await?.job);
             let blobs = self
                 .runs
                 .go_on_from(earlier, &mut record, &self.run.origin.tenant)

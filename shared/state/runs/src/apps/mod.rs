@@ -104,9 +104,10 @@ impl Edit<'_> {
 
     /// Adds the writes for the app's record, if the edit has read it.
     pub fn write_app(&mut self) {
-        let (Some(app), Some(place)) = (self.app.take(), self.run.app.clone()) else {
+        let (Some(mut app), Some(place)) = (self.app.take(), self.run.app.clone()) else {
             return;
         };
+        app.held_up_since.take_if(|_| app.waiting.is_empty());
         let tenant = self.run.origin.tenant.clone();
         let member = format!("{tenant}/{}", place.name);
         self.put(keys::app(&tenant, &place.name), &app);
@@ -187,16 +188,6 @@ impl Runs {
         };
         let app = self.app_record(&run.origin.tenant, &place.name).await?;
         Ok(app.is_some_and(|app| app.latest.as_ref() == Some(&run.id)))
-    }
-
-    /// The newest of the app's jobs that has not failed.
-    pub(crate) async fn last_job_of_app(&self, tenant: &str, name: &str) -> Result<Option<Job>> {
-        check_app_name(name)?;
-        let mut app = self.app_record(tenant, name).await?.unwrap_or_default();
-        match app.waiting.pop().or(app.holder).or(app.latest) {
-            Some(id) => Ok(Some(self.job_record(&id).await?.job)),
-            None => Ok(None),
-        }
     }
 
     async fn app_record(&self, tenant: &str, name: &str) -> Result<Option<AppRecord>> {
