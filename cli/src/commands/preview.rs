@@ -185,7 +185,8 @@ async fn forward(
 ) -> Result {
     let (port, path) = Launch::local_address(launch.url()).map_err(CommandError::error)?;
     let url = format!(
-        "http://{}{path}",
+        "{}://{}{path}",
+        launch.scheme(),
         listener.local_addr().map_err(CommandError::error)?
     );
     context.answer(&json!({ "url": url }), || url.clone())?;

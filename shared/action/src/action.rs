@@ -118,6 +118,8 @@ pub struct Emulation {
     pub offline: Option<bool>,
     pub reduced_motion: Option<bool>,
     pub time_zone: Option<String>,
+    /// Latitude and longitude.
+    pub place: Option<(f64, f64)>,
 }
 
 /// An element, a point of the viewport, or a point inside an element.
@@ -172,6 +174,19 @@ impl Action {
             self,
             Self::Viewport(_) | Self::User(_) | Self::Clock(_) | Self::Network(_)
         )
+    }
+
+    /// The element that a click or the like is aimed at.
+    pub fn aim(&self) -> Option<&Target> {
+        match self {
+            Self::Click { target, .. }
+            | Self::Hover(target)
+            | Self::Tap(target)
+            | Self::Select { target, .. }
+            | Self::Check { target, .. } => Some(target),
+            Self::Type { target, .. } | Self::Press { target, .. } => target.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn asserts(&self) -> bool {

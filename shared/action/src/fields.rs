@@ -90,6 +90,15 @@ impl<'a> Fields<'a> {
         Ok(self.whole(key, 0..=1_000_000)?.map(|n| n as usize))
     }
 
+    /// Latitude and longitude.
+    pub fn place(&mut self) -> Result<Option<(f64, f64)>, String> {
+        match (self.number("latitude")?, self.number("longitude")?) {
+            (None, None) => Ok(None),
+            (Some(north @ -90.0..=90.0), Some(east @ -180.0..=180.0)) => Ok(Some((north, east))),
+            _ => Err("`latitude` (-90 to 90) and `longitude` (-180 to 180) go together".into()),
+        }
+    }
+
     /// The target in these fields, for an action in which `text` has no other meaning.
     pub fn target(&mut self) -> Result<Option<Target>, String> {
         let text = self.label("text")?;

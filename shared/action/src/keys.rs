@@ -157,6 +157,11 @@ impl Key {
         }
     }
 
+    /// The parameters of the event that lets it go.
+    pub fn release(&self) -> Value {
+        self.event(false, 0)
+    }
+
     pub fn moves_focus(&self) -> bool {
         self.name == "Tab"
     }

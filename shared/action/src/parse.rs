@@ -244,6 +244,7 @@ fn action(verb: &str, fields: &mut Fields) -> Result<Action, String> {
             offline: fields.flag("offline")?,
             reduced_motion: fields.flag("reduced_motion")?,
             time_zone: fields.text("timezone")?,
+            place: fields.place()?,
         }),
         "tab" => tab(fields)?,
         "wait" => Action::Wait(duration(fields, 1000)?),

@@ -271,6 +271,9 @@ fn device(emulation: &Emulation) -> String {
             .time_zone
             .as_ref()
             .map(|zone| format!("time zone {}", said(zone))),
+        emulation
+            .place
+            .map(|(north, east)| format!("latitude {north}, longitude {east}")),
     ];
     let changes: Vec<String> = changes.into_iter().flatten().collect();
     format!("Set the browser: {}", changes.join(", "))

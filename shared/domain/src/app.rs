@@ -42,11 +42,17 @@ impl Launch {
         self.url.as_deref().unwrap_or(Self::DEFAULT_URL)
     }
 
+    /// `http` or `https`.
+    pub fn scheme(&self) -> &'static str {
+        let is_secure = url::Url::parse(self.url()).is_ok_and(|url| url.scheme() == "https");
+        if is_secure { "https" } else { "http" }
+    }
+
     /// The port and path at which `url` is served inside the sandbox.
     pub fn local_address(url: &str) -> Result<(u16, String), String> {
         let parsed = url::Url::parse(url)
             .ok()
-            .filter(|url| url.scheme() == "http");
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
         let local = parsed
             .filter(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")));
         let local = local.ok_or_else(|| {
@@ -56,7 +62,7 @@ impl Launch {
             )
         })?;
         Ok((
-            local.port().unwrap_or(80),
+            local.port_or_known_default().unwrap_or(80),
             local[url::Position::BeforePath..url::Position::AfterQuery].to_owned(),
         ))
     }

@@ -2,5 +2,6 @@
 
 mod calibration;
 mod gadgets;
+mod secure;
 mod stored;
 mod tool;

@@ -153,6 +153,10 @@ impl<'a> Call<'a> {
             proxy_port: self.chromium.sandbox.proxy_port(),
         });
         let is_tool = self.mode.is_none();
+        let is_read = self.mode.is_none_or(|mode| mode.shows_page);
+        if let Some(target) = action.aim().filter(|it| is_read && it.nth.is_some()) {
+            self.say(locator.identify(target).await?);
+        }
         let resolve = |url: &str| {
             address::resolve(url, self.base_url.as_deref()).map_err(ActionError::Refused)
         };
@@ -256,7 +260,9 @@ impl<'a> Call<'a> {
                     .mailbox
                     .open(to, subject.as_deref().unwrap_or_default(), *patience)
                     .await?;
-                page.goto(&resolve(&url)?).await?;
+                let url = resolve(&url)?;
+                page.connection.state().own_trail().mailbox = Some(url.origin());
+                page.goto(&url).await?;
             }
             Action::Network(fault) => page.set_network(fault.clone()).await?,
             Action::Remember {
@@ -366,7 +372,7 @@ impl<'a> Call<'a> {
             self.lines.push(list_tabs(state));
         }
         self.lines.extend(shown);
-        let errors = state.journal.take_errors();
+        let errors = state.take_errors();
         if !errors.is_empty() {
             self.lines
                 .push(format!("New errors:\n{}", errors.join("\n")));

@@ -86,6 +86,7 @@ impl Chromium {
             let mut state = connection.state();
             let fresh = State {
                 exited: state.exited,
+                journal: state.journal.successor(),
                 ..State::default()
             };
             std::mem::replace(&mut *state, fresh).contexts()

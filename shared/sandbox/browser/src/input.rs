@@ -91,21 +91,26 @@ impl Page {
     /// Replaces the selection. The last character is a keystroke, for pages that listen to keys and
     /// not to input.
     pub async fn insert(&self, text: &str) -> Result<(), ActionError> {
-        if text.is_empty() {
-            return self
-                .press(
-                    &keys::chord("Delete").map_err(ActionError::Refused)?,
-                    Duration::ZERO,
-                )
-                .await;
-        }
-        let head = text
-            .strip_suffix(|last: char| last.is_ascii_graphic())
-            .unwrap_or(text);
+        let Some(head) = text.strip_suffix(|last: char| last.is_ascii_graphic()) else {
+            return self.insert_whole(text).await;
+        };
         if !head.is_empty() {
             self.call("Input.insertText", json!({"text": head})).await?;
         }
         self.type_keys(&text[head.len()..]).await
+    }
+
+    /// Replaces the selection in one piece, as a rich-text editor needs: it may have put its caret
+    /// elsewhere by the time of a keystroke. The last character's key is only let go.
+    pub async fn insert_whole(&self, text: &str) -> Result<(), ActionError> {
+        let Some(last) = text.chars().next_back() else {
+            let delete = keys::chord("Delete").map_err(ActionError::Refused)?;
+            return self.press(&delete, Duration::ZERO).await;
+        };
+        self.call("Input.insertText", json!({"text": text})).await?;
+        // A page may take Enter for the end of the input.
+        let release = (last != '\n').then(|| Key::typing(last).release());
+        self.dispatch(KEYBOARD, release).await
     }
 
     pub async fn grab(&self, at: Point) -> Result<(), ActionError> {

@@ -1,43 +1,88 @@
 //! What happened since the last report: errors of the page, and notices such as downloads. Leads
 //! are kept until a reset.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use triyoke_action::text::quote;
 
-use crate::{address, json::string};
+use crate::{address, json::string, state::State};
 
 const MAX_LINES: usize = 12;
 const MAX_MESSAGE: usize = 300;
+const MAX_BLOCKED_HOSTS: usize = 100;
 
 #[derive(Default)]
 pub struct Journal {
     notices: Lines,
     errors: Lines,
     leads: Lines,
+    /// The session of the tab whose events come in now.
+    source: String,
+    /// The blocked hosts that were reported, and whether each was wanted only for the page's looks.
+    blocked: HashSet<(String, bool)>,
 }
 
 /// Distinct lines with their counts, and how many more did not fit.
 #[derive(Default)]
 struct Lines {
-    kept: Vec<(String, u64)>,
+    kept: Vec<Line>,
     dropped: u64,
 }
 
+struct Line {
+    text: String,
+    /// For an error, the session of its tab.
+    source: Option<String>,
+    count: u64,
+}
+
 impl Journal {
+    /// The journal for after a reset. A blocked script may be why the next check fails, so only
+    /// blocked fonts and the like stay reported.
+    pub fn successor(&self) -> Self {
+        let for_looks = self.blocked.iter().filter(|(_, for_looks)| *for_looks);
+        Self {
+            blocked: for_looks.cloned().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The errors that follow are those of the tab with this session.
+    pub fn listen_to(&mut self, session: &str) {
+        session.clone_into(&mut self.source);
+    }
+
     pub fn notice(&mut self, line: String) {
-        self.notices.add(line, MAX_LINES);
+        self.notices.add(line, None, MAX_LINES);
+    }
+
+    /// Says once why requests to `host` fail.
+    pub fn blocked(&mut self, host: &str, for_looks: bool) {
+        if self.blocked.len() < MAX_BLOCKED_HOSTS && self.blocked.insert((host.into(), for_looks)) {
+            let what = if for_looks {
+                "Fonts, styles and pictures"
+            } else {
+                "Scripts, data and pages"
+            };
+            self.notice(format!(
+                "{what} from {} do not load: the sandbox may not reach that host (see \
+                 egress.allow_hosts), or it is down. Further failures are left out.",
+                quote(host, 100)
+            ));
+        }
     }
 
     /// Notes an error, with more room than the console gets. For exceptions and failed requests,
     /// which a flood of console output must not crowd out.
     pub fn error(&mut self, line: String) {
-        self.errors.add(line, 2 * MAX_LINES);
+        self.errors.add(line, Some(&self.source), 2 * MAX_LINES);
     }
 
     /// Notes a hint at a defect at `url`, if that is the app's.
     pub fn lead(&mut self, url: &str, what: &str) {
         if address::is_local(url) {
-            self.leads.add(lead(url, what), MAX_LINES);
+            self.leads.add(lead(url, what), None, MAX_LINES);
         }
     }
 
@@ -45,7 +90,7 @@ impl Journal {
         self.leads
             .kept
             .iter()
-            .map(|(line, _)| line.clone())
+            .map(|line| line.text.clone())
             .collect()
     }
 
@@ -62,6 +107,7 @@ impl Journal {
                     .collect();
                 self.errors.add(
                     format!("console.error {}", quote(&parts.join(" "), MAX_MESSAGE)),
+                    Some(&self.source),
                     MAX_LINES,
                 );
             }
@@ -79,6 +125,7 @@ impl Journal {
                         "browser {}",
                         quote(string(&event["entry"]["text"]), MAX_MESSAGE)
                     ),
+                    Some(&self.source),
                     MAX_LINES,
                 );
             }
@@ -87,11 +134,14 @@ impl Journal {
     }
 
     pub fn take_notices(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.notices).render()
+        std::mem::take(&mut self.notices).render(|_| None)
     }
+}
 
+impl State {
+    /// Each says which tab it is from, unless that is the current one.
     pub fn take_errors(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.errors).render()
+        std::mem::take(&mut self.journal.errors).render(|session| self.tab_words(session))
     }
 }
 
@@ -129,23 +179,31 @@ fn shown(object: &Value) -> String {
 }
 
 impl Lines {
-    fn add(&mut self, line: String, limit: usize) {
-        match self.kept.iter().position(|(kept, _)| *kept == line) {
-            Some(at) => self.kept[at].1 += 1,
-            None if self.kept.len() < limit => self.kept.push((line, 1)),
+    fn add(&mut self, text: String, source: Option<&str>, limit: usize) {
+        let is_same = |line: &Line| line.text == text && line.source.as_deref() == source;
+        match self.kept.iter().position(is_same) {
+            Some(at) => self.kept[at].count += 1,
+            None if self.kept.len() < limit => self.kept.push(Line {
+                text,
+                source: source.map(Into::into),
+                count: 1,
+            }),
             None => self.dropped += 1,
         }
     }
 
-    fn render(self) -> Vec<String> {
-        let counted = |(line, count)| {
-            if count > 1 {
-                format!("{line} ({count} times)")
-            } else {
-                line
+    fn render(self, tab_words: impl Fn(&str) -> Option<String>) -> Vec<String> {
+        let whole = |line: Line| {
+            let mut text = line.text;
+            if let Some(tab) = line.source.as_deref().and_then(&tab_words) {
+                text += &format!(" in {tab}");
             }
+            if line.count > 1 {
+                text += &format!(" ({} times)", line.count);
+            }
+            text
         };
         let cut = (self.dropped > 0).then(|| format!("… {} more cut", self.dropped));
-        self.kept.into_iter().map(counted).chain(cut).collect()
+        self.kept.into_iter().map(whole).chain(cut).collect()
     }
 }

@@ -18,6 +18,9 @@ flags+=(--disable-breakpad --disable-extensions --no-first-run --no-pings)
 off+=,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying
 if [[ -n ${HTTP_PROXY:-} ]]; then flags+=("--proxy-server=$HTTP_PROXY"); fi
 
+# An app's own certificate is self-signed. Those of outside hosts are still checked.
+flags+=(--allow-insecure-localhost)
+
 # A desktop with a mouse, a camera, a microphone and WebGL, none of them real.
 flags+=("--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4")
 flags+=(--use-fake-device-for-media-stream --use-fake-ui-for-media-stream --mute-audio)

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::{
-    Browser, BrowserError, action_error::ActionError, journal::lead, locate::Described, page::Page,
-    viewport::Viewport,
+    Browser, BrowserError, action_error::ActionError, journal::lead, leaks, locate::Described,
+    page::Page, viewport::Viewport,
 };
 
 const PHONE_WIDTH: u64 = 375;
@@ -12,7 +12,8 @@ const MAX_NAMELESS: usize = 5;
 
 impl Browser {
     /// Hints at defects, one line each: the uncaught errors and 5xx answers since the last reset,
-    /// and the open page's controls with no name and overflow at phone width.
+    /// and the open page's controls with no name and overflow at phone width. Also what one
+    /// user wrote and others can read or change, which may change the app's data.
     pub async fn leads(&self) -> Result<Vec<String>, BrowserError> {
         let session = self.session.lock().await;
         let Some(connection) = session.0.connection() else {
@@ -20,7 +21,13 @@ impl Browser {
         };
         let mut leads = connection.state().journal.leads();
         // A page that cannot be read gives no leads, and the next call deals with it.
-        leads.extend(Page::current(connection).leads().await.unwrap_or_default());
+        leads.extend(
+            Page::current(connection.clone())
+                .leads()
+                .await
+                .unwrap_or_default(),
+        );
+        leads.extend(leaks::find(&connection, &session.0.sandbox).await);
         Ok(leads)
     }
 }
@@ -48,7 +55,10 @@ impl Page {
         };
         let overflow = overflow.await;
         self.resize(&viewport).await?;
-        found.extend(overflow?.map(|overflow| overflow.to_string()));
+        // The pixels and the culprit vary with the page's data, and would make one lead many.
+        found.extend(
+            overflow?.map(|_| format!("the page scrolls sideways at a width of {PHONE_WIDTH} px")),
+        );
         Ok(found.iter().map(|what| lead(&url, what)).collect())
     }
 

@@ -11,6 +11,7 @@ use triyoke_action::{
 
 use crate::{
     action_error::ActionError,
+    outline::no_name,
     page::{Page, tolerate},
     state::Frame,
 };
@@ -31,6 +32,8 @@ pub struct Locator<'a> {
 pub struct Described {
     role: String,
     name: String,
+    /// Given for a control with no name.
+    hint: Option<String>,
     within: Option<String>,
 }
 
@@ -69,6 +72,12 @@ impl Locator<'_> {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// Says which element a target with `nth` means, as a number alone is easily miscounted.
+    pub async fn identify(&self, target: &Target) -> Result<String, ActionError> {
+        let (element, _): (Described, _) = self.operate(target, "placed", Value::Null).await?;
+        Ok(format!("{} was {element}.", describe(target)))
     }
 
     /// Where in the viewport the pointer must go to land on `target`.
@@ -245,11 +254,11 @@ impl std::fmt::Display for Described {
             .as_ref()
             .map(|text| format!(" within {}", quote(text, 60)))
             .unwrap_or_default();
-        write!(
-            out,
-            "{}",
-            format!("{} {}{within}", word(&self.role), quote(&self.name, 60)).trim_start()
-        )
+        let name = self
+            .hint
+            .as_deref()
+            .map_or_else(|| quote(&self.name, 60), no_name);
+        out.write_str(format!("{} {name}{within}", word(&self.role)).trim_start())
     }
 }
 

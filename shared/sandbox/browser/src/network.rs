@@ -6,6 +6,7 @@ use triyoke_action::{Effect, NetworkFault};
 use crate::{
     action_error::ActionError,
     json::string,
+    login::Login,
     page::Page,
     state::{Command, State},
 };
@@ -18,43 +19,68 @@ pub struct Network {
     fault: Option<NetworkFault>,
     /// For each request that waits, the command that lets it go on.
     waiting: Vec<Command>,
+    pub login: Option<Login>,
 }
 
 impl Network {
-    /// What a new tab needs to be under it.
+    /// What a tab needs to be under it.
     pub fn commands(&self) -> Option<(&'static str, Value)> {
-        self.fault.is_some().then(|| ("Fetch.enable", json!({})))
+        (self.fault.is_some() || self.login.is_some()).then(|| self.interception())
+    }
+
+    /// The command that has requests paused for `route`.
+    pub fn interception(&self) -> (&'static str, Value) {
+        (
+            "Fetch.enable",
+            json!({"handleAuthRequests": self.login.is_some()}),
+        )
     }
 }
 
 impl State {
+    /// The browser context of a tab or a worker.
+    pub fn context_of(&self, session: &str) -> Option<String> {
+        let tabs = self.tabs.iter().map(|it| (&it.session, &it.context));
+        let workers = self.workers.iter().map(|it| (&it.session, &it.context));
+        let found = tabs.chain(workers).find(|(its, _)| *its == session);
+        found.map(|(_, context)| context.clone())
+    }
+
     /// Decides what becomes of a request that Chromium has paused.
     pub fn route(&mut self, session: &str, event: &Value) -> Option<Command> {
         let id = &event["requestId"];
         let command = |method, params| (session.to_owned(), method, params);
         let go_on = command("Fetch.continueRequest", json!({"requestId": id}));
-        let Some(tab) = self.tabs.iter_mut().find(|tab| tab.session == session) else {
+        let Some(context) = self.context_of(session) else {
             return Some(go_on);
         };
-        let bystander = self
-            .bystanders
-            .iter_mut()
-            .find(|it| it.context == tab.context);
-        let network = bystander.map_or(&mut self.network, |user| &mut user.network);
+        let Some(fault) = self.network_of(&context).fault.clone() else {
+            return Some(go_on);
+        };
         let request = &event["request"];
-        let from_script = ["XHR", "Fetch"].contains(&string(&event["resourceType"]));
-        let hits = |it: &&NetworkFault| {
-            it.hits(
-                string(&request["method"]),
-                string(&request["url"]),
-                from_script,
-            )
-        };
-        let Some(fault) = network.fault.as_ref().filter(hits) else {
+        let url = string(&request["url"]);
+        let mut network_id = string(&event["networkId"]).to_owned();
+        let mut from_script = ["XHR", "Fetch"].contains(&string(&event["resourceType"]));
+        let mut tab = self.tabs.iter().position(|tab| tab.session == session);
+        // All that a service worker passes on looks like a script's request, so the page's own counts.
+        if tab.is_none() {
+            let tabs = self.tabs.iter().enumerate();
+            let mut own = tabs.filter(|(_, tab)| tab.context == context);
+            if let Some((at, asked)) =
+                own.find_map(|(at, it)| Some((at, it.traffic.asking_for(url)?)))
+            {
+                tab = Some(at);
+                (network_id, from_script) = asked;
+            }
+        }
+        if !fault.hits(string(&request["method"]), url, from_script) {
             return Some(go_on);
-        };
-        tab.traffic
-            .note_staged(string(&event["networkId"]), fault.effect == Effect::Wait);
+        }
+        if let Some(at) = tab {
+            let is_held = fault.effect == Effect::Wait;
+            self.tabs[at].traffic.note_staged(&network_id, is_held);
+        }
+        let network = self.network_of(&context);
         match fault.effect {
             Effect::Wait if network.waiting.len() < MAX_WAITING => {
                 network.waiting.push(go_on);
@@ -73,23 +99,32 @@ impl State {
 }
 
 impl Page {
-    /// Puts the user's tabs under `fault`, or under none. Requests that waited go on.
+    /// Puts the user's tabs and workers under `fault`, or under none. Requests that waited go on.
     pub async fn set_network(&self, fault: Option<NetworkFault>) -> Result<(), ActionError> {
-        let network = Network {
-            fault,
-            waiting: Vec::new(),
+        let waiting = {
+            let state = &mut *self.connection.state();
+            state.network.fault = fault;
+            for tab in state
+                .tabs
+                .iter_mut()
+                .filter(|it| it.context == state.context)
+            {
+                tab.traffic.await_held();
+            }
+            std::mem::take(&mut state.network.waiting)
         };
-        let interception = network.commands();
-        let before = std::mem::replace(&mut self.connection.state().network, network);
-        for tab in &mut self.connection.state().tabs {
-            tab.traffic.await_held();
-        }
-        for (session, method, params) in before.waiting {
+        for (session, method, params) in waiting {
             self.connection.tell(&session, method, params);
         }
-        match interception {
-            Some((method, params)) => self.call_own_tabs(method, params).await,
-            None => Ok(()),
-        }
+        self.intercept().await
+    }
+
+    /// Has Chromium pause the user's requests, if their network needs that.
+    pub async fn intercept(&self) -> Result<(), ActionError> {
+        let Some((method, params)) = self.connection.state().network.commands() else {
+            return Ok(());
+        };
+        self.update_workers().await;
+        self.call_own_tabs(method, params).await
     }
 }

@@ -39,6 +39,8 @@ pub enum Node {
 pub struct Element {
     role: String,
     name: Option<String>,
+    /// Given for a control with no name.
+    hint: Option<String>,
     #[serde(rename = "ref")]
     reference: Option<u64>,
     value: Option<String>,
@@ -122,6 +124,14 @@ pub fn changes(old: &[String], new: &[String]) -> Option<String> {
     Some(lines.join("\n")).filter(|changes| changes.len() < overview(new).len())
 }
 
+/// What stands where a control's name would.
+pub fn no_name(hint: &str) -> String {
+    match hint {
+        "" => "(no name)".into(),
+        hint => format!("(no name, {})", quote(hint, 60)),
+    }
+}
+
 fn pages(mut lines: &[String]) -> Vec<&[String]> {
     let mut pages = Vec::new();
     while !lines.is_empty() {
@@ -186,7 +196,8 @@ fn node_lines(node: Node, frames: &mut HashMap<String, Outline>) -> Vec<String> 
 impl Element {
     fn head(&self) -> String {
         let mut parts = vec![word(&self.role)];
-        parts.extend(self.name.as_ref().map(|name| quote(name, 100)));
+        let name = self.name.as_ref().map(|name| quote(name, 100));
+        parts.extend(self.hint.as_deref().map(no_name).or(name));
         parts.extend(self.reference.map(|reference| format!("e{reference}")));
         parts.extend(self.states.iter().take(10).map(|state| word(state)));
         parts.extend(

@@ -22,6 +22,7 @@ use crate::{
 /// app.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(3);
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(15);
 const PARSE_PATIENCE: Duration = Duration::from_secs(10);
 /// Pictures and fonts get this long after the document is parsed.
 const LOAD_PATIENCE: Duration = Duration::from_secs(1);
@@ -231,7 +232,9 @@ impl Page {
         let expects = is_downloading
             || tab.traffic.is_busy(now)
             || tab.expecting.is_some_and(|until| now < until);
-        is_loading || (expects && waited < REQUEST_PATIENCE)
+        is_loading
+            || (expects && waited < REQUEST_PATIENCE)
+            || (tab.traffic.is_uploading(now) && waited < UPLOAD_PATIENCE)
     }
 
     fn note_unanswered(&self) -> Result<(), ActionError> {

@@ -12,6 +12,7 @@ use crate::{
     action_error::ActionError,
     json::string,
     locate::{Aim, Described, Locator, describe},
+    login::Login,
     page::{PATIENCE, Page, tolerate},
     state::Frame,
 };
@@ -20,6 +21,11 @@ const CHOOSER_PATIENCE: Duration = Duration::from_secs(3);
 
 impl Page {
     pub async fn goto(&self, url: &Url) -> Result<(), ActionError> {
+        let mut url = url.clone();
+        if let Some(login) = Login::take_from(&mut url) {
+            self.connection.state().network.login = Some(login);
+            self.intercept().await?;
+        }
         let reply = self.call("Page.navigate", json!({"url": url})).await?;
         match reply["errorText"]
             .as_str()
@@ -81,6 +87,7 @@ impl Page {
         for (method, params) in commands {
             self.call_own_tabs(method, params).await?;
         }
+        self.update_workers().await;
         Ok(())
     }
 
@@ -151,6 +158,8 @@ impl Locator<'_> {
         text: &str,
         enter: bool,
     ) -> Result<(), ActionError> {
+        // This comes first, so that the text is forgotten again if it proves to be a password.
+        self.page.connection.state().own_trail().note_typed(text);
         let way: String = match target {
             Some(target) if target.names_element() => {
                 self.operate(target, "prepareTyping", json!(text)).await?.0
@@ -159,6 +168,7 @@ impl Locator<'_> {
         };
         match way.as_str() {
             "insert" => self.page.insert(text).await?,
+            "editor" => self.page.insert_whole(text).await?,
             "keys" => self.page.type_keys(text).await?,
             _ => {}
         }
@@ -287,6 +297,7 @@ impl Locator<'_> {
             }
         };
         input["files"] = json!(paths);
+        self.page.tab(|tab| tab.traffic.has_files = true)?;
         self.page
             .call("DOM.setFileInputFiles", input)
             .await

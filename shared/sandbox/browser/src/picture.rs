@@ -80,20 +80,9 @@ impl Page {
             ));
         };
         let height = page_height.min(MAX_SLICES * MAX_SIDE);
-        let mut slices = Vec::new();
-        for top in (0..height).step_by(MAX_SIDE as usize) {
-            let clip = json!({
-                "x": 0,
-                "y": top,
-                "width": viewport.width,
-                "height": MAX_SIDE.min(height - top),
-                "scale": 1,
-            });
-            slices.push(
-                self.capture(json!({"clip": clip, "captureBeyondViewport": true}))
-                    .await?,
-            );
-        }
+        let slices = self.slices(viewport.width, height).await;
+        self.in_every_frame("release").await?;
+        let slices = slices?;
         let part = if height < page_height {
             format!("the top {height} of")
         } else {
@@ -105,6 +94,27 @@ impl Page {
             String::new()
         };
         Ok((slices, format!("{part} {page_height} px{cut}; not for x,y")))
+    }
+
+    /// Leaves the page scrolled to its top.
+    async fn slices(&self, width: u64, height: u64) -> Result<Vec<Screenshot>, ActionError> {
+        tolerate(
+            self.run::<()>(&self.main_frame()?, "rewind", json!([]))
+                .await,
+        )?;
+        let mut slices = Vec::new();
+        for top in (0..height).step_by(MAX_SIDE as usize) {
+            let clip = json!({
+                "x": 0,
+                "y": top,
+                "width": width,
+                "height": MAX_SIDE.min(height - top),
+                "scale": 1,
+            });
+            let params = json!({"clip": clip, "captureBeyondViewport": true});
+            slices.push(self.capture(params).await?);
+        }
+        Ok(slices)
     }
 
     async fn capture(&self, mut params: Value) -> Result<Screenshot, ActionError> {

@@ -1,19 +1,25 @@
 //! What Chromium's events say about the tabs, folded into one bounded value. No I/O.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use serde_json::{Value, json};
 use triyoke_action::text::{quote, word};
 
 use crate::{
+    desktop,
     download::Downloads,
     journal::Journal,
     json::string,
     network::Network,
     staging::{self, Staging},
     traffic::Traffic,
+    trail::{self, Trail},
     users::Bystander,
     viewport::Viewport,
+    workers::Worker,
 };
 
 pub const MAX_TABS: usize = 10;
@@ -34,6 +40,7 @@ const SCRIPT: &str = concat!(
     include_str!("js/order.js"),
     include_str!("js/picture.js"),
     include_str!("js/leads.js"),
+    include_str!("js/desktop.js"),
     include_str!("js/random.js"),
     include_str!("js/result.js"),
     include_str!("js/reading-rules.js"),
@@ -57,6 +64,9 @@ pub struct State {
     pub viewport: Viewport,
     /// Those of all users.
     pub tabs: Vec<Tab>,
+    pub workers: Vec<Worker>,
+    /// What each user has done, by their browser context.
+    pub trails: BTreeMap<String, Trail>,
     /// The session of the tab that actions go to.
     pub current: String,
     pub downloads: Downloads,
@@ -123,8 +133,13 @@ impl State {
         self.tabs.iter_mut().find(|tab| tab.session == self.current)
     }
 
+    pub fn own_trail(&mut self) -> &mut Trail {
+        self.trails.entry(self.context.clone()).or_default()
+    }
+
     pub fn forget(&mut self, session: &str) {
         self.tabs.retain(|tab| tab.session != session);
+        self.workers.retain(|worker| worker.session != session);
         if self.current == session {
             self.fall_back_to_last_tab();
         }
@@ -148,14 +163,22 @@ impl State {
                 return vec![staging::answer_empty(session, event)];
             }
             "Fetch.requestPaused" => return Vec::from_iter(self.route(session, event)),
+            "Fetch.authRequired" => return vec![self.authenticate(session, event)],
+            "Inspector.targetReloadedAfterCrash" => return self.start_worker(session),
             _ => {
                 if let Some(tab) = self.tabs.iter_mut().find(|tab| tab.session == session) {
                     let is_load =
                         method == "Page.frameNavigated" && event["frame"]["url"] != "about:blank";
                     self.loads += u64::from(is_load);
                     tab.apply(method, event);
+                    self.journal.listen_to(session);
                     tab.traffic.apply(method, event, &mut self.journal);
                     self.journal.apply(method, event, &tab.url);
+                    let trail = self.trails.entry(tab.context.clone()).or_default();
+                    trail.apply(method, event);
+                    if let Some(notice) = desktop::notice(method, event) {
+                        self.journal.notice(notice);
+                    }
                 }
             }
         }
@@ -174,6 +197,10 @@ impl State {
         let info = &event["targetInfo"];
         let mut commands = Vec::new();
         let context = string(&info["browserContextId"]).to_owned();
+        if ["worker", "service_worker", "shared_worker"].contains(&string(&info["type"])) {
+            self.add_worker(session, &context);
+            return self.start_worker(session);
+        }
         if info["type"] == "page" && self.contexts().contains(&context) {
             let open = self
                 .tabs
@@ -213,12 +240,9 @@ impl State {
                 staging,
                 ..Tab::default()
             });
-            let (current, viewport, network) =
-                match self.bystanders.iter_mut().find(|it| it.context == context) {
-                    Some(user) => (&mut user.current, &user.viewport, &user.network),
-                    None => (&mut self.current, &self.viewport, &self.network),
-                };
-            *current = session.into();
+            let bystander = self.bystanders.iter_mut().find(|it| it.context == context);
+            *bystander.map_or(&mut self.current, |user| &mut user.current) = session.into();
+            let (viewport, network) = self.conditions_of(&context);
             commands.extend(tab_setup());
             commands.extend(viewport.commands());
             commands.extend(network.commands());
@@ -308,18 +332,34 @@ impl Tab {
     }
 }
 
+/// The command that has requests reported, with no answers' bodies.
+pub fn watch_network() -> (&'static str, Value) {
+    let sizes = json!({
+        "maxTotalBufferSize": 0,
+        "maxResourceBufferSize": 0,
+        "maxPostDataSize": trail::MAX_BODY_BYTES,
+    });
+    ("Network.enable", sizes)
+}
+
 /// The commands that make a new tab report its events and run the page script.
-fn tab_setup() -> [(&'static str, Value); 8] {
-    let no_bodies =
-        json!({"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1});
+fn tab_setup() -> [(&'static str, Value); 10] {
     let script = json!({"source": SCRIPT, "runImmediately": true});
+    let workers = json!({
+        "autoAttach": true,
+        "waitForDebuggerOnStart": false,
+        "flatten": true,
+        "filter": [{"type": "worker"}],
+    });
     let enabled = || json!({"enabled": true});
     [
         ("Page.enable", json!({})),
         ("Runtime.enable", json!({})),
         ("Log.enable", json!({})),
-        ("Network.enable", no_bodies),
+        watch_network(),
+        ("Runtime.addBinding", json!({"name": "__triyokeTell"})),
         ("Page.addScriptToEvaluateOnNewDocument", script),
+        ("Target.setAutoAttach", workers),
         ("Page.setInterceptFileChooserDialog", enabled()),
         ("Input.setInterceptDrags", enabled()),
         ("Emulation.setFocusEmulationEnabled", enabled()),

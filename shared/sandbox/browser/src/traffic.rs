@@ -7,6 +7,7 @@ use std::{
 
 use serde_json::Value;
 use triyoke_action::text::{quote, word};
+use url::Url;
 
 use crate::{journal::Journal, json::string};
 
@@ -20,6 +21,8 @@ const PROMPT_ANSWER: Duration = Duration::from_secs(1);
 const BODY_PATIENCE: Duration = Duration::from_millis(400);
 const SOCKET_PATIENCE: Duration = Duration::from_millis(700);
 const AWAITED_KINDS: [&str; 5] = ["Document", "Fetch", "XHR", "Script", "Stylesheet"];
+const KINDS_FOR_LOOKS: [&str; 4] = ["Font", "Stylesheet", "Image", "Media"];
+const MAX_URL: usize = 300;
 
 #[derive(Default)]
 pub struct Traffic {
@@ -33,11 +36,16 @@ pub struct Traffic {
     staged: HashMap<String, bool>,
     /// Counts the awaited requests, so that one that came and went between two looks is noticed.
     pub started: u64,
+    /// Whether the action gave the page files, which it may take long to send.
+    pub has_files: bool,
 }
 
 struct Request {
     /// The method and the quoted URL.
     label: String,
+    /// Its start, if it is long.
+    url: String,
+    kind: String,
     /// The URL without its query, for a GET.
     resource: Option<String>,
     loader: String,
@@ -50,6 +58,7 @@ impl Traffic {
     /// What was under way before an action is not an answer to it.
     pub fn begin_action(&mut self) {
         self.repeats.clear();
+        self.has_files = false;
         self.open
             .values_mut()
             .for_each(|request| request.awaited = false);
@@ -74,6 +83,21 @@ impl Traffic {
                 request.sent = Instant::now();
             }
         }
+    }
+
+    /// The id of the newest request for `url` that has no answer, and whether a script made it.
+    pub fn asking_for(&self, url: &str) -> Option<(String, bool)> {
+        let url: String = url.chars().take(MAX_URL).collect();
+        let open = self.open.iter();
+        let (id, request) = open
+            .filter(|(_, it)| it.url == url && it.answered.is_none())
+            .max_by_key(|(_, it)| it.sent)?;
+        Some((id.clone(), ["XHR", "Fetch"].contains(&&*request.kind)))
+    }
+
+    pub fn is_uploading(&self, now: Instant) -> bool {
+        let is_sending = |request: &Request| request.resource.is_none() && request.is_due(now);
+        self.has_files && self.open.values().any(is_sending)
     }
 
     pub fn keep_only(&mut self, loader: &str) {
@@ -131,21 +155,26 @@ impl Traffic {
                     let url = string(&event["response"]["url"]);
                     journal.lead(url, &format!("{method} was answered with {status}"));
                 }
-                if status >= 400 && !request.label.ends_with("/favicon.ico\"") {
+                // The sandbox's proxy gives its reason in place of the status's name.
+                if status == 403
+                    && string(&event["response"]["statusText"]).contains(" is refused: ")
+                {
+                    request.note_blocked(journal);
+                } else if status >= 400 && !request.label.ends_with("/favicon.ico\"") {
                     journal.error(format!("{status} {}", request.label));
                 }
             }
             "Network.loadingFinished" => drop(self.open.remove(id)),
             "Network.loadingFailed" => {
                 let request = self.open.remove(id);
-                if let Some(request) = request
-                    && event["canceled"] != true
-                {
-                    journal.error(format!(
-                        "failed {} {}",
-                        request.label,
-                        quote(string(&event["errorText"]), 60)
-                    ));
+                let Some(request) = request.filter(|_| event["canceled"] != true) else {
+                    return;
+                };
+                match string(&event["errorText"]) {
+                    "net::ERR_TUNNEL_CONNECTION_FAILED" => request.note_blocked(journal),
+                    error => {
+                        journal.error(format!("failed {} {}", request.label, quote(error, 60)))
+                    }
                 }
             }
             "Network.webSocketFrameSent" => self.await_socket_reply(),
@@ -172,10 +201,16 @@ impl Traffic {
     }
 
     fn start(&mut self, id: &str, event: &Value) {
-        let url: String = string(&event["request"]["url"]).chars().take(300).collect();
+        let url: String = string(&event["request"]["url"])
+            .chars()
+            .take(MAX_URL)
+            .collect();
         let method = word(&string(&event["request"]["method"]).to_lowercase()).to_uppercase();
         let path = url.split('?').next().unwrap_or_default();
-        let awaited = AWAITED_KINDS.contains(&string(&event["type"]))
+        let kind = string(&event["type"]);
+        // An uploader often draws a preview before it sends the file.
+        let is_preview = self.has_files && kind == "Image";
+        let awaited = (AWAITED_KINDS.contains(&kind) || is_preview)
             && !(method == "GET" && self.slow.contains(path));
         let is_held = self.staged.get(id) == Some(&true);
         let awaited = awaited && !is_held && self.note_repeat(&method, path, &url);
@@ -187,6 +222,8 @@ impl Traffic {
             awaited,
             sent: Instant::now(),
             answered: None,
+            kind: kind.into(),
+            url,
         };
         self.open.insert(id.into(), request);
     }
@@ -213,6 +250,12 @@ impl Traffic {
 }
 
 impl Request {
+    fn note_blocked(&self, journal: &mut Journal) {
+        let url = Url::parse(&self.url).ok();
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        journal.blocked(host, KINDS_FOR_LOOKS.contains(&&*self.kind));
+    }
+
     fn is_due(&self, now: Instant) -> bool {
         self.awaited
             && self

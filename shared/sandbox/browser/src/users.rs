@@ -3,6 +3,7 @@
 use std::mem::replace;
 
 use serde_json::json;
+use triyoke_action::text::quote;
 
 use crate::{
     action_error::ActionError,
@@ -37,6 +38,45 @@ impl State {
     pub fn contexts(&self) -> Vec<String> {
         let others = self.bystanders.iter().map(|user| &user.context);
         others.chain([&self.context]).cloned().collect()
+    }
+
+    /// The device and the network of the user with this browser context.
+    pub fn conditions_of(&self, context: &str) -> (&Viewport, &Network) {
+        match self.bystanders.iter().find(|it| it.context == context) {
+            Some(user) => (&user.viewport, &user.network),
+            None => (&self.viewport, &self.network),
+        }
+    }
+
+    pub fn network_of(&mut self, context: &str) -> &mut Network {
+        let bystander = self.bystanders.iter_mut().find(|it| it.context == context);
+        bystander.map_or(&mut self.network, |user| &mut user.network)
+    }
+
+    /// How a report names the user with this browser context.
+    pub fn user_words(&self, context: &str) -> String {
+        let bystander = self.bystanders.iter().find(|it| it.context == context);
+        match bystander.map_or(&self.user, |user| &user.name).as_str() {
+            "" => "the first user".into(),
+            name => format!("user {}", quote(name, 40)),
+        }
+    }
+
+    /// How a report names a tab, unless it is the current one.
+    pub fn tab_words(&self, session: &str) -> Option<String> {
+        if session == self.current {
+            return None;
+        }
+        let Some(tab) = self.tabs.iter().find(|tab| tab.session == session) else {
+            return Some("a closed tab".into());
+        };
+        let siblings = self.tabs.iter().filter(|it| it.context == tab.context);
+        let index = siblings.take_while(|it| it.session != session).count();
+        Some(if tab.context == self.context {
+            format!("tab {index}")
+        } else {
+            format!("tab {index} of {}", self.user_words(&tab.context))
+        })
     }
 
     /// A name that is given before any page has loaded names the first user.

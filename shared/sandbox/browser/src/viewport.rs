@@ -15,6 +15,8 @@ pub struct Viewport {
     pub reduced_motion: bool,
     /// An IANA name. Empty for the sandbox's own.
     pub time_zone: String,
+    /// Latitude and longitude.
+    pub place: Option<(f64, f64)>,
 }
 
 impl Default for Viewport {
@@ -27,6 +29,7 @@ impl Default for Viewport {
             offline: false,
             reduced_motion: false,
             time_zone: String::new(),
+            place: None,
         }
     }
 }
@@ -41,6 +44,7 @@ impl Viewport {
             offline: wanted.offline.unwrap_or(self.offline),
             reduced_motion: wanted.reduced_motion.unwrap_or(self.reduced_motion),
             time_zone: wanted.time_zone.as_ref().unwrap_or(&self.time_zone).clone(),
+            place: wanted.place.or(self.place),
         };
     }
 
@@ -74,6 +78,10 @@ impl Viewport {
             {"name": "prefers-color-scheme", "value": scheme},
             {"name": "prefers-reduced-motion", "value": motion},
         ]);
+        // With no place, a page that asks gets an error at once.
+        let place = self.place.map_or(json!({}), |(latitude, longitude)| {
+            json!({"latitude": latitude, "longitude": longitude, "accuracy": 10})
+        });
         let mut commands = vec![
             self.size_command(),
             ("Emulation.setEmulatedMedia", json!({"features": features})),
@@ -81,6 +89,7 @@ impl Viewport {
                 "Emulation.setTimezoneOverride",
                 json!({"timezoneId": self.time_zone}),
             ),
+            ("Emulation.setGeolocationOverride", place),
             self.network_command(),
         ];
         if self.touch {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use triyoke_protocol::Request;
 
-use crate::{Sandbox, SandboxError, Stream, Tunnel, connection::lock};
+use crate::{Command, Sandbox, SandboxError, Stream, Tunnel, connection::lock};
 
 const POLL: Duration = Duration::from_millis(25);
 
@@ -62,6 +62,16 @@ impl Sandbox {
             .await
             .unwrap_or(Ok(()))?;
         Ok(last)
+    }
+
+    /// The status with which `path` is answered over TLS, whatever the certificate. With no answer,
+    /// it pauses, so that it may be called in a loop.
+    pub async fn ask_https(&self, port: u16, path: &str) -> Result<Option<u16>, SandboxError> {
+        let script = r#"curl --disable --silent --insecure --globoff --noproxy '*' --max-time 5 \
+            --output /dev/null --write-out '%{http_code}' "$(cat)" || sleep 0.2"#;
+        let asking = Command::new(script).stdin(format!("https://localhost:{port}{path}"));
+        let status = self.run(asking).await?.text.trim().parse().ok();
+        Ok(status.filter(|status| *status >= 100))
     }
 }
 

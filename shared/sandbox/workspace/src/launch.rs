@@ -241,9 +241,14 @@ impl Running {
         let mut deadline = START_DEADLINE;
         let mut exit = None;
         let status = loop {
-            let status = sandbox
-                .wait_http(port, &path, Duration::from_millis(500))
-                .await?;
+            let status = match self.launch.scheme() {
+                "https" => sandbox.ask_https(port, &path).await?,
+                _ => {
+                    sandbox
+                        .wait_http(port, &path, Duration::from_millis(500))
+                        .await?
+                }
+            };
             if status.is_some_and(|status| status < 500) {
                 return Ok(Ok(()));
             }

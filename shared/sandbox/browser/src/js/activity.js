@@ -77,10 +77,28 @@ for (const name of ['readAsText', 'readAsDataURL', 'readAsArrayBuffer']) {
   awaitEvents(FileReader.prototype, name, ['loadend']);
 }
 
-wrap(Blob.prototype, 'text', (read, self) => {
-  const reading = read.call(self).finally(() => awaited.delete(reading));
-  awaited.add(reading);
-  return reading;
+function awaitPromises(owner, names) {
+  for (const name of names) {
+    wrap(owner, name, (start, self, args) => {
+      const work = start.apply(self, args).finally(() => awaited.delete(work));
+      awaited.add(work);
+      return work;
+    });
+  }
+}
+
+// What a page does to a file before it shows or sends it.
+awaitPromises(Blob.prototype, ['text', 'arrayBuffer']);
+awaitPromises(window, ['createImageBitmap']);
+awaitPromises(OffscreenCanvas.prototype, ['convertToBlob']);
+if (window.SubtleCrypto) awaitPromises(SubtleCrypto.prototype, ['digest']);
+wrap(HTMLCanvasElement.prototype, 'toBlob', (encode, self, [callback, ...rest]) => {
+  const finish = (blob) => {
+    awaited.delete(finish);
+    callback(blob);
+  };
+  encode.call(self, finish, ...rest);
+  awaited.add(finish);
 });
 
 wrap(EventTarget.prototype, 'addEventListener', (add, self, args) => {

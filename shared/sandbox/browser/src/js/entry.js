@@ -16,6 +16,7 @@ const FRAME_OPERATIONS = {
   pose,
   release,
   rest,
+  rewind,
   settle,
   showSubject,
   valueOnPage,

@@ -3,7 +3,7 @@
 // The elements that the last `expect` was about, for its picture.
 let subjects = [];
 
-const distinct = (descriptions) => [...new Map(descriptions.map((one) => [one.role + one.name, one])).values()];
+const distinct = (descriptions) => [...new Map(descriptions.map((one) => [one.role + (one.hint ?? one.name), one])).values()];
 const saidBy = (element) => `${readText(element)}${EDGE}${valueOf(element) ?? ''}`;
 
 // Text has the focus if the control that it is on has.
@@ -16,7 +16,9 @@ function focusDifference(element, wanted) {
   if (hasFocus(element) === wanted) return null;
   if (!wanted) return ['focused', null];
   const other = focusedElement();
-  return ['focus', other && other !== document.body ? Object.values(describe(other)).join(' ').trim() : null];
+  if (!other || other === document.body) return ['focus', null];
+  const { role, name, hint } = describe(other);
+  return ['focus', `${role} ${hint ?? name}`.trim()];
 }
 
 // What differs between `element` and the wanted traits, if anything: a state, or a property and its content.
@@ -54,7 +56,7 @@ function likeness(one, other) {
 }
 
 const mostAlike = (wanted, descriptions, least) => descriptions
-  .map((one) => ({ one, score: likeness(wanted, one.name) }))
+  .map((one) => ({ one, score: likeness(wanted, one.hint?.replace(/^icon:/, '') ?? one.name) }))
   .filter(({ score }) => score >= least)
   .sort((first, second) => second.score - first.score)
   .map(({ one }) => one);
@@ -71,18 +73,20 @@ function nearestText(wanted, row) {
 // What else may have been meant by a target that matches nothing.
 function nearest(target) {
   const { role, name, text, within: row, nth } = target;
-  const placed = (element) => ({ ...describe(element), within: neighbourText(element) });
   if (nth !== undefined) {
     const fewer = matches(target, anyElement).elements;
     if (fewer.length) return fewer.slice(0, 6).map(placed);
   }
   const wanted = name ?? text;
   if (row && !byText(row, false).elements.length) return nearestText(row);
-  const narrowed = (elements) => (row ? within(elements, row, anyElement) : elements).slice(0, 200);
+  const narrowed = (elements) => (row ? within(elements, row, anyElement) : elements).slice(0, 1000);
   const sameName = wanted ? narrowed(byRole({ name: wanted }).elements) : [];
   if (sameName.length) return distinct(sameName.map(describe)).slice(0, 6);
   if (!role) return nearestText(wanted, row);
-  return mostAlike(wanted ?? '', distinct(narrowed(byRole({ role }).elements).map(describe)), 0).slice(0, 6);
+  // What was taken for a button is often a link or a tab.
+  const controls = wanted ? narrowed(everyElement().filter((one) => CONTROLS.has(markedRole(one)) && isReachable(one))) : [];
+  const alike = mostAlike(wanted, controls.map(describe), 0.5);
+  return mostAlike(wanted ?? '', distinct([...narrowed(byRole({ role }).elements).map(describe), ...alike]), 0).slice(0, 6);
 }
 
 function isHiddenText({ role, name, text, within: row, nth }) {

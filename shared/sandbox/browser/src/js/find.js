@@ -76,7 +76,8 @@ function byRole({ role, name, text }, all, admits = anyElement) {
     const named = elements.flatMap(([element, has]) => {
       const own = nameOf(element, has);
       const other = element.getAttribute('placeholder') || (role && (text || !own) ? readText(element) : '');
-      const match = [own, other].find((candidate) => expression.test(candidate));
+      const icon = wanted.startsWith('icon:') && standInName(element, has) === wanted ? wanted : '';
+      const match = [own, other, icon].find((candidate) => expression.test(candidate));
       return match && admits(element) ? [{ element, text: match }] : [];
     });
     return best(named, wanted, all);

@@ -7,12 +7,11 @@ function nameless() {
   const controls = everyElement().filter((element) => {
     const role = markedRole(element);
     return CONTROLS.has(role) && !NEEDS_NO_NAME.has(role) && isReachable(element)
-      && !element.closest('[aria-hidden=true]') && !accessibleName(element, role)
-      && !tidy(element.querySelector('svg > title')?.textContent);
+      && !element.closest('[aria-hidden=true]') && !hasName(element, role);
   });
   return distinct(controls.slice(0, 200).map((element) => ({
     role: markedRole(element),
-    name: hintOf(element, 'clickable') || `<${element.localName}>`,
+    name: iconOf(element) || hintOf(element, 'clickable') || `<${element.localName}>`,
     within: neighbourText(element),
   }))).slice(0, 10);
 }

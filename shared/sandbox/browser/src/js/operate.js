@@ -14,10 +14,23 @@ class Problem {
 
 const note = (name) => ({ role: '', name: String(name) });
 
+const placed = (element) => ({ ...describe(element), within: neighbourText(element) });
+
 function focusedElement() {
   let element = document.activeElement;
   while (element && shadowOf(element)?.activeElement) element = shadowOf(element).activeElement;
   return element;
+}
+
+// A styled file picker often lays its unseen input over a button.
+function fileInputOver(element) {
+  const { left, top, width, height } = element.getBoundingClientRect();
+  const [x, y] = [left + width / 2, top + height / 2];
+  const isNear = (input) => [...lineage(input)].slice(1, 4).some((node) => encloses(node, element));
+  return [...element.getRootNode().querySelectorAll('input[type=file]')].find((input) => {
+    const box = input.getBoundingClientRect();
+    return x > box.left && x < box.right && y > box.top && y < box.bottom && isNear(input);
+  });
 }
 
 // A point at which the pointer lands on `element`, scrolling to it if need be.
@@ -27,7 +40,7 @@ function aim(element, { offset, needsEnabled, anywhere }) {
   // Text that lets the pointer through belongs to the control around it.
   const passes = getComputedStyle(element).pointerEvents === 'none' && !CONTROLS.has(roleOf(element));
   // A styled toggle often lays its input over the words of its label.
-  const ownInput = element.closest('label')?.control;
+  const ownInput = element.closest('label')?.control ?? fileInputOver(element);
   const lands = (hit) => hit && (hit === ownInput || surfaces.some((surface) => encloses(surface, hit))
     || (passes && hit !== document.documentElement && encloses(hit, element)));
   let cover = null;
@@ -56,7 +69,7 @@ function announce(element) {
   element.dispatchEvent(new Event('change', { bubbles: true }));
 }
 
-// Says how the text must be entered: `done`, `insert` for a field, or `keys` for one key at a time.
+// Says how the text must be entered: `done`, `insert` for a field, `editor` for rich text, or `keys` for one key at a time.
 function prepareTyping(element, text) {
   const field = usable(element);
   const takesText = field.matches('textarea, input') && !isToggle(field) && roleOf(field) !== 'button';
@@ -74,8 +87,11 @@ function prepareTyping(element, text) {
     announce(field);
     return 'done';
   }
-  if (takesText) field.select();
-  else getSelection().selectAllChildren(field);
+  if (!takesText) {
+    getSelection().selectAllChildren(field);
+    return 'editor';
+  }
+  field.select();
   return field.maxLength === 1 ? 'keys' : 'insert';
 }
 
@@ -97,6 +113,7 @@ function choose(element, values) {
 const ELEMENT_OPERATIONS = {
   aim,
   choose,
+  placed,
   prepareTyping,
   valueIn,
   outline: (element, next) => outline(next, element),
@@ -108,9 +125,10 @@ const ELEMENT_OPERATIONS = {
     if (state === null) throw new Problem('notToggle', [describe(element)]);
     return state;
   },
-  // Marks the file input that the element is or labels, for `fileInput` to hand over.
+  // Marks the file input that the element is, labels or lies under, for `fileInput` to hand over.
   pickFileInput(element) {
-    pickedInput = [element, element.control, element.querySelector('input[type=file]')].find((one) => one && isFileInput(one));
+    const candidates = [element, element.control, element.querySelector('input[type=file]'), fileInputOver(element)];
+    pickedInput = candidates.find((one) => one && isFileInput(one));
     if (pickedInput?.disabled) throw new Problem('disabled', [describe(pickedInput)]);
     return !!pickedInput;
   },
@@ -129,8 +147,7 @@ function theOne(target, admits, givesInput) {
   // Among equal texts, the one on a control is the one to act on.
   const controls = elements.filter((element) => [...lineage(element)].slice(0, 3).some((node) => CONTROLS.has(roleOf(node))));
   if (elements.length === 1 || (target.text && controls.length === 1)) return controls[0] ?? elements[0];
-  const listed = elements.slice(0, 5).map((element) => ({ ...describe(element), within: neighbourText(element) }));
-  throw new Problem('ambiguous', listed);
+  throw new Problem('ambiguous', elements.slice(0, 5).map(placed));
 }
 
 function operate(operation, target, argument, givesInput) {

@@ -150,6 +150,7 @@ function nodeOf(element, role, style, walk, depth) {
   }
   children = children.filter((child) => child !== node.name);
   if (children.length) node.children = children;
+  node.hint = standInName(element, role);
   const isSilent = !node.name && !node.children && !node.value && !node.states;
   const isPicture = role === 'img' && element.clientWidth > 48;
   return isSilent && !CONTROLS.has(role) && role !== 'iframe' && !isPicture ? null : node;

@@ -68,6 +68,15 @@ function showSubject() {
   if (span > innerHeight / 2 && !isOnTop(first)) first.scrollIntoView({ block: 'center', behavior: 'instant' });
 }
 
+// A full picture draws sticky and fixed parts where the viewport is.
+function rewind() {
+  const place = { top: scrollY, left: scrollX, behavior: 'instant' };
+  if (!place.top && !place.left) return;
+  undoings = [() => window.scrollTo(place)];
+  isHushed = true;
+  window.scrollTo({ top: 0, left: 0, behavior: 'instant' });
+}
+
 function notePictured() {
   pictured = new WeakSet(everyElement().filter(isInView));
   pictureWatcher.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });

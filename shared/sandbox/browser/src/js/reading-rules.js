@@ -28,10 +28,14 @@ const NOT_READING = words('getDirectory getDisplayMedia getReader getUserMedia g
 // What these give is a copy, so the script may sort or change it.
 const COPYING = words('arrayBuffer bytes getImageData json');
 
-// The script may make these and set them up, as it must to read the pixels of a picture or of WebGL.
+// The script may make these and set them up, as it must to read the pixels of a picture or of WebGL, or a sound.
 const SCRATCH_TYPES = new Set([OffscreenCanvas, Image, Blob, Headers, FormData, DOMParser, XMLSerializer, DOMMatrix,
-  DOMPoint, DOMRect, Range]);
+  DOMPoint, DOMRect, Range, AudioContext, OfflineAudioContext]);
 const RANGE_PLACING = /^(selectNode|setStart|setEnd|collapse)/;
+
+// An offline context and its nodes reach neither the page nor the speakers.
+const worksOnSound = (self, name) => self instanceof OfflineAudioContext || self instanceof AudioNode
+  || (self instanceof AudioContext && ['decodeAudioData', 'close'].includes(name));
 
 const isBrowsers = (fn) => wrappers.has(fn) || Function.prototype.toString.call(fn) === `function ${fn.name}() { [native code] }`;
 const onlyReads = (name) => (READING_NAME.test(name) || READING.has(name)) && !NOT_READING.has(name);

@@ -81,6 +81,7 @@ class Reading {
 
   maySet(owner, key, part) {
     if (!this.scratch.has(owner)) return false;
+    if (owner instanceof AudioBufferSourceNode && key === 'buffer') return true;
     return ['onsuccess', 'onload', 'onerror'].includes(key) || (!isObject(part) && !/^(on|__)|HTML$/.test(String(key)));
   }
 
@@ -136,11 +137,14 @@ class Reading {
     if (name === 'createRange' || (name === 'createElement' && ['canvas', 'img'].includes(args[0]))) return this.made(run());
     if (this.scratch.has(self)) {
       if (name === 'getContext') return this.made(run());
+      if (worksOnSound(self, name) && name !== 'addEventListener') return this.made(run());
       const draws = self instanceof CanvasRenderingContext2D || self instanceof OffscreenCanvasRenderingContext2D;
       if (draws || (self instanceof Range && RANGE_PLACING.test(name))) return this.view(run());
     }
     if (!onlyReads(name)) this.refuse('calls', name);
     const value = run();
+    // A view is too slow for a sound's many samples.
+    if (name === 'getChannelData') return value.slice();
     if (COPYING.has(name)) return value instanceof Promise ? this.follow(value, (copy) => copy) : value;
     return value instanceof IDBRequest ? this.made(value) : this.view(value);
   }

@@ -21,6 +21,9 @@ const NAMED_BY_CONTENT = words('button checkbox clickable heading link menuitem 
 const CELLS = words('cell columnheader gridcell rowheader');
 const UNREAD = words('head iframe noscript script select style template textarea title desc defs canvas video audio');
 
+const ICON_CLASS = /^(?:lucide|fa|bi|mdi|ri|ti|ph|feather|(?:tabler-)?icon(?:-tabler)?)-(.+)/;
+const ICON_STYLE = /^(solid|regular|light|brands|bold|fill|fw|xs|sm|md|lg|xl|\dx|tabler|btn|button|only)$/;
+
 const tidy = (text) => String(text ?? '').replace(/\s+/g, ' ').trim();
 const isCut = (name) => name.length >= NAME_LIMIT - 1;
 const shadowOf = (element) => element.shadowRoot ?? shadowRoots.get(element);
@@ -169,6 +172,27 @@ function hintOf(element, role) {
   return ['clickable', 'button', 'link'].includes(role) && element.classList.length ? `.${element.classList[0]}` : '';
 }
 
+const hasName = (element, role) => !!(accessibleName(element, role) || tidy(element.querySelector('svg > title')?.textContent));
+
+// What icon sets leave of an icon's name: in a class, an attribute, a sprite's id or a file's name.
+function iconOf(element) {
+  const marks = (icon) => {
+    const classes = [...icon.classList].map((name) => name.match(ICON_CLASS)?.[1]).filter((name) => name && !ICON_STYLE.test(name));
+    const source = icon.matches('use, img') && (icon.getAttribute('href') ?? icon.getAttribute('xlink:href') ?? icon.getAttribute('src'));
+    return [...['data-icon', 'data-lucide', 'icon'].map((name) => icon.getAttribute(name)), classes[0],
+      icon.getAttribute('data-testid')?.match(/^(\w+)Icon$/)?.[1], source && source.match(/(?:^|[#/])([\w-]{1,40})(\.\w+)?$/)?.[1]];
+  };
+  const name = [element, ...element.querySelectorAll('*')].slice(0, 5).flatMap(marks).find(Boolean);
+  return name ? `icon:${name}` : '';
+}
+
+// What a report shows of a control that has no name. A target may give it in place of one.
+function standInName(element, role) {
+  if (!CONTROLS.has(role) || hasName(element, role)) return undefined;
+  const hint = (iconOf(element) || hintOf(element, role)).slice(0, NAME_LIMIT);
+  return hint || role === 'button' || role === 'link' ? hint : undefined;
+}
+
 function valueOf(element) {
   if (element.localName === 'select') return [...element.selectedOptions].map((option) => option.label).join(', ');
   if (isFileInput(element)) return [...element.files].map((file) => file.name).join(', ');
@@ -194,5 +218,5 @@ function isDisabled(element) {
 function describe(element) {
   const role = roleOf(element);
   const name = nameOf(element, role) || tidy(element.innerText).slice(0, 60) || hintOf(element, 'clickable');
-  return { role: role ?? element.localName, name };
+  return { role: role ?? element.localName, name, hint: standInName(element, role) };
 }

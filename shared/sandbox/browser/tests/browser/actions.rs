@@ -168,7 +168,7 @@ async fn the_pointer_and_held_keys_work_on_elements_and_at_screenshot_coordinate
             {"do": "expect", "js": "world.box.x === 400 && world.box.y === 200 && world.moves > 5"},
             {
                 "do": "drag",
-                "ref": ref_of(&page, r##"canvas "#game""##),
+                "ref": ref_of(&page, r##"canvas (no name, "#game")"##),
                 "path": [[400, 200], [450, 300], [500, 100]],
             },
             {"do": "expect", "js": "world.box.x === 500 && world.box.y === 100"},

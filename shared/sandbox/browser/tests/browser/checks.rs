@@ -156,7 +156,7 @@ async fn leads_name_errors_nameless_controls_and_overflow_until_a_reset() {
             &format!(r#"{path}: uncaught "Error: boom"#),
             r#""/broken": GET was answered with 500"#,
             &format!(r#"{path}: button ".trash""#),
-            r#"233 px wider than the 375 px viewport; table "Wide" sticks out"#,
+            "the page scrolls sideways at a width of 375 px",
         ]);
         app.does(json!({"do": "expect", "js": "innerWidth == 1280", "ms": 0})).await;
 

@@ -1,12 +1,77 @@
-//! Pages that are shaped as React's usual libraries shape them: Radix, shadcn, dnd-kit and
-//! Recharts.
+//! Real libraries: Tiptap, and React with Radix and CodeMirror. What their wheels do not show is
+//! shaped by hand, as shadcn's forms, dnd-kit and Recharts shape it.
 
 use serde_json::{Value, json};
 
-use crate::support::{click, shows, with_app};
+use crate::support::{click, sees, shows, with_app};
 
 fn absent(text: &str) -> Value {
     json!({"do": "expect", "text": text, "absent": true})
+}
+
+#[tokio::test]
+async fn tiptap_takes_text_exactly_and_every_field_hears_a_key_go_up() {
+    with_app(async |app| {
+        app.unpack("django_prose_editor", "static/django_prose_editor")
+            .await;
+        app.open(include_str!("pages/tiptap.html")).await;
+        app.does(json!({"do": "expect", "role": "textbox", "count": 2, "ms": 20_000}))
+            .await;
+        for (text, html) in [
+            (
+                "First line\nSecond line",
+                "<p>First line</p><p>Second line</p>",
+            ),
+            (
+                "One\n\nTwo\nThree!",
+                "<p>One</p><p></p><p>Two</p><p>Three!</p>",
+            ),
+            ("Only café", "<p>Only café</p>"),
+        ] {
+            let typing = json!({"do": "type", "role": "textbox", "nth": 0, "text": text});
+            let report = app
+                .does(json!([typing, {"do": "eval", "js": "saved.value"}]))
+                .await;
+            shows(&report, &[&format!("Eval: {}", json!(html))]);
+        }
+        app.does(sees("Heard Only café")).await;
+        for text in ["tea", "café"] {
+            let typing = json!({"do": "type", "name": "Filter", "text": text});
+            app.does(json!([typing, sees(&format!("Heard {text}"))]))
+                .await;
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn radix_controls_and_codemirror_are_read_and_worked() {
+    with_app(async |app| {
+        app.unpack("marimo", "_static").await;
+        app.sandbox.write_file("library/widgets.js", include_str!("pages/marimo.js")).await.unwrap();
+        app.shell(r#"sed -i "s|'{{ mount_config }}'|mountConfig|; s|<body>|&<script src=widgets.js></script>|" library/index.html"#).await;
+        let ready = json!({"do": "expect", "role": "textbox", "value": "x", "ms": 30_000});
+        let page = app.does(json!([{"do": "goto", "url": "/library/"}, {"do": "wait"}, ready])).await;
+        shows(&page, &[r#"checkbox "Accept terms""#, r#"button (no name, "icon:ellipsis")"#]);
+        app.does(json!([
+            {"do": "check", "role": "checkbox", "name": "Accept terms"},
+            {"do": "expect", "role": "checkbox", "checked": true, "count": 1},
+            {"do": "check", "text": "Accept terms", "checked": false},
+            {"do": "check", "role": "switch", "name": "Alerts"},
+            {"do": "check", "role": "radio", "name": "Weekly"},
+            {"do": "press", "role": "slider", "name": "Level", "key": "ArrowRight", "times": 3},
+            {"do": "expect", "role": "slider", "value": "3"},
+            click("Select..."), {"do": "click", "role": "option", "name": "High"},
+            {"do": "expect", "role": "button", "name": "High"},
+            {"do": "click", "role": "tab", "name": "Two"}, sees("Second pane"), absent("First pane"),
+            absent("Folded text"), click("More"), sees("Folded text"),
+            {"do": "type", "role": "textbox", "text": "a = 1\nb = 2"},
+            {"do": "expect", "role": "textbox", "value": "a = 1\nb = 2"},
+            click("icon:ellipsis"), {"do": "expect", "role": "menuitem"},
+        ]))
+        .await;
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -36,17 +101,14 @@ async fn text_that_nobody_sees_and_parts_of_numbers_are_not_found() {
 async fn buttons_that_stand_for_form_controls_have_their_labels_and_no_twins() {
     with_app(async |app| {
         app.open(
-            "<button id=t role=checkbox aria-checked=false onclick='this.ariaChecked = this.ariaChecked != `true`'></button>
+            "<button role=checkbox aria-checked=false></button>
              <input type=checkbox aria-hidden=true tabindex=-1 style='position:absolute;opacity:0;pointer-events:none'>
-             <label for=t>Accept terms</label>
              <label for=p>Priority</label><button id=p role=combobox><span>High</span></button>
              <div role=button aria-roledescription=draggable aria-disabled=true>Task <button>Edit</button></div>",
         )
         .await;
         app.does(json!([
-            {"do": "check", "role": "checkbox", "name": "Accept terms"},
             {"do": "expect", "role": "checkbox", "count": 1},
-            {"do": "check", "text": "Accept terms", "checked": false},
             {"do": "expect", "role": "combobox", "name": "Priority", "value": "High"},
             click("Edit"),
         ]))

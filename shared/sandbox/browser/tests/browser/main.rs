@@ -3,9 +3,12 @@
 mod actions;
 mod checks;
 mod conditions;
+mod desktop;
 mod faults;
 mod input;
+mod leaks;
 mod libraries;
+mod naming;
 mod network;
 mod pictures;
 mod reading;

@@ -33,6 +33,13 @@ class Handler(SimpleHTTPRequestHandler):
         else:
             super().do_GET()
 
+    def do_POST(self) -> None:
+        """Takes longer than any request but an upload is waited for."""
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        time.sleep(4)
+        self.begin("text/plain")
+        self.wfile.write(b"Stored " + body)
+
     def answer_one_message(self) -> None:
         key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         accept = base64.b64encode(hashlib.sha1(key.encode()).digest())

@@ -29,7 +29,7 @@ async fn a_late_answer_is_in_the_report_though_the_page_never_goes_quiet() {
             &report,
             &[
                 r#"heading "Readable""#,
-                r#"failed GET "https://fonts.example/a.css""#,
+                r#"from "fonts.example" do not load"#,
                 "cdn.example",
             ],
         );

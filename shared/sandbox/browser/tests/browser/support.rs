@@ -39,7 +39,7 @@ impl Tunnel for RefusingProxy {
             self.0.lock().unwrap().push(line);
             let _ = stream
                 .write_all(
-                    b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
+                    b"HTTP/1.1 403 it is refused: not listed\r\nContent-Length: 0\r\nConnection: close\r\n\r\n",
                 )
                 .await;
             let _ = stream.shutdown().await;
@@ -154,6 +154,26 @@ impl App {
         self.check_in(CheckMode::default(), actions).await.stop
     }
 
+    /// Unpacks a folder of a wheel from `tests/libraries.txt`, to be served at `/library`.
+    pub async fn unpack(&self, package: &str, folder: &str) {
+        let wheels = std::fs::read_dir(triyoke_testbed::cache().join("libraries"));
+        let mut wheels = wheels.expect("run scripts/test-setup").flatten();
+        let wheel = wheels.find(|it| it.file_name().to_string_lossy().starts_with(package));
+        let bytes = std::fs::read(wheel.unwrap().path()).unwrap();
+        self.sandbox.write_file("wheel.zip", bytes).await.unwrap();
+        let script =
+            format!("unzip -q wheel.zip '{package}/{folder}/*' && mv {package}/{folder} library");
+        self.shell(&script).await;
+    }
+
+    /// Starts one more Python server, and waits until it listens on `port`.
+    pub async fn serve(&self, source: &str, port: u16) {
+        self.sandbox.write_file("more.py", source).await.unwrap();
+        self.sandbox.start_job("python3 more.py").await.unwrap();
+        let status = self.sandbox.wait_http(port, "/", DEADLINE).await.unwrap();
+        assert!(status.is_some());
+    }
+
     pub async fn shell(&self, script: &str) -> String {
         let output = self.sandbox.run(Command::new(script)).await.unwrap();
         assert!(output.exit.success(), "{output:?}");
@@ -163,6 +183,10 @@ impl App {
 
 pub fn click(name: &str) -> Value {
     json!({"do": "click", "role": "button", "name": name})
+}
+
+pub fn sees(text: &str) -> Value {
+    json!({"do": "expect", "text": text, "ms": 20_000})
 }
 
 #[track_caller]

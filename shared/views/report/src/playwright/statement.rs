@@ -239,6 +239,8 @@ fn device(emulation: &Emulation) -> Option<String> {
         plain_field("offline", emulation.offline),
         plain_field("reducedMotion", emulation.reduced_motion),
         text_field("timezone", &emulation.time_zone),
+        plain_field("latitude", emulation.place.map(|place| place.0)),
+        plain_field("longitude", emulation.place.map(|place| place.1)),
     ])
 }
 

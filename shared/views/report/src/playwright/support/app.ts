@@ -2,6 +2,7 @@
 
 import fs from "node:fs";
 import http from "node:http";
+import https from "node:https";
 import net from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -80,7 +81,7 @@ export class App {
 
   private async start() {
     if (!launch.start) return;
-    const port = Number(new URL(launch.url).port || 80);
+    const port = Number(new URL(launch.url).port || (isSecure() ? 443 : 80));
     if ((await isListening("127.0.0.1", port)) || (await isListening("::1", port))) {
       throw new Error(`Port ${port} is in use, and the tests start their own copy of the app there. Stop that server.`);
     }
@@ -94,6 +95,8 @@ export class App {
   }
 }
 
+const isSecure = () => new URL(launch.url).protocol === "https:";
+
 function isListening(host: string, port: number) {
   return new Promise<boolean>((resolve) => {
     const socket = net.connect(port, host, () => {
@@ -106,7 +109,9 @@ function isListening(host: string, port: number) {
 
 function isReady() {
   return new Promise<boolean>((resolve) => {
-    const request = http.get(launch.url, { agent: false, signal: AbortSignal.timeout(20_000) }, (response) => {
+    // The app is on this machine, and its certificate is self-signed.
+    const options = { agent: false, rejectUnauthorized: false, signal: AbortSignal.timeout(20_000) };
+    const request = (isSecure() ? https : http).get(launch.url, options, (response) => {
       resolve(response.statusCode! < 500);
       response.resume();
     });

@@ -28,7 +28,12 @@ export default defineConfig({
       executablePath: process.env.CHROMIUM_PATH || undefined,
       // A page with sound leaves a temporary folder, which must go with the copy of the app.
       env: { ...process.env, TZ: "UTC", TMPDIR: process.env.TRIYOKE_COPY },
-      args: ["--disable-smooth-scrolling", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"],
+      args: [
+        "--allow-insecure-localhost",
+        "--disable-smooth-scrolling",
+        "--use-fake-device-for-media-stream",
+        "--use-fake-ui-for-media-stream",
+      ],
     },
   },
 });

@@ -1,6 +1,7 @@
 // The browser of one user: its tabs, their dialogs and downloads, and the device that they show.
 
 import path from "node:path";
+import { unescape } from "node:querystring";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Browser, BrowserContext, CDPSession, Dialog, Download, FileChooser, Page } from "@playwright/test";
 import type { App } from "./app";
@@ -17,6 +18,8 @@ export type Device = {
   offline?: boolean;
   reducedMotion?: boolean;
   timezone?: string;
+  latitude?: number;
+  longitude?: number;
 };
 
 const SETTLE_MS = 3_000;
@@ -81,6 +84,16 @@ export class Tabs {
     for (const page of this.all) await this.show(page, await this.sessions.get(page)!);
   }
 
+  /** Returns `address` without its login, which the browser gives when the server asks. */
+  async takeLogin(address: string) {
+    const url = URL.canParse(address) ? new URL(address) : undefined;
+    if (!url?.username && !url?.password) return address;
+    const login = { username: unescape(url.username), password: unescape(url.password), origin: url.origin };
+    await this.context!.setHTTPCredentials(login);
+    url.username = url.password = "";
+    return url.href;
+  }
+
   async setNetwork(fault?: Fault) {
     await this.network.set(this.context!, fault);
   }
@@ -131,15 +144,18 @@ export class Tabs {
     session.on("Page.windowOpen", () => this.traffic.begin("pop-up", POP_UP_MS));
     session.on("Page.frameNavigated", ({ frame }) => (this.users.loads += Number(frame.url !== "about:blank")));
     await session.send("Page.enable");
+    // With no location, a page that asks gets an error at once.
+    await session.send("Emulation.setGeolocationOverride", {});
     if (Object.keys(this.device).length) await this.show(page, session);
     return session;
   }
 
   private async show(page: Page, session: CDPSession) {
-    const { width = 1280, height = 800, touch, dark, reducedMotion, timezone = "" } = this.device;
+    const { width = 1280, height = 800, touch, dark, reducedMotion, timezone = "", latitude, longitude } = this.device;
     await page.setViewportSize({ width, height });
     await page.emulateMedia({ colorScheme: dark ? "dark" : "light", reducedMotion: reducedMotion ? "reduce" : null });
     await session.send("Emulation.setTimezoneOverride", { timezoneId: timezone });
+    if (latitude !== undefined) await session.send("Emulation.setGeolocationOverride", { latitude, longitude, accuracy: 10 });
     if (touch) await session.send("Emulation.setTouchEmulationEnabled", { enabled: true });
   }
 

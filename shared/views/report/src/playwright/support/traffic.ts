@@ -46,6 +46,11 @@ export class Traffic {
     return [...this.deadlines.values()].some((deadline) => Date.now() < deadline);
   }
 
+  /** Whether a request that sends something has had no answer. */
+  get isSending() {
+    return [...this.deadlines].some(([work, deadline]) => deadline === Infinity && ((work as Request).method?.() ?? "GET") !== "GET");
+  }
+
   private isPoll(request: Request) {
     const reads = request.method() === "GET" ? (this.reads.get(request.url()) ?? 0) + 1 : 0;
     this.reads.set(request.url(), reads);

@@ -1,5 +1,6 @@
 // Works the page. Its locators find the one element that can take input.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, type Locator } from "@playwright/test";
 import type { App } from "./app";
 import { Finding } from "./finding";
@@ -14,6 +15,7 @@ type Spot = Locator | Point | [Locator, Point];
 type File = string | { name: string; content: string };
 
 const ELEMENT_MS = 5_000;
+const UPLOAD_MS = 15_000;
 /** A drag makes about this many moves, so that pages see it travel. */
 const DRAG_MOVES = 12;
 
@@ -70,7 +72,7 @@ export class User extends Finding {
   /** Unlike `page.goto`, it takes a download or an empty error page for an answer. */
   async goto(url: string) {
     const whole = url.trim().replace(/^(?=localhost:|127\.0\.0\.1|\[::1\])/, "http://");
-    await this.page.goto(whole, { waitUntil: "domcontentloaded" }).catch((error) => {
+    await this.page.goto(await this.tabs.takeLogin(whole), { waitUntil: "domcontentloaded" }).catch((error) => {
       if (!/Download is starting|ERR_HTTP_RESPONSE_CODE_FAILURE/.test(error.message)) throw error;
     });
   }
@@ -81,9 +83,13 @@ export class User extends Finding {
     const way = await operate(field, "prepareTyping", text);
     if (way === "done") return;
     if (!text) return keyboard.press("Delete");
-    const head = way === "keys" ? "" : text.replace(/[!-~]$/, "");
+    // A rich-text editor may have put its caret elsewhere by the time of a keystroke, so its key is only let go.
+    const head = way === "keys" ? "" : way === "editor" ? text : text.replace(/[!-~]$/, "");
     if (head) await keyboard.insertText(head);
-    await keyboard.type(text.slice(head.length));
+    if (head !== text) return keyboard.type(text.slice(head.length));
+    const key = [...text].at(-1)!;
+    if (/[ -~]/.test(key)) await keyboard.up(key);
+    else if (key !== "\n") await (await this.tabs.session).send("Input.dispatchKeyEvent", { type: "keyUp", key });
   }
 
   /** Unlike `locator.focus`, it takes a label for its field. */
@@ -166,6 +172,9 @@ export class User extends Finding {
       await opened.setFiles(paths);
     }
     this.tabs.chooser = undefined;
+    const deadline = Date.now() + UPLOAD_MS;
+    await this.tabs.settle();
+    while (this.tabs.traffic.isSending && Date.now() < deadline) await sleep(25);
   }
 
   async emulate(device: Device) {
