@@ -26,9 +26,6 @@ pub struct Terminal {
     /// [default: the container's]
     #[arg(long)]
     user: Option<String>,
-    /// [default: the container's]
-    #[arg(long, value_name = "DIR")]
-    workdir: Option<String>,
     /// A new or empty folder for the trajectory
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -41,16 +38,17 @@ impl Terminal {
         let Self {
             container,
             user,
-            workdir,
             out,
             job,
         } = self;
         let mut settings = context.clone().on_this_machine().settings;
         settings.policy.admits_terminal = true;
-        let job = Job {
+        let mut job = Job {
             mode: Mode::Terminal,
             ..job.job()?
         };
+        // There is no repository here, so `--workdir` names a folder of the container.
+        let workdir = job.workdir.take();
         let mut workers = LocalWorkers::open(settings).await?;
         let admission = workers.node.runs().admit(job.into()).await?;
         let out = Out::reserve(Some(&out), "")?.folder;

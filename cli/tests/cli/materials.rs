@@ -157,7 +157,7 @@ async fn agents_work_in_the_workdir_under_its_instructions_and_a_continued_run_d
         .await;
     ran.exits(0).says("first/apps/the shop' && bash setup.sh");
 
-    let seen = "/workspace/apps/the shop\nnew ${PASSWORD}\ncafé 日記.txt\n";
+    let seen = format!("/workspace/apps/the shop\nnew {PASSWORD}\ncafé 日記.txt\n");
     assert!(last_result(&machine).starts_with(&format!("{seen}tea,3")));
     let changed = machine.git("first", &["diff", "--name-only", "HEAD~"]);
     assert_eq!(changed.trim(), "apps/the shop/new.txt\nshared");
@@ -170,7 +170,7 @@ async fn agents_work_in_the_workdir_under_its_instructions_and_a_continued_run_d
     let id = id_of(&machine.json(&["list"]).await[0]).to_owned();
     let next = ["continue", &id, "More", "--mode", "solo", "--out", "second"];
     machine.run(&next).await.exits(0);
-    assert!(last_result(&machine).starts_with(seen));
+    assert!(last_result(&machine).starts_with(&seen));
     assert_holds_no_password(&machine.path("second"));
 }
 
