@@ -8,6 +8,7 @@ mod faults;
 pub mod fixtures;
 mod fleet;
 mod listener;
+pub mod lists;
 pub mod plain;
 pub mod playwright;
 pub mod roles;

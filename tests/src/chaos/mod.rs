@@ -2,6 +2,7 @@
 
 mod audit;
 mod injector;
+mod one_app;
 mod takeover;
 mod workload;
 
@@ -16,7 +17,7 @@ pub use audit::dollars;
 use injector::{Fault, Injector};
 pub use takeover::time_takeover;
 use triyoke_broker::{Message, Queue};
-use triyoke_domain::{PauseKind, Status};
+use triyoke_domain::{Job, PauseKind, Status};
 use triyoke_runs::{Filter, NewCaps, RunView};
 use triyoke_testbed::{PATIENCE, RabbitServer};
 use workload::Kind;
@@ -70,16 +71,14 @@ pub async fn run(options: Options) -> ChaosSummary {
     let references = Reference::of_each(&fleet, (0..options.jobs).map(Kind::of)).await;
 
     let mut report = ChaosSummary::default();
+    one_app::publish(&fleet).await;
     for number in 0..options.jobs {
-        if !until_ended(
-            &fleet,
-            ((references.len() + number) as u64).saturating_sub(JOBS_AT_ONCE - 1),
-        )
-        .await
-        {
+        let earlier = ((references.len() + number) as u64).saturating_sub(JOBS_AT_ONCE - 1);
+        if !until_ended(&fleet, earlier + one_app::ended(&fleet).await).await {
             break;
         }
-        publish(&fleet, number).await;
+        let name = number.to_string();
+        publish(&fleet, &name, &Kind::of(number).job(&name)).await;
         while report.faults.values().sum::<usize>() < (number + 1) * options.faults / options.jobs {
             let (fault, in_flight) = injector.inject(&mut fleet).await;
             eprintln!(
@@ -90,9 +89,11 @@ pub async fn run(options: Options) -> ChaosSummary {
             report.calls_in_flight += in_flight;
         }
     }
-    until_ended(&fleet, (references.len() + options.jobs) as u64).await;
+    let all = references.len() + options.jobs + one_app::CHANGES;
+    until_ended(&fleet, all as u64).await;
     injector.until_healed().await;
     audit::all(&fleet, options.jobs, &references, &mut report).await;
+    report.violations.extend(one_app::violation(&fleet).await);
     ChaosSummary {
         took: began.elapsed(),
         ..report
@@ -100,10 +101,10 @@ pub async fn run(options: Options) -> ChaosSummary {
 }
 
 /// A job counts as accepted once RabbitMQ has confirmed it.
-async fn publish(fleet: &Fleet, number: usize) {
-    let body = serde_json::to_vec(&Kind::of(number).job(&number.to_string())).unwrap();
+async fn publish(fleet: &Fleet, name: &str, job: &Job) {
+    let body = serde_json::to_vec(job).unwrap();
     let message = Message {
-        message_id: Some(number.to_string()),
+        message_id: Some(name.to_owned()),
         ..Message::json(body)
     };
     fleet

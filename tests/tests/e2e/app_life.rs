@@ -1,75 +1,13 @@
 //! An app lives through many jobs. The model is scripted, and takes its orders from the prompt.
 
-use serde_json::{Value, json};
-use triyoke_domain::{Job, Middleware, RunId, Standing, Status, job::Retry};
-use triyoke_replay::{Answer, Request};
+use triyoke_domain::{Job, RunId, Standing, Status, job::Retry};
 use triyoke_runs::RunDetail;
-use triyoke_tests::{Fleet, roles};
+use triyoke_tests::{
+    Fleet,
+    lists::{change, team},
+};
 
 use crate::step_names;
-
-/// The value of the request's first line `KEY: VALUE`.
-fn order(request: &Request, key: &str) -> Option<String> {
-    let opening = request.opening();
-    let value = opening
-        .lines()
-        .find_map(|line| line.strip_prefix(key)?.strip_prefix(": "));
-    value.map(str::to_owned)
-}
-
-fn steps(name: &str) -> Value {
-    json!([
-        {"do": "click", "role": "button", "name": name},
-        {"do": "expect", "text": format!("{name} has 1"), "ms": 300},
-    ])
-}
-
-fn team(request: &Request) -> Answer {
-    match request.step().split('-').next().unwrap() {
-        "plan" => {
-            let retire = Vec::from_iter(
-                order(request, "Retire").map(|id| json!({"id": id, "reason": "Nobody uses it."})),
-            );
-            let criteria = roles::criteria(&roles::requested(request));
-            roles::submit(
-                json!({"title": "Lists", "spec": "Lists of things.", "criteria": criteria, "retire": retire}),
-            )
-        }
-        "build" => build(request),
-        _ => roles::judge(request, 8.0, steps, ("bash", json!({"command": "true"}))),
-    }
-}
-
-/// Adds the lists. Then it runs the command `First`, or `Then` if the work was sent back.
-fn build(request: &Request) -> Answer {
-    if request.turn() > 0 {
-        return roles::submit(json!({"summary": "Change the lists"}));
-    }
-    let was_sent_back = request.opening().contains("# The last verdict");
-    let command = order(request, if was_sent_back { "Then" } else { "First" });
-    let lists = roles::requested(request).into_iter();
-    let lists = lists.map(|name| roles::write(&format!("lists/{name}"), &format!("{name}.txt")));
-    let app = [
-        roles::write("app.py", include_str!("fixtures/lists.py")),
-        roles::write("init.sh", roles::INIT),
-    ];
-    let command = command.map(|command| ("bash", json!({"command": command})));
-    let verify = order(request, "Verify").map(|_| ("verify", json!({})));
-    Answer::calls(app.into_iter().chain(lists).chain(command).chain(verify))
-}
-
-fn change(prompt: &str, rounds: u32) -> Job {
-    Job {
-        app: Some("lists".into()),
-        rubric: Some(Vec::new()),
-        max_rounds: Some(rounds),
-        middleware: Middleware {
-            checklist: false,
-            ..Middleware::default()
-        },
-        ..Job::new(prompt)
-    }
-}
 
 fn standings(run: &RunDetail, round: usize) -> Vec<(&str, Standing)> {
     let results = &run.artifacts.rounds[round].verdict.results;
