@@ -48,7 +48,7 @@ pub fn team(request: &Request) -> Answer {
             )
         }
         "build" => build(request),
-        _ => roles::judge(request, 8.0, steps, ("bash", json!({"command": "true"}))),
+        _ => roles::judge(request, 8.0, steps, roles::screenshot()),
     }
 }
 

@@ -88,11 +88,13 @@ pub fn build(request: &Request, extra: &[(&str, &str)]) -> Answer {
 
 /// Checks each criterion in the browser, and fails the red ones. Every rubric line gets `score`.
 pub fn evaluate(request: &Request, score: f64) -> Answer {
-    let look = (
-        "browser",
-        json!({"actions": [{"do": "goto", "url": "/"}, {"do": "screenshot"}]}),
-    );
-    judge(request, score, feature_steps, look)
+    judge(request, score, feature_steps, screenshot())
+}
+
+/// A grader's scores count only once it has seen the app.
+pub fn screenshot() -> (&'static str, Value) {
+    let actions = json!([{"do": "goto", "url": "/"}, {"do": "screenshot"}]);
+    ("browser", json!({ "actions": actions }))
 }
 
 /// An evaluator's two turns: a check with `steps` for each feature and a `look` at the app, and then
