@@ -4,7 +4,7 @@ mod delivery;
 
 use std::{collections::HashMap, time::Duration};
 
-pub use delivery::follow_to_delivery;
+pub use delivery::{await_delivery, follow_to_delivery};
 use futures::StreamExt;
 use indicatif::ProgressBar;
 use triyoke_client::RunService;

@@ -33,6 +33,11 @@ impl Worker for Generator {
             Task::Build(build) => build::build(step, build).await,
             Task::Initialize { base } => features::initialize(step, base.as_ref()).await,
             Task::Merge { into, from, sprint } => merge::merge(step, into, from, sprint).await,
+            Task::CatchUp {
+                into,
+                from,
+                may_resolve,
+            } => merge::catch_up(step, into, from, *may_resolve).await,
             Task::Propose {
                 sprint,
                 settled,

@@ -1,4 +1,4 @@
-//! Merges a sprint's branch. The model is called only for a conflict.
+//! Merges a sprint's branch, or one of the remote's. The model is called only for a conflict.
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -9,7 +9,7 @@ use triyoke_agent::{
     prompt,
     tools::{Returned, Tool, ToolContext, spec},
 };
-use triyoke_domain::{App, Built, Launch, Outcome, Sprint};
+use triyoke_domain::{App, Built, Incoming, Launch, Outcome, Sprint, text::headline};
 use triyoke_transcript::ToolSpec;
 use triyoke_workspace::Workspace;
 
@@ -30,28 +30,87 @@ struct SubmitMerge {
     since: String,
 }
 
+/// The commits that come in.
+struct Other<'a> {
+    app: &'a App,
+    /// For the commit's subject.
+    name: &'a str,
+    /// For the model.
+    account: String,
+}
+
 pub(crate) async fn merge(
     step: &StepContext,
     into: &App,
     from: &App,
     sprint: &Sprint,
 ) -> Result<Outcome> {
+    let other = Other {
+        app: from,
+        name: &sprint.title,
+        account: briefing::sprint(sprint),
+    };
+    Ok(match join(step, into, other, true).await? {
+        Outcome::Merged { built, .. } => Outcome::Built(built),
+        unfinished => unfinished,
+    })
+}
+
+pub(crate) async fn catch_up(
+    step: &StepContext,
+    into: &App,
+    from: &Incoming,
+    may_resolve: bool,
+) -> Result<Outcome> {
+    let other = Other {
+        app: &App {
+            commit: from.commit.clone(),
+            launch: into.launch.clone(),
+        },
+        name: &from.name,
+        account: format!(
+            "Commits that others have made on {} meanwhile. Read them with `git log`, and undo none of them.",
+            from.name
+        ),
+    };
+    Ok(match join(step, into, other, may_resolve).await? {
+        // The run keeps its last sound commit, from which a retry merges again.
+        Outcome::Unfinished { reason, .. } => Outcome::Stalled(reason),
+        outcome => outcome,
+    })
+}
+
+async fn join(
+    step: &StepContext,
+    into: &App,
+    other: Other<'_>,
+    may_resolve: bool,
+) -> Result<Outcome> {
     let (agent, workspace) = workbench::open(step, Some(into)).await?;
-    let summary = format!("Merge {}", sprint.title);
+    let from = other.app;
+    let summary = format!("Merge {}", other.name);
     let mut conflicts = Vec::new();
     if !agent.has_files() {
         step.fetch(&workspace, &from.commit).await?;
         conflicts = workspace.merge(&from.commit.id, &summary).await?;
     }
+    let had_conflict = !conflicts.is_empty() || !agent.is_new();
+    if had_conflict && !may_resolve {
+        return Ok(Outcome::Stalled(format!(
+            "it conflicts with {} in {}, and no round is left; retry it with more",
+            other.name,
+            headline(&conflicts.join(", "), 300)
+        )));
+    }
     let mut stalled = None;
-    if !conflicts.is_empty() || !agent.is_new() {
+    if had_conflict {
         let submit = Box::new(SubmitMerge {
             workspace: workspace.clone(),
             since: into.commit.id.clone(),
         });
         let task = Briefing::default()
             .section("Your task", prompt!(step, "merge"))
-            .section("The incoming part", briefing::sprint(sprint))
+            .section("The incoming part", other.account)
             .section("Files in conflict", briefing::bullets(&conflicts))
             .section("How the app runs", briefing::launch(&into.launch));
         let conversation = Conversation {
@@ -75,14 +134,18 @@ pub(crate) async fn merge(
         return Ok(Outcome::Unfinished { app, reason });
     }
     let tree = Some(workspace.tree_of(&app.commit.id).await?);
-    Ok(Outcome::Built(Built {
+    let built = Built {
         app,
         tree,
         summary,
         stalled: None,
         direction: None,
         feature_passes: false,
-    }))
+    };
+    Ok(Outcome::Merged {
+        built,
+        had_conflict,
+    })
 }
 
 #[async_trait]

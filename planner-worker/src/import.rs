@@ -2,11 +2,11 @@
 //! spent.
 
 use triyoke_agent::{Interrupt, Result, StepContext};
-use triyoke_domain::{App, Commit, Launch, Mode, Outcome, Release};
+use triyoke_domain::{App, Commit, Launch, Mode, Outcome};
 use triyoke_git::{GitError, Remotes, Repository};
 use triyoke_runs::Seed;
 
-use crate::trial::try_setup;
+use crate::{fetch::interrupt, trial::try_setup};
 
 pub(crate) async fn import(step: &StepContext, remotes: &Remotes) -> Result<Outcome> {
     let Seed {
@@ -77,10 +77,7 @@ async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
     let git_ref = step.job().git_ref.as_deref();
     step.announce(&format!("cloning {url}")).await?;
     let remotes = remotes.for_tenant(step.tenant());
-    let cloned = remotes
-        .clone_repo(url, git_ref)
-        .await
-        .map_err(clone_interrupt)?;
+    let cloned = remotes.clone_repo(url, git_ref).await.map_err(interrupt)?;
     for notice in &cloned.notices {
         step.notify(notice).await?;
     }
@@ -94,17 +91,6 @@ async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
             launch: Launch::default(),
         },
         guidance: None,
-    })
-}
-
-fn clone_interrupt(error: GitError) -> Interrupt {
-    if !error.is_transient() {
-        return Interrupt::blocked(error);
-    }
-    Interrupt::Release(Release::HostDown {
-        cause: error.to_string(),
-        log: String::new(),
-        in_setup: true,
     })
 }
 

@@ -5,6 +5,7 @@
 //! ordered.
 
 mod analyze;
+mod fetch;
 mod import;
 mod inherited;
 mod plan;
@@ -14,16 +15,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use triyoke_agent::{Interrupt, Result, StepContext, Worker};
+use triyoke_courier::Courier;
 use triyoke_domain::{Outcome, Role, Task};
-use triyoke_git::Remotes;
 
 pub struct Planner {
-    remotes: Remotes,
+    courier: Courier,
 }
 
 impl Planner {
-    pub fn new(remotes: Remotes) -> Self {
-        Self { remotes }
+    pub fn new(courier: Courier) -> Self {
+        Self { courier }
     }
 }
 
@@ -35,7 +36,10 @@ impl Worker for Planner {
 
     async fn work(&self, step: &Arc<StepContext>) -> Result<Outcome> {
         match step.task() {
-            Task::Import => import::import(step, &self.remotes).await,
+            Task::Import => import::import(step, self.courier.remotes()).await,
+            Task::Fetch { head, target } => {
+                fetch::fetch(step, &self.courier, head, target.as_ref()).await
+            }
             Task::Plan { base } => plan::plan(step, base.as_ref()).await,
             Task::Split {
                 sprint,

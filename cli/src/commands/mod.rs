@@ -7,6 +7,7 @@ mod compare;
 mod control;
 mod correct;
 mod dead;
+mod deliver;
 mod doctor;
 mod evaluate;
 mod export;
@@ -62,6 +63,8 @@ pub enum Command {
     Approve(control::Approve),
     /// Put a run's app and report into a folder
     Fetch(fetch::Fetch),
+    /// Push an ended run's app again, and open or update its pull request
+    Deliver(deliver::Deliver),
     /// Free all that an ended run holds in the store
     Delete(control::Delete),
     /// Write a run's model replies as a recording for `run --replay`
@@ -130,6 +133,7 @@ impl Command {
             Self::Steer(command) => command.execute(context).await,
             Self::Approve(command) => command.execute(context).await,
             Self::Fetch(command) => command.execute(context).await,
+            Self::Deliver(command) => command.execute(context).await,
             Self::Delete(command) => command.execute(context).await,
             Self::Record(command) => command.execute(context).await,
             Self::Evaluate(command) => command.execute(context).await,

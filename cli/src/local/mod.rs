@@ -35,7 +35,7 @@ pub struct LocalWorkers {
 
 /// One worker for each role.
 pub fn workers(node: &Node) -> Vec<Arc<dyn Worker>> {
-    let planner = planner_worker::Planner::new(node.remotes.clone());
+    let planner = planner_worker::Planner::new(node.courier.clone());
     vec![
         Arc::new(planner),
         Arc::new(generator_worker::Generator),

@@ -20,6 +20,11 @@ pub async fn follow_to_delivery(service: &dyn RunService, id: &RunId) -> Result<
     if !run.delivery.as_ref().is_some_and(Delivery::is_under_way) {
         return Ok(run);
     }
+    await_delivery(service, id).await
+}
+
+/// Waits for a delivery's first attempt, and for a few more if that fails.
+pub async fn await_delivery(service: &dyn RunService, id: &RunId) -> Result<RunView> {
     with_spinner("Waiting for the delivery", until_tried(service, id)).await
 }
 

@@ -40,7 +40,7 @@ async fn a_rejected_push_is_shown_with_its_reason_and_no_waiting_command_exits_0
     let hook = server.path(REPOSITORY).join("hooks/pre-receive");
     fs::create_dir_all(hook.parent().unwrap()).unwrap();
     fs::write(&hook, "#!/bin/sh\necho the branch is protected\nexit 1\n").unwrap();
-    fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
 
     machine
         .run(&["run", "-f", "job.json"])
@@ -68,6 +68,10 @@ async fn a_rejected_push_is_shown_with_its_reason_and_no_waiting_command_exits_0
         .run(&["list"])
         .await
         .says("unverified, not delivered");
+
+    fs::remove_file(hook).unwrap();
+    let again = machine.run(&["deliver", id_of(&run)]).await;
+    again.exits(0).says("Delivered to ");
 }
 
 #[tokio::test]

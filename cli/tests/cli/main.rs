@@ -12,6 +12,7 @@ mod materials;
 mod one_machine;
 mod open_files;
 mod out_folder;
+mod pull_requests;
 mod run_commands;
 mod services;
 mod specs;

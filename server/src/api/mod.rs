@@ -59,6 +59,7 @@ fn guarded() -> Vec<Route> {
         Route::new(Method::POST, "/v1/runs/{id}/approve", approve_spec, "Approve the spec, with changes if given"),
         Route::new(Method::POST, "/v1/runs/{id}/continue", continue_run, "Start a new run on an ended run's app"),
         Route::new(Method::POST, "/v1/runs/{id}/retry", retry_run, "Start a new run that goes on from a failed one"),
+        Route::new(Method::POST, "/v1/runs/{id}/deliver", deliver_run, "Push an ended run's app again"),
         Route::new(Method::GET, "/v1/runs/{id}/spec", fetch_spec, "Fetch the spec"),
         Route::new(Method::GET, "/v1/runs/{id}/bundle", fetch_bundle, "Fetch the repository as a git bundle"),
         Route::new(Method::GET, "/v1/runs/{id}/blobs/{hash}", fetch_blob, "Fetch a screenshot or another blob"),

@@ -127,6 +127,10 @@ pub(super) async fn cancel_run(State(state): State<AppState>, OwnRun(run): OwnRu
     Ok(Json(RunService::cancel(&state.runs, &run.id).await?))
 }
 
+pub(super) async fn deliver_run(State(state): State<AppState>, OwnRun(run): OwnRun) -> Shown {
+    Ok(Json(RunService::deliver(&state.runs, &run.id).await?))
+}
+
 pub(super) async fn steer_run(
     State(state): State<AppState>,
     OwnRun(run): OwnRun,

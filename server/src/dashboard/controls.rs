@@ -4,7 +4,7 @@ use axum::{extract::State, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 use triyoke_client::RunService;
-use triyoke_domain::{Origin, PauseKind, Run, Status, job::Retry};
+use triyoke_domain::{Delivery, Origin, PauseKind, Run, Status, job::Retry};
 use triyoke_report::views;
 use triyoke_runs::NewCaps;
 
@@ -34,6 +34,9 @@ pub(super) fn buttons(page: &RunPage) -> Markup {
     html! {
         @if run.status.is_active() {
             (form("pause", &page.address("/pause"), html! { button { "Pause" } }))
+        }
+        @if run.delivery.as_ref().is_some_and(|it| *it != Delivery::Pending) {
+            (form("deliver", &page.address("/deliver"), html! { button { "Deliver again" } }))
         }
         @if run.status.is_final() {
             (confirmed("delete", "Delete", "This removes the app, its verdicts and its transcripts for good."))
@@ -140,6 +143,14 @@ pub(super) async fn cancel(
     OwnRun(run): OwnRun,
 ) -> Result<Redirect, Problem> {
     state.runs.cancel(&run.id).await?;
+    Ok(back_to(&run))
+}
+
+pub(super) async fn deliver(
+    State(state): State<AppState>,
+    OwnRun(run): OwnRun,
+) -> Result<Redirect, Problem> {
+    state.runs.deliver_again(&run.id).await?;
     Ok(back_to(&run))
 }
 

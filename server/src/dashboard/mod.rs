@@ -46,6 +46,7 @@ pub(crate) fn routes() -> Router<AppState> {
         .route("/runs/{id}/pause", post(controls::pause))
         .route("/runs/{id}/resume", post(controls::resume))
         .route("/runs/{id}/cancel", post(controls::cancel))
+        .route("/runs/{id}/deliver", post(controls::deliver))
         .route("/runs/{id}/delete", post(controls::delete))
         .route_layer(middleware::from_fn(page::explain_problem))
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, Check, Contract, Criterion, Job, JobError, Progress, Spec, Verdict, Version,
+    App, Check, Contract, Criterion, Job, JobError, LastDelivery, Progress, Spec, Verdict, Version,
     text::{excerpt, headline},
 };
 
@@ -34,6 +34,8 @@ pub struct Heritage {
     /// Whether the code is a failed run's.
     pub follows_failure: bool,
     pub retried: Option<Retried>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivered: Option<LastDelivery>,
 }
 
 /// Where a failed run stood, for its retry.

@@ -23,6 +23,7 @@ mod step;
 mod task;
 mod tenants;
 pub mod text;
+mod upstream;
 mod verdict;
 mod verdict_markdown;
 mod verdict_reading;
@@ -51,6 +52,7 @@ pub use spec::{
 pub use step::{AfterRelease, MAX_ATTEMPTS, MAX_FAILURES, Release, Step, StepState};
 pub use task::{Build, Built, Direction, Evaluation, Finished, Goal, Outcome, Task};
 pub use tenants::is_given_to;
+pub use upstream::{Fetched, Incoming, LastDelivery, Target};
 pub use verdict::{
     CriterionResult, Evidence, EvidenceKind, Grade, OutcomeCount, Standing, Verdict,
 };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{App, Cause, Check, Contract, Criterion, Direction, Retired, Spec, Verdict};
+use crate::{App, Cause, Check, Contract, Criterion, Direction, Retired, Spec, Target, Verdict};
 
 /// The artifacts that a run has produced so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +25,9 @@ pub struct Progress {
     pub rounds: Vec<Round>,
     /// The app that is delivered.
     pub head: Option<App>,
+    /// The branch that it goes to, once the run has looked at its remote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
     /// What sprints have built on branches of their own that is not in `head`, by sprint.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unmerged: BTreeMap<String, App>,

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, Assessment, Cause, Check, Contract, Criterion, Finding, Heritage, Millis, Replay, Role,
-    Rubric, RunId, Spec, Spend, Sprint, Upgrade, Verdict, text::counted,
+    App, Assessment, Cause, Check, Commit, Contract, Criterion, Fetched, Finding, Heritage,
+    Incoming, Millis, Replay, Role, Rubric, RunId, Spec, Spend, Sprint, Target, Upgrade, Verdict,
+    text::counted,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,17 @@ pub enum Task {
         into: App,
         from: App,
         sprint: Sprint,
+    },
+    /// Finds what the job's remote has that `head` lacks. `target` is what the last such step chose.
+    Fetch {
+        head: Commit,
+        target: Option<Target>,
+    },
+    /// Merges one of the remote's branches. A conflict goes to a model only if it `may_resolve`.
+    CatchUp {
+        into: App,
+        from: Incoming,
+        may_resolve: bool,
     },
     /// Starts the app in a sandbox that no model touches, and runs the job's tests and the checks.
     Replay {
@@ -147,6 +159,11 @@ pub enum Outcome {
         contract: Contract,
     },
     Built(Built),
+    Fetched(Fetched),
+    Merged {
+        built: Built,
+        had_conflict: bool,
+    },
     Assessed(Assessment),
     Found(Vec<Finding>),
     Ranked(Vec<Cause>),
@@ -200,6 +217,7 @@ impl Task {
     pub fn role(&self) -> Role {
         match self {
             Task::Import
+            | Task::Fetch { .. }
             | Task::Plan { .. }
             | Task::Split { .. }
             | Task::Read { .. }
@@ -208,6 +226,7 @@ impl Task {
             | Task::Propose { .. }
             | Task::Build(_)
             | Task::Merge { .. }
+            | Task::CatchUp { .. }
             | Task::Operate => Role::Generator,
             Task::Review { .. }
             | Task::Replay { .. }
@@ -240,7 +259,11 @@ impl Outcome {
             }
             Outcome::Reviewed { agreed: true, .. } => "agreed".to_owned(),
             Outcome::Reviewed { contract, .. } => format!("amended: {}", contract.notes),
-            Outcome::Built(built) => built
+            Outcome::Fetched(fetched) if fetched.incoming.is_empty() => {
+                "the remote has nothing new".to_owned()
+            }
+            Outcome::Fetched(fetched) => format!("new commits on {}", fetched.names()),
+            Outcome::Built(built) | Outcome::Merged { built, .. } => built
                 .stalled
                 .clone()
                 .unwrap_or_else(|| built.summary.clone()),

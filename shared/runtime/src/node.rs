@@ -20,7 +20,6 @@ use crate::{PROMPT_NAMES, Settings, SetupError, lazy_backend::LazyBackend, promp
 pub struct Node {
     pub settings: Arc<Settings>,
     pub services: Arc<Services>,
-    pub remotes: Remotes,
     pub courier: Courier,
     pub(crate) name: Arc<str>,
 }
@@ -96,13 +95,8 @@ impl Node {
         let runs = Runs::new(store, broker, settings.policy.clone(), timing, mask)
             .with_model_check(model_check(&settings, &models))
             .with_egress(egress.clone());
-        let courier = Courier::new(
-            runs.clone(),
-            &settings.courier,
-            egress.clone(),
-            remotes.clone(),
-        )
-        .map_err(SetupError::of)?;
+        let courier = Courier::new(runs.clone(), &settings.courier, egress.clone(), remotes)
+            .map_err(SetupError::of)?;
         let services = Services {
             installation: runs.installation().await.map_err(SetupError::of)?,
             backend: Arc::new(LazyBackend::new(settings.sandbox.clone())),
@@ -128,7 +122,6 @@ impl Node {
         Ok(Self {
             settings: Arc::new(settings),
             services: Arc::new(services),
-            remotes,
             courier,
             name,
         })

@@ -36,8 +36,13 @@ impl HttpServer {
 
     /// A second port, which leads to this server through TLS.
     pub async fn behind_tls(&self, certificates: &Certificates) -> Self {
+        Self::tls_before(&self.host, certificates).await
+    }
+
+    /// The same for any server at `host`.
+    pub async fn tls_before(host: &str, certificates: &Certificates) -> Self {
         let acceptor = acceptor(certificates);
-        let plain = self.host.clone();
+        let plain = host.to_owned();
         Self::listen("https", |listener| relay(listener, acceptor, plain)).await
     }
 

@@ -8,6 +8,7 @@
 mod certificates;
 mod docker;
 mod git;
+mod github;
 mod http;
 mod large_files;
 mod lfs;
@@ -22,6 +23,7 @@ mod wait;
 pub use certificates::Certificates;
 pub use docker::{EngineRelay, docker};
 pub use git::{GitServer, Worktree, git};
+pub use github::GitHubMock;
 pub use http::HttpServer;
 pub use process::{cache, free_port, program};
 pub use proxy::FaultProxy;

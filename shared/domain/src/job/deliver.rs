@@ -14,7 +14,7 @@ const MAX_BRANCH_BYTES: usize = 200;
 pub struct Deliver {
     /// The URL to push to, which the operator must allow. By default, `repo`.
     pub remote: Option<String>,
-    /// By default, `triyoke/` and the run's id.
+    /// By default the branch of the app's last delivery, or else `triyoke/` and the run's id.
     pub branch: Option<String>,
     /// Also opens a GitHub pull request, whose body is the verdict.
     pub pull_request: bool,

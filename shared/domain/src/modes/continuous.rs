@@ -1,6 +1,7 @@
 //! `continuous`, and the modes that are each one part of it.
 
 use super::{
+    catch_up,
     flow::{Branch, Flow, OrHalt, ask, fail},
     judge::{Start, Subject, conclude, judge, rounds},
     opening::{given_spec, import, plan},
@@ -31,7 +32,8 @@ pub(super) fn continuous(flow: &mut Flow) -> OrHalt<Ending> {
         Start::Judging
     };
     let scope = Scope::whole(flow, &spec.criteria);
-    Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
+    let verdict = rounds(flow, &scope, &mut trunk, start)?;
+    catch_up::finish(flow, &scope, &mut trunk, verdict)
 }
 
 pub(super) fn solo(flow: &mut Flow) -> OrHalt<Ending> {
@@ -48,12 +50,11 @@ pub(super) fn build_alone(
 ) -> OrHalt<Ending> {
     let scope = Scope::whole(flow, criteria);
     let built = flow.build("1", trunk, |branch| scope.build(Goal::Whole, branch, None))?;
-    Ok(built
-        .stalled
-        .as_ref()
-        .map_or(Ending::of(Status::Unverified), |reason| {
-            Ending::because(Status::Failed, reason)
-        }))
+    if let Some(reason) = &built.stalled {
+        return Ok(Ending::because(Status::Failed, reason));
+    }
+    catch_up::unjudged(flow, trunk)?;
+    Ok(Ending::of(Status::Unverified))
 }
 
 pub(super) fn terminal(flow: &mut Flow) -> OrHalt<Ending> {

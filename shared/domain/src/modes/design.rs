@@ -1,8 +1,9 @@
 //! `design`: rework a frontend until its scores level off, and deliver the best round.
 
 use super::{
+    catch_up,
     flow::{Branch, Flow, OrHalt, fail},
-    judge::{Subject, conclude, judge},
+    judge::{Subject, judge},
     opening::{given_spec, import},
     prove::replay,
     scope::Scope,
@@ -30,11 +31,12 @@ pub(super) fn design(flow: &mut Flow) -> OrHalt<Ending> {
         .filter(|(_, it)| settled.is_ok() || it.verdict.passed)
     {
         flow.advance(&mut trunk, &best.app);
-        flow.progress.checks = books[*index].checks();
+        trunk.book = books[*index].clone();
+        flow.deliver_checks(&trunk);
     }
     settled?;
     let (_, best) = best.ok_or_else(|| fail("no round was judged".to_owned()))?;
-    Ok(conclude(&best.verdict))
+    catch_up::finish(flow, &scope, &mut trunk, best.verdict)
 }
 
 /// Replays the defects that later rounds found on the best one. If it has one of them, it has not

@@ -85,7 +85,9 @@ impl<'a> Flow<'a> {
             .map(|step| (step.name.as_str(), &step.outcome))
             .collect();
         let trees = finished.iter().filter_map(|step| match &step.outcome {
-            Outcome::Built(built) => Some((built.app.commit.id.as_str(), built.tree.as_deref()?)),
+            Outcome::Built(built) | Outcome::Merged { built, .. } => {
+                Some((built.app.commit.id.as_str(), built.tree.as_deref()?))
+            }
             _ => None,
         });
         Self {

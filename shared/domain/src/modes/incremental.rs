@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use super::{
+    catch_up,
     flow::{Flow, OrHalt, ask, fail},
-    judge::{Start, conclude, rounds},
+    judge::{Start, rounds},
     opening::{freeze, given_spec, import},
     scope::Scope,
 };
@@ -52,5 +53,6 @@ pub(super) fn incremental(flow: &mut Flow) -> OrHalt<Ending> {
         }
     }
     let scope = Scope::whole(flow, &features);
-    Ok(conclude(&rounds(flow, &scope, &mut trunk, Start::Judging)?))
+    let verdict = rounds(flow, &scope, &mut trunk, Start::Judging)?;
+    catch_up::finish(flow, &scope, &mut trunk, verdict)
 }

@@ -6,6 +6,7 @@
 //! neither the order in which results arrive nor a repeated result can change what a run does.
 
 mod analyze;
+mod catch_up;
 mod continuous;
 mod design;
 mod flow;

@@ -1,6 +1,9 @@
 //! How every run begins: the repository, the spec, and its approval.
 
-use super::flow::{Branch, Flow, Halt, OrHalt, ask, fail};
+use super::{
+    catch_up,
+    flow::{Branch, Flow, Halt, OrHalt, ask, fail},
+};
 use crate::{Outcome, Spec, Task, proof::Book};
 
 /// The name under which a person's approval is stored among the results.
@@ -21,6 +24,7 @@ pub(super) fn import(flow: &mut Flow) -> OrHalt<Branch> {
         if let Some(heritage) = heritage {
             flow.heritage.clone_from(heritage);
             take_on(flow, &mut branch, Spec::default());
+            catch_up::at_start(flow, &mut branch)?;
         }
     }
     Ok(branch)

@@ -1,9 +1,10 @@
 //! A retry: more rounds on a failed run's code, with its criteria and its findings.
 
 use super::{
+    catch_up,
     continuous::build_alone,
     flow::{Flow, OrHalt},
-    judge::{Start, conclude, rounds},
+    judge::{Start, rounds},
     opening::import,
     scope::Scope,
     sprints::complete,
@@ -40,8 +41,11 @@ pub(super) fn retry(flow: &mut Flow) -> OrHalt<Ending> {
     let start = match verdict {
         _ if !unbegun.is_empty() => Start::Judging,
         Some(verdict) => Start::Fixing(Box::new(verdict)),
+        // It had passed, and failed only at a merge.
+        None if flow.heritage.open.is_empty() && !criteria.is_empty() => Start::Judging,
         None => Start::Building,
     };
     let scope = Scope::whole(flow, &criteria);
-    Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
+    let verdict = rounds(flow, &scope, &mut trunk, start)?;
+    catch_up::finish(flow, &scope, &mut trunk, verdict)
 }

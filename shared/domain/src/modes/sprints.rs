@@ -1,8 +1,9 @@
 //! `sprints`: each sprint is negotiated, built and judged, and then the whole app is.
 
 use super::{
+    catch_up,
     flow::{Branch, Flow, OrHalt, ask, fail},
-    judge::{Start, conclude, rounds},
+    judge::{Start, rounds},
     opening::{import, plan},
     scope::Scope,
     waves::in_waves,
@@ -34,7 +35,8 @@ pub(super) fn sprints(flow: &mut Flow) -> OrHalt<Ending> {
         prefix: "final-".to_owned(),
         ..Scope::whole(flow, &criteria)
     };
-    Ok(conclude(&rounds(flow, &scope, &mut trunk, start)?))
+    let verdict = rounds(flow, &scope, &mut trunk, start)?;
+    catch_up::finish(flow, &scope, &mut trunk, verdict)
 }
 
 /// Negotiates and builds one sprint, and cuts it into parts if it keeps failing.

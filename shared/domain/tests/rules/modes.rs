@@ -8,11 +8,11 @@ use std::{
 use proptest::prelude::*;
 use triyoke_domain::{
     App, Assessment, Built, Check, Colour, Commit, Contract, Criterion, Decision, Direction,
-    Evaluation, Finished, Job, Launch, Mode, Outcome, Progress, Spec, Sprint, Status, Task,
-    Withdrawal, decide, proof::MAX_DEFECTS,
+    Evaluation, Fetched, Finished, Incoming, Job, Launch, Mode, Outcome, Progress, Spec, Sprint,
+    Status, Task, Withdrawal, decide, proof::MAX_DEFECTS,
 };
 
-use crate::played::{end, failing, green_if, replay, scores, steps};
+use crate::played::{built, end, failing, green_if, replay, scores, steps};
 
 struct World {
     seed: u64,
@@ -70,6 +70,24 @@ impl World {
             }
             Task::Read { .. } => Outcome::Found(Vec::new()),
             Task::Rank { .. } => Outcome::Ranked(Vec::new()),
+            Task::Fetch { .. } => {
+                let main = Incoming {
+                    name: "main".into(),
+                    commit: app.commit,
+                    replaces: false,
+                };
+                Outcome::Fetched(Fetched {
+                    incoming: Vec::from_iter(self.rarely(2, name).then_some(main)),
+                    ..Fetched::default()
+                })
+            }
+            Task::CatchUp { may_resolve, .. } => match self.rarely(3, name) {
+                true if !may_resolve => Outcome::Stalled("a conflict".into()),
+                had_conflict => Outcome::Merged {
+                    built: built(name),
+                    had_conflict,
+                },
+            },
             Task::Operate => Outcome::Operated(String::new()),
             Task::Propose { .. } => Outcome::Proposed(contract),
             Task::Review { .. } => Outcome::Reviewed {
@@ -190,7 +208,8 @@ impl World {
             }
             assert!(!decision.wanted.is_empty(), "the run waits for nothing");
             for (name, task) in &decision.wanted {
-                let is_of_a_part = name.starts_with("replay-s") || name.starts_with("replay-merge");
+                let is_of_a_part =
+                    name.starts_with("replay-s") || name.starts_with("replay-merge-");
                 assert!(
                     !matches!(task, Task::Replay { partial: false, .. } if is_of_a_part),
                     "{name}"
@@ -273,6 +292,57 @@ fn the_played_runs_both_pass_and_fail_in_every_mode() {
             statuses.contains(&best) && statuses.contains(&Status::Failed),
             "{mode}"
         );
+    }
+}
+
+#[test]
+fn in_every_mode_a_run_that_delivers_passes_only_on_the_merged_commit_and_within_its_rounds() {
+    for mode in MODES.into_iter().filter(|mode| mode.builds()) {
+        let job = Job {
+            repo: Some("r".into()),
+            deliver: Some(Default::default()),
+            ..job(mode, 3, if mode == Mode::Design { 12 } else { 4 })
+        };
+        let mut merged_runs = 0;
+        for seed in 0..120 {
+            let (
+                Decision {
+                    ending, progress, ..
+                },
+                finished,
+            ) = World { seed }.play(&job, 0);
+            if !ending.unwrap().status.makes_version() {
+                continue;
+            }
+            let named = |start: &'static str| {
+                finished
+                    .iter()
+                    .filter(move |it| it.name.starts_with(start) && it.outcome != Outcome::Stopped)
+            };
+            assert_ne!(named("fetch-").count(), 0);
+            let Some(merge) = named("merge-in-").next_back() else {
+                continue;
+            };
+            merged_runs += 1;
+            let head = &progress.head.as_ref().unwrap().commit.id;
+            assert!(
+                *head == merge.name || head.starts_with("build-merged-"),
+                "{mode} {seed}"
+            );
+            assert!(mode == Mode::Solo || progress.verdict().unwrap().passed);
+            let conflicts = named("merge-in-").filter(|it| {
+                matches!(
+                    it.outcome,
+                    Outcome::Merged {
+                        had_conflict: true,
+                        ..
+                    }
+                )
+            });
+            let more_rounds = conflicts.count() + named("build-merged-").count();
+            assert!(more_rounds < job.round_limit() as usize, "{mode} {seed}");
+        }
+        assert_ne!(merged_runs, 0, "{mode}");
     }
 }
 

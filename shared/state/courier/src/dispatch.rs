@@ -130,6 +130,10 @@ impl Courier {
                     }
                 };
                 let outcome = outcome.map_err(|error| self.logged(error, &outbox));
+                let at_least = match outcome {
+                    Err(SendError::Limited { rest, .. }) => rest,
+                    _ => Duration::ZERO,
+                };
                 match next(
                     channel,
                     outcome,
@@ -145,9 +149,8 @@ impl Courier {
                     }
                     Next::Retry(wait, sent) => {
                         outbox.count_failure();
-                        return outbox
-                            .postpone(wait.mul_f64(rand::random_range(0.8..1.0)), sent)
-                            .await;
+                        let wait = wait.mul_f64(rand::random_range(0.8..1.0));
+                        return outbox.postpone(wait.max(at_least), sent).await;
                     }
                     Next::Defer(wait) => return outbox.postpone(wait, None).await,
                 }
@@ -188,13 +191,13 @@ impl Courier {
     }
 
     /// Masks the error's reason, since a server can quote what it was sent, and logs it.
-    fn logged(&self, mut error: SendError, outbox: &Outbox) -> SendError {
-        if let SendError::Transient(reason) | SendError::Permanent(reason) = &mut error {
-            *reason = self.runs.mask().apply(std::mem::take(reason));
+    fn logged(&self, error: SendError, outbox: &Outbox) -> SendError {
+        error.reworded(|reason| {
+            let reason = self.runs.mask().apply(reason.to_owned());
             let Outbox { run, channel, .. } = outbox;
             tracing::warn!(%run, %channel, reason, "an announcement did not arrive");
-        }
-        error
+            reason
+        })
     }
 }
 

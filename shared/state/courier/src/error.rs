@@ -1,28 +1,49 @@
 //! Which errors of a send are worth another attempt.
 
+use std::time::Duration;
+
 use triyoke_broker::BrokerError;
 use triyoke_domain::JobError;
 use triyoke_egress::Incident;
 use triyoke_git::GitError;
 use triyoke_runs::RunsError;
 
-/// Why an announcement did not arrive.
+/// Why an announcement did not arrive, or a remote could not be seen.
 #[derive(Debug, PartialEq)]
-pub(crate) enum SendError {
+pub enum SendError {
     /// A later attempt may get through.
     Transient(String),
+    /// The same, once the operator has renewed a login or widened its permissions.
+    Denied(String),
+    /// The same, after a rest that the server has asked for.
+    Limited {
+        reason: String,
+        rest: Duration,
+    },
     Permanent(String),
     /// Its receiver has too many calls in flight, or this process has no RabbitMQ.
     NotTried,
 }
 
 impl SendError {
-    pub fn new(is_transient: bool, reason: impl ToString) -> Self {
+    pub(crate) fn new(is_transient: bool, reason: impl ToString) -> Self {
         if is_transient {
             Self::Transient(reason.to_string())
         } else {
             Self::Permanent(reason.to_string())
         }
+    }
+
+    /// The same kind of error, with another reason.
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        match &mut self {
+            Self::Transient(reason)
+            | Self::Denied(reason)
+            | Self::Limited { reason, .. }
+            | Self::Permanent(reason) => *reason = reword(reason),
+            Self::NotTried => {}
+        }
+        self
     }
 }
 
@@ -53,11 +74,12 @@ impl From<RunsError> for SendError {
 
 impl From<GitError> for SendError {
     fn from(error: GitError) -> Self {
-        // The operator can install git, and renew a token or widen its permissions.
-        Self::new(
-            error.is_transient() || matches!(error, GitError::NoGit(_) | GitError::Denied(_)),
-            error,
-        )
+        match error {
+            GitError::Limited { reason, rest } => Self::Limited { reason, rest },
+            // The operator can install git too.
+            GitError::NoGit(_) | GitError::Denied(_) => Self::Denied(error.to_string()),
+            _ => Self::new(error.is_transient(), error),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 //! Any number of couriers may run at once.
 
 mod delivery;
+mod destination;
 mod dispatch;
 mod error;
 mod event;
@@ -13,17 +14,20 @@ mod github;
 mod intake;
 mod retry;
 mod settings;
+mod upstream;
 mod verdict;
 mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
+pub use error::SendError;
 pub use event::event_schema;
 pub use settings::{CourierSettings, SettingsError, TenantSettings};
 use triyoke_domain::{DEFAULT_TENANT, Job, JobError};
 use triyoke_egress::{Client, Policy, Reach, Refusal};
 use triyoke_git::Remotes;
 use triyoke_runs::Runs;
+pub use upstream::{Look, Tip};
 use url::Url;
 
 use crate::webhook::Receivers;
@@ -65,6 +69,11 @@ impl Courier {
             require_user_id: settings.require_user_id || has_tenants,
             ..settings.clone()
         };
+        let remotes = remotes.with_github(
+            settings.github_url.clone(),
+            settings.github_api(),
+            settings.timeout,
+        );
         Ok(Self {
             runs,
             settings: Arc::new(settings),
@@ -73,6 +82,10 @@ impl Courier {
             remotes,
             receivers: Receivers::default(),
         })
+    }
+
+    pub fn remotes(&self) -> &Remotes {
+        &self.remotes
     }
 
     /// Refuses a `webhook` or a `deliver` that could not be served, before anything is spent on the

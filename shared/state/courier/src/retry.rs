@@ -37,9 +37,11 @@ pub(crate) fn next(
         Ok(sent) => Next::Pass(sent),
         Err(SendError::NotTried) => Next::Defer(WHEN_NOT_TRIED),
         Err(SendError::Transient(_)) if uses_broker => Next::Retry(settings.retry_after, None),
-        Err(SendError::Transient(reason))
-            if (age.max(0) as u128) < settings.retry_for.as_millis() =>
-        {
+        Err(
+            SendError::Transient(reason)
+            | SendError::Denied(reason)
+            | SendError::Limited { reason, .. },
+        ) if (age.max(0) as u128) < settings.retry_for.as_millis() => {
             let wait = settings
                 .retry_after
                 .saturating_mul(2u32.saturating_pow(failures))
@@ -55,15 +57,18 @@ pub(crate) fn next(
                 }),
             )
         }
-        Err(SendError::Transient(reason) | SendError::Permanent(reason)) => {
-            Next::Pass(Some(SendOutcome {
-                notice: format!("{channel} failed for good: {reason}"),
-                change: is_delivery.then(|| Change::Undelivered {
-                    reason: reason.clone(),
-                }),
-                delivery: is_delivery.then_some(Delivery::Failed { reason }),
-            }))
-        }
+        Err(
+            SendError::Transient(reason)
+            | SendError::Denied(reason)
+            | SendError::Limited { reason, .. }
+            | SendError::Permanent(reason),
+        ) => Next::Pass(Some(SendOutcome {
+            notice: format!("{channel} failed for good: {reason}"),
+            change: is_delivery.then(|| Change::Undelivered {
+                reason: reason.clone(),
+            }),
+            delivery: is_delivery.then_some(Delivery::Failed { reason }),
+        })),
     }
 }
 

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use triyoke_domain::JobError;
-use triyoke_git::remote_url;
+use triyoke_git::{GitHubApi, remote_url};
 use url::Url;
 
 const GITHUB: &str = "https://github.com/";
@@ -28,7 +28,7 @@ pub struct CourierSettings {
     pub github_url: Url,
     /// Its API. By default `https://api.github.com`, or `/api/v3` on any other server.
     pub github_api_url: Option<Url>,
-    /// Where people reach the dashboard. With it, a pull request links to its run and its pictures.
+    /// Where people reach the dashboard. With it, a pull request and its commit's status link to the run.
     pub dashboard_url: Option<Url>,
     /// How long a webhook's receiver, or GitHub, may take to answer.
     #[serde(with = "humantime_serde")]
@@ -131,16 +131,8 @@ impl CourierSettings {
     }
 
     pub(crate) fn github_api(&self) -> Url {
-        let usual = if self.github_url.as_str() == GITHUB {
-            "https://api.github.com"
-        } else {
-            "/api/v3"
-        };
-        self.github_api_url.clone().unwrap_or_else(|| {
-            self.github_url
-                .join(usual)
-                .expect("an http(s) URL is a base")
-        })
+        let usual = || GitHubApi::usual_root(&self.github_url);
+        self.github_api_url.clone().unwrap_or_else(usual)
     }
 }
 

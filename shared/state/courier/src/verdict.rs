@@ -10,6 +10,8 @@ use triyoke_domain::{
 use triyoke_runs::RunView;
 use url::Url;
 
+use crate::github::CommitStatus;
+
 /// GitHub takes 65,536 characters, and the rest of the body needs some.
 const MAX_VERDICT_BYTES: usize = 60_000;
 /// For the findings, and again for the rubric.
@@ -80,6 +82,24 @@ pub(crate) fn body(
     };
     let facts = markdown_section("The run", facts);
     [vec![opening], verdict, facts].concat().join("\n") + "\n"
+}
+
+/// The delivered commit's status. An unverified one has a context of its own, so that it meets no
+/// rule that requires a pass.
+pub(crate) fn status(run: &RunView, progress: &Progress, dashboard: Option<&Url>) -> CommitStatus {
+    let (context, standing) = match progress.verdict() {
+        Some(verdict) => {
+            let criteria = counted(verdict.results.len(), "criterion");
+            ("triyoke", format!("passed {criteria}"))
+        }
+        None => ("triyoke/unverified", "was not judged".to_owned()),
+    };
+    let origin = dashboard.map(|url| url.origin().ascii_serialization());
+    CommitStatus {
+        context,
+        description: format!("Run {} {standing}", run.id),
+        link: origin.map(|origin| format!("{origin}/runs/{}", run.id)),
+    }
 }
 
 /// Writes a pull request's body, which has little room and must show no secret.

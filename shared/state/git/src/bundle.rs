@@ -26,6 +26,14 @@ const STRICT: &str = "--strict=badDate=ignore,badDateOverflow=ignore,badEmail=ig
     badName=ignore,badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,\
     missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore";
 
+const PACK_REVISIONS: [&str; 5] = [
+    "pack-objects",
+    "--quiet",
+    "--revs",
+    "--stdout",
+    "--delta-base-offset",
+];
+
 /// A tree for [`LINKED_REF`], and the folder of the repository that holds it.
 pub(crate) type LinkedTree<'a> = (&'a str, &'a Path);
 
@@ -41,13 +49,7 @@ pub(crate) async fn write(
         .iter()
         .map(|name| format!("{commit} {name}\n"))
         .collect();
-    let mut packing = place.git(&[
-        "pack-objects",
-        "--quiet",
-        "--revs",
-        "--stdout",
-        "--delta-base-offset",
-    ]);
+    let mut packing = place.git(&PACK_REVISIONS);
     if let Some((tree, holder)) = linked {
         wanted.push_str(&format!("{tree}\n"));
         named.push_str(&format!("{tree} {LINKED_REF}\n"));
@@ -59,6 +61,29 @@ pub(crate) async fn write(
     )?;
     named.extend(shallow);
     Ok(with_header(&named, pack))
+}
+
+/// A bundle of what `commit` and a `linked` tree hold beyond the `known` commits and trees.
+pub(crate) async fn write_since(
+    place: Place<'_>,
+    commit: &str,
+    known: &[&String],
+    linked: Option<&str>,
+) -> Result<Bytes, GitError> {
+    let mut wanted = format!("{commit}\n");
+    let mut named = format!("{commit} {BUNDLE_REF}\n");
+    if let Some(tree) = linked {
+        wanted.push_str(&format!("{tree}\n"));
+        named.push_str(&format!("{tree} {LINKED_REF}\n"));
+    }
+    wanted.extend(known.iter().map(|id| format!("^{id}\n")));
+    Ok(with_header(&named, pack(place, &wanted).await?))
+}
+
+/// Copies a tree and its files into another repository.
+pub(crate) async fn copy_tree(from: Place<'_>, tree: &str, to: Place<'_>) -> Result<(), GitError> {
+    let pack = pack(from, &format!("{tree}\n")).await?;
+    unpack(to, &with_header(&format!("{tree} {LINKED_REF}\n"), pack)).await
 }
 
 /// A bundle of the commit and its files alone.
@@ -128,6 +153,14 @@ pub(crate) async fn linked_tree_in(place: Place<'_>) -> Result<Option<String>, G
 
 pub(crate) fn is_id(text: &str) -> bool {
     text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+async fn pack(place: Place<'_>, revisions: &str) -> Result<Vec<u8>, GitError> {
+    place
+        .git(&PACK_REVISIONS)
+        .input(revisions.as_bytes())
+        .bytes()
+        .await
 }
 
 fn with_header(refs: &str, mut pack: Vec<u8>) -> Bytes {

@@ -6,19 +6,22 @@ use crate::GitError;
 
 /// How GitHub rejects a push during an incident of its own.
 const GITHUB_INCIDENT: [&str; 3] = ["(failure)", "commit_refs", "Internal Server Error"];
-/// Git's words for a login that is missing, has expired or lacks a permission. The last are
-/// GitHub's, for a push that changes a workflow.
-const NO_ACCESS: [&str; 7] = [
+/// Git's words for a login that is missing, has expired or lacks a permission.
+const NO_ACCESS: [&str; 6] = [
     "could not read Username",
     "Authentication failed",
     "error: 401",
     "error: 403",
     "HTTP 401",
     "HTTP 403",
-    "refusing to allow",
 ];
 /// Git's words for failures that do not pass by themselves, what each means, and its kind.
-const LASTING: [(&[&str], &str, Kind); 8] = [
+const LASTING: [(&[&str], &str, Kind); 9] = [
+    (
+        &["refusing to allow"],
+        "takes a change under .github/workflows only from a login with write access to workflows; grant that",
+        GitError::Denied,
+    ),
     (
         &NO_ACCESS,
         "refused access; check the address, and git.credentials for its host and this tenant",
@@ -81,6 +84,12 @@ pub(crate) fn diagnose(url: &Url, message: &str) -> GitError {
         return GitError::Unavailable(format!("cannot reach {url}: {message}"));
     };
     kind(format!("{url} {advice} ({message})"))
+}
+
+/// Whether a fetch failed only because the remote has no ref of that name.
+pub(crate) fn is_missing_ref(error: &GitError) -> bool {
+    let signs = ["couldn't find remote ref", "invalid refspec"];
+    matches!(error, GitError::Refused(words) if signs.iter().any(|sign| words.contains(sign)))
 }
 
 #[cfg(test)]

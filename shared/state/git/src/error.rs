@@ -1,6 +1,6 @@
 //! Why work with git failed.
 
-use std::io;
+use std::{io, time::Duration};
 
 use triyoke_egress::Incident;
 
@@ -19,6 +19,9 @@ pub enum GitError {
     /// The network or the remote is at fault for now.
     #[error("{0}")]
     Unavailable(String),
+    /// The remote wants no request for a while.
+    #[error("{reason}")]
+    Limited { reason: String, rest: Duration },
     #[error("the repository is larger than {} MiB with its history, submodules and Git LFS files; use a smaller one", MAX_REPOSITORY_BYTES >> 20)]
     TooLarge,
     #[error("git {command} failed: {message}")]
@@ -32,7 +35,10 @@ pub enum GitError {
 impl GitError {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unavailable(_) | Self::Io(_))
+        matches!(
+            self,
+            Self::Unavailable(_) | Self::Limited { .. } | Self::Io(_)
+        )
     }
 
     /// Says what was being done, and keeps the kind of error.

@@ -1,19 +1,19 @@
 //! Fetches from and pushes to repositories on other machines.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, path::Path, sync::Arc, time::Duration};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-
-use secrecy::{ExposeSecret, SecretString};
-use triyoke_domain::{DEFAULT_TENANT, is_given_to, text::Mask};
+use tokio::sync::Mutex;
+use triyoke_domain::{DEFAULT_TENANT, text::Mask};
 use triyoke_egress::{Client, Policy};
 use url::Url;
 
 use crate::{
-    Credential, GitError, GitSettings, Repository,
+    GitError, GitSettings, Repository,
     command::Git,
     diagnose::diagnose,
+    github_app::InstallationToken,
     limits::{MAX_REDIRECTS, MAX_REPOSITORY_BYTES},
+    login::Login,
     redirect::HeaderLog,
     route::Route,
 };
@@ -35,11 +35,16 @@ pub(crate) const ALL_BRANCHES_AND_TAGS: [&str; 2] =
 
 /// Git over HTTP and HTTPS. It connects only to addresses that the egress rules have passed. Cheap
 /// to clone.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Remotes {
-    settings: Arc<GitSettings>,
+    pub(crate) settings: Arc<GitSettings>,
     policy: Policy,
-    tenant: String,
+    pub(crate) tenant: String,
+    /// A GitHub server whose API is not at the usual address, and that address.
+    pub(crate) github: Option<(Url, Url)>,
+    pub(crate) api_client: Client,
+    /// A GitHub App's tokens, by the address that each was made for.
+    pub(crate) app_tokens: Arc<Mutex<HashMap<Url, InstallationToken>>>,
 }
 
 /// Parses the address of a repository. It accepts only what [`Remotes`] can reach.
@@ -72,29 +77,38 @@ pub fn remote_url(text: &str) -> Result<Url, GitError> {
 
 impl Remotes {
     pub fn new(settings: &GitSettings, policy: Policy) -> Result<Self, GitError> {
-        if let Some((name, _)) = settings
-            .credentials
-            .iter()
-            .find(|(_, login)| origin_of(login).is_none())
-        {
-            return Err(GitError::Refused(format!(
-                "git.credentials.{name}.host must be a host, such as github.com"
-            )));
+        for (name, credential) in &settings.credentials {
+            credential.check(name)?;
         }
         Ok(Self {
             settings: Arc::new(settings.clone()),
+            api_client: Client::new(policy.clone(), settings.timeout)
+                .trusting(settings.ca_file.clone()),
             policy,
             tenant: DEFAULT_TENANT.into(),
+            github: None,
+            app_tokens: Arc::default(),
         })
+    }
+
+    /// Says where the API of a GitHub `server` is, and how long any may take to answer.
+    pub fn with_github(self, server: Url, api: Url, timeout: Duration) -> Self {
+        Self {
+            github: Some((server, api)),
+            api_client: Client::new(self.policy.clone(), timeout)
+                .trusting(self.settings.ca_file.clone()),
+            ..self
+        }
     }
 
     /// The same remotes with the credentials that `tenant` may use, in place of the default
     /// tenant's. The tokens are read anew, so that one which has been replaced takes effect with no
-    /// restart.
+    /// restart. An app's are made anew, with the permissions that it has now.
     pub fn for_tenant(&self, tenant: &str) -> Self {
         Self {
             tenant: tenant.into(),
             settings: Arc::new(self.settings.with_current_tokens()),
+            app_tokens: Arc::default(),
             ..self.clone()
         }
     }
@@ -127,23 +141,8 @@ impl Remotes {
             url.as_str(),
             &format!("{commit}:refs/heads/{branch}"),
         ]);
-        self.run_against(git, &url, self.credential(&url)).await
-    }
-
-    /// The token for the host of `url`, which also opens that host's API.
-    pub fn token(&self, url: &Url) -> Option<&SecretString> {
-        self.credential(url).map(|login| &login.token)
-    }
-
-    /// Each token, plain and as it is sent.
-    pub fn secrets(&self) -> Vec<String> {
-        let forms = |login: &Credential| [basic(login), login.token.expose_secret().to_owned()];
-        self.settings
-            .credentials
-            .values()
-            .flat_map(forms)
-            .filter(|secret| !secret.is_empty())
-            .collect()
+        let login = self.login(&url).await?;
+        self.run_against(git, &url, login.as_ref()).await
     }
 
     /// Fetches one commit, and returns the address that had it.
@@ -176,25 +175,6 @@ impl Remotes {
             .trusting(self.settings.ca_file.clone())
     }
 
-    /// The `Authorization` header for the host of `url`.
-    pub(crate) fn authorization(&self, url: &Url) -> Option<String> {
-        self.credential(url)
-            .map(|login| format!("Basic {}", basic(login)))
-    }
-
-    /// The login for the host of `url`. One that names the tenant outranks one that is merely given
-    /// to it.
-    fn credential(&self, url: &Url) -> Option<&Credential> {
-        let of_host = || {
-            self.settings
-                .credentials
-                .values()
-                .filter(|login| origin_of(login) == Some(url.origin()))
-        };
-        let own = of_host().find(|login| login.tenants.contains(&self.tenant));
-        own.or_else(|| of_host().find(|login| is_given_to(&login.tenants, &self.tenant)))
-    }
-
     /// Fetches, and returns the address that answered. Git follows no redirect itself, since it
     /// would not check the new address.
     pub(crate) async fn fetch(
@@ -204,7 +184,7 @@ impl Remotes {
         options: &[&str],
         refspecs: &[&str],
     ) -> Result<Url, GitError> {
-        let login = self.credential(url);
+        let login = self.login(url).await?;
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let args = [
@@ -223,7 +203,7 @@ impl Remotes {
                 git
             };
             let fetched = tokio::select! {
-                fetched = self.run_against(git, &url, login) => fetched,
+                fetched = self.run_against(git, &url, login.as_ref()) => fetched,
                 () = until_too_large(repository.path()) => return Err(GitError::TooLarge),
             };
             match (fetched, log.take_redirect(&url).await) {
@@ -240,7 +220,7 @@ impl Remotes {
         &self,
         git: Git<'_>,
         url: &Url,
-        login: Option<&Credential>,
+        login: Option<&Login>,
     ) -> Result<(), GitError> {
         let route = Route::to(url, &self.policy).await?;
         let mut git = route.apply_to(git).deadline(self.settings.timeout);
@@ -256,12 +236,13 @@ impl Remotes {
         if let Some(login) = login {
             git = git.config(
                 "http.extraHeader",
-                &format!("Authorization: Basic {}", basic(login)),
+                &format!("Authorization: {}", login.authorization()),
             );
         }
         match git.bytes().await {
             Err(GitError::Failed { message, .. }) => {
-                let message = Mask::of_any_length(self.secrets()).apply(message);
+                let sent = login.into_iter().flat_map(Login::secrets);
+                let message = Mask::of_any_length(sent.chain(self.secrets())).apply(message);
                 Err(route
                     .incident()
                     .map_or_else(|| diagnose(url, &message), GitError::from))
@@ -271,24 +252,13 @@ impl Remotes {
     }
 }
 
-fn origin_of(login: &Credential) -> Option<url::Origin> {
-    let scheme = if login.host.contains("://") {
-        ""
-    } else {
-        "https://"
-    };
-    remote_url(&format!("{scheme}{}", login.host))
-        .ok()
-        .filter(|url| url.path() == "/")
-        .map(|url| url.origin())
-}
-
-fn basic(login: &Credential) -> String {
-    BASE64_STANDARD.encode(format!(
-        "{}:{}",
-        login.username,
-        login.token.expose_secret()
-    ))
+impl fmt::Debug for Remotes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remotes")
+            .field("settings", &self.settings)
+            .field("tenant", &self.tenant)
+            .finish_non_exhaustive()
+    }
 }
 
 /// Returns once the packs that are arriving, with the log of their headers, pass the limit.

@@ -28,14 +28,13 @@ impl Repository {
     /// several commits can be given one after another.
     pub async fn assemble(bundles: &[impl AsRef<[u8]> + Sync]) -> Result<Self, GitError> {
         let repository = Self::empty()?;
-        for bundle in bundles {
-            bundle::unpack(repository.place(), bundle.as_ref()).await?;
-        }
-        // It comes with the repository that a run starts from. What it holds is checked where it is
-        // used.
+        repository.add(bundles).await?;
+        // It comes with commits from outside, and each holds all of the one before. What it holds is
+        // checked where it is used.
         if let Some(tree) = bundles
-            .first()
-            .and_then(|first| bundle::linked_tree(first.as_ref()))
+            .iter()
+            .rev()
+            .find_map(|bundle| bundle::linked_tree(bundle.as_ref()))
         {
             repository
                 .place()

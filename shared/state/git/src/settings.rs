@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use crate::GitHubApp;
+
 /// The operator's `[git]` settings.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -36,7 +38,11 @@ pub struct Credential {
     #[serde(default = "default_username")]
     pub username: String,
     /// An access token or password.
+    #[serde(default)]
     pub token: SecretString,
+    /// In place of a token, a GitHub App.
+    #[serde(default)]
+    pub app: Option<GitHubApp>,
     /// The tenants whose jobs may use it. With none, only `default` may. `*` stands for all.
     #[serde(default)]
     pub tenants: Vec<String>,
@@ -55,10 +61,11 @@ impl GitSettings {
             if let Some(now) = current
                 .credentials
                 .get(name)
-                .filter(|now| now.host == login.host)
+                .filter(|now| now.host == login.host && now.check(name).is_ok())
             {
                 login.username = now.username.clone();
                 login.token = now.token.clone();
+                login.app = now.app.clone();
             }
         }
         settings

@@ -92,7 +92,7 @@ impl Edit<'_> {
         Ok(true)
     }
 
-    fn announcement(&self, change: Change, budget: &Budget) -> Announcement {
+    pub fn announcement(&self, change: Change, budget: &Budget) -> Announcement {
         let at = match change {
             Change::Accepted => self.run.created_at,
             Change::Ended => self.run.finished_at.unwrap_or(self.now),
@@ -111,7 +111,7 @@ impl Edit<'_> {
         }
     }
 
-    fn post(&mut self, channel: Channel, announcement: &Announcement) {
+    pub fn post(&mut self, channel: Channel, announcement: &Announcement) {
         self.writes.extend(channel.post(&self.run.id, announcement));
     }
 

@@ -12,6 +12,7 @@ mod batch;
 mod channel;
 mod control;
 mod delete;
+mod deliver;
 mod downloads;
 mod edit;
 mod error;

@@ -1,6 +1,9 @@
 //! What a new run starts from: code, and the criteria and checks that come with it.
 
-use triyoke_domain::{App, Commit, Heritage, Job, JobError, Launch, Progress, Retried, Run, RunId};
+use triyoke_domain::{
+    App, BlobHash, Commit, Delivery, Heritage, Job, JobError, LastDelivery, Launch, Progress,
+    Retried, Run, RunId, Target,
+};
 use triyoke_store::Blob;
 
 use crate::{BundledCommit, JobRecord, Result, Runs, RunsError, Seed};
@@ -60,9 +63,11 @@ impl Runs {
         let job = &record.job;
         let heritage = earlier.heritage(job)?;
         heritage.check_retirements(job)?;
+        let unpushed = heritage.delivered.iter().flat_map(|it| &it.unpushed);
+        let unpushed = unpushed.flat_map(|it| it.bundles.clone()).collect();
         record.heritage = Some(Box::new(heritage));
         if job.repo.is_some() {
-            return Ok(Vec::new());
+            return self.copies(id, unpushed).await;
         }
         let mut app = earlier
             .progress
@@ -87,17 +92,21 @@ impl Runs {
             record.attachments = earlier.record.attachments;
             record.job.attachments = earlier.record.job.attachments;
         }
+        record.confidential = earlier.record.confidential;
+        record.seed = Some(Seed {
+            app,
+            guidance: None,
+        });
+        self.copies(id, hashes).await
+    }
+
+    async fn copies(&self, id: &RunId, mut hashes: Vec<BlobHash>) -> Result<Vec<Blob>> {
         hashes.sort();
         hashes.dedup();
         let mut blobs = Vec::new();
         for hash in hashes {
             blobs.push(Blob::new(self.blob(id, &hash).await?));
         }
-        record.confidential = earlier.record.confidential;
-        record.seed = Some(Seed {
-            app,
-            guidance: None,
-        });
         Ok(blobs)
     }
 
@@ -148,6 +157,11 @@ impl Earlier {
             previous.app = base.clone();
         }
         let mut heritage = own.after(&record.job, progress, run.status.makes_version());
+        let inherited = heritage.delivered.take().map(|it| LastDelivery {
+            unpushed: None,
+            ..it
+        });
+        heritage.delivered = self.own_delivery(job).or(inherited);
         if job.retry {
             if run.status.makes_version() {
                 return Err(refusal(
@@ -168,6 +182,26 @@ impl Earlier {
             heritage.retried = Some(Retried::of(progress));
         }
         Ok(heritage)
+    }
+
+    /// Its delivery, if it has one, as `job` needs to know it.
+    fn own_delivery(&self, job: &Job) -> Option<LastDelivery> {
+        let delivery = self.run.delivery.as_ref()?;
+        let earlier = &self.record.job;
+        let branch = match delivery {
+            Delivery::Delivered { branch, .. } => Some(branch.clone()),
+            _ => earlier.deliver.as_ref()?.branch.clone(),
+        };
+        let named = branch.map(|branch| Target { branch, base: None });
+        // The next job of an app begins at once, and its clone may come before this push.
+        let may_lack_it = job.repo.is_some() && job.deliver.is_some() && !delivery.is_delivered();
+        let head = self.progress.head.as_ref().filter(|_| may_lack_it);
+        Some(LastDelivery {
+            run: self.run.id.clone(),
+            remote: earlier.delivery_remote()?.to_owned(),
+            target: self.progress.target.clone().or(named),
+            unpushed: head.map(|app| app.commit.clone()),
+        })
     }
 }
 

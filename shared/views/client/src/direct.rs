@@ -54,6 +54,11 @@ impl RunService for Runs {
         RunService::view(self, id).await
     }
 
+    async fn deliver(&self, id: &RunId) -> Result<RunView> {
+        self.deliver_again(id).await?;
+        RunService::view(self, id).await
+    }
+
     async fn steer(&self, id: &RunId, message: &str) -> Result<RunView> {
         Runs::steer(self, id, message).await?;
         RunService::view(self, id).await

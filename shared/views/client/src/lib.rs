@@ -37,6 +37,8 @@ pub trait RunService: Send + Sync {
     async fn pause(&self, id: &RunId, reason: Option<&str>) -> Result<RunView>;
     async fn resume(&self, id: &RunId, caps: NewCaps) -> Result<RunView>;
     async fn cancel(&self, id: &RunId) -> Result<RunView>;
+    /// Starts an ended run's delivery afresh.
+    async fn deliver(&self, id: &RunId) -> Result<RunView>;
     async fn steer(&self, id: &RunId, message: &str) -> Result<RunView>;
     async fn approve(&self, id: &RunId, edit: &SpecEdit) -> Result<RunView>;
     async fn delete(&self, id: &RunId) -> Result<()>;

@@ -61,11 +61,12 @@ fill_submodules() {
   done < <(submodules)
 }
 
-# Empties the folder of each submodule that commit $1 has not, where its files would be in the way of a merge.
+# Empties the folder of each submodule that commit $1 has not, or has at another commit. Its files would be in the way of a
+# merge, or would undo it.
 empty_submodules_not_in() {
-  local path
-  while IFS=' ' read -rd '' _ path; do
-    [[ $(git --literal-pathspecs ls-tree "$1" -- "$path") == 160000* ]] || find "./$path" -mindepth 1 -delete
+  local commit path
+  while IFS=' ' read -rd '' commit path; do
+    [[ $(git --literal-pathspecs ls-tree "$1" -- "$path") == "160000 commit $commit"* ]] || find "./$path" -mindepth 1 -delete
   done < <(submodules)
 }
 

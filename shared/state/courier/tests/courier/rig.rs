@@ -161,17 +161,23 @@ impl Rig {
                 bundles: vec![batch.blob(bundle.to_vec())],
             };
             lease.store(batch).await.unwrap();
-            lease
-                .finish(outcome(
-                    lease.task(),
-                    App {
-                        commit,
-                        launch: Default::default(),
-                    },
-                ))
-                .await
-                .unwrap();
+            let app = App {
+                commit,
+                launch: Default::default(),
+            };
+            let outcome = match lease.task() {
+                Task::Fetch { .. } => self.nothing_new(id).await,
+                task => outcome(task, app),
+            };
+            lease.finish(outcome).await.unwrap();
         }
+    }
+
+    async fn nothing_new(&self, id: &RunId) -> Outcome {
+        let deliver = self.runs.job_record(id).await.unwrap().job.deliver.unwrap();
+        let mut fetched = triyoke_domain::Fetched::default();
+        fetched.target.branch = deliver.branch.unwrap_or(format!("triyoke/{id}"));
+        Outcome::Fetched(fetched)
     }
 
     pub async fn finish(&self, id: &RunId) {

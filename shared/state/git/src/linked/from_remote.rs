@@ -89,9 +89,10 @@ impl Source for Remote {
         named_server: Option<&str>,
     ) -> Result<Vec<Bytes>, GitError> {
         let endpoint = address::batch_endpoint(&self.url, named_server)?;
+        let login = self.remotes.login(&endpoint).await?;
         let server = Server {
             client: self.remotes.client(),
-            login: self.remotes.authorization(&endpoint),
+            login: login.map(|it| it.authorization()),
             endpoint,
         };
         let mut contents = Vec::new();

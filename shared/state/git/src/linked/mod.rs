@@ -1,12 +1,13 @@
 //! What a commit links to but does not hold: the commits of its submodules, and the content of its
 //! Git LFS files.
 //!
-//! It is gathered once, when a repository comes in, and travels in that repository's bundle as one
+//! It is gathered when commits come in from outside, and travels in their bundle as one
 //! tree under `LINKED_REF`. `submodules/ID` there is a bundle of that commit alone, and
 //! `lfs/SHA256` is a file's content. Both are named by what they hold, so any later commit finds in
 //! it what it links to.
 
 mod address;
+mod extend;
 mod fill;
 mod from_folder;
 mod from_remote;
@@ -18,6 +19,7 @@ mod source;
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
+pub(crate) use extend::extend;
 pub(crate) use from_folder::Folder;
 pub(crate) use from_remote::Remote;
 use listing::{LargeFile, Listing, Submodule};

@@ -25,6 +25,7 @@ fn logging_in(host: &str, token: &str) -> GitSettings {
         host: host.into(),
         username: "x-access-token".into(),
         token: token.into(),
+        app: None,
         tenants: vec![],
     };
     GitSettings {
@@ -243,6 +244,7 @@ async fn a_login_for_one_tenant_opens_nothing_to_another() {
             host,
             username: "x-access-token".into(),
             token,
+            app: None,
             tenants,
         },
     )]

@@ -300,6 +300,10 @@ impl RunService for Client {
         self.json(self.of_run(Method::POST, id, &["cancel"])).await
     }
 
+    async fn deliver(&self, id: &RunId) -> Result<RunView> {
+        self.json(self.of_run(Method::POST, id, &["deliver"])).await
+    }
+
     async fn steer(&self, id: &RunId, message: &str) -> Result<RunView> {
         self.command(
             id,
