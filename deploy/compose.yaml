@@ -22,12 +22,15 @@ x-triyoke: &triyoke
     rabbitmq: {condition: service_healthy}
 
 # Sandboxes are containers beside these. The engine's socket is as good as root on its host, and no sandbox gets it.
-x-worker: &worker
+x-starts-sandboxes: &starts-sandboxes
   <<: *triyoke
   group_add: ["${DOCKER_GID:?run ./make-env}"]
   volumes:
     - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
   tmpfs: [/tmp]
+
+x-worker: &worker
+  <<: *starts-sandboxes
   # The handover, and time to remove sandboxes after it.
   stop_grace_period: 2m30s
 
@@ -44,11 +47,11 @@ services:
     <<: *worker
     command: [evaluator-worker]
 
+  # It starts the sandboxes of previews.
   server:
-    <<: *triyoke
+    <<: *starts-sandboxes
     build: {context: .., dockerfile: deploy/Dockerfile}
     ports: ["${TRIYOKE_PUBLISH:-127.0.0.1:8080}:8080"]
-    tmpfs: [/tmp]
     stop_grace_period: 30s
     healthcheck:
       test: [CMD, bash, -c, "</dev/tcp/127.0.0.1/8080"]

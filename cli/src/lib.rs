@@ -21,6 +21,7 @@ mod progress;
 mod reader;
 mod replay;
 mod rounds;
+mod sandboxes;
 pub mod series;
 pub mod terminal;
 pub mod transcript;

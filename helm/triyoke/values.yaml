@@ -139,8 +139,8 @@ sandbox:
     host: ""
     # Your Secret with that engine's ca.pem, cert.pem and key.pem.
     tlsSecret: ""
-    # Or an engine in each worker's pod. It is privileged, so the namespace must allow that. It pulls with no login,
-    # and its sandboxes may count against no pod, so request `slots` times their memory.
+    # Or an engine in each pod that starts sandboxes. It is privileged, so the namespace must allow that.
+    # It pulls with no login, and its sandboxes may count against no pod, so request `slots` times their memory.
     sidecar:
       enabled: false
       image: docker:28-dind
@@ -184,6 +184,16 @@ ingress:
   # Your Secret with the host's certificate.
   tlsSecret: ""
   annotations: {}
+
+# "Try it" on the dashboard. Limits are under `settings.server.previews`.
+previews:
+  # The server starts these sandboxes itself, so it gets the workers' rights or engine, but not their keys.
+  enabled: true
+  # Each is served at preview-RUN.DOMAIN, for which `ingress` gets a rule. Use another registered domain than the
+  # dashboard's. With none, previews work only through `kubectl port-forward`.
+  domain: ""
+  # Your Secret with a certificate for *.DOMAIN.
+  tlsSecret: ""
 
 monitoring:
   # ServiceMonitors for the server and the workers. They need the Prometheus operator.

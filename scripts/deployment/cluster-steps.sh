@@ -68,6 +68,33 @@ pass_with_enforcement() {
   await_passed "$refused"
 }
 
+# Needs only install_chart and enforce_policies, and leaves the release and its runs as they were.
+open_preview() {
+  local run link address addresses app='<title>Counter</title>'
+  say "opening a preview through each of two servers"
+  deploy --set server.replicas=2
+  await "there are two servers" has_pods server 2
+  run=$(submit)
+  await_passed "$run"
+  await "the run's sandboxes have gone" has_pods sandbox 0
+  link=$(preview_link "$run")
+  addresses=$(kubectl get pods --selector "$(of server)" --output 'jsonpath={.items[*].status.podIP}')
+  for address in $addresses; do
+    await "the server at $address shows the app" preview_shows "$link" "$address:8080" "$app"
+    preview_shows "${link%%/.triyoke/*}/" "$address:8080" "needs a link" || fail "a preview opened with no link"
+  done
+  expect "the preview's sandboxes" "$(pods sandbox | wc -l)" 1
+
+  say "replacing the servers, after which a visit wakes it"
+  kubectl delete pods --selector "$(of server)" >/dev/null
+  await "the preview's sandbox has gone" has_pods sandbox 0
+  await "the app is back" preview_shows "$link" "${TRIYOKE_URL#http://}" "$app"
+  api "/v1/runs/$run" --request DELETE
+  await "the sandbox has gone with its run" has_pods sandbox 0
+  deploy --set server.replicas=1
+  await "there is one server" has_pods server 1
+}
+
 check_confinement() {
   local sandbox address verb
   sandbox=$(pods sandbox | sed -n 1p)
@@ -75,8 +102,8 @@ check_confinement() {
   kubectl exec deployment/triyoke-generator --container generator -- bash -c "</dev/tcp/$node_address/8099"
   kubectl exec "$sandbox" -- timeout 3 bash -c "</dev/tcp/$node_address/8099" 2>/dev/null && fail "a sandbox reached the model"
   # The daemon's port has closed by now: a worker is refused at once, and anyone else hears nothing.
-  reach() { kubectl exec "deployment/triyoke-$1" --container "$1" -- bash -c "timeout 5 bash -c '</dev/tcp/$address/7077' 2>/dev/null; echo \$?"; }
-  expect "a worker's and the server's attempts" "$(reach generator) $(reach server)" "1 124"
+  reach() { kubectl exec "$1/triyoke-$2" --container "$2" -- bash -c "timeout 5 bash -c '</dev/tcp/$address/7077' 2>/dev/null; echo \$?"; }
+  expect "a worker's and Redis's attempts" "$(reach deployment generator) $(reach statefulset redis)" "1 124"
   expect "a variable in the sandbox" "$(kubectl exec "$sandbox" -- printenv Mixed_Case)" kept
   for verb in "get secrets" "create pods --subresource exec" "patch pods" "delete networkpolicies"; do
     # shellcheck disable=SC2086 # Each holds several arguments.
@@ -182,7 +209,7 @@ restore_backup() {
 try_docker_sidecar() {
   say "passing helm test with a Docker engine as a sidecar"
   kubectl label namespace triyoke pod-security.kubernetes.io/enforce=privileged >/dev/null
-  deploy --set sandbox.backend=docker,sandbox.image.repository=triyoke-check/base \
+  deploy --set sandbox.backend=docker,sandbox.image.repository=triyoke-check/base,previews.enabled=false \
     --set sandbox.docker.sidecar.enabled=true,sandbox.docker.sidecar.image=triyoke-check/dind \
     --set sandbox.docker.sidecar.resources.requests.cpu=10m --set={planner,generator,evaluator}.replicas=0
   helm test triyoke --logs --timeout 10m | tail -n 4
@@ -205,6 +232,7 @@ check_everything() {
   install_chart
   refuse_open_network
   pass_with_enforcement
+  open_preview
   disturb_running_jobs
   survive_crashes
   run_conformance

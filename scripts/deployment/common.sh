@@ -42,6 +42,16 @@ submit() { api /v1/runs --data '{"prompt": "A page that counts presses"}' | jq -
 # run_is RUN FILTER
 run_is() { api "/v1/runs/$1" | jq -e "$2"; }
 
+# preview_link RUN: as for a person who reaches the server at localhost.
+preview_link() { api "/v1/runs/$1/preview" --request POST --header 'Host: localhost:8080' | jq -er .url; }
+
+# preview_shows LINK ADDRESS:PORT WORDS: follows the link as a browser does, through the server at that address.
+preview_shows() {
+  local page
+  page=$(curl -sS --noproxy '*' --max-time 30 --location --cookie '' --header 'Accept: text/html' --connect-to "::$2" "$1")
+  [[ $page == *"$3"* ]]
+}
+
 await_passed() {
   local run
   for run in "$@"; do

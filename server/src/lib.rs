@@ -1,8 +1,9 @@
 //! The HTTP API and the dashboard.
 //!
-//! Invariant: the server keeps nothing of its own, so any replica can answer any request. Every
-//! route but the health probes, the login page and the pages' fixed assets is behind one guard, and
-//! a run is reached only through `OwnRun`.
+//! Invariant: the server keeps nothing of its own but the sandboxes of previews, to which other
+//! replicas relay, so any replica can answer any request. Every route but the health probes, the
+//! login page and the pages' fixed assets is behind one guard, and a run is reached only through
+//! `OwnRun` or a pass for its preview.
 
 mod access;
 mod api;
@@ -11,6 +12,7 @@ mod caller;
 mod capacity;
 mod dashboard;
 mod listen;
+mod previews;
 mod problem;
 mod settings;
 mod state;
@@ -23,6 +25,7 @@ pub use api::{job_schema, openapi};
 use axum::{Router, extract::DefaultBodyLimit, middleware};
 use caller::{Caller, OwnApp, OwnRun};
 use capacity::Capacity;
+pub use previews::PreviewSettings;
 use problem::Problem;
 pub use settings::ServerSettings;
 use state::AppState;
@@ -30,7 +33,7 @@ pub use state::Hooks;
 pub use tokens::{Grant, IssuedToken, Token, Tokens};
 use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::sync::CancellationToken;
-use triyoke_client::ServiceError;
+use triyoke_client::{ErrorKind, ServiceError};
 use triyoke_domain::job::MAX_SENT_BYTES;
 use triyoke_runs::Runs;
 
@@ -45,7 +48,10 @@ pub async fn serve(
     shutdown: CancellationToken,
 ) -> Result<(), ServiceError> {
     settings.check()?;
-    let state = AppState::new(runs, settings, hooks, shutdown.clone());
+    let bound = listener.local_addr();
+    let bound = bound.map_err(|error| ErrorKind::Internal.because(error))?;
+    let state = AppState::new(runs, settings, hooks, bound, shutdown.clone());
+    let previews = state.previews.clone();
     let capacity = Capacity::of_this_process(settings);
     listen::until_shutdown(
         listener,
@@ -55,6 +61,8 @@ pub async fn serve(
         shutdown,
     )
     .await;
+    // What takes longer is left to lapse, and to the sweep.
+    let _ = tokio::time::timeout(settings.shutdown_grace, previews.ended()).await;
     Ok(())
 }
 
@@ -72,7 +80,14 @@ pub async fn first_login_link(
     Ok(first.map(|issued| login_link(settings, bound, &issued.secret)))
 }
 
+/// A request for a preview's host gets no further than the gate.
 fn router(state: AppState, capacity: Capacity) -> Router {
+    Router::new()
+        .fallback_service(own_routes(state.clone(), capacity))
+        .layer(middleware::from_fn_with_state(state, previews::gate))
+}
+
+fn own_routes(state: AppState, capacity: Capacity) -> Router {
     let read_body = |limit| {
         middleware::from_fn_with_state((limit, state.settings.read_timeout), bounds::read_body)
     };

@@ -1,12 +1,11 @@
 //! Connections: how many, how slow, and how they end.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
-    server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
 use tokio::{
@@ -21,7 +20,8 @@ use crate::{Capacity, ServerSettings};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-/// Serves `router` until `shutdown`. No connection outlives the call.
+/// Serves `router` until `shutdown`. Only a preview's WebSockets outlive the call, and they end
+/// with `shutdown` too.
 pub(crate) async fn until_shutdown(
     listener: TcpListener,
     router: Router,
@@ -34,7 +34,6 @@ pub(crate) async fn until_shutdown(
         .header_read_timeout(settings.read_timeout)
         .max_buf_size(MAX_HEAD_BYTES);
     let permits = Arc::new(Semaphore::new(capacity.connections));
-    let graceful = GracefulShutdown::new();
     let mut connections = JoinSet::new();
     while let Some((stream, permit)) = shutdown
         .run_until_cancelled(accept(&listener, &permits))
@@ -44,17 +43,26 @@ pub(crate) async fn until_shutdown(
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(settings.read_timeout));
         let service = TowerToHyperService::new(router.clone());
-        let connection =
-            graceful.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service));
+        let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), service);
+        let shutdown = shutdown.clone();
         connections.spawn(async move {
-            if let Err(error) = connection.await {
+            let mut connection = pin!(connection.with_upgrades());
+            let ended = match shutdown.run_until_cancelled(connection.as_mut()).await {
+                Some(ended) => ended,
+                None => {
+                    connection.as_mut().graceful_shutdown();
+                    connection.await
+                }
+            };
+            if let Err(error) = ended {
                 tracing::debug!(%error, "a connection ended early");
             }
             drop(permit);
         });
     }
     drop(listener);
-    if tokio::time::timeout(settings.shutdown_grace, graceful.shutdown())
+    let all_ended = async { while connections.join_next().await.is_some() {} };
+    if tokio::time::timeout(settings.shutdown_grace, all_ended)
         .await
         .is_err()
     {

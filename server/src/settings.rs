@@ -8,6 +8,8 @@ use serde::Deserialize;
 use triyoke_client::{ErrorKind, ServiceError};
 use url::Url;
 
+use crate::PreviewSettings;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerSettings {
@@ -36,6 +38,7 @@ pub struct ServerSettings {
     pub shutdown_grace: Duration,
     /// Further connections wait until one closes.
     pub max_connections: u16,
+    pub previews: PreviewSettings,
 }
 
 impl ServerSettings {
@@ -82,7 +85,9 @@ impl ServerSettings {
                 "TRIYOKE_TOKEN is short enough to guess; use 16 random characters or more",
             );
         }
-        Ok(())
+        self.previews
+            .check(self.public_url.as_ref())
+            .or_else(refuse)
     }
 }
 
@@ -98,6 +103,7 @@ impl Default for ServerSettings {
             keep_alive: Duration::from_secs(15),
             shutdown_grace: Duration::from_secs(10),
             max_connections: 4096,
+            previews: PreviewSettings::default(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Runs an app in a sandbox for a person to try.
 
-use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
+use std::{collections::BTreeMap, net::Ipv4Addr};
 
 use clap::Args;
 use serde_json::json;
@@ -8,16 +8,15 @@ use tokio::{io::copy_bidirectional, net::TcpListener};
 use triyoke_client::RunService;
 use triyoke_connection::{Owner, Sandbox, Stream};
 use triyoke_domain::{App, Job, Launch, RunId};
-use triyoke_egress::{EgressSettings, Policy, Proxy, Reach};
-use triyoke_workspace::Workspace;
+use triyoke_egress::{Proxy, Reach};
 
 use crate::{
     context::Context,
     exit::{CommandError, Exit, Result},
     input,
-    memo::Memo,
     reader::Reader,
     rounds::app_of,
+    sandboxes,
     terminal::{note, with_spinner},
 };
 
@@ -54,9 +53,9 @@ impl Preview {
             CommandError::refused(format!("cannot listen ({error}); change --port"))
         })?;
         let job = self.with_values(&service, detail.job.clone()).await?;
-        let (sandbox, egress) = context.settings.for_profile(job.profile.as_deref())?;
-        let proxy = self.proxy(&context, egress, reach(&*service, job.clone()).await)?;
-        let backend = triyoke_engine::connect(&sandbox).await?;
+        let (backend, egress) =
+            sandboxes::for_preview(&context.settings, id, &job, &self.allow_hosts).await?;
+        let proxy = Proxy::new(egress, reach(&*service, job.clone()).await);
         with_spinner("Preparing the sandbox image", backend.prepare())
             .await
             .map_err(CommandError::refused)?;
@@ -69,7 +68,7 @@ impl Preview {
         let showing = async {
             let sandbox = with_spinner(
                 "Starting the app",
-                self.launch(&*service, &job, app, started.stream, proxy),
+                self.launch(&service, &job, app, started.stream, proxy),
             )
             .await?;
             forward(&context, &listener, sandbox, &app.launch).await
@@ -102,43 +101,31 @@ impl Preview {
         Ok(job)
     }
 
-    fn proxy(&self, context: &Context, mut egress: EgressSettings, reach: Reach) -> Result<Proxy> {
-        egress.allow_hosts.extend(
-            Memo::load(&context.settings, &self.run)?
-                .into_iter()
-                .flat_map(|memo| memo.allow_hosts),
-        );
-        egress.allow_hosts.extend_from_slice(&self.allow_hosts);
-        Ok(Proxy::new(
-            Policy::new(&egress).map_err(CommandError::refused)?,
-            reach,
-        ))
-    }
-
     async fn launch(
         &self,
-        service: &dyn RunService,
+        service: &Reader,
         job: &Job,
         app: &App,
         stream: Box<dyn Stream>,
         proxy: Proxy,
     ) -> Result<Sandbox> {
         let bundle = service.bundle(&self.run, self.round.as_deref()).await?;
-        let sandbox = Sandbox::connect(stream, Arc::new(proxy.clone()))
-            .await
-            .map_err(CommandError::error)?;
-        let workspace = Workspace::new(sandbox.clone(), proxy);
-        workspace.follow(job).await.map_err(CommandError::error)?;
-        workspace
-            .check_out(vec![bundle], Some(&app.commit.id))
-            .await
-            .map_err(CommandError::error)?;
-        match workspace
-            .launch(&app.launch, &[], true)
-            .await
-            .map_err(CommandError::error)?
-        {
-            Ok(_) => Ok(sandbox),
+        let attachments = match service {
+            Reader::Store(runs) => {
+                let record = runs.job_record(&self.run).await?;
+                runs.attached_files(&self.run, &record).await?
+            }
+            Reader::Server(_) => Vec::new(),
+        };
+        let preview = triyoke_workspace::Preview {
+            job,
+            app,
+            bundles: vec![bundle],
+            attachments,
+        };
+        let started = preview.start(stream, proxy).await;
+        match started.map_err(CommandError::error)? {
+            Ok(running) => Ok(running.workspace.sandbox.clone()),
             Err(fault) => Err(CommandError {
                 exit: Exit::NotPassed,
                 message: fault.report,

@@ -14,7 +14,7 @@ use triyoke_server::{Hooks, ServerSettings, first_login_link};
 use crate::{
     context::Context,
     exit::{CommandError, Exit, Result},
-    local,
+    local, sandboxes,
 };
 
 #[derive(Args)]
@@ -54,6 +54,16 @@ impl Serve {
                 node.check_submission(&job, &tenant)
                     .await
                     .map_err(|error| error.0)
+            }
+        });
+        let host = node.clone();
+        let hooks = hooks.sandboxes(move |run, job| {
+            let node = host.clone();
+            async move {
+                let given = node.services.sandboxes_for(&job, &run.origin.tenant);
+                given.map_err(|error| error.0)?;
+                let sandboxes = sandboxes::for_preview(&node.settings, &run.id, &job, &[]);
+                sandboxes.await.map_err(|error| error.message)
             }
         });
         let hooks = hooks.metrics(telemetry::metrics::text);

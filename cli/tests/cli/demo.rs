@@ -1,5 +1,5 @@
 use nix::sys::signal::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::machine::{Machine, id_of, two_files, until_no_sandbox};
 
@@ -79,6 +79,43 @@ async fn with_no_key_the_demo_fails_a_round_then_passes_and_can_be_previewed() {
         );
         until_no_sandbox(id).await;
     }
+    is_previewed_by_a_server_with_no_settings(&machine, id).await;
+}
+
+async fn is_previewed_by_a_server_with_no_settings(machine: &Machine, id: &str) {
+    let server = machine.start(&["serve", "--listen", "127.0.0.1:0", "--json"]);
+    let greeting = server.first_value().await;
+    let (url, token) = greeting["login_link"]
+        .as_str()
+        .unwrap()
+        .split_once("/login?token=")
+        .unwrap();
+    let http = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .resolve(
+            &format!("preview-{id}.localhost"),
+            ([127, 0, 0, 1], 0).into(),
+        )
+        .build()
+        .unwrap();
+    let opening = http
+        .post(format!("{url}/v1/runs/{id}/preview"))
+        .bearer_auth(token);
+    let link: Value = opening.send().await.unwrap().json().await.unwrap();
+    let entered = http
+        .get(link["url"].as_str().unwrap())
+        .send()
+        .await
+        .unwrap();
+    let header = |name: &str| entered.headers()[name].to_str().unwrap();
+    let cookie = header("set-cookie").split_once(';').unwrap().0;
+    let page = http.get(header("location")).header("cookie", cookie).send();
+    let page = page.await.unwrap().text().await.unwrap();
+    assert!(page.contains("<h1>Furrow</h1>"), "{page}");
+    server.signal(Signal::SIGINT);
+    server.end().await.exits(0);
+    until_no_sandbox(id).await;
 }
 
 #[tokio::test]

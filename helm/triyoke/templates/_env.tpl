@@ -4,9 +4,12 @@
 - {name: TRIYOKE_CONFIG, value: /etc/triyoke/{{ ternary "worker" "server" .isWorker }}.yaml}
 {{ include "triyoke.serviceUrl" (list $ "redis" "TRIYOKE_REDIS_URL" "redis://:%s@%s:6379") }}
 {{ include "triyoke.serviceUrl" (list $ "rabbitmq" "TRIYOKE_AMQP_URL" "amqp://triyoke:%s@%s:5672") }}
-{{- if .isWorker }}
+{{- if or .isWorker $.Values.previews.enabled }}
 {{ include (printf "triyoke.env.%s" $.Values.sandbox.backend) $ }}
-{{- else }}
+{{- end }}
+{{- if not .isWorker }}
+- name: TRIYOKE_SERVER__PREVIEWS__OWN_ADDRESS
+  valueFrom: {fieldRef: {fieldPath: status.podIP}}
 {{ include "triyoke.password" (list $ "TRIYOKE_TOKEN" "token") }}
 - {name: TRIYOKE_URL, value: "http://127.0.0.1:8080"}
 {{- end }}

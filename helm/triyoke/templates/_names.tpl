@@ -32,6 +32,12 @@ matchExpressions:
   - {key: app.kubernetes.io/component, operator: In, values: {{ toJson (rest .) }}}
 {{- end }}
 
+{{/* Selects the pods that start sandboxes. */}}
+{{- define "triyoke.sandboxStarters" -}}
+{{- $workers := list . "planner" "generator" "evaluator" "test" }}
+{{- include "triyoke.pods" (ternary (append $workers "server") $workers .Values.previews.enabled) }}
+{{- end }}
+
 {{- define "triyoke.passwordSecret" -}}
 {{- .Values.passwords.existingSecret | default (printf "%s-passwords" (include "triyoke.name" .)) }}
 {{- end }}

@@ -37,12 +37,13 @@ Takes (dict "root" $ "own" values-of-the-component "isWorker" bool "name" contai
 {{- define "triyoke.podSpec" -}}
 {{- $ := .root }}
 {{- $sandbox := $.Values.sandbox }}
-{{- $onDocker := and .isWorker (eq $sandbox.backend "docker") }}
+{{- $startsSandboxes := or .isWorker $.Values.previews.enabled }}
+{{- $onDocker := and $startsSandboxes (eq $sandbox.backend "docker") }}
 {{- $sidecar := and $onDocker $sandbox.docker.sidecar.enabled }}
 {{- $remote := and $onDocker (not $sidecar) }}
-{{- $ca := and .isWorker $sandbox.caConfigMap -}}
+{{- $ca := and $startsSandboxes $sandbox.caConfigMap -}}
 serviceAccountName: {{ include "triyoke.name" $ }}-{{ ternary "worker" "server" .isWorker }}
-automountServiceAccountToken: {{ and .isWorker (not $onDocker) }}
+automountServiceAccountToken: {{ and $startsSandboxes (not $onDocker) }}
 securityContext: {{- include "triyoke.podSecurity" 65532 | nindent 2 }}
 {{ include "triyoke.placement" (list $ .own) }}
 volumes:

@@ -5,18 +5,25 @@
 {{- merge (dict "worker" $worker "sandbox" $sandbox) (omit (deepCopy .Values.settings) "server") | toYaml }}
 {{- end }}
 
-{{/* The server's, which starts no sandbox. */}}
+{{/* The server's. Even with no previews it reads `sandbox`, to refuse a job whose tenant has no such profile. */}}
 {{- define "triyoke.settings.server" -}}
 {{- $server := dict "listen" "0.0.0.0:8080" }}
+{{- $own := dict "server" $server }}
 {{- with .Values.ingress }}
 {{- if .enabled }}
 {{- $_ := set $server "public_url" (printf "%s://%s" (empty .tlsSecret | ternary "http" "https") .host) }}
 {{- end }}
 {{- end }}
-{{- $own := dict "server" $server }}
-{{- /* It refuses a job whose tenant has no such profile. */}}
-{{- with .Values.sandbox.profiles }}
-{{- $_ := set $own "sandbox" (dict "profiles" .) }}
+{{- with .Values.previews }}
+{{- if .enabled }}
+{{- $_ := set $own "sandbox" (include "triyoke.settings.sandbox" $ | fromYaml) }}
+{{- if .domain }}
+{{- $_ := set $server "previews" (dict "url" (printf "%s://%s" (empty .tlsSecret | ternary "http" "https") .domain)) }}
+{{- end }}
+{{- else }}
+{{- $_ := set $own "sandbox" (dict "profiles" $.Values.sandbox.profiles) }}
+{{- $_ := set $server "previews" (dict "per_tenant" 0) }}
+{{- end }}
 {{- end }}
 {{- merge (deepCopy .Values.settings) $own | toYaml }}
 {{- end }}

@@ -30,6 +30,10 @@
 {{- fail "ingress.enabled needs ingress.host" }}
 {{- end }}
 
+{{- if and .Values.previews.tlsSecret (not .Values.previews.domain) }}
+{{- fail "previews.tlsSecret needs previews.domain" }}
+{{- end }}
+
 {{- $elsewhere := dict
   "sandbox" "the values under sandbox"
   "worker.slots" "each role's slots"

@@ -25,4 +25,7 @@ metadata: {{- include "triyoke.sandboxMetadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "triyoke.name" . }}-sandbox}
 subjects:
   - {kind: ServiceAccount, name: {{ include "triyoke.name" . }}-worker, namespace: {{ quote .Release.Namespace }}}
+  {{- if .Values.previews.enabled }}
+  - {kind: ServiceAccount, name: {{ include "triyoke.name" . }}-server, namespace: {{ quote .Release.Namespace }}}
+  {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- if eq .Values.sandbox.backend "kubernetes" }}
-# Only workers may connect to a sandbox, and it may connect to nothing.
+# Only those who start sandboxes may connect to one, and it may connect to nothing.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "triyoke.sandboxMetadata" . | nindent 2 }}
@@ -9,7 +9,7 @@ spec:
   ingress:
     - from:
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}
-          podSelector: {{- include "triyoke.pods" (list . "planner" "generator" "evaluator" "test") | nindent 12 }}
+          podSelector: {{- include "triyoke.sandboxStarters" . | nindent 12 }}
       ports:
         - {protocol: TCP, port: 7077}
 {{- end }}

@@ -24,16 +24,29 @@ spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}
   {{- end }}
+  {{- $sites := list (pick . "host" "tlsSecret") }}
+  {{- with $.Values.previews }}
+  {{- if and .enabled .domain }}
+  {{- $sites = append $sites (dict "host" (printf "*.%s" .domain) "tlsSecret" .tlsSecret) }}
+  {{- end }}
+  {{- end }}
+  {{- $tls := list }}
+  {{- range $sites }}
   {{- if .tlsSecret }}
-  tls:
-    - {hosts: [{{ quote .host }}], secretName: {{ quote .tlsSecret }}}
+  {{- $tls = append $tls (dict "hosts" (list .host) "secretName" .tlsSecret) }}
+  {{- end }}
+  {{- end }}
+  {{- with $tls }}
+  tls: {{ toJson . }}
   {{- end }}
   rules:
+    {{- range $sites }}
     - host: {{ quote .host }}
       http:
         paths:
           - path: /
             pathType: Prefix
             backend: {service: {name: {{ include "triyoke.name" $ }}-server, port: {name: http}}}
+    {{- end }}
 {{- end }}
 {{- end }}

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::Problem;
 
-pub(super) const SESSION_COOKIE: &str = "triyoke_session";
+pub(crate) const SESSION_COOKIE: &str = "triyoke_session";
 
 /// Refuses a request that another site's page sent.
 ///
@@ -39,17 +39,21 @@ pub(super) fn require_own_page(
 }
 
 pub(super) fn session_cookie(headers: &HeaderMap) -> Option<&str> {
+    cookie(headers, SESSION_COOKIE)
+}
+
+pub(crate) fn cookie<'a>(headers: &'a HeaderMap, wanted: &str) -> Option<&'a str> {
     let pairs = headers
         .get_all(COOKIE)
         .iter()
         .flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
     let mut pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
     pairs
-        .find(|(name, _)| *name == SESSION_COOKIE)
+        .find(|(name, _)| *name == wanted)
         .map(|(_, value)| value)
 }
 
-pub(super) fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+pub(crate) fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 

@@ -2,7 +2,7 @@
 //! cookie.
 
 mod guard;
-mod headers;
+pub(crate) mod headers;
 mod login;
 
 pub(crate) use guard::guard;

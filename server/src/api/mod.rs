@@ -7,6 +7,7 @@ mod document;
 mod events;
 mod extract;
 mod operations;
+mod previews;
 mod route;
 mod runs;
 
@@ -44,7 +45,7 @@ fn open() -> Vec<Route> {
 
 #[rustfmt::skip]
 fn guarded() -> Vec<Route> {
-    use {apps::*, artifacts::*, events::*, operations::*, runs::*};
+    use {apps::*, artifacts::*, events::*, operations::*, previews::*, runs::*};
     vec![
         Route::new(Method::POST, "/v1/runs", submit_job, "Submit a job"),
         Route::new(Method::GET, "/v1/runs", list_runs, "List runs, newest first"),
@@ -60,6 +61,8 @@ fn guarded() -> Vec<Route> {
         Route::new(Method::POST, "/v1/runs/{id}/continue", continue_run, "Start a new run on an ended run's app"),
         Route::new(Method::POST, "/v1/runs/{id}/retry", retry_run, "Start a new run that goes on from a failed one"),
         Route::new(Method::POST, "/v1/runs/{id}/deliver", deliver_run, "Push an ended run's app again"),
+        Route::new(Method::POST, "/v1/runs/{id}/preview", open_preview, "Start an ended run's app, and get a link that expires"),
+        Route::new(Method::DELETE, "/v1/runs/{id}/preview", stop_preview, "Put a run's preview to sleep"),
         Route::new(Method::GET, "/v1/runs/{id}/spec", fetch_spec, "Fetch the spec"),
         Route::new(Method::GET, "/v1/runs/{id}/bundle", fetch_bundle, "Fetch the repository as a git bundle"),
         Route::new(Method::GET, "/v1/runs/{id}/blobs/{hash}", fetch_blob, "Fetch a screenshot or another blob"),

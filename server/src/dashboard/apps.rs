@@ -1,6 +1,9 @@
 //! Named apps: their versions, what each promises, and what they cost.
 
+use std::collections::HashSet;
+
 use axum::{extract::State, response::Response};
+use futures::future::join_all;
 use maud::{Markup, html};
 use triyoke_domain::{Criterion, Status, text::counted};
 use triyoke_report::{format, views};
@@ -8,7 +11,7 @@ use triyoke_runs::{AppVersion, AppView};
 
 use super::{
     page::{Page, Updates, empty},
-    run::encoded,
+    run::{RunPage, encoded},
 };
 use crate::{AppState, Caller, OwnApp, Problem};
 
@@ -33,23 +36,41 @@ pub(super) async fn list(
     Ok(page(&caller, "Apps").around(content))
 }
 
-pub(super) async fn show(caller: Caller, OwnApp(detail): OwnApp) -> Response {
+pub(super) async fn show(
+    State(state): State<AppState>,
+    caller: Caller,
+    OwnApp(detail): OwnApp,
+) -> Result<Response, Problem> {
     let app = &detail.app;
+    let latest = match &app.latest {
+        Some(run) => Some(RunPage::load(&state, caller.clone(), run).await?),
+        None => None,
+    };
+    // Old versions outlive their runs, but only a run has the code.
+    let mut to_try = HashSet::new();
+    if latest.as_ref().is_some_and(RunPage::may_try) {
+        let runs = detail
+            .versions
+            .iter()
+            .map(|version| state.runs.run(&version.run));
+        to_try.extend(join_all(runs).await.into_iter().flatten().map(|run| run.id));
+    }
     let content = html! {
         h1 { (app.name) }
+        @if let Some(latest) = &latest { (latest.showcase()) }
         (facts(app))
         @if let Some(run) = &app.current {
             p { "Run " a href={ "/runs/" (run) } { (run) } " is changing it." }
         }
-        h2 { "Versions" }
+        h2.part { "Versions" }
         @if detail.versions.is_empty() { (empty("No job of this app has passed so far.")) }
-        @for shown in detail.versions.iter().rev() { (version(shown)) }
+        @for shown in detail.versions.iter().rev() { (version(shown, to_try.contains(&shown.run))) }
         @if !detail.criteria.is_empty() {
-            h2 { "What it promises now" }
+            h2.part { "What it promises now" }
             (criteria(&detail.criteria))
         }
     };
-    page(&caller, &app.name).around(content)
+    Ok(page(&caller, &app.name).around(content))
 }
 
 pub(super) fn address(tenant: &str, name: &str) -> String {
@@ -76,10 +97,13 @@ fn facts(app: &AppView) -> Markup {
     }
 }
 
-fn version(version: &AppVersion) -> Markup {
+fn version(version: &AppVersion, may_try: bool) -> Markup {
     html! {
-        section.app {
+        section.app.version {
             h3 { (version.number) ". " a href={ "/runs/" (version.run) } { (version.title) } }
+            @if may_try {
+                a.button href={ "/runs/" (version.run) "/try" } { "Try version " (version.number) }
+            }
             p.quiet {
                 @if version.status == Status::Unverified { "Not judged. " }
                 (views::moment(&version.finished_at)) ", commit " code { (format::commit(&version.commit)) }

@@ -12,7 +12,6 @@ use super::{
     apps,
     form::{Fields, form, typed},
     run::{RunPage, Tab},
-    submit,
 };
 use crate::{AppState, OwnRun, Problem};
 
@@ -90,7 +89,6 @@ pub(super) fn message_form(page: &RunPage) -> Markup {
             (form("steer", &page.address("/steer"), steering))
         } @else if page.detail.artifacts.head.is_some() {
             @if page.detail.run.status == Status::Failed && page.detail.run.mode.builds() { (retry_form(page)) }
-            (submit::continue_form(&page.detail))
         }
     }
 }

@@ -13,9 +13,11 @@ mod page;
 mod queues;
 mod run;
 mod run_frame;
+mod showcase;
 mod submit;
 mod tabs;
 mod transcript;
+mod try_it;
 
 pub(crate) use assets::{address as asset_address, asset_routes};
 use axum::{
@@ -40,6 +42,9 @@ pub(crate) fn routes() -> Router<AppState> {
         .route("/runs/{id}/gallery", get(tabs::gallery))
         .route("/runs/{id}/changes", get(changes::show))
         .route("/runs/{id}/steps/{step}", get(transcript::show))
+        .route("/runs/{id}/try", get(try_it::open))
+        .route("/runs/{id}/share", get(try_it::share))
+        .route("/runs/{id}/stop", post(try_it::stop))
         .route("/runs/{id}/approve", post(approval::approve))
         .route("/runs/{id}/continue", post(submit::continue_run))
         .route("/runs/{id}/steer", post(controls::steer))

@@ -14,6 +14,10 @@ pub(super) struct RunPage {
     pub detail: RunDetail,
     /// Counted before `detail` was read, so that a stream which starts here misses no change.
     pub events: u64,
+    /// Whether the server starts previews at all.
+    pub has_previews: bool,
+    /// Whether this run's preview is awake.
+    pub is_awake: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +31,22 @@ pub(super) enum Tab {
 }
 
 impl RunPage {
+    /// The caller must be one who may see the run.
+    pub async fn load(state: &AppState, caller: Caller, id: &RunId) -> Result<Self, Problem> {
+        let events = state.runs.event_count(id).await?;
+        let detail = state.runs.detail(id).await?;
+        let run = &detail.run;
+        let is_awake =
+            run.status.is_final() && state.runs.previews(&run.tenant).await?.contains_key(id);
+        Ok(Self {
+            caller,
+            detail,
+            events,
+            has_previews: state.settings.previews.per_tenant > 0,
+            is_awake,
+        })
+    }
+
     pub fn address(&self, rest: &str) -> String {
         format!("/runs/{}{rest}", self.detail.run.id)
     }
@@ -57,12 +77,7 @@ impl FromRequestParts<AppState> for RunPage {
     async fn from_request_parts(parts: &mut Parts, state: &AppState) -> Result<Self, Problem> {
         let caller = Caller::from_request_parts(parts, state).await?;
         let OwnRun(run) = OwnRun::from_request_parts(parts, state).await?;
-        let events = state.runs.event_count(&run.id).await?;
-        Ok(Self {
-            caller,
-            events,
-            detail: state.runs.detail(&run.id).await?,
-        })
+        Self::load(state, caller, &run.id).await
     }
 }
 

@@ -20,6 +20,7 @@ impl RunPage {
             header #run {
                 div { (views::heading(run)) }
                 div #controls { @if self.may_write() { (controls::buttons(self)) } }
+                @if tab == Tab::Timeline && self.has_showcase() { (self.showcase()) }
                 (views::facts(&self.detail))
             }
             div #standing role="status" {

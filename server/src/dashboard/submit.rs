@@ -139,7 +139,7 @@ pub(super) fn continue_form(detail: &RunDetail) -> Markup {
         input type="hidden" name="mode" value=(mode);
         label { "What should change next?" textarea name="prompt" rows="3" required {} }
         (attachments())
-        div.inline { (cap(detail.run.max_usd)) button.primary { "Continue" } }
+        div.inline { (cap(detail.run.max_usd)) button { "Ask for a change" } }
     };
     form(
         "continue",

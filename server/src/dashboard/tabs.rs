@@ -29,8 +29,7 @@ pub(super) async fn timeline(
 ) -> Result<Response, Problem> {
     let activity = activity::latest(&state.runs, &page).await?;
     let progress = &page.detail.artifacts;
-    let latest =
-        views::leading_round(progress).and_then(|round| Some((round, views::look(round, &page)?)));
+    let picture = page.picture().filter(|_| !page.has_showcase());
     let verdict = views::leading_round(progress).filter(|_| progress.verdict().is_some());
     let cited = |turn: &Citation| step_address(&turn.run, &turn.step);
     let content = html! {
@@ -51,14 +50,7 @@ pub(super) async fn timeline(
                 }
             }
             aside {
-                @if let Some((round, look)) = latest {
-                    figure #latest {
-                        (look)
-                        figcaption.byline {
-                            a href=(page.round(&round.name)) { "As judged in round " (round.name) }
-                        }
-                    }
-                }
+                @if let Some(picture) = picture { (picture) }
                 div #say { @if page.may_write() { (controls::message_form(&page)) } }
                 section #activity { h2 { "Activity" } (activity) }
             }

@@ -1,8 +1,10 @@
 //! Tokens, of which the store keeps only a hash.
 
+mod passes;
 mod sessions;
 
 use blake3::Hash;
+pub(crate) use passes::Pass;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use triyoke_client::{ErrorKind, Result};

@@ -12,7 +12,7 @@ use triyoke_store::{Score, Write};
 
 use super::{Tokens, hash_of, new_secret, put};
 
-/// Index: the keys of sessions, by when they expire.
+/// Index: the keys of sessions and passes, by when they expire.
 const SESSIONS: &str = "sessions";
 const CLEARED_AT_ONCE: usize = 100;
 
@@ -23,8 +23,25 @@ struct Session {
 }
 
 impl Tokens {
-    /// Returns the cookie's value. Each login also clears away sessions that have expired.
+    /// Returns the cookie's value.
     pub(crate) async fn open_session(&self, token: Hash, ttl: Duration) -> Result<String> {
+        let cookie = new_secret();
+        let session = Session {
+            token_hash: token.to_string(),
+            expires_at: after(ttl),
+        };
+        self.keep_until(key(&cookie), &session, session.expires_at)
+            .await?;
+        Ok(cookie)
+    }
+
+    /// Stores a session or a pass, and clears away those that have expired.
+    pub(super) async fn keep_until(
+        &self,
+        key: String,
+        value: &impl Serialize,
+        expires_at: Millis,
+    ) -> Result<()> {
         let expired = self
             .store
             .due(SESSIONS, CLEARED_AT_ONCE)
@@ -34,22 +51,14 @@ impl Tokens {
             .into_iter()
             .flat_map(|(key, _)| removal(key))
             .collect();
-        let expires_at = now().saturating_add(ttl.as_millis().try_into().unwrap_or(Millis::MAX));
-        let cookie = new_secret();
-        writes.push(put(
-            key(&cookie),
-            &Session {
-                token_hash: token.to_string(),
-                expires_at,
-            },
-        ));
+        writes.push(put(key.clone(), value));
+        let rest = expires_at.saturating_sub(now()).try_into().unwrap_or(0);
         writes.push(Write::Index {
             index: SESSIONS.to_owned(),
-            member: key(&cookie),
-            score: Score::After(ttl),
+            member: key,
+            score: Score::After(Duration::from_millis(rest)),
         });
-        self.commit(&[], writes).await?;
-        Ok(cookie)
+        self.commit(&[], writes).await.map(drop)
     }
 
     /// The hash of the token that opened the session, while the session lasts.
@@ -67,6 +76,10 @@ impl Tokens {
         }
         Ok(())
     }
+}
+
+pub(super) fn after(ttl: Duration) -> Millis {
+    now().saturating_add(ttl.as_millis().try_into().unwrap_or(Millis::MAX))
 }
 
 fn removal(key: String) -> [Write; 2] {

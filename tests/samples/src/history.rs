@@ -10,11 +10,18 @@ pub(crate) static COMMITS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| c
 /// One commit for each content of `index.html`: its id, and a bundle that needs only the one before
 /// it.
 pub fn commits(pages: &[impl AsRef<str>]) -> Vec<(String, Vec<u8>)> {
+    commits_of("index.html", pages)
+}
+
+/// The same for the file at `path`.
+pub fn commits_of(path: &str, pages: &[impl AsRef<str>]) -> Vec<(String, Vec<u8>)> {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     git(folder, &["init", "--initial-branch=triyoke"]);
+    let file = folder.join(path);
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
     let commit = |(index, page): (usize, &str)| {
-        fs::write(folder.join("index.html"), page).unwrap();
+        fs::write(&file, page).unwrap();
         git(folder, &["add", "."]);
         git(
             folder,

@@ -9,5 +9,5 @@ mod history;
 mod play;
 
 pub use fill::fill;
-pub use history::{VERSIONS, commits};
+pub use history::{VERSIONS, commits, commits_of};
 pub use play::{SCREENSHOT, claim, play, play_step, talk};

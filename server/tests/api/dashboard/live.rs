@@ -105,7 +105,7 @@ async fn a_run_is_submitted_approved_watched_and_continued_in_the_browser() {
         visitor
             .types("What should change next?", "Add a dark theme")
             .await;
-        visitor.clicks("button", "Continue").await;
+        visitor.clicks("button", "Ask for a change").await;
         visitor.sees("waiting for a worker").await;
         assert_eq!(
             runs.job_record(&newest(runs).await)

@@ -40,7 +40,13 @@ async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
             ..Job::new(prompt)
         };
         let passed = script
-            .run(job("A habit tracker with streaks and a weekly view"), 7)
+            .run(
+                Job {
+                    app: Some("streaks".into()),
+                    ..job("A habit tracker with streaks and a weekly view")
+                },
+                7,
+            )
             .await;
         script
             .run(
@@ -97,6 +103,9 @@ async fn every_page_fits_a_desktop_and_a_phone_in_light_and_dark() {
             ("new", "/new".to_owned()),
             ("queues", "/queues".to_owned()),
             ("passed", format!("/runs/{passed}")),
+            ("share", format!("/runs/{passed}/share")),
+            ("apps", "/apps".to_owned()),
+            ("app", "/apps/streaks".to_owned()),
             ("verdict", format!("/runs/{passed}/verdict?round=2")),
             ("changes", format!("/runs/{passed}/changes")),
             ("transcript", format!("/runs/{passed}/steps/build-2")),

@@ -8,5 +8,6 @@ mod login_link;
 mod looks;
 mod markup;
 mod pages;
+mod previews;
 mod script;
 mod visitor;

@@ -15,8 +15,8 @@ const TABS: [&str; 6] = [
     "/changes",
     "/steps/plan",
 ];
-const ACTIONS: [&str; 8] = [
-    "deliver", "approve", "continue", "steer", "pause", "resume", "cancel", "delete",
+const ACTIONS: [&str; 9] = [
+    "deliver", "stop", "approve", "continue", "steer", "pause", "resume", "cancel", "delete",
 ];
 
 async fn page(site: &Site, token: &str, path: &str) -> String {

@@ -17,6 +17,8 @@ const PATIENCE_MS: u64 = 30_000;
 pub struct Visitor {
     browser: Browser,
     pub sandbox: Sandbox,
+    /// Where the browser reaches the site.
+    pub base_url: String,
 }
 
 struct ToServer(String);
@@ -40,7 +42,10 @@ impl Tunnel for Nowhere {
 
 /// Runs `scenario` logged in as the operator. The sandbox is removed however it ends.
 pub async fn visit(scenario: impl AsyncFnOnce(&Site, &Visitor)) {
-    let site = Site::start().await;
+    visit_site(Site::start().await, scenario).await;
+}
+
+pub async fn visit_site(site: Site, scenario: impl AsyncFnOnce(&Site, &Visitor)) {
     let backend = triyoke_engine::connect(&SandboxSettings::default())
         .await
         .unwrap();
@@ -63,10 +68,9 @@ pub async fn visit(scenario: impl AsyncFnOnce(&Site, &Visitor)) {
         let visitor = Visitor {
             browser: Browser::new(sandbox.clone()),
             sandbox,
+            base_url: format!("http://localhost:{port}"),
         };
-        visitor
-            .browser
-            .set_base_url(format!("http://localhost:{port}"));
+        visitor.browser.set_base_url(&visitor.base_url);
         visitor.opens(&format!("/login?token={OPERATOR}")).await;
         tokio::time::timeout(DEADLINE, scenario(&site, &visitor))
             .await

@@ -31,7 +31,7 @@ const HOP_BY_HOP: [&str; 8] = [
 pub(crate) type Answer = Response<Either<Incoming, Full<Bytes>>>;
 
 /// What hyper can send as a request's body.
-pub(crate) trait Payload:
+pub trait Payload:
     Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static
 {
 }
@@ -39,7 +39,7 @@ pub(crate) trait Payload:
 impl<B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static> Payload for B {}
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ForwardError {
+pub enum ForwardError {
     #[error(transparent)]
     Http(#[from] hyper::Error),
     #[error(transparent)]
@@ -118,7 +118,8 @@ fn readdress<B>(request: &mut Request<B>, via: Option<&Via>) -> Result<(), http:
     Ok(())
 }
 
-fn drop_hop_by_hop(headers: &mut HeaderMap) {
+/// Removes the headers that a proxy must not pass on.
+pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
     let lists = headers.get_all(header::CONNECTION).iter();
     let names = lists
         .filter_map(|list| list.to_str().ok())
@@ -129,7 +130,8 @@ fn drop_hop_by_hop(headers: &mut HeaderMap) {
     }
 }
 
-async fn send(
+/// Sends one request as it is, and waits for the head of its answer.
+pub async fn send(
     request: Request<impl Payload>,
     stream: impl Stream + 'static,
 ) -> Result<Response<Incoming>, ForwardError> {

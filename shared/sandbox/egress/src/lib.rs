@@ -19,7 +19,7 @@ mod settings;
 mod upstream;
 
 pub use client::{Call, Client};
-pub use forward::MAX_HEAD_BYTES;
+pub use forward::{ForwardError, MAX_HEAD_BYTES, Payload, drop_hop_by_hop, send};
 pub use gateway::Gateway;
 pub use incident::Incident;
 pub use policy::{Policy, Reach, Refusal};

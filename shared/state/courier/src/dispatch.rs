@@ -167,7 +167,7 @@ impl Courier {
         announcement: &Announcement,
     ) -> Result<Option<SendOutcome>, SendError> {
         let broker = self.runs.broker();
-        let event = CloudEvent::of(announcement);
+        let event = CloudEvent::of(announcement, self.settings.dashboard_url.as_ref());
         match (channel, &announcement.to) {
             (Channel::Delivery, _) => return self.push_app(announcement).await.map(Some),
             (Channel::Webhook, _) => self.call_webhook(announcement).await?,

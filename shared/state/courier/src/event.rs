@@ -6,6 +6,7 @@ use serde::Serialize;
 use triyoke_broker::Message;
 use triyoke_domain::Millis;
 use triyoke_runs::{Announcement, Change, RunView};
+use url::Url;
 
 const VERSION: u32 = 1;
 
@@ -37,6 +38,10 @@ enum Data<'a> {
         change: &'a Change,
         /// The run as the change left it.
         run: &'a RunView,
+        /// The dashboard's page that starts the app. Only `run.ended` has it, for a run with a
+        /// commit, if `courier.dashboard_url` is set.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        preview_url: Option<String>,
     },
     Refusal {
         reason: &'a str,
@@ -50,16 +55,25 @@ pub fn event_schema() -> serde_json::Value {
     schema.to_value()
 }
 
+/// The dashboard's page that starts the run's app.
+pub(crate) fn preview_url(dashboard: &Url, run: &RunView) -> String {
+    let origin = dashboard.origin().ascii_serialization();
+    format!("{origin}/runs/{}/try", run.id)
+}
+
 /// The tenant comes last, so that a binding or a topic permission can pick out one tenant's events.
 pub(crate) fn routing_key(announcement: &Announcement) -> String {
     format!("{}.{}", name(&announcement.change), announcement.run.tenant)
 }
 
 impl<'a> CloudEvent<'a> {
-    pub fn of(announcement: &'a Announcement) -> Self {
+    pub fn of(announcement: &'a Announcement, dashboard: Option<&Url>) -> Self {
+        let run = &announcement.run;
+        let has_app = announcement.change == Change::Ended && run.commit.is_some();
         let data = Data::Announcement {
             change: &announcement.change,
-            run: &announcement.run,
+            run,
+            preview_url: dashboard.filter(|_| has_app).map(|it| preview_url(it, run)),
         };
         let event = Self::new(
             announcement.id.clone(),

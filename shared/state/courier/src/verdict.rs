@@ -54,10 +54,14 @@ pub(crate) fn body(
         .cost_usd
         .map_or("unknown".into(), |usd| format!("${usd:.2}"));
     let commit = writer.quote(run.commit.as_deref().unwrap_or(""), 64);
-    let opening = format!(
+    let mut opening = format!(
         "Triyoke run `{id}` ended as **{}** on commit {commit}.",
         run.status
     );
+    let starts = progress.head.iter().any(|app| app.launch.start.is_some());
+    if let Some(dashboard) = dashboard.filter(|_| starts) {
+        opening += &format!(" [Try it]({}).", crate::event::preview_url(dashboard, run));
+    }
     let report = match origin {
         Some(origin) => format!("[The dashboard]({origin}/runs/{id}/verdict) has"),
         None => format!("`triyoke fetch {id}` gets the report, with"),

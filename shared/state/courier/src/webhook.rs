@@ -40,7 +40,7 @@ impl Courier {
             .slot(url.origin())
             .await
             .ok_or(SendError::NotTried)?;
-        let body = CloudEvent::of(announcement).json();
+        let body = CloudEvent::of(announcement, self.settings.dashboard_url.as_ref()).json();
         let timestamp = now() / 1000;
         let signatures: Vec<String> = keys
             .iter()

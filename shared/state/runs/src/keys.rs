@@ -128,6 +128,11 @@ pub fn pool_spent(pool: &str) -> String {
     format!("spent/{pool}")
 }
 
+/// Record: the tenant's previews that are awake, and who holds each.
+pub fn previews(tenant: &str) -> String {
+    format!("previews/{tenant}")
+}
+
 /// Record: a named app.
 pub fn app(tenant: &str, name: &str) -> String {
     format!("app/{tenant}/{name}")

@@ -126,6 +126,19 @@ impl Runs {
         self.find_blob(id, hash).await?.ok_or_else(missing)
     }
 
+    /// The files that came with the job, by name.
+    pub async fn attached_files(
+        &self,
+        id: &RunId,
+        record: &JobRecord,
+    ) -> Result<Vec<(String, Bytes)>> {
+        let mut files = Vec::new();
+        for file in &record.attachments {
+            files.push((file.name.clone(), self.blob(id, &file.blob).await?));
+        }
+        Ok(files)
+    }
+
     /// The git bundles that hold `commits` and their history: each once, in the order in which they
     /// are unpacked.
     pub async fn bundles(&self, id: &RunId, commits: &[&Commit]) -> Result<Vec<Bytes>> {
@@ -144,8 +157,11 @@ impl Runs {
         Ok(self.store.index_len(&keys::due(role)).await?)
     }
 
-    /// Whether `token` is the token of the step's current lease.
+    /// Whether `token` is the token of the step's current lease, or of its run's preview.
     pub async fn is_held(&self, step: &StepId, token: &str) -> Result<bool> {
+        if step.name == crate::PREVIEW_STEP {
+            return self.is_preview_held(&step.run, token).await;
+        }
         Ok(self
             .store
             .get(&keys::step(step))

@@ -108,6 +108,14 @@ pub struct AppList {
     pub apps: Vec<AppView>,
 }
 
+/// Lets a browser use a run's app, and nothing else.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PreviewLink {
+    pub url: String,
+    /// RFC 3339.
+    pub expires_at: String,
+}
+
 /// Each role's steps that wait for a worker or have one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Demand {

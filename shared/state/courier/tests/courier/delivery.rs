@@ -178,6 +178,7 @@ async fn the_pull_request_holds_the_verdict_with_all_foreign_text_inert() {
         "Of 1 outcome, 1 was asserted",
         "<details><summary>Green check, 1 step</summary>\n\n1. `",
         &format!("[picture]({DASHBOARD}v1/runs/{id}/blobs/abab"),
+        &format!("[Try it]({DASHBOARD}runs/{id}/try)"),
         "9 of 10",
         "Cost: $0.00",
     ] {

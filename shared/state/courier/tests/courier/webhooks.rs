@@ -87,6 +87,7 @@ async fn the_standard_library_accepts_the_signature_of_either_secret_and_no_othe
 async fn a_failed_call_is_repeated_in_order_by_the_next_courier_and_no_redirect_is_followed() {
     let mut rig = Rig::on_one_machine().await;
     let receiver = Receiver::start(&mut rig, &[307, 503, 404]).await;
+    rig.settings.dashboard_url = Some("https://triyoke.example".parse().unwrap());
     let id = rig.submit(receiver.job()).await;
     rig.finish(&id).await;
     rig.courier().flush(&id).await.unwrap();
@@ -100,6 +101,13 @@ async fn a_failed_call_is_repeated_in_order_by_the_next_courier_and_no_redirect_
         [&["run.accepted"; 4][..], &["run.started", "run.ended"]].concat()
     );
     assert_eq!(receiver.calls()[0], receiver.calls()[3]);
+    assert_eq!(
+        [4, 5].map(|call| receiver.calls()[call]["data"]["preview_url"].clone()),
+        [
+            Value::Null,
+            json!(format!("https://triyoke.example/runs/{id}/try"))
+        ]
+    );
     let notice = format!(
         "{} answered 307, and redirects are not followed",
         receiver.http.host

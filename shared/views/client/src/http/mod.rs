@@ -100,6 +100,15 @@ impl Client {
         self.json(self.of_run(Method::GET, id, &["spec"])).await
     }
 
+    pub async fn open_preview(&self, id: &RunId) -> Result<wire::PreviewLink> {
+        self.json(self.of_run(Method::POST, id, &["preview"])).await
+    }
+
+    pub async fn stop_preview(&self, id: &RunId) -> Result<()> {
+        let request = self.of_run(Method::DELETE, id, &["preview"]);
+        self.send(request).await.map(drop)
+    }
+
     pub async fn demand(&self) -> Result<Demand> {
         self.json(self.request(Method::GET, &["v1", "demand"]))
             .await
