@@ -17,6 +17,8 @@ x-triyoke: &triyoke
     TRIYOKE_REDIS_URL: redis://:${REDIS_PASSWORD:?run ./make-env}@redis:6379
     TRIYOKE_AMQP_URL: amqp://triyoke:${RABBITMQ_PASSWORD:?run ./make-env}@rabbitmq:5672
     TRIYOKE_WORKER__GRACE: 2m
+    # Each worker keeps set-ups in its /tmp, which is memory.
+    TRIYOKE_AGENT__SETUP_CACHE: ${TRIYOKE_AGENT__SETUP_CACHE:-512MiB}
   depends_on:
     redis: {condition: service_healthy}
     rabbitmq: {condition: service_healthy}

@@ -11,6 +11,7 @@ use triyoke_agent::{
     tools::{Schema, Submit, Tool, ToolContext},
 };
 use triyoke_domain::{Build, Built, Criterion, Direction, Goal, Mode, Outcome};
+use triyoke_workspace::Readiness;
 
 use crate::{
     committable::Committable,
@@ -37,6 +38,12 @@ struct Submission {
 
 pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outcome> {
     let (agent, workspace) = workbench::open(step, build.base.as_ref()).await?;
+    let readiness = match &build.base {
+        Some(base) if agent.is_new() && !did_not_start(build) => {
+            workbench::set_up(step, &workspace, base).await?
+        }
+        _ => Readiness::Bare,
+    };
     let feature_list = features::write_copy(step, &workspace, &build.goal).await?;
 
     let checklist = step
@@ -71,7 +78,7 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     if restyles && Criterion::need_page(&build.criteria) {
         shared = shared.with_design_skill(step);
     }
-    let task = task(step, build)
+    let task = task(step, build, readiness)
         .with_local_context(step, &workspace)
         .await?;
     let conversation = Conversation {
@@ -108,7 +115,28 @@ pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outc
     }))
 }
 
-fn task(step: &StepContext, build: &Build) -> Briefing {
+/// Whether the last verdict says so. The set-up might then only fail again, and slowly.
+fn did_not_start(build: &Build) -> bool {
+    let last_verdict = build.feedback.as_ref();
+    last_verdict.is_some_and(|verdict| verdict.blocker.is_some())
+}
+
+fn state_of_sandbox(readiness: Readiness) -> &'static str {
+    match readiness {
+        Readiness::Bare => "This sandbox is new: nothing is set up or running yet.",
+        Readiness::SetUp => {
+            "The set-up has run in this sandbox, and nothing is running yet. A file that it made is committed only \
+             if you change it or `git add -f` it."
+        }
+        Readiness::SetUpAndReverted => {
+            "The set-up has run in this sandbox, but its changes to committed files were undone, so you may need to \
+             run it again. Nothing is running yet. A file that it made is committed only if you change it or \
+             `git add -f` it."
+        }
+    }
+}
+
+fn task(step: &StepContext, build: &Build, readiness: Readiness) -> Briefing {
     let goal = match &build.goal {
         Goal::Whole if build.feedback.is_some() => String::new(),
         Goal::Whole if step.job().mode == Mode::Solo => {
@@ -149,7 +177,7 @@ fn task(step: &StepContext, build: &Build) -> Briefing {
     let launch = if launch.is_empty() {
         launch
     } else {
-        format!("{launch}\n\nThis sandbox is new: nothing is set up or running yet.")
+        format!("{launch}\n\n{}", state_of_sandbox(readiness))
     };
     let heritage = step.job_record().heritage.as_ref();
     let is_in_use = heritage.is_some_and(|it| it.previous.is_some());

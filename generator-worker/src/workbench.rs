@@ -8,7 +8,7 @@ use triyoke_agent::{
     tools::{self, Tool},
 };
 use triyoke_domain::{App, Launch, text::headline};
-use triyoke_workspace::Workspace;
+use triyoke_workspace::{Readiness, Workspace};
 
 const ON_RESUME: &str = "You are in a new sandbox, with your files as they were after your last completed turn. All \
     processes, the browser's state, installed dependencies and everything outside the workspace are gone.";
@@ -45,6 +45,21 @@ pub(crate) async fn open<'a>(
         .browser
         .set_base_url(Launch::of_job(step.job()).or(launch_of(base)).url());
     Ok((agent, workspace))
+}
+
+/// Sets `base` up in a sandbox where no agent has worked yet.
+pub(crate) async fn set_up(
+    step: &StepContext,
+    workspace: &Workspace,
+    base: &App,
+) -> Result<Readiness> {
+    if base.launch.setup.is_none() {
+        return Ok(Readiness::Bare);
+    }
+    step.announce("setting the app up").await?;
+    Ok(workspace
+        .set_up_for_agent(&base.launch, &base.commit.id)
+        .await?)
 }
 
 /// What all conversations on code share. `own_tools` follow the tools for building.

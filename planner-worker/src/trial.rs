@@ -14,7 +14,7 @@ pub(crate) async fn try_setup(
 ) -> Result<()> {
     step.announce("trying the repository's set-up").await?;
     if launch.setup.is_some() {
-        let Err(fault) = workspace.set_up(launch).await? else {
+        let Err(fault) = workspace.set_up_once(launch).await? else {
             return Ok(());
         };
         require_no_refusal(&fault)?;

@@ -70,6 +70,11 @@ pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
     let collecting = async {
         loop {
             collect_orphans(node).await;
+            if let Some(setups) = &node.services.setups
+                && let Err(error) = setups.trim().await
+            {
+                tracing::warn!(%error, "cannot remove old set-ups");
+            }
             tokio::time::sleep(node.settings.worker.collect_every).await;
         }
     };

@@ -39,6 +39,10 @@ impl Backend for LazyBackend {
         self.connected().await?.start(owner).await
     }
 
+    async fn likeness(&self, id: &str) -> Result<Option<String>, SandboxError> {
+        self.connected().await?.likeness(id).await
+    }
+
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
         self.connected().await?.remove(id).await
     }

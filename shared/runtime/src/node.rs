@@ -11,8 +11,8 @@ use triyoke_extensions::Extensions;
 use triyoke_git::Remotes;
 use triyoke_model::Models;
 use triyoke_runs::{LeaseSettings, Runs};
-use triyoke_step::{Profile, Services, check_models};
-use triyoke_store::Store;
+use triyoke_step::{Profile, SETUP_LIFETIME, Services, check_models};
+use triyoke_store::{Shelf, Store};
 
 use crate::{PROMPT_NAMES, Settings, SetupError, lazy_backend::LazyBackend, prompts::load_prompts};
 
@@ -76,6 +76,7 @@ impl Node {
         );
 
         let store = Store::open(&settings.store).await.map_err(SetupError::of)?;
+        let setups = setups(&settings, &store);
         let (broker, timing) = match queues {
             Queues::Broker => (
                 Broker::amqp(&settings.broker)
@@ -103,6 +104,7 @@ impl Node {
             profiles: profiles(&settings)?,
             settings: settings.agent.clone(),
             resting: Default::default(),
+            setups,
             runs,
             models,
             egress,
@@ -194,6 +196,13 @@ impl Node {
             ))),
         }
     }
+}
+
+/// Set-ups are kept beside the SQLite file, or where that would be.
+fn setups(settings: &Settings, store: &Store) -> Option<Shelf> {
+    let limit = settings.agent.setup_cache.as_u64();
+    let folder = settings.store.path.as_ref()?.with_extension("setups");
+    (limit > 0).then(|| store.shelf(folder, limit, SETUP_LIFETIME))
 }
 
 fn profiles(settings: &Settings) -> Result<BTreeMap<String, Profile>, SetupError> {

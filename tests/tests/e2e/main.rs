@@ -11,6 +11,7 @@ mod downloads;
 mod extensions;
 mod fixtures;
 mod hosts;
+mod kept_setups;
 mod main_job;
 mod modes;
 mod observability;

@@ -18,6 +18,8 @@ use triyoke_workspace::Workspace;
 
 /// What an app finds in place of a key, since SDKs insist on one.
 const NO_KEY: &str = "added-by-the-worker";
+/// The same in every sandbox, since a set-up that is kept may have written it into a file.
+const PORT: u16 = 2526;
 
 /// One step's gateway, which all of its sandboxes share.
 pub struct Gateway {
@@ -57,7 +59,7 @@ impl SandboxSetup for Gateway {
         };
         let sandbox = &workspace.sandbox;
         let endpoint = Endpoint::new(self.sender.clone(), workspace.model_tape.clone());
-        let port = sandbox.serve_port(0, endpoint).await?;
+        let port = sandbox.serve_port(PORT, endpoint).await?;
         sandbox.set_env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{port}"));
         sandbox.set_env("ANTHROPIC_API_KEY", NO_KEY);
         sandbox.set_env("ANTHROPIC_MODEL", info.name);

@@ -7,6 +7,7 @@
 mod commits;
 mod context;
 mod interrupt;
+mod kept_setups;
 mod materials;
 mod model_call;
 mod model_check;
@@ -20,6 +21,7 @@ mod worker;
 
 pub use context::{SandboxSetup, StepContext};
 pub use interrupt::{Interrupt, Result};
+pub use kept_setups::SETUP_LIFETIME;
 pub use model_call::{Caller, ChatSpan, ModelCall, NoReply, SHORTEST_REPLY, charge};
 pub use model_check::check_models;
 pub use other_runs::OtherRuns;

@@ -10,13 +10,22 @@ use triyoke_workspace::{Downloads, Workspace};
 use crate::{
     context::StepContext,
     interrupt::{Interrupt, Result},
+    kept_setups::Stay,
 };
+
+/// A sandbox that has just started.
+pub(crate) struct Opened {
+    pub id: String,
+    pub workspace: Workspace,
+    /// Whether it was given packages that the run's other sandboxes downloaded.
+    pub has_downloads: bool,
+}
 
 impl StepContext {
     /// A fresh sandbox with an empty workspace. It is removed when the step ends, however that
     /// happens.
     pub async fn open_sandbox(&self) -> Result<Workspace> {
-        let (_, workspace) = self.open_with_id().await?;
+        let Opened { workspace, .. } = self.open().await?;
         self.workspace.get_or_init(|| workspace.clone());
         Ok(workspace)
     }
@@ -28,10 +37,8 @@ impl StepContext {
 
     /// A fresh sandbox with `commit` checked out, or with an empty repository.
     pub async fn open_at(&self, commit: Option<&Commit>) -> Result<Workspace> {
-        let (workspace, bundles) = tokio::try_join!(self.open_sandbox(), self.bundles(commit))?;
-        workspace
-            .check_out(bundles, commit.map(|commit| commit.id.as_str()))
-            .await?;
+        let Opened { workspace, .. } = self.open_untouched(commit, Stay::Lasting).await?;
+        self.workspace.get_or_init(|| workspace.clone());
         Ok(workspace)
     }
 
@@ -44,9 +51,7 @@ impl StepContext {
     where
         F: Future<Output = Result<T>>,
     {
-        let ((id, workspace), bundles) =
-            tokio::try_join!(self.open_with_id(), self.bundles(Some(commit)))?;
-        workspace.check_out(bundles, Some(&commit.id)).await?;
+        let Opened { id, workspace, .. } = self.open_untouched(Some(commit), Stay::Trial).await?;
         let result = work(workspace.clone()).await;
         if result.is_ok() {
             self.keep_downloads(&workspace).await?;
@@ -88,7 +93,18 @@ impl StepContext {
         }
     }
 
-    async fn open_with_id(&self) -> Result<(String, Workspace)> {
+    /// A sandbox that holds only `commit`, so that its set-up may be kept.
+    async fn open_untouched(&self, commit: Option<&Commit>, stay: Stay) -> Result<Opened> {
+        let (opened, bundles) = tokio::try_join!(self.open(), self.bundles(commit))?;
+        let workspace = &opened.workspace;
+        workspace
+            .check_out(bundles, commit.map(|commit| commit.id.as_str()))
+            .await?;
+        workspace.set_cache(self.kept_setups(&opened, stay));
+        Ok(opened)
+    }
+
+    async fn open(&self) -> Result<Opened> {
         let Self {
             lease, services, ..
         } = self;
@@ -124,9 +140,15 @@ impl StepContext {
         }
         self.sandbox_setup.prepare(self, &workspace).await?;
         self.bring_materials(&workspace).await?;
-        for archive in downloads? {
+        let downloads = downloads?;
+        let has_downloads = !downloads.is_empty();
+        for archive in downloads {
             workspace.unpack_downloads(archive).await?;
         }
-        Ok((started.id, workspace))
+        Ok(Opened {
+            id: started.id,
+            workspace,
+            has_downloads,
+        })
     }
 }

@@ -9,6 +9,7 @@ use triyoke_connection::Backend;
 use triyoke_extensions::Extensions;
 use triyoke_model::Models;
 use triyoke_runs::Runs;
+use triyoke_store::Shelf;
 
 use crate::{profile::Profile, settings::AgentSettings};
 
@@ -25,6 +26,8 @@ pub struct Services {
     pub prompts: BTreeMap<String, String>,
     pub extensions: Extensions,
     pub installation: String,
+    /// Where set-ups are kept, unless none are.
+    pub setups: Option<Shelf>,
     /// When each provider that has asked the fleet for a rest may be called again.
     pub resting: Mutex<HashMap<String, Instant>>,
 }

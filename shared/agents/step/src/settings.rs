@@ -23,6 +23,8 @@ pub struct AgentSettings {
     pub compact_at_tokens: u64,
     /// The most that a run keeps of downloaded packages, for its later sandboxes. Zero keeps none.
     pub download_cache: ByteSize,
+    /// The most that is kept of set-ups on this machine, and as much in the bucket. Zero keeps none.
+    pub setup_cache: ByteSize,
     /// Further attempts at a model call before its provider counts as down.
     pub retries: u32,
     /// The wait before the first of them. It doubles each time.
@@ -47,6 +49,7 @@ impl Default for AgentSettings {
             max_reply_tokens: 64_000,
             compact_at_tokens: 300_000,
             download_cache: ByteSize::mib(256),
+            setup_cache: ByteSize::gib(4),
             retries: 6,
             retry_wait: Duration::from_secs(1),
             longest_wait: Duration::from_secs(90),

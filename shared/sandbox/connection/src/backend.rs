@@ -18,6 +18,12 @@ pub trait Backend: Send + Sync {
 
     async fn start(&self, owner: &Owner) -> Result<Started, SandboxError>;
 
+    /// Text that is the same for sandboxes that start out alike, on any engine: it names the image
+    /// and the operator's variables. None if that is not known.
+    async fn likeness(&self, _id: &str) -> Result<Option<String>, SandboxError> {
+        Ok(None)
+    }
+
     /// Succeeds when the sandbox is already gone.
     async fn remove(&self, id: &str) -> Result<(), SandboxError>;
 

@@ -83,6 +83,11 @@ impl Policy {
         self.admit(&target, reach)?.resolve(&target).await
     }
 
+    /// Text that differs between policies that list different hosts.
+    pub fn listed_hosts(&self) -> String {
+        format!("{:?}", self.listed)
+    }
+
     /// Refuses a host that the operator has not listed, with no lookup.
     pub fn require_listed(&self, host: &str, port: u16) -> Result<(), Refusal> {
         let target = Target::parse(host, port).ok_or(Refusal::Malformed)?;

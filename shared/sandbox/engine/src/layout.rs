@@ -67,6 +67,16 @@ pub(crate) fn environment(settings: &SandboxSettings) -> BTreeMap<&str, &str> {
     variables
 }
 
+/// See [`triyoke_connection::Backend::likeness`]. Limits count, since a set-up may outgrow them.
+pub(crate) fn likeness(image: &str, settings: &SandboxSettings) -> String {
+    let limits = (
+        settings.memory.as_u64(),
+        settings.disk.as_u64(),
+        settings.pids,
+    );
+    format!("{:?}", (image, environment(settings), limits))
+}
+
 /// The owner as labels or annotations.
 pub(crate) fn owner_marks(owner: &Owner) -> [(String, String); 4] {
     let Owner {

@@ -1,7 +1,7 @@
 //! Moves what package managers have downloaded from one sandbox to another.
 //!
-//! Only their download caches travel, never what was installed, so every sandbox still runs the
-//! app's own set-up. All of it is an optimisation: an image without `tar` downloads again.
+//! Only their download caches travel, never what was installed, since an agent's sandbox is among
+//! them. All of it is an optimisation: an image without `tar` downloads again.
 
 use std::{sync::atomic::Ordering, time::Duration};
 
@@ -77,7 +77,9 @@ impl Workspace {
     }
 }
 
-fn unless_refused<T>(result: Result<T, SandboxError>) -> Result<Option<T>, SandboxError> {
+pub(crate) fn unless_refused<T>(
+    result: Result<T, SandboxError>,
+) -> Result<Option<T>, SandboxError> {
     match result {
         Err(SandboxError::Refused(_)) => Ok(None),
         other => other.map(Some),

@@ -52,6 +52,7 @@ impl Workspace {
         }))
     }
 
+    /// Runs the set-up over whatever the sandbox holds.
     pub async fn set_up(&self, launch: &Launch) -> Result<Result<(), Fault>> {
         let Some(command) = &launch.setup else {
             return Ok(Ok(()));
@@ -101,10 +102,10 @@ impl Workspace {
                 .await
                 .map(Err);
         }
-        if let Err(fault) = self.set_up(launch).await? {
-            return Ok(Err(fault));
-        }
-        let ended_after_setup = self.end_setup(launch.setup.is_some()).await?;
+        let ended_after_setup = match self.set_up_once(launch).await? {
+            Ok(set_up) => set_up.ended,
+            Err(fault) => return Ok(Err(fault)),
+        };
         self.sandbox.mark().await?;
         self.browser.set_base_url(launch.url());
         let mut running = Running {

@@ -8,6 +8,7 @@ mod attempt;
 mod confined;
 mod downloads;
 mod fault;
+mod kept;
 mod launch;
 mod left_out;
 mod left_running;
@@ -19,11 +20,12 @@ mod surroundings;
 mod trial;
 mod upgrade;
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::{Arc, Mutex, atomic::AtomicU64};
 
 pub use confined::{Confined, Freedom};
 pub use downloads::Downloads;
 pub use fault::Fault;
+pub use kept::{Archive, Layer, Readiness, SetUp, SetupCache};
 pub use launch::Running;
 pub use model_tape::{ModelTape, Played};
 pub use preview::Preview;
@@ -43,6 +45,7 @@ pub struct Workspace {
     pub proxy: Proxy,
     pub model_tape: ModelTape,
     seen_activity: Arc<AtomicU64>,
+    cache: Arc<Mutex<Option<Arc<dyn SetupCache>>>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -86,6 +89,7 @@ impl Workspace {
             proxy,
             model_tape: ModelTape::default(),
             seen_activity: Arc::default(),
+            cache: Arc::default(),
         }
     }
 

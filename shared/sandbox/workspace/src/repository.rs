@@ -11,7 +11,7 @@ use triyoke_domain::text::excerpt;
 use crate::{Result, Workspace, WorkspaceError, surroundings::at_root};
 
 const INIT: &str = include_str!("scripts/init.sh");
-const EXCLUDE: &str = include_str!("scripts/exclude.sh");
+pub(crate) const EXCLUDE: &str = include_str!("scripts/exclude.sh");
 const PACK: &str = include_str!("scripts/pack.sh");
 const PACKED: &str = "/tmp/triyoke-out.bundle";
 const MAX_BUNDLE_BYTES: u64 = 256 << 20;

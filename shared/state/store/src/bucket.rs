@@ -24,8 +24,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
 pub struct Bucket {
-    objects: Arc<dyn ObjectStore>,
-    namespace: String,
+    pub objects: Arc<dyn ObjectStore>,
+    pub namespace: String,
 }
 
 impl Bucket {

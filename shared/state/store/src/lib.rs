@@ -14,6 +14,7 @@ mod error;
 mod query;
 mod redis;
 mod settings;
+mod shelf;
 mod sqlite;
 mod store;
 
@@ -22,4 +23,5 @@ pub use commit::{Committed, MAX_NUMBER, MAX_VALUE_BYTES, Require, Score, Version
 pub use error::StoreError;
 pub use query::{Health, Range, Record};
 pub use settings::{BlobSettings, SentinelSettings, StoreSettings};
+pub use shelf::{Pieces, Shelf};
 pub use store::Store;

@@ -20,7 +20,7 @@ const INLINE_COMPRESSION_BYTES: usize = 64 << 10;
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
-    bucket: Option<Bucket>,
+    pub(crate) bucket: Option<Bucket>,
 }
 
 impl Store {

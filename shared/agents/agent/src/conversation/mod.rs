@@ -86,6 +86,10 @@ impl<'a> Agent<'a> {
     ) -> Result<Concluded<T>> {
         let is_new = self.is_new();
         let step = self.step;
+        // Nothing that an agent has touched may be kept as a set-up.
+        if let Some(workspace) = step.workspace() {
+            workspace.set_cache(None);
+        }
         let is_outdated = self.lacks_any(&conversation.tools);
         let mut tools = conversation.tools;
         tools.extend(tools::from_extensions(step).await?);

@@ -184,6 +184,19 @@ impl Backend for Docker {
         }
     }
 
+    async fn likeness(&self, id: &str) -> Result<Option<String>, SandboxError> {
+        let image = match self.images.definition_name() {
+            Some(name) => Some(name.to_owned()),
+            None => {
+                let found = self.client.inspect_container(id, None).await;
+                let found = found.map_err(EngineError::during("inspect a sandbox"))?;
+                // The name of Triyoke's layer is a digest of the id of the image below it.
+                found.config.and_then(|config| config.image)
+            }
+        };
+        Ok(image.map(|image| layout::likeness(&image, &self.settings)))
+    }
+
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {
         let options = RemoveContainerOptions {
             force: true,

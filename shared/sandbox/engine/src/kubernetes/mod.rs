@@ -197,6 +197,13 @@ impl Backend for Kubernetes {
         }
     }
 
+    async fn likeness(&self, id: &str) -> Result<Option<String>, SandboxError> {
+        let pod = request("read a sandbox's pod", self.pods.get_opt(id)).await?;
+        let container = pod.and_then(|pod| pod.status?.container_statuses?.pop());
+        let image = container.map(|it| it.image_id).filter(|id| !id.is_empty());
+        Ok(image.map(|image| layout::likeness(&image, &self.settings)))
+    }
+
     /// Deletes a pod. Never by force, which takes a pod from under its kubelet. Its grace period is
     /// one second.
     async fn remove(&self, id: &str) -> Result<(), SandboxError> {

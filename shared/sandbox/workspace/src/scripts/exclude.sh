@@ -52,6 +52,16 @@ files_holding() {
     while IFS= read -rd '' secret; do literal "$secret" && echo; done
 }
 
+# An index of its own lists what the harness's set-up made. Each file is ignored until the agent changes it.
+set_up_index=$PWD/.git/triyoke-set-up
+untouched_since_setup() (
+  [ -e "$set_up_index" ] || exit 0
+  export GIT_INDEX_FILE=$set_up_index
+  git ls-files -z --modified | git update-index -z --force-remove --stdin
+  git ls-files -z | while IFS= read -rd '' made; do literal "$made" && echo; done >"$set_up_index.excludes"
+)
+
+untouched_since_setup
 installed_dependencies >>.git/info/exclude
 {
   files_holding '-----BEGIN [A-Z ]*PRIVATE KEY-----' '*.pem' '*.key' '*.p8'

@@ -74,6 +74,12 @@ impl Images {
             .map_err(unpackable)
     }
 
+    /// A digest of how Triyoke's own image is made, which unlike its id is the same on every engine.
+    /// None for the operator's image.
+    pub fn definition_name(&self) -> Option<&str> {
+        matches!(self.base, Base::Default(_)).then(|| self.base_name())
+    }
+
     /// The sandbox image's name, if the engine has it.
     pub async fn find(&self, client: &bollard::Docker) -> Result<Option<String>, EngineError> {
         let Some(base) = image_id(client, self.base_name()).await? else {
