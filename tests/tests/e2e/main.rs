@@ -16,6 +16,7 @@ mod main_job;
 mod modes;
 mod observability;
 mod postgres;
+mod prompt_cache;
 mod proof;
 mod repositories;
 mod verdicts;

@@ -114,6 +114,7 @@ mod tests {
             thinking: Thinking::None,
             max_effort: Effort::High,
             images: false,
+            caches_for_an_hour: false,
         }
     }
 

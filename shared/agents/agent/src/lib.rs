@@ -14,6 +14,7 @@ mod model_client;
 #[cfg(test)]
 mod test_entries;
 pub mod tools;
+mod warm_cache;
 
 pub use conversation::{Agent, Concluded, Conversation, WorkspaceUse};
 pub use memory::Memory;

@@ -14,6 +14,8 @@ use triyoke_step::{
 };
 use triyoke_transcript::{Entry, Reply, Stop, Turn, describe};
 
+use crate::warm_cache::WarmCache;
+
 /// How long the fallback is asked first after the role's model has refused. The history only grows,
 /// so asking that model again would pay for the same refusal.
 const FALLBACK_AFTER_REFUSAL: Duration = Duration::from_hours(24);
@@ -27,6 +29,7 @@ pub(crate) struct ModelClient<'a> {
     /// retries.
     fallback_first_until: Instant,
     undercount_reported: bool,
+    pub cache: WarmCache<'a>,
 }
 
 /// How asking for a turn ended.
@@ -46,6 +49,7 @@ struct TurnCall<'a> {
     model: &'a Model,
     history: &'a History,
     undercount_reported: &'a mut bool,
+    cache: &'a WarmCache<'a>,
 }
 
 /// How trying one model ended, when it gave no reply.
@@ -67,13 +71,18 @@ impl<'a> ModelClient<'a> {
         .into_iter()
         .flatten()
         {
-            models.push(step.models().look_up(name).await?);
+            let model = step.models().look_up(name).await?;
+            models.push(match step.settings().warm_cache_every.is_zero() {
+                true => model,
+                false => model.for_long_turns(),
+            });
         }
         Ok(Self {
             step,
             models,
             fallback_first_until: Instant::now(),
             undercount_reported: false,
+            cache: WarmCache::new(step),
         })
     }
 
@@ -142,6 +151,7 @@ impl<'a> ModelClient<'a> {
             model,
             history,
             undercount_reported: &mut self.undercount_reported,
+            cache: &self.cache,
         };
         let cause = |error: CallError| format!("{}: {error}", info.id());
         let setback = match step.call_model(Caller::Agent, info, call, pending).await? {
@@ -201,11 +211,9 @@ impl ModelCall for TurnCall<'_> {
         let at = now();
         let began = Instant::now();
         let chat = ChatSpan::begin(step, step.role().as_str(), info, max_tokens);
-        let result = model
-            .reply(history, ask)
-            .instrument(chat.span.clone())
-            .await
-            .and_then(unless_refused);
+        self.cache.note(model, history, &ask).await;
+        let reply = model.reply(history, ask).instrument(chat.span.clone());
+        let result = self.cache.during(reply).await.and_then(unless_refused);
         let billing = match &result {
             Ok(reply) => reply.usage.map_or(Billing::Unknown, Billing::Reported),
             Err(error) => error.billing,

@@ -31,6 +31,9 @@ pub struct ModelInfo {
     pub thinking: Thinking,
     pub max_effort: Effort,
     pub images: bool,
+    /// Its cache marks ask for the longer lifetime, and `price` is that of such writes.
+    #[serde(skip)]
+    pub caches_for_an_hour: bool,
 }
 
 /// The sizes that a provider states for one of its models.
@@ -113,6 +116,7 @@ impl ModelInfo {
             thinking: overrides.thinking.unwrap_or(thinking),
             max_effort: overrides.max_effort.unwrap_or(max_effort),
             images: overrides.images.unwrap_or(true),
+            caches_for_an_hour: false,
         }
     }
 

@@ -5,6 +5,7 @@
 //! belong to the caller.
 
 mod ask;
+mod cache_life;
 mod call_error;
 mod catalog;
 mod conversation;
@@ -24,6 +25,7 @@ mod stream;
 mod wire;
 
 pub use ask::Ask;
+pub use cache_life::Warming;
 pub use call_error::{Billing, CallError, CallErrorKind};
 pub use catalog::ModelInfo;
 pub use conversation::{Message, Part, ToolResult};

@@ -9,6 +9,7 @@ use reqwest::{
     header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue},
 };
 use secrecy::ExposeSecret;
+use serde_json::Value;
 use triyoke_domain::text::Mask;
 use url::Url;
 
@@ -100,16 +101,24 @@ impl Model {
 
     /// The body that [`Model::reply`] sends, as chunks that share the history's memory.
     pub fn request_body(&self, history: &History, ask: &Ask) -> Vec<Bytes> {
+        self.body_with(history, ask, |_| {})
+    }
+
+    /// The same, after a `change` to the members that are not part of the history.
+    pub(crate) fn body_with(
+        &self,
+        history: &History,
+        ask: &Ask,
+        change: impl FnOnce(&mut Value),
+    ) -> Vec<Bytes> {
         let ask = Ask {
             max_tokens: self.limited(ask.max_tokens),
             effort: ask.effort.min(self.info.max_effort),
             cache_key: ask.cache_key.chars().take(64).collect(),
         };
-        let mut head = self
-            .info
-            .protocol
-            .options(&self.info, &ask, history)
-            .to_string();
+        let mut options = self.info.protocol.options(&self.info, &ask, history);
+        change(&mut options);
+        let mut head = options.to_string();
         head.replace_range(head.len() - 1.., ",");
         let mut chunks = protocol::encode(history, &self.info);
         chunks.insert(0, head.into());
@@ -129,6 +138,13 @@ impl Model {
             client,
             base,
             timeouts,
+        }
+    }
+
+    pub(crate) fn with_info(&self, info: ModelInfo) -> Self {
+        Self {
+            info: Arc::new(info),
+            ..self.clone()
         }
     }
 
@@ -187,13 +203,17 @@ impl Model {
         error.cleaned(&self.mask())
     }
 
-    async fn attempt(&self, history: &History, ask: &Ask) -> Result<Reply, CallError> {
-        let chunks = self.request_body(history, ask);
+    /// Returns once the provider has accepted the request.
+    pub(crate) async fn send(&self, chunks: Vec<Bytes>) -> Result<Response, CallError> {
         let length: usize = chunks.iter().map(Bytes::len).sum();
         let body = Body::wrap_stream(futures::stream::iter(chunks).map(Ok::<_, Infallible>));
         let sent = self.post().header(CONTENT_LENGTH, length).body(body).send();
         let answered = async { accepted(sent.await.map_err(CallError::transport)?).await };
-        let response = within(self.timeouts.idle, "idle_timeout", answered).await??;
+        within(self.timeouts.idle, "idle_timeout", answered).await?
+    }
+
+    async fn attempt(&self, history: &History, ask: &Ask) -> Result<Reply, CallError> {
+        let response = self.send(self.request_body(history, ask)).await?;
         let mut body = response
             .bytes_stream()
             .map_err(CallError::transport)

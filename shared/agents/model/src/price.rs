@@ -76,6 +76,14 @@ impl Price {
         })
     }
 
+    /// How many reads of a cached prompt cost as much as a miss adds.
+    pub(crate) fn reads_in_a_miss(&self) -> u32 {
+        let rates = self.rates(0);
+        let added = rates.cache_write.saturating_sub(rates.cache_read);
+        let reads = added / rates.cache_read.max(1);
+        reads.try_into().unwrap_or(u32::MAX)
+    }
+
     pub(crate) fn times(self, factor: f64) -> Self {
         Self {
             input: self.input * factor,

@@ -12,6 +12,7 @@ use triyoke_transcript::Reply;
 /// turn.
 const CHUNK_BYTES: usize = 32 << 10;
 const CACHE_MARK: &[u8] = br#","cache_control":{"type":"ephemeral"}"#;
+const HOUR_MARK: &[u8] = br#","cache_control":{"type":"ephemeral","ttl":"1h"}"#;
 
 #[derive(Debug)]
 pub(crate) struct Wire {
@@ -140,7 +141,8 @@ impl Wire {
 
     /// Everything so far, with the cache marks in place and the list of messages and the request
     /// closed.
-    pub fn chunks(&self) -> Vec<Bytes> {
+    pub fn chunks(&self, for_an_hour: bool) -> Vec<Bytes> {
+        let cache_mark = if for_an_hour { HOUR_MARK } else { CACHE_MARK };
         let Marks {
             preamble,
             opening,
@@ -165,7 +167,7 @@ impl Wire {
             while let Some(mark) = marks.next_if(|mark| *mark < offset + chunk.len()) {
                 chunks.extend([
                     chunk.split_to(mark - offset),
-                    Bytes::from_static(CACHE_MARK),
+                    Bytes::from_static(cache_mark),
                 ]);
                 offset = mark;
             }

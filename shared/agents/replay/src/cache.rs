@@ -1,6 +1,10 @@
-//! Prompt-cache accounting. Entries never expire.
+//! Prompt-cache accounting. An entry's lifetime runs from the start of the last request that wrote or
+//! read it.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use blake3::Hash;
 
@@ -8,13 +12,21 @@ use crate::{Request, Usage};
 
 /// How many blocks before a mark are searched for a hit.
 const LOOK_BACK: usize = 20;
+/// An hour, in the usual lifetimes of five minutes.
+const LIFETIMES_IN_AN_HOUR: u32 = 12;
 
 #[derive(Default)]
-pub(crate) struct Cache(HashSet<Hash>);
+pub(crate) struct Cache(HashMap<Hash, Entry>);
+
+struct Entry {
+    used: Instant,
+    lifetime: Duration,
+}
 
 impl Cache {
     /// Splits the prompt into read, written and uncached tokens, and keeps its marked prefixes.
-    pub fn charge(&mut self, request: &Request) -> Usage {
+    pub fn charge(&mut self, request: &Request, usual_lifetime: Duration) -> Usage {
+        let now = request.arrived();
         let options = &request.options;
         let preamble: usize = request
             .preamble
@@ -39,14 +51,29 @@ impl Cache {
             )
         };
         let marks = request.marks();
+        let is_live = |entry: &Entry| now < entry.used + entry.lifetime;
         let hit_near = |&mark: &usize| {
             (1..=mark)
                 .rev()
                 .take(LOOK_BACK)
-                .find(|&length| self.0.contains(&key(length)))
+                .find(|&length| self.0.get(&key(length)).is_some_and(is_live))
         };
         let read = marks.iter().rev().find_map(hit_near).unwrap_or(0);
-        self.0.extend(marks.iter().map(|&mark| key(mark)));
+        if let Some(hit) = self.0.get_mut(&key(read)) {
+            hit.used = hit.used.max(now);
+        }
+        for &mark in &marks {
+            let block = request.blocks().nth(mark - 1);
+            let lifetime = match block.is_some_and(|block| block.lasts_an_hour) {
+                true => usual_lifetime * LIFETIMES_IN_AN_HOUR,
+                false => usual_lifetime,
+            };
+            let used = self
+                .0
+                .get(&key(mark))
+                .map_or(now, |entry| entry.used.max(now));
+            self.0.insert(key(mark), Entry { used, lifetime });
+        }
         let tokens = |length| {
             request
                 .blocks()

@@ -23,6 +23,7 @@ pub(crate) struct Block {
     pub hash: [u8; 32],
     pub tokens: u64,
     pub marked: bool,
+    pub lasts_an_hour: bool,
     pub blank: bool,
     pub is_error: bool,
     /// `None` for an image that cannot be read.
@@ -75,16 +76,16 @@ impl Outline {
 
 impl Block {
     fn new(mut value: Value) -> Self {
-        let marked = value
+        let mark = value
             .as_object_mut()
-            .and_then(|block| block.shift_remove("cache_control"))
-            .is_some();
+            .and_then(|block| block.shift_remove("cache_control"));
         let json = value.to_string();
         let field = |name: &str| value[name].as_str().unwrap_or_default().to_owned();
         let mut block = Self {
             hash: blake3::hash(json.as_bytes()).into(),
             tokens: tokens(&json),
-            marked,
+            marked: mark.is_some(),
+            lasts_an_hour: mark.is_some_and(|mark| mark["ttl"] == "1h"),
             ..Self::default()
         };
         match field("type").as_str() {

@@ -72,7 +72,8 @@ pub(crate) fn output_tokens(answer: &Answer, request: &Request) -> u64 {
         .iter()
         .map(size)
         .sum::<u64>()
-        .clamp(1, request.max_tokens())
+        .max(1)
+        .min(request.max_tokens())
 }
 
 struct Block {

@@ -32,7 +32,10 @@ fn refuse(broken: bool, reason: &str) -> Result<(), String> {
 
 fn options(request: &Request) -> Result<(), String> {
     let options = &request.options;
-    refuse(options.max_tokens == 0, "max_tokens must be at least 1")?;
+    refuse(
+        options.max_tokens == 0 && (options.stream || options.thinking["type"] == "enabled"),
+        "max_tokens must be at least 1 with a stream or a thinking budget",
+    )?;
     refuse(
         options.sampled,
         "temperature, top_p and top_k are not accepted",

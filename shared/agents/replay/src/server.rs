@@ -4,6 +4,7 @@ use std::{
     io,
     net::Ipv4Addr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use axum::{
@@ -36,6 +37,8 @@ pub struct ServerOptions {
     pub keep_requests: bool,
     /// A longer prompt is refused as too long.
     pub window: u64,
+    /// Of a cached prefix that asks for no longer one.
+    pub cache_lifetime: Duration,
     /// The only key that is accepted. Without one, any key is.
     pub key: Option<String>,
     /// Loopback, unless containers must reach the server.
@@ -65,6 +68,7 @@ impl Default for ServerOptions {
         Self {
             keep_requests: true,
             window: 1_000_000,
+            cache_lifetime: Duration::from_mins(5),
             key: None,
             address: Ipv4Addr::LOCALHOST,
             port: 0,
@@ -171,6 +175,9 @@ impl Shared {
             ));
         }
         let request = Arc::new(request);
+        if only_warms(&request) {
+            return Ok(request);
+        }
         let mut record = lock(&self.record);
         record.accepted += 1;
         record
@@ -183,7 +190,7 @@ impl Shared {
         let mut record = lock(&self.record);
         let counted = Usage {
             output: render::output_tokens(answer, request),
-            ..record.cache.charge(request)
+            ..record.cache.charge(request, self.options.cache_lifetime)
         };
         let usage = *request
             .usage
@@ -205,7 +212,10 @@ async fn messages(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: B
             return refusal.unwrap_or_default();
         }
     };
-    let answer = settled((shared.script)(&request)).await;
+    let answer = match only_warms(&request) {
+        true => Answer::empty().stop_reason("max_tokens"),
+        false => settled((shared.script)(&request)).await,
+    };
     render::fixed(&answer)
         .unwrap_or_else(|| render::message(&answer, &request, shared.charge(&request, &answer)))
 }
@@ -225,6 +235,11 @@ async fn model(
         .unauthorised(&headers)
         .or_else(|| render::fixed(&Answer::json(200, facts)))
         .unwrap_or_default()
+}
+
+/// Whether the request asks for no reply. It is billed, but never reaches the script.
+fn only_warms(request: &Request) -> bool {
+    request.max_tokens() == 0
 }
 
 async fn settled(mut answer: Answer) -> Answer {

@@ -21,6 +21,9 @@ pub struct AgentSettings {
     /// A conversation is compacted at this size even if its model's window is larger, since every
     /// turn pays for it.
     pub compact_at_tokens: u64,
+    /// How often a long turn renews the provider's prompt cache. Zero lets it expire.
+    #[serde(with = "humantime_serde")]
+    pub warm_cache_every: Duration,
     /// The most that a run keeps of downloaded packages, for its later sandboxes. Zero keeps none.
     pub download_cache: ByteSize,
     /// The most that is kept of set-ups on this machine, and as much in the bucket. Zero keeps none.
@@ -48,6 +51,7 @@ impl Default for AgentSettings {
             app_model: None,
             max_reply_tokens: 64_000,
             compact_at_tokens: 300_000,
+            warm_cache_every: Duration::from_mins(4),
             download_cache: ByteSize::mib(256),
             setup_cache: ByteSize::gib(4),
             retries: 6,

@@ -119,5 +119,5 @@ pub(crate) fn encode(history: &History, model: &ModelInfo) -> Vec<Bytes> {
         model.protocol.append(&mut wire, message);
         wire.end_message();
     }
-    cached.insert(wire).chunks()
+    cached.insert(wire).chunks(model.caches_for_an_hour)
 }

@@ -27,6 +27,36 @@ impl StepContext {
         Ok(self.lease.settle(ticket, charge, batch).await?)
     }
 
+    /// Sets aside the worst case of a call that asks for no reply, if there is room now and the
+    /// provider is not resting.
+    pub async fn try_reserve_prompt(
+        &self,
+        info: &ModelInfo,
+        prompt: u64,
+    ) -> Result<Option<Ticket>> {
+        let is_resting = !self.services.rest_left(&info.provider).is_zero();
+        let Some(price) = info.dearest_price().filter(|_| !is_resting) else {
+            return Ok(None);
+        };
+        let worst = Amount {
+            usd: Usd(price.worst_case(prompt, 0)),
+            tokens: prompt,
+        };
+        let size = |room: Amount| {
+            (worst.usd <= room.usd && worst.tokens <= room.tokens).then_some((worst, ()))
+        };
+        Ok(
+            match self
+                .lease
+                .reserve(true, &mut Batch::default(), size)
+                .await?
+            {
+                Reserved::Granted(ticket, ()) => Some(ticket),
+                Reserved::HeldByOthers { .. } | Reserved::Exhausted(_) => None,
+            },
+        )
+    }
+
     /// Sets aside the worst case of a call, and returns the longest reply that the caps allow, up
     /// to `wanted`.
     pub async fn reserve_call(

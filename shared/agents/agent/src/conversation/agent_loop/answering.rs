@@ -31,7 +31,8 @@ impl AgentLoop<'_> {
         }
         for call in &reply.calls {
             let began = Instant::now();
-            let returned = self.call(call, &answer.results).await?;
+            let calling = self.call(call, &answer.results);
+            let returned = self.client.cache.during(calling).await?;
             let result = self.result_of(call, returned, &mut images);
             answer.results.push(CallResult {
                 millis: began.elapsed().as_millis() as u64,
