@@ -83,7 +83,7 @@ async fn clone(step: &StepContext, remotes: &Remotes) -> Result<Seed> {
     }
     let commit = Commit {
         id: cloned.commit,
-        bundles: step.store_blobs(vec![cloned.bundle]).await?,
+        bundles: vec![step.store_history(cloned.bundle).await?],
     };
     Ok(Seed {
         app: App {

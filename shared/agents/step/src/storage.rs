@@ -39,11 +39,16 @@ impl StepContext {
         Ok(hashes)
     }
 
+    /// Stores the bundle of the repository that the run starts from, where later runs can share it.
+    pub async fn store_history(&self, bundle: Bytes) -> Result<BlobHash> {
+        Ok(self.lease.store_history(bundle).await?)
+    }
+
     /// Puts the files of a checkpoint into `workspace`.
     pub async fn restore(&self, workspace: &Workspace, tree: &Tree) -> Result<()> {
         let runs = &self.services.runs;
         let run = &self.id().run;
-        let read = |hash: BlobHash| async move { runs.blob(run, &hash).await };
+        let read = |hash: BlobHash| async move { runs.file(run, &hash).await };
         workspace.sandbox.restore(tree, read).await?;
         Ok(())
     }

@@ -3,11 +3,17 @@
 use triyoke_domain::{IllegalChange, Run, RunId};
 use triyoke_store::{Committed, Require, StoreError, Write};
 
-use crate::{Channel, Result, Runs, RunsError, keys, list};
+use crate::{Channel, Result, Runs, keys, list};
 
 impl Runs {
     /// Frees all that an ended run holds.
     pub async fn delete(&self, id: &RunId) -> Result<()> {
+        while self.try_delete(id).await? != Committed::Yes {}
+        Ok(())
+    }
+
+    /// Is refused if the run, or the set of runs that share its history, has changed meanwhile.
+    async fn try_delete(&self, id: &RunId) -> Result<Committed> {
         let (run, version): (Run, _) = self.of_run(id, &keys::run(id)).await?;
         if !run.status.is_final() {
             return Err(IllegalChange(format!(
@@ -21,7 +27,7 @@ impl Runs {
                 "is its app's last version, which the next job starts from; delete the app first";
             return Err(IllegalChange(format!("run {id} {advice}")).into());
         }
-        let unchanged = [Require::Version {
+        let unchanged = vec![Require::Version {
             key: keys::run(id),
             version,
         }];
@@ -30,27 +36,24 @@ impl Runs {
             .await?
             .into_iter()
             .map(|step| keys::transcript(&id.step(&step.name)));
-        let mut bulk = vec![Write::DeleteBlobs {
-            scope: id.to_string(),
-        }];
+        let scopes = [id.to_string(), keys::checkpoints(id)];
+        let mut bulk = Vec::from(scopes.map(|scope| Write::DeleteBlobs { scope }));
         bulk.extend(transcripts.map(|log| Write::DeleteLog { log }));
-        let committed = match self
-            .store
-            .commit(&unchanged, [bulk.clone(), the_rest(&run)].concat())
-            .await
-        {
-            // SQLite needs some room for each deletion, so one piece makes room for the next.
-            Err(StoreError::Full) => {
-                for piece in bulk {
-                    self.store.commit(&unchanged, vec![piece]).await?;
-                }
-                self.store.commit(&unchanged, the_rest(&run)).await?
-            }
-            outcome => outcome?,
-        };
-        match committed {
-            Committed::Yes => Ok(()),
-            Committed::Refused { .. } => Err(RunsError::NotFound(id.clone())),
+        let (same_holders, leaving) = self.leaving_history(id).await?.unzip();
+        let requires = [unchanged.clone(), Vec::from_iter(same_holders)].concat();
+        let leaving = leaving.unwrap_or_default();
+        let all = [bulk.clone(), leaving.clone(), the_rest(&run)].concat();
+        match self.store.commit(&requires, all).await {
+            Err(StoreError::Full) => {}
+            outcome => return Ok(outcome?),
+        }
+        // SQLite needs some room for each deletion, so one piece makes room for the next.
+        for piece in bulk {
+            self.store.commit(&unchanged, vec![piece]).await?;
+        }
+        match self.store.commit(&requires, leaving).await? {
+            Committed::Yes => Ok(self.store.commit(&unchanged, the_rest(&run)).await?),
+            refused => Ok(refused),
         }
     }
 }

@@ -317,6 +317,12 @@ impl<'a> Edit<'a> {
     pub async fn end(&mut self, ending: Ending) -> Result<()> {
         let reason = ending.reason.map(|reason| self.presentable(&reason));
         self.run.end(Ending { reason, ..ending }, self.now)?;
+        // Only a step that is stopped leaves work that no commit holds.
+        if self.run.live_steps.is_empty() && self.run.mode.builds() {
+            self.writes.push(Write::DeleteBlobs {
+                scope: keys::checkpoints(&self.run.id),
+            });
+        }
         for name in self.run.live_steps.clone() {
             let step = self
                 .runs

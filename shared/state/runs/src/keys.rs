@@ -44,6 +44,21 @@ pub fn downloads(id: &RunId) -> String {
     format!("downloads/{id}")
 }
 
+/// A scope of blobs: the files of a run's checkpoints. It goes when all its work is in commits.
+pub fn checkpoints(id: &RunId) -> String {
+    format!("checkpoints/{id}")
+}
+
+/// Record: the name of the history that a run starts from.
+pub fn history_of(id: &RunId) -> String {
+    format!("history-of/{id}")
+}
+
+/// Record: how many runs share a history. Also the scope of its bundles.
+pub fn history(name: &str) -> String {
+    format!("history/{name}")
+}
+
 /// Record: a live step. Its version is the token of the step's lease.
 pub fn step(id: &StepId) -> String {
     format!("step/{id}")

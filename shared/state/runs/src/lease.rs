@@ -351,7 +351,7 @@ impl Edit<'_> {
     }
 }
 
-fn unless_fenced(committed: Committed) -> Result<()> {
+pub(crate) fn unless_fenced(committed: Committed) -> Result<()> {
     match committed {
         Committed::Yes => Ok(()),
         Committed::Refused { .. } => Err(RunsError::Fenced),

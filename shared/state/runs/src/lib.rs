@@ -17,6 +17,7 @@ mod downloads;
 mod edit;
 mod error;
 pub mod format;
+mod history;
 mod job_record;
 mod keys;
 mod lapsed_calls;

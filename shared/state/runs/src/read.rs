@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{Stream, TryStreamExt, future::try_join_all, stream};
+use futures::{Stream, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
 use triyoke_domain::{
     Budget, Commit, Event, Finished, Job, Progress, Role, Run, RunId, Step, StepId,
@@ -113,17 +113,30 @@ impl Runs {
         self.log(&keys::steering(id), from, usize::MAX).await
     }
 
+    /// Looks among the run's own blobs, its checkpoints' files and its history.
     pub async fn find_blob(&self, id: &RunId, hash: &str) -> Result<Option<Bytes>> {
-        Ok(self.store.blob(id.as_str(), hash).await?)
+        for scope in [id.to_string(), keys::checkpoints(id)] {
+            if let Some(bytes) = self.store.blob(&scope, hash).await? {
+                return Ok(Some(bytes));
+            }
+        }
+        let mut found = [None];
+        self.fill_from_history(id, &[hash], &mut found).await?;
+        Ok(found[0].take())
     }
 
     /// A blob that one of the run's records names, and that must therefore exist.
     pub async fn blob(&self, id: &RunId, hash: &str) -> Result<Bytes> {
-        let missing = || RunsError::Unreadable {
-            what: format!("blob {hash} of run {id}"),
-            problem: "it is missing".into(),
-        };
-        self.find_blob(id, hash).await?.ok_or_else(missing)
+        let found = self.find_blob(id, hash).await?;
+        found.ok_or_else(|| missing(id, hash))
+    }
+
+    /// The same, for a piece of a checkpoint's file. Format 1 has those among the run's own blobs.
+    pub async fn file(&self, id: &RunId, hash: &str) -> Result<Bytes> {
+        match self.store.blob(&keys::checkpoints(id), hash).await? {
+            Some(bytes) => Ok(bytes),
+            None => self.blob(id, hash).await,
+        }
     }
 
     /// The files that came with the job, by name.
@@ -144,12 +157,17 @@ impl Runs {
     pub async fn bundles(&self, id: &RunId, commits: &[&Commit]) -> Result<Vec<Bytes>> {
         let mut hashes = Vec::new();
         for hash in commits.iter().flat_map(|commit| &commit.bundles) {
-            if !hashes.contains(&hash) {
-                hashes.push(hash);
+            if !hashes.contains(&hash.as_str()) {
+                hashes.push(hash.as_str());
             }
         }
-        let reads: Vec<_> = hashes.iter().map(|hash| self.blob(id, hash)).collect();
-        try_join_all(reads).await
+        if hashes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut found = self.store.blobs(id.as_str(), &hashes).await?;
+        self.fill_from_history(id, &hashes, &mut found).await?;
+        let required = |(bytes, hash): (Option<Bytes>, _)| bytes.ok_or_else(|| missing(id, hash));
+        found.into_iter().zip(hashes).map(required).collect()
     }
 
     /// A role's steps that wait for a worker or have one.
@@ -221,6 +239,13 @@ impl Runs {
             .iter()
             .map(|entry| format::decode(log, entry))
             .collect()
+    }
+}
+
+fn missing(id: &RunId, hash: &str) -> RunsError {
+    RunsError::Unreadable {
+        what: format!("blob {hash} of run {id}"),
+        problem: "it is missing".into(),
     }
 }
 

@@ -4,9 +4,17 @@ use triyoke_domain::{
     App, BlobHash, Commit, Delivery, Heritage, Job, JobError, LastDelivery, Launch, Progress,
     Retried, Run, RunId, Target,
 };
-use triyoke_store::Blob;
+use triyoke_store::{Blob, Write};
 
-use crate::{BundledCommit, JobRecord, Result, Runs, RunsError, Seed};
+use crate::{BundledCommit, JobRecord, Result, Runs, RunsError, Seed, edit::Edit, history::Share};
+
+/// What a new run must store to have its start.
+#[derive(Default)]
+pub(crate) struct Start {
+    history: Option<Share>,
+    /// Its attachments, or a commit that its repository may lack.
+    own: Vec<Blob>,
+}
 
 /// An ended run that another starts from.
 struct Earlier {
@@ -16,14 +24,14 @@ struct Earlier {
 }
 
 impl Runs {
-    /// Fills in `record`'s start, unless that is nothing or a repository's URL. Returns the blobs that
+    /// Fills in `record`'s start, unless that is nothing or a repository's URL. Returns what
     /// it names.
     pub(crate) async fn find_start(
         &self,
         record: &mut JobRecord,
         tenant: &str,
         local_repo: Option<BundledCommit>,
-    ) -> Result<Vec<Blob>> {
+    ) -> Result<Start> {
         record.confidential = record.job.repo.is_some();
         if let Some((id, bundle)) = local_repo {
             let bundle = Blob::new(bundle);
@@ -38,27 +46,34 @@ impl Runs {
                 },
                 guidance: None,
             });
-            return Ok(vec![bundle]);
+            return Ok(Start::of_repository(vec![bundle]));
         }
         let is_url = |repo: &String| repo.starts_with("https://") || repo.starts_with("http://");
         if !record.job.repo.as_ref().is_none_or(is_url) {
             let advice = "repo must be an http(s) URL; only the `triyoke` command can bring a folder from its own disk";
             return Err(JobError(advice.to_owned()).into());
         }
-        match record.job.continues.clone() {
-            Some(earlier) => self.go_on_from(&earlier, record, tenant).await,
-            None => Ok(Vec::new()),
-        }
+        let start = match record.job.continues.clone() {
+            Some(earlier) => self.go_on_from(&earlier, record, tenant).await?,
+            None => Start::default(),
+        };
+        Ok(match record.job.repo {
+            Some(_) => Start {
+                own: start.own,
+                ..Start::of_repository(Vec::new())
+            },
+            None => start,
+        })
     }
 
     /// Gives `record` the criteria of the run `id`, and its code too unless the job brings a
-    /// repository. The new run gets copies, so that the earlier one can be deleted.
+    /// repository. The earlier run can then be deleted.
     pub(crate) async fn go_on_from(
         &self,
         id: &RunId,
         record: &mut JobRecord,
         tenant: &str,
-    ) -> Result<Vec<Blob>> {
+    ) -> Result<Start> {
         let earlier = self.ended_run(id, tenant).await?;
         let job = &record.job;
         let heritage = earlier.heritage(job)?;
@@ -67,7 +82,8 @@ impl Runs {
         let unpushed = unpushed.flat_map(|it| it.bundles.clone()).collect();
         record.heritage = Some(Box::new(heritage));
         if job.repo.is_some() {
-            return self.copies(id, unpushed).await;
+            let own = self.copies(id, unpushed).await?;
+            return Ok(Start { history: None, own });
         }
         let mut app = earlier
             .progress
@@ -87,8 +103,11 @@ impl Runs {
         let mut hashes = app.commit.bundles.clone();
         let previous = record.heritage.iter().flat_map(|it| &it.previous);
         hashes.extend(previous.flat_map(|it| it.app.commit.bundles.clone()));
+        let mut attachments = Vec::new();
         if job.retry {
-            hashes.extend(earlier.record.attachments.iter().map(|it| it.blob.clone()));
+            for file in &earlier.record.attachments {
+                attachments.push(Blob::new(self.blob(id, &file.blob).await?));
+            }
             record.attachments = earlier.record.attachments;
             record.job.attachments = earlier.record.job.attachments;
         }
@@ -97,12 +116,15 @@ impl Runs {
             app,
             guidance: None,
         });
-        self.copies(id, hashes).await
-    }
-
-    async fn copies(&self, id: &RunId, mut hashes: Vec<BlobHash>) -> Result<Vec<Blob>> {
         hashes.sort();
         hashes.dedup();
+        Ok(Start {
+            history: Some(self.share_in(id, &hashes).await?),
+            own: attachments,
+        })
+    }
+
+    async fn copies(&self, id: &RunId, hashes: Vec<BlobHash>) -> Result<Vec<Blob>> {
         let mut blobs = Vec::new();
         for hash in hashes {
             blobs.push(Blob::new(self.blob(id, &hash).await?));
@@ -133,6 +155,31 @@ impl Runs {
             record,
             progress,
         })
+    }
+}
+
+impl Start {
+    /// With no bundles if a worker is to clone it.
+    fn of_repository(bundles: Vec<Blob>) -> Self {
+        Self {
+            history: Some(Share { of: None, bundles }),
+            own: Vec::new(),
+        }
+    }
+}
+
+impl Edit<'_> {
+    pub(crate) async fn store_start(&mut self, start: &Start) -> Result<()> {
+        let scope = self.run.id.to_string();
+        self.writes
+            .extend(start.own.iter().map(|blob| Write::PutBlob {
+                scope: scope.clone(),
+                blob: blob.clone(),
+            }));
+        match &start.history {
+            Some(share) => self.take_share(share).await,
+            None => Ok(()),
+        }
     }
 }
 

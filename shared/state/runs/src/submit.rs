@@ -106,7 +106,7 @@ impl Runs {
             return Ok(earlier);
         }
         self.check_models(&job, &origin.tenant)?;
-        let (attachments, mut blobs) = self.gather(job.take_attachments()).await?;
+        let (attachments, blobs) = self.gather(job.take_attachments()).await?;
         let attached: u64 = attachments.iter().map(|file| file.bytes).sum();
         let bundled = local_repo.as_ref().map_or(0, |(_, bundle)| bundle.len());
         let brought = if self.store.has_bucket() {
@@ -129,10 +129,9 @@ impl Runs {
             dropped_histories: BTreeMap::new(),
             digest,
         };
-        blobs.extend(
-            self.find_start(&mut job_record, &origin.tenant, local_repo)
-                .await?,
-        );
+        let start = self
+            .find_start(&mut job_record, &origin.tenant, local_repo)
+            .await?;
         origin
             .traceparent
             .get_or_insert_with(|| triyoke_telemetry::trace::begin(&id));
@@ -154,6 +153,7 @@ impl Runs {
                 scope: id.to_string(),
                 blob: blob.clone(),
             }));
+            edit.store_start(&start).await?;
             match &run.app {
                 Some(_) => edit.join_app(&job_record.job).await?,
                 None => {

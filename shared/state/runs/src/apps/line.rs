@@ -1,7 +1,7 @@
 //! Gives an app to its waiting runs, one at a time.
 
 use triyoke_domain::{Ending, Job, JobError, Millis, Progress, Run, RunId, Status};
-use triyoke_store::{Range, Require, Write};
+use triyoke_store::{Range, Require};
 
 use crate::{JobRecord, Result, Runs, RunsError, edit::Edit, keys};
 
@@ -124,16 +124,12 @@ impl Edit<'_> {
             record.job = record
                 .job
                 .running_as(self.runs.job_record(earlier).await?.job);
-            let blobs = self
+            let start = self
                 .runs
                 .go_on_from(earlier, &mut record, &self.run.origin.tenant)
                 .await?;
             record.job.continues = Some(earlier.clone()).filter(|_| record.job.repo.is_none());
-            self.writes
-                .extend(blobs.into_iter().map(|blob| Write::PutBlob {
-                    scope: id.to_string(),
-                    blob,
-                }));
+            self.store_start(&start).await?;
             self.requires.push(Require::Version {
                 key: keys::job_record(&id),
                 version,

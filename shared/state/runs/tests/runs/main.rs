@@ -2,6 +2,7 @@
 
 mod full_disk;
 mod full_redis;
+mod growth;
 mod leases;
 mod models;
 mod space;

@@ -114,7 +114,7 @@ async fn work_and_cancel(runs: &Runs, id: &RunId) {
 }
 
 /// Counters and turns belong to a day or a tenant, and the markers of commits expire by themselves.
-async fn keys_besides_totals(redis: &RedisServer) -> Vec<String> {
+pub async fn keys_besides_totals(redis: &RedisServer) -> Vec<String> {
     let kept = [
         "counter:held/day/",
         "counter:spent/day/",

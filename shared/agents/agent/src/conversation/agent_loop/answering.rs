@@ -58,7 +58,7 @@ impl AgentLoop<'_> {
     async fn checkpoint(&mut self, workspace: &Workspace, answer: &mut Answer) -> Result<()> {
         let snapshot = workspace.sandbox.snapshot().await?;
         for (_, bytes) in snapshot.blobs {
-            self.journal.pending.blob(bytes);
+            self.journal.pending.file(bytes);
         }
         answer.files = snapshot.delta;
         let download_notices = self.step.keep_downloads(workspace).await?;
