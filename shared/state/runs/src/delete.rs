@@ -42,7 +42,8 @@ impl Runs {
         let (same_holders, leaving) = self.leaving_history(id).await?.unzip();
         let requires = [unchanged.clone(), Vec::from_iter(same_holders)].concat();
         let leaving = leaving.unwrap_or_default();
-        let all = [bulk.clone(), leaving.clone(), the_rest(&run)].concat();
+        let rest = [the_rest(&run), self.deleting_rounds(id).await?].concat();
+        let all = [bulk.clone(), leaving.clone(), rest.clone()].concat();
         match self.store.commit(&requires, all).await {
             Err(StoreError::Full) => {}
             outcome => return Ok(outcome?),
@@ -52,7 +53,7 @@ impl Runs {
             self.store.commit(&unchanged, vec![piece]).await?;
         }
         match self.store.commit(&requires, leaving).await? {
-            Committed::Yes => Ok(self.store.commit(&unchanged, the_rest(&run)).await?),
+            Committed::Yes => Ok(self.store.commit(&unchanged, rest).await?),
             refused => Ok(refused),
         }
     }

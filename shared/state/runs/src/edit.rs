@@ -263,7 +263,7 @@ impl<'a> Edit<'a> {
         }
         self.run.note_progress(&decision.progress);
         if self.before.is_none() || decision.progress != *known {
-            self.put(keys::progress(&self.run.id), &decision.progress);
+            self.put_progress(&decision.progress).await?;
         }
         for (name, task) in decision.wanted {
             if self.run.live_steps.len() < job.parallel_limit()

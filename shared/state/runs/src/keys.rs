@@ -35,8 +35,18 @@ pub fn at_work_until(id: &RunId) -> String {
     format!("at-work/{id}")
 }
 
+/// Record: what a run has produced. Format 1 has its rounds here too.
 pub fn progress(id: &RunId) -> String {
     format!("progress/{id}")
+}
+
+/// Record: the hashes of a run's rounds, in order.
+pub fn rounds(id: &RunId) -> String {
+    format!("rounds/{id}")
+}
+
+pub fn round(id: &RunId, hash: &str) -> String {
+    format!("round/{id}/{hash}")
 }
 
 /// Record, and a scope of blobs: the packages that a run has downloaded. Both go when it ends.

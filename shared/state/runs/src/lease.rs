@@ -78,6 +78,7 @@ impl Runs {
                 keys::step(id),
                 keys::job_record(&id.run),
                 keys::progress(&id.run),
+                keys::rounds(&id.run),
                 keys::budget(&id.run),
             ];
             let mut edit = match Edit::open_with(self, &id.run, needed).await {
@@ -102,7 +103,7 @@ impl Runs {
                 mask: job_record.job.masking_env(&self.mask),
                 ..self.clone()
             };
-            let progress = edit.of_run(keys::progress).await?.0;
+            let progress = edit.progress().await?;
             let budget = edit.of_run::<Budget>(keys::budget).await?;
             step.claim(worker, edit.now);
             edit.run.start(edit.now);
@@ -212,7 +213,7 @@ impl Lease {
         loop {
             let (mut edit, step) = self.edit().await?;
             let mut results = self.runs.results(&self.id.run).await?;
-            let progress = edit.of_run(keys::progress).await?.0;
+            let progress = edit.progress().await?;
             results.push(
                 edit.finish_step(&self.id.name, Some(&step), outcome.clone())
                     .await?,
@@ -289,6 +290,7 @@ impl Lease {
         let needed = [
             keys::step(&self.id),
             keys::progress(run),
+            keys::rounds(run),
             keys::budget(run),
             keys::downloads(run),
         ];

@@ -25,6 +25,7 @@ mod lease;
 mod list;
 mod model_check;
 mod outbox;
+mod past;
 mod pools;
 mod previews;
 mod read;
@@ -72,6 +73,7 @@ pub struct Runs {
     timing: LeaseSettings,
     mask: Mask,
     model_check: Option<Arc<model_check::ModelCheck>>,
+    remembered: past::Remembered,
     /// Fetches attachments.
     client: Option<triyoke_egress::Client>,
     /// Tells this process's courier of new announcements, so that it need not wait for its next
@@ -108,6 +110,7 @@ impl Runs {
             timing,
             mask,
             model_check: None,
+            remembered: Default::default(),
             client: None,
             posted: Default::default(),
         }

@@ -5,9 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
-use triyoke_domain::{
-    Budget, Commit, Event, Finished, Job, Progress, Role, Run, RunId, Step, StepId,
-};
+use triyoke_domain::{Budget, Commit, Event, Job, Role, Run, RunId, Step, StepId};
 use triyoke_store::{Record, Require, Version, Write};
 
 use crate::{JobRecord, Result, Runs, RunsError, format, keys};
@@ -42,15 +40,6 @@ impl Runs {
 
     pub async fn budget(&self, id: &RunId) -> Result<Budget> {
         Ok(self.of_run(id, &keys::budget(id)).await?.0)
-    }
-
-    pub async fn progress(&self, id: &RunId) -> Result<Progress> {
-        Ok(self.of_run(id, &keys::progress(id)).await?.0)
-    }
-
-    /// The steps that have ended, in that order.
-    pub async fn results(&self, id: &RunId) -> Result<Vec<Finished>> {
-        self.log(&keys::results(id), 0, usize::MAX).await
     }
 
     /// An event's position in its run never changes. The first is 0.

@@ -1,6 +1,9 @@
 //! What is stored and read grows with what a run adds, and not with all that came before it.
 
-use triyoke_domain::{App, Built, Commit, Job, Launch, Outcome, Policy, RunId, Status, Task};
+use triyoke_broker::Broker;
+use triyoke_domain::{
+    App, Assessment, Built, Commit, Job, Launch, Outcome, Policy, RunId, Status, Task,
+};
 use triyoke_runs::{Batch, Lease, Runs, Submission};
 use triyoke_testbed::RedisServer;
 
@@ -103,4 +106,55 @@ async fn a_history_is_stored_once_and_lasts_until_its_last_run_is_deleted() {
 
     runs.delete(&last).await.unwrap();
     assert_eq!(keys_besides_totals(&redis).await, [""; 0]);
+}
+
+/// The bytes that Redis takes in and gives out for a run whose rounds all fail with a long log.
+async fn traffic(rounds: u32) -> u64 {
+    let (redis, runs) = start(Policy::default()).await;
+    let job = Job {
+        spec: Some("- It works".into()),
+        max_rounds: Some(rounds),
+        ..Job::default()
+    };
+    let id = runs.submit(job.into()).await.unwrap().id;
+    while let Some(lease) = next_step(&runs, &id).await {
+        let outcome = match lease.task() {
+            Task::Build(_) => built(Commit {
+                id: lease.id.name.clone(),
+                bundles: Vec::new(),
+            }),
+            _ => Outcome::Assessed(Assessment {
+                blocker: Some(format!("{}\n{}", lease.id.name, "log ".repeat(12_000))),
+                ..Assessment::default()
+            }),
+        };
+        lease.finish(outcome).await.unwrap();
+    }
+    let stats: String = redis.command(&["INFO", "stats"]).await;
+
+    let store = runs.store().clone();
+    let stranger = Runs::new(
+        store,
+        Broker::local(),
+        Policy::default(),
+        runs.timing(),
+        Default::default(),
+    );
+    let seen = stranger.detail(&id).await.unwrap();
+    assert_eq!(seen.artifacts.rounds.len(), rounds as usize);
+    assert!(seen.artifacts == runs.progress(&id).await.unwrap());
+    runs.delete(&id).await.unwrap();
+    assert_eq!(keys_besides_totals(&redis).await, [""; 0]);
+    assert_eq!(stranger.results(&id).await.unwrap(), []);
+
+    let counts = stats.lines().filter_map(|line| line.split_once(':'));
+    let names = ["total_net_input_bytes", "total_net_output_bytes"];
+    let counts = counts.filter(|(name, _)| names.contains(name));
+    counts.map(|(_, bytes)| bytes.parse::<u64>().unwrap()).sum()
+}
+
+#[tokio::test]
+async fn four_times_the_rounds_move_about_four_times_the_bytes() {
+    let (few, many) = (traffic(5).await, traffic(20).await);
+    assert!(many < few * 5, "{few} and {many}");
 }
