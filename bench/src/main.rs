@@ -9,6 +9,7 @@ mod driven_model;
 mod parallel;
 mod queue;
 mod rig;
+mod setup;
 mod start;
 mod stores;
 mod table;
@@ -37,6 +38,8 @@ struct Arguments {
     /// How long a model call takes in `round` and `sprints`
     #[arg(long, default_value = "5s", value_parser = humantime::parse_duration)]
     model_delay: Duration,
+    #[command(flatten)]
+    registry: setup::Registry,
     /// Be a worker of `queue`, for this role
     #[arg(long, hide = true, value_parser = queue::role)]
     empty_worker: Option<Role>,
@@ -62,6 +65,8 @@ enum Section {
     Round,
     /// Twelve sprints, side by side and one at a time
     Sprints,
+    /// A change to a Wagtail site, with set-ups kept and without
+    Setup,
     /// Commands, routes and pages on small and large stores
     Stores,
 }
@@ -83,6 +88,7 @@ async fn measure(
         peers,
         repeats,
         model_delay,
+        registry,
         ..
     }: Arguments,
 ) {
@@ -108,6 +114,7 @@ async fn measure(
             Section::Tokens => tokens::measure(&rig, &mut targets).await,
             Section::Round => parallel::round(&rig, model_delay, &mut targets).await,
             Section::Sprints => parallel::sprints(&rig, model_delay, &mut targets).await,
+            Section::Setup => setup::measure(&rig, &registry, &mut targets).await,
             Section::Stores => stores::measure(&mut targets).await,
         }
         targets.print();
