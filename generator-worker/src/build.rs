@@ -24,7 +24,8 @@ use crate::{
 const UPGRADE: &str = "People use this app, and all its earlier criteria stay in force: `verify` runs their checks. Your \
     change is also tested as an upgrade. Data is made on the last version, and then your commit is checked out, set up \
     and started over all that the app wrote, with the browser's cookies and storage as they were. So the set-up must \
-    be safe to run again, and it or the start must migrate old data. `verify` tries that too.";
+    be safe to run again, and it or the start must migrate old data. `verify` tries that too. If a check is red \
+    only because the page had to change, say so and submit: an evaluator mends it.";
 
 /// What the generator submits. Only a design round has a `direction`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

@@ -55,7 +55,8 @@ impl Verify {
         })
     }
 
-    async fn try_out(&self, fresh: Workspace, app: &App) -> Result<Returned> {
+    /// The inner error says why the app did not start.
+    async fn try_out(&self, fresh: Workspace, app: &App) -> Result<Result<Returned, Returned>> {
         let launch = &app.launch;
         let needs_page =
             !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
@@ -67,7 +68,7 @@ impl Verify {
         };
         let running = match spare::start(&fresh, app, tests, needs_page).await? {
             Ok(running) => running,
-            Err(returned) => return Ok(returned),
+            Err(returned) => return Ok(Err(returned)),
         };
         // A server that answers may still serve a 404, or a page whose script is missing.
         let mut page = String::new();
@@ -128,10 +129,10 @@ impl Verify {
             "In a fresh sandbox the commit is set up and {started}.{ended}{tests} {checks}{}{page}",
             red.concat()
         );
-        Ok(Returned {
+        Ok(Ok(Returned {
             is_error: !red.is_empty(),
             ..Returned::text(text)
-        })
+        }))
     }
 }
 
@@ -149,17 +150,19 @@ impl Tool for Verify {
             Ok(app) => app,
             Err(obstacle) => return Ok(obstacle),
         };
-        let mut tried = self
+        let tried = self
             .step
             .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app))
             .await?;
-        if let Some(upgrade) = self.build.upgrade.as_ref().filter(|_| !tried.is_error) {
+        let upgrade = self.build.upgrade.as_ref().filter(|_| tried.is_ok());
+        let (Ok(mut tried) | Err(mut tried)) = tried;
+        if let Some(upgrade) = upgrade {
             let work = |old: Workspace| self.try_upgrade(old, upgrade, &app);
             let upgraded = self
                 .step
                 .in_spare_sandbox(&upgrade.from.commit, work)
                 .await?;
-            tried.is_error = upgraded.is_error;
+            tried.is_error |= upgraded.is_error;
             tried.text = format!("{}\n\n{}", tried.text, upgraded.text);
         }
         if let Some(left_out) = self.workspace.left_out().await? {

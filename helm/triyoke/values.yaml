@@ -187,13 +187,15 @@ ingress:
 
 # "Try it" on the dashboard. Limits are under `settings.server.previews`.
 previews:
-  # The server starts these sandboxes itself, so it gets the workers' rights or engine, but not their keys.
-  enabled: true
-  # Each is served at preview-RUN.DOMAIN, for which `ingress` gets a rule. Use another registered domain than the
+  # The server starts these sandboxes itself, so it gets the workers' rights or engine. If a policy of
+  # yours isolates it, admit its own replicas.
+  enabled: false
+  # Each is served at preview-RUN.DOMAIN, by an Ingress of its own. Use another registered domain than the
   # dashboard's. With none, previews work only through `kubectl port-forward`.
   domain: ""
   # Your Secret with a certificate for *.DOMAIN.
   tlsSecret: ""
+  annotations: {}
 
 monitoring:
   # ServiceMonitors for the server and the workers. They need the Prometheus operator.

@@ -7,7 +7,8 @@ use triyoke_domain::{Criterion, Retirement, Spec, SpecError, text::headline};
 const LIST_BYTES: usize = 96 << 10;
 const RULES: &str = "These stay in force and have checks, so do not repeat them. If the request makes one wrong, \
     name it in `retire`; to reword one, retire it and write a new one. Retire nothing else. Data that users have \
-    stored must outlive the change, so say what becomes of it.";
+    stored must outlive the change, so say what becomes of it. Write no criterion for that: the harness tests the \
+    upgrade, and a criterion is tested on a fresh install.";
 
 pub(crate) fn section(step: &StepContext) -> String {
     let criteria = &step.progress().inherited;

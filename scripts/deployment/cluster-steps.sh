@@ -72,7 +72,7 @@ pass_with_enforcement() {
 open_preview() {
   local run link address addresses app='<title>Counter</title>'
   say "opening a preview through each of two servers"
-  deploy --set server.replicas=2
+  deploy --set server.replicas=2,previews.enabled=true
   await "there are two servers" has_pods server 2
   run=$(submit)
   await_passed "$run"
@@ -91,7 +91,7 @@ open_preview() {
   await "the app is back" preview_shows "$link" "${TRIYOKE_URL#http://}" "$app"
   api "/v1/runs/$run" --request DELETE
   await "the sandbox has gone with its run" has_pods sandbox 0
-  deploy --set server.replicas=1
+  deploy --set server.replicas=1,previews.enabled=false
   await "there is one server" has_pods server 1
 }
 
@@ -209,7 +209,7 @@ restore_backup() {
 try_docker_sidecar() {
   say "passing helm test with a Docker engine as a sidecar"
   kubectl label namespace triyoke pod-security.kubernetes.io/enforce=privileged >/dev/null
-  deploy --set sandbox.backend=docker,sandbox.image.repository=triyoke-check/base,previews.enabled=false \
+  deploy --set sandbox.backend=docker,sandbox.image.repository=triyoke-check/base \
     --set sandbox.docker.sidecar.enabled=true,sandbox.docker.sidecar.image=triyoke-check/dind \
     --set sandbox.docker.sidecar.resources.requests.cpu=10m --set={planner,generator,evaluator}.replicas=0
   helm test triyoke --logs --timeout 10m | tail -n 4

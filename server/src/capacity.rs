@@ -58,6 +58,11 @@ pub(crate) async fn limit_streams(
         )
             .into_response();
     };
+    holding(response, permit)
+}
+
+/// `response`, which holds `permit` until its body has been sent.
+pub(crate) fn holding(response: Response, permit: impl Send + 'static) -> Response {
     response.map(|body| {
         Body::from_stream(body.into_data_stream().inspect(move |_| {
             let _held_until_the_body_ends = &permit;

@@ -57,7 +57,7 @@ impl AppState {
             tokens,
             settings: Arc::new(settings.clone()),
             hooks,
-            previews: Previews::new(&settings.previews, bound),
+            previews: Previews::new(settings, bound),
             shutdown,
             git_permits,
         }

@@ -24,29 +24,44 @@ spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}
   {{- end }}
-  {{- $sites := list (pick . "host" "tlsSecret") }}
-  {{- with $.Values.previews }}
-  {{- if and .enabled .domain }}
-  {{- $sites = append $sites (dict "host" (printf "*.%s" .domain) "tlsSecret" .tlsSecret) }}
-  {{- end }}
-  {{- end }}
-  {{- $tls := list }}
-  {{- range $sites }}
   {{- if .tlsSecret }}
-  {{- $tls = append $tls (dict "hosts" (list .host) "secretName" .tlsSecret) }}
-  {{- end }}
-  {{- end }}
-  {{- with $tls }}
-  tls: {{ toJson . }}
+  tls:
+    - {hosts: [{{ quote .host }}], secretName: {{ quote .tlsSecret }}}
   {{- end }}
   rules:
-    {{- range $sites }}
     - host: {{ quote .host }}
       http:
         paths:
           - path: /
             pathType: Prefix
             backend: {service: {name: {{ include "triyoke.name" $ }}-server, port: {name: http}}}
-    {{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.previews }}
+{{- if and .enabled .domain $.Values.ingress.enabled }}
+---
+# Apart from the dashboard's, whose annotations may add a login that apps must not see.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "triyoke.metadata" (list $ "previews") | nindent 2 }}
+  {{- with .annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- with $.Values.ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- if .tlsSecret }}
+  tls:
+    - {hosts: ["*.{{ .domain }}"], secretName: {{ quote .tlsSecret }}}
+  {{- end }}
+  rules:
+    - host: "*.{{ .domain }}"
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend: {service: {name: {{ include "triyoke.name" $ }}-server, port: {name: http}}}
 {{- end }}
 {{- end }}

@@ -26,7 +26,7 @@ sandbox:
     podLabels: {app.kubernetes.io/component: other, team: web}
     tolerations: [{key: sandboxes, operator: Exists}]
 ingress: {enabled: true, host: triyoke.example, tlsSecret: triyoke-tls, className: public}
-previews: {domain: apps.example, tlsSecret: apps-tls}
+previews: {enabled: true, domain: apps.example, tlsSecret: apps-tls}
 monitoring:
   serviceMonitor: {enabled: true}
   alertRules: {enabled: true}

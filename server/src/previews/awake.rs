@@ -14,7 +14,7 @@ use axum::{
 };
 use tokio::{
     sync::{OnceCell, Semaphore},
-    time::Instant,
+    time::{Instant, timeout},
 };
 use tokio_util::io::InspectWriter;
 use triyoke_connection::{Sandbox, Stream};
@@ -23,8 +23,10 @@ use url::{Position, Url};
 
 use super::{headers, relay::relay, tls};
 
-/// Further requests wait. WebSockets count too, so no visitor can use up the server's connections.
+/// WebSockets count too, so that one preview cannot use up the connections of all.
 const MAX_CONNECTIONS: usize = 128;
+/// How long a further request waits for one of them.
+const CONNECTION_PATIENCE: Duration = Duration::from_secs(10);
 /// What frameworks answer to a `Host` that is not on their list.
 const UNKNOWN_HOST: [u16; 3] = [400, 403, 421];
 
@@ -97,7 +99,8 @@ impl Awake {
     }
 
     async fn connect(&self) -> Result<impl Stream + use<>> {
-        let permit = self.connections.clone().acquire_owned().await?;
+        let permit = timeout(CONNECTION_PATIENCE, self.connections.clone().acquire_owned()).await;
+        let permit = permit.map_err(|_| "it has too many open connections")??;
         let mut stream = self.sandbox.connect_port(self.port).await?;
         if self.inner.scheme() == "https" {
             stream = tls::over(stream).await?;

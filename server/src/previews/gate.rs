@@ -1,12 +1,12 @@
 //! Takes every request for a preview's host, and lets through those with a pass.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::{Request, State},
     http::{
         HeaderValue,
-        header::{CACHE_CONTROL, HOST, SET_COOKIE},
+        header::{AUTHORIZATION, CACHE_CONTROL, HOST, SET_COOKIE},
     },
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
@@ -20,7 +20,9 @@ use url::Url;
 use super::{Phase, address, headers, pages, relay::relay, wake_by_id};
 use crate::{
     AppState, Problem,
-    access::headers::{cookie, text},
+    access::headers::{bearer, cookie, text},
+capacity::holding,
+tokens::hash_of,
 };
 
 /// The one path of a preview that is not the app's. Its query is a link's secret.
@@ -72,7 +74,7 @@ impl Visit {
         Ok((headers, Redirect::to(&start)).into_response())
     }
 
-    async fn admit(&self, request: Request) -> Result<Response, Problem> {
+    async fn admit(&self, mut request: Request) -> Result<Response, Problem> {
         let Self { state, run, origin } = self;
         if headers::is_foreign(request.method(), request.headers(), origin) {
             let reason = "only the app's own pages may call it";
@@ -82,18 +84,32 @@ impl Visit {
         let cookie = cookie.ok_or_else(no_pass)?.to_owned();
         let pass = state.tokens.pass_of_cookie(&cookie, run).await?;
         let pass = pass.ok_or_else(no_pass)?;
+        // A client that follows a link may send its token of Triyoke's everywhere.
+        if let Some(token) = bearer(request.headers()).map(hash_of)
+            && state.tokens.grant(token).await?.is_some()
+        {
+            request.headers_mut().remove(AUTHORIZATION);
+        }
+        let permit = state.previews.free.clone().try_acquire_owned();
+        let crowded = |_| ErrorKind::Unavailable.because("previews have too many open connections");
+        let permit = Arc::new(permit.map_err(crowded)?);
         let holder = match state.runs.previews(&pass.tenant).await?.get(run) {
             Some(holder) => *holder,
             // A forgotten tab that keeps reconnecting must not wake it.
             None if !headers::wants_page(request.headers()) => return Ok(pages::asleep()),
             None => wake_by_id(state, run).await?,
         };
-        let until = self.until_shut_out(cookie);
-        Ok(if holder.server == state.previews.own_address {
+        let (shut_out, websockets_permit) = (self.until_shut_out(cookie), permit.clone());
+        let until = async move {
+            shut_out.await;
+            drop(websockets_permit);
+        };
+        let response = if holder.server == state.previews.own_address {
             self.ask_app(request, holder, until).await
         } else {
             ask_replica(request, holder, until).await
-        })
+        };
+        Ok(holding(response, permit))
     }
 
     async fn ask_app(

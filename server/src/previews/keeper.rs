@@ -51,18 +51,13 @@ impl Keeper {
         state.previews.phases().remove(&self.holder.token);
         drop(phase);
         // A hold that cannot be released lapses, and the sweep removes a sandbox that is left.
-        let holder = Some(self.holder);
-        let release = state
-            .runs
-            .release_preview(&run.origin.tenant, &run.id, holder);
-        let removal = async {
-            if let Some((backend, id)) = made
-                && let Err(error) = backend.remove(&id).await
-            {
-                tracing::warn!(sandbox = id, %error, "cannot remove a sandbox now");
-            }
-        };
-        let _ = tokio::join!(release, removal);
+        if let Some((backend, id)) = made
+            && let Err(error) = backend.remove(&id).await
+        {
+            tracing::warn!(sandbox = id, %error, "cannot remove a sandbox now");
+        }
+        let tenant = &run.origin.tenant;
+        let _ = state.runs.release_preview(tenant, &run.id, self.holder).await;
     }
 
     /// Returns when the preview should sleep.

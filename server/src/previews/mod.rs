@@ -24,14 +24,16 @@ use axum::http::HeaderMap;
 pub(crate) use gate::gate;
 use keeper::{Keeper, Phase};
 pub use settings::PreviewSettings;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::task::TaskTracker;
 use triyoke_client::{ErrorKind, wire::PreviewLink};
 use triyoke_domain::{App, Launch, Run, RunId, Status, text::counted};
 use triyoke_runs::PreviewHolder;
 use triyoke_store::Version;
 
-use crate::{AppState, Caller, Problem, access::headers::text, tokens::Pass};
+use crate::{AppState, Caller, Problem, ServerSettings, access::headers::text, capacity::Capacity, tokens::Pass};
+
+const STOP_POLL: Duration = Duration::from_millis(100);
 
 /// The previews whose sandboxes this replica holds.
 #[derive(Clone)]
@@ -40,12 +42,16 @@ pub struct Previews {
     /// By their holders' tokens.
     phases: Arc<Mutex<HashMap<Version, watch::Receiver<Phase>>>>,
     keepers: TaskTracker,
+    /// The connections that visitors may hold, so that they never starve the dashboard and probes.
+    free: Arc<Semaphore>,
 }
 
 impl Previews {
-    pub(crate) fn new(settings: &PreviewSettings, bound: SocketAddr) -> Self {
+    pub(crate) fn new(settings: &ServerSettings, bound: SocketAddr) -> Self {
+        let connections = Capacity::of_this_process(settings).connections;
         Self {
-            own_address: settings.address_for_replicas(bound),
+            free: Arc::new(Semaphore::new(connections.div_ceil(8))),
+            own_address: settings.previews.address_for_replicas(bound),
             phases: Arc::default(),
             keepers: TaskTracker::new(),
         }
@@ -94,10 +100,16 @@ pub(crate) async fn open(
     })
 }
 
-/// Puts the run's preview to sleep. Its holder finds out at its next renewal.
+/// Puts the run's preview to sleep. Its place is free once its holder has removed the sandbox.
 pub(crate) async fn stop(state: &AppState, run: &Run) -> Result<(), Problem> {
     let tenant = &run.origin.tenant;
-    Ok(state.runs.release_preview(tenant, &run.id, None).await?)
+    let Some(holder) = state.runs.stop_preview(tenant, &run.id).await? else {
+        return Ok(());
+    };
+    while state.runs.previews(tenant).await?.get(&run.id) == Some(&holder) {
+        tokio::time::sleep(STOP_POLL).await;
+    }
+    Ok(())
 }
 
 async fn app_of(state: &AppState, run: &Run) -> Result<App, Problem> {

@@ -46,8 +46,13 @@ impl PreviewSettings {
         };
         let is_within =
             |inner: &str, outer: &str| format!(".{inner}").ends_with(&format!(".{outer}"));
+        // A sibling can set cookies for the parent that both have.
+        let is_sibling = |own: &str| {
+            let parent = own.split_once('.').map(|(_, parent)| parent);
+            parent.is_some_and(|parent| parent.contains('.') && is_within(domain, parent))
+        };
         match dashboard.and_then(Url::domain) {
-            Some(own) if is_within(own, domain) || is_within(domain, own) => Err(
+            Some(own) if is_within(own, domain) || is_within(domain, own) || is_sibling(own) => Err(
                 "server.previews.url needs a domain apart from server.public_url, or apps could set the dashboard's cookies",
             ),
             _ => Ok(()),
@@ -77,6 +82,7 @@ mod tests {
         for (url, is_taken) in [
             ("https://apps.example:8443", true),
             ("https://corp.example", false),
+            ("https://apps.corp.example", false),
             ("https://triyoke.corp.example:8443", false),
             ("https://apps.triyoke.corp.example", false),
             ("https://*.apps.example", false),

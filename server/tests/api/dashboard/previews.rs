@@ -258,6 +258,11 @@ async fn a_preview_counts_against_its_tenants_limit_sleeps_when_idle_and_wakes_o
         [&sent["host"], &sent["origin"], &sent["cookie"]],
         ["localhost:8000", "https://localhost:8000", "own=2"]
     );
+    for (token, seen) in [(OPERATOR, Value::Null), ("own", json!("Bearer own"))] {
+        let sent = guest.get(&site, "/headers").bearer_auth(token).send();
+        let sent: Value = sent.await.unwrap().json().await.unwrap();
+        assert_eq!(sent["authorization"], seen);
+    }
     let backend = triyoke_engine::connect(&Default::default()).await.unwrap();
     let listed = backend
         .list(&site.runs.installation().await.unwrap())
@@ -290,6 +295,8 @@ async fn a_preview_counts_against_its_tenants_limit_sleeps_when_idle_and_wakes_o
     let report = stranger.sees(&site, "The app did not start").await;
     assert!(report.contains("&lt;b&gt;${API_KEY}"), "{report}");
     client.stop_preview(&broken).await.unwrap();
+    let listed = backend.list(&owner.installation).await.unwrap();
+    assert!(listed.iter().all(|(_, it)| it.run != broken.as_str()));
 
     until_no_sandbox(&site).await;
     assert!(!is_held().await);

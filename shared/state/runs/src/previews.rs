@@ -31,6 +31,8 @@ struct Hold {
     holder: PreviewHolder,
     /// By the store's clock.
     until: Millis,
+    /// It is renewed no more.
+    is_stopping: bool,
 }
 
 impl Runs {
@@ -57,6 +59,7 @@ impl Runs {
                 holds.0.entry(run.clone()).or_insert(Hold {
                     holder: claimant,
                     until: self.hold_ends(now),
+is_stopping: false,
                 });
             }
             holds.0.get(run).map(|hold| hold.holder)
@@ -76,22 +79,31 @@ impl Runs {
             return Ok(false);
         }
         self.change_holds(tenant, |holds, now| {
-            let own = holds.0.get_mut(run).filter(|hold| hold.holder == holder);
+            let own = holds.0.get_mut(run).filter(|hold| hold.holder == holder && !hold.is_stopping);
             own.map(|hold| hold.until = self.hold_ends(now)).is_some()
         })
         .await
     }
 
-    /// Frees the preview's place: if `holder` has it, or with none, whoever has it.
+    /// Asks whoever holds the preview to end it, and returns who that is.
+    pub async fn stop_preview(&self, tenant: &str, run: &RunId) -> Result<Option<PreviewHolder>> {
+        self.change_holds(tenant, |holds, _| {
+            let hold = holds.0.get_mut(run)?;
+            hold.is_stopping = true;
+            Some(hold.holder)
+        })
+        .await
+    }
+
+    /// Frees the preview's place, if `holder` has it.
     pub async fn release_preview(
         &self,
         tenant: &str,
         run: &RunId,
-        holder: Option<PreviewHolder>,
+        holder: PreviewHolder,
     ) -> Result<()> {
-        let is_meant = |hold: &Hold| holder.is_none_or(|holder| holder == hold.holder);
         self.change_holds(tenant, |holds, _| {
-            holds.0.retain(|id, hold| id != run || !is_meant(hold));
+            holds.0.retain(|id, hold| id != run || hold.holder != holder);
         })
         .await
     }

@@ -14,7 +14,8 @@ pub(super) fn attachments(step: &StepContext) -> String {
         .iter()
         .map(|file| format!("{} ({} bytes)", file.name, file.bytes));
     format!(
-        "These files are part of the request. Every sandbox has them in {ATTACHMENTS_FOLDER}, but \
+        "These files are part of the request, and a mock-up sets the layout, words and look of what \
+         it shows. Every sandbox has them in {ATTACHMENTS_FOLDER}, but \
          the delivered app does not, so what the app needs of them belongs in its repository.\n\n{}",
         bullets(files)
     )
