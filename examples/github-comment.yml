@@ -13,7 +13,7 @@ permissions:
 
 jobs:
   change:
-    if: github.event.issue.pull_request && startsWith(github.event.comment.body, '/triyoke')
+    if: github.event.issue.pull_request && github.event.issue.state == 'open' && startsWith(github.event.comment.body, '/triyoke')
     runs-on: ubuntu-latest
     timeout-minutes: 5
     steps:
@@ -44,16 +44,17 @@ jobs:
           # Anyone can name a run in a pull request of their own, so Triyoke must confirm it.
           run=$(event '.issue.body // "" | capture("Triyoke run .(?<id>[0-9a-f]+)").id')
           if ! triyoke "/v1/runs/${run:-none}/detail" >run.json ||
-            [[ $(jq -r .run.delivery.pull_request run.json) != "$(event .issue.pull_request.html_url)" ]]; then
+            [[ $(jq -r .delivery.pull_request run.json) != "$(event .issue.pull_request.html_url)" ]]; then
             refuse "Triyoke did not confirm that it delivered this pull request."
           fi
 
           jq --rawfile prompt prompt.txt '
-            if .run.app then
-              {repo: .run.delivery.remote, ref: (.job.deliver.base // .job.ref)}
-              + (.job | {app, deliver, model, max_usd, max_rounds, labels})
+            if .app then
+              {repo: .delivery.remote, ref: (.job.deliver.base // .job.ref)}
+              + (.job | {app, model, max_usd, max_rounds, labels})
+              + {deliver: (.job.deliver + {branch: .delivery.branch})}
             else
-              {continues: .run.id}
+              {continues: .id}
             end + {$prompt} | del(.. | nulls)' run.json >job.json
           if ! triyoke /v1/runs -H "Idempotency-Key: comment-$(event .comment.id)" --data-binary @job.json >next.json; then
             jq .detail next.json

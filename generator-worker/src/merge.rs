@@ -24,10 +24,11 @@ struct Input {
     summary: String,
 }
 
-/// A `submit` that accepts a merge once no conflict marker is left.
+/// A `submit` that accepts a merge once no conflict marker is left, unless it was given up.
 struct SubmitMerge {
     workspace: Workspace,
     since: String,
+    incoming: String,
 }
 
 /// The commits that come in.
@@ -107,6 +108,7 @@ async fn join(
         let submit = Box::new(SubmitMerge {
             workspace: workspace.clone(),
             since: into.commit.id.clone(),
+            incoming: from.commit.id.clone(),
         });
         let task = Briefing::default()
             .section("Your task", prompt!(step, "merge"))
@@ -155,6 +157,13 @@ impl Tool for SubmitMerge {
     }
 
     async fn call(&self, _: &Value, _: &ToolContext<'_>) -> Result<Returned> {
+        // The commit would claim to hold the incoming work, and so undo it.
+        if !self.workspace.is_merging(&self.incoming).await? {
+            return Ok(Returned::error(format!(
+                "Not accepted: the merge was given up. Run `git merge {}` again, and resolve it.",
+                self.incoming
+            )));
+        }
         Ok(match self.workspace.unresolved(&self.since).await?.trim() {
             "" => Returned::submitted(&()),
             files => Returned::error(format!(

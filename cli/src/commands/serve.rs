@@ -63,7 +63,9 @@ impl Serve {
                 let given = node.services.sandboxes_for(&job, &run.origin.tenant);
                 given.map_err(|error| error.0)?;
                 // Only a process that has reached the engine sweeps it for orphans.
-                node.prepare_sandboxes().await.map_err(|it| it.to_string())?;
+                node.prepare_sandboxes()
+                    .await
+                    .map_err(|it| it.to_string())?;
                 let sandboxes = sandboxes::for_preview(&node.settings, &run.id, &job, &[]);
                 sandboxes.await.map_err(|error| error.message)
             }

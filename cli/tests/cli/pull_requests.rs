@@ -82,19 +82,24 @@ impl Project {
     }
 }
 
-/// During each first build, `main` moves. The conflict about films is settled wrongly.
+/// During each first build, `main` moves. Each merge is first given up, and the conflict about
+/// films is then settled wrongly.
 fn team(project: &Project, request: &Request) -> Answer {
     let step = request.step();
     let feature = roles::requested(request).concat();
     if !step.starts_with("build") && !step.starts_with("merge") {
         return plain::team(request);
     }
-    if request.turn() > 0 {
-        return roles::submit(json!({"summary": "Do it"}));
-    }
-    if step.starts_with("merge") {
-        let side = if feature == "films" { "theirs" } else { "ours" };
-        return roles::bash(&format!("git checkout --{side} features"));
+    let side = if feature == "films" { "theirs" } else { "ours" };
+    match (step.starts_with("merge"), request.turn()) {
+        (true, 0) => return roles::bash("cp .git/MERGE_HEAD /tmp/incoming; git merge --abort"),
+        (true, 2) => {
+            assert!(request.last_results()[0].contains("the merge was given up"));
+            let again = format!("git merge $(cat /tmp/incoming); git checkout --{side} features");
+            return roles::bash(&again);
+        }
+        (_, 1..) => return roles::submit(json!({"summary": "Do it"})),
+        _ => {}
     }
     let path = format!("features/{feature}");
     match (step == "build-1").then_some(&*feature) {

@@ -99,7 +99,11 @@ impl Awake {
     }
 
     async fn connect(&self) -> Result<impl Stream + use<>> {
-        let permit = timeout(CONNECTION_PATIENCE, self.connections.clone().acquire_owned()).await;
+        let permit = timeout(
+            CONNECTION_PATIENCE,
+            self.connections.clone().acquire_owned(),
+        )
+        .await;
         let permit = permit.map_err(|_| "it has too many open connections")??;
         let mut stream = self.sandbox.connect_port(self.port).await?;
         if self.inner.scheme() == "https" {

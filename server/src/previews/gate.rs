@@ -21,8 +21,8 @@ use super::{Phase, address, headers, pages, relay::relay, wake_by_id};
 use crate::{
     AppState, Problem,
     access::headers::{bearer, cookie, text},
-capacity::holding,
-tokens::hash_of,
+    capacity::holding,
+    tokens::hash_of,
 };
 
 /// The one path of a preview that is not the app's. Its query is a link's secret.

@@ -57,7 +57,10 @@ impl Keeper {
             tracing::warn!(sandbox = id, %error, "cannot remove a sandbox now");
         }
         let tenant = &run.origin.tenant;
-        let _ = state.runs.release_preview(tenant, &run.id, self.holder).await;
+        let _ = state
+            .runs
+            .release_preview(tenant, &run.id, self.holder)
+            .await;
     }
 
     /// Returns when the preview should sleep.

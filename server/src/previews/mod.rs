@@ -31,7 +31,10 @@ use triyoke_domain::{App, Launch, Run, RunId, Status, text::counted};
 use triyoke_runs::PreviewHolder;
 use triyoke_store::Version;
 
-use crate::{AppState, Caller, Problem, ServerSettings, access::headers::text, capacity::Capacity, tokens::Pass};
+use crate::{
+    AppState, Caller, Problem, ServerSettings, access::headers::text, capacity::Capacity,
+    tokens::Pass,
+};
 
 const STOP_POLL: Duration = Duration::from_millis(100);
 

@@ -52,9 +52,11 @@ impl PreviewSettings {
             parent.is_some_and(|parent| parent.contains('.') && is_within(domain, parent))
         };
         match dashboard.and_then(Url::domain) {
-            Some(own) if is_within(own, domain) || is_within(domain, own) || is_sibling(own) => Err(
-                "server.previews.url needs a domain apart from server.public_url, or apps could set the dashboard's cookies",
-            ),
+            Some(own) if is_within(own, domain) || is_within(domain, own) || is_sibling(own) => {
+                Err(
+                    "server.previews.url needs a domain apart from server.public_url, or apps could set the dashboard's cookies",
+                )
+            }
             _ => Ok(()),
         }
     }

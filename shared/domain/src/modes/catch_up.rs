@@ -115,13 +115,20 @@ fn replay_merged(
 ) -> OrHalt<Verdict> {
     let app = trunk.app.clone();
     let app = app.ok_or_else(|| fail("there is no app to judge".to_owned()))?;
-    let ungraded = Scope {
-        rubric: Rubric::default(),
+    // Grades are all that a design with no criteria is judged by.
+    let needs_grades = passed.results.is_empty();
+    let replayed = Scope {
+        rubric: match needs_grades {
+            true => scope.rubric.clone(),
+            false => Rubric::default(),
+        },
         ..scope.with(scope.criteria)
     };
     let subject = Subject::Existing(&app);
-    let mut verdict = judge(flow, name, &ungraded, trunk, subject, Some(&passed))?;
-    verdict.grades = passed.grades;
+    let mut verdict = judge(flow, name, &replayed, trunk, subject, Some(&passed))?;
+    if !needs_grades {
+        verdict.grades = passed.grades;
+    }
     if verdict.passed {
         verdict.summary = passed.summary;
         verdict.screenshots = passed.screenshots;

@@ -80,6 +80,15 @@ impl Workspace {
         Ok(conflicts.lines().map(str::to_owned).collect())
     }
 
+    /// Whether a merge of `commit` is under way or committed.
+    pub async fn is_merging(&self, commit: &str) -> Result<bool> {
+        let commit = quote(commit);
+        let test = format!(
+            "git merge-base --is-ancestor {commit} HEAD || git merge-base --is-ancestor {commit} MERGE_HEAD"
+        );
+        Ok(self.sandbox.run(at_root(test)).await?.exit.success())
+    }
+
     /// The files that differ from `since` and still hold conflict markers.
     pub async fn unresolved(&self, since: &str) -> Result<String> {
         let changed = format!("git diff -z --name-only --diff-filter=d {}", quote(since));

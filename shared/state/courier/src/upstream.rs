@@ -71,6 +71,9 @@ impl Courier {
             held: vec![look.head.id.clone()],
             tips: Vec::new(),
         };
+        if let Some(pull) = pull.as_ref().filter(|it| it.is_merged()) {
+            collector.refuse_squashed(&target.branch, pull).await?;
+        }
         collector.add_branch(&target.branch).await?;
         if let Some(last) = followed
             && let Some(commit) = &last.unpushed
@@ -143,6 +146,20 @@ impl Collector<'_> {
             Some(tip) => self.add(name, &tip).await,
             None => Ok(()),
         }
+    }
+
+    /// A branch that outlives its squash would bring back what the base has since removed.
+    async fn refuse_squashed(&self, branch: &str, pull: &PullRequest) -> Result<(), SendError> {
+        let (to, repository) = (self.to, &self.repository);
+        if let Some(tip) = to.branch_tip(repository, branch, &self.head).await?
+            && let Some(base) = to.branch_tip(repository, pull.base(), &self.head).await?
+            && !repository.holds(&base, &tip).await?
+        {
+            return Err(SendError::Denied(format!(
+                "the pull request of {branch} is merged already; delete that branch, and resume"
+            )));
+        }
+        Ok(())
     }
 
     /// Adds the base of a merged pull request. A squash leaves the app's commits out of it, and to

@@ -59,7 +59,7 @@ impl Runs {
                 holds.0.entry(run.clone()).or_insert(Hold {
                     holder: claimant,
                     until: self.hold_ends(now),
-is_stopping: false,
+                    is_stopping: false,
                 });
             }
             holds.0.get(run).map(|hold| hold.holder)
@@ -79,7 +79,10 @@ is_stopping: false,
             return Ok(false);
         }
         self.change_holds(tenant, |holds, now| {
-            let own = holds.0.get_mut(run).filter(|hold| hold.holder == holder && !hold.is_stopping);
+            let own = holds
+                .0
+                .get_mut(run)
+                .filter(|hold| hold.holder == holder && !hold.is_stopping);
             own.map(|hold| hold.until = self.hold_ends(now)).is_some()
         })
         .await
@@ -103,7 +106,9 @@ is_stopping: false,
         holder: PreviewHolder,
     ) -> Result<()> {
         self.change_holds(tenant, |holds, _| {
-            holds.0.retain(|id, hold| id != run || hold.holder != holder);
+            holds
+                .0
+                .retain(|id, hold| id != run || hold.holder != holder);
         })
         .await
     }

@@ -208,7 +208,16 @@ impl Earlier {
             unpushed: None,
             ..it
         });
-        heritage.delivered = self.own_delivery(job).or(inherited);
+        // A run that failed before its delivery has still chosen a base, which its retry must merge.
+        let chosen = || {
+            Some(LastDelivery {
+                run: run.id.clone(),
+                remote: record.job.delivery_remote()?.to_owned(),
+                target: Some(progress.target.clone()?),
+                unpushed: None,
+            })
+        };
+        heritage.delivered = self.own_delivery(job).or(inherited).or_else(chosen);
         if job.retry {
             if run.status.makes_version() {
                 return Err(refusal(
