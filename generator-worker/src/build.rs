@@ -40,7 +40,7 @@ struct Submission {
 pub(crate) async fn build(step: &Arc<StepContext>, build: &Build) -> Result<Outcome> {
     let (agent, workspace) = workbench::open(step, build.base.as_ref()).await?;
     let readiness = match &build.base {
-        Some(base) if agent.is_new() && !did_not_start(build) => {
+        Some(base) if !agent.has_files() && !did_not_start(build) => {
             workbench::set_up(step, &workspace, base).await?
         }
         _ => Readiness::Bare,

@@ -12,6 +12,8 @@ use triyoke_step::Services;
 use crate::Node;
 
 const SWEEP_EVERY: Duration = Duration::from_millis(500);
+/// A bucket charges for each listing.
+const TRIM_BUCKET_EVERY: Duration = Duration::from_secs(3600);
 
 /// The runs that a process looks after.
 #[derive(Clone)]
@@ -78,7 +80,20 @@ pub(crate) async fn for_ever(node: &Node, scope: &Scope) {
             tokio::time::sleep(node.settings.worker.collect_every).await;
         }
     };
-    tokio::join!(follow_rests(&node.services, &contact), sweeping, collecting);
+    let trimming = async {
+        while let Some(setups) = &node.services.setups {
+            if let Err(error) = setups.trim_bucket().await {
+                tracing::warn!(%error, "cannot remove old set-ups from the bucket");
+            }
+            tokio::time::sleep(TRIM_BUCKET_EVERY).await;
+        }
+    };
+    tokio::join!(
+        follow_rests(&node.services, &contact),
+        sweeping,
+        collecting,
+        trimming
+    );
 }
 
 /// Removes the sandboxes whose step has gone.

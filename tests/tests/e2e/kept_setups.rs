@@ -217,6 +217,25 @@ async fn kept_dependencies_hide_no_fault_and_cause_none() {
     let undeclared = [("wanted.list", "left\n")];
     assert_eq!(after(&undeclared, "right: No such file").await, [1, 1]);
 
+    // Only a manifest names this list, and the set-up finds it by a name that it puts together.
+    let manifest = ("pyproject.toml", "dependencies = {file = ['more.deps']}");
+    let script = SETUP.replace("wanted.list", "more.de$(echo ps)");
+    let listed = [
+        manifest,
+        ("setup.sh", &script),
+        ("more.deps", "left\nright\n"),
+    ];
+    assert_eq!(after(&listed, "package\npackage").await, [1, 2]);
+    let unlisted = [("more.deps", "left\n")];
+    assert_eq!(after(&unlisted, "right: No such file").await, [1, 1]);
+
+    // Pip would not install a wheel of the app's over that of an earlier commit.
+    let origin = r#"{"archive_info": {}, "url": "file:///workspace/dist/app.whl"}"#;
+    let script = format!("{SETUP}\necho '{origin}' >node_modules/direct_url.json");
+    let wheel = [("setup.sh", script.as_str()), ("src/main", "echo one")];
+    assert_eq!(after(&wheel, "one").await, [1, 1]);
+    assert_eq!(after(&[("src/main", "echo two")], "two").await, [1, 1]);
+
     // Over kept dependencies, one of these skips the build and the other fails.
     for guard in ["exit 0", "exit 1"] {
         let script = format!("[ ! -e node_modules ] || {guard}\n{SETUP}");

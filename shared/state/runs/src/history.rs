@@ -23,7 +23,7 @@ impl Runs {
         let of = self.history_of(earlier).await?;
         let own = self.store.blobs(earlier.as_str(), hashes).await?;
         // A history that exists holds the others, so these are missing only after a deletion.
-        if of.is_none() && own.contains(&None) {
+        if own.contains(&None) && (of.is_none() || self.history_of(earlier).await? != of) {
             return Err(gone().into());
         }
         let bundles = own.into_iter().flatten().map(Blob::new).collect();

@@ -49,8 +49,12 @@ const FOLDERS: [&str; 6] = [
     "requirements",
     "site-packages",
 ];
-/// Such a file may name the app's sources, but no further list of dependencies.
+/// Such a file names the app's sources too, so only its lines in [`RUN_UNASKED`] are followed.
 const NOT_FOLLOWED: [&str; 3] = ["json", "lock", "toml"];
+/// Prints what a package manager runs or reads by itself, and what may name a list of dependencies.
+const RUN_UNASKED: &str = r#"git grep -hI '' -- ':(glob)**/setup.py'
+git grep -hE '\bfiles? *[=:]' -- '*pyproject.toml' '*setup.cfg'
+git grep -hE '"(pre|post)?(install|prepare|setup)" *:' -- '*package.json'"#;
 const LISTING_BYTES: u64 = 64 << 20;
 const TEXT_BYTES: usize = 1 << 20;
 
@@ -110,7 +114,12 @@ impl Workspace {
         files: &[Tracked<'a>],
     ) -> Result<Option<BTreeSet<Tracked<'a>>>> {
         let mut named = BTreeSet::new();
-        let mut text = command.to_owned();
+        let unasked = at_root(RUN_UNASKED).output_cap(TEXT_BYTES);
+        let unasked = self.sandbox.run(unasked).await?.text;
+        if unasked.len() > TEXT_BYTES / 2 {
+            return Ok(None);
+        }
+        let mut text = format!("{command}\n{unasked}");
         loop {
             let mentions = Mentions::of(&text);
             let new = files

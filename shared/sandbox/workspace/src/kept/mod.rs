@@ -14,6 +14,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use triyoke_connection::SandboxError;
 use triyoke_domain::Launch;
+use triyoke_egress::Incident;
 
 use self::inputs::Keys;
 use crate::{Fault, Result, Workspace, WorkspaceError, repository::EXCLUDE};
@@ -115,6 +116,11 @@ impl Workspace {
                 Err(fault) => return Ok(Err(fault)),
             },
         };
+        // A script that ignores errors succeeds in an outage too, with parts missing.
+        let incidents = self.proxy.take_incidents();
+        if (incidents.iter()).any(|it| matches!(it, Incident::Unreachable { .. })) {
+            return Ok(Ok(set_up));
+        }
         for &layer in layers.iter().filter(|layer| cache.wants(**layer)) {
             if let Some(archive) = self.archive(layer, &set_up).await? {
                 cache.keep(layer, keys.of(layer), archive).await;

@@ -93,6 +93,8 @@ is_filled() {
 # Names signs that the folders $@ hold code of this commit, which a later one must not find there.
 copies_of_the_app() {
   find "$@" -name direct_url.json -exec grep -lE '"dir_info": ?\{("editable": ?false)?\}|"url": ?"git\+file' {} + || true
+  find "$@" -name direct_url.json -exec grep -lE '"archive_info".*"url": ?"file:|"url": ?"file:.*"archive_info"' {} + || true
+  git grep -lE -e '--find-links|pip3? install.* -f ' -- '*.sh' '*Makefile' '*requirements*' || true
   find "$@" -path '*/site-packages/*.egg' -prune -print
   git grep -lE '"file:|"injected"' -- ':(glob)**/package.json' || true
 }

@@ -44,7 +44,7 @@ impl Shelf {
         Ok(Some(file))
     }
 
-    /// Copies `file` into the bucket, and removes there what has expired or does not fit.
+    /// Copies `file` into the bucket, and makes room there.
     pub(super) async fn upload(&self, key: &str, file: File) -> io::Result<()> {
         let Some(bucket) = &self.bucket else {
             return Ok(());
@@ -57,7 +57,14 @@ impl Shelf {
             return Err(error);
         }
         object.shutdown().await?;
+        self.trim_bucket().await
+    }
 
+    /// Removes from the bucket what has expired or does not fit.
+    pub async fn trim_bucket(&self) -> io::Result<()> {
+        let Some(bucket) = &self.bucket else {
+            return Ok(());
+        };
         let listing = bucket.objects.list(Some(&folder(bucket)));
         let items = listing.map_ok(|object| Item {
             name: object.location,
