@@ -55,8 +55,9 @@ impl Verify {
         })
     }
 
-    /// The inner error says why the app did not start.
-    async fn try_out(&self, fresh: Workspace, app: &App) -> Result<Result<Returned, Returned>> {
+    /// Also gives the upgrade that is worth trying next. It has no check that is red on a fresh
+    /// install, which would say nothing about data.
+    async fn try_out(&self, fresh: Workspace, app: &App) -> Result<(Returned, Option<Upgrade>)> {
         let launch = &app.launch;
         let needs_page =
             !self.build.criteria.is_empty() && Criterion::need_page(&self.build.criteria);
@@ -68,7 +69,7 @@ impl Verify {
         };
         let running = match spare::start(&fresh, app, tests, needs_page).await? {
             Ok(running) => running,
-            Err(returned) => return Ok(Err(returned)),
+            Err(returned) => return Ok((returned, None)),
         };
         // A server that answers may still serve a 404, or a page whose script is missing.
         let mut page = String::new();
@@ -83,6 +84,7 @@ impl Verify {
                 excerpt(&report.text, PAGE_BYTES)
             );
         }
+        let mut upgrade = self.build.upgrade.clone();
         let mut red = Vec::new();
         let mut digests = BTreeSet::new();
         for check in self
@@ -99,6 +101,9 @@ impl Verify {
                 let Check {
                     criterion, proves, ..
                 } = check;
+                if let Some(upgrade) = &mut upgrade {
+                    upgrade.checks.retain(|it| it.old.criterion != *criterion);
+                }
                 red.push(format!(
                     "\n\n{criterion} is red: {proves}\n{}",
                     briefing::replay(&replay)
@@ -129,10 +134,11 @@ impl Verify {
             "In a fresh sandbox the commit is set up and {started}.{ended}{tests} {checks}{}{page}",
             red.concat()
         );
-        Ok(Ok(Returned {
+        let tried = Returned {
             is_error: !red.is_empty(),
             ..Returned::text(text)
-        }))
+        };
+        Ok((tried, upgrade.filter(|it| !it.checks.is_empty())))
     }
 }
 
@@ -150,13 +156,11 @@ impl Tool for Verify {
             Ok(app) => app,
             Err(obstacle) => return Ok(obstacle),
         };
-        let tried = self
+        let (mut tried, upgrade) = self
             .step
             .in_spare_sandbox(&app.commit, |fresh| self.try_out(fresh, &app))
             .await?;
-        let upgrade = self.build.upgrade.as_ref().filter(|_| tried.is_ok());
-        let (Ok(mut tried) | Err(mut tried)) = tried;
-        if let Some(upgrade) = upgrade {
+        if let Some(upgrade) = &upgrade {
             let work = |old: Workspace| self.try_upgrade(old, upgrade, &app);
             let upgraded = self
                 .step

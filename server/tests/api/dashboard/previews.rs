@@ -5,9 +5,9 @@ use std::time::Duration;
 use reqwest::{Method, RequestBuilder, Url};
 use serde_json::{Value, json};
 use triyoke_client::ErrorKind;
-use triyoke_domain::{App, Built, Commit, Job, Launch, Origin, Outcome, RunId};
+use triyoke_domain::{App, Built, Job, Launch, Origin, Outcome, RunId};
 use triyoke_egress::Policy;
-use triyoke_runs::{Batch, PREVIEW_STEP, Submission};
+use triyoke_runs::{PREVIEW_STEP, Submission};
 use triyoke_server::{Grant, Hooks, PreviewSettings, ServerSettings};
 use triyoke_testbed::{RedisServer, eventually};
 
@@ -39,7 +39,7 @@ async fn site_with(redis: Option<&RedisServer>, previews: PreviewSettings) -> Si
 /// An ended run that delivered the guest book, which lives in a folder of its repository.
 async fn guestbook(site: &Site, tenant: &str, keys: Value) -> RunId {
     let mut job = json!({
-        "prompt": "A guest book", "mode": "solo", "workdir": "book", "start": "python3 app.py",
+        "prompt": "A guest book", "mode": "solo", "repo": "/books", "workdir": "book", "start": "python3 app.py",
         "env": {"TITLE": format!("Guests of {tenant}")},
     });
     job.as_object_mut()
@@ -47,20 +47,24 @@ async fn guestbook(site: &Site, tenant: &str, keys: Value) -> RunId {
         .extend(keys.as_object().unwrap().clone());
     let job: Job = serde_json::from_value(job).unwrap();
     let launch = Launch::of_job(&job);
+    let (commit, bundle) =
+        triyoke_samples::commits_of("book/app.py", &[include_str!("apps/guestbook.py")]).remove(0);
     let submission = Submission {
         origin: Origin::of_tenant(tenant),
+        local_repo: Some((commit, bundle.into())),
         ..job.into()
     };
     let id = site.runs.submit(submission).await.unwrap().id;
-    let lease = triyoke_samples::claim(&site.runs, &id).await.unwrap();
-    let (commit, bundle) =
-        triyoke_samples::commits_of("book/app.py", &[include_str!("apps/guestbook.py")]).remove(0);
-    let mut batch = Batch::default();
-    let commit = Commit {
-        id: commit,
-        bundles: vec![batch.blob(bundle)],
+    let import = triyoke_samples::claim(&site.runs, &id).await.unwrap();
+    let app = import.job_record.seed.clone().unwrap().app;
+    let commit = app.commit.clone();
+    let imported = Outcome::Imported {
+        app,
+        guidance: None,
+        heritage: None,
     };
-    lease.store(batch).await.unwrap();
+    import.finish(imported).await.unwrap();
+    let lease = triyoke_samples::claim(&site.runs, &id).await.unwrap();
     let built = Built {
         app: App { commit, launch },
         summary: "Add the guest book".to_owned(),

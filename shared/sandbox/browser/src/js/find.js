@@ -77,7 +77,8 @@ function byRole({ role, name, text }, all, admits = anyElement) {
       const own = nameOf(element, has);
       const other = element.getAttribute('placeholder') || (role && (text || !own) ? readText(element) : '');
       const icon = wanted.startsWith('icon:') && standInName(element, has) === wanted ? wanted : '';
-      const match = [own, other, icon].find((candidate) => expression.test(candidate));
+      const whole = isCut(own) ? accessibleName(element, has) || '' : '';
+      const match = [own, whole, other, icon].find((candidate) => expression.test(candidate));
       return match && admits(element) ? [{ element, text: match }] : [];
     });
     return best(named, wanted, all);

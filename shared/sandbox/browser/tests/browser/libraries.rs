@@ -130,7 +130,7 @@ async fn words_under_their_own_input_can_be_clicked_and_a_cut_name_says_so() {
             .await;
         assert!(!page.contains("clickable") && page.contains(&format!("{long}…")), "{page}");
         let ticked = json!({"do": "expect", "role": "radio", "checked": true});
-        app.does(json!([{"do": "click", "text": "Weekly"}, ticked, click(&format!("{long}…"))]))
+        app.does(json!([{"do": "click", "text": "Weekly"}, ticked, click(&format!("{long}…")), click("and later")]))
             .await;
     })
     .await;

@@ -13,6 +13,6 @@ printf '%s\n' node_modules/ .venv/ .pnpm-store/ __pycache__/ .pytest_cache/ /.tr
 for bundle in ${bundles-}; do
   # The header names the commits at which a shallow clone's history ends.
   while read -r id ref && [ "$id" ]; do [[ $ref != refs/shallow/* ]] || echo "$id" >>.git/shallow; done <"$bundle"
-  git -c gc.auto=0 -c maintenance.auto=false fetch -q --no-tags "$bundle" refs/heads/triyoke '+refs/triyoke/*:refs/triyoke/*'
+  git -c gc.auto=0 -c maintenance.auto=false fetch -q --no-tags --no-recurse-submodules "$bundle" refs/heads/triyoke '+refs/triyoke/*:refs/triyoke/*'
   rm "$bundle"
 done

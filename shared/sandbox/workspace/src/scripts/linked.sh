@@ -52,7 +52,7 @@ fill_submodules() {
     git --literal-pathspecs submodule -q init -- "$path" 2>/dev/null || true
     (
       cd -- "./$path" || exit
-      git -c gc.auto=0 -c maintenance.auto=false fetch -q --no-tags "$bundle" refs/heads/triyoke
+      git -c gc.auto=0 -c maintenance.auto=false fetch -q --no-tags --no-recurse-submodules "$bundle" refs/heads/triyoke
       use_large_files
       git checkout -q --force --detach "$commit"
       fill_submodules

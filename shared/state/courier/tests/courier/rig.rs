@@ -161,10 +161,11 @@ impl Rig {
                 bundles: vec![batch.blob(bundle.to_vec())],
             };
             lease.store(batch).await.unwrap();
-            let app = App {
-                commit,
-                launch: Default::default(),
+            let launch = triyoke_domain::Launch {
+                start: Some("./timer".into()),
+                ..Default::default()
             };
+            let app = App { commit, launch };
             let outcome = match lease.task() {
                 Task::Fetch { .. } => self.nothing_new(id).await,
                 task => outcome(task, app),

@@ -60,7 +60,9 @@ async fn change(runs: &Runs, submission: Submission, number: u64) -> RunId {
 async fn bytes_of_blobs(redis: &RedisServer) -> usize {
     let mut sum = 0;
     for key in redis.command::<Vec<String>>(&["KEYS", "*:blob:*"]).await {
-        sum += redis.command::<usize>(&["STRLEN", &key]).await;
+        for part in redis.command::<Vec<String>>(&["HKEYS", &key]).await {
+            sum += redis.command::<usize>(&["HSTRLEN", &key, &part]).await;
+        }
     }
     sum
 }
