@@ -48,11 +48,17 @@ jobs:
             refuse "Triyoke did not confirm that it delivered this pull request."
           fi
 
+          # An app's change goes where its last version went.
+          if app=$(jq -er .app run.json); then
+            latest=$(triyoke "/v1/apps/$app" | jq -r .latest)
+            pull=$(triyoke "/v1/runs/$latest" | jq -r '.delivery.pull_request // empty')
+            [[ -z $pull || $pull == "$(event .issue.pull_request.html_url)" ]] || refuse "The app has gone on in $pull. Ask there."
+          fi
+
           jq --rawfile prompt prompt.txt '
             if .app then
               {repo: .delivery.remote, ref: (.job.deliver.base // .job.ref)}
-              + (.job | {app, model, max_usd, max_rounds, labels})
-              + {deliver: (.job.deliver + {branch: .delivery.branch})}
+              + (.job | {app, deliver, model, max_usd, max_rounds, labels})
             else
               {continues: .id}
             end + {$prompt} | del(.. | nulls)' run.json >job.json

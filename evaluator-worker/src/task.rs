@@ -78,7 +78,7 @@ fn duty(evaluation: &Evaluation) -> String {
     };
     let duties = [
         match evaluation.criteria.is_empty() {
-            true => "You have no criteria to check.",
+            true => "You have no criteria to check, so do not speak of them as untested.",
             false => "Give each criterion below a green `check` or a `fail`.",
         },
         if evaluation.explores { hunt } else { "" },

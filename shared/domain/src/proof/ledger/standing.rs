@@ -80,8 +80,10 @@ impl Ledger<'_> {
             && (!self.defects_count || defects.iter().all(CriterionResult::passed))
             && grades.iter().all(Grade::passed);
         let mut evaluations = self.evaluations.iter();
-        let findings = evaluations.clone().flat_map(|it| &it.findings);
-        // The step that graded has seen the most of the app.
+        // The step that graded has seen the most of the app, so its words come first.
+        let mut ranked = self.evaluations.clone();
+        ranked.sort_by_key(|it| it.scores.is_empty());
+        let findings = ranked.iter().flat_map(|it| &it.findings);
         let leading = evaluations
             .clone()
             .rfind(|it| !it.scores.is_empty())
