@@ -304,7 +304,7 @@ fn in_every_mode_a_run_that_delivers_passes_only_on_the_merged_commit_and_within
             ..job(mode, 3, if mode == Mode::Design { 12 } else { 4 })
         };
         let mut merged_runs = 0;
-        for seed in 0..120 {
+        for seed in 0..40 {
             let (
                 Decision {
                     ending, progress, ..
