@@ -9,7 +9,7 @@ use triyoke_agent::{
     prompt,
     tools::{self, Tool},
 };
-use triyoke_domain::{Assessment, BlobHash, Evaluation};
+use triyoke_domain::{Assessment, BlobHash, Evaluation, text::excerpt};
 
 use crate::{
     app_tool::AppTool,
@@ -24,6 +24,8 @@ use crate::{
 };
 
 const KEPT_SCREENSHOTS: usize = 12;
+/// Every turn of every evaluator pays for the first page, which tends to grow with the app.
+const FIRST_PAGE_BYTES: usize = 2500;
 const ON_RESUME: &str = "You are in a new sandbox, and the app has been reset. Your checks, failures and defects still hold.";
 
 /// The app's first page, as the evaluator finds it.
@@ -127,7 +129,7 @@ async fn open_page(desk: &Desk) -> Result<FirstLook> {
         Vec::new()
     };
     Ok(FirstLook {
-        page: report.text,
+        page: excerpt(&report.text, FIRST_PAGE_BYTES),
         screenshots,
         leads,
     })
