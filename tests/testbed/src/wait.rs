@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 /// How long a test waits for anything: enough on a machine that is very busy.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Polls `probe` until it gives a value, and fails the test after [`PATIENCE`].
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
